@@ -1,0 +1,69 @@
+"""Moves between Arrow and NumPy arrays, without copying where it can."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns an array in one piece."""
+    if isinstance(array, pa.Array):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def mask(array: pa.Array | pa.ChunkedArray) -> Mask:
+    """Returns Arrow booleans as NumPy's, with False for null."""
+    return flat(array).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def cut(data: bytes | NDArray[np.generic], offsets: NDArray[np.integer]) -> pa.BinaryArray:
+    """Returns the pieces of `data` between neighbouring byte offsets."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def rows_as_bytes(values: NDArray[np.generic]) -> pa.BinaryArray:
+    """Returns the memory of each row of a NumPy array."""
+    values = np.ascontiguousarray(values)
+    width = values.nbytes // max(len(values), 1)
+    return cut(values.reshape(-1), np.arange(len(values) + 1) * width)
+
+
+def offsets_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+
+
+def lengths_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    return np.diff(offsets_of(array))
+
+
+def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
+    """Returns all the array's values, end to end."""
+    if not len(array) or array.buffers()[2] is None:
+        return pa.py_buffer(b"")
+    offsets = offsets_of(array)
+    return array.buffers()[2][int(offsets[0]) : int(offsets[-1])]
+
+
+def nullified(array: pa.Array, where: Mask) -> pa.Array:
+    return pc.if_else(where, None, array) if where.any() else array
+
+
+def is_numeric(array: pa.Array) -> bool:
+    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
+
+
+def runs(*keys: NDArray[np.generic]) -> Ints:
+    """Returns where each run of equal keys starts, and lastly where the last one ends."""
+    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return np.unique(np.concatenate([[0], np.flatnonzero(changes) + 1, [len(keys[0])]]))
+
+
+def positions_in_runs(bounds: Ints) -> Ints:
+    """Counts up from 0 within each run: the bounds [0, 2, 5] give [0, 1, 0, 1, 2]."""
+    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))

@@ -1,0 +1,26 @@
+"""Recheck an output's checksums, counts, schema and graph."""
+
+import argparse
+
+from pipeline.commands.terminal import Terminal
+from pipeline.config import loading
+from pipeline.errors import DataError
+
+_MAX_FAULTS = 20
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", metavar="DIR")
+
+
+def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
+    from pipeline import launch, runners
+    from pipeline.output import verification
+
+    runners.Runner(beam_flags, flags.own)
+    with launch.plain_errors():
+        faults = list(verification.faults(loading.absolute(flags.output).rstrip("/")))
+    if faults:
+        more = [f"and {len(faults) - _MAX_FAULTS:,} more"] * (len(faults) > _MAX_FAULTS)
+        raise DataError("\n  ".join([f"{flags.output} is not whole:", *faults[:_MAX_FAULTS], *more]))
+    terminal.say(f"{flags.output} is whole: checksums, counts, schema and graph agree.")

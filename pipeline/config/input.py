@@ -1,0 +1,107 @@
+"""The config's `input` and `columns`: where the rows are, and how their values are spelt."""
+
+import codecs
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+
+from transforms.columns import ColumnType
+from transforms.options import Options
+
+MAX_COLUMNS = 20_000
+MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "?")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _spelt(value: Any) -> Any:
+    """YAML reads `true` and `null` as values, where a cell can only hold the words."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else value
+
+
+Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_list)]
+Spelling = Annotated[str, pydantic.BeforeValidator(_spelt)]
+Spellings = Annotated[tuple[Spelling, ...], pydantic.BeforeValidator(_as_list)]
+
+
+class Conventions(Options):
+    """What `input` sets for all columns, and a column may set for itself."""
+
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    missing: Spellings | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_marks(self) -> Self:
+        if self.thousands and self.thousands == self.decimal:
+            raise ValueError("`decimal` and `thousands` must differ")
+        return self
+
+
+class Input(Conventions):
+    """A value of None is inferred from a sample, except that `quote: null` means no quoting."""
+
+    files: Names | dict[str, Names] = ()
+    format: str | None = None
+    delimiter: str | None = None
+    quote: str | None = '"'
+    header: bool | None = None
+    names: Names | None = None
+    skip_rows: pydantic.NonNegativeInt = 0
+    encoding: str = "utf-8"
+    max_rejected: float = pydantic.Field(0.01, ge=0, le=1)
+    limit: pydantic.PositiveInt | None = None
+
+    @pydantic.field_validator("delimiter", "quote")
+    @classmethod
+    def _check_character(cls, value: str | None, info: pydantic.ValidationInfo) -> str | None:
+        if value is None or (value, info.field_name) == ("whitespace", "delimiter"):
+            return value
+        value = "\t" if value in ("\\t", "tab") else value
+        if len(value.encode()) != 1 or value in "\r\n":
+            raise ValueError("must be one ASCII character that does not end a line")
+        return value
+
+    @pydantic.field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, value: str) -> str:
+        try:
+            "".encode(value)
+        except LookupError:
+            raise ValueError(f"unknown encoding {value!r}. Try utf-8, cp1252 or utf-16") from None
+        return "utf-8" if codecs.lookup(value).name in ("utf-8", "utf-8-sig") else value
+
+    @property
+    def files_by_split(self) -> dict[str, tuple[str, ...]]:
+        """The patterns of each split. Files that are yet to be split are under ""."""
+        return self.files if isinstance(self.files, dict) else {"": self.files}
+
+
+class Column(Conventions):
+    """One column. A bare type stands for `{type: ...}`, and a type of None is inferred."""
+
+    type: ColumnType | None = None
+    format: str | None = None
+    replace: dict[Spelling, Spelling] = {}
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_type(cls, data: Any) -> Any:
+        return {"type": data} if isinstance(data, str) else data
+
+    @pydantic.model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if self.format and self.type != "timestamp":
+            raise ValueError("`format` needs `type: timestamp`")
+        if self.format and "%" not in self.format and self.format not in ("epoch", "epoch_ms"):
+            raise ValueError("`format` is epoch, epoch_ms, or a pattern such as %d/%m/%Y")
+        return self
+
+    def under(self, shared: Conventions) -> Self:
+        """Returns the column with each convention that it leaves open taken from `shared`."""
+        open_keys = [key for key in Conventions.model_fields if getattr(self, key) is None]
+        return self.model_copy(update={key: getattr(shared, key) for key in open_keys})

@@ -1,0 +1,121 @@
+"""Reads a config from a file or a dict, applies overrides, and explains what is wrong with it."""
+
+import copy
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pydantic
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from transforms.options import suggest
+
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
+
+
+class _Constructor(SafeConstructor):
+    """Leaves dates as text, since what they mean depends on the key."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -> Config:
+    """Returns a checked config, with absolute paths.
+
+    Args:
+        overrides: Dotted keys with their values. Their paths start at the working directory.
+    """
+    if source is None or isinstance(source, Mapping):
+        settings = copy.deepcopy(dict(source or {}))
+    else:
+        settings = _read(path := os.fspath(source))
+        _anchor(settings, posixpath.dirname(path))
+    for key, value in overrides:
+        _override(settings, key, value)
+    _anchor(settings, "")
+    return validate(settings)
+
+
+def validate(settings: Mapping[str, Any]) -> Config:
+    try:
+        return Config.model_validate(settings)
+    except pydantic.ValidationError as error:
+        problems = list(dict.fromkeys(map(_explain, error.errors())))
+        raise ConfigError("\n".join(problems[:5])) from None
+
+
+def parse_yaml(text: str | bytes, where: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        return yaml.load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise ConfigError(f"{where}{line}: {getattr(error, 'problem', None) or error}") from None
+
+
+def absolute(path: str, folder: str = "") -> str:
+    if "://" in path:
+        return path
+    path = posixpath.join(folder, os.path.expanduser(path))
+    return path if "://" in path else os.path.abspath(path)
+
+
+def _read(path: str) -> dict[str, Any]:
+    try:
+        if "://" in path:
+            from pipeline import storage  # Beam takes seconds to import.
+
+            text = storage.read(path)
+        else:
+            with open(path, "rb") as file:
+                text = file.read()
+    except OSError as error:
+        raise ConfigError(f"Cannot read the config {path}: {error.strerror or error}.") from None
+    if not isinstance(settings := parse_yaml(text, path) or {}, dict):
+        raise ConfigError(f"{path} must hold keys such as `input` and `features`.")
+    return settings
+
+
+def _anchor(settings: dict[str, Any], folder: str) -> None:
+    def anchored(files: Any) -> Any:
+        if isinstance(files, Mapping):
+            return {name: anchored(value) for name, value in files.items()}
+        if isinstance(files, list | tuple):
+            return [anchored(value) for value in files]
+        return absolute(str(files), folder) if isinstance(files, str | os.PathLike) else files
+
+    if isinstance(section := settings.get("input"), dict) and "files" in section:
+        section["files"] = anchored(section["files"])
+
+
+def _override(settings: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    shorthand = {"columns": "type", "label": "column", "features": "op"}.get(key.split(".")[0])
+    for parent in parents:
+        child = settings.get(parent) or {}
+        if isinstance(child, str) and shorthand:
+            child = {shorthand: child}
+        if not isinstance(child, dict):
+            raise ConfigError(f"Cannot set {key}: {parent} holds no keys. Set it as a whole.")
+        settings[parent] = child
+        settings = child
+    settings[last] = value
+
+
+def _explain(error: Any) -> str:
+    # Pydantic adds the branch of a union to the location, as in `tuple[str, ...]`.
+    keys = [str(key) for key in error["loc"] if "[" not in str(key)]
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].split("'")[1::2]
+        message = f"unknown value {error['input']!r}. {suggest(str(error['input']), choices)}"
+    elif error["type"] == "model_type":
+        message = "expected keys with values"
+    return f"{'.'.join(keys) or 'config'}: {message}{'' if message[-1] in '.?' else '.'}"

@@ -1,0 +1,53 @@
+"""Writes a config as YAML that people can edit: a line for each column and feature."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from pipeline.config.model import Config
+
+Comments = Mapping[tuple[str, str], str]
+"""Remarks by section and key."""
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Returns the config as plain data, in its shortest form."""
+    settings = config.model_dump(mode="json", exclude_defaults=True)
+    for name, column in settings.get("columns", {}).items():
+        settings["columns"][name] = column["type"] if list(column) == ["type"] else column
+    for name, chain in settings.get("features", {}).items():
+        settings["features"][name] = chain[0] if len(chain) == 1 else chain
+    if config.label and not config.label.classes:
+        settings["label"] = config.label.column
+    return settings
+
+
+def render(config: Config, comments: Comments | None = None) -> str:
+    document = CommentedMap()
+    for section, value in settings_of(config).items():
+        if not isinstance(value, dict):
+            document[section] = _inline(value)
+            continue
+        document[section] = CommentedMap((key, _inline(item)) for key, item in value.items())
+        for key in value:
+            if comment := (comments or {}).get((section, key)):
+                document[section].yaml_add_eol_comment(repr(comment)[1:-1], key, column=0)
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 2**20
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _inline(value: Any) -> Any:
+    inline: CommentedMap | CommentedSeq
+    if isinstance(value, dict):
+        inline = CommentedMap((key, _inline(item)) for key, item in value.items())
+    elif isinstance(value, list):
+        inline = CommentedSeq(map(_inline, value))
+    else:
+        return value
+    inline.fa.set_flow_style()
+    return inline

@@ -1,0 +1,17 @@
+"""Errors whose message is all that a user needs to see."""
+
+
+class Error(Exception):
+    """A failure that says where it is, what it is, and what to change."""
+
+    exit_status = 1
+
+
+class DataError(Error):
+    """The data, the storage or the run failed."""
+
+
+class ConfigError(Error):
+    """The flags or the config are wrong."""
+
+    exit_status = 2

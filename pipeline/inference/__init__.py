@@ -1,0 +1,92 @@
+"""Fills in what a config leaves out, from a sample of the train files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from pipeline import readers
+from pipeline.config.input import Column
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.inference import columns, features, sample
+from pipeline.plan import with_defaults
+from pipeline.readers.sources import Source
+from transforms.ops import parse_op
+from transforms.ops.base import Op
+from transforms.options import suggest
+
+
+@dataclass
+class Resolved:
+    """A config with no gaps, and the reason for each choice by section and key."""
+
+    config: Config
+    reasons: dict[tuple[str, str], str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
+    options = config.input.model_copy(
+        update={"format": config.input.format or readers.format_of(sources)}
+    )
+    # Rows of other splits must not even choose a type.
+    train = [source for source in sources if source.split in ("", config.split.train)]
+    train.sort(key=lambda source: not source.size)
+    named = [*config.columns, *config.used_columns]
+    options = readers.reader_for(options).sniff(train[0], named)
+    cells = sample.read(reader := readers.reader_for(options), train, named)
+    resolved = Resolved(config.changed(input=options))
+    _type_columns(resolved, cells, has_types=reader.typed, sparse=reader.sparse)
+    if config.features is None:
+        _choose_features(resolved, cells)
+    resolved.config = with_defaults(resolved.config)
+    return resolved
+
+
+def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, sparse: bool) -> None:
+    config = resolved.config
+    unseen = {name: one for name, one in config.columns.items() if name not in cells.column_names}
+    for name, column in unseen.items():
+        if not (sparse and column.type):
+            raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, cells.column_names)}")
+    allowed: dict[str, set[str]] = {}
+    for name, (first, *_) in config.chains_by_column:
+        allowed[name] = allowed.get(name, set(first.takes)) & set(first.takes)
+    guesses = columns.guess_all(cells, config.columns, config.input, allowed, has_types=has_types)
+    used = set(config.used_columns if config.features else guesses) | set(config.columns)
+    found: dict[str, Column] = {}
+    for name, guess in guesses.items():
+        if name in used and guess.ambiguity:
+            raise ConfigError(f"Column {name!r} {guess.ambiguity}")
+        if name in used and guess.warning:
+            resolved.warnings.append(f"Column {name!r} {guess.warning}")
+        found[name] = guess.column
+        if guess.column.type == "string" and guess.column.under(config.input).missing is None:
+            if markers := columns.markers_in(cells[name]):
+                resolved.reasons["columns", name] = (
+                    f"has {', '.join(markers)}, which count as values unless `missing` lists them"
+                )
+    resolved.config = config.changed(columns=found | unseen)
+
+
+def _choose_features(resolved: Resolved, cells: pa.Table) -> None:
+    config = resolved.config
+    spared = {config.label.column} if config.label else set()
+    if config.split.method == "column":
+        spared.add(str(config.split.column))
+    chains: dict[str, tuple[Op, ...]] = {}
+    for name in cells.column_names:
+        if name not in spared:
+            column = config.columns[name].under(config.input)
+            settings, reason = features.choose(name, cells[name], column)
+            if settings:
+                chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
+            else:
+                resolved.reasons["columns", name] = f"left out: {reason}"
+    if not chains:
+        left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
+        if not config.label:
+            raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
+        resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
+    resolved.config = config.changed(features=chains or None)

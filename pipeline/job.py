@@ -1,0 +1,39 @@
+"""The job, from cells to a published output."""
+
+import apache_beam as beam
+from apache_beam.pvalue import AsIter, AsSingleton
+
+from pipeline.stages.census import TakeCensus
+from pipeline.stages.commit import commit
+from pipeline.stages.context import Context
+from pipeline.stages.copies import NumberCopies
+from pipeline.stages.fit import FitFeatures
+from pipeline.stages.overlap import CountOverlap
+from pipeline.stages.parse import Parse
+from pipeline.stages.shuffle import Shuffle, in_file_order
+from pipeline.stages.split import AssignSplits
+from pipeline.stages.tally import Tally
+from pipeline.stages.trace import trace
+from pipeline.stages.write import WriteShards
+
+
+@beam.ptransform_fn
+def Mill(cells: beam.PCollection, context: Context) -> beam.PCollection:
+    """Returns the manifest, once it is written."""
+    chunks, parsed = cells | Parse(context)
+    chunks, dropped = chunks | NumberCopies(context, parsed)
+    chunks |= AssignSplits(context)
+    census = chunks | TakeCensus(context.plan, parsed)
+    overlap = chunks | CountOverlap(context, census)
+
+    buckets = chunks | Shuffle(context, census)
+    fits = buckets | FitFeatures(context, census)
+    graph = census | beam.Map(trace, context, AsIter(fits))
+
+    if not context.plan.config.output.shuffle:
+        buckets = chunks | beam.FlatMap(in_file_order, context)
+    shards = buckets | WriteShards(context, census, graph)
+
+    tally = (parsed, dropped) | beam.Flatten() | beam.CombineGlobally(Tally.merge)
+    results = map(AsSingleton, (census, overlap, graph))
+    return tally | beam.Map(commit, context, *results, AsIter(shards))

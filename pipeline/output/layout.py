@@ -1,0 +1,27 @@
+"""The names of an output's files."""
+
+import re
+
+MANIFEST = "manifest.json"
+CONFIG = "config.yaml"
+REJECTED = "rejected"
+WORK = ".recordmill"
+"""Holds what runs have staged. It is gone once none is under way."""
+
+_OURS = re.compile(
+    r"config\.yaml|(transform_fn|transformed_metadata|metadata)/.*|[^/]+/data\.tfrecords-[^/]*"
+)
+
+
+def shard_path(split: str, index: int, count: int, compression: str | None) -> str:
+    return f"{split}/data.tfrecords-{index:05}-of-{count:05}{'.gz' if compression else ''}"
+
+
+def is_reserved(path: str) -> bool:
+    """Whether a file that the manifest does not list would be taken for a part of the output."""
+    return bool(_OURS.fullmatch(path))
+
+
+def is_inside(path: str) -> bool:
+    """Whether a path from a manifest stays within its folder."""
+    return not {"", ".", ".."} & set(path.split("/")) and not re.search(r"[*?\[\\\0]", path)

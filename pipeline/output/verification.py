@@ -1,0 +1,90 @@
+"""Checks an output against its manifest."""
+
+import gzip
+import hashlib
+import itertools
+import tempfile
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pipeline import storage
+from pipeline.errors import DataError
+from pipeline.output import layout, swap
+from pipeline.output.manifest import Manifest, files_of
+from pipeline.records import tfrecord
+from transforms.lazy import tf, tft
+
+_BATCH = 4096
+
+
+def faults(output: str) -> Iterator[str]:
+    if not (manifest := swap.current(output)):
+        raise DataError(f"{output} has no {layout.MANIFEST}, so it is not a complete output.")
+    if damage := list(_file_faults(output, manifest)):
+        yield from damage
+        return
+    yield from _count_faults(manifest)
+    with tempfile.TemporaryDirectory() as copy:
+        for folder in "transform_fn", "transformed_metadata":
+            storage.copy_tree(storage.join(output, folder), storage.join(copy, folder))
+        spec = tft.TFTransformOutput(copy).transformed_feature_spec()
+        graph = tf.saved_model.load(storage.join(copy, "transform_fn"))
+        yield from _schema_faults(manifest, spec, graph.transform_fn.structured_outputs)
+    for split in manifest["splits"].values():
+        for shard in split["shards"]:
+            yield from _shard_faults(output, shard, spec, manifest["compression"])
+
+
+def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
+    present, listed = storage.tree(output), files_of(manifest)
+    for path, entry in listed.items():
+        if path not in present:
+            yield f"{path} is missing."
+        elif _sha256(present[path].path) != entry["sha256"]:
+            yield f"{path} has changed: its checksum is not the manifest's."
+    for path in sorted(present.keys() - listed.keys()):
+        folder, _, name = path.partition("/")
+        if layout.is_reserved(path) or (folder in manifest["splits"] and not name.startswith(".")):
+            yield f"{path} is a stray: the manifest does not list it."
+
+
+def _sha256(path: str) -> str:
+    with storage.open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
+
+def _count_faults(manifest: Manifest) -> Iterator[str]:
+    rows, splits = manifest["rows"], manifest["splits"]
+    if 2 * rows["read"] != sum(rows.values()):
+        yield f"The manifest's rows do not add up: {rows}."
+    if rows["written"] != sum(split["rows"] for split in splits.values()):
+        yield "The rows of the manifest's splits are not the rows written."
+    for name, split in splits.items():
+        if split["records"] != sum(shard["records"] for shard in split["shards"]):
+            yield f"The records of {name}'s shards do not add up to the split's."
+
+
+def _schema_faults(
+    manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
+) -> Iterator[str]:
+    listed = {name: feature["dtype"] for name, feature in manifest["features"].items()}
+    for what, found in ("schema", spec), ("graph", outputs):
+        if {name: one.dtype.name for name, one in found.items()} != listed:
+            yield f"The {what}'s features are not the manifest's."
+
+
+def _shard_faults(
+    output: str, shard: Mapping[str, Any], spec: Mapping[str, Any], compression: str | None
+) -> Iterator[str]:
+    count = 0
+    with storage.open_file(storage.join(output, shard["path"])) as file:
+        records = tfrecord.read(gzip.open(file) if compression else file, shard["path"])  # type: ignore[arg-type]
+        try:
+            while batch := list(itertools.islice(records, _BATCH)):
+                tf.io.parse_example(batch, spec)
+                count += len(batch)
+        except tf.errors.InvalidArgumentError:
+            yield f"{shard['path']} has a record that does not fit the schema."
+            return
+    if count != shard["records"]:
+        yield f"{shard['path']} has {count:,} records, and the manifest says {shard['records']:,}."

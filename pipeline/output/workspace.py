@@ -1,0 +1,85 @@
+"""Claims a folder for a run's unfinished files, and clears away those of dead runs."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from pipeline import storage
+from pipeline.output import layout, locks, swap
+from pipeline.output.staging import Staging
+
+ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+def new_run(*, held: bool) -> str:
+    """Names a run. A `held` one has a launcher that locks its local folders while it lives."""
+    return f"{'held' if held else 'run'}-{os.urandom(6).hex()}"
+
+
+def recover(output: str) -> None:
+    """Finishes a swap that was cut short, and removes what dead runs have left."""
+    work = storage.join(output, layout.WORK)
+    if os.path.isdir(work) or storage.tree(work):
+        with locks.exclusive(output) as renew:
+            swap.finish(output, renew)
+            sweep(work)
+
+
+@contextlib.contextmanager
+def claimed(staging: Staging, scratch: str) -> Iterator[None]:
+    """Holds a run's folders, and then removes all but the rejects of a run that failed."""
+    output = staging.output
+    existed = not storage.is_local(output) or os.path.exists(output)
+    with contextlib.ExitStack() as stack:
+        with locks.exclusive(output):
+            stack.enter_context(_held(staging.folder))
+        if not scratch.startswith(staging.folder):
+            sweep(os.path.dirname(scratch))
+            stack.enter_context(_held(scratch))
+        try:
+            yield
+        finally:
+            storage.seal(scratch)
+            storage.delete_tree(scratch)
+            with locks.exclusive(output):
+                storage.seal(staging.folder)
+                if not storage.exists(storage.join(output, swap.JOURNAL)):
+                    _clear(staging.folder)
+            if not existed:
+                storage.prune(output)
+
+
+def sweep(parent: str) -> None:
+    """Removes the folders of runs whose launcher has died, or that have long written nothing."""
+    names = os.listdir(parent) if os.path.isdir(parent) else storage.tree(parent)
+    for run in {name.split("/")[0] for name in names}:
+        if re.fullmatch(r"(held|run)-[0-9a-f]{12}", run) and _is_dead(storage.join(parent, run)):
+            storage.delete_tree(storage.join(parent, run))
+    storage.prune(parent)
+
+
+def _is_dead(folder: str) -> bool:
+    if storage.is_local(folder) and os.path.basename(folder).startswith("held"):
+        with contextlib.suppress(OSError), locks.held(folder, wait=False):
+            return True
+        return False
+    times = [file.modified for file in storage.tree(folder).values()]
+    return bool(times) and time.time() - max(times) > ABANDONED_AFTER_SECONDS
+
+
+def _held(folder: str) -> contextlib.AbstractContextManager[None]:
+    if not storage.is_local(folder):
+        return contextlib.nullcontext()
+    os.makedirs(folder, exist_ok=True)
+    return locks.held(folder)
+
+
+def _clear(folder: str) -> None:
+    files = storage.tree(folder)
+    if any(name.startswith(f"{layout.REJECTED}/") for name in files):
+        storage.delete(one.path for name, one in files.items() if not name.startswith(layout.REJECTED))
+    else:
+        storage.delete_tree(folder)
+        storage.prune(os.path.dirname(folder))

@@ -1,0 +1,48 @@
+"""Strings, and the text from which every other type is parsed."""
+
+import unicodedata
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import arrays
+from pipeline.config.input import MISSING_MARKERS, Column
+from pipeline.parsing.parsed import Parsed
+
+
+def strings(cells: pa.Array, column: Column) -> Parsed:
+    """Trims and normalises. `missing` and `replace` are left to the graph."""
+    text = trimmed(cells).fill_null("")
+    data = arrays.joined(text)
+    is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 0x80
+    if not is_ascii and not unicodedata.is_normalized("NFC", str(data, "utf-8")):
+        # Arrow's `utf8_normalize` decomposes where it is asked to compose.
+        encoded = text.dictionary_encode()
+        distinct = [unicodedata.normalize("NFC", one) for one in encoded.dictionary.to_pylist()]
+        text = pa.array(distinct, pa.string()).take(encoded.indices)
+    return Parsed(text)
+
+
+def trimmed(cells: pa.Array) -> pa.StringArray:
+    """Trims what `tf.strings.strip` does, which is ASCII's white space."""
+    text = cells.cast(pa.string())
+    if np.frombuffer(arrays.joined(text), np.uint8).min(initial=0xFF) > ord(" "):
+        return text
+    return pc.ascii_trim_whitespace(text)
+
+
+def rewritten(text: pa.StringArray, rewrites: Mapping[str, str]) -> pa.StringArray:
+    if not rewrites:
+        return text
+    positions = pc.index_in(text, pa.array(list(rewrites)))
+    return pc.coalesce(pa.array(list(rewrites.values())).take(positions), text)
+
+
+def present(cells: pa.Array, column: Column) -> pa.StringArray:
+    """Returns the text of a number or time column, with null for its markers in any letter case."""
+    text = rewritten(trimmed(cells), column.replace)
+    markers = MISSING_MARKERS if column.missing is None else ("", *column.missing)
+    absent = pc.is_in(pc.ascii_lower(text), pc.ascii_lower(pa.array(markers)))
+    return arrays.nullified(text, arrays.mask(absent))

@@ -1,0 +1,76 @@
+"""Finds the input files and opens them."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from pipeline import storage
+from pipeline.config.input import Input
+from pipeline.errors import ConfigError, DataError
+
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file.
+
+    Attributes:
+        number: Its place among all input files.
+        split: The split that the config puts it in, or "".
+    """
+
+    path: str
+    size: int = 0
+    modified: float = 0
+    number: int = 0
+    split: str = ""
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells the format: `.csv` of `a.csv.gz` and of `a.csv-00000-of-00002`."""
+        name = posixpath.splitext(self.path)[0] if self.compression else self.path
+        return re.sub(r"-\d+-of-\d+$", "", posixpath.splitext(name)[1].lower())
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Opens the file's content, decompressed."""
+        try:
+            with storage.open_file(self.path) as file:
+                yield pa.CompressedInputStream(file, self.compression) if self.compression else file
+        except (OSError, pa.ArrowInvalid) as error:
+            raise DataError(f"Cannot read {self.path}: {error}") from error
+
+
+def find(options: Input, output: str | None = None) -> list[Source]:
+    """Lists the input files in order, leaving out hidden ones and those of the `output`."""
+    sources: dict[str, Source] = {}
+    for split, patterns in options.files_by_split.items():
+        for pattern in patterns:
+            files = [file for file in storage.match(pattern) if _wanted(file.path, pattern, output)]
+            if not files:
+                raise ConfigError(f"No input file matches {pattern}.")
+            for file in files:
+                source = Source(file.path, file.size, file.modified, len(sources), split)
+                if (first := sources.setdefault(file.path, source)).split != split:
+                    raise ConfigError(f"{file.path} is in both {first.split} and {split}.")
+    if not sources:
+        raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
+    return list(sources.values())
+
+
+def _wanted(path: str, pattern: str, output: str | None) -> bool:
+    """Names such as `.DS_Store` and `_SUCCESS` count only where the pattern spells them out."""
+    if output and path.startswith(output + "/") and not pattern.startswith(output + "/"):
+        return False
+    matched = set(path.split("/")) - set(pattern.split("/"))
+    return not any(name.startswith((".", "_", "~$")) for name in matched)

@@ -1,0 +1,1 @@
+"""Record formats, encoded a column at a time."""

@@ -1,0 +1,8 @@
+"""`python -m pipeline.run`: the main job."""
+
+import sys
+
+from pipeline.commands import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])

@@ -1,0 +1,132 @@
+"""Turns Beam's flags into a runner that suits this job."""
+
+import argparse
+import contextlib
+import importlib
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+
+import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options import pipeline_options as beam_options
+
+from pipeline import shipping, storage
+from pipeline.errors import ConfigError
+from pipeline.output.staging import Staging
+from pipeline.spool import Spool
+from transforms.options import suggest
+
+_LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_MAX_DEFAULT_WORKERS = 32
+
+
+class Runner:
+    """The runner that some flags ask for."""
+
+    def __init__(self, flags: Sequence[str], own_flags: Sequence[str] = ()) -> None:
+        _check_flags(flags, own_flags)
+        self.options = beam_options.PipelineOptions(list(flags))
+        FileSystems.set_options(self.options)
+        self._cloud = self.options.view_as(beam_options.GoogleCloudOptions)
+        self._flags = flags
+        name = self.options.view_as(beam_options.StandardOptions).runner or "DirectRunner"
+        self.kind = kind_of(name)
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind in _LOCAL
+
+    @property
+    def is_service(self) -> bool:
+        """Whether the job outlives the process that submits it."""
+        return self.kind in ("dataflow", "testdataflow")
+
+    def check(self, paths: Sequence[str]) -> None:
+        """Refuses what would only fail after the job was submitted."""
+        if self.is_service:
+            needed = ("project", "region", "temp_location")
+            if absent := [f"--{name}" for name in needed if not getattr(self._cloud, name)]:
+                raise ConfigError(f"Dataflow needs {' and '.join(absent)}.")
+        flink = self.options.view_as(beam_options.FlinkRunnerOptions).flink_master
+        remote = self.is_service or (self.kind == "flink" and not flink.startswith("["))
+        for path in [*paths, self._cloud.temp_location or ""] if remote else ():
+            if path and storage.is_local(path):
+                raise ConfigError(
+                    f"{path} is on this machine, where the runner's workers cannot reach it."
+                    " Use a gs:// or s3:// path."
+                )
+
+    def spool(self, staging: Staging) -> Spool:
+        if self.is_local and not self._cloud.temp_location and not storage.is_local(staging.output):
+            scratch = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}")
+            return Spool(os.path.join(scratch, staging.run))
+        return spool_for(staging, self._cloud.temp_location, spills=not self.is_local)
+
+    @contextlib.contextmanager
+    def pipeline(self) -> Iterator[beam.Pipeline]:
+        self.options.view_as(beam_options.SetupOptions).save_main_session = False
+        self.options.view_as(beam_options.TypeOptions).pipeline_type_check = False
+        with self._local() if self.is_local else shipping.shipped(self.options):
+            try:
+                pipeline = beam.Pipeline(options=self.options)
+            except ValueError as error:
+                raise ConfigError(str(error)) from None
+            yield pipeline
+
+    @contextlib.contextmanager
+    def _local(self) -> Iterator[None]:
+        """Uses a thread for each core, since Arrow, NumPy and TensorFlow all release the GIL."""
+        # Under the name DirectRunner, Beam would first try to download its Prism binary.
+        self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
+        if not any(flag.startswith("--direct_num_workers") for flag in self._flags):
+            workers = min(_cores(), _MAX_DEFAULT_WORKERS)
+            self.options.view_as(beam_options.DirectOptions).direct_num_workers = workers
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1e-4)  # Or each short call into Arrow waits 5 ms for the import below.
+        importer = threading.Thread(target=importlib.import_module, args=["tensorflow_transform"])
+        importer.start()
+        try:
+            yield
+        finally:
+            sys.setswitchinterval(interval)
+
+
+def kind_of(runner: str) -> str:
+    return runner.rsplit(".", 1)[-1].lower().removesuffix("runner")
+
+
+def spool_for(staging: Staging, temp_location: str | None, *, spills: bool) -> Spool:
+    if not temp_location:
+        return Spool(storage.join(staging.folder, "scratch"), spills)
+    root = os.path.abspath(temp_location) if storage.is_local(temp_location) else temp_location
+    return Spool(storage.join(root, "recordmill", staging.run), spills)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
+    """Beam only logs a flag that it does not know."""
+    parser = argparse.ArgumentParser(
+        add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
+    )
+    parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
+    for group in beam_options.PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    try:
+        unknown = parser.parse_known_args(flags)[1]
+    except argparse.ArgumentError as error:
+        raise ConfigError(f"{error}.") from None
+    if unknown and not unknown[0].startswith("-"):
+        raise ConfigError(f"Unexpected {unknown[0]!r}. Give each `--input` one path or quoted glob.")
+    if unknown:
+        flag = unknown[0].split("=")[0]
+        known = [*parser._option_string_actions, *own_flags]
+        raise ConfigError(f"Unknown flag {flag}. {suggest(flag, known)}")
+    for flag in flags:
+        if flag.split("=")[0] == "--label" and "dataflow" not in " ".join(flags).lower():
+            raise ConfigError("`--label` is Beam's, and tags a Dataflow job. Use `--label_column`.")

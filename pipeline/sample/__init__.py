@@ -1,0 +1,1 @@
+"""The table that runs when no input is given."""

@@ -1,0 +1,1 @@
+"""The steps of the job. Each is a plain function on Arrow data, and a thin PTransform."""

@@ -1,0 +1,143 @@
+"""Checks that every row is accounted for, and publishes the output."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from pipeline import storage
+from pipeline.config import rendering
+from pipeline.errors import DataError
+from pipeline.output import layout, swap
+from pipeline.output.manifest import FORMAT_VERSION, Manifest
+from pipeline.plan import Plan
+from pipeline.stages import rejects
+from pipeline.stages.census import Census
+from pipeline.stages.context import Context
+from pipeline.stages.graph import Graph
+from pipeline.stages.tally import Tally
+from pipeline.stages.write import Shard
+
+
+def commit(
+    tally: Tally,
+    context: Context,
+    census: Census,
+    overlap: Counter[str],
+    graph: Graph,
+    shards: Iterable[Shard],
+) -> Manifest:
+    staging, plan = context.staging, context.plan
+    if published := swap.published(staging):
+        return published
+    shards = sorted(shards, key=lambda shard: shard.file.path)
+    config = staging.put(layout.CONFIG, rendering.render(plan.config).encode())
+    files = sorted([config, *graph.files, *tally.files], key=lambda file: file.path)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "record_format": plan.config.output.format,
+        "compression": plan.config.output.compression,
+        "rows": account(tally, census, shards),
+        "train_split": plan.train,
+        "splits": _splits(plan, census, overlap, shards),
+        "label": _label(plan, census),
+        "features": graph.features,
+        "warnings": [
+            *context.warnings,
+            *tally.warnings,
+            *_warnings(plan, tally, census, overlap, graph),
+            *graph.warnings,
+        ],
+        "files": {file.path: {"bytes": file.size, "sha256": file.sha256} for file in files},
+        "fingerprint": staging.fingerprint,
+        "run": staging.run,
+    }
+    swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
+    storage.delete_tree(context.spool.folder)
+    return manifest
+
+
+def account(tally: Tally, census: Census, shards: Sequence[Shard]) -> dict[str, int]:
+    """Returns what became of the rows, or raises if any is unaccounted for."""
+    written = sum(shard.records for shard in shards)
+    rows = {fate: tally.rows[fate] for fate in ("rejected", "filtered", "duplicates")}
+    if tally.rows["read"] != written + sum(rows.values()) or written != census.rows.total():
+        raise DataError(
+            f"The rows do not add up, so nothing was published: {tally.rows['read']:,} read,"
+            f" {written:,} written, {rows}. Please report this as a bug."
+        )
+    return {"read": tally.rows["read"], "written": written, **rows}
+
+
+def _splits(
+    plan: Plan, census: Census, overlap: Counter[str], shards: Sequence[Shard]
+) -> dict[str, Any]:
+    splits = {}
+    for name in dict.fromkeys([*plan.expected_splits, *sorted(census.rows)]):
+        own = [shard for shard in shards if shard.split == name]
+        splits[name] = {
+            "rows": census.rows[name],
+            "records": sum(shard.records for shard in own),
+            **({} if name == plan.train else {"also_in_train": overlap[name]}),
+            **({"classes": census.class_counts(name)} if _has_classes(census) else {}),
+            "shards": [
+                {
+                    "path": shard.file.path,
+                    "records": shard.records,
+                    "bytes": shard.file.size,
+                    "sha256": shard.file.sha256,
+                }
+                for shard in own
+            ],
+        }
+    return splits
+
+
+def _has_classes(census: Census) -> bool:
+    return bool(census.classes) and all(name for _, name in census.classes)
+
+
+def _label(plan: Plan, census: Census) -> dict[str, Any] | None:
+    if not plan.label:
+        return None
+    label: dict[str, Any] = {"feature": plan.label.name, "column": plan.label.column.name}
+    if _has_classes(census):
+        counts = census.class_counts(plan.train)
+        even = census.rows[plan.train] / len(counts)
+        label["class_weights"] = {name: even / rows for name, rows in counts.items()}
+    return label
+
+
+def _warnings(
+    plan: Plan, tally: Tally, census: Census, overlap: Counter[str], graph: Graph
+) -> Iterator[str]:
+    if tally.rows["rejected"]:
+        yield f"{rejects.describe(tally)} They are listed under {layout.REJECTED}/."
+    divided = sum(census.rows[name] for name in plan.config.split.shares)
+    for name in plan.expected_splits:
+        asked = plan.config.split.shares.get(name)
+        if not census.rows[name]:
+            yield f"The split {name!r} has no rows."
+        elif asked and _is_far(census.rows[name], divided, asked):
+            yield (
+                f"The split {name!r} has {census.rows[name] / divided:.1%} of the rows, and"
+                f" {asked:.1%} were asked for. Many rows may share a key or a time."
+            )
+    for name, rows in sorted(overlap.items()):
+        yield (
+            f"{rows:,} of {census.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
+            " `dedupe: true` removes them."
+        )
+    if plan.label and "classes" in graph.features[plan.label.name]["fitted"]:
+        seen = len(census.class_counts(plan.train))
+        if unseen := census.class_order(plan.train)[seen:]:
+            yield (
+                f"The label has {len(unseen):,} classes that {plan.train!r} lacks:"
+                f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."
+            )
+
+
+def _is_far(rows: int, total: int, share: float) -> bool:
+    """Whether a count is off by a fifth, and by more than chance would have it."""
+    spread = math.sqrt(total * share * (1 - share))
+    return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)

@@ -1,0 +1,78 @@
+"""Summarises one bucket of train for each feature that is fitted."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import arrays
+from pipeline.parsing import raw
+from transforms.columns import as_numbers
+from transforms.features import Feature
+from transforms.graph import apply_prefix
+from transforms.lazy import tf
+from transforms.summaries import Numbers
+
+QUANTILE_BUCKETS = 256
+"""Buckets are uniform samples, so those after the first 4 GB would add cost and no accuracy."""
+
+NUMBERS = pa.schema(
+    {
+        **dict.fromkeys(["feature", "bucket", "count", "unusable"], pa.int64()),
+        **dict.fromkeys(["mean", "squares", "low", "high"], pa.float64()),
+        **dict.fromkeys(["points", "weights"], pa.list_(pa.float64())),
+    }
+)
+TOKENS = pa.schema({"feature": pa.int64(), "token": pa.string(), "count": pa.int64()})
+
+
+def numbers(table: pa.Table, bucket: int, features: Sequence[Feature]) -> pa.Table:
+    rows = [
+        {"feature": index, "bucket": bucket, **vars(_numbers(table, bucket, feature))}
+        for index, feature in enumerate(features)
+        if feature.needs in ("moments", "quantiles")
+    ]
+    return pa.Table.from_pylist(rows, NUMBERS)
+
+
+def merged_numbers(table: pa.Table) -> Numbers:
+    """Merges one feature's rows of `NUMBERS` in bucket order."""
+    fields = [field.name for field in dataclasses.fields(Numbers)]
+    return Numbers.merge([Numbers(**row) for row in table.sort_by("bucket").select(fields).to_pylist()])
+
+
+def tokens(table: pa.Table, features: Sequence[Feature]) -> pa.Table:
+    counts = [
+        _tokens(arrays.flat(table[feature.column.name]), index, feature)
+        for index, feature in enumerate(features)
+        if feature.needs == "counts"
+    ]
+    return pa.concat_tables([TOKENS.empty_table(), *counts])
+
+
+def merged_tokens(table: pa.Table) -> pa.Table:
+    """Adds up one feature's rows of `TOKENS`."""
+    distinct = arrays.flat(table["token"].dictionary_encode())
+    sums = np.bincount(distinct.indices.to_numpy(), table["count"].to_numpy()).astype(np.int64)
+    return pa.table([pa.repeat(table["feature"][0], len(sums)), distinct.dictionary, sums], TOKENS)
+
+
+def _numbers(table: pa.Table, bucket: int, feature: Feature) -> Numbers:
+    column = arrays.flat(table[feature.column.name])
+    values = column.to_numpy()[~raw.missing(column)]
+    if feature.prefix:
+        values = apply_prefix(feature, as_numbers([tf.constant(values)])).numpy()[0]
+    quantiles = feature.needs == "quantiles" and bucket < QUANTILE_BUCKETS
+    return Numbers.of(values.astype(np.float64), present=len(values), quantiles=quantiles)
+
+
+def _tokens(values: pa.Array, index: int, feature: Feature) -> pa.Table:
+    values = values.dictionary_encode()
+    counts = np.bincount(values.indices.to_numpy(), minlength=len(values.dictionary))
+    distinct = raw.categories(raw.cleaned(values.dictionary, feature.column))
+    if feature.fill is not None:
+        distinct = pc.if_else(raw.missing(distinct), str(feature.fill), distinct)
+    table = pa.table([pa.repeat(index, len(counts)), distinct, counts], TOKENS)
+    return table.filter(~raw.missing(distinct))

@@ -1,0 +1,33 @@
+"""Packaging. The requirements are a file in the package, which also pins them for remote workers."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="recordmill",
+    version="0.1.0",
+    description="Raw CSV or text in, split and sharded TFRecords with a tf.Transform graph out",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11,<3.14",
+    packages=find_packages(include=["pipeline*", "transforms*"]),
+    package_data={"pipeline": ["requirements.txt", "sample/*.csv", "sample/*.yaml"]},
+    install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
+    extras_require={
+        "dev": [
+            "build",
+            "gcp-storage-emulator",
+            "hypothesis",
+            "moto[server]",
+            "mypy",
+            "pytest",
+            "pytest-socket",
+            "pytest-xdist",
+            "ruff",
+        ]
+    },
+    entry_points={"console_scripts": ["recordmill = pipeline.commands:main"]},
+)

@@ -1,0 +1,62 @@
+"""The graph's inputs: one raw tensor for each column, and how it marks a missing value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from transforms.lazy import Tensor, tf
+
+ColumnType = Literal["int", "float", "bool", "string", "timestamp"]
+
+MISSING_INT = -(2**63)
+NAN = float("nan")
+
+DTYPES = {
+    "float": "float32",
+    "int": "int64",
+    "bool": "int64",
+    "timestamp": "int64",
+    "string": "string",
+}
+MISSING: dict[str, float | int | str] = {"float32": NAN, "int64": MISSING_INT, "string": ""}
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """One input of the graph. `missing` and `replace` concern string columns alone."""
+
+    name: str
+    type: ColumnType
+    missing: tuple[str, ...] = ()
+    replace: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def dtype(self) -> str:
+        return DTYPES[self.type]
+
+    @property
+    def rewrites(self) -> dict[str, str]:
+        """Every trimmed spelling that stands for another value, with "" for a missing one."""
+        return {**{marker: "" for marker in self.missing if marker}, **self.replace}
+
+
+def as_text(column: RawColumn, raw: Tensor) -> Tensor:
+    """Returns the column's values as categories: clean strings, with "" where missing."""
+    if column.type != "string":
+        return tf.where(tf.equal(raw, MISSING_INT), "", tf.strings.as_string(raw))
+    text = tf.strings.strip(raw)
+    if not column.rewrites:
+        return text
+    matches = tf.equal(text[..., None], list(column.rewrites))
+    rewritten = tf.gather(list(column.rewrites.values()), tf.argmax(matches, axis=-1))
+    return tf.where(tf.reduce_any(matches, axis=-1), rewritten, text)
+
+
+def as_numbers(raws: Sequence[Tensor]) -> Tensor:
+    """Stacks raw tensors of one dtype into float64 [columns, rows], with NaN where missing.
+
+    An infinity counts as missing too.
+    """
+    block = tf.stack(raws)
+    present = tf.math.is_finite(block) if block.dtype.is_floating else block != MISSING_INT
+    return tf.where(present, tf.cast(block, tf.float64), tf.constant(NAN, tf.float64))

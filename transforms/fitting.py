@@ -1,0 +1,51 @@
+"""What an op sees while it is fitted, and what it gets back when it is traced."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from transforms.summaries import Numbers
+
+COUNTS = pa.schema({"token": pa.string(), "count": pa.int64()})
+
+
+class FitError(ValueError):
+    """The train data does not allow an op. The message says what to change."""
+
+
+@dataclass
+class Fitting:
+    """One feature's summary of train, and what its ops have made of it so far.
+
+    Attributes:
+        counts: Each token with its count, in no order.
+        classes: For a label, its classes in train and then those that only other splits have.
+        values: The fitted values, all fit for JSON.
+        assets: The contents of the files that the graph reads, by file name.
+    """
+
+    name: str
+    numbers: Numbers = field(default_factory=Numbers)
+    counts: pa.Table = field(default_factory=COUNTS.empty_table)
+    classes: list[str] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)
+    assets: dict[str, bytes] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, predicate: str) -> None:
+        self.warnings.append(f"Feature {self.name!r} {predicate}")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """One feature's fitted values, and the local folder that holds its assets."""
+
+    name: str
+    values: Mapping[str, Any]
+    assets: Path
+
+    def __getitem__(self, key: str) -> Any:
+        return self.values[key]

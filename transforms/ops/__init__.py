@@ -1,0 +1,44 @@
+"""Every op that a config can name."""
+
+from typing import Any
+
+from transforms.ops import (
+    arithmetic,
+    buckets,
+    calendar,
+    hashing,
+    keep,
+    one_hot,
+    scaling,
+    vocabulary,
+)
+from transforms.ops.base import Op
+from transforms.options import suggest
+
+OPS: dict[str, type[Op]] = {
+    "keep": keep.Keep,
+    "z_score": scaling.ZScore,
+    "min_max": scaling.MinMax,
+    "robust": scaling.Robust,
+    "log1p": arithmetic.Log1p,
+    "clip": arithmetic.Clip,
+    "bucketize": buckets.Bucketize,
+    "vocabulary": vocabulary.Vocabulary,
+    "one_hot": one_hot.OneHot,
+    "hash": hashing.Hash,
+    "cross": hashing.Cross,
+    "calendar": calendar.Calendar,
+}
+
+
+def parse_op(settings: Any) -> Op:
+    """Returns the op that `{"op": name, ...}`, or its bare name, describes."""
+    if isinstance(settings, Op):
+        return settings
+    if isinstance(settings, str):
+        settings = {"op": settings}
+    if not isinstance(settings, dict) or "op" not in settings:
+        raise ValueError("expected an op, such as {op: z_score}")
+    if (name := str(settings["op"])) not in OPS:
+        raise ValueError(f"unknown op {name!r}. {suggest(name, OPS)}")
+    return OPS[name].model_validate(settings)

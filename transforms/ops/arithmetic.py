@@ -1,0 +1,40 @@
+"""Ops that change a number by a fixed rule. Each leaves NaN, the missing value, as it is."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import pydantic
+
+from transforms.fitting import Fitted
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import NumberOp, per_feature
+
+
+class Log1p(NumberOp):
+    """Gives log(1 + x). A value of -1 or less counts as missing."""
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+        return tf.math.log1p(block)
+
+
+class Clip(NumberOp):
+    """Moves values beyond `min` or `max` to that bound."""
+
+    min: float | None = None
+    max: float | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("clip needs `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+        # Not tf.maximum, whose answer for NaN depends on the kernel.
+        for bound, beyond in (self.min, tf.less), (self.max, tf.greater):
+            if bound is not None:
+                limit = per_feature([bound])
+                block = tf.where(beyond(block, limit), limit, block)
+        return block

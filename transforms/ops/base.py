@@ -1,0 +1,60 @@
+"""What every op has: options, a summary that it needs, a fit, and a TensorFlow form."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from transforms.fitting import Fitted, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.options import Options
+
+Need = Literal["moments", "quantiles", "counts"]
+
+NUMBERS = ("float", "int", "bool", "timestamp")
+CATEGORIES = ("string", "int", "bool")
+
+FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing"})
+"""Options that any one op of a chain may carry for the whole feature."""
+
+
+class Op(Options):
+    """One step of a feature.
+
+    Attributes:
+        takes: The kinds of value that the op accepts: column types, or "ids".
+        gives: The kind that it hands to the next op. No op takes "final".
+    """
+
+    takes: ClassVar[tuple[str, ...]]
+    gives: ClassVar[str] = "final"
+
+    op: str
+    column: str | None = None
+    fill: bool | int | float | str | None = None
+    flag_missing: bool = False
+
+    @property
+    def needs(self) -> Need | None:
+        """The summary of train that `fit` reads. An op that needs one is a fitted op."""
+        return None
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        """Returns the values that `apply` needs. An op that gives ids returns their `size`."""
+        return {}
+
+    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+        raise NotImplementedError
+
+
+class NumberOp(Op):
+    """An op on a float64 block [features, rows], so that 1,000 features trace as fast as one."""
+
+    takes = NUMBERS
+    gives: ClassVar[str] = "float"
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+        raise NotImplementedError
+
+
+def per_feature(values: Sequence[float]) -> Tensor:
+    """Returns one value for each feature, shaped to broadcast over a block."""
+    return tf.constant([[value] for value in values], tf.float64)

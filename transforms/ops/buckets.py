@@ -1,0 +1,51 @@
+"""The op that turns a number into the id of its interval."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pydantic
+
+from transforms.fitting import Fitted, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import Need, NumberOp
+
+
+class Bucketize(NumberOp):
+    """Gives the number of boundaries at or below a value, as `tft.apply_buckets` does.
+
+    The boundaries are given, or are train's quantiles for `buckets` (default 10) buckets. Equal
+    quantiles make one boundary, so there may be fewer buckets than asked for.
+    """
+
+    gives = "ids"
+
+    buckets: int | None = pydantic.Field(None, ge=2, le=10_000)
+    boundaries: tuple[float, ...] | None = pydantic.Field(None, min_length=1)
+
+    @pydantic.model_validator(mode="after")
+    def _check_boundaries(self) -> Self:
+        if self.boundaries and self.buckets:
+            raise ValueError("give `buckets` or `boundaries`, not both")
+        if self.boundaries and np.any(np.diff(self.boundaries) <= 0):
+            raise ValueError("`boundaries` must rise")
+        return self
+
+    @property
+    def needs(self) -> Need | None:
+        return None if self.boundaries else "quantiles"
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        buckets = self.buckets or 10
+        quantiles = sorted(set(fitting.numbers.quantiles(np.arange(1, buckets) / buckets)))
+        boundaries = list(self.boundaries or quantiles)
+        return {"boundaries": boundaries, "size": len(boundaries) + 1}
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+        table = np.full((len(fitted), max(one["size"] for one in fitted)), np.inf)
+        for row, one in zip(table, fitted, strict=True):
+            row[: one["size"] - 1] = one["boundaries"]
+        # A cell that reads 0.7 is just under 0.7 once it is a float32, yet belongs above it.
+        rounded = table.astype(np.float32)
+        table = np.where(np.abs(table) < 2**24, np.minimum(table, rounded), table)
+        return tf.searchsorted(tf.constant(table), block, side="right", out_type=tf.int64)

@@ -1,0 +1,38 @@
+"""Ops that give ids with no vocabulary."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pydantic
+
+from transforms.fitting import Fitted, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.vocabulary import MISSING_ID
+
+
+class Hash(Op):
+    """Gives 0 for a missing value, and spreads all others over 1..buckets-1 with FarmHash."""
+
+    takes = CATEGORIES
+    gives = "ids"
+
+    buckets: int = pydantic.Field(ge=2, lt=2**63)
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        return {"size": self.buckets}
+
+    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+        ids = tf.strings.to_hash_bucket_fast(values, self.buckets - 1) + 1
+        return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
+
+
+class Cross(Hash):
+    """Hashes the combination of several columns, or of features that bucket a number or a time."""
+
+    columns: tuple[str, ...] = pydantic.Field(min_length=2)
+
+    def combine(self, texts: Sequence[Tensor]) -> Tensor:
+        """Returns one category for each row, which is missing only if all its parts are."""
+        absent = tf.equal(tf.strings.join(texts), "")
+        return tf.where(absent, "", tf.strings.join(texts, separator="\x1f"))

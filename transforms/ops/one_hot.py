@@ -1,0 +1,35 @@
+"""The op that spreads an id over a vector."""
+
+from typing import Any
+
+import pydantic
+
+from transforms.fitting import FitError, Fitted, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import Op
+from transforms.ops.vocabulary import Vocabulary
+
+MAX_WIDTH = 20_000
+
+
+class OneHot(Op):
+    """Gives a float vector with a 1 at the id. On a raw column it fits a vocabulary first."""
+
+    takes = ("ids",)
+
+    top_k: pydantic.PositiveInt | None = None
+    min_count: pydantic.PositiveInt = 1
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(op="vocabulary", top_k=self.top_k, min_count=self.min_count)
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        if (size := fitting.values["size"]) > MAX_WIDTH:
+            raise FitError(
+                f"Feature {fitting.name!r} would be {size:,} wide, and one_hot allows"
+                f" {MAX_WIDTH:,}. Set `top_k`, or store ids for an embedding instead."
+            )
+        return {}
+
+    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return tf.one_hot(values, fitted["size"], dtype=tf.float32)

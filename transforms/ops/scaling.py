@@ -1,0 +1,71 @@
+"""Ops that shift and stretch a number by statistics of train."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from transforms.fitting import Fitted, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import Need, NumberOp, per_feature
+
+
+class Scaler(NumberOp):
+    """Gives (x - centre) / spread, or 0 where the column was constant."""
+
+    @property
+    def needs(self) -> Need:
+        return "moments"
+
+    def statistics(self, fitting: Fitting) -> dict[str, float]:
+        raise NotImplementedError
+
+    def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        raise NotImplementedError
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        numbers = fitting.numbers
+        if numbers.count and numbers.low == numbers.high:
+            fitting.warn("is constant in train, so it scales to 0.")
+        return self.statistics(fitting)
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+        centres, spreads = zip(*(self.centre_and_spread(one.values) for one in fitted), strict=True)
+        return tf.math.divide_no_nan(block - per_feature(centres), per_feature(spreads))
+
+
+class ZScore(Scaler):
+    """Gives train a mean of 0 and a standard deviation of 1."""
+
+    def statistics(self, fitting: Fitting) -> dict[str, float]:
+        return {"mean": fitting.numbers.mean, "std": fitting.numbers.std}
+
+    def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        return values["mean"], values["std"]
+
+
+class MinMax(Scaler):
+    """Maps train's range to [0, 1]. Values beyond that range are not clipped."""
+
+    def statistics(self, fitting: Fitting) -> dict[str, float]:
+        return {"min": fitting.numbers.low, "max": fitting.numbers.high}
+
+    def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        return values["min"], values["max"] - values["min"]
+
+
+class Robust(Scaler):
+    """Centres on the median and divides by the distance between the quartiles."""
+
+    @property
+    def needs(self) -> Need:
+        return "quantiles"
+
+    def statistics(self, fitting: Fitting) -> dict[str, float]:
+        q1, median, q3 = fitting.numbers.quantiles([0.25, 0.5, 0.75])
+        scale = q3 - q1
+        if not scale and fitting.numbers.low < fitting.numbers.high:
+            fitting.warn("has equal quartiles in train, so it is centred but not scaled.")
+            scale = 1.0
+        return {"median": median, "q1": q1, "q3": q3, "scale": scale}
+
+    def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        return values["median"], values["scale"]
