@@ -1,4 +1,4 @@
-"""Packaging. The requirements are a file in the package, which also pins them for remote workers."""
+"""Packaging. The requirements are a file in the package, which pins them for remote workers."""
 
 from pathlib import Path
 
@@ -21,8 +21,10 @@ setup(
             "build",
             "gcp-storage-emulator",
             "hypothesis",
+            "import-linter",
             "moto[server]",
             "mypy",
+            "psutil",
             "pytest",
             "pytest-socket",
             "pytest-xdist",

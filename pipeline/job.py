@@ -17,23 +17,29 @@ from pipeline.stages.trace import trace
 from pipeline.stages.write import WriteShards
 
 
-@beam.ptransform_fn
-def Mill(cells: beam.PCollection, context: Context) -> beam.PCollection:
-    """Returns the manifest, once it is written."""
-    chunks, parsed = cells | Parse(context)
-    chunks, dropped = chunks | NumberCopies(context, parsed)
-    chunks |= AssignSplits(context)
-    census = chunks | TakeCensus(context.plan, parsed)
-    overlap = chunks | CountOverlap(context, census)
+class Mill(beam.PTransform):
+    """Turns `Cells` into an output. Returns its manifest, once that is written."""
 
-    buckets = chunks | Shuffle(context, census)
-    fits = buckets | FitFeatures(context, census)
-    graph = census | beam.Map(trace, context, AsIter(fits))
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
 
-    if not context.plan.config.output.shuffle:
-        buckets = chunks | beam.FlatMap(in_file_order, context)
-    shards = buckets | WriteShards(context, census, graph)
+    def expand(self, cells: beam.PCollection) -> beam.PCollection:
+        context = self._context
+        chunks, parsed = cells | Parse(context)
+        chunks, dropped = chunks | NumberCopies(context, parsed)
+        chunks |= AssignSplits(context)
+        census = chunks | TakeCensus(context.plan, parsed)
+        overlap = chunks | CountOverlap(context, census)
 
-    tally = (parsed, dropped) | beam.Flatten() | beam.CombineGlobally(Tally.merge)
-    results = map(AsSingleton, (census, overlap, graph))
-    return tally | beam.Map(commit, context, *results, AsIter(shards))
+        buckets = chunks | Shuffle(context, census)
+        fits = buckets | FitFeatures(context, census)
+        graph = census | beam.Map(trace, context, AsIter(fits))
+
+        if not context.plan.config.output.shuffle:
+            buckets = chunks | beam.FlatMap(in_file_order, context)
+        shards = buckets | WriteShards(context, census, graph)
+
+        tally = (parsed, dropped) | beam.Flatten() | beam.CombineGlobally(Tally.merge)
+        results = map(AsSingleton, (census, overlap, graph))
+        return tally | beam.Map(commit, context, *results, AsIter(shards))

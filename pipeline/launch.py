@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from apache_beam.io.filesystem import BeamIOError
 
-from pipeline import errors, inference
+from pipeline import errors, inference, storage
 from pipeline.config import loading, rendering
 from pipeline.config.model import Config
 from pipeline.job import Mill
@@ -22,7 +22,6 @@ from pipeline.readers.sources import Source
 from pipeline.runners import Runner
 from pipeline.stages.context import Context, Sizes
 from pipeline.stages.read import Read
-from pipeline import storage
 
 _EXPANSION = 8
 """How much larger than its file a compressed or binary input is taken to be."""
@@ -68,7 +67,9 @@ def prepare(
 ) -> Launch:
     """Infers what the config leaves out, and checks all that can be checked before the job."""
     output = loading.absolute(output).rstrip("/")
-    runner.check([output, *(one for files in config.input.files_by_split.values() for one in files)])
+    runner.check(
+        [output, *(one for files in config.input.files_by_split.values() for one in files)]
+    )
     with plain_errors():
         found = sources.find(config.input, output)
         resolved = inference.resolve(config, found)
@@ -103,7 +104,9 @@ def plain_errors() -> Iterator[None]:
 def _plain(error: Exception) -> errors.Error | None:
     """Runners hand a worker's exception back as text, with the step's name added."""
     text = f"{type(error).__name__}: {error}"
-    pattern = r"\b(DataError|ConfigError|OSError|PermissionError|BeamIOError): (.*?) \[while running"
+    pattern = (
+        r"\b(DataError|ConfigError|OSError|PermissionError|BeamIOError): (.*?) \[while running"
+    )
     if found := re.findall(pattern, text, re.DOTALL):
         kind, message = found[-1]
     elif isinstance(error, OSError | BeamIOError):

@@ -48,7 +48,9 @@ class Plan:
     @property
     def inputs(self) -> list[RawColumn]:
         """The columns that the graph reads."""
-        return list({one.name: one for feature in self.features for one in feature.columns}.values())
+        return list(
+            {one.name: one for feature in self.features for one in feature.columns}.values()
+        )
 
     @property
     def train(self) -> str:
@@ -73,9 +75,13 @@ class Plan:
         texts = [str(one) for one in spellings]
         if kind == "timestamp":
             try:
-                return pa.array([int(one) if one.isdigit() else epoch_seconds(one) for one in texts])
+                return pa.array(
+                    [int(one) if one.isdigit() else epoch_seconds(one) for one in texts]
+                )
             except ValueError as error:
-                raise ConfigError(f"{error}. Dates of {column!r} are like 2024-01-31 here.") from None
+                raise ConfigError(
+                    f"{error}. Dates of {column!r} are like 2024-01-31 here."
+                ) from None
         parsed = parsing.parse(pa.array(texts, pa.string()), Column(type=kind))
         if parsed.faulty.any():
             odd = texts[parsed.faulty.argmax()]
@@ -117,7 +123,9 @@ def _operands(rule: Filter) -> list[object]:
 def _check_columns(config: Config) -> None:
     for name, column in config.columns.items():
         if column.type is None:
-            raise ConfigError(f"columns.{name}: there is no sample to infer from, so give a `type`.")
+            raise ConfigError(
+                f"columns.{name}: there is no sample to infer from, so give a `type`."
+            )
     uses = {
         "filters": [rule.column for rule in config.filters],
         "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
@@ -129,7 +137,9 @@ def _check_columns(config: Config) -> None:
     for key, names in uses.items():
         for name in names:
             if name not in config.columns:
-                raise ConfigError(f"{key}: unknown column {name!r}. {suggest(name, config.columns)}")
+                raise ConfigError(
+                    f"{key}: unknown column {name!r}. {suggest(name, config.columns)}"
+                )
 
 
 def _chains(config: Config, columns: dict[str, RawColumn]) -> dict[str, tuple[Op, ...]]:
@@ -146,7 +156,9 @@ def _chains(config: Config, columns: dict[str, RawColumn]) -> dict[str, tuple[Op
     return chains
 
 
-def _bind_all(chains: dict[str, tuple[Op, ...]], columns: dict[str, RawColumn]) -> dict[str, Feature]:
+def _bind_all(
+    chains: dict[str, tuple[Op, ...]], columns: dict[str, RawColumn]
+) -> dict[str, Feature]:
     features = {}
     for name in chains:
         try:

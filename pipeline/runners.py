@@ -8,12 +8,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
 
 from pipeline import shipping, storage
+from pipeline.config import loading
 from pipeline.errors import ConfigError
 from pipeline.output.staging import Staging
 from pipeline.spool import Spool
@@ -26,14 +28,23 @@ _MAX_DEFAULT_WORKERS = 32
 class Runner:
     """The runner that some flags ask for."""
 
-    def __init__(self, flags: Sequence[str], own_flags: Sequence[str] = ()) -> None:
+    def __init__(self, options: beam_options.PipelineOptions, name: str) -> None:
+        self.options, self.kind = options, name.rsplit(".")[-1].lower().removesuffix("runner")
+        self._cloud = options.view_as(beam_options.GoogleCloudOptions)
+
+    @classmethod
+    def from_flags(cls, flags: Sequence[str], own_flags: Sequence[str] = ()) -> Self:
+        """Checks Beam's flags, and lets the storage use the credentials and endpoints in them."""
         _check_flags(flags, own_flags)
-        self.options = beam_options.PipelineOptions(list(flags))
-        FileSystems.set_options(self.options)
-        self._cloud = self.options.view_as(beam_options.GoogleCloudOptions)
-        self._flags = flags
-        name = self.options.view_as(beam_options.StandardOptions).runner or "DirectRunner"
-        self.kind = kind_of(name)
+        options = beam_options.PipelineOptions(list(flags))
+        if not any(flag.startswith("--direct_num_workers") for flag in flags):
+            options.view_as(beam_options.DirectOptions).direct_num_workers = _workers()
+        FileSystems.set_options(options)
+        return cls(options, options.view_as(beam_options.StandardOptions).runner or "DirectRunner")
+
+    @classmethod
+    def of(cls, pipeline: beam.Pipeline) -> Self:
+        return cls(pipeline.options, type(pipeline.runner).__name__)
 
     @property
     def is_local(self) -> bool:
@@ -60,15 +71,17 @@ class Runner:
                 )
 
     def spool(self, staging: Staging) -> Spool:
-        if self.is_local and not self._cloud.temp_location and not storage.is_local(staging.output):
-            scratch = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}")
-            return Spool(os.path.join(scratch, staging.run))
-        return spool_for(staging, self._cloud.temp_location, spills=not self.is_local)
+        if root := self._cloud.temp_location:
+            folder = storage.join(loading.absolute(root), "recordmill", staging.run)
+        elif self.is_local and not storage.is_local(staging.output):
+            folder = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}", staging.run)
+        else:
+            folder = storage.join(staging.folder, "scratch")
+        return Spool(folder, spills=not self.is_local)
 
     @contextlib.contextmanager
     def pipeline(self) -> Iterator[beam.Pipeline]:
         self.options.view_as(beam_options.SetupOptions).save_main_session = False
-        self.options.view_as(beam_options.TypeOptions).pipeline_type_check = False
         with self._local() if self.is_local else shipping.shipped(self.options):
             try:
                 pipeline = beam.Pipeline(options=self.options)
@@ -81,11 +94,10 @@ class Runner:
         """Uses a thread for each core, since Arrow, NumPy and TensorFlow all release the GIL."""
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
-        if not any(flag.startswith("--direct_num_workers") for flag in self._flags):
-            workers = min(_cores(), _MAX_DEFAULT_WORKERS)
-            self.options.view_as(beam_options.DirectOptions).direct_num_workers = workers
         interval = sys.getswitchinterval()
-        sys.setswitchinterval(1e-4)  # Or each short call into Arrow waits 5 ms for the import below.
+        sys.setswitchinterval(
+            1e-4
+        )  # Or each short call into Arrow waits 5 ms for the import below.
         importer = threading.Thread(target=importlib.import_module, args=["tensorflow_transform"])
         importer.start()
         try:
@@ -94,19 +106,9 @@ class Runner:
             sys.setswitchinterval(interval)
 
 
-def kind_of(runner: str) -> str:
-    return runner.rsplit(".", 1)[-1].lower().removesuffix("runner")
-
-
-def spool_for(staging: Staging, temp_location: str | None, *, spills: bool) -> Spool:
-    if not temp_location:
-        return Spool(storage.join(staging.folder, "scratch"), spills)
-    root = os.path.abspath(temp_location) if storage.is_local(temp_location) else temp_location
-    return Spool(storage.join(root, "recordmill", staging.run), spills)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+def _workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MAX_DEFAULT_WORKERS)
 
 
 def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
@@ -122,7 +124,9 @@ def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
     except argparse.ArgumentError as error:
         raise ConfigError(f"{error}.") from None
     if unknown and not unknown[0].startswith("-"):
-        raise ConfigError(f"Unexpected {unknown[0]!r}. Give each `--input` one path or quoted glob.")
+        raise ConfigError(
+            f"Unexpected {unknown[0]!r}. Give each `--input` one path or quoted glob."
+        )
     if unknown:
         flag = unknown[0].split("=")[0]
         known = [*parser._option_string_actions, *own_flags]

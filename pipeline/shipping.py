@@ -42,7 +42,9 @@ def build_wheel(folder: Path) -> Path:
         lines = ["Metadata-Version: 2.1", "Name: recordmill", f"Version: {pipeline.__version__}"]
         lines += [f"Requires-Dist: {pin}" for pin in pins()]
         wheel.writestr(f"{name}.dist-info/METADATA", "\n".join(lines) + "\n")
-        tags = "Wheel-Version: 1.0\nGenerator: recordmill\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        tags = (
+            "Wheel-Version: 1.0\nGenerator: recordmill\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
         wheel.writestr(f"{name}.dist-info/WHEEL", tags)
     return path
 

@@ -64,6 +64,9 @@ def create(path: str) -> Iterator[BinaryIO]:
     file = FileSystems.create(draft, compression_type=CompressionTypes.UNCOMPRESSED)
     try:
         yield file
+        if path.startswith("s3://") and not file.tell():
+            # S3 refuses an upload of no parts, and Beam sends none for an empty file.
+            file.raw._uploader._write_to_s3(b"")
         file.close()
     except BaseException:
         if draft == path:

@@ -127,7 +127,9 @@ def _computes(op: Op) -> bool:
 def _feature_options(ops: Sequence[Op]) -> dict[str, Any]:
     shared: dict[str, Any] = {}
     for op in ops:
-        for key, value in op.model_dump(include=set(FEATURE_OPTIONS), exclude_defaults=True).items():
+        for key, value in op.model_dump(
+            include=set(FEATURE_OPTIONS), exclude_defaults=True
+        ).items():
             if shared.setdefault(key, value) != value:
                 raise ValueError(f"`{key}` applies to the whole chain. Give it once")
     return shared

@@ -1,4 +1,4 @@
-"""Saves a `preprocessing_fn` without analyzers as the folders that `tft.TFTransformOutput` opens."""
+"""Saves a `preprocessing_fn` without analyzers as the folders of a `tft.TFTransformOutput`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

@@ -17,7 +17,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     from pipeline import inference, launch, plan, runners
     from pipeline.readers import sources
 
-    runners.Runner(beam_flags, flags.own)
+    runners.Runner.from_flags(beam_flags, flags.own)
     with launch.plain_errors():
         resolved = inference.resolve(config, sources.find(config.input))
     plan.Plan.of(resolved.config)

@@ -32,7 +32,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
     from pipeline import launch, runners
 
-    runner = runners.Runner(beam_flags, flags.own)
+    runner = runners.Runner.from_flags(beam_flags, flags.own)
     job = launch.prepare(config, flags.output, runner, overwrite=flags.overwrite)
     output = job.context.staging.output
     shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
@@ -53,7 +53,13 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
 def _choices(resolved: "Resolved") -> Iterator[str]:
     config, reasons = resolved.config, resolved.reasons
-    if not (names := [name for name in config.columns if {("features", name), ("columns", name)} & reasons.keys()]):
+    if not (
+        names := [
+            name
+            for name in config.columns
+            if {("features", name), ("columns", name)} & reasons.keys()
+        ]
+    ):
         return
     yield "Inferred from a sample (`recordmill infer` prints this as a config to edit):"
     width = min(max(map(len, names)), 32)

@@ -33,7 +33,7 @@ class Terminal(contextlib.ExitStack):
         if self._quiet and sys.stderr is sys.__stderr__:
             self._stderr = self.enter_context(os.fdopen(os.dup(2), "w"))
             self.callback(os.dup2, self._stderr.fileno(), 2)
-            self.callback(sys.stderr.flush)
+            self.callback(lambda: sys.stderr.flush())
             with open(os.devnull, "w") as nowhere:
                 os.dup2(nowhere.fileno(), 2)
         return self

@@ -17,10 +17,12 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     from pipeline import launch, runners
     from pipeline.output import verification
 
-    runners.Runner(beam_flags, flags.own)
+    runners.Runner.from_flags(beam_flags, flags.own)
     with launch.plain_errors():
         faults = list(verification.faults(loading.absolute(flags.output).rstrip("/")))
     if faults:
         more = [f"and {len(faults) - _MAX_FAULTS:,} more"] * (len(faults) > _MAX_FAULTS)
-        raise DataError("\n  ".join([f"{flags.output} is not whole:", *faults[:_MAX_FAULTS], *more]))
+        raise DataError(
+            "\n  ".join([f"{flags.output} is not whole:", *faults[:_MAX_FAULTS], *more])
+        )
     terminal.say(f"{flags.output} is whole: checksums, counts, schema and graph agree.")

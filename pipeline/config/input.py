@@ -86,7 +86,7 @@ class Column(Conventions):
 
     type: ColumnType | None = None
     format: str | None = None
-    replace: dict[Spelling, Spelling] = {}
+    replace: dict[Spelling, Spelling] = pydantic.Field({})
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -37,6 +37,7 @@ def render(config: Config, comments: Comments | None = None) -> str:
                 document[section].yaml_add_eol_comment(repr(comment)[1:-1], key, column=0)
     yaml, text = YAML(), io.StringIO()
     yaml.width = 2**20
+    yaml.brace_single_entry_mapping_in_flow_sequence = True
     yaml.dump(document, text)
     return text.getvalue()
 

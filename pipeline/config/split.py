@@ -26,7 +26,9 @@ def check_names(names: Iterable[str]) -> None:
                 f" and none of {', '.join(sorted(_RESERVED))}"
             )
         if seen.setdefault(name.casefold(), name) != name:
-            raise ValueError(f"the splits {seen[name.casefold()]!r} and {name!r} differ only in case")
+            raise ValueError(
+                f"the splits {seen[name.casefold()]!r} and {name!r} differ only in case"
+            )
     if len(seen) > MAX_SPLITS:
         raise ValueError(f"there are more than {MAX_SPLITS} splits")
 

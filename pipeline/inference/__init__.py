@@ -44,12 +44,32 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
     return resolved
 
 
+def without_sample(config: Config) -> Config:
+    """Fills the gaps of a config that gives every column's type, by type alone."""
+    if config.features is None:
+        chains = {
+            name: (parse_op(features.BY_TYPE[column.type]),)
+            for name, column in config.columns.items()
+            if column.type and name not in _spared(config)
+        }
+        config = config.changed(features=chains or None)
+    return with_defaults(config)
+
+
+def _spared(config: Config) -> set[str | None]:
+    """Returns the columns that have a job other than to be features."""
+    label = config.label.column if config.label else None
+    return {label, config.split.column if config.split.method == "column" else None}
+
+
 def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, sparse: bool) -> None:
     config = resolved.config
     unseen = {name: one for name, one in config.columns.items() if name not in cells.column_names}
     for name, column in unseen.items():
         if not (sparse and column.type):
-            raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, cells.column_names)}")
+            raise ConfigError(
+                f"columns: unknown column {name!r}. {suggest(name, cells.column_names)}"
+            )
     allowed: dict[str, set[str]] = {}
     for name, (first, *_) in config.chains_by_column:
         allowed[name] = allowed.get(name, set(first.takes)) & set(first.takes)
@@ -72,9 +92,7 @@ def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, spars
 
 def _choose_features(resolved: Resolved, cells: pa.Table) -> None:
     config = resolved.config
-    spared = {config.label.column} if config.label else set()
-    if config.split.method == "column":
-        spared.add(str(config.split.column))
+    spared = _spared(config)
     chains: dict[str, tuple[Op, ...]] = {}
     for name in cells.column_names:
         if name not in spared:

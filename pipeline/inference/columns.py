@@ -109,7 +109,9 @@ def _are_bools(values: pa.StringArray) -> bool:
 def _allowed(guess: Guess, values: pa.StringArray, takes: Collection[str] | None) -> Guess:
     """Lets the ops decide where the cells allow it. Otherwise the plan reports the mismatch."""
     if not takes or guess.column.type in takes:
-        return Guess(guess.column) if takes and "float" not in takes and "string" in takes else guess
+        return (
+            Guess(guess.column) if takes and "float" not in takes and "string" in takes else guess
+        )
     if "string" in takes:
         return Guess(typed(guess.column, "string", format=None, decimal=None, thousands=None))
     if not len(values) or (guess.column.type == "int" and "timestamp" in takes):

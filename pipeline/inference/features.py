@@ -11,7 +11,13 @@ from pipeline import parsing
 from pipeline.config.input import Column
 from pipeline.parsing import raw
 
-TOP_K = 10_000
+BY_TYPE: dict[str, dict[str, Any]] = {
+    "float": {"op": "z_score"},
+    "int": {"op": "z_score"},
+    "bool": {"op": "keep", "fill": 0},
+    "timestamp": {"op": "calendar", "cyclic": True},
+    "string": {"op": "vocabulary", "top_k": 10_000},
+}
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
@@ -31,9 +37,9 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column) -> Choice:
     if column.type == "timestamp":
         has_time = bool((values.to_numpy() % 86_400).any())
         parts = ["month", "weekday", "hour"] if has_time else ["month", "weekday"]
-        return {"op": "calendar", "parts": parts, "cyclic": True}, "a time"
+        return BY_TYPE["timestamp"] | {"parts": parts}, "a time"
     if column.type == "bool":
-        return {"op": "keep", "fill": 0, "flag_missing": len(values) < len(cells)}, "0 or 1"
+        return BY_TYPE["bool"] | {"flag_missing": len(values) < len(cells)}, "0 or 1"
     if column.type == "string":
         return _for_text(values, distinct, unique)
     if column.type == "int":
@@ -41,8 +47,8 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column) -> Choice:
         if counts_rows or (unique and _ID_NAME.search(name)):
             return None, "it looks like an id"
         if _ID_NAME.search(name) or _CODE_NAME.search(name):
-            return {"op": "vocabulary", "top_k": TOP_K}, f"a code, {distinct:,} in the sample"
-    return {"op": "z_score"}, "a number"
+            return BY_TYPE["string"], f"a code, {distinct:,} in the sample"
+    return BY_TYPE["float"], "a number"
 
 
 def _for_text(values: pa.StringArray, distinct: int, unique: bool) -> Choice:
@@ -51,4 +57,4 @@ def _for_text(values: pa.StringArray, distinct: int, unique: bool) -> Choice:
         return None, "it looks like free text"
     if unique:
         return None, "it looks like an id"
-    return {"op": "vocabulary", "top_k": TOP_K}, f"{distinct:,} values in the sample"
+    return BY_TYPE["string"], f"{distinct:,} values in the sample"

@@ -53,4 +53,6 @@ class Staging:
         """Stages a folder's files under a name of this attempt's own. Returns that, and them."""
         folder = storage.join(self.folder, f"tree.{os.urandom(6).hex()}")
         files = storage.tree(source).items()
-        return folder, [self.put_pieces(name, storage.pieces(one.path), folder) for name, one in files]
+        return folder, [
+            self.put_pieces(name, storage.pieces(one.path), folder) for name, one in files
+        ]

@@ -37,7 +37,7 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
     output, manifest = staging.output, current(staging.output)
     if manifest and not staging.overwrite:
         raise ConfigError(
-            f"{output} holds an output of another input or config. Give `--overwrite` to replace it."
+            f"{output} holds the output of another input or config. `--overwrite` replaces it."
         )
     ours, paths = set(manifests.files_of(manifest) if manifest else ()), set(paths)
     for path in sorted(set(storage.tree(output)) - ours):
@@ -61,7 +61,9 @@ def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -
         journal = {
             "run": staging.run,
             "stale": sorted(check_replaceable(staging, paths) - set(paths)),
-            "moves": [(one.location.removeprefix(output + "/"), one.path) for one in [*files, last]],
+            "moves": [
+                (one.location.removeprefix(output + "/"), one.path) for one in [*files, last]
+            ],
         }
         storage.write(storage.join(output, JOURNAL), json.dumps(journal).encode())
         finish(output, renew)
@@ -72,7 +74,11 @@ def finish(output: str, renew: locks.Renew) -> None:
     if not storage.exists(path := storage.join(output, JOURNAL)):
         return
     journal = json.loads(storage.read(path))
-    names = [journal["run"], *journal["stale"], *(name for move in journal["moves"] for name in move)]
+    names = [
+        journal["run"],
+        *journal["stale"],
+        *(name for move in journal["moves"] for name in move),
+    ]
     if not all(map(layout.is_inside, names)):
         raise DataError(f"{path} lists a file outside its folder.")
     present = storage.tree(output)

@@ -1,11 +1,12 @@
 """Checks an output against its manifest."""
 
-import gzip
 import hashlib
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+import pyarrow as pa
 
 from pipeline import storage
 from pipeline.errors import DataError
@@ -49,8 +50,10 @@ def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
 
 
 def _sha256(path: str) -> str:
-    with storage.open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.sha256()
+    for piece in storage.pieces(path):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def _count_faults(manifest: Manifest) -> Iterator[str]:
@@ -78,7 +81,8 @@ def _shard_faults(
 ) -> Iterator[str]:
     count = 0
     with storage.open_file(storage.join(output, shard["path"])) as file:
-        records = tfrecord.read(gzip.open(file) if compression else file, shard["path"])  # type: ignore[arg-type]
+        content = pa.CompressedInputStream(file, compression) if compression else file
+        records = tfrecord.read(content, shard["path"])
         try:
             while batch := list(itertools.islice(records, _BATCH)):
                 tf.io.parse_example(batch, spec)

@@ -79,7 +79,9 @@ def _held(folder: str) -> contextlib.AbstractContextManager[None]:
 def _clear(folder: str) -> None:
     files = storage.tree(folder)
     if any(name.startswith(f"{layout.REJECTED}/") for name in files):
-        storage.delete(one.path for name, one in files.items() if not name.startswith(layout.REJECTED))
+        storage.delete(
+            one.path for name, one in files.items() if not name.startswith(layout.REJECTED)
+        )
     else:
         storage.delete_tree(folder)
         storage.prune(os.path.dirname(folder))

@@ -23,4 +23,6 @@ def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     cells = arrays.flat(cells)
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_boolean(cells.type) and column.type in ("int", "float"):
+        cells = cells.cast(pa.int8())
     return _PARSERS[column.type](cells, column)

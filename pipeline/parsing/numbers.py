@@ -113,4 +113,4 @@ def _rounding_warnings(wide: NDArray[np.float64], values: NDArray[np.float32]) -
         return ()
     if len(np.unique(values)) >= 0.995 * len(np.unique(wide)):
         return ()
-    return ("has distinct values that float32 merges. If they are whole, set its type to int.",)
+    return ("has distinct values that float32 merges. The types int and float64 keep them.",)

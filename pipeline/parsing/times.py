@@ -28,7 +28,9 @@ def timestamps(cells: pa.Array, column: Column) -> Parsed:
     text = present(cells, column)
     values = _from_text(text, column.format)
     fault = f"is not a date of the form {column.format or 'YYYY-MM-DD'}. See the column's `format`"
-    return Parsed(values, {fault: arrays.mask(text.is_valid()) & (values.to_numpy() == MISSING_INT)})
+    return Parsed(
+        values, {fault: arrays.mask(text.is_valid()) & (values.to_numpy() == MISSING_INT)}
+    )
 
 
 def _from_text(text: pa.StringArray, pattern: str | None) -> pa.Int64Array:
@@ -36,7 +38,9 @@ def _from_text(text: pa.StringArray, pattern: str | None) -> pa.Int64Array:
     encoded = text.dictionary_encode()
     # Pandas would read "now" and "today".
     dated = pc.if_else(pc.match_substring_regex(encoded.dictionary, r"\d"), encoded.dictionary, "")
-    times = pd.to_datetime(dated.to_pandas(), format=pattern or "ISO8601", errors="coerce", utc=True)
+    times = pd.to_datetime(
+        dated.to_pandas(), format=pattern or "ISO8601", errors="coerce", utc=True
+    )
     seconds = _seconds(pa.array(times.astype(np.int64)), times.dt.unit)
     return seconds.take(encoded.indices).fill_null(MISSING_INT)
 

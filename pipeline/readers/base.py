@@ -78,7 +78,7 @@ class Reader:
     Attributes:
         suffixes: The file name endings that imply it.
         typed: Whether its files state their columns' types.
-        sparse: Whether a record simply leaves out what it lacks, so that a sample may miss a column.
+        sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
         columns: The columns to read. While they are being inferred it is None, and all are read.
     """
 
@@ -108,7 +108,9 @@ class Reader:
     def match(self, source: Source, found: Sequence[str]) -> dict[str, int]:
         """Returns where each column is among a file's names, whatever their case and spacing."""
         if len(found) > MAX_COLUMNS:
-            raise DataError(f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}.")
+            raise DataError(
+                f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}."
+            )
         exact = {name: position for position, name in enumerate(found)}
         loose = {folded(name): position for position, name in enumerate(found)}
         if len(exact) < len(found):

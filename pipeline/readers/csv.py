@@ -52,19 +52,14 @@ class Csv(LineReader):
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
         options = self.options
         if options.delimiter is None:
-            unquoted = Csv(options.model_copy(update={"quote": None}))
-            sample = "".join(unquoted._head(source)[0]).encode()
-            options = options.model_copy(
-                update={"delimiter": csv_head.sniff(sample, options.quote, None)[0]}
-            )
-        records, _, rows = Csv(options)._rows(source)
-        if not rows:
+            head = Csv(options.model_copy(update={"quote": None}))._head(source)[0]
+            delimiter = csv_head.delimiter_of("".join(head), options.quote)
+            options = options.model_copy(update={"delimiter": delimiter})
+        if not (rows := Csv(options)._rows(source)[2]):
             raise DataError(f"{source.path} has no rows.")
         titles = csv_head.count_titles(rows)
         if (header := options.header) is None:
-            sample = "".join(records[titles:]).encode()
-            guess = csv_head.sniff(sample, options.quote, options.delimiter)[1]
-            header = csv_head.has_header(rows[titles:], guess, options.names or named)
+            header = csv_head.has_header(rows[titles:], options.names or named)
         names = options.names
         if not header and not names:
             width = collections.Counter(map(len, rows[titles:])).most_common(1)[0][0]
@@ -75,7 +70,7 @@ class Csv(LineReader):
     def header(self, source: Source) -> Header:
         records, lines, rows = self._rows(source)
         if not rows:
-            return Header({name: 0 for name in self.columns or ()}, 1, self.options.skip_rows + 1)
+            return Header(dict.fromkeys(self.columns or (), 0), 1, self.options.skip_rows + 1)
         top = self._count_titles(rows)
         names = self.options.names or [
             tidy(cell) or f"c{position}"
@@ -95,7 +90,9 @@ class Csv(LineReader):
         records, lines = self.records(source, stretch, line)
         if len(runaways := delimited.runaway_quotes(stretch)):
             line += int(np.searchsorted(stretch.line_ends, runaways[0], side="right"))
-            raise DataError(f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}")
+            raise DataError(
+                f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
+            )
         grid = delimited.Grid(stretch)
         table, fits = grid.table(header.width, len(records))
         filled = ~delimited.blank(records, self.syntax)
@@ -164,7 +161,9 @@ def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
     ends = stretch.record_ends()
     if not len(ends := ends[block.first_line + ends + 1 >= line]):
         return Stretch(b"", syntax), line
-    return Stretch(stretch.data[stretch.line_ends[ends[0]] :], syntax), block.first_line + int(ends[0]) + 1
+    return Stretch(stretch.data[stretch.line_ends[ends[0]] :], syntax), block.first_line + int(
+        ends[0]
+    ) + 1
 
 
 def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:

@@ -1,9 +1,13 @@
 """Works out a CSV file's delimiter, its header, and the title rows above that."""
 
 import collections
+import contextlib
+import csv
+import io
 import re
 import tempfile
 from collections.abc import Sequence
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -19,24 +23,26 @@ _VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECA
 _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
 
-def sniff(data: bytes, quote: str | None, delimiter: str | None) -> tuple[str, bool]:
-    """Returns DuckDB's guess of the delimiter, and of whether there is a header."""
-    fixed = {"quote": quote or "", "escape": quote or "", "comment": ""}
-    if delimiter and delimiter != "whitespace":
-        fixed["delim"] = delimiter
-    arguments = "".join(f", {name} = ${name}" for name in fixed)
+def delimiter_of(text: str, quote: str | None) -> str:
+    """A quote left open makes the sniffer settle on a character that the text does not have."""
+    guesses = (_sniff("Delimiter", text, quote=one) for one in (quote or "", ""))
+    return next((guess for guess in guesses if guess and guess in text), ",")
+
+
+def _sniff(what: str, text: str, **known: str) -> Any:
+    """Returns DuckDB's guess, if it has one."""
+    known |= {"escape": known["quote"], "comment": ""}
+    arguments = "".join(f", {name} = ${name}" for name in known)
     with tempfile.NamedTemporaryFile() as file, duckdb.connect() as database:
-        file.write(re.sub(rb"\r\n?", b"\n", data))
+        file.write(re.sub(r"\r\n?", "\n", text).encode())
         file.flush()
-        try:
-            [(guess, has_header)] = database.execute(
-                "SELECT Delimiter, HasHeader FROM sniff_csv($path, null_padding = true,"
-                f" strict_mode = false, parallel = false{arguments})",
-                {"path": file.name, **fixed},
-            ).fetchall()
-        except duckdb.Error:
-            return delimiter or ",", True
-    return delimiter or ("\t" if guess == "\\t" else guess), has_header
+        with contextlib.suppress(duckdb.Error):
+            return database.execute(
+                f"SELECT {what} FROM sniff_csv($path, null_padding = true, strict_mode = false,"
+                f" parallel = false{arguments})",
+                {"path": file.name, **known},
+            ).fetchall()[0][0]
+    return None
 
 
 def rows_of(stretch: Stretch) -> list[Row]:
@@ -67,8 +73,8 @@ def count_titles(rows: Sequence[Row]) -> int:
     return 0
 
 
-def has_header(rows: Sequence[Row], guess: bool, named: Sequence[str]) -> bool:
-    """Corrects the sniffer's `guess`, which goes by types alone, where the cells tell more."""
+def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
+    """Asks the sniffer, which goes by types alone, unless the cells or the config tell more."""
     first, rest = rows[0], rows[1:]
     if {folded(name) for name in named} & {folded(cell) for cell in first}:
         return True
@@ -83,7 +89,10 @@ def has_header(rows: Sequence[Row], guess: bool, named: Sequence[str]) -> bool:
     if not words or all(others.count(cell) > 1 for cell, others in words[:1]):
         return False
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
-    return guess or len(words) + len(set(years)) == extent(first)
+    if len(words) + len(set(years)) == extent(first):
+        return True
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return bool(_sniff("HasHeader", text.getvalue(), quote='"', delim=","))
 
 
 def _holds_values(cells: Sequence[str]) -> bool:

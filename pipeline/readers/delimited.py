@@ -93,7 +93,9 @@ class Grid:
             return pa.schema(types).empty_table()
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=types, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ReadOptions(
+                column_names=types, use_threads=False, block_size=len(data) + 1
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._delimiter.decode(),
                 quote_char=self._stretch.syntax.quote.decode() or False,
@@ -131,5 +133,7 @@ def _without_spaces_before_quotes(stretch: Stretch) -> Stretch:
         return stretch
     opening = stretch.is_boundary(cells - 1) & ~stretch.quoted(quotes)
     counts = (quotes - cells)[opening]
-    spaces = np.repeat(cells[opening], counts) + arrays.positions_in_runs(np.append(0, counts.cumsum()))
+    spaces = np.repeat(cells[opening], counts) + arrays.positions_in_runs(
+        np.append(0, counts.cumsum())
+    )
     return Stretch(np.delete(stretch.codes, spaces).tobytes(), stretch.syntax)

@@ -47,7 +47,9 @@ class JsonLines(LineReader):
             rejects = rejects_of(lines[~valid], "is not a JSON object", records.filter(~valid))
             records, lines = records.filter(valid), lines[valid]
             if block.first_line == 1 and len(rejects) and not len(records):
-                raise DataError(f"{block.source.path} is not JSON Lines, with an object on each line.")
+                raise DataError(
+                    f"{block.source.path} is not JSON Lines, with an object on each line."
+                )
             table = _extract(database, records, self._paths(block.source, database, records))
         yield Cells(block.source, table, lines, records, rejects)
 
@@ -56,7 +58,9 @@ class JsonLines(LineReader):
     ) -> dict[str, list[Path]]:
         """Returns the paths of each column. No record need have any, and they may differ."""
         shapes = _select(database, "json_structure(record)", records).unique()
-        found = dict.fromkeys(path for shape in shapes for path in _leaves(json.loads(shape.as_py())))
+        found = dict.fromkeys(
+            path for shape in shapes for path in _leaves(json.loads(shape.as_py()))
+        )
         names = {path: tidy(".".join(path)) for path in found}
         parents = {path[:depth] for path in found for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
@@ -71,7 +75,9 @@ class JsonLines(LineReader):
 
 def _select(database: duckdb.DuckDBPyConnection, what: str, records: pa.Array, *values: Any) -> Any:
     database.register("records", pa.table({"record": records}))
-    return arrays.flat(database.execute(f"SELECT {what} FROM records", values).to_arrow_table()[0])
+    return arrays.flat(
+        database.sql(f"SELECT {what} FROM records", params=values).to_arrow_table()[0]
+    )
 
 
 def _are_objects(database: duckdb.DuckDBPyConnection, records: pa.StringArray) -> Mask:
@@ -91,7 +97,8 @@ def _extract(
 ) -> pa.Table:
     distinct = list(dict.fromkeys(path for choices in paths.values() for path in choices))
     pointers = [
-        "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in distinct
+        "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+        for path in distinct
     ]
     found = {}
     if distinct:

@@ -1,6 +1,6 @@
 """Cuts files of lines into blocks of whole records.
 
-A plain file is cut in parallel. Each byte range is scanned twice over, as if it began outside quotes
+A plain file is cut in parallel. Each byte range is scanned twice, as if it began outside quotes
 and as if it began inside, and `join` then follows the true state from the start of the file. A
 compressed or re-encoded file can only be read from its start.
 """

@@ -41,17 +41,23 @@ class TfRecord(Reader):
         try:
             batch = ExamplesToRecordBatchDecoder().DecodeBatch(records)
         except RuntimeError as error:
-            raise DataError(f"{block.source.path} does not hold uniform tf.Examples: {error}") from None
+            raise DataError(
+                f"{block.source.path} does not hold uniform tf.Examples: {error}"
+            ) from None
         found = dict(zip(batch.schema.names, batch.columns, strict=True))
         absent = pa.nulls(len(records))
-        columns = {name: _unwrapped(found.get(name, absent)) for name in self.columns or sorted(found)}
+        columns = {
+            name: _unwrapped(found.get(name, absent)) for name in self.columns or sorted(found)
+        }
         yield Cells(block.source, pa.table(columns), block.first_line + np.arange(len(records)))
 
 
 _RECORDS = pa.schema({"record": pa.binary()})
 
 
-def _block(source: Source, first: int, records: list[bytes], put: Callable[[bytes], Parcel]) -> Block:
+def _block(
+    source: Source, first: int, records: list[bytes], put: Callable[[bytes], Parcel]
+) -> Block:
     return Block(source, first, put(pa.record_batch([records], _RECORDS).serialize().to_pybytes()))
 
 

@@ -38,7 +38,9 @@ class Census:
         return total
 
     def class_counts(self, split: str) -> dict[str, int]:
-        return {name: rows for (where, name), rows in sorted(self.classes.items()) if where == split}
+        return {
+            name: rows for (where, name), rows in sorted(self.classes.items()) if where == split
+        }
 
     def class_order(self, train: str) -> list[str]:
         """Returns train's classes and then the others, so that no other split moves an id."""
@@ -63,7 +65,9 @@ class TakeCensus(beam.PTransform):
 def census_of(chunk: Chunk) -> Census:
     ledger, census = chunk.ledger.table(), Census()
     keys = [name for name in ("split", "class") if name in ledger.column_names]
-    groups = ledger.group_by(keys, use_threads=False).aggregate([("size", "sum"), ("size", "count")])
+    groups = ledger.group_by(keys, use_threads=False).aggregate(
+        [("size", "sum"), ("size", "count")]
+    )
     for group in groups.to_pylist():
         census.rows[group["split"]] += group["size_count"]
         census.sizes[group["split"]] += group["size_sum"]
@@ -78,7 +82,9 @@ def check(census: Census, plan: Plan, tally: Tally) -> Census:
     except ValueError as error:
         raise DataError(f"Cannot split the rows: {error}.") from None
     if not census.rows[plan.train]:
-        fates = ", ".join(f"{tally.rows[fate]:,} {fate}" for fate in ("read", "rejected", "filtered"))
+        fates = ", ".join(
+            f"{tally.rows[fate]:,} {fate}" for fate in ("read", "rejected", "filtered")
+        )
         others = "".join(f", {rows:,} in {name}" for name, rows in sorted(census.rows.items()))
         raise DataError(
             f"The split {plan.train!r} has no rows ({fates}{others}). Check the input, `filters`"

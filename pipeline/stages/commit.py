@@ -1,7 +1,6 @@
 """Checks that every row is accounted for, and publishes the output."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ def commit(
     tally: Tally,
     context: Context,
     census: Census,
-    overlap: Counter[str],
+    overlap: dict[str, int],
     graph: Graph,
     shards: Iterable[Shard],
 ) -> Manifest:
@@ -70,7 +69,7 @@ def account(tally: Tally, census: Census, shards: Sequence[Shard]) -> dict[str, 
 
 
 def _splits(
-    plan: Plan, census: Census, overlap: Counter[str], shards: Sequence[Shard]
+    plan: Plan, census: Census, overlap: dict[str, int], shards: Sequence[Shard]
 ) -> dict[str, Any]:
     splits = {}
     for name in dict.fromkeys([*plan.expected_splits, *sorted(census.rows)]):
@@ -78,7 +77,7 @@ def _splits(
         splits[name] = {
             "rows": census.rows[name],
             "records": sum(shard.records for shard in own),
-            **({} if name == plan.train else {"also_in_train": overlap[name]}),
+            **({} if name == plan.train else {"also_in_train": overlap.get(name, 0)}),
             **({"classes": census.class_counts(name)} if _has_classes(census) else {}),
             "shards": [
                 {
@@ -109,7 +108,7 @@ def _label(plan: Plan, census: Census) -> dict[str, Any] | None:
 
 
 def _warnings(
-    plan: Plan, tally: Tally, census: Census, overlap: Counter[str], graph: Graph
+    plan: Plan, tally: Tally, census: Census, overlap: dict[str, int], graph: Graph
 ) -> Iterator[str]:
     if tally.rows["rejected"]:
         yield f"{rejects.describe(tally)} They are listed under {layout.REJECTED}/."

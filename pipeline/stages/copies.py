@@ -21,7 +21,7 @@ from pipeline.stages import hashing
 from pipeline.stages.chunk import Chunk, with_column
 from pipeline.stages.context import Context
 from pipeline.stages.exchange import Exchange, for_each_part, gathered, with_parts
-from pipeline.stages.tally import Tally
+from pipeline.stages.tally import Tallied, Tally
 
 _CLAIM_BYTES = 64
 
@@ -79,7 +79,7 @@ def answer(table: pa.Table, context: Context) -> Iterator[pa.Table]:
 
 def settle(
     joined: tuple[Iterable[Chunk], Iterable[Parcel]], context: Context
-) -> Iterator[Chunk | beam.pvalue.TaggedOutput]:
+) -> Iterator[Chunk | Tallied]:
     (chunk,), parcels = joined[0], list(joined[1])
     ledger, bounds = _grouped(chunk.ledger.table(), context)
     positions, before = ledger["position"].to_numpy(), np.zeros(len(ledger), np.int64)

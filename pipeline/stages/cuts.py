@@ -67,6 +67,7 @@ def binned(ranks: pa.Table, shift: int) -> pa.Table:
     return added([ranks.set_column(1, "rank", _bins(ranks, shift))])
 
 
+@beam.typehints.no_annotations
 def targets(bins: pa.Table, shares: Sequence[float]) -> _Targets:
     found: _Targets = {}
     for stratum, ranks, counts in _strata(bins):
@@ -85,6 +86,7 @@ def candidates(ranks: pa.Table, shift: int, wanted: _Targets) -> pa.Table:
     return added([ranks.filter(pc.is_in(keys, pa.array(pairs, pa.string())))])
 
 
+@beam.typehints.no_annotations  # Beam would take an int to fit int64.
 def cuts(near: pa.Table, shift: int, wanted: _Targets) -> Cuts:
     found = {stratum: [PAST_ALL] * len(places) for stratum, places in wanted.items()}
     for stratum, ranks, counts in _strata(near):

@@ -1,5 +1,6 @@
 """Brings together the rows of many tables that share a `part`."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -47,7 +48,7 @@ def cut(table: pa.Table, context: Context, modulus: int | None) -> Iterable[Piec
         order = np.argsort(keys, kind="stable")
         keys, table = keys[order], table.take(order)
     bounds = arrays.runs(keys)
-    pieces = (table[start:stop] for start, stop in zip(bounds[:-1], bounds[1:], strict=True))
+    pieces = (table[start:stop] for start, stop in itertools.pairwise(bounds))
     return zip(keys[bounds[:-1]].tolist(), context.spool.send(pieces), strict=True)
 
 
@@ -71,6 +72,7 @@ def gathered(parcels: Iterable[Parcel]) -> pa.Table:
 def for_each_part(function: Callable[..., Iterable[Any]], *args: Any) -> beam.PTransform:
     """Calls `function(table, *args)` on each part that an `Exchange` has brought together."""
 
+    @beam.typehints.no_annotations
     def call(part: tuple[int, Iterable[Parcel]], *values: Any) -> Iterable[Any]:
         return function(gathered(part[1]), *values)
 

@@ -1,10 +1,11 @@
 """Fits the features on train's buckets."""
 
+import itertools
 import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import apache_beam as beam
 import numpy as np
@@ -68,7 +69,7 @@ class FitFeatures(beam.PTransform):
 
 def summaries_of(
     bucket: Bucket, context: Context, census: Census
-) -> Iterator[pa.Table | beam.pvalue.TaggedOutput]:
+) -> Iterator[pa.Table | beam.pvalue.TaggedOutput[Literal["tokens"], pa.Table]]:
     plan = context.plan
     if bucket.split != plan.train:
         return
@@ -80,7 +81,9 @@ def summaries_of(
     if spread > 1:
         hashes = map(zlib.crc32, tokens["token"].cast(pa.binary()).to_pylist())
         parts = parts + np.fromiter(hashes, np.int64, len(tokens)) % spread
-    yield beam.pvalue.TaggedOutput("tokens", with_parts(tokens, parts % max(spread, _FEATURE_PARTS)))
+    yield beam.pvalue.TaggedOutput(
+        "tokens", with_parts(tokens, parts % max(spread, _FEATURE_PARTS))
+    )
 
 
 def select_tokens(table: pa.Table, context: Context) -> Iterator[pa.Table]:
@@ -118,5 +121,5 @@ def _each_feature(table: pa.Table, context: Context) -> Iterator[tuple[Feature, 
     indices = table["feature"].to_numpy()
     order = np.argsort(indices, kind="stable")
     table, bounds = table.take(order), arrays.runs(indices[order])
-    for start, stop in zip(bounds[:-1], bounds[1:], strict=True):
+    for start, stop in itertools.pairwise(bounds):
         yield context.plan.features[indices[order[start]]], table[start:stop]

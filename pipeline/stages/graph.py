@@ -32,7 +32,9 @@ class Graph:
     @property
     def batch_rows(self) -> int:
         """How many rows to transform at once, so that wide features do not take much memory."""
-        width = sum(math.prod(size or 64 for size in one["shape"]) for one in self.features.values())
+        width = sum(
+            math.prod(size or 64 for size in one["shape"]) for one in self.features.values()
+        )
         return max(1, min(_BATCH_ROWS, _BATCH_VALUES // width))
 
     def load(self) -> SavedGraph:

@@ -1,7 +1,7 @@
 """Counts the rows of each other split that also occur in train."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import apache_beam as beam
 import pyarrow as pa
@@ -13,11 +13,10 @@ from pipeline.stages.chunk import Chunk
 from pipeline.stages.context import Context
 from pipeline.stages.copies import part_count
 from pipeline.stages.exchange import Exchange, for_each_part, with_parts
-from pipeline.stages.tally import add_counters
 
 
 class CountOverlap(beam.PTransform):
-    """Returns one Counter, by split."""
+    """Returns one dict, by split. A split with no such row is left out."""
 
     def __init__(self, context: Context, census: beam.PCollection) -> None:
         super().__init__()
@@ -27,13 +26,13 @@ class CountOverlap(beam.PTransform):
         context, config = self._context, self._context.plan.config
         by_value = config.split.method in ("hash", "time") and isinstance(config.input.files, tuple)
         if by_value or config.dedupe:  # Equal rows then share a split, or are one row.
-            return self._census | beam.Map(lambda _: Counter())
+            return self._census | beam.Map(lambda _: {})
         return (
             chunks
             | beam.Map(identities, context, beam.pvalue.AsSingleton(self._census))
             | Exchange(context)
             | for_each_part(shared, context.plan.train)
-            | beam.CombineGlobally(add_counters)
+            | beam.CombineGlobally(added)
         )
 
 
@@ -44,10 +43,14 @@ def identities(chunk: Chunk, context: Context, census: Census) -> pa.Table:
     return with_parts(counts, hashing.scaled(counts["id0"].to_numpy(), parts))
 
 
-def shared(table: pa.Table, train: str) -> Iterator[Counter[str]]:
+def shared(table: pa.Table, train: str) -> Iterator[dict[str, int]]:
     in_train = pc.field("split") == train
     others = table.filter(~in_train).join(
         table.filter(in_train), ["id0", "id1"], join_type="left semi", use_threads=False
     )
     sums = others.group_by("split", use_threads=False).aggregate([("count_all", "sum")])
-    yield Counter({row["split"]: row["count_all_sum"] for row in sums.to_pylist()})
+    yield {row["split"]: row["count_all_sum"] for row in sums.to_pylist()}
+
+
+def added(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter()))

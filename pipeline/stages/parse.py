@@ -17,7 +17,7 @@ from pipeline.stages import hashing, rejects, tally
 from pipeline.stages.chunk import Chunk
 from pipeline.stages.context import Context
 from pipeline.stages.sift import sift
-from pipeline.stages.tally import Tally
+from pipeline.stages.tally import Tallied, Tally
 from transforms.ops.vocabulary import Classes
 
 _LINE_BITS = 40
@@ -36,7 +36,7 @@ class Parse(beam.PTransform):
         return outputs.chunks, total | beam.Map(rejects.check, self._context)
 
 
-def parse(cells: Cells, context: Context) -> Iterator[Chunk | beam.pvalue.TaggedOutput]:
+def parse(cells: Cells, context: Context) -> Iterator[Chunk | Tallied]:
     plan, source = context.plan, cells.source
     sifted = sift(cells, plan)
     first = sifted.rejects["line"][0].as_py() if len(sifted.rejects) else 0
@@ -44,8 +44,8 @@ def parse(cells: Cells, context: Context) -> Iterator[Chunk | beam.pvalue.Tagged
     counts = rejects.set_aside(sifted.rejects, source.path, name, context)
     counts.rows.update(read=cells.count, filtered=sifted.filtered)
     counts.warnings = sifted.warnings
-    for fate, rows in counts.rows.items():
-        tally.count(fate, rows)
+    for fate, count in counts.rows.items():
+        tally.count(fate, count)
     yield beam.pvalue.TaggedOutput("tally", counts)
     if len(sifted.values):
         rows = sifted.lines + (source.number % 2**23 << _LINE_BITS)
@@ -73,7 +73,10 @@ def ledger_of(values: pa.Table, rows: arrays.Ints, given_split: str, plan: Plan)
     ledger = {
         "position": np.arange(len(values), dtype=np.int32),
         "row": rows,
-        **{"id0": identity[0], "id1": identity[1], "key0": key[0], "key1": key[1]},
+        "id0": identity[0],
+        "id1": identity[1],
+        "key0": key[0],
+        "key1": key[1],
         "copy": np.zeros(len(values), np.int64),
         "size": arrays.lengths_of(whole),
         "split": pa.repeat(given_split, len(values)),

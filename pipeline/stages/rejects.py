@@ -33,8 +33,8 @@ def check(tally: Tally, context: Context) -> Tally:
     if tally.rows["rejected"] <= allowed * tally.rows["read"]:
         return tally
     examples = [
-        f"  {row['file']}, line {row['line']}: {_subject(row['column'])} {row['reason'].split('. ')[0]}:"
-        f" {row['text'][:80]!r}"
+        f"  {row['file']}, line {row['line']}: {_subject(row['column'])}"
+        f" {row['reason'].split('. ')[0]}: {row['text'][:80]!r}"
         for row in tally.examples
     ]
     raise DataError(

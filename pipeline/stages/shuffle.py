@@ -77,7 +77,9 @@ def sort(table: pa.Table, context: Context, census: Census) -> Iterator[Bucket]:
     order = pc.sort_indices(table, [("order", "ascending"), ("tie", "ascending")])
     names = [column.name for column in context.plan.inputs]
     values = encoded(pa.table(table.columns[: len(names)], names)).take(order)
-    yield Bucket(split, part - int(ends[at]) + counts[split], len(values), context.spool.put(values))
+    yield Bucket(
+        split, part - int(ends[at]) + counts[split], len(values), context.spool.put(values)
+    )
     progress.advance("Shuffling", len(values), census.rows.total())
 
 

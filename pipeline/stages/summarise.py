@@ -40,7 +40,9 @@ def numbers(table: pa.Table, bucket: int, features: Sequence[Feature]) -> pa.Tab
 def merged_numbers(table: pa.Table) -> Numbers:
     """Merges one feature's rows of `NUMBERS` in bucket order."""
     fields = [field.name for field in dataclasses.fields(Numbers)]
-    return Numbers.merge([Numbers(**row) for row in table.sort_by("bucket").select(fields).to_pylist()])
+    return Numbers.merge(
+        [Numbers(**row) for row in table.sort_by("bucket").select(fields).to_pylist()]
+    )
 
 
 def tokens(table: pa.Table, features: Sequence[Feature]) -> pa.Table:

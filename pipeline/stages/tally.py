@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import apache_beam as beam
 
@@ -44,11 +44,7 @@ class Tally:
         return total
 
 
-def add_counters(counters: Iterable[Counter[Any]]) -> Counter[Any]:
-    total: Counter[Any] = Counter()
-    for counter in counters:
-        total.update(counter)
-    return total
+Tallied: TypeAlias = beam.pvalue.TaggedOutput[Literal["tally"], Tally]
 
 
 def count(name: str, rows: int) -> None:

@@ -1,0 +1,20 @@
+"""Rows that come as Python objects and not from a file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+
+def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
+    """Returns cells of dicts, Beam rows or named tuples. What a row leaves out is missing."""
+    dicts = [row if isinstance(row, Mapping) else row._asdict() for row in rows]
+    return pa.table({name: _cells([row.get(name) for row in dicts]) for name in names})
+
+
+def _cells(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        # Mixed types, as in [1.5, "?"], are read as a file's text would be.
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
