@@ -1,0 +1,81 @@
+"""The click benchmark: Recordmill, its peers and the floor, in turn on the same file."""
+
+import argparse
+import gzip
+import shutil
+import tempfile
+from pathlib import Path
+
+import make_clicks
+import numpy as np
+import pandas as pd
+from measuring import HERE, Command, compare, recordmill
+
+RECORD_BYTES = 607
+VARIANTS = ["tft", "pandas", "floor", "one_shard", "from_gzip", "wide", "tenfold"]
+
+
+def commands(rows: int, wanted: list[str], folder: Path) -> dict[str, Command]:
+    make_clicks.main(rows, source := str(folder / "clicks.csv"))
+    job = ["--config", HERE / "clicks.yaml"]
+    if "from_gzip" in wanted:
+        with open(source, "rb") as plain, gzip.open(f"{source}.gz", "wb", 1) as packed:
+            shutil.copyfileobj(plain, packed)
+    if "wide" in wanted:
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 1000)).round(4))
+        table.add_prefix("x").to_csv(folder / "wide.csv", index=False)
+    if "tenfold" in wanted:
+        make_clicks.main(10 * rows, str(folder / "tenfold.csv"))
+    known = {
+        "recordmill": recordmill(*job, "--input", source),
+        "tft": [HERE / "peer_tft.py", source],
+        "pandas": [HERE / "peer_pandas.py", source],
+        "floor": [HERE / "floor.py", source, RECORD_BYTES],
+        "one_shard": recordmill(*job, "--input", source, "--set", "output.num_shards=1"),
+        "from_gzip": recordmill(*job, "--input", f"{source}.gz"),
+        "wide": recordmill("--input", folder / "wide.csv"),
+        "tenfold": recordmill(*job, "--input", folder / "tenfold.csv"),
+    }
+    return {name: known[name] for name in ["recordmill", *wanted]}
+
+
+def digest(output: Path) -> tuple[int, int, float, float]:
+    """Returns the records, the clicks, the spread of a z-score, and the top category's share."""
+    import tensorflow as tf
+
+    patterns = ("train*", "eval*", "test*", "*/data.tfrecords*")
+    paths = [str(path) for one in patterns for path in output.glob(one) if path.is_file()]
+    kinds = {"label": tf.int64, "I2": tf.float32, "C2": tf.int64}
+    spec = {name: tf.io.FixedLenFeature([], kind) for name, kind in kinds.items()}
+    batches = tf.data.TFRecordDataset(paths).batch(50_000)
+    parsed = [tf.io.parse_example(batch, spec) for batch in batches]
+    label, count, category = (np.concatenate([one[name] for one in parsed]) for name in spec)
+    top = np.unique(category, return_counts=True)[1].max()
+    return len(label), int(label.sum()), float(count.std()), top / len(label)
+
+
+def check_agreement(folder: Path, peers: list[str]) -> None:
+    """Each program draws its own split, so what it fits agrees only within sampling error."""
+    ours = digest(folder / "recordmill")
+    for peer in peers:
+        theirs = digest(folder / peer)
+        if theirs[:2] != ours[:2] or not np.allclose(theirs[2:], ours[2:], rtol=0.15):
+            raise SystemExit(f"{peer} wrote {theirs}, and Recordmill wrote {ours}.")
+        print(f"{peer} agrees: {ours[0]:,} records, {ours[1]:,} clicks.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--against", nargs="*", choices=VARIANTS, default=VARIANTS[:3])
+    flags = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        compare(commands(flags.rows, flags.against, folder), folder, flags.repeats)
+        if peers := [one for one in flags.against if one in ("tft", "pandas")]:
+            check_agreement(folder, peers)
+
+
+if __name__ == "__main__":
+    main()

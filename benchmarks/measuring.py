@@ -1,0 +1,64 @@
+"""Times whole processes, and samples their memory."""
+
+import contextlib
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).parent
+Command = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Measure:
+    seconds: float
+    gigabytes: float
+
+
+def measure(arguments: Command) -> Measure:
+    """Runs Python. The memory is the peak of the resident sets of all its processes together."""
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, *map(str, arguments)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(one.memory_info().rss for one in family))
+        time.sleep(0.1)
+    if process.returncode:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    return Measure(time.perf_counter() - start, peak / 1e9)
+
+
+def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dict[str, Measure]:
+    """Runs the commands in turn, each with a new output folder as its last argument.
+
+    Prints the median time, its ratio to the first command's, and the peak memory.
+    """
+    runs: dict[str, list[Measure]] = {name: [] for name in commands}
+    for _ in range(repeats):
+        for name, command in commands.items():
+            shutil.rmtree(outputs / name, ignore_errors=True)
+            runs[name].append(measure([*command, outputs / name]))
+    results = {
+        name: Measure(
+            statistics.median(run.seconds for run in own), max(run.gigabytes for run in own)
+        )
+        for name, own in runs.items()
+    }
+    first = next(iter(results.values())).seconds
+    for name, one in results.items():
+        ratio = one.seconds / first
+        print(f"{name:16} {one.seconds:7.1f} s {ratio:6.2f}x {one.gigabytes:5.2f} GB", flush=True)
+    return results
+
+
+def recordmill(*flags: object) -> Command:
+    return ["-m", "pipeline.run", "--runner=DirectRunner", *flags, "--output"]

@@ -1,0 +1,161 @@
+"""Runs the product, and reads what it wrote with TensorFlow alone."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline import inference, launch, readers
+from pipeline.config import loading
+from pipeline.plan import Plan
+from pipeline.readers import sources
+from pipeline.readers.lines import LineReader
+from pipeline.runners import Runner
+from pipeline.stages.context import Sizes
+from pipeline.stages.sift import sift
+from transforms.lazy import tf, tft
+
+ROOT = Path(__file__).parents[1]
+TINY = Sizes(block_bytes=700, bucket_bytes=600, shard_bytes=2500, fan_out=4)
+ALL_TRAIN = {"ratios": {"train": 1}}
+
+
+def write(folder, files):
+    """Writes one CSV, or files by name, into a new folder. Returns that."""
+    folder = Path(tempfile.mkdtemp(prefix="input", dir=folder))
+    for name, content in (files if isinstance(files, dict) else {"a.csv": files}).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def configured(folder, files, config):
+    if files is None:
+        return loading.load(config)
+    path = files if isinstance(files, Path) else write(folder, files)
+    return loading.load({**config, "input": {"files": str(path), **config.get("input", {})}})
+
+
+@dataclass
+class Output:
+    path: Path
+
+    @property
+    def manifest(self):
+        return json.loads((self.path / "manifest.json").read_text())
+
+    @property
+    def warnings(self):
+        return "\n".join(self.manifest["warnings"])
+
+    @property
+    def checksums(self):
+        return checksums(self.manifest)
+
+    @property
+    def counts(self):
+        return {name: split["records"] for name, split in self.manifest["splits"].items()}
+
+    @property
+    def rejects(self):
+        files = sorted(self.path.glob("rejected/*.jsonl"))
+        return [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
+
+    def fitted(self, name):
+        return self.manifest["features"][name]["fitted"]
+
+    def records(self, split="train"):
+        paths = [str(self.path / one["path"]) for one in self.manifest["splits"][split]["shards"]]
+        compression = (self.manifest["compression"] or "").upper()
+        return list(tf.data.TFRecordDataset(paths, compression).as_numpy_iterator())
+
+    def stored(self, split="train"):
+        spec = tft.TFTransformOutput(str(self.path)).transformed_feature_spec()
+        parsed = tf.io.parse_example(self.records(split), spec)
+        return {name: values.numpy() for name, values in parsed.items()}
+
+
+def checksums(manifest):
+    return {one["path"]: one["sha256"] for s in manifest["splits"].values() for one in s["shards"]}
+
+
+def mill(folder, files=None, *, to=None, flags=(), sizes=Sizes(), overwrite=False, **config):
+    """Runs the real Beam job."""
+    output = to or Path(tempfile.mkdtemp(prefix="output", dir=folder))
+    settings, runner = configured(folder, files, config), Runner.from_flags(flags)
+    launch.prepare(settings, str(output), runner, overwrite=overwrite, sizes=sizes).run()
+    return Output(output)
+
+
+@dataclass
+class Reading:
+    config: object
+    values: dict
+    lines: list
+    rejects: list
+    filtered: int
+    warnings: str
+
+    @property
+    def types(self):
+        return {name: column.type for name, column in self.config.columns.items()}
+
+
+def read(folder, files, *, block_bytes=2**20, **config):
+    """Infers, reads and parses as the job does, without Beam. A missing number is None."""
+    settings = configured(folder, files, config)
+    resolved = inference.resolve(settings, found := sources.find(settings.input))
+    plan = Plan.of(resolved.config)
+    reader = readers.reader_for(plan.config.input, list(plan.columns))
+    parts = [sift(cells, plan) for one in found for cells in _cells(reader, one, block_bytes)]
+    values = pa.concat_tables(part.values for part in parts).to_pydict()
+    return Reading(
+        plan.config,
+        {name: [_or_none(value) for value in column] for name, column in values.items()},
+        np.concatenate([part.lines for part in parts]).tolist(),
+        [row for part in parts for row in part.rejects.to_pylist()],
+        sum(part.filtered for part in parts),
+        "\n".join(resolved.warnings + [text for part in parts for text in part.warnings]),
+    )
+
+
+def _or_none(value):
+    return None if value != value or value == -(2**63) else value
+
+
+def _cells(reader, source, size):
+    if not (isinstance(reader, LineReader) and reader.seekable(source) and source.size):
+        return reader.cells(source, size)
+    scans = [reader.scan(source, start, start + size) for start in range(0, source.size, size)]
+    return (cells for block in reader.join(source, scans) for cells in reader.read(block))
+
+
+def command(*arguments, python=sys.executable, **options):
+    """Runs `python -m pipeline ...` in a new process."""
+    options = {"cwd": ROOT, "capture_output": True, "text": True, **options}
+    return subprocess.run([python, "-m", "pipeline", *map(str, arguments)], **options)
+
+
+def table_text(rows, seed=0):
+    """Returns a CSV with an id, a user, a day, a number, a word and a class."""
+    random = np.random.default_rng(seed)
+    lines = [
+        f"{index},u{random.integers(rows // 4 + 1)},2024-01-{random.integers(1, 29):02},"
+        f"{random.normal(5, 2):.3f},w{random.zipf(1.6) % 30},{random.choice(['no'] * 4 + ['yes'])}"
+        for index in range(rows)
+    ]
+    return "\n".join(["id,user,day,x,word,y", *lines]) + "\n"
+
+
+TABLE_FEATURES = {"id": "keep", "x": "z_score", "word": "vocabulary"}
+
+
+def adult_config(data):
+    settings = loading.parse_yaml((ROOT / "examples/adult.yaml").read_text(), "adult.yaml")
+    files = {"train": f"{data}/adult/adult.data", "test": f"{data}/adult/adult.test"}
+    return {**settings, "input": {**settings["input"], "files": files}}
