@@ -22,6 +22,7 @@ setup(
             "gcp-storage-emulator",
             "hypothesis",
             "import-linter",
+            "importlib-resources",  # TFDS imports it without requiring it.
             "moto[server]",
             "mypy",
             "psutil",
@@ -29,6 +30,7 @@ setup(
             "pytest-socket",
             "pytest-xdist",
             "ruff",
+            "tensorflow-datasets",
         ]
     },
     entry_points={"console_scripts": ["recordmill = pipeline.commands:main"]},

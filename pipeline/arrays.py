@@ -50,6 +50,12 @@ def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
     return array.buffers()[2][int(offsets[0]) : int(offsets[-1])]
 
 
+def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryArray:
+    """Joins the values between neighbouring bounds."""
+    offsets = offsets_of(array)
+    return cut(joined(array), offsets[bounds] - offsets[0])
+
+
 def nullified(array: pa.Array, where: Mask) -> pa.Array:
     return pc.if_else(where, None, array) if where.any() else array
 

@@ -3,13 +3,17 @@
 import apache_beam as beam
 from apache_beam.pvalue import AsIter, AsSingleton
 
+from pipeline.stages.analyze import Analyze
 from pipeline.stages.census import TakeCensus
 from pipeline.stages.commit import commit
 from pipeline.stages.context import Context
 from pipeline.stages.copies import NumberCopies
 from pipeline.stages.fit import FitFeatures
+from pipeline.stages.graph import stage_serving
 from pipeline.stages.overlap import CountOverlap
 from pipeline.stages.parse import Parse
+from pipeline.stages.profile import TakeProfile
+from pipeline.stages.reuse import reuse
 from pipeline.stages.shuffle import Shuffle, in_file_order
 from pipeline.stages.split import AssignSplits
 from pipeline.stages.tally import Tally
@@ -33,13 +37,21 @@ class Mill(beam.PTransform):
         overlap = chunks | CountOverlap(context, census)
 
         buckets = chunks | Shuffle(context, census)
-        fits = buckets | FitFeatures(context, census)
-        graph = census | beam.Map(trace, context, AsIter(fits))
+        if earlier := context.plan.config.transform_from:
+            graph = census | beam.Map(reuse, context, earlier)
+        elif context.function:
+            graph = buckets | Analyze(context, context.function)
+        else:
+            graph = census | beam.Map(
+                trace, context, AsIter(buckets | FitFeatures(context, census))
+            )
+        serving = graph | beam.Map(stage_serving, context)
+        profile = buckets | TakeProfile(context, graph)
 
         if not context.plan.config.output.shuffle:
             buckets = chunks | beam.FlatMap(in_file_order, context)
         shards = buckets | WriteShards(context, census, graph)
 
         tally = (parsed, dropped) | beam.Flatten() | beam.CombineGlobally(Tally.merge)
-        results = map(AsSingleton, (census, overlap, graph))
+        results = map(AsSingleton, (census, overlap, graph, serving, profile))
         return tally | beam.Map(commit, context, *results, AsIter(shards))

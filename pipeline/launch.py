@@ -20,8 +20,10 @@ from pipeline.plan import Plan
 from pipeline.readers import sources
 from pipeline.readers.sources import Source
 from pipeline.runners import Runner
-from pipeline.stages.context import Context, Sizes
+from pipeline.stages import graph
+from pipeline.stages.context import Context, Sizes, function_of
 from pipeline.stages.read import Read
+from transforms.user import UserFunction
 
 _EXPANSION = 8
 """How much larger than its file a compressed or binary input is taken to be."""
@@ -49,7 +51,10 @@ class Launch:
         with plain_errors(), workspace.claimed(staging, self.context.spool.folder):
             with self.runner.pipeline() as pipeline:
                 _ = pipeline | Read(self.context, self.sources) | Mill(self.context)
-                state = pipeline.run().wait_until_finish()
+                try:
+                    state = pipeline.run().wait_until_finish()
+                finally:
+                    graph.release()
             if not (manifest := swap.current(staging.output)):
                 raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
@@ -67,20 +72,21 @@ def prepare(
 ) -> Launch:
     """Infers what the config leaves out, and checks all that can be checked before the job."""
     output = loading.absolute(output).rstrip("/")
-    runner.check(
-        [output, *(one for files in config.input.files_by_split.values() for one in files)]
-    )
+    patterns = [one for files in config.input.files_by_split.values() for one in files]
+    runner.check([output, config.transform_from or "", *patterns])
     with plain_errors():
         found = sources.find(config.input, output)
         resolved = inference.resolve(config, found)
         plan = Plan.of(resolved.config)
+        function = function_of(plan)
         run = workspace.new_run(held=not runner.is_service)
-        staging = Staging(output, run, overwrite, _fingerprint(plan.config, found))
+        staging = Staging(output, run, overwrite, _fingerprint(plan.config, found, function))
         workspace.recover(output)
         if not (finished := _up_to_date(staging)):
             swap.check_replaceable(staging)
     size = sum(one.size * (1 if _is_plain(one, plan) else _EXPANSION) for one in found)
-    context = Context(plan, staging, runner.spool(staging), size, sizes, tuple(resolved.warnings))
+    warnings = tuple(resolved.warnings)
+    context = Context(plan, staging, runner.spool(staging), size, sizes, warnings, function)
     return Launch(runner, context, found, resolved, finished)
 
 
@@ -122,8 +128,9 @@ def _is_plain(source: Source, plan: Plan) -> bool:
     return not source.compression and plan.config.input.format != "parquet"
 
 
-def _fingerprint(config: Config, found: Sequence[Source]) -> str:
-    return hashlib.sha256(repr((rendering.settings_of(config), found)).encode()).hexdigest()
+def _fingerprint(config: Config, found: Sequence[Source], function: UserFunction | None) -> str:
+    graph = swap.finished(config.transform_from)["run"] if config.transform_from else function
+    return hashlib.sha256(repr((rendering.settings_of(config), found, graph)).encode()).hexdigest()
 
 
 def _up_to_date(staging: Staging) -> Manifest | None:

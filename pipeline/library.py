@@ -21,7 +21,7 @@ from pipeline.plan import Plan
 from pipeline.readers.base import Cells, Reader
 from pipeline.readers.parquet import flattened
 from pipeline.readers.sources import Source
-from pipeline.stages.context import Context, Sizes
+from pipeline.stages.context import Context, Sizes, function_of
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
 _LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39
@@ -84,7 +84,8 @@ class Preprocess(beam.PTransform):
         workspace.recover(self._output)
         swap.check_replaceable(staging)
         size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
-        context = Context(self._plan, staging, runner.spool(staging), size)
+        function = function_of(self._plan)
+        context = Context(self._plan, staging, runner.spool(staging), size, function=function)
         return rows | beam.ParDo(_Gather(self._plan, context.sizes)) | Mill(context)
 
 

@@ -1,7 +1,10 @@
 """The plan: a config with no gaps, checked as a whole and bound to the graph's terms."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import functools
+import pickle
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
 
 import pyarrow as pa
 
@@ -25,7 +28,7 @@ class Plan:
 
     Attributes:
         spellings: How to parse each column.
-        label: The label, which is also one of `features`.
+        label: The label, which is also one of `features` unless the user's function makes them.
     """
 
     config: Config
@@ -39,15 +42,30 @@ class Plan:
         _check_columns(config)
         spellings = {name: one.under(config.input) for name, one in config.columns.items()}
         columns = {name: raw.raw_column(name, one) for name, one in spellings.items()}
-        features = _bind_all(_chains(config, columns), columns)
+        if config.preprocessing_fn:
+            passed = {config.label.column: (Op(op="preprocessing_fn"),)} if config.label else {}
+            features = {name: Feature(name, (columns[name],), ops) for name, ops in passed.items()}
+        else:
+            features = _bind_all(_chains(config, columns), columns)
         label = features[config.label.column] if config.label else None
-        plan = cls(config, spellings, columns, tuple(features.values()), label)
+        declared = () if config.preprocessing_fn else tuple(features.values())
+        plan = cls(config, spellings, columns, declared, label)
         plan._check_rules()
         return plan
 
-    @property
+    def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
+        """Beam copies the plan into every step, which for a wide table would take seconds."""
+        return _unpacked, (self._packed,)
+
+    @functools.cached_property
+    def _packed(self) -> bytes:
+        return zlib.compress(pickle.dumps([getattr(self, one.name) for one in fields(self)]))
+
+    @functools.cached_property
     def inputs(self) -> list[RawColumn]:
         """The columns that the graph reads."""
+        if self.config.preprocessing_fn:
+            return list(self.columns.values())
         return list(
             {one.name: one for feature in self.features for one in feature.columns}.values()
         )
@@ -99,6 +117,13 @@ class Plan:
                 raise ConfigError("split.cuts: two splits start at the same time.")
         for rule in self.config.filters:
             self.values(rule.column, _operands(rule))
+
+
+@functools.lru_cache(maxsize=4)
+def _unpacked(packed: bytes) -> Plan:
+    plan = Plan(*pickle.loads(zlib.decompress(packed)))
+    vars(plan)["_packed"] = packed
+    return plan
 
 
 def with_defaults(config: Config) -> Config:

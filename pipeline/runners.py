@@ -23,6 +23,8 @@ from transforms.options import suggest
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _MAX_DEFAULT_WORKERS = 32
+_LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
+"""Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
 
 
 class Runner:
@@ -94,7 +96,7 @@ class Runner:
         """Uses a thread for each core, since Arrow, NumPy and TensorFlow all release the GIL."""
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
-        interval = sys.getswitchinterval()
+        interval, keras = sys.getswitchinterval(), os.environ.get(_LEGACY_KERAS)
         sys.setswitchinterval(
             1e-4
         )  # Or each short call into Arrow waits 5 ms for the import below.
@@ -104,6 +106,8 @@ class Runner:
             yield
         finally:
             sys.setswitchinterval(interval)
+            if keras is None:
+                os.environ.pop(_LEGACY_KERAS, None)
 
 
 def _workers() -> int:

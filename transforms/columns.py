@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from transforms.lazy import Tensor, tf
 
@@ -23,12 +23,27 @@ MISSING: dict[str, float | int | str] = {"float32": NAN, "int64": MISSING_INT, "
 
 @dataclass(frozen=True)
 class RawColumn:
-    """One input of the graph. `missing` and `replace` concern string columns alone."""
+    """One input of the graph. `missing` and `replace` concern string columns alone.
+
+    Attributes:
+        shape: That of one row's value. Only its first size may be None, for a list of any length.
+    """
 
     name: str
     type: ColumnType
     missing: tuple[str, ...] = ()
     replace: Mapping[str, str] = field(default_factory=dict)
+    shape: tuple[int | None, ...] = ()
+
+    @property
+    def is_ragged(self) -> bool:
+        return None in self.shape
+
+    @property
+    def spec(self) -> Any:
+        if self.is_ragged:
+            return tf.RaggedTensorSpec([None, *self.shape], self.dtype, ragged_rank=1)
+        return tf.TensorSpec([None, *self.shape], self.dtype)
 
     @property
     def dtype(self) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from transforms.lazy import tf
 from transforms.summaries import Numbers
 
 COUNTS = pa.schema({"token": pa.string(), "count": pa.int64()})
@@ -41,11 +41,19 @@ class Fitting:
 
 @dataclass(frozen=True)
 class Fitted:
-    """One feature's fitted values, and the local folder that holds its assets."""
+    """One feature's fitted values, and the folder that holds its assets."""
 
     name: str
     values: Mapping[str, Any]
-    assets: Path
+    assets: str
 
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
+
+    @property
+    def asset_path(self) -> str:
+        return f"{self.assets}/{self['asset']}"
+
+    def read_asset(self) -> bytes:
+        with tf.io.gfile.GFile(self.asset_path, "rb") as file:
+            return bytes(file.read())

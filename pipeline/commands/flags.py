@@ -15,6 +15,9 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--label_column", metavar="NAME", help="the column to predict")
     parser.add_argument(
+        "--transform_from", metavar="DIR", help="apply the graph of this output, and fit nothing"
+    )
+    parser.add_argument(
         "--set",
         metavar="KEY=VALUE",
         action="append",
@@ -29,6 +32,8 @@ def config_from(flags: argparse.Namespace) -> Config:
         overrides.append(("input.files", flags.input))
     if flags.label_column:
         overrides.append(("label.column", flags.label_column))
+    if flags.transform_from:
+        overrides.append(("transform_from", flags.transform_from))
     for setting in flags.set:
         key, equals, value = setting.partition("=")
         if not equals or not key:

@@ -93,6 +93,8 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
 
     if isinstance(section := settings.get("input"), dict) and "files" in section:
         section["files"] = anchored(section["files"])
+    for key in settings.keys() & {"preprocessing_fn", "transform_from"}:
+        settings[key] = anchored(settings[key])
 
 
 def _override(settings: dict[str, Any], key: str, value: Any) -> None:
@@ -116,6 +118,8 @@ def _explain(error: Any) -> str:
     if error["type"] == "literal_error":
         choices = error["ctx"]["expected"].split("'")[1::2]
         message = f"unknown value {error['input']!r}. {suggest(str(error['input']), choices)}"
+    elif error["type"] == "string_pattern_mismatch":
+        message = "expected a file and a function, as in features.py:preprocessing_fn"
     elif error["type"] == "model_type":
         message = "expected keys with values"
     return f"{'.'.join(keys) or 'config'}: {message}{'' if message[-1] in '.?' else '.'}"

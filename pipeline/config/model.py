@@ -63,11 +63,19 @@ class Config(Options):
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
     label: Label | None = None
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
+    preprocessing_fn: str | None = pydantic.Field(None, pattern=r"^.+:\w+$")
+    transform_from: str | None = None
     filters: tuple[Filter, ...] = ()
     dedupe: bool | Names = False
     split: Split = pydantic.Field(default_factory=Split)
     output: Output = pydantic.Field(default_factory=Output)
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
+
+    @pydantic.model_validator(mode="after")
+    def _check_function(self) -> Self:
+        if self.preprocessing_fn and (self.features or (self.label and self.label.classes)):
+            raise ValueError("`preprocessing_fn` takes the place of `features` and `label.classes`")
+        return self
 
     @pydantic.model_validator(mode="after")
     def _check_given_splits(self) -> Self:
@@ -76,7 +84,7 @@ class Config(Options):
         check_names([*files, *self.split.shares, *(self.split.cuts or ())])
         if self.split.method == "column":
             raise ValueError("the files are split already, so `split.method: column` cannot apply")
-        if self.split.train not in files:
+        if self.split.train not in files and not self.transform_from:
             raise ValueError(
                 f"`input.files` has no {self.split.train!r}. To fit on another split, name it in"
                 " `split.train`"

@@ -1,10 +1,132 @@
-"""What a training job imports."""
+"""What a training job imports. It needs TensorFlow, and neither Beam nor tf.Transform."""
 
 import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipeline.dataset import exporting, loading, transforming
+from pipeline.dataset.files import Files
+from pipeline.errors import ConfigError, DataError
+from transforms import serving
+from transforms.lazy import Tensor, tf
 
 
 class Dataset:
-    """A finished output."""
+    """A finished output, on a disk or on Google Cloud Storage.
+
+    Wrong arguments raise a `ConfigError`, and absent or damaged data a `DataError`.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
+        self._files = Files(self.path if "://" in self.path else os.path.abspath(self.path))
+        if "://" not in self.path:
+            _ = self._files.manifest
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.path!r})"
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return self._files.manifest
+
+    @property
+    def class_names(self) -> list[str]:
+        """The label's classes, by id."""
+        if (classes := self._files.classes) is None:
+            raise ConfigError("The label has no classes that are numbered from 0.")
+        return classes
+
+    @property
+    def class_weights(self) -> dict[int, float]:
+        """Weights that balance train's classes, for `model.fit(class_weight=...)`."""
+        names = self.class_names
+        weights = self.manifest["label"].get("class_weights", {})
+        return {index: weights.get(name, 1.0) for index, name in enumerate(names)}
+
+    def vocabulary_size(self, feature: str) -> int:
+        """Returns how many ids a feature has, which is an embedding's `input_dim`."""
+        if (size := self._files.feature(feature)["fitted"].get("size")) is None:
+            raise ConfigError(f"{feature!r} holds no ids.")
+        return int(size)
+
+    def load(
+        self,
+        split: str = "train",
+        batch_size: int | None = None,
+        *,
+        features: Sequence[str] | None = None,
+        shuffle: bool | None = None,
+        seed: int = 0,
+        epochs: int | None = 1,
+        drop_remainder: bool = False,
+        worker: tuple[int, int] = (0, 1),
+    ) -> Tensor:
+        """Returns a `tf.data.Dataset` of (features, label) pairs, or of features if there is none.
+
+        Args:
+            batch_size: None gives single records.
+            features: The features to parse. By default all.
+            shuffle: By default train is shuffled, differently in each epoch, and no other split.
+            epochs: None repeats for ever.
+            worker: The index of this training worker, and their number. Each gets its own records.
+        """
+        request = loading.Request(
+            split, batch_size, features, shuffle, seed, epochs, drop_remainder, worker
+        )
+        return loading.load(self._files, request)
+
+    def numpy(
+        self, split: str = "train", batch_size: int | None = None, **options: Any
+    ) -> Iterator[Any]:
+        """Returns what `load` does as NumPy arrays, with lists padded, for JAX and PyTorch."""
+        dataset = self.load(split, batch_size, **options)
+        return self._named_damage(dataset.map(_dense).as_numpy_iterator(), split)
+
+    def transform(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+        """Returns the features of raw rows. They include the label only if every row has it."""
+        return transforming.transform(self._files, rows)
+
+    def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
+        """Returns stored or predicted values as class names, words or numbers in real units."""
+        result = exporting.invert(self._files, feature, _as_tensor(values))
+        if isinstance(result, tf.RaggedTensor):
+            result = result.to_tensor()
+        if result.dtype != tf.string:
+            return np.asarray(result)
+        return np.strings.decode(np.asarray(result.numpy(), np.bytes_), "utf-8", "replace")
+
+    def export(self, model: Any, path: str | os.PathLike[str], from_logits: bool = False) -> None:
+        """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out."""
+        exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
+
+    def _named_damage(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
+        try:
+            yield from batches
+        except tf.errors.DataLossError as error:
+            raise DataError(
+                f"A shard of {split!r} is damaged. `recordmill verify {self.path}` tells which."
+            ) from error
+
+
+def _dense(*parts: Any) -> Any:
+    dense = tuple(
+        serving.padded(part) if isinstance(part, dict) else serving.padded({"": part})[""]
+        for part in parts
+    )
+    return dense if len(dense) > 1 else dense[0]
+
+
+def _as_tensor(values: Any) -> Tensor:
+    if tf.is_tensor(values):
+        return values
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return tf.constant(values)
+    if np.isscalar(values) or all(np.isscalar(one) for one in values):
+        return tf.constant(
+            np.asarray(values).tolist() if isinstance(values, np.ndarray) else np.asarray(values)
+        )
+    return tf.ragged.constant([np.asarray(row).tolist() for row in values]).to_tensor()

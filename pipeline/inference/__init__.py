@@ -10,6 +10,7 @@ from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.inference import columns, features, sample
+from pipeline.inference.earlier import Earlier
 from pipeline.plan import with_defaults
 from pipeline.readers.sources import Source
 from transforms.ops import parse_op
@@ -27,18 +28,21 @@ class Resolved:
 
 
 def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
-    options = config.input.model_copy(
-        update={"format": config.input.format or readers.format_of(sources)}
-    )
+    earlier = Earlier(config.transform_from) if config.transform_from else None
+    options = earlier.input(config.input) if earlier else config.input
+    options = options.model_copy(update={"format": options.format or readers.format_of(sources)})
     # Rows of other splits must not even choose a type.
-    train = [source for source in sources if source.split in ("", config.split.train)]
+    train = [one for one in sources if one.split in ("", config.split.train)] or list(sources)
     train.sort(key=lambda source: not source.size)
-    named = [*config.columns, *config.used_columns]
+    named = [*config.columns, *config.used_columns, *(earlier.config.columns if earlier else ())]
     options = readers.reader_for(options).sniff(train[0], named)
+    if earlier and not config.input.names:
+        options = earlier.named(options)
     cells = sample.read(reader := readers.reader_for(options), train, named)
+    config = earlier.config_for(config, cells.column_names) if earlier else config
     resolved = Resolved(config.changed(input=options))
     _type_columns(resolved, cells, has_types=reader.typed, sparse=reader.sparse)
-    if config.features is None:
+    if not (config.features or config.preprocessing_fn or earlier):
         _choose_features(resolved, cells)
     resolved.config = with_defaults(resolved.config)
     return resolved
@@ -46,7 +50,9 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
 
 def without_sample(config: Config) -> Config:
     """Fills the gaps of a config that gives every column's type, by type alone."""
-    if config.features is None:
+    if config.transform_from:
+        config = Earlier(config.transform_from).config_for(config, list(config.columns))
+    elif not (config.features or config.preprocessing_fn):
         chains = {
             name: (parse_op(features.BY_TYPE[column.type]),)
             for name, column in config.columns.items()

@@ -4,12 +4,15 @@ import re
 
 MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
+GRAPH = "transform_fn"
+GRAPH_FOLDERS = (GRAPH, "transformed_metadata", "metadata")
+SERVING = "serving/1"
 REJECTED = "rejected"
 WORK = ".recordmill"
 """Holds what runs have staged. It is gone once none is under way."""
 
 _OURS = re.compile(
-    r"config\.yaml|(transform_fn|transformed_metadata|metadata)/.*|[^/]+/data\.tfrecords-[^/]*"
+    r"config\.yaml|(transform_fn|transformed_metadata|metadata|serving/1)/.*|[^/]+/data\.tfrecords-[^/]*"
 )
 
 

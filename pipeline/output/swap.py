@@ -24,6 +24,12 @@ def current(output: str) -> Manifest | None:
     return manifests.loads(storage.read(path), path) if storage.exists(path) else None
 
 
+def finished(output: str) -> Manifest:
+    if not (manifest := current(output)):
+        raise DataError(f"{output} has no {layout.MANIFEST}, so it is not a complete output.")
+    return manifest
+
+
 def published(staging: Staging) -> Manifest | None:
     """Returns the run's own manifest, if an earlier attempt has published it or begun to."""
     with locks.exclusive(staging.output) as renew:

@@ -1,6 +1,7 @@
 """Checks an output against its manifest."""
 
 import hashlib
+import importlib
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -9,28 +10,30 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline import storage
-from pipeline.errors import DataError
 from pipeline.output import layout, swap
 from pipeline.output.manifest import Manifest, files_of
 from pipeline.records import tfrecord
 from transforms.lazy import tf, tft
+from transforms.saved import SavedGraph
 
 _BATCH = 4096
 
 
 def faults(output: str) -> Iterator[str]:
-    if not (manifest := swap.current(output)):
-        raise DataError(f"{output} has no {layout.MANIFEST}, so it is not a complete output.")
+    manifest = swap.finished(output)
     if damage := list(_file_faults(output, manifest)):
         yield from damage
         return
     yield from _count_faults(manifest)
     with tempfile.TemporaryDirectory() as copy:
-        for folder in "transform_fn", "transformed_metadata":
+        for folder in layout.GRAPH_FOLDERS:
             storage.copy_tree(storage.join(output, folder), storage.join(copy, folder))
         spec = tft.TFTransformOutput(copy).transformed_feature_spec()
-        graph = tf.saved_model.load(storage.join(copy, "transform_fn"))
-        yield from _schema_faults(manifest, spec, graph.transform_fn.structured_outputs)
+        if "tensorflow_text" in manifest["requires"]:
+            importlib.import_module("tensorflow_text")
+        graph = SavedGraph(storage.join(copy, layout.GRAPH))
+        outputs = {name: one for name, one in graph.outputs.items() if name in manifest["features"]}
+        yield from _schema_faults(manifest, spec, outputs)
     for split in manifest["splits"].values():
         for shard in split["shards"]:
             yield from _shard_faults(output, shard, spec, manifest["compression"])

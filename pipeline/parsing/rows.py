@@ -8,8 +8,19 @@ import pyarrow as pa
 
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
     """Returns cells of dicts, Beam rows or named tuples. What a row leaves out is missing."""
-    dicts = [row if isinstance(row, Mapping) else row._asdict() for row in rows]
+    dicts = [as_dict(row) for row in rows]
     return pa.table({name: _cells([row.get(name) for row in dicts]) for name in names})
+
+
+def as_dict(row: Any) -> dict[str, Any]:
+    """Returns a row's values, with those of a nested dict under dotted names."""
+    values = {}
+    for name, value in (row if isinstance(row, Mapping) else row._asdict()).items():
+        if isinstance(value, dict):
+            values |= {f"{name}.{key}": inner for key, inner in as_dict(value).items()}
+        else:
+            values[name] = value
+    return values
 
 
 def _cells(values: list[Any]) -> pa.Array:

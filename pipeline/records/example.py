@@ -6,45 +6,45 @@ Arrow joins the pieces of all rows in one call.
 """
 
 import functools
+import math
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from pipeline import arrays
-from pipeline.records.protobuf import field_header, headers, varints
+from pipeline.records.protobuf import as_field, field_header, headers, varints
+from transforms.tensors import Lists, Values
 
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
 
 
-def encode(features: Mapping[str, NDArray[np.generic]]) -> pa.BinaryArray:
+def encode(features: Mapping[str, Values]) -> pa.BinaryArray:
     """Returns an Example for each row of the features, of which there must be at least one."""
     pieces = []
     for name in sorted(features):
         kind, payloads = _payloads(features[name])
         entry = functools.partial(_entry_header, name, kind)
         pieces += [headers(arrays.lengths_of(payloads), entry), payloads]
-    return _as_field(pc.binary_join_element_wise(*pieces, b""))
+    return as_field(pc.binary_join_element_wise(*pieces, b""))
 
 
-def _as_field(values: pa.BinaryArray) -> pa.BinaryArray:
-    prefixes = headers(arrays.lengths_of(values), functools.partial(field_header, 1))
-    return pc.binary_join_element_wise(prefixes, values, b"")
-
-
-def _payloads(values: NDArray[np.generic]) -> tuple[int, pa.BinaryArray]:
+def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
     """Returns the kind of list, and the encoded values of each row."""
-    if values.dtype == np.float32:
-        return _FLOAT_LIST, arrays.rows_as_bytes(values)
-    if values.dtype == np.int64:
-        kind, items = _INT64_LIST, varints(values.reshape(-1).view(np.int64))
+    items = values.items if isinstance(values, Lists) else values
+    if items.dtype == np.float32:
+        kind, encoded, step = _FLOAT_LIST, arrays.rows_as_bytes(items), 1
+    elif items.dtype == np.int64:
+        kind, encoded, step = _INT64_LIST, varints(items.reshape(-1)), math.prod(items.shape[1:])
     else:
-        kind, items = _BYTES_LIST, _as_field(pa.array(values.reshape(-1), pa.binary()))
-    if values.ndim > 1:
-        items = arrays.cut(arrays.joined(items), arrays.offsets_of(items)[:: values[0].size])
-    return kind, items
+        encoded = as_field(pa.array(items.reshape(-1), pa.binary()))
+        kind, step = _BYTES_LIST, math.prod(items.shape[1:])
+    if isinstance(values, Lists):
+        return kind, arrays.regrouped(encoded, values.bounds * step)
+    return kind, encoded if step == 1 else arrays.regrouped(
+        encoded, np.arange(len(items) + 1) * step
+    )
 
 
 @functools.lru_cache(maxsize=2**16)

@@ -1,9 +1,11 @@
 """Protocol Buffers' wire format, for a whole column of messages at once."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline import arrays
@@ -48,3 +50,11 @@ def headers(sizes: NDArray[np.integer], header: Callable[[int], bytes]) -> pa.Ar
         return pa.array([header(size) for size in range(low, high + 1)]).take(sizes - low)
     distinct, positions = np.unique(sizes, return_inverse=True)
     return pa.array([header(size) for size in distinct.tolist()]).take(positions)
+
+
+def as_field(values: pa.BinaryArray, number: int = 1) -> pa.BinaryArray:
+    """Returns each value as a length-delimited field."""
+    if not len(values):
+        return values
+    prefixes = headers(arrays.lengths_of(values), functools.partial(field_header, number))
+    return pc.binary_join_element_wise(prefixes, values, b"")

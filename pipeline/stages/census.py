@@ -81,7 +81,7 @@ def check(census: Census, plan: Plan, tally: Tally) -> Census:
         check_names(census.rows)
     except ValueError as error:
         raise DataError(f"Cannot split the rows: {error}.") from None
-    if not census.rows[plan.train]:
+    if not (census.rows.total() if plan.config.transform_from else census.rows[plan.train]):
         fates = ", ".join(
             f"{tally.rows[fate]:,} {fate}" for fate in ("read", "rejected", "filtered")
         )

@@ -1,5 +1,6 @@
 """Checks that every row is accounted for, and publishes the output."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from pipeline import storage
 from pipeline.config import rendering
 from pipeline.errors import DataError
-from pipeline.output import layout, swap
+from pipeline.output import layout, swap, tfds
 from pipeline.output.manifest import FORMAT_VERSION, Manifest
+from pipeline.output.staging import StagedFile
 from pipeline.plan import Plan
 from pipeline.stages import rejects
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.graph import Graph
+from pipeline.stages.profile import Profile
 from pipeline.stages.tally import Tally
 from pipeline.stages.write import Shard
 
@@ -24,15 +27,15 @@ def commit(
     census: Census,
     overlap: dict[str, int],
     graph: Graph,
+    serving: list[StagedFile],
+    profile: Profile,
     shards: Iterable[Shard],
 ) -> Manifest:
     staging, plan = context.staging, context.plan
     if published := swap.published(staging):
         return published
     shards = sorted(shards, key=lambda shard: shard.file.path)
-    config = staging.put(layout.CONFIG, rendering.render(plan.config).encode())
-    files = sorted([config, *graph.files, *tally.files], key=lambda file: file.path)
-    manifest = {
+    manifest: Manifest = {
         "format_version": FORMAT_VERSION,
         "record_format": plan.config.output.format,
         "compression": plan.config.output.compression,
@@ -46,11 +49,17 @@ def commit(
             *tally.warnings,
             *_warnings(plan, tally, census, overlap, graph),
             *graph.warnings,
+            *profile.warnings,
         ],
-        "files": {file.path: {"bytes": file.size, "sha256": file.sha256} for file in files},
+        "requires": graph.requires,
+        "baseline": profile.baseline,
         "fingerprint": staging.fingerprint,
         "run": staging.run,
     }
+    texts = {layout.CONFIG: rendering.render(plan.config).encode(), **tfds.files(manifest)}
+    files = [*itertools.starmap(staging.put, texts.items()), *graph.files, *serving, *tally.files]
+    files.sort(key=lambda file: file.path)
+    manifest["files"] = {file.path: {"bytes": file.size, "sha256": file.sha256} for file in files}
     swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
     storage.delete_tree(context.spool.folder)
     return manifest
@@ -100,7 +109,7 @@ def _label(plan: Plan, census: Census) -> dict[str, Any] | None:
     if not plan.label:
         return None
     label: dict[str, Any] = {"feature": plan.label.name, "column": plan.label.column.name}
-    if _has_classes(census):
+    if _has_classes(census) and census.rows[plan.train]:
         counts = census.class_counts(plan.train)
         even = census.rows[plan.train] / len(counts)
         label["class_weights"] = {name: even / rows for name, rows in counts.items()}
@@ -115,7 +124,7 @@ def _warnings(
     divided = sum(census.rows[name] for name in plan.config.split.shares)
     for name in plan.expected_splits:
         asked = plan.config.split.shares.get(name)
-        if not census.rows[name]:
+        if not census.rows[name] and (asked or name != plan.train):
             yield f"The split {name!r} has no rows."
         elif asked and _is_far(census.rows[name], divided, asked):
             yield (
@@ -127,7 +136,8 @@ def _warnings(
             f"{rows:,} of {census.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
             " `dedupe: true` removes them."
         )
-    if plan.label and "classes" in graph.features[plan.label.name]["fitted"]:
+    fitted = plan.label and not plan.config.transform_from
+    if fitted and plan.label and "classes" in graph.features[plan.label.name]["fitted"]:
         seen = len(census.class_counts(plan.train))
         if unseen := census.class_order(plan.train)[seen:]:
             yield (

@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 
+from pipeline import storage
+from pipeline.errors import ConfigError
 from pipeline.output.staging import Staging
 from pipeline.plan import Plan
 from pipeline.spool import Spool
+from transforms.user import UserFunction
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,17 @@ class Sizes:
     fan_out: int = 256
 
 
+def function_of(plan: Plan) -> UserFunction | None:
+    """Reads the source of the user's function, if there is one to fit."""
+    if not plan.config.preprocessing_fn or plan.config.transform_from:
+        return None
+    path, _, name = plan.config.preprocessing_fn.rpartition(":")
+    if not storage.exists(path):
+        raise ConfigError(f"preprocessing_fn: there is no file {path}.")
+    label = plan.label.name if plan.label else None
+    return UserFunction(path, storage.read(path), name, tuple(plan.inputs), label)
+
+
 @dataclass(frozen=True)
 class Context:
     """A plan, and where and at what scale to carry it out.
@@ -39,6 +53,7 @@ class Context:
     input_bytes: int
     sizes: Sizes = Sizes()
     warnings: tuple[str, ...] = ()
+    function: UserFunction | None = None
 
     @property
     def rounds(self) -> int:

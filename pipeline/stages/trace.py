@@ -1,49 +1,52 @@
-"""Saves the fitted features as a tf.Transform graph."""
+"""Saves declared features, once they are fitted, as a tf.Transform graph."""
 
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pipeline import progress
+from pipeline.output import layout
+from pipeline.stages import graph
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.fit import Fit, fit
-from pipeline.stages.graph import Graph
 from transforms import tracing
+from transforms.features import Feature
 from transforms.fitting import Fitted, Fitting
 from transforms.graph import preprocess
 
 
-def trace(census: Census, context: Context, summarised: Iterable[Fit]) -> Graph:
+def trace(census: Census, context: Context, summarised: Iterable[Fit]) -> graph.Graph:
     progress.advance("Saving the graph", 0, 1)
-    plan = context.plan
-    fits = {one.name: one for one in summarised}
-    for feature in plan.features:
+    plan, folder = context.plan, Path(tempfile.mkdtemp())
+    fits = _all_fits(summarised, census, context)
+    (assets := folder / layout.GRAPH / "assets").mkdir(parents=True)
+    for one in fits.values():
+        for name, parcel in one.assets.items():
+            (assets / name).write_bytes(parcel.read())
+    fitted = {name: Fitted(name, one.values, str(assets)) for name, one in fits.items()}
+    label = plan.label.column.name if plan.label else None
+    tracing.trace(lambda raw: preprocess(raw, plan.features, fitted, label), plan.inputs, folder)
+    details = {one.name: _details(one, fits[one.name]) for one in plan.features}
+    warnings = dict.fromkeys(text for one in plan.features for text in fits[one.name].warnings)
+    return graph.stage(folder, context, details, list(warnings))
+
+
+def _all_fits(summarised: Iterable[Fit], census: Census, context: Context) -> dict[str, Fit]:
+    """Adds the features that need no summary, or for which train had no values."""
+    fits, classes = {one.name: one for one in summarised}, census.class_order(context.plan.train)
+    for feature in context.plan.features:
         if feature.name not in fits:
-            fitting = Fitting(feature.name, classes=census.class_order(plan.train))
+            fitting = Fitting(feature.name, classes=classes)
             fits[feature.name] = fit(feature, fitting, context.spool)
-    with tempfile.TemporaryDirectory() as assets, tempfile.TemporaryDirectory() as folder:
-        for one in fits.values():
-            for name, parcel in one.assets.items():
-                Path(assets, name).write_bytes(parcel.read())
-        fitted = {name: Fitted(name, one.values, Path(assets)) for name, one in fits.items()}
-        sizes = {one.name: fitted[one.name]["size"] for one in plan.features if one.gives_ids}
-        label = plan.label.column.name if plan.label else None
-        stored = tracing.trace(
-            lambda inputs: preprocess(inputs, plan.features, fitted, label),
-            plan.inputs,
-            sizes,
-            Path(folder),
-        )
-        staged, files = context.staging.put_tree(folder)
-    features = {name: {**spec, "fitted": {}} for name, spec in stored.items()}
-    for feature in plan.features:
-        features[feature.name] |= {
-            "ops": [op.op for op in feature.ops],
-            "columns": [column.name for column in feature.columns],
-            "fitted": fits[feature.name].values,
-        }
-        features[feature.name] |= {"size": sizes[feature.name]} if feature.gives_ids else {}
-    warnings = [warning for feature in plan.features for warning in fits[feature.name].warnings]
-    progress.advance("Saving the graph", 1, 1)
-    return Graph(staged, files, dict(sorted(features.items())), warnings)
+    return fits
+
+
+def _details(feature: Feature, fitted: Fit) -> dict[str, Any]:
+    return {
+        "ops": [op.op for op in feature.ops],
+        "columns": [column.name for column in feature.columns],
+        "fitted": fitted.values,
+        **({"size": fitted.values["size"]} if feature.gives_ids else {}),
+    }

@@ -16,6 +16,9 @@ class Log1p(NumberOp):
     def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
         return tf.math.log1p(block)
 
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return tf.math.expm1(tf.cast(values, tf.float64))
+
 
 class Clip(NumberOp):
     """Moves values beyond `min` or `max` to that bound."""
@@ -38,3 +41,6 @@ class Clip(NumberOp):
                 limit = per_feature([bound])
                 block = tf.where(beyond(block, limit), limit, block)
         return block
+
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return values

@@ -44,6 +44,10 @@ class Op(Options):
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         raise NotImplementedError
 
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        """Returns what the op took, given what it gave or what a model predicts of that."""
+        raise NotImplementedError(f"{self.op} loses information")
+
 
 class NumberOp(Op):
     """An op on a float64 block [features, rows], so that 1,000 features trace as fast as one."""

@@ -12,3 +12,6 @@ class Keep(Op):
 
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         return tf.identity(values)
+
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return values

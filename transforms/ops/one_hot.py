@@ -33,3 +33,6 @@ class OneHot(Op):
 
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         return tf.one_hot(values, fitted["size"], dtype=tf.float32)
+
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return tf.argmax(values, axis=-1)

@@ -31,6 +31,12 @@ class Scaler(NumberOp):
         centres, spreads = zip(*(self.centre_and_spread(one.values) for one in fitted), strict=True)
         return tf.math.divide_no_nan(block - per_feature(centres), per_feature(spreads))
 
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        centre, spread = (
+            tf.constant(one, tf.float64) for one in self.centre_and_spread(fitted.values)
+        )
+        return tf.cast(values, tf.float64) * spread + centre
+
 
 class ZScore(Scaler):
     """Gives train a mean of 0 and a standard deviation of 1."""

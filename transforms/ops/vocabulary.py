@@ -13,6 +13,7 @@ from transforms.lazy import Tensor, tf, tft
 from transforms.ops.base import CATEGORIES, Need, Op
 
 MISSING_ID, UNKNOWN_ID, FIRST_ID = 0, 1, 2
+UNKNOWN = "<unk>"
 
 # A vocabulary file has a token on each line. These pairs of a pattern and its rewrite are applied
 # to the file and to the graph's input, but only if some token has a line break.
@@ -65,6 +66,10 @@ class Vocabulary(Op):
             ids = tf.where(ids == unknown, hashed + (FIRST_ID + fitted["tokens"]), ids)
         return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        words = ["", UNKNOWN, *tokens_of(fitted)]
+        return _gather(words + [UNKNOWN] * (fitted["size"] - len(words)), values)
+
 
 class Classes(Op):
     """Gives a label's class as 0..k-1, or -1 for none of them. `label` in the config implies it."""
@@ -86,6 +91,25 @@ class Classes(Op):
             table = tf.lookup.StaticHashTable(entries, default_value=-1)
         return table.lookup(values)
 
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        return _gather(fitted["classes"], values)
+
+
+def tokens_of(fitted: Fitted) -> list[str]:
+    tokens = fitted.read_asset().decode().split("\n")[:-1] if fitted["tokens"] else []
+    if not fitted.values.get("escaped"):
+        return tokens
+    plain = {"n": "\n", "r": "\r", "\\": "\\"}
+    return [re.sub(r"\\(.)", lambda found: plain[found[1]], token) for token in tokens]
+
+
+def _gather(words: list[str], ids: Tensor) -> Tensor:
+    if ids.dtype.is_floating:
+        raise NotImplementedError("it takes ids, and these are floats. Take the argmax of scores")
+    if tf.executing_eagerly() and not tf.reduce_all((ids >= 0) & (ids < len(words))):
+        raise NotImplementedError(f"its ids run from 0 to {len(words) - 1}, and these do not")
+    return tf.gather(words, ids)
+
 
 def _asset_name(feature: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9_-]{1,100}", feature):
@@ -96,7 +120,7 @@ def _asset_name(feature: str) -> str:
 def _look_up(values: Tensor, fitted: Fitted) -> Tensor:
     with tf.init_scope():
         entries = tf.lookup.TextFileInitializer(
-            str(fitted.assets / fitted["asset"]),
+            fitted.asset_path,
             key_dtype=tf.string,
             key_index=tf.lookup.TextFileIndex.WHOLE_LINE,
             value_dtype=tf.int64,

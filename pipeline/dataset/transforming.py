@@ -1,0 +1,49 @@
+"""Turns raw rows into features, as the job did."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline import parsing
+from pipeline.dataset.files import Files
+from pipeline.errors import DataError
+from pipeline.parsing import raw
+from pipeline.parsing.rows import as_dict, table_of
+from transforms.tensors import Lists
+
+
+def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    plan, graph = files.plan, files.graph
+    if isinstance(rows, Mapping) or not len(rows):
+        raise DataError("`transform` takes a list of one or more rows, each a dict.")
+    names = [name for name in plan.columns if name in graph.inputs]
+    cells = table_of(dicts := [as_dict(row) for row in rows], names)
+    _check_keys({key for row in dicts for key in row}, cells, plan.columns)
+    columns = {name: _parsed(cells, name, files) for name in names}
+    if plan.label and (label := plan.label.column).name in columns:
+        if raw.missing(raw.cleaned(columns[label.name], label)).any():
+            del columns[label.name]
+    if not columns:
+        return {}
+    features = next(graph.apply(pa.table(columns), len(rows)))
+    return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
+
+
+def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
+    parsed = parsing.parse(cells[name], files.plan.spellings[name])
+    for reason, faulty in parsed.faults.items():
+        if faulty.any():
+            value = repr(cells[name][row := int(faulty.argmax())].as_py())[:80]
+            raise DataError(f"Row {row}: {value} in column {name!r} {reason}.")
+    return parsed.values
+
+
+def _check_keys(keys: set[str], cells: pa.Table, known: Mapping[str, Any]) -> None:
+    """A misspelt key would otherwise pass for a missing value."""
+    absent = [name for name in cells.column_names if cells[name].null_count == len(cells)]
+    for key in sorted(keys - known.keys()):
+        if near := difflib.get_close_matches(key, absent, n=1, cutoff=0.66):
+            raise DataError(f"There is no column {key!r}. Did you mean {near[0]!r}?")

@@ -1,0 +1,77 @@
+"""Takes over from an earlier output's config what its graph depends on."""
+
+from collections.abc import Collection, Sequence
+
+from pipeline import storage
+from pipeline.config import loading
+from pipeline.config.input import Input
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.names import folded
+from pipeline.output import layout, swap
+from transforms.options import suggest
+
+_INHERITED = ("decimal", "thousands", "missing", "encoding", "quote")
+
+
+class Earlier:
+    """The output that `transform_from` names."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder, self._manifest = folder, swap.finished(folder)
+        path = storage.join(folder, layout.CONFIG)
+        self.config = loading.validate(loading.parse_yaml(storage.read(path), path))
+        self._label = (self._manifest["label"] or {}).get("column")
+
+    def input(self, given: Input) -> Input:
+        open_keys = [key for key in _INHERITED if key not in given.model_fields_set]
+        return given.model_copy(update={key: getattr(self.config.input, key) for key in open_keys})
+
+    def named(self, options: Input) -> Input:
+        """Gives a file with no header the earlier names, if it has as many columns."""
+        names = list(self.config.columns)
+        for choice in names, [name for name in names if name != self._label]:
+            if len(choice) == len(options.names or ()):
+                return options.model_copy(update={"names": tuple(choice)})
+        return options
+
+    def config_for(self, config: Config, found: Sequence[str]) -> Config:
+        """Returns the config for data that has the columns `found`, with or without the label."""
+        self._check_agrees(config)
+        present = {folded(name) for name in found}
+        columns = {
+            name: one for name, one in self.config.columns.items() if folded(name) in present
+        }
+        chains = self.config.chains_by_column
+        for name, _ in chains:
+            if name in self.config.columns and name not in columns and name != self._label:
+                raise ConfigError(f"The graph needs the column {name!r}. {suggest(name, found)}")
+        lost = [chain for name, chain in chains if name == self._label and name not in columns]
+        features = {
+            name: chain
+            for name, chain in (self.config.features or {}).items()
+            if not any(chain is one for one in lost)
+        }
+        label = self.config.label if self._label in columns else None
+        if label and (classes := self._manifest["features"][label.column]["fitted"].get("classes")):
+            label = label.model_copy(update={"classes": tuple(classes)})
+        return config.changed(
+            columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
+            features=features or None,
+            label=label,
+            preprocessing_fn=self.config.preprocessing_fn,
+            split=self.config.split if self._split_applies(config, columns) else config.split,
+        )
+
+    def _check_agrees(self, config: Config) -> None:
+        given, earlier = config.model_dump(), self.config.model_dump()
+        for key in "features", "preprocessing_fn":
+            if given[key] and given[key] != earlier[key]:
+                raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
+
+    def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
+        """The earlier key keeps each row that both inputs have in the split that it was in."""
+        split = self.config.split
+        undivided = not any(isinstance(one.input.files, dict) for one in (config, self.config))
+        is_hash = split.method == "hash" and set(split.key or ()) <= set(columns)
+        return undivided and is_hash and "split" not in config.model_fields_set

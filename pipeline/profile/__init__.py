@@ -1,0 +1,1 @@
+"""What the data looks like, from a sample of each split: distributions, warnings, the report."""

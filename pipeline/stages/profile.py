@@ -1,0 +1,56 @@
+"""Looks at a sample of each split. The first rows of a shuffled split are a uniform one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import apache_beam as beam
+import pyarrow as pa
+
+from pipeline.output import swap
+from pipeline.profile import findings
+from pipeline.profile.sample import ROWS, Sample
+from pipeline.stages.context import Context
+from pipeline.stages.graph import Graph
+from pipeline.stages.shuffle import Bucket
+
+_BUCKETS = 8
+
+
+@dataclass(frozen=True)
+class Profile:
+    baseline: findings.Baseline
+    warnings: list[str]
+
+
+class TakeProfile(beam.PTransform):
+    """Turns buckets into one `Profile`."""
+
+    def __init__(self, context: Context, graph: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._graph = context, graph
+
+    def expand(self, buckets: beam.PCollection) -> beam.PCollection:
+        first = buckets | beam.Filter(lambda bucket: bucket.index < _BUCKETS)
+        return self._graph | beam.Map(profile, self._context, beam.pvalue.AsIter(first))
+
+
+def profile(graph: Graph, context: Context, buckets: Iterable[Bucket]) -> Profile:
+    plan = context.plan
+    samples = {
+        split: Sample.of(table, next(graph.load().apply(table, len(table))), plan)
+        for split, table in _first_rows(buckets, min(ROWS, graph.batch_rows)).items()
+    }
+    own = findings.baseline(samples, graph.features, plan)
+    warnings = list(findings.within(own, samples, graph.features, plan))
+    if not plan.config.transform_from:
+        return Profile(own, warnings)
+    earlier = swap.finished(plan.config.transform_from)["baseline"]
+    return Profile(earlier, [*findings.since(earlier, samples, graph.features), *warnings])
+
+
+def _first_rows(buckets: Iterable[Bucket], rows: int) -> dict[str, pa.Table]:
+    tables: dict[str, list[pa.Table]] = {}
+    for bucket in sorted(buckets, key=lambda bucket: (bucket.split, bucket.index)):
+        if (wanted := rows - sum(map(len, tables.setdefault(bucket.split, [])))) > 0:
+            tables[bucket.split].append(bucket.parcel.table()[:wanted])
+    return {split: pa.concat_tables(parts).combine_chunks() for split, parts in tables.items()}

@@ -1,0 +1,17 @@
+"""Takes the graph of an earlier output, instead of fitting one."""
+
+import tempfile
+from pathlib import Path
+
+from pipeline import storage
+from pipeline.output import layout, swap
+from pipeline.stages import graph
+from pipeline.stages.census import Census
+from pipeline.stages.context import Context
+
+
+def reuse(_: Census, context: Context, earlier: str) -> graph.Graph:
+    folder = tempfile.mkdtemp()
+    for name in layout.GRAPH_FOLDERS:
+        storage.copy_tree(storage.join(earlier, name), storage.join(folder, name))
+    return graph.stage(Path(folder), context, swap.finished(earlier)["features"], [])

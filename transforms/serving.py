@@ -1,0 +1,127 @@
+"""Saves a graph, with or without a model after it, for TensorFlow Serving."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from transforms.columns import MISSING
+from transforms.lazy import Tensor, tf
+from transforms.saved import SavedGraph
+
+Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
+
+
+def padded(features: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A signature can return only dense tensors, so lists are padded with 0 or ""."""
+    return {name: _dense(values) for name, values in features.items()}
+
+
+def save(
+    graph: SavedGraph,
+    features: Sequence[str],
+    path: str,
+    head: Head = padded,
+    tracked: Sequence[Any] = (),
+) -> None:
+    """Writes a SavedModel that takes the columns that `features` need, and no others.
+
+    Its signatures are `serving_default`, for a tensor of each column, and `serving_examples`, for
+    serialized tf.Examples.
+
+    Args:
+        head: Makes the answer of the features.
+        tracked: The variables and tables that `head` uses.
+    """
+    needed = sorted(frozenset().union(*(graph.sources[name] for name in features)))
+    specs = {name: graph.inputs[name] for name in needed}
+
+    def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        outputs = graph(raw)
+        return head({name: outputs[name] for name in features})
+
+    def from_tensors(*columns: Tensor) -> dict[str, Tensor]:
+        pairs = zip(specs.items(), columns, strict=True)
+        return answer({name: _unpadded(values, spec) for (name, spec), values in pairs})
+
+    def from_examples(examples: Tensor) -> dict[str, Tensor]:
+        parsed = tf.io.parse_example(examples, {name: _parser(one) for name, one in specs.items()})
+        return answer({name: _reshaped(parsed[name], spec) for name, spec in specs.items()})
+
+    aliases = _aliases(needed)
+    named = [tf.TensorSpec(one.shape, one.dtype, aliases[name]) for name, one in specs.items()]
+    module = tf.Module()
+    module.graph, module.tracked = graph.module, list(tracked)
+    signatures = {
+        "serving_default": tf.function(from_tensors, named, autograph=False),
+        "serving_examples": tf.function(
+            from_examples, [tf.TensorSpec([None], tf.string, "examples")], autograph=False
+        ),
+    }
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, path, signatures, options)
+    if renamed := {alias: name for name, alias in aliases.items() if alias != name}:
+        _rename_inputs(f"{path}/saved_model.pb", renamed)
+
+
+def _aliases(names: Sequence[str]) -> dict[str, str]:
+    """TensorFlow saves a signature only if each input's name could be an op's, in any case."""
+    plain = {name: re.sub(r"\W", "_", name, flags=re.ASCII).lower() for name in names}
+    counts = Counter(plain.values())
+    return {
+        name: name
+        if re.fullmatch(r"[A-Za-z][\w.]*", name, re.ASCII) and counts[plain[name]] == 1
+        else f"column{index}__{plain[name]}"
+        for index, name in enumerate(names)
+    }
+
+
+def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
+    """Gives the inputs their columns' names, for TensorFlow Serving and for calls from Python."""
+    from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+    with tf.io.gfile.GFile(path, "rb") as file:
+        model = SavedModel.FromString(file.read())
+    inputs = model.meta_graphs[0].signature_def["serving_default"].inputs
+    for alias, name in names.items():
+        inputs[name].CopyFrom(inputs[alias])
+        del inputs[alias]
+    for node in model.meta_graphs[0].object_graph_def.nodes:
+        if keywords := node.bare_concrete_function.argument_keywords:
+            keywords[:] = [names.get(keyword, keyword) for keyword in keywords]
+    with tf.io.gfile.GFile(path, "wb") as file:
+        file.write(model.SerializeToString())
+
+
+def _dense(values: Tensor) -> Tensor:
+    if isinstance(values, tf.SparseTensor):
+        return tf.sparse.to_dense(values)
+    return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
+
+
+def _unpadded(values: Tensor, spec: Any) -> Tensor:
+    """A request pads each list to the longest with missing values."""
+    if not isinstance(spec, tf.RaggedTensorSpec):
+        return values
+    missing = MISSING[spec.dtype.name]
+    present = ~tf.math.is_nan(values) if spec.dtype.is_floating else values != missing
+    present = tf.reduce_any(present, list(range(2, spec.shape.rank)))
+    ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
+    return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
+
+
+def _parser(spec: Any) -> Any:
+    if isinstance(spec, tf.RaggedTensorSpec):
+        return tf.io.RaggedFeature(spec.dtype, row_splits_dtype=tf.int64)
+    shape, missing = spec.shape[1:], MISSING[spec.dtype.name]
+    default = [missing] * shape.num_elements() if shape.rank else missing
+    return tf.io.FixedLenFeature(shape, spec.dtype, default)
+
+
+def _reshaped(values: Tensor, spec: Any) -> Tensor:
+    if not isinstance(spec, tf.RaggedTensorSpec) or spec.shape.rank == 2:
+        return values
+    items = tf.reshape(values.values, [-1, *spec.shape[2:]])
+    return tf.RaggedTensor.from_row_splits(
+        items, values.row_splits // spec.shape[2:].num_elements()
+    )

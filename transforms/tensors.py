@@ -1,0 +1,81 @@
+"""Moves values between Arrow, tensors and NumPy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.columns import MISSING
+from transforms.lazy import Tensor, tf
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Rows of unequal length: row `i` is `items[bounds[i]:bounds[i + 1]]`."""
+
+    items: NDArray[Any]
+    bounds: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.bounds)
+
+    def rows(self) -> NDArray[np.object_]:
+        return np.fromiter(np.split(self.items, self.bounds[1:-1]), object, len(self))
+
+
+Values = NDArray[Any] | Lists
+
+
+def from_arrow(array: pa.Array | pa.ChunkedArray, spec: Any) -> Tensor:
+    """Returns a column as the raw tensor of `spec`. Arrow holds a matrix as one flat list."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if not pa.types.is_list(array.type):
+        return _flat(array)
+    is_ragged = isinstance(spec, tf.RaggedTensorSpec)
+    items = tf.reshape(_flat(array.flatten()), [-1, *spec.shape[1 + is_ragged :]])
+    if not is_ragged:
+        return items
+    offsets = array.offsets.to_numpy().astype(np.int64)
+    bounds = (offsets - offsets[0]) // spec.shape[2:].num_elements()
+    return tf.RaggedTensor.from_row_splits(items, bounds, validate=False)
+
+
+def to_numpy(values: Tensor) -> Values:
+    if isinstance(values, tf.SparseTensor):
+        values = tf.RaggedTensor.from_sparse(values)
+    if isinstance(values, tf.RaggedTensor):
+        return Lists(values.values.numpy(), values.row_splits.numpy())
+    return values.numpy()
+
+
+def shape_of(values: Any) -> list[int | None]:
+    """Returns the shape of one row of a tensor or of its spec, with None for a list's length."""
+    return values.shape.as_list()[1:]
+
+
+def row_count(values: Tensor) -> Tensor:
+    return values.nrows() if isinstance(values, tf.RaggedTensor) else tf.shape(values, tf.int64)[0]
+
+
+def all_missing(spec: Any, rows: Tensor) -> Tensor:
+    missing = tf.constant(MISSING[spec.dtype.name], spec.dtype)
+    if isinstance(spec, tf.RaggedTensorSpec):
+        items = tf.fill([0, *spec.shape[2:]], missing)
+        return tf.RaggedTensor.from_row_splits(items, tf.zeros([rows + 1], tf.int64))
+    return tf.fill(tf.stack([rows, *spec.shape[1:]]), missing)
+
+
+def _flat(array: pa.Array) -> Tensor:
+    if pa.types.is_dictionary(array.type):
+        # A string reaches TensorFlow only as a Python object, so only distinct ones go that way.
+        return tf.gather(_flat(array.dictionary), array.indices.to_numpy())
+    if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
+        return tf.constant(array.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)
+    return tf.constant(array.to_numpy())

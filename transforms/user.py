@@ -1,0 +1,64 @@
+"""A user's own `preprocessing_fn`."""
+
+import functools
+import os
+import sys
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from transforms.columns import RawColumn, as_text
+from transforms.lazy import Tensor, tf
+from transforms.options import suggest
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """A function that travels as the source of its file, and so reaches any worker.
+
+    Attributes:
+        label: The name under which the function must return the label, if there is one.
+    """
+
+    path: str
+    source: bytes
+    name: str
+    columns: tuple[RawColumn, ...]
+    label: str | None
+
+    def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Calls it on the raw tensors, with strings cleaned as they are for declared features."""
+        names = vars(_module(self.path, self.source))
+        if self.name not in names:
+            functions = [name for name, value in names.items() if callable(value)]
+            raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
+        cleaned = {
+            one.name: as_text(one, inputs[one.name]) if one.type == "string" else inputs[one.name]
+            for one in self.columns
+        }
+        outputs = dict(names[self.name](cleaned))
+        if self.label and self.label not in outputs:
+            raise ValueError(f"it must return the label, under the name {self.label!r}")
+        for name, values in outputs.items():
+            _check_storable(name, values)
+        return outputs
+
+
+@functools.cache
+def _module(path: str, source: bytes) -> types.ModuleType:
+    module = sys.modules["recordmill_user_module"] = types.ModuleType("recordmill_user_module")
+    module.__file__ = path
+    sys.path.append(
+        os.path.dirname(path)
+    )  # So that it can import its neighbours, where they exist.
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def _check_storable(name: str, values: Tensor) -> None:
+    if values.dtype not in (tf.float32, tf.int64, tf.string):
+        raise TypeError(f"{name!r} is {values.dtype.name}. Cast it to float32, int64 or string")
+    if isinstance(values, tf.SparseTensor) and values.shape.rank != 2:
+        raise TypeError(f"{name!r} is sparse in more than one dimension, which cannot be stored")
+    if isinstance(values, tf.RaggedTensor) and values.ragged_rank != 1:
+        raise TypeError(f"{name!r} is ragged in more than one dimension, which cannot be stored")
