@@ -14,7 +14,7 @@ def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
 
 def as_dict(row: Any) -> dict[str, Any]:
     """Returns a row's values, with those of a nested dict under dotted names."""
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in (row if isinstance(row, Mapping) else row._asdict()).items():
         if isinstance(value, dict):
             values |= {f"{name}.{key}": inner for key, inner in as_dict(value).items()}
