@@ -9,7 +9,7 @@ from pathlib import Path
 import make_clicks
 import numpy as np
 import pandas as pd
-from measuring import HERE, Command, compare, recordmill
+from measuring import HERE, Command, compare, recordmill, shards_of
 
 RECORD_BYTES = 607
 VARIANTS = ["tft", "pandas", "floor", "one_shard", "from_gzip", "wide", "tenfold"]
@@ -43,11 +43,9 @@ def digest(output: Path) -> tuple[int, int, float, float]:
     """Returns the records, the clicks, the spread of a z-score, and the top category's share."""
     import tensorflow as tf
 
-    patterns = ("train*", "eval*", "test*", "*/data.tfrecords*")
-    paths = [str(path) for one in patterns for path in output.glob(one) if path.is_file()]
     kinds = {"label": tf.int64, "I2": tf.float32, "C2": tf.int64}
     spec = {name: tf.io.FixedLenFeature([], kind) for name, kind in kinds.items()}
-    batches = tf.data.TFRecordDataset(paths).batch(50_000)
+    batches = tf.data.TFRecordDataset(shards_of(output)).batch(50_000)
     parsed = [tf.io.parse_example(batch, spec) for batch in batches]
     label, count, category = (np.concatenate([one[name] for one in parsed]) for name in spec)
     top = np.unique(category, return_counts=True)[1].max()

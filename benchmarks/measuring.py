@@ -62,3 +62,9 @@ def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dic
 
 def recordmill(*flags: object) -> Command:
     return ["-m", "pipeline.run", "--runner=DirectRunner", *flags, "--output"]
+
+
+def shards_of(output: Path) -> list[str]:
+    """Lists the record files of Recordmill or of a peer."""
+    patterns = ("train*", "eval*", "test*", "*/data.tfrecords*")
+    return [str(path) for one in patterns for path in output.glob(one) if path.is_file()]

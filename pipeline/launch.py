@@ -72,12 +72,15 @@ def prepare(
 ) -> Launch:
     """Infers what the config leaves out, and checks all that can be checked before the job."""
     output = loading.absolute(output).rstrip("/")
-    patterns = [one for files in config.input.files_by_split.values() for one in files]
-    runner.check([output, config.transform_from or "", *patterns])
+    runner.check([output, config.transform_from or "", *(one for *_, one in config.input.patterns)])
     with plain_errors():
         found = sources.find(config.input, output)
         resolved = inference.resolve(config, found)
-        plan = Plan.of(resolved.config)
+        plan, found = Plan.of(resolved.config), resolved.sources
+        for model in filter(None, (getattr(one.ops[0], "model", "") for one in plan.features)):
+            runner.check([model])
+            if not (plan.config.transform_from or storage.exists(model)):
+                raise errors.ConfigError(f"There is no SentencePiece model {model}.")
         function = function_of(plan)
         run = workspace.new_run(held=not runner.is_service)
         staging = Staging(output, run, overwrite, _fingerprint(plan.config, found, function))

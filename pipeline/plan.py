@@ -15,7 +15,7 @@ from pipeline.config.split import DEFAULT_RATIOS
 from pipeline.errors import ConfigError
 from pipeline.parsing import raw
 from transforms.columns import RawColumn
-from transforms.features import Feature, bind, epoch_seconds
+from transforms.features import Feature, bind, epoch_seconds, leaders
 from transforms.ops.base import Op
 from transforms.ops.keep import Keep
 from transforms.ops.vocabulary import Classes
@@ -77,7 +77,7 @@ class Plan:
     @property
     def expected_splits(self) -> list[str]:
         split = self.config.split
-        names = [split.train, *split.shares, *(split.cuts or ()), *self.config.input.files_by_split]
+        names = [split.train, *split.shares, *(split.cuts or ()), *self.config.input.splits]
         return list(filter(None, dict.fromkeys(names)))
 
     @property
@@ -117,6 +117,9 @@ class Plan:
                 raise ConfigError("split.cuts: two splits start at the same time.")
         for rule in self.config.filters:
             self.values(rule.column, _operands(rule))
+            texts = {self.columns[name].type for name in (rule.column, rule.to) if name}
+            if rule.measures_text and texts != {"string"}:
+                raise ConfigError(f"filters: only a string has a length, unlike {rule.column!r}.")
 
 
 @functools.lru_cache(maxsize=4)
@@ -129,7 +132,7 @@ def _unpacked(packed: bytes) -> Plan:
 def with_defaults(config: Config) -> Config:
     """Writes down the defaults that must not change when the data does."""
     split = config.split
-    if split.method == "column" or (isinstance(config.input.files, dict) and not split.ratios):
+    if split.method == "column" or (config.input.is_split and not split.ratios):
         return config
     if not split.ratios and not split.cuts:
         shares = DEFAULT_RATIOS.items()
@@ -152,7 +155,7 @@ def _check_columns(config: Config) -> None:
                 f"columns.{name}: there is no sample to infer from, so give a `type`."
             )
     uses = {
-        "filters": [rule.column for rule in config.filters],
+        "filters": [name for rule in config.filters for name in (rule.column, rule.to) if name],
         "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
         "split.key": config.split.key or (),
         "split.column": [config.split.column] if config.split.column else (),
@@ -193,6 +196,10 @@ def _bind_all(
         except ValueError as error:
             ending = "" if str(error)[-1] in ".?" else "."
             raise ConfigError(f"features.{name}: {error}{ending}") from None
+    try:
+        leaders(list(features.values()))
+    except ValueError as error:
+        raise ConfigError(f"features: {error}.") from None
     if not features:
         raise ConfigError("There is nothing to store. List `features`.")
     return features

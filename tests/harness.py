@@ -1,6 +1,7 @@
 """Runs the product, and reads what it wrote with TensorFlow alone."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+import pipeline
 from pipeline import inference, launch, readers
 from pipeline.config import loading
 from pipeline.plan import Plan
@@ -109,10 +111,12 @@ class Reading:
 def read(folder, files, *, block_bytes=2**20, **config):
     """Infers, reads and parses as the job does, without Beam. A missing number is None."""
     settings = configured(folder, files, config)
-    resolved = inference.resolve(settings, found := sources.find(settings.input))
+    resolved = inference.resolve(settings, sources.find(settings.input))
     plan = Plan.of(resolved.config)
     reader = readers.reader_for(plan.config.input, list(plan.columns))
-    parts = [sift(cells, plan) for one in found for cells in _cells(reader, one, block_bytes)]
+    parts = [
+        sift(cells, plan) for one in resolved.sources for cells in _cells(reader, one, block_bytes)
+    ]
     values = pa.concat_tables(part.values for part in parts).to_pydict()
     return Reading(
         plan.config,
@@ -159,3 +163,12 @@ def adult_config(data):
     settings = loading.parse_yaml((ROOT / "examples/adult.yaml").read_text(), "adult.yaml")
     files = {"train": f"{data}/adult/adult.data", "test": f"{data}/adult/adult.test"}
     return {**settings, "input": {**settings["input"], "files": files}}
+
+
+def example(folder, name, source):
+    """Runs a config of examples/ beside the files of a data set."""
+    work = Path(tempfile.mkdtemp(dir=folder))
+    for file in Path(source).iterdir():
+        (work / file.name).symlink_to(file)
+    pipeline.build(shutil.copy(ROOT / "examples" / name, work), work / "built")
+    return Output(work / "built")

@@ -77,7 +77,7 @@ def test_a_function_gives_what_plain_tf_transform_gives_and_is_served(tmp_path):
     served = model.signatures["serving_default"](
         **{name: tf.constant(rows[name].tolist()) for name in rows}
     )
-    assert served.keys() == features.keys()
+    assert served.keys() == {name for name in features if not name.endswith("_length")}
     for name, values in served.items():
         np.testing.assert_allclose(values, features[name], rtol=1e-6)
 

@@ -14,6 +14,7 @@ from transforms.ops.calendar import Calendar
 from transforms.ops.hashing import Cross
 from transforms.ops.keep import Keep
 from transforms.ops.one_hot import OneHot
+from transforms.ops.tokens import LAYOUT_OPTIONS, Tokens
 from transforms.ops.vocabulary import Vocabulary
 from transforms.options import suggest
 
@@ -78,6 +79,10 @@ class Feature:
         """The op that chooses among counted tokens."""
         return next(op for op in self.ops if isinstance(op, Vocabulary))
 
+    @property
+    def shared_vocabulary(self) -> str | None:
+        return self.ops[0].vocabulary if isinstance(self.ops[0], Tokens) else None
+
     def fit(self, fitting: Fitting) -> Fitting:
         """Fills in `fitting` with the values, assets and warnings of every op."""
         numbers = fitting.numbers
@@ -118,6 +123,22 @@ def bind(
     _check_chain(ops, kind)
     fill = _fill(shared.get("fill"), ops[0], kind)
     return Feature(name, tuple(sources), tuple(ops), fill, shared.get("flag_missing", False))
+
+
+def leaders(features: Sequence[Feature]) -> list[int]:
+    """Returns for each feature the index of the first that has the same vocabulary."""
+    firsts: dict[str | int, int] = {}
+    found = [firsts.setdefault(one.shared_vocabulary or i, i) for i, one in enumerate(features)]
+    own = {*FEATURE_OPTIONS, *LAYOUT_OPTIONS}
+    for feature, leader in zip(features, found, strict=True):
+        first = features[leader]
+        if feature is not first:
+            if feature.ops[0].model_dump(exclude=own) != first.ops[0].model_dump(exclude=own):
+                raise ValueError(
+                    f"{feature.name!r} and {first.name!r} share a vocabulary, so they may differ"
+                    f" only in {', '.join(sorted(own))}"
+                )
+    return found
 
 
 def _computes(op: Op) -> bool:
@@ -164,7 +185,7 @@ def _check_chain(ops: Sequence[Op], kind: str) -> None:
         )
     fitted = False
     for previous, op in itertools.pairwise(ops):
-        if isinstance(op, Keep) or previous.gives not in op.takes:
+        if isinstance(previous, Tokens) or isinstance(op, Keep) or previous.gives not in op.takes:
             raise ValueError(f"{op.op} cannot follow {previous.op}")
         fitted = fitted or bool(previous.needs)
         if fitted and op.op == "log1p":

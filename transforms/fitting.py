@@ -23,6 +23,8 @@ class Fitting:
     Attributes:
         counts: Each token with its count, in no order.
         classes: For a label, its classes in train and then those that only other splits have.
+        rows: How many train has.
+        given: The content of the file that an op names as its `model`.
         values: The fitted values, all fit for JSON.
         assets: The contents of the files that the graph reads, by file name.
     """
@@ -31,6 +33,8 @@ class Fitting:
     numbers: Numbers = field(default_factory=Numbers)
     counts: pa.Table = field(default_factory=COUNTS.empty_table)
     classes: list[str] = field(default_factory=list)
+    rows: int = 0
+    given: bytes = b""
     values: dict[str, Any] = field(default_factory=dict)
     assets: dict[str, bytes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)

@@ -37,6 +37,11 @@ def preprocess(
     return outputs
 
 
+def text_of(feature: Feature, raw: Tensor) -> Tensor:
+    """Returns the text that a feature's first op gets."""
+    return _categories(feature, {feature.column.name: raw}, {})[1]
+
+
 def apply_prefix(feature: Feature, block: Tensor) -> Tensor:
     """Runs the ops that come before the summary, on a block from `as_numbers`."""
     for op in feature.prefix:

@@ -45,7 +45,7 @@ class Conventions(Options):
 class Input(Conventions):
     """A value of None is inferred from a sample, except that `quote: null` means no quoting."""
 
-    files: Names | dict[str, Names] = ()
+    files: Names | dict[str, Names] | dict[str, dict[str, Names]] = ()
     format: str | None = None
     delimiter: str | None = None
     quote: str | None = '"'
@@ -76,9 +76,27 @@ class Input(Conventions):
         return "utf-8" if codecs.lookup(value).name in ("utf-8", "utf-8-sig") else value
 
     @property
-    def files_by_split(self) -> dict[str, tuple[str, ...]]:
-        """The patterns of each split. Files that are yet to be split are under ""."""
-        return self.files if isinstance(self.files, dict) else {"": self.files}
+    def patterns(self) -> list[tuple[str, str, str]]:
+        """Each pattern, after its split and its column of parallel text. Either may be ""."""
+        if not isinstance(self.files, dict):
+            return [("", "", pattern) for pattern in self.files]
+        found = []
+        for key, value in self.files.items():
+            if isinstance(value, dict):
+                found += [(key, column, one) for column, own in value.items() for one in own]
+            else:
+                is_column = self.format == "parallel_text"
+                found += [("", key, one) if is_column else (key, "", one) for one in value]
+        return found
+
+    @property
+    def splits(self) -> list[str]:
+        """The splits that have files of their own."""
+        return list(dict.fromkeys(split for split, _, _ in self.patterns if split))
+
+    @property
+    def is_split(self) -> bool:
+        return bool(self.splits)
 
 
 class Column(Conventions):

@@ -93,6 +93,11 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
 
     if isinstance(section := settings.get("input"), dict) and "files" in section:
         section["files"] = anchored(section["files"])
+    features = settings.get("features")
+    for chain in features.values() if isinstance(features, dict) else ():
+        for op in chain if isinstance(chain, list) else [chain]:
+            if isinstance(op, dict) and "model" in op:
+                op["model"] = anchored(op["model"])
     for key in settings.keys() & {"preprocessing_fn", "transform_from"}:
         settings[key] = anchored(settings[key])
 

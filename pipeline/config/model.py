@@ -35,7 +35,7 @@ class Label(Options):
 
 
 class Filter(Options):
-    """Conditions that a row must meet. A missing value meets all but `required`."""
+    """Conditions that a row must meet. A missing value meets all but `required` and lengths."""
 
     column: str
     min: int | float | str | None = None
@@ -43,9 +43,20 @@ class Filter(Options):
     one_of: Spellings | None = None
     none_of: Spellings | None = None
     required: bool = False
+    min_length: pydantic.NonNegativeInt | None = None
+    max_length: pydantic.NonNegativeInt | None = None
+    max_ratio: float | None = pydantic.Field(None, ge=1)
+    to: str | None = None
+    unit: Literal["words", "chars"] = "words"
+
+    @property
+    def measures_text(self) -> bool:
+        return (self.min_length, self.max_length, self.max_ratio) != (None, None, None)
 
     @pydantic.model_validator(mode="after")
     def _check_conditions(self) -> Self:
+        if bool(self.max_ratio) != bool(self.to):
+            raise ValueError("`max_ratio` and `to` go together")
         if len(self.model_dump(exclude_defaults=True)) == 1:
             raise ValueError("a filter needs a condition, such as `min`, `one_of` or `required`")
         return self
@@ -79,7 +90,7 @@ class Config(Options):
 
     @pydantic.model_validator(mode="after")
     def _check_given_splits(self) -> Self:
-        if not isinstance(files := self.input.files, dict):
+        if not (files := self.input.splits):
             return self
         check_names([*files, *self.split.shares, *(self.split.cuts or ())])
         if self.split.method == "column":

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from pipeline.dataset import exporting, loading, transforming
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
-from transforms import serving
 from transforms.lazy import Tensor, tf
 
 
@@ -64,6 +63,12 @@ class Dataset:
         epochs: int | None = 1,
         drop_remainder: bool = False,
         worker: tuple[int, int] = (0, 1),
+        pad: bool = False,
+        bucket: bool = False,
+        tokens_per_batch: int | None = None,
+        pack: int | Mapping[str, int] | None = None,
+        seq2seq: tuple[str, str] | None = None,
+        word_dropout: float = 0.0,
     ) -> Tensor:
         """Returns a `tf.data.Dataset` of (features, label) pairs, or of features if there is none.
 
@@ -73,18 +78,22 @@ class Dataset:
             shuffle: By default train is shuffled, differently in each epoch, and no other split.
             epochs: None repeats for ever.
             worker: The index of this training worker, and their number. Each gets its own records.
+            pad: Whether lists come padded with a `NAME_length`, instead of ragged.
+            bucket: Whether to batch records of similar lengths, padded.
+            tokens_per_batch: Buckets, in batches of which no padded list has more entries.
+            pack: The length of rows to pack the lists into, or such a length for each list.
+            seq2seq: A source and a target. It gives (inputs, target, loss weights).
+            word_dropout: The share of the decoder's input that is replaced by the unknown id.
         """
-        request = loading.Request(
-            split, batch_size, features, shuffle, seed, epochs, drop_remainder, worker
-        )
-        return loading.load(self._files, request)
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        return loading.Loader(self._files, loading.Request(**arguments)).dataset()
 
     def numpy(
         self, split: str = "train", batch_size: int | None = None, **options: Any
     ) -> Iterator[Any]:
         """Returns what `load` does as NumPy arrays, with lists padded, for JAX and PyTorch."""
-        dataset = self.load(split, batch_size, **options)
-        return self._named_damage(dataset.map(_dense).as_numpy_iterator(), split)
+        dataset = self.load(split, batch_size, **{"pad": True, **options})
+        return self._named_damage(dataset.as_numpy_iterator(), split)
 
     def transform(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
         """Returns the features of raw rows. They include the label only if every row has it."""
@@ -93,8 +102,6 @@ class Dataset:
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
         """Returns stored or predicted values as class names, words or numbers in real units."""
         result = exporting.invert(self._files, feature, _as_tensor(values))
-        if isinstance(result, tf.RaggedTensor):
-            result = result.to_tensor()
         if result.dtype != tf.string:
             return np.asarray(result)
         return np.strings.decode(np.asarray(result.numpy(), np.bytes_), "utf-8", "replace")
@@ -112,21 +119,11 @@ class Dataset:
             ) from error
 
 
-def _dense(*parts: Any) -> Any:
-    dense = tuple(
-        serving.padded(part) if isinstance(part, dict) else serving.padded({"": part})[""]
-        for part in parts
-    )
-    return dense if len(dense) > 1 else dense[0]
-
-
 def _as_tensor(values: Any) -> Tensor:
-    if tf.is_tensor(values):
-        return values
-    if isinstance(values, np.ndarray) and values.dtype != object:
-        return tf.constant(values)
-    if np.isscalar(values) or all(np.isscalar(one) for one in values):
-        return tf.constant(
-            np.asarray(values).tolist() if isinstance(values, np.ndarray) else np.asarray(values)
-        )
-    return tf.ragged.constant([np.asarray(row).tolist() for row in values]).to_tensor()
+    """Lists of unequal length are padded with 0."""
+    if not tf.is_tensor(values):
+        try:
+            values = tf.constant(np.array(np.asarray(values).tolist()))
+        except ValueError:
+            values = tf.ragged.constant([np.asarray(row).tolist() for row in values])
+    return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from pipeline.dataset.files import Files
+from pipeline.dataset.loading import padded
 from pipeline.errors import ConfigError
 from transforms import serving
 from transforms.lazy import Tensor, tf
@@ -25,15 +26,19 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
     label = files.plan.label
     given = [name for name in files.plan.columns if not label or name != label.column.name]
     features = files.graph.outputs_of(given)
-    if isinstance(inputs := _declared_inputs(model), dict):
-        if lacking := sorted(inputs.keys() - set(features)):
+    if isinstance(declared := _declared_inputs(model), dict):
+        lengths = {f"{name}_length": name for name in features}
+        inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
+        if lacking := sorted(inputs - set(features)):
             raise ConfigError(
                 f"The model takes {lacking[0]!r}, which is no feature at serving time."
             )
-        features = list(inputs)
+        features = sorted(inputs)
 
     def head(batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return _answer(files, model(serving.padded(batch), training=False), from_logits)
+        dense = padded(batch)
+        taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
+        return _answer(files, model(taken, training=False), from_logits)
 
     serving.save(files.graph, features, path, head, _state_of(model))
 
@@ -62,7 +67,7 @@ def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
     if isinstance(output, dict):
         return output
     label = files.label
-    if not label or files.plan.config.preprocessing_fn:
+    if not label or files.plan.config.preprocessing_fn or "tokens" in files.feature(label)["ops"]:
         return {"prediction": output}
     if output.shape.rank == 2 and output.shape[1] == 1:
         output = output[:, 0]

@@ -1,11 +1,12 @@
 """Builds the tf.data pipeline that `Dataset.load` returns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.dataset import reading
+from pipeline.dataset import bucketing, packing, reading
 from pipeline.dataset.files import Files
+from pipeline.dataset.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
 from pipeline.records import parsing
 from transforms.lazy import Tensor, tf
@@ -25,42 +26,155 @@ class Request:
     epochs: int | None
     drop_remainder: bool
     worker: tuple[int, int]
+    pad: bool
+    bucket: bool
+    tokens_per_batch: int | None
+    pack: int | Mapping[str, int] | None
+    seq2seq: tuple[str, str] | None
+    word_dropout: float
 
     def __post_init__(self) -> None:
-        for name in "batch_size", "epochs":
+        for name in "batch_size", "epochs", "tokens_per_batch":
             if (value := getattr(self, name)) is not None and value < 1:
                 raise ConfigError(f"`{name}` must be at least 1, not {value}.")
+        if self.by_length and bool(self.batch_size) == bool(self.tokens_per_batch):
+            raise ConfigError("Bucketing takes either `batch_size` or `tokens_per_batch`.")
+        if self.by_length + bool(self.pack) + self.drop_remainder > 1:
+            raise ConfigError("Choose one of bucketing, `pack` and `drop_remainder`.")
+        if not 0 <= self.word_dropout < 1 or (self.word_dropout and not self.seq2seq):
+            raise ConfigError("`word_dropout` is a share below 1, and needs `seq2seq`.")
+
+    @property
+    def by_length(self) -> bool:
+        return self.bucket or bool(self.tokens_per_batch)
 
 
-def load(files: Files, request: Request) -> Tensor:
-    is_train = request.split == files.manifest["train_split"]
-    shuffle = is_train if request.shuffle is None else request.shuffle
-    records = reading.records(
-        files, request.split, request.worker, request.seed if shuffle else None
-    )
-    dataset = _batches(files, records, request)
-    if request.epochs != 1:
-        dataset = dataset.repeat(request.epochs)
-    return dataset.prefetch(tf.data.AUTOTUNE)
+class Loader:
+    """Reads records, batches them, parses each batch, and gives it the form that was asked for."""
 
+    def __init__(self, files: Files, request: Request) -> None:
+        self._files, self._request = files, request
+        is_train = request.split == files.manifest["train_split"]
+        shuffle = is_train if request.shuffle is None else request.shuffle
+        self._seed = request.seed if shuffle else None
+        pair = request.seq2seq
+        self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
+        self._label = None if request.seq2seq or request.pack else files.label
+        chosen = [request.features] if isinstance(request.features, str) else request.features
+        names = [*(request.seq2seq or chosen or files.manifest["features"]), self._label]
+        self._features = {name: files.feature(name) for name in names if name}
+        lengths = files.split(request.split).get("lengths", {})
+        self._lengths = {
+            name: lengths.get(name, [[0, 0]])
+            for name, one in self._features.items()
+            if None in one["shape"] and not one.get("sparse")
+        }
+        if (request.by_length or request.pack) and not self._lengths:
+            raise ConfigError("Bucketing and packing need a feature that is a list of any length.")
 
-def _batches(files: Files, records: reading.Records, request: Request) -> Tensor:
-    size, label = request.batch_size, files.label
-    names = [request.features] if isinstance(request.features, str) else request.features
-    names = [*(names or files.manifest["features"]), *([label] if label else [])]
-    features = {name: files.feature(name) for name in names}
+    def dataset(self) -> Tensor:
+        request = self._request
+        records = reading.records(self._files, request.split, request.worker, self._seed)
+        if request.pack:
+            dataset = self._packed(records)
+        else:
+            dataset = self._bucketed(records) if request.by_length else self._plain(records)
+        if request.epochs != 1:
+            dataset = dataset.repeat(request.epochs)
+        return dataset.prefetch(tf.data.AUTOTUNE)
 
-    def parse(batch: Tensor) -> Tensor:
-        parsed = parsing.parse(batch, features)
-        return (parsed, parsed.pop(label)) if label else parsed
+    def _plain(self, records: reading.Records) -> Tensor:
+        size, drop = self._request.batch_size, self._request.drop_remainder
+        if size and drop and records.count < size:
+            raise DataError(
+                f"The split {self._request.split!r} has too few records for one batch:"
+                f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
+                " `drop_remainder`."
+            )
+        at_once = size or (1 if self._pads else _PARSE_RECORDS)
+        dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
+        count = (math.floor if drop else math.ceil)(records.count / (size or 1))
+        dataset = dataset if size else dataset.unbatch()
+        return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
-    if size and request.drop_remainder and records.count < size:
-        raise DataError(
-            f"The split {request.split!r} has too few records for one batch: {records.count:,}, and"
-            f" the batch size is {size:,}. Lower it, or leave out `drop_remainder`."
+    def _bucketed(self, records: reading.Records) -> Tensor:
+        size, budget = self._request.batch_size, self._request.tokens_per_batch
+        lists = {name: self._features[name] for name in self._lengths}
+
+        def lengths_of(batch: Tensor) -> dict[str, Tensor]:
+            return {name: one.row_lengths() for name, one in self._parse(batch, lists).items()}
+
+        def size_for(longest: Tensor) -> Tensor:
+            if size:
+                return tf.ones_like(longest) * size
+            return tf.maximum(budget // (longest + bool(self._view)), 1)
+
+        batches = bucketing.batches(records.dataset, lengths_of, self._lengths, size_for)
+        return self._parsed(batches, self._formed)
+
+    def _packed(self, records: reading.Records) -> Tensor:
+        pack, view = self._request.pack, self._view
+        widths = {
+            name: pack.get(name, 0) if isinstance(pack, Mapping) else pack or 0
+            for name in self._lengths
+        }
+        for name, histogram in self._lengths.items():
+            longest = histogram[-1][0] + (view.growth if view and name == view.target else 0)
+            if longest > widths[name]:
+                raise ConfigError(
+                    f"{name!r} has a record of {longest:,} tokens, and `pack` gives it"
+                    f" {widths[name]:,}. Raise that, or build with a `max_length`."
+                )
+        if view:
+            target = widths[view.target]
+            widths = {
+                "encoder_input": widths[view.source],
+                "decoder_input": target,
+                "target": target,
+            }
+
+        def packed(features: dict[str, Tensor]) -> Tensor:
+            rows = packing.pack({name: features[name] for name in widths}, widths)
+            return as_triple(rows) if view else rows
+
+        rows = self._parsed(records.dataset.batch(packing.POOL), packed).unbatch()
+        if self._seed is not None:
+            rows = rows.shuffle(packing.POOL, self._seed)  # A pool comes longest first.
+        return rows.batch(self._request.batch_size) if self._request.batch_size else rows
+
+    def _parsed(self, batches: Tensor, finish: Tensor) -> Tensor:
+        if not (view := self._view):
+            return batches.map(
+                lambda batch: finish(self._parse(batch, self._features)), tf.data.AUTOTUNE
+            )
+        seeds = tf.data.Dataset.random(self._request.seed, rerandomize_each_iteration=True)
+        return tf.data.Dataset.zip(batches, seeds).map(
+            lambda batch, seed: finish(view.lists(self._parse(batch, self._features), seed)),
+            tf.data.AUTOTUNE,
         )
-    dataset = records.dataset.batch(size or _PARSE_RECORDS, request.drop_remainder and bool(size))
-    dataset = dataset.map(parse, tf.data.AUTOTUNE)
-    count = (math.floor if request.drop_remainder else math.ceil)(records.count / (size or 1))
-    dataset = dataset if size else dataset.unbatch()
-    return dataset.apply(tf.data.experimental.assert_cardinality(count))
+
+    def _parse(self, batch: Tensor, features: parsing.Features) -> dict[str, Tensor]:
+        return parsing.parse(batch, features)
+
+    @property
+    def _pads(self) -> bool:
+        return self._request.pad or self._request.by_length or bool(self._view)
+
+    def _formed(self, features: dict[str, Tensor]) -> Tensor:
+        if self._pads:
+            features = padded(features)
+        if self._view:
+            return as_triple(features)
+        return (features, features.pop(self._label)) if self._label else features
+
+
+def padded(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Pads each list to the batch's longest, and adds `NAME_length`."""
+    dense = dict(features)
+    for name, values in features.items():
+        if isinstance(values, tf.SparseTensor):
+            values = tf.RaggedTensor.from_sparse(values)
+        if isinstance(values, tf.RaggedTensor):
+            dense[name] = values.to_tensor()
+            dense.setdefault(f"{name}_length", values.row_lengths())
+    return dense

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pipeline import readers
 from pipeline.config.input import Column
-from pipeline.config.model import Config
+from pipeline.config.model import Config, Label
 from pipeline.errors import ConfigError
 from pipeline.inference import columns, features, sample
 from pipeline.inference.earlier import Earlier
@@ -23,6 +23,7 @@ class Resolved:
     """A config with no gaps, and the reason for each choice by section and key."""
 
     config: Config
+    sources: list[Source]
     reasons: dict[tuple[str, str], str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -31,6 +32,7 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
     earlier = Earlier(config.transform_from) if config.transform_from else None
     options = earlier.input(config.input) if earlier else config.input
     options = options.model_copy(update={"format": options.format or readers.format_of(sources)})
+    sources = readers.reader_for(options).arrange(sources)
     # Rows of other splits must not even choose a type.
     train = [one for one in sources if one.split in ("", config.split.train)] or list(sources)
     train.sort(key=lambda source: not source.size)
@@ -40,10 +42,13 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
         options = earlier.named(options)
     cells = sample.read(reader := readers.reader_for(options), train, named)
     config = earlier.config_for(config, cells.column_names) if earlier else config
-    resolved = Resolved(config.changed(input=options))
+    if reader.label and not (config.label or earlier):
+        config = config.changed(label=Label(column=reader.label))
+    types = reader.implied(cells.column_names) | config.columns
+    resolved = Resolved(config.changed(input=options, columns=types), sources)
     _type_columns(resolved, cells, has_types=reader.typed, sparse=reader.sparse)
     if not (config.features or config.preprocessing_fn or earlier):
-        _choose_features(resolved, cells)
+        _choose_features(resolved, cells, is_prose=reader.is_prose)
     resolved.config = with_defaults(resolved.config)
     return resolved
 
@@ -96,14 +101,14 @@ def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, spars
     resolved.config = config.changed(columns=found | unseen)
 
 
-def _choose_features(resolved: Resolved, cells: pa.Table) -> None:
+def _choose_features(resolved: Resolved, cells: pa.Table, *, is_prose: bool) -> None:
     config = resolved.config
     spared = _spared(config)
     chains: dict[str, tuple[Op, ...]] = {}
     for name in cells.column_names:
         if name not in spared:
             column = config.columns[name].under(config.input)
-            settings, reason = features.choose(name, cells[name], column)
+            settings, reason = features.choose(name, cells[name], column, is_prose=is_prose)
             if settings:
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
             else:

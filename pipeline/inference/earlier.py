@@ -72,6 +72,6 @@ class Earlier:
     def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
         """The earlier key keeps each row that both inputs have in the split that it was in."""
         split = self.config.split
-        undivided = not any(isinstance(one.input.files, dict) for one in (config, self.config))
+        undivided = not (config.input.is_split or self.config.input.is_split)
         is_hash = split.method == "hash" and set(split.key or ()) <= set(columns)
         return undivided and is_hash and "split" not in config.model_fields_set

@@ -21,13 +21,14 @@ BY_TYPE: dict[str, dict[str, Any]] = {
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _ENOUGH_ROWS = 20
 
 Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
 
 
-def choose(name: str, cells: pa.ChunkedArray, column: Column) -> Choice:
+def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool) -> Choice:
     values = raw.cleaned(parsing.parse(cells, column).values, raw.raw_column(name, column))
     values = values.filter(~raw.missing(values))
     if not len(values):
@@ -41,7 +42,7 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column) -> Choice:
     if column.type == "bool":
         return BY_TYPE["bool"] | {"flag_missing": len(values) < len(cells)}, "0 or 1"
     if column.type == "string":
-        return _for_text(values, distinct, unique)
+        return _for_text(values, distinct, unique, is_prose)
     if column.type == "int":
         counts_rows = unique and bool((np.diff(values.to_numpy()) == 1).all())
         if counts_rows or (unique and _ID_NAME.search(name)):
@@ -51,10 +52,15 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column) -> Choice:
     return BY_TYPE["float"], "a number"
 
 
-def _for_text(values: pa.StringArray, distinct: int, unique: bool) -> Choice:
+def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:
     varied = len(values) >= _ENOUGH_ROWS and distinct > len(values) / 2
-    if varied and pc.mean(pc.count_substring(values, " ")).as_py() >= 3:
-        return None, "it looks like free text"
+    unspaced = pc.mean(pc.count_substring_regex(values[:1000], _UNSPACED)).as_py()
+    if (is_prose or varied) and unspaced >= (1 if is_prose else 5):
+        return {"op": "tokens", "tokenizer": "chars", "top_k": 20_000}, "text without spaces"
+    spaces = pc.mean(pc.count_substring(values, " ")).as_py()
+    if (varied and spaces >= 3) or (is_prose and (spaces >= 0.25 or varied)):
+        words = {"op": "tokens", "lowercase": True, "split_punctuation": True, "top_k": 20_000}
+        return words, "free text"
     if unique:
         return None, "it looks like an id"
     return BY_TYPE["string"], f"{distinct:,} values in the sample"

@@ -32,14 +32,17 @@ def unknown_rate(
     samples: list[Sample], name: str, feature: Mapping[str, Any]
 ) -> tuple[float, int] | None:
     """Returns the share of a vocabulary's inputs that it lacks, and how many there were."""
-    if (tokens := feature["fitted"].get("tokens")) is None or feature["ops"][-1] == "tfidf":
+    fitted = feature["fitted"]
+    if "size" not in fitted or not fitted.keys() & {"tokens", "unknown_id"}:
         return None
     ids = np.concatenate([sample.items(name) for sample in samples])
     if feature["ops"][-1] == "one_hot":
         ids = ids.argmax(axis=-1)
-    ids = ids[ids != MISSING_ID]
-    hashed = (ids >= FIRST_ID + tokens) & (ids < feature["fitted"].get("start_id", 2**62))
-    return (float(((ids == UNKNOWN_ID) | hashed).mean()), len(ids)) if len(ids) else None
+    unknown = ids == fitted.get("unknown_id", UNKNOWN_ID)
+    if "tokens" in fitted:
+        unknown |= (ids >= FIRST_ID + fitted["tokens"]) & (ids < fitted.get("start_id", 2**62))
+    count = int((unknown | (ids != MISSING_ID)).sum())
+    return (float(unknown.sum() / count), count) if count else None
 
 
 def since(earlier: Baseline, samples: Mapping[str, Sample], features: Features) -> Iterator[str]:

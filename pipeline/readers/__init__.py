@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError
-from pipeline.readers import csv, jsonl, parquet, tfrecord
+from pipeline.readers import csv, jsonl, parallel_text, parquet, text, tfrecord
 from pipeline.readers.base import Reader
 from pipeline.readers.sources import Source
 from transforms.options import suggest
@@ -14,6 +14,9 @@ FORMATS: dict[str, type[Reader]] = {
     "jsonl": jsonl.JsonLines,
     "parquet": parquet.Parquet,
     "tfrecord": tfrecord.TfRecord,
+    "text": text.Text,
+    "text_files": text.TextFiles,
+    "parallel_text": parallel_text.ParallelText,
 }
 
 
@@ -25,6 +28,8 @@ def reader_for(options: Input, columns: Sequence[str] | None = None) -> Reader:
 
 def format_of(sources: Sequence[Source]) -> str:
     """Returns the format that the files' names imply, which is CSV if they imply none."""
+    if sources[0].column:
+        return "parallel_text"
     by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
     found = {by_suffix[one.suffix]: one.path for one in sources if one.suffix in by_suffix}
     if len(found) > 1:

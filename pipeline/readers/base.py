@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.arrays import Ints
-from pipeline.config.input import MAX_COLUMNS, Input
+from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.errors import DataError
 from pipeline.names import folded
 from pipeline.readers.sources import Source
@@ -79,15 +79,33 @@ class Reader:
         suffixes: The file name endings that imply it.
         typed: Whether its files state their columns' types.
         sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
+        is_prose: Whether its strings are more likely sentences than categories.
+        label: The column that is the label unless the config names another.
         columns: The columns to read. While they are being inferred it is None, and all are read.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
     typed: ClassVar[bool] = False
     sparse: ClassVar[bool] = False
+    is_prose: ClassVar[bool] = False
+    label: ClassVar[str | None] = None
 
     options: Input
     columns: tuple[str, ...] | None = None
+
+    def arrange(self, files: Sequence[Source]) -> list[Source]:
+        """Returns the sources to read. A format may make one of several files."""
+        return list(files)
+
+    def implied(self, names: Sequence[str]) -> dict[str, Column]:
+        """Returns the columns whose type follows from the format."""
+        return {}
+
+    def undecodable(self, where: str) -> DataError:
+        return DataError(
+            f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
+            " such as cp1252 or utf-16."
+        )
 
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
         """Returns the options with their gaps filled. `named` are columns that the config uses."""

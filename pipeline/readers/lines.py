@@ -89,7 +89,7 @@ class LineReader(Reader):
 
     def scan(self, source: Source, start: int, stop: int) -> Scan:
         with source.open() as file:
-            start = self._next_line(file, start) if start else _after_byte_order_mark(file)
+            start = self._next_line(file, start) if start else after_byte_order_mark(file)
             stop = max(start, self._next_line(file, stop)) if start < stop else start
             file.seek(start)
             stretch = Stretch(file.read(stop - start), self.syntax)
@@ -132,7 +132,7 @@ class LineReader(Reader):
             stretch.data.decode()
         except UnicodeDecodeError as error:
             line += int(np.searchsorted(stretch.line_ends, error.start, side="right"))
-            raise self._undecodable(f"{source.path}, line {line},") from None
+            raise self.undecodable(f"{source.path}, line {line},") from None
         return arrays.cut(stretch.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
 
     def _decoded(self, source: Source, size: int) -> Iterator[bytes]:
@@ -146,7 +146,7 @@ class LineReader(Reader):
                 yield text.read(size).removeprefix("\ufeff").encode()
                 yield from iter(lambda: text.read(size).encode(), b"")
             except UnicodeError:
-                raise self._undecodable(source.path) from None
+                raise self.undecodable(source.path) from None
 
     def _next_line(self, file: BinaryIO, offset: int) -> int:
         """Returns where the first line at or after `offset` starts. It gives up past the limit."""
@@ -159,14 +159,8 @@ class LineReader(Reader):
                 break
         return offset - 1 + len(data)
 
-    def _undecodable(self, where: str) -> DataError:
-        return DataError(
-            f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
-            " such as cp1252 or utf-16."
-        )
 
-
-def _after_byte_order_mark(file: BinaryIO) -> int:
+def after_byte_order_mark(file: BinaryIO) -> int:
     return 3 if file.read(3) == codecs.BOM_UTF8 else 0
 
 

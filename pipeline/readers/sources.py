@@ -23,6 +23,8 @@ class Source:
     Attributes:
         number: Its place among all input files.
         split: The split that the config puts it in, or "".
+        column: The column that it holds, if it is one side of parallel text.
+        members: All its files, if a reader has made one source of several.
     """
 
     path: str
@@ -30,6 +32,8 @@ class Source:
     modified: float = 0
     number: int = 0
     split: str = ""
+    column: str = ""
+    members: tuple["Source", ...] = ()
 
     @property
     def compression(self) -> str | None:
@@ -54,15 +58,16 @@ class Source:
 def find(options: Input, output: str | None = None) -> list[Source]:
     """Lists the input files in order, leaving out hidden ones and those of the `output`."""
     sources: dict[str, Source] = {}
-    for split, patterns in options.files_by_split.items():
-        for pattern in patterns:
-            files = [file for file in storage.match(pattern) if _wanted(file.path, pattern, output)]
-            if not files:
-                raise ConfigError(f"No input file matches {pattern}.")
-            for file in files:
-                source = Source(file.path, file.size, file.modified, len(sources), split)
-                if (first := sources.setdefault(file.path, source)).split != split:
-                    raise ConfigError(f"{file.path} is in both {first.split} and {split}.")
+    for split, column, pattern in options.patterns:
+        files = [file for file in storage.match(pattern) if _wanted(file.path, pattern, output)]
+        if not files:
+            raise ConfigError(f"No input file matches {pattern}.")
+        for file in files:
+            source = Source(file.path, file.size, file.modified, len(sources), split, column)
+            first = sources.setdefault(file.path, source)
+            if (first.split, first.column) != (split, column):
+                places = f"{first.split} {first.column}".strip(), f"{split} {column}".strip()
+                raise ConfigError(f"{file.path} is in both {' and '.join(places)}.")
     if not sources:
         raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
     return list(sources.values())

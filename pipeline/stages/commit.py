@@ -16,6 +16,7 @@ from pipeline.stages import rejects
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.graph import Graph
+from pipeline.stages.lengths import Lengths
 from pipeline.stages.profile import Profile
 from pipeline.stages.tally import Tally
 from pipeline.stages.write import Shard
@@ -48,6 +49,7 @@ def commit(
             *context.warnings,
             *tally.warnings,
             *_warnings(plan, tally, census, overlap, graph),
+            *_cuts(shards),
             *graph.warnings,
             *profile.warnings,
         ],
@@ -83,11 +85,17 @@ def _splits(
     splits = {}
     for name in dict.fromkeys([*plan.expected_splits, *sorted(census.rows)]):
         own = [shard for shard in shards if shard.split == name]
+        lengths = Lengths.merge(shard.lengths for shard in own)
         splits[name] = {
             "rows": census.rows[name],
             "records": sum(shard.records for shard in own),
             **({} if name == plan.train else {"also_in_train": overlap.get(name, 0)}),
             **({"classes": census.class_counts(name)} if _has_classes(census) else {}),
+            **(
+                {"lengths": lengths.histograms(), "cut": dict(lengths.cut)}
+                if lengths.counts
+                else {}
+            ),
             "shards": [
                 {
                     "path": shard.file.path,
@@ -144,6 +152,12 @@ def _warnings(
                 f"The label has {len(unseen):,} classes that {plan.train!r} lacks:"
                 f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."
             )
+
+
+def _cuts(shards: Sequence[Shard]) -> Iterator[str]:
+    total = sum(shard.records for shard in shards)
+    for name, rows in sorted((+Lengths.merge(shard.lengths for shard in shards).cut).items()):
+        yield f"Feature {name!r} was cut in {rows:,} of {total:,} rows. Raise its `max_length`."
 
 
 def _is_far(rows: int, total: int, share: float) -> bool:

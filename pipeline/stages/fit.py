@@ -62,7 +62,7 @@ class FitFeatures(beam.PTransform):
             | "Tokens by hash" >> Exchange(context)
             | for_each_part(select_tokens, context)
             | "Tokens by feature" >> Exchange(context)
-            | for_each_part(fit_tokens, context)
+            | for_each_part(fit_tokens, context, census)
         )
         return (numbers, tokens) | beam.Flatten()
 
@@ -75,8 +75,13 @@ def summaries_of(
         return
     table = bucket.parcel.table()
     yield _by_feature(summarise.numbers(table, bucket.index, plan.features))
-    tokens = summarise.tokens(table, plan.features)
-    spread = math.ceil(bucket_counts(census, context)[plan.train] / _BUCKETS_PER_TOKEN_PART)
+    buckets = bucket_counts(census, context)[plan.train]
+
+    def share(rows: int | None) -> int | None:
+        return None if rows is None else rows // buckets + (bucket.index < rows % buckets)
+
+    tokens = summarise.tokens(table, plan.features, share)
+    spread = math.ceil(buckets / _BUCKETS_PER_TOKEN_PART)
     parts = tokens["feature"].to_numpy()
     if spread > 1:
         hashes = map(zlib.crc32, tokens["token"].cast(pa.binary()).to_pylist())
@@ -94,9 +99,10 @@ def select_tokens(table: pa.Table, context: Context) -> Iterator[pa.Table]:
     yield _by_feature(pa.concat_tables(selected))
 
 
-def fit_tokens(table: pa.Table, context: Context) -> Iterator[Fit]:
+def fit_tokens(table: pa.Table, context: Context, census: Census) -> Iterator[Fit]:
     for feature, rows in _each_feature(table, context):
-        yield fit(feature, Fitting(feature.name, counts=rows), context.spool)
+        fitting = Fitting(feature.name, counts=rows, rows=census.rows[context.plan.train])
+        yield fit(feature, fitting, context.spool)
 
 
 def fit_numbers(table: pa.Table, context: Context) -> Iterator[Fit]:

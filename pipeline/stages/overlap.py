@@ -24,7 +24,7 @@ class CountOverlap(beam.PTransform):
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         context, config = self._context, self._context.plan.config
-        by_value = config.split.method in ("hash", "time") and isinstance(config.input.files, tuple)
+        by_value = config.split.method in ("hash", "time") and not config.input.is_split
         if by_value or config.dedupe:  # Equal rows then share a split, or are one row.
             return self._census | beam.Map(lambda _: {})
         return (

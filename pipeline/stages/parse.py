@@ -41,7 +41,7 @@ def parse(cells: Cells, context: Context) -> Iterator[Chunk | Tallied]:
     sifted = sift(cells, plan)
     first = sifted.rejects["line"][0].as_py() if len(sifted.rejects) else 0
     name = f"{source.number:05}-{first:09}"
-    counts = rejects.set_aside(sifted.rejects, source.path, name, context)
+    counts = rejects.set_aside(sifted.rejects, source, name, context)
     counts.rows.update(read=cells.count, filtered=sifted.filtered)
     counts.warnings = sifted.warnings
     for fate, count in counts.rows.items():

@@ -9,16 +9,19 @@ import pyarrow.compute as pc
 from pipeline import storage
 from pipeline.errors import DataError
 from pipeline.output import layout
+from pipeline.readers.sources import Source
 from pipeline.stages.context import Context
 from pipeline.stages.tally import Tally
 
 
-def set_aside(rejects: pa.Table, path: str, name: str, context: Context) -> Tally:
-    """Stages a file of rejects that come from `path`, and returns their tally."""
+def set_aside(rejects: pa.Table, source: Source, name: str, context: Context) -> Tally:
+    """Stages a file of rejects that come from a source, and returns their tally."""
     if not len(rejects):
         return Tally()
     rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
-    rows = [{"file": path, **row} for row in rejects.to_pylist()]
+    rows = [{"file": source.path, **row} for row in rejects.to_pylist()]
+    for row in rows if source.members and not source.column else ():
+        row.update(file=source.members[row["line"] - 1].path, line=1)
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return Tally(
         rows=Counter(rejected=len(rows)),

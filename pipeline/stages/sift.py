@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from pipeline import arrays, parsing
 from pipeline.arrays import Mask
-from pipeline.config.model import Filter
 from pipeline.errors import DataError
 from pipeline.parsing import raw
 from pipeline.parsing.parsed import Parsed
 from pipeline.plan import Plan
 from pipeline.readers.base import Cells, rejects_of
+from pipeline.stages import filters
 from transforms.ops.keep import Keep
 
 _Fault = tuple[str, str, Mask]
@@ -48,7 +48,7 @@ def sift(cells: Cells, plan: Plan) -> Sifted:
             reject(name, reason, rows)
     readable = int(kept.sum())
     for rule in plan.config.filters:
-        kept &= passes(rule, raw.cleaned(values[rule.column], plan.columns[rule.column]), plan)
+        kept &= filters.passes(rule, values, plan)
     filtered = readable - int(kept.sum())
     for fault in _unstorable(parsed, plan):
         reject(*fault)
@@ -60,17 +60,6 @@ def sift(cells: Cells, plan: Plan) -> Sifted:
         filtered,
         [*cells.warnings, *warnings],
     )
-
-
-def passes(rule: Filter, values: pa.Array, plan: Plan) -> Mask:
-    meets = np.ones(len(values), bool)
-    for bound, within in (rule.min, pc.greater_equal), (rule.max, pc.less_equal):
-        if bound is not None:
-            meets &= arrays.mask(within(values, plan.values(rule.column, [bound])[0]))
-    for listed, wanted in (rule.one_of, True), (rule.none_of, False):
-        if listed is not None:
-            meets &= arrays.mask(pc.is_in(values, plan.values(rule.column, listed))) == wanted
-    return np.where(raw.missing(values), not rule.required, meets)
 
 
 def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:

@@ -1,7 +1,7 @@
 """Summarises one bucket of train for each feature that is fitted."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from pipeline import arrays
 from pipeline.parsing import raw
+from transforms import tensors
 from transforms.columns import as_numbers
-from transforms.features import Feature
-from transforms.graph import apply_prefix
+from transforms.features import Feature, leaders
+from transforms.graph import apply_prefix, text_of
 from transforms.lazy import tf
+from transforms.ops.text import TextOp
 from transforms.summaries import Numbers
 
 QUANTILE_BUCKETS = 256
@@ -25,6 +27,9 @@ NUMBERS = pa.schema(
         **dict.fromkeys(["points", "weights"], pa.list_(pa.float64())),
     }
 )
+Share = Callable[[int | None], int | None]
+"""Gives a bucket's part of a sample of some rows of train. None means all rows."""
+
 TOKENS = pa.schema({"feature": pa.int64(), "token": pa.string(), "count": pa.int64()})
 
 
@@ -45,13 +50,17 @@ def merged_numbers(table: pa.Table) -> Numbers:
     )
 
 
-def tokens(table: pa.Table, features: Sequence[Feature]) -> pa.Table:
-    counts = [
-        _tokens(arrays.flat(table[feature.column.name]), index, feature)
-        for index, feature in enumerate(features)
-        if feature.needs == "counts"
-    ]
-    return pa.concat_tables([TOKENS.empty_table(), *counts])
+def tokens(table: pa.Table, features: Sequence[Feature], share: Share) -> pa.Table:
+    """Counts each vocabulary's tokens, under the index of the first feature that uses it."""
+    counts = [TOKENS.empty_table()]
+    for feature, index in zip(features, leaders(features), strict=True):
+        if feature.needs == "counts":
+            values = arrays.flat(table[feature.column.name])
+            if isinstance(op := feature.selector, TextOp):
+                counts += _words(values[: share(op.sample_rows())], index, feature, op)
+            else:
+                counts.append(_tokens(values, index, feature))
+    return pa.concat_tables(counts)
 
 
 def merged_tokens(table: pa.Table) -> pa.Table:
@@ -68,6 +77,15 @@ def _numbers(table: pa.Table, bucket: int, feature: Feature) -> Numbers:
         values = apply_prefix(feature, as_numbers([tf.constant(values)])).numpy()[0]
     quantiles = feature.needs == "quantiles" and bucket < QUANTILE_BUCKETS
     return Numbers.of(values.astype(np.float64), present=len(values), quantiles=quantiles)
+
+
+def _words(texts: pa.Array, index: int, feature: Feature, op: TextOp) -> list[pa.Table]:
+    if not len(texts):
+        return []
+    words, counts = op.count(text_of(feature, tensors.from_arrow(texts, feature.column.spec)))
+    words, counts = pa.array(words.numpy(), pa.string()), np.asarray(counts, np.int64)
+    table = pa.table([pa.repeat(index, len(counts)), words, counts], TOKENS)
+    return [table.filter(~raw.missing(words))]
 
 
 def _tokens(values: pa.Array, index: int, feature: Feature) -> pa.Table:

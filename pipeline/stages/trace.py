@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pipeline import progress
+from pipeline import progress, storage
 from pipeline.output import layout
 from pipeline.stages import graph
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.fit import Fit, fit
 from transforms import tracing
-from transforms.features import Feature
+from transforms.features import Feature, leaders
 from transforms.fitting import Fitted, Fitting
 from transforms.graph import preprocess
 
@@ -34,11 +34,17 @@ def trace(census: Census, context: Context, summarised: Iterable[Fit]) -> graph.
 
 
 def _all_fits(summarised: Iterable[Fit], census: Census, context: Context) -> dict[str, Fit]:
-    """Adds the features that need no summary, or for which train had no values."""
+    """Adds the features that share a vocabulary, need no summary, or have no values in train."""
     fits, classes = {one.name: one for one in summarised}, census.class_order(context.plan.train)
-    for feature in context.plan.features:
-        if feature.name not in fits:
-            fitting = Fitting(feature.name, classes=classes)
+    features = context.plan.features
+    for feature, leader in zip(features, leaders(features), strict=True):
+        if features[leader] is not feature:
+            fits[feature.name] = fits[features[leader].name]
+        elif feature.name not in fits:
+            model = getattr(feature.ops[0], "model", None)
+            fitting = Fitting(
+                feature.name, classes=classes, given=storage.read(model) if model else b""
+            )
             fits[feature.name] = fit(feature, fitting, context.spool)
     return fits
 

@@ -19,6 +19,7 @@ from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.exchange import Spread
 from pipeline.stages.graph import Graph
+from pipeline.stages.lengths import Lengths
 from pipeline.stages.shuffle import Bucket
 
 _GZIP_LEVEL = 1
@@ -41,6 +42,7 @@ class Shard:
     split: str
     records: int
     file: StagedFile
+    lengths: Lengths
 
 
 class WriteShards(beam.PTransform):
@@ -94,12 +96,14 @@ def divide(buckets: list[Bucket], count: int) -> list[list[tuple[Parcel, slice]]
 
 
 def write(order: Order, context: Context, census: Census, graph: Graph) -> Shard:
-    written = 0
+    written, lengths = 0, Lengths()
 
     def framed() -> Iterator[pa.Buffer]:
         nonlocal written
         for parcel, rows in order.pieces:
-            for features in graph.load().apply(parcel.table()[rows], graph.batch_rows):
+            table, size = parcel.table()[rows], graph.batch_rows
+            for index, features in enumerate(graph.load().apply(table, size)):
+                lengths.add(table[index * size :][:size], features, context.plan, graph)
                 yield tfrecord.frame(records := example.encode(features))
                 written += len(records)
                 progress.advance("Writing", len(records), census.rows.total())
@@ -107,7 +111,7 @@ def write(order: Order, context: Context, census: Census, graph: Graph) -> Shard
     pieces = _gzipped(framed()) if context.plan.config.output.compression else framed()
     file = context.staging.put_pieces(order.path, pieces)
     tally.count("written", written)
-    return Shard(order.split, written, file)
+    return Shard(order.split, written, file, lengths)
 
 
 def _gzipped(pieces: Iterable[pa.Buffer]) -> Iterator[bytes]:

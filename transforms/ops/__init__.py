@@ -10,6 +10,8 @@ from transforms.ops import (
     keep,
     one_hot,
     scaling,
+    tfidf,
+    tokens,
     vocabulary,
 )
 from transforms.ops.base import Op
@@ -28,6 +30,8 @@ OPS: dict[str, type[Op]] = {
     "hash": hashing.Hash,
     "cross": hashing.Cross,
     "calendar": calendar.Calendar,
+    "tokens": tokens.Tokens,
+    "tfidf": tfidf.TfIdf,
 }
 
 

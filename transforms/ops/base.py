@@ -10,7 +10,7 @@ from transforms.options import Options
 Need = Literal["moments", "quantiles", "counts"]
 
 NUMBERS = ("float", "int", "bool", "timestamp")
-CATEGORIES = ("string", "int", "bool")
+CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
 
 FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing"})
 """Options that any one op of a chain may carry for the whole feature."""

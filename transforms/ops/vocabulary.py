@@ -54,7 +54,7 @@ class Vocabulary(Op):
         escaped = pc.any(pc.match_substring_regex(tokens, r"[\n\r]")).as_py()
         for pattern, rewrite in _ESCAPES if escaped else ():
             tokens = pc.replace_substring_regex(tokens, pattern, rewrite)
-        asset = _asset_name(fitting.name)
+        asset = asset_name(fitting.name)
         fitting.assets[asset] = ("\n".join(tokens.to_pylist()) + "\n").encode()
         return {**values, "asset": asset, "escaped": escaped}
 
@@ -111,7 +111,7 @@ def _gather(words: list[str], ids: Tensor) -> Tensor:
     return tf.gather(words, ids)
 
 
-def _asset_name(feature: str) -> str:
+def asset_name(feature: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9_-]{1,100}", feature):
         return feature
     return "vocabulary." + hashlib.sha256(feature.encode()).hexdigest()[:16]

@@ -1,0 +1,66 @@
+"""Batches records of similar lengths, so that little of a batch is padding."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from transforms.lazy import Tensor, tf
+
+_GROWTH = 1.15
+"""How much longer than its shortest a bucket's longest record may be."""
+
+Histogram = Sequence[Sequence[int]]
+
+
+def upper_bounds(histogram: Histogram) -> list[int]:
+    """Returns the greatest length of each bucket, of the lengths that the split really has."""
+    bounds: list[int] = []
+    shortest = -1.0
+    for length, _ in histogram:
+        if length > shortest * _GROWTH or not bounds:
+            shortest = length
+            bounds.append(length)
+        bounds[-1] = length
+    return bounds
+
+
+def batches(
+    records: Tensor,
+    lengths_of: Callable[[Tensor], Mapping[str, Tensor]],
+    histograms: Mapping[str, Histogram],
+    size_for: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """Groups serialized records by the bucket of each of their lists. No partial batch is lost.
+
+    Args:
+        lengths_of: Gives the lengths of the lists in a batch of records.
+        size_for: Gives the batch size for records of up to some length.
+    """
+    bounds = {name: np.array(upper_bounds(one), np.int64) for name, one in histograms.items()}
+
+    def keyed(batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        lengths, key, longest = (
+            lengths_of(batch),
+            tf.constant(0, tf.int64),
+            tf.constant(1, tf.int64),
+        )
+        for name, own in bounds.items():
+            bucket = tf.searchsorted(own, lengths[name], out_type=tf.int64)
+            key, longest = key * len(own) + bucket, tf.maximum(longest, tf.gather(own, bucket))
+        return batch, key % 2**31, size_for(longest)
+
+    def with_size(_: Tensor, key: Tensor, size: Tensor) -> Tensor:
+        """`group_by_window` asks for a window's size by its key, so the key carries it."""
+        return size * 2**31 + key
+
+    return (
+        records.batch(1024)
+        .map(keyed, tf.data.AUTOTUNE)
+        .unbatch()
+        .group_by_window(
+            with_size,
+            lambda key, window: window.batch(key // 2**31),
+            window_size_func=lambda key: key // 2**31,
+        )
+        .map(lambda batch, *_: batch)
+    )

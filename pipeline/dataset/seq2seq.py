@@ -1,0 +1,54 @@
+"""The view of a pair of token features that trains an encoder and a decoder."""
+
+from collections.abc import Mapping
+
+from pipeline.dataset.files import Files
+from pipeline.errors import ConfigError
+from transforms.lazy import Tensor, tf
+from transforms.ops.tokens import Tokens, marked
+
+
+class Seq2Seq:
+    def __init__(self, files: Files, names: tuple[str, str], dropout: float) -> None:
+        (self.source, self.target), self._dropout = names, dropout
+        ops = {one.name: one.ops[0] for one in files.plan.features}
+        for name in names:
+            if None not in files.feature(name)["shape"] or not isinstance(ops.get(name), Tokens):
+                raise ConfigError(
+                    f"seq2seq needs `tokens` features without `pad`, unlike {name!r}."
+                )
+        self._fitted = files.fitted(self.target)
+        self._has_start, self._has_end = (
+            getattr(ops[self.target], key) for key in ("start", "end")
+        )
+
+    @property
+    def growth(self) -> int:
+        """How much longer than the stored target the decoder's lists are."""
+        return int(1 - self._has_start - self._has_end)
+
+    def lists(self, features: Mapping[str, Tensor], seed: Tensor) -> dict[str, Tensor]:
+        """The decoder reads the start mark and the words. It must give those and the end mark."""
+        words = features[self.target][:, int(self._has_start) : -1 if self._has_end else None]
+        heard = words
+        if self._dropout:
+            draws = tf.random.stateless_uniform(tf.shape(words.values), tf.stack([seed, 0]))
+            unknown = tf.constant(self._fitted["unknown_id"], tf.int64)
+            heard = words.with_values(tf.where(draws < self._dropout, unknown, words.values))
+        return {
+            "encoder_input": features[self.source],
+            "decoder_input": marked(heard, self._fitted, start=True, end=False),
+            "target": marked(words, self._fitted, start=False, end=True),
+        }
+
+
+def as_triple(batch: dict[str, Tensor]) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+    """Returns Keras's (inputs, target, loss weights) of a padded or a packed batch."""
+    target = batch.pop("target")
+    if "target_length" in batch:
+        counted = tf.sequence_mask(batch.pop("target_length"), tf.shape(target)[1])
+    else:
+        counted = batch.pop("target_segment_ids") > 0
+        del batch["target_positions"]
+    inputs = {name.replace("_input_", "_"): values for name, values in batch.items()}
+    return inputs, target, tf.cast(counted, tf.float32)

@@ -1,0 +1,65 @@
+"""What the text ops share: cleaning a sentence, cutting it into tokens, and counting those."""
+
+import importlib
+from typing import Any, Literal
+
+import pydantic
+
+from transforms.lazy import Tensor, tf
+from transforms.ops.vocabulary import Vocabulary
+
+
+class TextOp(Vocabulary):
+    """A vocabulary of the words or characters of a text, and of their n-grams up to `ngrams`."""
+
+    takes = ("string",)
+
+    tokenizer: str = "words"
+    normalize: Literal["NFC", "NFKC"] | None = "NFKC"
+    lowercase: bool = False
+    strip_accents: bool = False
+    split_punctuation: bool = False
+    ngrams: int = pydantic.Field(1, ge=1, le=8)
+
+    def cleaned(self, text: Tensor) -> Tensor:
+        if self.normalize:
+            text = tensorflow_text().normalize_utf8(text, self.normalize)
+        if self.lowercase:
+            text = tf.strings.lower(text, "utf-8")
+        if self.strip_accents:
+            # Only the block of Latin, Greek and Cyrillic accents. Other scripts' marks are letters.
+            parts = tensorflow_text().normalize_utf8(text, "NFD")
+            bare = tf.strings.regex_replace(parts, r"[\x{300}-\x{36f}]", "")
+            text = tensorflow_text().normalize_utf8(bare, "NFC")
+        if self.split_punctuation:
+            text = tf.strings.regex_replace(text, r"[\pP\pS]", r" \0 ")
+        if self.tokenizer != "words":
+            text = tf.strings.strip(tf.strings.regex_replace(text, r"\s{2,}|[\t\n\f\r]", " "))
+        return text
+
+    def split(self, text: Tensor) -> Tensor:
+        """Returns the tokens of each text, as a ragged tensor."""
+        if self.tokenizer == "chars":
+            tokens = tf.strings.unicode_split(self.cleaned(text), "UTF-8")
+        else:
+            found = tf.raw_ops.StringSplitV2(input=self.cleaned(text), sep="")
+            tokens = tf.RaggedTensor.from_value_rowids(
+                found.values, found.indices[:, 0], found.shape[0], validate=False
+            )
+        if self.ngrams == 1:
+            return tokens
+        separator = "" if self.tokenizer == "chars" else " "
+        return tf.strings.ngrams(tokens, list(range(1, self.ngrams + 1)), separator)
+
+    def count(self, text: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns what `fit` is to get of some train texts: distinct tokens, and their counts."""
+        tokens, _, counts = tf.unique_with_counts(self.split(text).values)
+        return tokens, counts
+
+    def sample_rows(self) -> int | None:
+        """How many rows of train to count. None means all."""
+        return None
+
+
+def tensorflow_text() -> Any:
+    return importlib.import_module("tensorflow_text")
