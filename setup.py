@@ -25,6 +25,8 @@ setup(
             "importlib-resources",  # TFDS imports it without requiring it.
             "moto[server]",
             "mypy",
+            "pillow",
+            "playwright",
             "psutil",
             "pytest",
             "pytest-socket",

@@ -1,5 +1,7 @@
 """Moves between Arrow and NumPy arrays, without copying where it can."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -73,3 +75,44 @@ def runs(*keys: NDArray[np.generic]) -> Ints:
 def positions_in_runs(bounds: Ints) -> Ints:
     """Counts up from 0 within each run: the bounds [0, 2, 5] give [0, 1, 0, 1, 2]."""
     return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Lists the positions in some ranges: the starts [5, 0] and lengths [2, 1] give [5, 6, 0]."""
+    return np.repeat(starts, lengths) + positions_in_runs(bounds_of(lengths))
+
+
+def bounds_of(lengths: NDArray[np.integer] | Mask) -> Ints:
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))
+
+
+def sums_in_runs(values: NDArray[np.generic], bounds: Ints) -> Ints:
+    return np.diff(bounds_of(values.astype(np.int64))[bounds])
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def unlisted(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """Returns the items of all lists, and the bounds between the lists. A null list is empty."""
+    lists = flat(lists)
+    return lists.flatten(), bounds_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def listed(items: pa.Array | pa.ChunkedArray, bounds: Ints) -> pa.ListArray:
+    return pa.ListArray.from_arrays(bounds.astype(np.int32), flat(items))
+
+
+def items_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns the values of a column, whether or not they are in lists."""
+    values = flat(values)
+    return items_of(values.flatten()) if is_list(values.type) else values
+
+
+def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
+    """Tells which rows pass a test, or have an item that does."""
+    if not is_list(values.type):
+        return test(values)
+    items, bounds = unlisted(values)
+    return sums_in_runs(test(items), bounds) > 0

@@ -10,14 +10,19 @@ from pipeline.stages.context import Context
 from pipeline.stages.copies import NumberCopies
 from pipeline.stages.fit import FitFeatures
 from pipeline.stages.graph import stage_serving
+from pipeline.stages.groups import group
+from pipeline.stages.images import LoadImages
+from pipeline.stages.keep_order import KeepOrder
+from pipeline.stages.nesting import Gather
 from pipeline.stages.overlap import CountOverlap
 from pipeline.stages.parse import Parse
 from pipeline.stages.profile import TakeProfile
 from pipeline.stages.reuse import reuse
-from pipeline.stages.shuffle import Shuffle, in_file_order
+from pipeline.stages.shuffle import Shuffle
 from pipeline.stages.split import AssignSplits
 from pipeline.stages.tally import Tally
 from pipeline.stages.trace import trace
+from pipeline.stages.windows import slide
 from pipeline.stages.write import WriteShards
 
 
@@ -29,15 +34,22 @@ class Mill(beam.PTransform):
         self._context = context
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        context = self._context
-        chunks, parsed = cells | Parse(context)
+        context, config = self._context, self._context.plan.config
+        chunks, parsed = cells | LoadImages(context) | Parse(context)
         chunks, dropped = chunks | NumberCopies(context, parsed)
+        tallies = [parsed, dropped]
+        if config.group:
+            chunks, cut = chunks | Gather(context, group)
+            tallies.append(cut)
         chunks |= AssignSplits(context)
+        if config.windows:
+            chunks, spare = chunks | Gather(context, slide)
+            tallies.append(spare)
         census = chunks | TakeCensus(context.plan, parsed)
         overlap = chunks | CountOverlap(context, census)
 
         buckets = chunks | Shuffle(context, census)
-        if earlier := context.plan.config.transform_from:
+        if earlier := config.transform_from:
             graph = census | beam.Map(reuse, context, earlier)
         elif context.function:
             graph = buckets | Analyze(context, context.function)
@@ -48,10 +60,10 @@ class Mill(beam.PTransform):
         serving = graph | beam.Map(stage_serving, context)
         profile = buckets | TakeProfile(context, graph)
 
-        if not context.plan.config.output.shuffle:
-            buckets = chunks | beam.FlatMap(in_file_order, context)
+        if not config.output.shuffle:
+            buckets = chunks | KeepOrder(context, census)
         shards = buckets | WriteShards(context, census, graph)
 
-        tally = (parsed, dropped) | beam.Flatten() | beam.CombineGlobally(Tally.merge)
+        tally = tallies | beam.Flatten() | beam.CombineGlobally(Tally.merge)
         results = map(AsSingleton, (census, overlap, graph, serving, profile))
         return tally | beam.Map(commit, context, *results, AsIter(shards))

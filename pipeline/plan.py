@@ -18,6 +18,7 @@ from transforms.columns import RawColumn
 from transforms.features import Feature, bind, epoch_seconds, leaders
 from transforms.ops.base import Op
 from transforms.ops.keep import Keep
+from transforms.ops.one_hot import MultiHot
 from transforms.ops.vocabulary import Classes
 from transforms.options import suggest
 
@@ -108,7 +109,7 @@ class Plan:
 
     def _check_rules(self) -> None:
         split, column = self.config.split, self.split_column
-        if split.method == "stratified" and (not column or column.type == "float"):
+        if split.method == "stratified" and (not column or "float" in column.type or column.shape):
             raise ConfigError("split: stratified needs a label or a `column` that holds classes.")
         if split.method == "time" and column and column.type == "string":
             raise ConfigError(f"split: the time column {column.name!r} is a string. Set its type.")
@@ -139,7 +140,8 @@ def with_defaults(config: Config) -> Config:
         ratios = {split.train if name == "train" else name: share for name, share in shares}
         split = split.model_copy(update={"ratios": ratios})
     if split.method == "hash" and not split.key:
-        split = split.model_copy(update={"key": tuple(config.columns)})
+        key = config.group.by if config.group else tuple(config.columns)
+        split = split.model_copy(update={"key": key})
     return config.changed(split=split)
 
 
@@ -160,6 +162,8 @@ def _check_columns(config: Config) -> None:
         "split.key": config.split.key or (),
         "split.column": [config.split.column] if config.split.column else (),
     }
+    grouping = "group" if config.group else "windows"
+    uses[grouping] = [*config.grouping_columns, *config.context_columns]
     if config.label and config.label.column not in (config.features or ()):
         uses["label"] = [config.label.column]
     for key, names in uses.items():
@@ -168,6 +172,11 @@ def _check_columns(config: Config) -> None:
                 raise ConfigError(
                     f"{key}: unknown column {name!r}. {suggest(name, config.columns)}"
                 )
+    for name in [*uses["filters"], *uses["split.column"], *config.grouping_columns]:
+        if config.columns[name].row_shape or config.columns[name].type == "image":
+            raise ConfigError(
+                f"{name!r} holds lists or images, which cannot filter, split or group."
+            )
 
 
 def _chains(config: Config, columns: dict[str, RawColumn]) -> dict[str, tuple[Op, ...]]:
@@ -179,6 +188,8 @@ def _chains(config: Config, columns: dict[str, RawColumn]) -> dict[str, tuple[Op
             raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
     elif label.classes or columns[label.column].type == "string":
         chains[label.column] = (Classes(classes=label.classes),)
+        if columns[label.column].is_ragged and not label.ordered:
+            chains[label.column] += (MultiHot(op="multi_hot"),)
     else:
         chains[label.column] = (Keep(op="keep"),)
     return chains
@@ -191,8 +202,8 @@ def _bind_all(
     for name in chains:
         try:
             features[name] = feature = bind(name, chains, columns)
-            if feature.flag_missing and feature.flag_name in chains:
-                raise ValueError(f"its flag would have the name of {feature.flag_name!r}")
+            if taken := chains.keys() & feature.extra_names:
+                raise ValueError(f"it adds a feature that would have the name of {min(taken)!r}")
         except ValueError as error:
             ending = "" if str(error)[-1] in ".?" else "."
             raise ConfigError(f"features.{name}: {error}{ending}") from None

@@ -39,7 +39,7 @@ class Spool:
     spills: bool = False
 
     def put(self, table: pa.Table) -> Parcel:
-        return self.put_bytes(_serialized(table))
+        return self.put_bytes(serialized(table))
 
     def put_bytes(self, data: bytes | pa.Buffer) -> Parcel:
         storage.write(path := self._new_path(), data)
@@ -47,7 +47,7 @@ class Spool:
 
     def send(self, tables: Iterable[pa.Table]) -> list[Parcel]:
         """Returns the parcels for pieces that are about to be shuffled."""
-        buffers = map(_serialized, tables)
+        buffers = map(serialized, tables)
         if self.spills:
             return [Parcel(size=len(buffer), data=buffer.to_pybytes()) for buffer in buffers]
         return list(self._put_together(buffers))
@@ -63,7 +63,7 @@ class Spool:
         return storage.join(self.folder, os.urandom(12).hex())
 
 
-def _serialized(table: pa.Table) -> pa.Buffer:
+def serialized(table: pa.Table) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

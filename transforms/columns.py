@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from transforms.lazy import Tensor, tf
 
-ColumnType = Literal["int", "float", "bool", "string", "timestamp"]
+ColumnType = Literal["int", "float", "float64", "bool", "string", "timestamp", "image"]
 
 MISSING_INT = -(2**63)
 NAN = float("nan")
+_NAN_BITS = 0x7FF8 << 48
 
 DTYPES = {
     "float": "float32",
@@ -17,6 +18,8 @@ DTYPES = {
     "bool": "int64",
     "timestamp": "int64",
     "string": "string",
+    "float64": "int64",  # Bit patterns, since tf.Transform allows no float64 at its edge.
+    "image": "string",
 }
 MISSING: dict[str, float | int | str] = {"float32": NAN, "int64": MISSING_INT, "string": ""}
 
@@ -48,6 +51,10 @@ class RawColumn:
     @property
     def dtype(self) -> str:
         return DTYPES[self.type]
+
+    @property
+    def missing_value(self) -> float | int | str:
+        return _NAN_BITS if self.type == "float64" else MISSING[self.dtype]
 
     @property
     def rewrites(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A feature: a chain of ops, checked against the columns that it reads."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Feature:
     Attributes:
         sources: The columns that it reads. A cross may also read other features, given by name.
         fill: A constant in the column's units, one of `STATISTICS`, or None to leave gaps.
+        channels: The size of its column's last axis, if each index of that is fitted apart.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Feature:
     ops: tuple[Op, ...]
     fill: Fill = None
     flag_missing: bool = False
+    channels: int | None = None
 
     @property
     def columns(self) -> list[RawColumn]:
@@ -48,6 +51,12 @@ class Feature:
     @property
     def flag_name(self) -> str:
         return f"{self.name}_missing"
+
+    @property
+    def extra_names(self) -> list[str]:
+        """The features that are stored beside this one."""
+        extras = [f"{self.name}_{suffix}" for suffix in self.ops[-1].extras]
+        return extras + [self.flag_name] * self.flag_missing
 
     @property
     def is_number(self) -> bool:
@@ -122,7 +131,9 @@ def bind(
         raise ValueError("`top_k` and `min_count` belong on one_hot only where it stands alone")
     _check_chain(ops, kind)
     fill = _fill(shared.get("fill"), ops[0], kind)
-    return Feature(name, tuple(sources), tuple(ops), fill, shared.get("flag_missing", False))
+    feature = Feature(name, tuple(sources), tuple(ops), fill, shared.get("flag_missing", False))
+    _check_lists(feature)
+    return _by_channel(feature) if shared.get("by_channel") else feature
 
 
 def leaders(features: Sequence[Feature]) -> list[int]:
@@ -167,6 +178,8 @@ def _crossed(
 ) -> RawColumn | str:
     last = chains[name][-1] if name in chains else None
     if isinstance(last, Bucketize | Calendar) and last.gives == "ids":
+        if any(column.shape for column in bind(name, chains, columns).columns):
+            raise ValueError("cross does not take lists")
         return name
     if (column := _column(name, columns)).type not in CATEGORIES:
         raise ValueError(
@@ -192,9 +205,27 @@ def _check_chain(ops: Sequence[Op], kind: str) -> None:
             raise ValueError("log1p is not defined for all scaled values. Put it before the scaler")
 
 
+def _check_lists(feature: Feature) -> None:
+    shapes = [column.shape for column in feature.columns if column.shape]
+    for op in feature.ops:
+        if shapes and op.on_lists == "never":
+            raise ValueError(f"{op.op} does not take lists")
+        if op.on_lists == "whole" and [len(shape) for shape in shapes] != [1]:
+            raise ValueError(f"{op.op} takes a flat list. Give the column a `separator`")
+
+
+def _by_channel(feature: Feature) -> Feature:
+    if not (feature.is_number and (shape := feature.column.shape) and shape[-1]):
+        raise ValueError("`by_channel` is for number ops, on a column whose `shape` ends in a size")
+    return dataclasses.replace(feature, channels=shape[-1])
+
+
 def _fill(fill: Fill, first: Op, kind: str) -> Fill:
     if fill is None:
         return "mean" if _computes(first) else None
+    if kind == "image":
+        raise ValueError("an image has no `fill`")
+    kind = "float" if kind == "float64" else kind
     if fill in STATISTICS:
         if kind == "string" or not (_computes(first) or isinstance(first, Keep)):
             raise ValueError(f"categories have no {fill}. Give `fill` a constant")

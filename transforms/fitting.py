@@ -1,6 +1,6 @@
 """What an op sees while it is fitted, and what it gets back when it is traced."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,19 @@ class Fitting:
     def warn(self, predicate: str) -> None:
         self.warnings.append(f"Feature {self.name!r} {predicate}")
 
+    @classmethod
+    def of_channels(cls, channels: Sequence["Fitting"]) -> "Fitting":
+        """Makes a list of each value. The channels share the greatest `size`."""
+        name, keys = channels[0].name, channels[0].values
+        joint = cls(name, values={key: [one.values[key] for one in channels] for key in keys})
+        if "size" in keys:
+            joint.values["size"] = max(joint.values["size"])
+        for text in list(dict.fromkeys(text for one in channels for text in one.warnings))[:5]:
+            found = [str(index) for index, one in enumerate(channels) if text in one.warnings]
+            listed = ", ".join(found[:8]) + ", ..." * (len(found) > 8)
+            joint.warnings.append(text.replace(repr(name), f"{name!r} (channel {listed})", 1))
+        return joint
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -53,6 +66,10 @@ class Fitted:
 
     def __getitem__(self, key: str) -> Any:
         return self.values[key]
+
+    def channel(self, index: int) -> "Fitted":
+        own = {key: one if key == "size" else one[index] for key, one in self.values.items()}
+        return Fitted(self.name, own, self.assets)
 
     @property
     def asset_path(self) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from transforms.columns import MISSING_INT, NAN, as_numbers, as_text
+from transforms.columns import MISSING_INT, NAN, RawColumn, as_numbers, as_text
 from transforms.features import STATISTICS, Feature
 from transforms.fitting import Fitted
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, NumberOp, per_feature
 from transforms.ops.hashing import Cross
+from transforms.ops.image import Image
 from transforms.ops.keep import Keep
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -26,14 +27,20 @@ def preprocess(
     label: str | None,
 ) -> dict[str, Tensor]:
     """Returns the stored features for a batch of raw tensors."""
+    columns = {column.name: column for feature in features for column in feature.columns}
+    items = {name: _items(inputs[name], column) for name, column in columns.items()}
     outputs: dict[str, Tensor] = {}
-    for feature, values, missing in _start(inputs, features, fitted, label, outputs):
+    for feature, values, missing in _start(items, features, fitted, label, outputs):
+        last, own = feature.ops[-1], fitted[feature.name]
         for op in feature.ops:
-            if not isinstance(op, NumberOp):
-                values = op.apply(values, fitted[feature.name])
-        outputs[feature.name] = values
+            if not isinstance(op, NumberOp) and op.on_lists != "whole":
+                values = op.apply(values, own)
+        values = _in_rows(values, feature, inputs)
+        outputs[feature.name] = last.apply(values, own) if last.on_lists == "whole" else values
+        extras = list(last.describe(values))
         if feature.flag_missing:
-            outputs[feature.flag_name] = tf.cast(missing, tf.int64)
+            extras.append(_in_rows(tf.cast(missing, tf.int64), feature, inputs))
+        outputs |= zip(feature.extra_names, extras, strict=True)
     return outputs
 
 
@@ -49,6 +56,19 @@ def apply_prefix(feature: Feature, block: Tensor) -> Tensor:
     return block
 
 
+def _items(raw: Tensor, column: RawColumn) -> Tensor:
+    """Ops see a list column as one long column of items."""
+    return tf.reshape(raw.values if column.is_ragged else raw, [-1]) if column.shape else raw
+
+
+def _in_rows(items: Tensor, feature: Feature, inputs: Mapping[str, Tensor]) -> Tensor:
+    """Undoes `_items`."""
+    if not feature.columns or not (column := feature.column).shape:
+        return items
+    values = tf.reshape(items, [-1, *filter(None, column.shape), *items.shape[1:]])
+    return inputs[column.name].with_values(values) if column.is_ragged else values
+
+
 def _start(
     inputs: Mapping[str, Tensor],
     features: Sequence[Feature],
@@ -60,7 +80,7 @@ def _start(
     for block in _blocks(features, label):
         yield from _numbers(block, inputs, [fitted[feature.name] for feature in block])
     for feature in features:
-        if isinstance(feature.ops[0], Keep) and feature.column.type != "string":
+        if isinstance(feature.ops[0], Keep | Image) and feature.column.type != "string":
             yield _kept(feature, inputs[feature.column.name], fitted[feature.name])
         elif not feature.is_number:
             yield _categories(feature, inputs, outputs)
@@ -70,20 +90,38 @@ def _blocks(features: Sequence[Feature], label: str | None) -> list[list[Feature
     """Groups the number features that run the same ops.
 
     The label's column stays apart, or its block could not be computed without it at serving time.
+    So does each list, which has its own number of items.
     """
     blocks = defaultdict(list)
     for feature in features:
         if feature.is_number:
             ops = [op.model_dump_json(exclude=set(FEATURE_OPTIONS)) for op in feature.ops]
-            blocks[feature.column.name == label, feature.column.dtype, *ops].append(feature)
+            apart = feature.name if feature.column.shape else feature.column.name == label
+            blocks[apart, feature.column.dtype, *ops].append(feature)
     return list(blocks.values())
 
 
 def _numbers(
     features: Sequence[Feature], inputs: Mapping[str, Tensor], fitted: Sequence[Fitted]
 ) -> Iterator[_Started]:
-    first = features[0]
-    block = apply_prefix(first, as_numbers([inputs[feature.column.name] for feature in features]))
+    block = as_numbers([inputs[feature.column.name] for feature in features])
+    if channels := (first := features[0]).channels:
+        block = tf.transpose(tf.reshape(block, [-1, channels]))
+        own = [fitted[0].channel(index) for index in range(channels)]
+        values, missing = _computed(block, [first] * channels, own)
+        values, missing = (tf.reshape(tf.transpose(one), [-1]) for one in (values, missing))
+        yield first, values, missing
+        return
+    block, missing = _computed(block, features, fitted)
+    for index, (feature, values) in enumerate(zip(features, tf.unstack(block), strict=True)):
+        yield feature, values, missing[index] if feature.flag_missing else None
+
+
+def _computed(
+    block: Tensor, features: Sequence[Feature], fitted: Sequence[Fitted]
+) -> tuple[Tensor, Tensor]:
+    """Returns a block after its number ops, and where it was missing."""
+    block = apply_prefix(first := features[0], block)
     missing = ~tf.math.is_finite(block)
     block = tf.where(missing, _fills(features, fitted), block)
     for op in first.ops[len(first.prefix) :]:
@@ -91,8 +129,7 @@ def _numbers(
             block = op.apply_to_block(block, fitted)
     if first.ops[-1].gives == "float":
         block = tf.cast(tf.clip_by_value(block, -_FLOAT32_MAX, _FLOAT32_MAX), tf.float32)
-    for index, (feature, values) in enumerate(zip(features, tf.unstack(block), strict=True)):
-        yield feature, values, missing[index] if feature.flag_missing else None
+    return block, missing
 
 
 def _fills(features: Sequence[Feature], fitted: Sequence[Fitted]) -> Tensor:
@@ -104,10 +141,14 @@ def _fills(features: Sequence[Feature], fitted: Sequence[Fitted]) -> Tensor:
 
 
 def _kept(feature: Feature, raw: Tensor, fitted: Fitted) -> _Started:
-    is_float = feature.column.type == "float"
-    missing = tf.math.is_nan(raw) if is_float else tf.equal(raw, MISSING_INT)
+    if feature.column.type == "image":
+        return feature, raw, tf.equal(raw, "")
+    values = tf.bitcast(raw, tf.float64) if feature.column.type == "float64" else raw
+    is_float = values.dtype.is_floating
+    missing = tf.math.is_nan(values) if is_float else tf.equal(values, MISSING_INT)
     if (fill := fitted.values.get("fill", feature.fill)) is not None:
-        raw = tf.where(missing, tf.constant(fill if is_float else round(fill), raw.dtype), raw)
+        constant = tf.constant(fill if is_float else round(fill), values.dtype)
+        raw = tf.where(missing, tf.bitcast(constant, raw.dtype), raw)
     return feature, raw, missing
 
 

@@ -62,10 +62,13 @@ class SavedGraph:
         outputs = self._function(inputs)
         return {name: outputs[name] for name in self.outputs_of(raw)}
 
+    def raw_tensors(self, table: pa.Table) -> dict[str, Tensor]:
+        names = [name for name in table.column_names if name in self.inputs]
+        return {name: tensors.from_arrow(table[name], self.inputs[name]) for name in names}
+
     def apply(self, table: pa.Table, batch_rows: int) -> Iterator[dict[str, tensors.Values]]:
         """Yields the stored features of a table of raw columns, a batch at a time."""
-        names = [name for name in table.column_names if name in self.inputs]
-        inputs = {name: tensors.from_arrow(table[name], self.inputs[name]) for name in names}
+        inputs = self.raw_tensors(table)
         for start in range(0, table.num_rows, batch_rows):
             batch = inputs
             if batch_rows < table.num_rows:

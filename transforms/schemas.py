@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from transforms.columns import MISSING, RawColumn
+from transforms.columns import RawColumn
 
 _RAGGED_SUFFIX = "$ragged_values"
 
@@ -34,7 +34,7 @@ def raw_schema(columns: Sequence[RawColumn]) -> Any:
         dense.shape.SetInParent()
         for size in column.shape:
             dense.shape.dim.add(size=size)
-        missing = b"" if column.dtype == "string" else MISSING[column.dtype]
+        missing = b"" if column.dtype == "string" else column.missing_value
         setattr(dense.default_value, default, missing)
     return schema
 

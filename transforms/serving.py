@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from transforms.columns import MISSING
+from transforms.columns import RawColumn
 from transforms.lazy import Tensor, tf
+from transforms.restoring import restored
 from transforms.saved import SavedGraph
+from transforms.tensors import in_shape
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
 
@@ -19,7 +21,8 @@ def padded(features: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def save(
     graph: SavedGraph,
-    features: Sequence[str],
+    columns: Mapping[str, RawColumn],
+    features: Mapping[str, Mapping[str, Any]],
     path: str,
     head: Head = padded,
     tracked: Sequence[Any] = (),
@@ -30,6 +33,7 @@ def save(
     serialized tf.Examples.
 
     Args:
+        features: The manifest's entries of those to compute.
         head: Makes the answer of the features.
         tracked: The variables and tables that `head` uses.
     """
@@ -38,15 +42,15 @@ def save(
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
         outputs = graph(raw)
-        return head({name: outputs[name] for name in features})
+        return head(restored({name: outputs[name] for name in features}, features))
 
-    def from_tensors(*columns: Tensor) -> dict[str, Tensor]:
-        pairs = zip(specs.items(), columns, strict=True)
-        return answer({name: _unpadded(values, spec) for (name, spec), values in pairs})
+    def from_tensors(*given: Tensor) -> dict[str, Tensor]:
+        pairs = zip(needed, given, strict=True)
+        return answer({name: _unpadded(values, columns[name]) for name, values in pairs})
 
     def from_examples(examples: Tensor) -> dict[str, Tensor]:
-        parsed = tf.io.parse_example(examples, {name: _parser(one) for name, one in specs.items()})
-        return answer({name: _reshaped(parsed[name], spec) for name, spec in specs.items()})
+        parsed = tf.io.parse_example(examples, {name: _parser(columns[name]) for name in needed})
+        return answer({name: in_shape(parsed[name], columns[name].shape) for name in needed})
 
     aliases = _aliases(needed)
     named = [tf.TensorSpec(one.shape, one.dtype, aliases[name]) for name, one in specs.items()]
@@ -99,29 +103,20 @@ def _dense(values: Tensor) -> Tensor:
     return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
 
 
-def _unpadded(values: Tensor, spec: Any) -> Tensor:
+def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
     """A request pads each list to the longest with missing values."""
-    if not isinstance(spec, tf.RaggedTensorSpec):
+    if not column.is_ragged:
         return values
-    missing = MISSING[spec.dtype.name]
-    present = ~tf.math.is_nan(values) if spec.dtype.is_floating else values != missing
-    present = tf.reduce_any(present, list(range(2, spec.shape.rank)))
+    is_float = values.dtype.is_floating
+    present = ~tf.math.is_nan(values) if is_float else values != column.missing_value
+    present = tf.reduce_any(present, list(range(2, values.shape.rank)))
     ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
     return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
 
 
-def _parser(spec: Any) -> Any:
-    if isinstance(spec, tf.RaggedTensorSpec):
-        return tf.io.RaggedFeature(spec.dtype, row_splits_dtype=tf.int64)
-    shape, missing = spec.shape[1:], MISSING[spec.dtype.name]
+def _parser(column: RawColumn) -> Any:
+    if column.is_ragged:
+        return tf.io.RaggedFeature(column.dtype, row_splits_dtype=tf.int64)
+    shape, missing = tf.TensorShape(column.shape), column.missing_value
     default = [missing] * shape.num_elements() if shape.rank else missing
-    return tf.io.FixedLenFeature(shape, spec.dtype, default)
-
-
-def _reshaped(values: Tensor, spec: Any) -> Tensor:
-    if not isinstance(spec, tf.RaggedTensorSpec) or spec.shape.rank == 2:
-        return values
-    items = tf.reshape(values.values, [-1, *spec.shape[2:]])
-    return tf.RaggedTensor.from_row_splits(
-        items, values.row_splits // spec.shape[2:].num_elements()
-    )
+    return tf.io.FixedLenFeature(shape, tf.as_dtype(column.dtype), default)

@@ -1,5 +1,7 @@
 """Moves values between Arrow, tensors and NumPy."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +15,12 @@ from transforms.lazy import Tensor, tf
 
 @dataclass(frozen=True)
 class Lists:
-    """Rows of unequal length: row `i` is `items[bounds[i]:bounds[i + 1]]`."""
+    """Rows of unequal length: row `i` is `items[bounds[i]:bounds[i + 1]]`.
 
-    items: NDArray[Any]
+    The items are a NumPy array, or in a group of rows may be `Lists` themselves.
+    """
+
+    items: Any
     bounds: NDArray[np.int64]
 
     def __len__(self) -> int:
@@ -24,6 +29,12 @@ class Lists:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.bounds)
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> "Lists":
+        lengths = self.lengths[rows]
+        bounds = np.append(0, lengths.cumsum())
+        positions = np.arange(bounds[-1]) + np.repeat(self.bounds[rows] - bounds[:-1], lengths)
+        return Lists(self.items[positions], bounds)
 
     def rows(self) -> NDArray[np.object_]:
         return np.fromiter(np.split(self.items, self.bounds[1:-1]), object, len(self))
@@ -47,6 +58,11 @@ def from_arrow(array: pa.Array | pa.ChunkedArray, spec: Any) -> Tensor:
     return tf.RaggedTensor.from_row_splits(items, bounds, validate=False)
 
 
+def as_bits(array: pa.Array) -> pa.Array:
+    """Returns float64 as the bit patterns that the graph takes, and other types as they are."""
+    return array.view(pa.int64()) if array.type == pa.float64() else array
+
+
 def to_numpy(values: Tensor) -> Values:
     if isinstance(values, tf.SparseTensor):
         values = tf.RaggedTensor.from_sparse(values)
@@ -58,6 +74,16 @@ def to_numpy(values: Tensor) -> Values:
 def shape_of(values: Any) -> list[int | None]:
     """Returns the shape of one row of a tensor or of its spec, with None for a list's length."""
     return values.shape.as_list()[1:]
+
+
+def in_shape(parsed: Tensor, shape: Sequence[Any]) -> Tensor:
+    """Gives rows their `shape`, if they were parsed as flat lists."""
+    if not isinstance(parsed, tf.RaggedTensor) or list(shape) == [None]:
+        return parsed
+    if None not in shape:
+        return tf.reshape(parsed.values, [-1, *shape])
+    items, bounds = tf.reshape(parsed.values, [-1, *shape[1:]]), parsed.row_splits
+    return tf.RaggedTensor.from_row_splits(items, bounds // math.prod(shape[1:]))
 
 
 def row_count(values: Tensor) -> Tensor:
@@ -78,4 +104,4 @@ def _flat(array: pa.Array) -> Tensor:
         return tf.gather(_flat(array.dictionary), array.indices.to_numpy())
     if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
         return tf.constant(array.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)
-    return tf.constant(array.to_numpy())
+    return tf.constant(as_bits(array).to_numpy())

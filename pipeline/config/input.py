@@ -1,6 +1,7 @@
 """The config's `input` and `columns`: where the rows are, and how their values are spelt."""
 
 import codecs
+import math
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -9,6 +10,7 @@ from transforms.columns import ColumnType
 from transforms.options import Options
 
 MAX_COLUMNS = 20_000
+MAX_CELL_ITEMS = 2**23
 MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "?")
 
 
@@ -55,6 +57,8 @@ class Input(Conventions):
     encoding: str = "utf-8"
     max_rejected: float = pydantic.Field(0.01, ge=0, le=1)
     limit: pydantic.PositiveInt | None = None
+    width: int | None = pydantic.Field(None, ge=0, le=MAX_CELL_ITEMS)
+    first_index: Literal[0, 1] | None = None
 
     @pydantic.field_validator("delimiter", "quote")
     @classmethod
@@ -77,7 +81,7 @@ class Input(Conventions):
 
     @property
     def patterns(self) -> list[tuple[str, str, str]]:
-        """Each pattern, after its split and its column of parallel text. Either may be ""."""
+        """Each pattern, after its split and the column that it holds. Either may be ""."""
         if not isinstance(self.files, dict):
             return [("", "", pattern) for pattern in self.files]
         found = []
@@ -85,7 +89,8 @@ class Input(Conventions):
             if isinstance(value, dict):
                 found += [(key, column, one) for column, own in value.items() for one in own]
             else:
-                is_column = self.format == "parallel_text"
+                is_array = "train" not in self.files and all(one.endswith(".npy") for one in value)
+                is_column = self.format == "parallel_text" or is_array
                 found += [("", key, one) if is_column else (key, "", one) for one in value]
         return found
 
@@ -105,6 +110,9 @@ class Column(Conventions):
     type: ColumnType | None = None
     format: str | None = None
     replace: dict[Spelling, Spelling] = pydantic.Field({})
+    separator: str | None = pydantic.Field(None, min_length=1)
+    shape: tuple[pydantic.PositiveInt | None, ...] | None = pydantic.Field(None, max_length=8)
+    path: str | None = None
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -118,6 +126,30 @@ class Column(Conventions):
         if self.format and "%" not in self.format and self.format not in ("epoch", "epoch_ms"):
             raise ValueError("`format` is epoch, epoch_ms, or a pattern such as %d/%m/%Y")
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if None in self.row_shape[1:]:
+            raise ValueError("only the first size of a `shape` may be null")
+        if math.prod(filter(None, self.row_shape)) > MAX_CELL_ITEMS:
+            raise ValueError(f"a `shape` may hold {MAX_CELL_ITEMS:,} values at most")
+        if self.type == "image" and self.row_shape:
+            raise ValueError("a cell holds one image. `group` makes a list of several")
+        if self.path and (self.type != "image" or self.path.count("{}") != 1):
+            raise ValueError("`path` is for an image, and has {} for the cell: images/{}.jpg")
+        return self
+
+    @property
+    def row_shape(self) -> tuple[int | None, ...]:
+        return self.shape or ((None,) if self.separator else ())
+
+    @property
+    def item(self) -> Self:
+        """The column of a list's items."""
+        return self.model_copy(update={"separator": None, "shape": None})
+
+    def path_of(self, cell: str) -> str:
+        return (self.path or "{}").replace("{}", cell)
 
     def under(self, shared: Conventions) -> Self:
         """Returns the column with each convention that it leaves open taken from `shared`."""

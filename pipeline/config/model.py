@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from pipeline.config.grouping import Group, Windows
 from pipeline.config.input import MAX_COLUMNS, Column, Input, Names, Spellings
 from pipeline.config.split import Split, check_names
 from transforms.ops import parse_op
@@ -21,6 +22,7 @@ Chain = Annotated[tuple[pydantic.SerializeAsAny[Op], ...], pydantic.BeforeValida
 class Label(Options):
     column: str
     classes: Spellings | None = pydantic.Field(None, min_length=1)
+    ordered: bool = False
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -63,7 +65,7 @@ class Filter(Options):
 
 
 class Output(Options):
-    format: Literal["example"] = "example"
+    format: Literal["example", "sequence_example", "elwc"] = "example"
     num_shards: int | None = pydantic.Field(None, ge=1, le=99_999)
     compression: Literal["gzip"] | None = None
     shuffle: bool = True
@@ -79,8 +81,43 @@ class Config(Options):
     filters: tuple[Filter, ...] = ()
     dedupe: bool | Names = False
     split: Split = pydantic.Field(default_factory=Split)
+    group: Group | None = None
+    windows: Windows | None = None
     output: Output = pydantic.Field(default_factory=Output)
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _split_windows_by_time(cls, data: Any) -> Any:
+        windows, split = data.get("windows"), data.get("split") or {}
+        if not (isinstance(windows, dict) and isinstance(split, dict)) or "key" in split:
+            return data
+        is_split = isinstance(data.get("input"), dict) and isinstance(
+            data["input"].get("files"), dict
+        )
+        if (is_split and not split) or split.get("method", "time") != "time":
+            return data
+        order = windows.get("order_by") or "order_by"
+        column = order[0] if isinstance(order, list | tuple) else order
+        return {**data, "split": {"method": "time", "column": column, **split}}
+
+    @pydantic.model_validator(mode="after")
+    def _check_grouping(self) -> Self:
+        if self.group and self.windows:
+            raise ValueError("give `group` or `windows`, not both")
+        if self.output.format == "elwc" and not (self.group or self.transform_from):
+            raise ValueError("the format elwc needs a `group`, such as {by: qid}")
+        if (windows := self.windows) and (
+            self.split.ratios or self.split.cuts or not self.input.is_split
+        ):
+            by_time = self.split.method == "time" and self.split.column == windows.order_by[0]
+            by_series = self.split.key and set(self.split.key) <= set(windows.series)
+            if not (by_time or by_series or self.split.method == "column"):
+                raise ValueError(
+                    "`windows` overlap, so split them by the time of `order_by`, by a `key` of"
+                    " `series`, or by a column"
+                )
+        return self
 
     @pydantic.model_validator(mode="after")
     def _check_function(self) -> Self:
@@ -108,6 +145,20 @@ class Config(Options):
         return self
 
     @property
+    def grouping(self) -> Group | Windows | None:
+        return self.group or self.windows
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The columns that say which record a row belongs to, and where in it."""
+        return [*self.grouping.by, *self.grouping.order_by] if self.grouping else []
+
+    @property
+    def context_columns(self) -> list[str]:
+        """The columns that have one value for all rows of a record."""
+        return [*self.grouping.by, *self.grouping.context] if self.grouping else []
+
+    @property
     def chains_by_column(self) -> list[tuple[str, tuple[Op, ...]]]:
         """Each feature's chain, once for each column or other feature that it reads."""
         return [
@@ -123,6 +174,7 @@ class Config(Options):
         names = [name for name, _ in self.chains_by_column] + [one.column for one in self.filters]
         names += [self.label.column] if self.label else []
         names += [self.split.column] if self.split.column else []
+        names += [*self.grouping_columns, *self.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
 
     def changed(self, **changes: Any) -> Self:

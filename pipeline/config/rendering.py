@@ -20,7 +20,7 @@ def settings_of(config: Config) -> dict[str, Any]:
         settings["columns"][name] = column["type"] if list(column) == ["type"] else column
     for name, chain in settings.get("features", {}).items():
         settings["features"][name] = chain[0] if len(chain) == 1 else chain
-    if config.label and not config.label.classes:
+    if config.label and list(settings["label"]) == ["column"]:
         settings["label"] = config.label.column
     return settings
 

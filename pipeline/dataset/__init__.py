@@ -11,6 +11,7 @@ from pipeline.dataset import exporting, loading, transforming
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
 from transforms.lazy import Tensor, tf
+from transforms.tensors import Lists
 
 
 class Dataset:
@@ -69,6 +70,8 @@ class Dataset:
         pack: int | Mapping[str, int] | None = None,
         seq2seq: tuple[str, str] | None = None,
         word_dropout: float = 0.0,
+        ctc: str | None = None,
+        time_major: bool = False,
     ) -> Tensor:
         """Returns a `tf.data.Dataset` of (features, label) pairs, or of features if there is none.
 
@@ -84,6 +87,8 @@ class Dataset:
             pack: The length of rows to pack the lists into, or such a length for each list.
             seq2seq: A source and a target. It gives (inputs, target, loss weights).
             word_dropout: The share of the decoder's input that is replaced by the unknown id.
+            ctc: The frames that the label transcribes. Both get lengths, and labels -1 as padding.
+            time_major: Whether those frames are [time, batch, ...].
         """
         arguments = {name: value for name, value in locals().items() if name != "self"}
         return loading.Loader(self._files, loading.Request(**arguments)).dataset()
@@ -102,9 +107,9 @@ class Dataset:
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
         """Returns stored or predicted values as class names, words or numbers in real units."""
         result = exporting.invert(self._files, feature, _as_tensor(values))
-        if result.dtype != tf.string:
-            return np.asarray(result)
-        return np.strings.decode(np.asarray(result.numpy(), np.bytes_), "utf-8", "replace")
+        if isinstance(result, tf.RaggedTensor):
+            return Lists(_as_numpy(result.values), result.row_splits.numpy()).rows()
+        return _as_numpy(result)
 
     def export(self, model: Any, path: str | os.PathLike[str], from_logits: bool = False) -> None:
         """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out."""
@@ -117,6 +122,12 @@ class Dataset:
             raise DataError(
                 f"A shard of {split!r} is damaged. `recordmill verify {self.path}` tells which."
             ) from error
+
+
+def _as_numpy(values: Tensor) -> np.ndarray:
+    if values.dtype != tf.string:
+        return np.asarray(values)
+    return np.strings.decode(np.asarray(values.numpy(), np.bytes_), "utf-8", "replace")
 
 
 def _as_tensor(values: Any) -> Tensor:

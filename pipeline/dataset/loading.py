@@ -4,12 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline.dataset import bucketing, packing, reading
+from pipeline import records as formats
+from pipeline.dataset import bucketing, packing, padding, reading
 from pipeline.dataset.files import Files
 from pipeline.dataset.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
-from pipeline.records import parsing
+from pipeline.records.specs import Features
 from transforms.lazy import Tensor, tf
+from transforms.restoring import restored
 
 _PARSE_RECORDS = 256
 
@@ -32,6 +34,8 @@ class Request:
     pack: int | Mapping[str, int] | None
     seq2seq: tuple[str, str] | None
     word_dropout: float
+    ctc: str | None
+    time_major: bool
 
     def __post_init__(self) -> None:
         for name in "batch_size", "epochs", "tokens_per_batch":
@@ -43,6 +47,10 @@ class Request:
             raise ConfigError("Choose one of bucketing, `pack` and `drop_remainder`.")
         if not 0 <= self.word_dropout < 1 or (self.word_dropout and not self.seq2seq):
             raise ConfigError("`word_dropout` is a share below 1, and needs `seq2seq`.")
+        if self.ctc and (self.pack or self.seq2seq):
+            raise ConfigError("Choose one of `ctc`, `pack` and `seq2seq`.")
+        if self.time_major and not (self.ctc and (self.batch_size or self.by_length)):
+            raise ConfigError("`time_major` needs `ctc` and batches.")
 
     @property
     def by_length(self) -> bool:
@@ -54,6 +62,7 @@ class Loader:
 
     def __init__(self, files: Files, request: Request) -> None:
         self._files, self._request = files, request
+        self._format = files.manifest["record_format"]
         is_train = request.split == files.manifest["train_split"]
         shuffle = is_train if request.shuffle is None else request.shuffle
         self._seed = request.seed if shuffle else None
@@ -61,7 +70,11 @@ class Loader:
         self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
         self._label = None if request.seq2seq or request.pack else files.label
         chosen = [request.features] if isinstance(request.features, str) else request.features
-        names = [*(request.seq2seq or chosen or files.manifest["features"]), self._label]
+        names = [
+            *(request.seq2seq or chosen or files.manifest["features"]),
+            request.ctc,
+            self._label,
+        ]
         self._features = {name: files.feature(name) for name in names if name}
         lengths = files.split(request.split).get("lengths", {})
         self._lengths = {
@@ -69,6 +82,8 @@ class Loader:
             for name, one in self._features.items()
             if None in one["shape"] and not one.get("sparse")
         }
+        if request.ctc:
+            self._check_ctc(request.ctc)
         if (request.by_length or request.pack) and not self._lengths:
             raise ConfigError("Bucketing and packing need a feature that is a list of any length.")
 
@@ -91,7 +106,8 @@ class Loader:
                 f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
                 " `drop_remainder`."
             )
-        at_once = size or (1 if self._pads else _PARSE_RECORDS)
+        is_heavy = any(one.get("raw_type") == "image" for one in self._features.values())
+        at_once = size or (1 if self._pads or is_heavy else _PARSE_RECORDS)
         dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
         count = (math.floor if drop else math.ceil)(records.count / (size or 1))
         dataset = dataset if size else dataset.unbatch()
@@ -102,7 +118,8 @@ class Loader:
         lists = {name: self._features[name] for name in self._lengths}
 
         def lengths_of(batch: Tensor) -> dict[str, Tensor]:
-            return {name: one.row_lengths() for name, one in self._parse(batch, lists).items()}
+            parsed = formats.parse(self._format, batch, lists)
+            return {name: one.row_lengths() for name, one in parsed.items()}
 
         def size_for(longest: Tensor) -> Tensor:
             if size:
@@ -153,28 +170,34 @@ class Loader:
             tf.data.AUTOTUNE,
         )
 
-    def _parse(self, batch: Tensor, features: parsing.Features) -> dict[str, Tensor]:
-        return parsing.parse(batch, features)
+    def _parse(self, batch: Tensor, features: Features) -> dict[str, Tensor]:
+        return restored(formats.parse(self._format, batch, features), features)
 
     @property
     def _pads(self) -> bool:
-        return self._request.pad or self._request.by_length or bool(self._view)
+        request = self._request
+        return any(
+            [request.pad, request.by_length, self._view, request.ctc, self._format == "elwc"]
+        )
 
     def _formed(self, features: dict[str, Tensor]) -> Tensor:
-        if self._pads:
-            features = padded(features)
+        request, label = self._request, self._label
+        if request.ctc and label:
+            features = padding.frames_and_labels(
+                features, request.ctc, label, time_major=request.time_major
+            )
+        elif self._format == "elwc":
+            items = [name for name, one in self._features.items() if one.get("steps")]
+            features = padding.ranking_lists(features, label, items)
+        elif self._pads:
+            features = padding.padded(features)
         if self._view:
             return as_triple(features)
-        return (features, features.pop(self._label)) if self._label else features
+        return (features, features.pop(label)) if label else features
 
-
-def padded(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Pads each list to the batch's longest, and adds `NAME_length`."""
-    dense = dict(features)
-    for name, values in features.items():
-        if isinstance(values, tf.SparseTensor):
-            values = tf.RaggedTensor.from_sparse(values)
-        if isinstance(values, tf.RaggedTensor):
-            dense[name] = values.to_tensor()
-            dense.setdefault(f"{name}_length", values.row_lengths())
-    return dense
+    def _check_ctc(self, frames: str) -> None:
+        if not (one := self._files.feature(frames))["shape"] or one["dtype"] == "string":
+            raise ConfigError(f"`ctc` takes a sequence of numbers, unlike {frames!r}.")
+        label = self._features.get(self._label or "", {})
+        if label.get("dtype") != "int64" or len(label["shape"]) != 1:
+            raise ConfigError("`ctc` needs a label that is a list of ids. See `label.ordered`.")

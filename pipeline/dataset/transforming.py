@@ -1,6 +1,7 @@
 """Turns raw rows into features, as the job did."""
 
 import difflib
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,11 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import parsing
+from pipeline.config.input import Column
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
 from pipeline.parsing import raw
 from pipeline.parsing.rows import as_dict, table_of
-from transforms.tensors import Lists
+from transforms.lazy import tf
+from transforms.restoring import restored
+from transforms.tensors import Lists, to_numpy
 
 
 def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
@@ -20,7 +24,8 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
     if isinstance(rows, Mapping) or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict.")
     names = [name for name in plan.columns if name in graph.inputs]
-    cells = table_of(dicts := [as_dict(row) for row in rows], names)
+    dicts = [_with_images(as_dict(row), plan.spellings) for row in rows]
+    cells = table_of(dicts, names)
     _check_keys({key for row in dicts for key in row}, cells, plan.columns)
     columns = {name: _parsed(cells, name, files) for name in names}
     if plan.label and (label := plan.label.column).name in columns:
@@ -28,8 +33,25 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
             del columns[label.name]
     if not columns:
         return {}
-    features = next(graph.apply(pa.table(columns), len(rows)))
+    outputs = restored(graph(graph.raw_tensors(pa.table(columns))), files.manifest["features"])
+    features = {name: to_numpy(values) for name, values in outputs.items()}
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
+
+
+def _with_images(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
+    """An image is given as its bytes, or as a path from the working directory."""
+    for name, cell in row.items():
+        if (
+            isinstance(cell, str | os.PathLike)
+            and cell
+            and name in columns
+            and columns[name].type == "image"
+        ):
+            path = columns[name].path_of(os.fspath(cell))
+            if not tf.io.gfile.exists(path):
+                raise DataError(f"There is no image {path}.")
+            row[name] = tf.io.read_file(path).numpy()
+    return row
 
 
 def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:

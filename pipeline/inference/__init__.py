@@ -12,6 +12,7 @@ from pipeline.errors import ConfigError
 from pipeline.inference import columns, features, sample
 from pipeline.inference.earlier import Earlier
 from pipeline.plan import with_defaults
+from pipeline.readers.base import Reader
 from pipeline.readers.sources import Source
 from transforms.ops import parse_op
 from transforms.ops.base import Op
@@ -46,9 +47,9 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
         config = config.changed(label=Label(column=reader.label))
     types = reader.implied(cells.column_names) | config.columns
     resolved = Resolved(config.changed(input=options, columns=types), sources)
-    _type_columns(resolved, cells, has_types=reader.typed, sparse=reader.sparse)
+    _type_columns(resolved, cells, reader)
     if not (config.features or config.preprocessing_fn or earlier):
-        _choose_features(resolved, cells, is_prose=reader.is_prose)
+        _choose_features(resolved, cells, reader)
     resolved.config = with_defaults(resolved.config)
     return resolved
 
@@ -59,7 +60,7 @@ def without_sample(config: Config) -> Config:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
     elif not (config.features or config.preprocessing_fn):
         chains = {
-            name: (parse_op(features.BY_TYPE[column.type]),)
+            name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
             if column.type and name not in _spared(config)
         }
@@ -73,18 +74,18 @@ def _spared(config: Config) -> set[str | None]:
     return {label, config.split.column if config.split.method == "column" else None}
 
 
-def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, sparse: bool) -> None:
+def _type_columns(resolved: Resolved, cells: pa.Table, reader: Reader) -> None:
     config = resolved.config
     unseen = {name: one for name, one in config.columns.items() if name not in cells.column_names}
     for name, column in unseen.items():
-        if not (sparse and column.type):
+        if not (reader.sparse and column.type):
             raise ConfigError(
                 f"columns: unknown column {name!r}. {suggest(name, cells.column_names)}"
             )
     allowed: dict[str, set[str]] = {}
     for name, (first, *_) in config.chains_by_column:
         allowed[name] = allowed.get(name, set(first.takes)) & set(first.takes)
-    guesses = columns.guess_all(cells, config.columns, config.input, allowed, has_types=has_types)
+    guesses = columns.guess_all(cells, config.columns, config.input, allowed, reader)
     used = set(config.used_columns if config.features else guesses) | set(config.columns)
     found: dict[str, Column] = {}
     for name, guess in guesses.items():
@@ -93,7 +94,8 @@ def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, spars
         if name in used and guess.warning:
             resolved.warnings.append(f"Column {name!r} {guess.warning}")
         found[name] = guess.column
-        if guess.column.type == "string" and guess.column.under(config.input).missing is None:
+        is_text = guess.column.type == "string" and not guess.column.row_shape
+        if is_text and guess.column.under(config.input).missing is None:
             if markers := columns.markers_in(cells[name]):
                 resolved.reasons["columns", name] = (
                     f"has {', '.join(markers)}, which count as values unless `missing` lists them"
@@ -101,14 +103,23 @@ def _type_columns(resolved: Resolved, cells: pa.Table, *, has_types: bool, spars
     resolved.config = config.changed(columns=found | unseen)
 
 
-def _choose_features(resolved: Resolved, cells: pa.Table, *, is_prose: bool) -> None:
+def _choose_features(resolved: Resolved, cells: pa.Table, reader: Reader) -> None:
     config = resolved.config
     spared = _spared(config)
     chains: dict[str, tuple[Op, ...]] = {}
     for name in cells.column_names:
-        if name not in spared:
+        if (
+            config.group
+            and name in config.group.by
+            and name not in (*spared, *config.group.context)
+        ):
+            chains[name], resolved.reasons["features", name] = (
+                (parse_op("keep"),),
+                "names the group",
+            )
+        elif name not in spared and name not in reader.notes:
             column = config.columns[name].under(config.input)
-            settings, reason = features.choose(name, cells[name], column, is_prose=is_prose)
+            settings, reason = features.choose(name, cells[name], column, is_prose=reader.is_prose)
             if settings:
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
             else:

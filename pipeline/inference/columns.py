@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from pipeline import arrays
 from pipeline.config.input import MISSING_MARKERS, Column, Conventions
 from pipeline.errors import ConfigError
-from pipeline.inference import numbers, times
+from pipeline.inference import lists, numbers, times
 from pipeline.inference.guess import Guess, tolerable, typed
 from pipeline.parsing import strings
+from pipeline.readers.base import Reader
 
 _TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
 
@@ -21,32 +22,35 @@ def guess_all(
     given: Mapping[str, Column],
     shared: Conventions,
     allowed: Mapping[str, Collection[str]],
-    *,
-    has_types: bool,
+    reader: Reader,
 ) -> dict[str, Guess]:
     """Returns a guess for each column of the sample.
 
     Args:
         allowed: For the columns that ops read, the types that those ops take.
-        has_types: Whether the sample's Arrow types are the file's own.
     """
     columns = {name: given.get(name, Column()) for name in sample.column_names}
-    texts = {
-        name: _values(name, arrays.flat(sample[name]), column.under(shared))
-        for name, column in columns.items()
-        if _is_open(column)
-    }
+    items = {}
+    for name, column in columns.items():
+        if _is_open(column):
+            items[name], shape = lists.items_and_shape(
+                arrays.flat(sample[name]), column.under(shared)
+            )
+            columns[name] = column.model_copy(update={"shape": shape}) if shape else column
+    texts = {name: _values(name, one, columns[name].under(shared)) for name, one in items.items()}
     marks = {numbers.certain_decimal(values) for values in texts.values()} - {None}
     decimal = marks.pop() if len(marks) == 1 else None
     guesses = {name: Guess(column) for name, column in columns.items()}
     for name, values in texts.items():
-        column, takes = columns[name].under(shared), allowed.get(name)
+        column, takes = columns[name].under(shared).item, allowed.get(name)
         if column.type:
             guess = times.guess(values, column) or Guess(column)
             guess = guess if guess.ambiguity or guess.column.type == "timestamp" else Guess(column)
         else:
-            stated = sample[name].type if has_types else None
+            stated = items[name].type if reader.typed else None
             guess = _allowed(_guess(name, values, column, decimal, stated), values, takes)
+            if reader.is_exact and stated == pa.float64() and "float64" in (takes or ["float64"]):
+                guess = Guess(typed(column, "float64"))
         guesses[name] = _without_shared(guess, columns[name], shared)
     return guesses
 
@@ -112,6 +116,8 @@ def _allowed(guess: Guess, values: pa.StringArray, takes: Collection[str] | None
         return (
             Guess(guess.column) if takes and "float" not in takes and "string" in takes else guess
         )
+    if "image" in takes and "string" not in takes:
+        return Guess(Column(type="image"))
     if "string" in takes:
         return Guess(typed(guess.column, "string", format=None, decimal=None, thousands=None))
     if not len(values) or (guess.column.type == "int" and "timestamp" in takes):
@@ -128,4 +134,5 @@ def _without_shared(guess: Guess, given: Column, shared: Conventions) -> Guess:
         for key in Conventions.model_fields
         if getattr(guess.column, key) == getattr(shared, key)
     }
+    inherited |= {"separator": given.separator, "shape": given.shape}
     return Guess(guess.column.model_copy(update=inherited), guess.warning, guess.ambiguity)

@@ -11,7 +11,7 @@ from pipeline.names import folded
 from pipeline.output import layout, swap
 from transforms.options import suggest
 
-_INHERITED = ("decimal", "thousands", "missing", "encoding", "quote")
+_INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
 
 
 class Earlier:
@@ -55,7 +55,14 @@ class Earlier:
         label = self.config.label if self._label in columns else None
         if label and (classes := self._manifest["features"][label.column]["fitted"].get("classes")):
             label = label.model_copy(update={"classes": tuple(classes)})
+        grouped = config if config.grouping else self.config
+        output = config.output
+        if "format" not in output.model_fields_set:
+            output = output.model_copy(update={"format": self.config.output.format})
         return config.changed(
+            group=grouped.group,
+            windows=grouped.windows,
+            output=output,
             columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
             features=features or None,
             label=label,
@@ -73,5 +80,7 @@ class Earlier:
         """The earlier key keeps each row that both inputs have in the split that it was in."""
         split = self.config.split
         undivided = not (config.input.is_split or self.config.input.is_split)
+        if self.config.windows and not config.windows:
+            return undivided and "split" not in config.model_fields_set
         is_hash = split.method == "hash" and set(split.key or ()) <= set(columns)
         return undivided and is_hash and "split" not in config.model_fields_set

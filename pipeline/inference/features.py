@@ -17,6 +17,8 @@ BY_TYPE: dict[str, dict[str, Any]] = {
     "bool": {"op": "keep", "fill": 0},
     "timestamp": {"op": "calendar", "cyclic": True},
     "string": {"op": "vocabulary", "top_k": 10_000},
+    "float64": {"op": "keep"},
+    "image": {"op": "image"},
 }
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
@@ -28,7 +30,14 @@ Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
 
 
+def by_type(column: Column) -> dict[str, Any]:
+    is_kept = column.row_shape and column.type in ("float", "int")
+    return {"op": "keep"} if is_kept else BY_TYPE[column.type or "string"]
+
+
 def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool) -> Choice:
+    if column.row_shape or column.type in ("float64", "image"):
+        return by_type(column), "a list" if column.row_shape else f"of the type {column.type}"
     values = raw.cleaned(parsing.parse(cells, column).values, raw.raw_column(name, column))
     values = values.filter(~raw.missing(values))
     if not len(values):
@@ -53,6 +62,8 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool)
 
 
 def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:
+    if pc.all(pc.match_substring_regex(values, r"(?i)\.(jpe?g|png)$")).as_py():
+        return None, "it names image files. `type: image` stores them"
     varied = len(values) >= _ENOUGH_ROWS and distinct > len(values) / 2
     unspaced = pc.mean(pc.count_substring_regex(values[:1000], _UNSPACED)).as_py()
     if (is_prose or varied) and unspaced >= (1 if is_prose else 5):

@@ -39,7 +39,10 @@ def _is_readable(manifest: Manifest) -> bool:
         manifest["record_format"] == "example"
         and not manifest["compression"]
         and "all" not in manifest["splits"]
-        and not any("/" in name or "raw_type" in one for name, one in manifest["features"].items())
+        and not any(
+            "/" in name or one.get("raw_type") == "float64"
+            for name, one in manifest["features"].items()
+        )
     )
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline import storage
+from pipeline import records, storage
 from pipeline.output import layout, swap
 from pipeline.output.manifest import Manifest, files_of
 from pipeline.records import tfrecord
 from transforms.lazy import tf, tft
 from transforms.saved import SavedGraph
 
-_BATCH = 4096
+_BATCH = 512
 
 
 def faults(output: str) -> Iterator[str]:
@@ -36,7 +36,7 @@ def faults(output: str) -> Iterator[str]:
         yield from _schema_faults(manifest, spec, outputs)
     for split in manifest["splits"].values():
         for shard in split["shards"]:
-            yield from _shard_faults(output, shard, spec, manifest["compression"])
+            yield from _shard_faults(output, shard, manifest)
 
 
 def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
@@ -73,22 +73,24 @@ def _count_faults(manifest: Manifest) -> Iterator[str]:
 def _schema_faults(
     manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Iterator[str]:
-    listed = {name: feature["dtype"] for name, feature in manifest["features"].items()}
+    listed = {
+        name: feature["dtype"]
+        for name, feature in manifest["features"].items()
+        if "past_of" not in feature
+    }
     for what, found in ("schema", spec), ("graph", outputs):
         if {name: one.dtype.name for name, one in found.items()} != listed:
             yield f"The {what}'s features are not the manifest's."
 
 
-def _shard_faults(
-    output: str, shard: Mapping[str, Any], spec: Mapping[str, Any], compression: str | None
-) -> Iterator[str]:
-    count = 0
+def _shard_faults(output: str, shard: Mapping[str, Any], manifest: Manifest) -> Iterator[str]:
+    count, compression = 0, manifest["compression"]
     with storage.open_file(storage.join(output, shard["path"])) as file:
         content = pa.CompressedInputStream(file, compression) if compression else file
-        records = tfrecord.read(content, shard["path"])
+        stored = tfrecord.read(content, shard["path"])
         try:
-            while batch := list(itertools.islice(records, _BATCH)):
-                tf.io.parse_example(batch, spec)
+            while batch := list(itertools.islice(stored, _BATCH)):
+                records.parse(manifest["record_format"], tf.constant(batch), manifest["features"])
                 count += len(batch)
         except tf.errors.InvalidArgumentError:
             yield f"{shard['path']} has a record that does not fit the schema."

@@ -6,15 +6,17 @@ import pyarrow as pa
 
 from pipeline import arrays
 from pipeline.config.input import Column
-from pipeline.parsing import numbers, strings, times
+from pipeline.parsing import lists, numbers, strings, times
 from pipeline.parsing.parsed import Parsed
 
 _PARSERS: dict[str | None, Callable[[pa.Array, Column], Parsed]] = {
     "float": numbers.floats,
+    "float64": numbers.wide_floats,
     "int": numbers.ints,
     "bool": numbers.bools,
     "timestamp": times.timestamps,
     "string": strings.strings,
+    "image": lambda cells, _: Parsed(cells.cast(pa.binary()).fill_null(b"")),
 }
 
 
@@ -23,6 +25,8 @@ def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     cells = arrays.flat(cells)
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if pa.types.is_boolean(cells.type) and column.type in ("int", "float"):
+    if column.row_shape:
+        return lists.lists(cells, column, parse)
+    if pa.types.is_boolean(cells.type) and column.type in ("int", "float", "float64"):
         cells = cells.cast(pa.int8())
     return _PARSERS[column.type](cells, column)

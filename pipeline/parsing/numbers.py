@@ -32,6 +32,11 @@ def floats(cells: pa.Array, column: Column) -> Parsed:
     return Parsed(pa.array(values), faults, _rounding_warnings(wide, values))
 
 
+def wide_floats(cells: pa.Array, column: Column) -> Parsed:
+    cells, unreadable = _readable(cells, column)
+    return Parsed(pa.array(_as_float64(cells)), {_NOT_A_NUMBER: unreadable})
+
+
 def ints(cells: pa.Array, column: Column) -> Parsed:
     numbers, unreadable = _readable(cells, column)
     wide = _as_float64(numbers)
@@ -49,6 +54,8 @@ def ints(cells: pa.Array, column: Column) -> Parsed:
 
 
 def bools(cells: pa.Array, column: Column) -> Parsed:
+    if pa.types.is_boolean(cells.type):
+        return Parsed(cells.cast(pa.int64()).fill_null(MISSING_INT))
     text = pc.ascii_lower(present(cells, column))
     true, false = (arrays.mask(pc.is_in(text, pa.array(words))) for words in (_TRUE, _FALSE))
     values = np.where(true | false, true, MISSING_INT)

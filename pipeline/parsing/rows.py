@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -24,6 +25,7 @@ def as_dict(row: Any) -> dict[str, Any]:
 
 
 def _cells(values: list[Any]) -> pa.Array:
+    values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):

@@ -35,6 +35,8 @@ def unknown_rate(
     fitted = feature["fitted"]
     if "size" not in fitted or not fitted.keys() & {"tokens", "unknown_id"}:
         return None
+    if feature["ops"][-1] == "multi_hot":
+        return None
     ids = np.concatenate([sample.items(name) for sample in samples])
     if feature["ops"][-1] == "one_hot":
         ids = ids.argmax(axis=-1)
@@ -71,7 +73,7 @@ def within(
     for name, found in own["columns"].items():
         if (
             plan.config.preprocessing_fn
-            and plan.columns[name].dtype == "int64"
+            and plan.columns[name].type in ("int", "bool", "timestamp")
             and found["missing"]
         ):
             yield (

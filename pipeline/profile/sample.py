@@ -10,7 +10,7 @@ from pipeline.parsing import raw
 from pipeline.plan import Plan
 from transforms.tensors import Lists, Values
 
-ROWS = 5000
+ROWS, _ITEMS = 5000, 100_000
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class Sample:
     def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "Sample":
         columns = {}
         for column in plan.inputs:
-            values = arrays.flat(table[column.name])
-            values = values.flatten() if column.shape else values
-            if pa.types.is_dictionary(values.type):
-                values = values.dictionary_decode()
-            columns[column.name] = raw.cleaned(values, column)
+            if column.type != "image":
+                values = arrays.items_of(table[column.name])[:_ITEMS]
+                if pa.types.is_dictionary(values.type):
+                    values = values.dictionary_decode()
+                columns[column.name] = raw.cleaned(values, column)
         return cls(len(table), columns, features)
 
     def items(self, feature: str) -> np.ndarray:

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError
-from pipeline.readers import csv, jsonl, parallel_text, parquet, text, tfrecord
+from pipeline.readers import (
+    csv,
+    images,
+    jsonl,
+    libsvm,
+    ndarrays,
+    parallel_text,
+    parquet,
+    text,
+    tfrecord,
+)
 from pipeline.readers.base import Reader
 from pipeline.readers.sources import Source
 from transforms.options import suggest
@@ -17,6 +27,9 @@ FORMATS: dict[str, type[Reader]] = {
     "text": text.Text,
     "text_files": text.TextFiles,
     "parallel_text": parallel_text.ParallelText,
+    "libsvm": libsvm.LibSvm,
+    "arrays": ndarrays.Arrays,
+    "images": images.Images,
 }
 
 
@@ -28,7 +41,7 @@ def reader_for(options: Input, columns: Sequence[str] | None = None) -> Reader:
 
 def format_of(sources: Sequence[Source]) -> str:
     """Returns the format that the files' names imply, which is CSV if they imply none."""
-    if sources[0].column:
+    if sources[0].column and sources[0].suffix != ".npy":
         return "parallel_text"
     by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
     found = {by_suffix[one.suffix]: one.path for one in sources if one.suffix in by_suffix}

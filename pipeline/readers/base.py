@@ -1,7 +1,7 @@
 """What every input format provides."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,6 +59,10 @@ class Cells:
     def count(self) -> int:
         return len(self.lines) + len(self.rejects)
 
+    def take(self, rows: Ints) -> "Cells":
+        records = None if self.records is None else self.records.take(rows)
+        return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
+
     def first(self, count: int) -> "Cells":
         """Returns the first records, whether rows or rejects."""
         if count >= self.count:
@@ -81,6 +85,8 @@ class Reader:
         sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
         is_prose: Whether its strings are more likely sentences than categories.
         label: The column that is the label unless the config names another.
+        notes: Columns that are no features unless the config says so.
+        is_exact: Whether float64 stays float64, unless an op is to compute with it.
         columns: The columns to read. While they are being inferred it is None, and all are read.
     """
 
@@ -89,6 +95,8 @@ class Reader:
     sparse: ClassVar[bool] = False
     is_prose: ClassVar[bool] = False
     label: ClassVar[str | None] = None
+    notes: ClassVar[tuple[str, ...]] = ()
+    is_exact: ClassVar[bool] = False
 
     options: Input
     columns: tuple[str, ...] | None = None

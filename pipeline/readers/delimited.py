@@ -132,8 +132,5 @@ def _without_spaces_before_quotes(stretch: Stretch) -> Stretch:
     if (cells == quotes).all():
         return stretch
     opening = stretch.is_boundary(cells - 1) & ~stretch.quoted(quotes)
-    counts = (quotes - cells)[opening]
-    spaces = np.repeat(cells[opening], counts) + arrays.positions_in_runs(
-        np.append(0, counts.cumsum())
-    )
+    spaces = arrays.spans(cells[opening], (quotes - cells)[opening])
     return Stretch(np.delete(stretch.codes, spaces).tobytes(), stretch.syntax)

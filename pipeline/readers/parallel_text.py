@@ -1,7 +1,5 @@
 """Line-aligned files, one for each column."""
 
-import collections
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +8,10 @@ import pyarrow.compute as pc
 
 from pipeline import arrays
 from pipeline.config.input import Column
-from pipeline.errors import ConfigError, DataError
+from pipeline.errors import DataError
 from pipeline.readers.base import Block, Cells, Reader
 from pipeline.readers.lines import LineReader, after_byte_order_mark
-from pipeline.readers.sources import Source
+from pipeline.readers.sources import Source, aligned
 from pipeline.readers.syntax import Stretch
 from pipeline.spool import Parcel
 
@@ -28,22 +26,7 @@ class ParallelText(Reader):
         return dict.fromkeys(names, Column(type="string"))
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
-        """Pairs up the files of each split's columns, in the order of their names."""
-        splits: dict[str, dict[str, list[Source]]] = collections.defaultdict(dict)
-        for file in files:
-            splits[file.split].setdefault(file.column, []).append(file)
-        sources = []
-        for columns in splits.values():
-            if "" in columns or columns.keys() != next(iter(splits.values())).keys():
-                raise ConfigError("input.files must map the same columns to files: {en: a, de: b}.")
-            if len({len(own) for own in columns.values()}) > 1:
-                raise ConfigError(
-                    f"The columns {', '.join(columns)} have unequal numbers of files."
-                )
-            for group in zip(*columns.values(), strict=True):
-                size = sum(file.size for file in group)
-                sources.append(dataclasses.replace(group[0], size=size, members=group))
-        return sources
+        return aligned(files)
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Parcel]) -> Iterator[Block]:
         reader, line = LineReader(self.options), 1

@@ -1,9 +1,11 @@
 """Finds the input files and opens them."""
 
+import collections
 import contextlib
+import dataclasses
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -23,7 +25,7 @@ class Source:
     Attributes:
         number: Its place among all input files.
         split: The split that the config puts it in, or "".
-        column: The column that it holds, if it is one side of parallel text.
+        column: The column that it holds, if each has a file of its own.
         members: All its files, if a reader has made one source of several.
     """
 
@@ -71,6 +73,23 @@ def find(options: Input, output: str | None = None) -> list[Source]:
     if not sources:
         raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
     return list(sources.values())
+
+
+def aligned(files: Sequence[Source]) -> list[Source]:
+    """Pairs up the files of each split's columns, in the order of their names."""
+    splits: dict[str, dict[str, list[Source]]] = collections.defaultdict(dict)
+    for file in files:
+        splits[file.split].setdefault(file.column, []).append(file)
+    sources = []
+    for columns in splits.values():
+        if "" in columns or columns.keys() != next(iter(splits.values())).keys():
+            raise ConfigError("input.files must map the same columns to files: {en: a, de: b}.")
+        if len({len(own) for own in columns.values()}) > 1:
+            raise ConfigError(f"The columns {', '.join(columns)} have unequal numbers of files.")
+        for group in zip(*columns.values(), strict=True):
+            size = sum(file.size for file in group)
+            sources.append(dataclasses.replace(group[0], size=size, members=group))
+    return sources
 
 
 def _wanted(path: str, pattern: str, output: str | None) -> bool:

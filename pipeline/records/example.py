@@ -1,4 +1,4 @@
-"""Encodes `tf.train.Example`s, with the bytes that protobuf's deterministic serializer gives.
+"""`tf.train.Example`, with the bytes that protobuf's deterministic serializer gives.
 
 An Example is five nested length-delimited fields around each feature's values. All those headers
 follow from the size of the values, so a record is a header and a payload for each feature, and
@@ -7,7 +7,7 @@ Arrow joins the pieces of all rows in one call.
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +15,14 @@ import pyarrow.compute as pc
 
 from pipeline import arrays
 from pipeline.records.protobuf import as_field, field_header, headers, varints
-from transforms.tensors import Lists, Values
+from pipeline.records.specs import Features, spec
+from transforms.lazy import Tensor, tf
+from transforms.tensors import Lists, Values, in_shape
 
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
 
 
-def encode(features: Mapping[str, Values]) -> pa.BinaryArray:
+def encode(features: Mapping[str, Values], stepped: Collection[str] = ()) -> pa.BinaryArray:
     """Returns an Example for each row of the features, of which there must be at least one."""
     pieces = []
     for name in sorted(features):
@@ -28,6 +30,20 @@ def encode(features: Mapping[str, Values]) -> pa.BinaryArray:
         entry = functools.partial(_entry_header, name, kind)
         pieces += [headers(arrays.lengths_of(payloads), entry), payloads]
     return as_field(pc.binary_join_element_wise(*pieces, b""))
+
+
+def parse(records: Tensor, features: Features) -> dict[str, Tensor]:
+    parsed = tf.io.parse_example(records, {name: spec(one) for name, one in features.items()})
+    return {name: in_shape(parsed[name], one["shape"]) for name, one in features.items()}
+
+
+def feature_messages(values: Values) -> pa.BinaryArray:
+    """Returns a `tf.train.Feature` for each row."""
+    if not len(values):
+        return pa.array([], pa.binary())
+    kind, payloads = _payloads(values)
+    prefixes = headers(arrays.lengths_of(payloads), functools.partial(_feature_header, kind))
+    return pc.binary_join_element_wise(prefixes, payloads, b"")
 
 
 def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
@@ -42,16 +58,19 @@ def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
         kind, step = _BYTES_LIST, math.prod(items.shape[1:])
     if isinstance(values, Lists):
         return kind, arrays.regrouped(encoded, values.bounds * step)
-    return kind, encoded if step == 1 else arrays.regrouped(
-        encoded, np.arange(len(items) + 1) * step
-    )
+    bounds = np.arange(len(items) + 1) * step
+    return kind, encoded if step == 1 else arrays.regrouped(encoded, bounds)
 
 
 @functools.lru_cache(maxsize=2**16)
 def _entry_header(name: str, kind: int, size: int) -> bytes:
     """Returns all that precedes a feature's `size` bytes of values, from the inside out."""
-    header = field_header(1, size) if size and kind != _BYTES_LIST else b""  # Numbers are packed.
-    header = field_header(kind, len(header) + size) + header
+    header = _feature_header(kind, size)
     header = field_header(2, len(header) + size) + header
     header = field_header(1, len(key := name.encode())) + key + header
     return field_header(1, len(header) + size) + header
+
+
+def _feature_header(kind: int, size: int) -> bytes:
+    header = field_header(1, size) if size and kind != _BYTES_LIST else b""  # Numbers are packed.
+    return field_header(kind, len(header) + size) + header

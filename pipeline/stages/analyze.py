@@ -15,9 +15,11 @@ from pipeline import arrays, storage
 from pipeline.errors import ConfigError
 from pipeline.stages import graph
 from pipeline.stages.context import Context
+from pipeline.stages.nesting import own_rows
 from pipeline.stages.shuffle import Bucket
 from transforms import schemas
 from transforms.columns import RawColumn
+from transforms.tensors import as_bits
 from transforms.user import UserFunction
 
 _BATCH_ROWS = 10_000
@@ -54,7 +56,7 @@ def train_batches(bucket: Bucket, context: Context) -> Iterator[pa.RecordBatch]:
     """Yields train's rows as tfx-bsl has them, with every value in a list."""
     if bucket.split != context.plan.train:
         return
-    table, schema = bucket.parcel.table(), _schema(context.plan.inputs)
+    table, schema = own_rows(bucket.parcel.table()), _schema(context.plan.inputs)
     for start in range(0, len(table), _BATCH_ROWS):
         rows = table[start : start + _BATCH_ROWS]
         yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
@@ -70,12 +72,11 @@ def _schema(columns: Sequence[RawColumn]) -> pa.Schema:
 
 
 def _listed(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_list((values := arrays.flat(column)).type):
-        offsets = values.offsets.to_numpy()
-        offsets, values = offsets - offsets[0], values.flatten()
-    else:
-        offsets = np.arange(len(values) + 1)
-    return pa.LargeListArray.from_arrays(offsets, values.cast(kind.value_type))
+    is_list = arrays.is_list(column.type)
+    items, bounds = (
+        arrays.unlisted(column) if is_list else (arrays.flat(column), np.arange(len(column) + 1))
+    )
+    return pa.LargeListArray.from_arrays(bounds, as_bits(items).cast(kind.value_type))
 
 
 def _explain(error: Exception, function: UserFunction) -> str:

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline import arrays
 from pipeline.config.split import check_names
 from pipeline.errors import DataError
 from pipeline.plan import Plan
@@ -20,6 +23,7 @@ class Census:
     """Counts by split. `classes` is by split and class."""
 
     rows: Counter[str] = field(default_factory=Counter)
+    records: Counter[str] = field(default_factory=Counter)
     sizes: Counter[str] = field(default_factory=Counter)
     classes: Counter[tuple[str, str]] = field(default_factory=Counter)
 
@@ -28,6 +32,7 @@ class Census:
         total = Census()
         for part in parts:
             total.rows.update(part.rows)
+            total.records.update(part.records)
             total.sizes.update(part.sizes)
             total.classes.update(part.classes)
         if len({name for _, name in total.classes}) > MAX_CLASSES:
@@ -64,15 +69,24 @@ class TakeCensus(beam.PTransform):
 
 def census_of(chunk: Chunk) -> Census:
     ledger, census = chunk.ledger.table(), Census()
-    keys = [name for name in ("split", "class") if name in ledger.column_names]
-    groups = ledger.group_by(keys, use_threads=False).aggregate(
-        [("size", "sum"), ("size", "count")]
+    rows = ("rows", "sum") if "rows" in ledger.column_names else ("row", "count")
+    sums = ledger.group_by("split", use_threads=False).aggregate(
+        [rows, ("size", "sum"), ([], "count_all")]
     )
-    for group in groups.to_pylist():
-        census.rows[group["split"]] += group["size_count"]
-        census.sizes[group["split"]] += group["size_sum"]
-        if "class" in group:
-            census.classes[group["split"], group["class"]] = group["size_count"]
+    for one in sums.to_pylist():
+        split = one["split"]
+        census.rows[split], census.records[split] = one["_".join(rows)], one["count_all"]
+        census.sizes[split] = one["size_sum"]
+    if "class" in ledger.column_names:
+        classes, splits = arrays.flat(ledger["class"]), ledger["split"]
+        while arrays.is_list(classes.type):
+            classes, splits = classes.flatten(), splits.take(pc.list_parent_indices(classes))
+        pairs = pa.table({"split": splits, "class": classes})
+        counts = pairs.group_by(["split", "class"], use_threads=False).aggregate(
+            [([], "count_all")]
+        )
+        for one in counts.to_pylist():
+            census.classes[one["split"], one["class"]] = one["count_all"]
     return census
 
 
@@ -86,8 +100,9 @@ def check(census: Census, plan: Plan, tally: Tally) -> Census:
             f"{tally.rows[fate]:,} {fate}" for fate in ("read", "rejected", "filtered")
         )
         others = "".join(f", {rows:,} in {name}" for name, rows in sorted(census.rows.items()))
+        windows = " `windows`," if plan.config.windows else ""
         raise DataError(
-            f"The split {plan.train!r} has no rows ({fates}{others}). Check the input, `filters`"
-            " and `split`. `split.train` names the split to fit on."
+            f"The split {plan.train!r} has no rows ({fates}{others}). Check the input,{windows}"
+            " `filters` and `split`. `split.train` names the split to fit on."
         )
     return census

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from pipeline.spool import Parcel, Spool
 
+LINE_BITS = 40
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -23,7 +25,10 @@ class Chunk:
         split       its split, or "" until it has one
         rank        what decides its split: a hash of its key, or its time
         stratum     its class, for a stratified split
-        class       its label, if that is a class
+        class       its label, if that is a class or a list of classes
+        group0, group1, order0, ...   a hash of its group or series, and what orders it there
+
+    Once rows are grouped, a row of both tables is a record, as `nesting` describes.
 
     Attributes:
         number: Unique in the job, and evenly spread.

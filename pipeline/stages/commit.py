@@ -44,7 +44,7 @@ def commit(
         "train_split": plan.train,
         "splits": _splits(plan, census, overlap, shards),
         "label": _label(plan, census),
-        "features": graph.features,
+        "features": graph.stored,
         "warnings": [
             *context.warnings,
             *tally.warnings,
@@ -69,7 +69,7 @@ def commit(
 
 def account(tally: Tally, census: Census, shards: Sequence[Shard]) -> dict[str, int]:
     """Returns what became of the rows, or raises if any is unaccounted for."""
-    written = sum(shard.records for shard in shards)
+    written = sum(shard.rows for shard in shards)
     rows = {fate: tally.rows[fate] for fate in ("rejected", "filtered", "duplicates")}
     if tally.rows["read"] != written + sum(rows.values()) or written != census.rows.total():
         raise DataError(
@@ -119,7 +119,7 @@ def _label(plan: Plan, census: Census) -> dict[str, Any] | None:
     label: dict[str, Any] = {"feature": plan.label.name, "column": plan.label.column.name}
     if _has_classes(census) and census.rows[plan.train]:
         counts = census.class_counts(plan.train)
-        even = census.rows[plan.train] / len(counts)
+        even = sum(counts.values()) / len(counts)
         label["class_weights"] = {name: even / rows for name, rows in counts.items()}
     return label
 
@@ -129,14 +129,15 @@ def _warnings(
 ) -> Iterator[str]:
     if tally.rows["rejected"]:
         yield f"{rejects.describe(tally)} They are listed under {layout.REJECTED}/."
-    divided = sum(census.rows[name] for name in plan.config.split.shares)
+    dealt = census.records if plan.config.group else census.rows
+    divided = sum(dealt[name] for name in plan.config.split.shares)
     for name in plan.expected_splits:
         asked = plan.config.split.shares.get(name)
         if not census.rows[name] and (asked or name != plan.train):
             yield f"The split {name!r} has no rows."
-        elif asked and _is_far(census.rows[name], divided, asked):
+        elif asked and _is_far(dealt[name], divided, asked):
             yield (
-                f"The split {name!r} has {census.rows[name] / divided:.1%} of the rows, and"
+                f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
                 f" {asked:.1%} were asked for. Many rows may share a key or a time."
             )
     for name, rows in sorted(overlap.items()):
@@ -155,7 +156,7 @@ def _warnings(
 
 
 def _cuts(shards: Sequence[Shard]) -> Iterator[str]:
-    total = sum(shard.records for shard in shards)
+    total = sum(shard.rows for shard in shards)
     for name, rows in sorted((+Lengths.merge(shard.lengths for shard in shards).cut).items()):
         yield f"Feature {name!r} was cut in {rows:,} of {total:,} rows. Raise its `max_length`."
 

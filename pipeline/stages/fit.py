@@ -3,7 +3,7 @@
 import itertools
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from pipeline.stages import summarise
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.exchange import Exchange, for_each_part, with_parts
+from pipeline.stages.nesting import own_rows
 from pipeline.stages.shuffle import Bucket, bucket_counts
 from transforms.features import Feature
 from transforms.fitting import FitError, Fitting
@@ -73,7 +74,7 @@ def summaries_of(
     plan = context.plan
     if bucket.split != plan.train:
         return
-    table = bucket.parcel.table()
+    table = own_rows(bucket.parcel.table())
     yield _by_feature(summarise.numbers(table, bucket.index, plan.features))
     buckets = bucket_counts(census, context)[plan.train]
 
@@ -102,19 +103,21 @@ def select_tokens(table: pa.Table, context: Context) -> Iterator[pa.Table]:
 def fit_tokens(table: pa.Table, context: Context, census: Census) -> Iterator[Fit]:
     for feature, rows in _each_feature(table, context):
         fitting = Fitting(feature.name, counts=rows, rows=census.rows[context.plan.train])
-        yield fit(feature, fitting, context.spool)
+        yield fit(feature, [fitting], context.spool)
 
 
 def fit_numbers(table: pa.Table, context: Context) -> Iterator[Fit]:
     for feature, rows in _each_feature(table, context):
-        yield fit(feature, Fitting(feature.name, summarise.merged_numbers(rows)), context.spool)
+        fittings = [Fitting(feature.name, numbers) for numbers in summarise.merged_numbers(rows)]
+        yield fit(feature, fittings, context.spool)
 
 
-def fit(feature: Feature, fitting: Fitting, spool: Spool) -> Fit:
+def fit(feature: Feature, channels: Sequence[Fitting], spool: Spool) -> Fit:
     try:
-        feature.fit(fitting)
+        fitted = [feature.fit(one) for one in channels]
     except FitError as error:
         raise DataError(str(error)) from None
+    fitting = Fitting.of_channels(fitted) if feature.channels else fitted[0]
     assets = {name: spool.put_bytes(data) for name, data in fitting.assets.items()}
     return Fit(feature.name, fitting.values, assets, fitting.warnings)
 

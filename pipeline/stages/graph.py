@@ -15,6 +15,7 @@ from typing import Any
 from pipeline import storage
 from pipeline.output import layout
 from pipeline.output.staging import StagedFile
+from pipeline.stages import assembly
 from pipeline.stages.context import Context
 from transforms import schemas, serving, tensors
 from transforms.lazy import tf
@@ -31,13 +32,15 @@ class Graph:
     """A graph in the staging folder.
 
     Attributes:
-        features: The manifest's entry for each stored feature.
+        features: What it gives for a row, in the manifest's terms.
+        stored: The manifest's entry for each feature of a record.
         requires: The modules that define its ops, beside TensorFlow.
     """
 
     folder: str
     files: list[StagedFile]
     features: dict[str, dict[str, Any]]
+    stored: dict[str, dict[str, Any]]
     requires: list[str]
     warnings: list[str]
 
@@ -69,16 +72,19 @@ def stage(
     plan, requires = context.plan, _requirements(folder)
     saved = _open(folder, requires)
     features = {
-        name: {**_form(saved.outputs[name]), "fitted": {}, **details.get(name, {})}
+        name: {"fitted": {}, **details.get(name, {}), **_form(saved.outputs[name])}
         for name in saved.outputs_of(plan.columns)
     }
+    stored = assembly.layout(
+        features, plan, lambda name: features[name].get("columns") or saved.sources[name]
+    )
     schemas.describe_records(features, folder)
     if not (folder / "metadata").exists():
         schemas.write_raw(plan.inputs, folder)
     staged, files = context.staging.put_tree(str(folder))
     with _loading:
         _keep(staged, saved)
-    return Graph(staged, files, features, requires, warnings)
+    return Graph(staged, files, features, stored, requires, warnings)
 
 
 def stage_serving(graph: Graph, context: Context) -> list[StagedFile]:
@@ -88,7 +94,8 @@ def stage_serving(graph: Graph, context: Context) -> list[StagedFile]:
     if not (features := saved.outputs_of(given)):
         return []
     with tempfile.TemporaryDirectory() as folder:
-        serving.save(saved, features, storage.join(folder, layout.SERVING))
+        entries = {name: graph.features[name] for name in features}
+        serving.save(saved, context.plan.columns, entries, storage.join(folder, layout.SERVING))
         return context.staging.put_tree(folder)[1]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline import arrays
 from pipeline.names import folded
+from pipeline.records.protobuf import as_field
 
 Hashes = NDArray[np.uint64]
 
@@ -23,7 +24,19 @@ def row_bytes(columns: Mapping[str, pa.Array]) -> pa.BinaryArray:
     for kind in pa.int64(), pa.float32():
         if numbers := [one.to_numpy() for one in values if one.type == kind]:
             pieces.append(arrays.rows_as_bytes(np.column_stack(numbers)))
+    plain = (pa.string(), pa.int64(), pa.float32())
+    pieces += [_bytes_of(one) for one in values if one.type not in plain]
     return pc.binary_join_element_wise(*pieces, b"\xff")  # No UTF-8 text holds this byte.
+
+
+def _bytes_of(values: pa.Array) -> pa.BinaryArray:
+    """Puts each value's length before it, so that no two rows run together in the same way."""
+    if arrays.is_numeric(values):
+        return arrays.rows_as_bytes(values.to_numpy())
+    if arrays.is_list(values.type):
+        items, bounds = arrays.unlisted(values)
+        values = arrays.regrouped(_bytes_of(items), bounds)
+    return as_field(values.view(pa.binary()))
 
 
 def digests(rows: pa.BinaryArray) -> tuple[Hashes, Hashes]:

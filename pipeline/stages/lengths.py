@@ -13,6 +13,9 @@ from transforms import tensors
 from transforms.fitting import Fitted
 from transforms.graph import text_of
 from transforms.ops.tokens import Tokens
+from transforms.tensors import Lists
+
+_Values = Mapping[str, tensors.Values]
 
 
 @dataclass
@@ -38,15 +41,18 @@ class Lengths:
         return found
 
     def add(
-        self, raw: pa.Table, stored: Mapping[str, tensors.Values], plan: Plan, graph: Graph
+        self, raw: pa.Table, of_rows: _Values, of_records: _Values, plan: Plan, graph: Graph
     ) -> None:
-        lengths = {n: one.lengths for n, one in stored.items() if isinstance(one, tensors.Lists)}
+        lengths = {name: one.lengths for name, one in of_records.items() if isinstance(one, Lists)}
         for feature in plan.features:
             if isinstance(op := feature.ops[0], Tokens) and op.max_length:
-                if isinstance(padded := stored[feature.name], np.ndarray):
-                    lengths[feature.name] = ((padded != 0) * np.arange(1, op.max_length + 1)).max(1)
+                if isinstance(ids := of_rows[feature.name], Lists):
+                    counts = ids.lengths
+                else:
+                    counts = ((ids != 0) * np.arange(1, op.max_length + 1)).max(1)
+                    lengths.setdefault(feature.name, counts)
                 # Only a row that is full can have been cut, so only those are tokenized again.
-                if (full := lengths[feature.name] == op.max_length).any():
+                if (full := counts == op.max_length).any():
                     column = raw[feature.column.name].filter(full)
                     text = text_of(feature, tensors.from_arrow(column, feature.column.spec))
                     values = graph.features[feature.name]["fitted"]

@@ -37,8 +37,10 @@ class CountOverlap(beam.PTransform):
 
 
 def identities(chunk: Chunk, context: Context, census: Census) -> pa.Table:
-    groups = chunk.ledger.table().group_by(["id0", "id1", "split"], use_threads=False)
-    counts = groups.aggregate([([], "count_all")])
+    if "rows" not in (ledger := chunk.ledger.table()).column_names:
+        ledger = ledger.append_column("rows", pa.repeat(1, len(ledger)))
+    groups = ledger.group_by(["id0", "id1", "split"], use_threads=False)
+    counts = groups.aggregate([("rows", "sum")])
     parts = part_count(census.rows.total(), context)
     return with_parts(counts, hashing.scaled(counts["id0"].to_numpy(), parts))
 
@@ -48,8 +50,8 @@ def shared(table: pa.Table, train: str) -> Iterator[dict[str, int]]:
     others = table.filter(~in_train).join(
         table.filter(in_train), ["id0", "id1"], join_type="left semi", use_threads=False
     )
-    sums = others.group_by("split", use_threads=False).aggregate([("count_all", "sum")])
-    yield {row["split"]: row["count_all_sum"] for row in sums.to_pylist()}
+    sums = others.group_by("split", use_threads=False).aggregate([("rows_sum", "sum")])
+    yield {row["split"]: row["rows_sum_sum"] for row in sums.to_pylist()}
 
 
 def added(counts: Iterable[dict[str, int]]) -> dict[str, int]:

@@ -14,13 +14,11 @@ from pipeline.parsing import raw
 from pipeline.plan import Plan
 from pipeline.readers.base import Cells
 from pipeline.stages import hashing, rejects, tally
-from pipeline.stages.chunk import Chunk
+from pipeline.stages.chunk import LINE_BITS, Chunk
 from pipeline.stages.context import Context
 from pipeline.stages.sift import sift
 from pipeline.stages.tally import Tallied, Tally
 from transforms.ops.vocabulary import Classes
-
-_LINE_BITS = 40
 
 
 class Parse(beam.PTransform):
@@ -48,7 +46,7 @@ def parse(cells: Cells, context: Context) -> Iterator[Chunk | Tallied]:
         tally.count(fate, count)
     yield beam.pvalue.TaggedOutput("tally", counts)
     if len(sifted.values):
-        rows = sifted.lines + (source.number % 2**23 << _LINE_BITS)
+        rows = sifted.lines + (source.number % 2**23 << LINE_BITS)
         number = hashing.mix(hashing.mix(np.array([source.number])) + np.uint64(sifted.lines[0]))
         values = sifted.values.select([column.name for column in plan.inputs])
         ledger = ledger_of(sifted.values, rows, source.split, plan)
@@ -92,6 +90,10 @@ def ledger_of(values: pa.Table, rows: arrays.Ints, given_split: str, plan: Plan)
             ledger["split"] = _split_names(raw.categories(deciding), column.name, plan.train)
     if plan.label and (classes := _classes(cleaned[plan.label.column.name], plan)) is not None:
         ledger["class"] = classes
+    if grouping := plan.config.grouping:
+        alone = (np.zeros(len(values), np.uint64),) * 2
+        ledger["group0"], ledger["group1"] = digests(grouping.by) if grouping.by else alone
+        ledger |= {f"order{i}": cleaned[name] for i, name in enumerate(grouping.order_by)}
     return pa.table(ledger)
 
 
@@ -110,11 +112,13 @@ def _split_names(values: pa.StringArray, column: str, train: str) -> pa.StringAr
     return pc.if_else(pc.equal(names, train.lower()), train, names)
 
 
-def _classes(labels: pa.Array, plan: Plan) -> pa.StringArray | None:
+def _classes(labels: pa.Array, plan: Plan) -> pa.Array | None:
     """A whole number that is kept as it is may be a class. A large one is marked as none by ""."""
     assert plan.label
     if isinstance(plan.label.ops[0], Classes):
         return raw.categories(labels)
+    if plan.label.column.shape:
+        return None
     if plan.label.ops[0].op != "keep" or plan.label.column.type not in ("int", "bool"):
         return None
     numbers = labels.to_numpy()

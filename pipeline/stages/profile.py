@@ -11,6 +11,7 @@ from pipeline.profile import findings
 from pipeline.profile.sample import ROWS, Sample
 from pipeline.stages.context import Context
 from pipeline.stages.graph import Graph
+from pipeline.stages.nesting import own_rows
 from pipeline.stages.shuffle import Bucket
 
 _BUCKETS = 8
@@ -52,5 +53,5 @@ def _first_rows(buckets: Iterable[Bucket], rows: int) -> dict[str, pa.Table]:
     tables: dict[str, list[pa.Table]] = {}
     for bucket in sorted(buckets, key=lambda bucket: (bucket.split, bucket.index)):
         if (wanted := rows - sum(map(len, tables.setdefault(bucket.split, [])))) > 0:
-            tables[bucket.split].append(bucket.parcel.table()[:wanted])
+            tables[bucket.split].append(own_rows(bucket.parcel.table()[:wanted])[:wanted])
     return {split: pa.concat_tables(parts).combine_chunks() for split, parts in tables.items()}

@@ -14,4 +14,8 @@ def reuse(_: Census, context: Context, earlier: str) -> graph.Graph:
     folder = tempfile.mkdtemp()
     for name in layout.GRAPH_FOLDERS:
         storage.copy_tree(storage.join(earlier, name), storage.join(folder, name))
-    return graph.stage(Path(folder), context, swap.finished(earlier)["features"], [])
+    details = {
+        name: {key: value for key, value in feature.items() if key != "steps"}
+        for name, feature in swap.finished(earlier)["features"].items()
+    }
+    return graph.stage(Path(folder), context, details, [])

@@ -10,17 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import arrays, progress
+from pipeline.plan import Plan
 from pipeline.spool import Parcel
 from pipeline.stages import hashing
 from pipeline.stages.census import Census
 from pipeline.stages.chunk import Chunk
 from pipeline.stages.context import Context
 from pipeline.stages.exchange import Exchange, for_each_part, with_parts
+from pipeline.stages.nesting import OWN
 
 
 @dataclass(frozen=True)
 class Bucket:
-    """A run of one split's rows in their final order, with strings dictionary-encoded.
+    """A run of one split's records in their final order, with strings dictionary-encoded.
 
     Attributes:
         index: Sorts it among the split's buckets.
@@ -28,7 +30,7 @@ class Bucket:
 
     split: str
     index: int
-    rows: int
+    records: int
     parcel: Parcel
 
 
@@ -75,21 +77,16 @@ def sort(table: pa.Table, context: Context, census: Census) -> Iterator[Bucket]:
     ends = np.cumsum(list(counts.values()))
     split = list(counts)[at := int(ends.searchsorted(part, side="right"))]
     order = pc.sort_indices(table, [("order", "ascending"), ("tie", "ascending")])
-    names = [column.name for column in context.plan.inputs]
+    names = value_names(context.plan)
     values = encoded(pa.table(table.columns[: len(names)], names)).take(order)
     yield Bucket(
         split, part - int(ends[at]) + counts[split], len(values), context.spool.put(values)
     )
-    progress.advance("Shuffling", len(values), census.rows.total())
+    progress.advance("Shuffling", len(values), census.records.total())
 
 
-def in_file_order(chunk: Chunk, context: Context) -> Iterator[Bucket]:
-    """Makes buckets without moving any row."""
-    ledger, values = chunk.ledger.table().sort_by("position"), chunk.values.table()
-    for split in ledger["split"].unique().to_pylist():
-        rows = ledger.filter(pc.field("split") == split)
-        parcel = context.spool.put(encoded(values.take(rows["position"])))
-        yield Bucket(split, rows["row"][0].as_py(), len(rows), parcel)
+def value_names(plan: Plan) -> list[str]:
+    return [*(column.name for column in plan.inputs), *[OWN] * bool(plan.config.grouping)]
 
 
 def encoded(table: pa.Table) -> pa.Table:

@@ -1,7 +1,7 @@
 """Parses cells, and tells the rows to keep from those to reject or filter out."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,21 +76,31 @@ def _unstorable(parsed: Mapping[str, Parsed], plan: Plan) -> Iterator[_Fault]:
     def cleaned(name: str) -> pa.Array:
         return raw.cleaned(parsed[name].values, plan.columns[name])
 
+    def has_gaps(name: str) -> Mask:
+        return arrays.any_item(cleaned(name), raw.missing)
+
     if plan.label:
         labels = cleaned(name := plan.label.column.name)
-        yield name, "is the label, and is missing", raw.missing(labels)
-        if plan.label.column.type == "float":
-            yield name, "is the label, and is infinite", np.isinf(labels.to_numpy())
+        yield name, "is the label, and is missing", raw.missing(labels) | has_gaps(name)
+        if plan.label.column.type in ("float", "float64"):
+            infinite = arrays.any_item(labels, lambda items: np.isinf(items.to_numpy()))
+            yield name, "is the label, and is infinite", infinite
         if classes := getattr(plan.label.ops[0], "classes", None):
-            known = arrays.mask(pc.is_in(raw.categories(labels), pa.array(classes)))
-            yield name, "is none of the label's `classes`", ~known
+            yield name, "is none of the label's `classes`", _outside(labels, classes)
     if column := plan.split_column:
-        yield column.name, "decides the split, and is missing", raw.missing(cleaned(column.name))
+        yield column.name, "decides the split, and is missing", has_gaps(column.name)
+    for name in plan.config.grouping_columns:
+        yield name, "places the row in its group, and is missing", has_gaps(name)
     for feature in plan.features:
         if isinstance(feature.ops[0], Keep) and feature.fill is None:
-            if feature.column.dtype == "int64":
+            if feature.column.type in ("int", "bool", "timestamp"):
                 reason = f"is missing, and `keep` cannot store that. Give {feature.name!r} a `fill`"
-                yield feature.column.name, reason, raw.missing(cleaned(feature.column.name))
+                yield feature.column.name, reason, has_gaps(feature.column.name)
+
+
+def _outside(labels: pa.Array, classes: Sequence[str]) -> Mask:
+    known = pa.array(classes)
+    return arrays.any_item(raw.categories(labels), lambda one: ~arrays.mask(pc.is_in(one, known)))
 
 
 def _texts(cells: Cells, rows: Mask) -> pa.Array:

@@ -1,7 +1,8 @@
 """Summarises one bucket of train for each feature that is fitted."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,7 @@ QUANTILE_BUCKETS = 256
 
 NUMBERS = pa.schema(
     {
-        **dict.fromkeys(["feature", "bucket", "count", "unusable"], pa.int64()),
+        **dict.fromkeys(["feature", "channel", "bucket", "count", "unusable"], pa.int64()),
         **dict.fromkeys(["mean", "squares", "low", "high"], pa.float64()),
         **dict.fromkeys(["points", "weights"], pa.list_(pa.float64())),
     }
@@ -35,19 +36,22 @@ TOKENS = pa.schema({"feature": pa.int64(), "token": pa.string(), "count": pa.int
 
 def numbers(table: pa.Table, bucket: int, features: Sequence[Feature]) -> pa.Table:
     rows = [
-        {"feature": index, "bucket": bucket, **vars(_numbers(table, bucket, feature))}
+        {"feature": index, "channel": channel, "bucket": bucket, **vars(summary)}
         for index, feature in enumerate(features)
         if feature.needs in ("moments", "quantiles")
+        for channel, summary in enumerate(_numbers(table, bucket, feature))
     ]
     return pa.Table.from_pylist(rows, NUMBERS)
 
 
-def merged_numbers(table: pa.Table) -> Numbers:
-    """Merges one feature's rows of `NUMBERS` in bucket order."""
+def merged_numbers(table: pa.Table) -> list[Numbers]:
+    """Merges one feature's rows of `NUMBERS` in bucket order, for each of its channels."""
     fields = [field.name for field in dataclasses.fields(Numbers)]
-    return Numbers.merge(
-        [Numbers(**row) for row in table.sort_by("bucket").select(fields).to_pylist()]
-    )
+    table = table.sort_by([("channel", "ascending"), ("bucket", "ascending")])
+    return [
+        Numbers.merge([Numbers(**row) for row in table[start:stop].select(fields).to_pylist()])
+        for start, stop in itertools.pairwise(arrays.runs(table["channel"].to_numpy()))
+    ]
 
 
 def tokens(table: pa.Table, features: Sequence[Feature], share: Share) -> pa.Table:
@@ -55,7 +59,7 @@ def tokens(table: pa.Table, features: Sequence[Feature], share: Share) -> pa.Tab
     counts = [TOKENS.empty_table()]
     for feature, index in zip(features, leaders(features), strict=True):
         if feature.needs == "counts":
-            values = arrays.flat(table[feature.column.name])
+            values = arrays.items_of(table[feature.column.name])
             if isinstance(op := feature.selector, TextOp):
                 counts += _words(values[: share(op.sample_rows())], index, feature, op)
             else:
@@ -70,13 +74,15 @@ def merged_tokens(table: pa.Table) -> pa.Table:
     return pa.table([pa.repeat(table["feature"][0], len(sums)), distinct.dictionary, sums], TOKENS)
 
 
-def _numbers(table: pa.Table, bucket: int, feature: Feature) -> Numbers:
-    column = arrays.flat(table[feature.column.name])
-    values = column.to_numpy()[~raw.missing(column)]
-    if feature.prefix:
-        values = apply_prefix(feature, as_numbers([tf.constant(values)])).numpy()[0]
+def _numbers(table: pa.Table, bucket: int, feature: Feature) -> Iterator[Numbers]:
+    items, channels = arrays.items_of(table[feature.column.name]), feature.channels or 1
+    numbers, present = items.to_numpy(), ~raw.missing(items)
     quantiles = feature.needs == "quantiles" and bucket < QUANTILE_BUCKETS
-    return Numbers.of(values.astype(np.float64), present=len(values), quantiles=quantiles)
+    for channel in range(channels):
+        values = numbers[channel::channels][present[channel::channels]]
+        if feature.prefix:
+            values = apply_prefix(feature, as_numbers([tf.constant(values)])).numpy()[0]
+        yield Numbers.of(values.astype(np.float64), present=len(values), quantiles=quantiles)
 
 
 def _words(texts: pa.Array, index: int, feature: Feature, op: TextOp) -> list[pa.Table]:

@@ -29,6 +29,8 @@ def trace(census: Census, context: Context, summarised: Iterable[Fit]) -> graph.
     label = plan.label.column.name if plan.label else None
     tracing.trace(lambda raw: preprocess(raw, plan.features, fitted, label), plan.inputs, folder)
     details = {one.name: _details(one, fits[one.name]) for one in plan.features}
+    for feature in plan.features:
+        details |= dict.fromkeys(feature.extra_names, {"columns": details[feature.name]["columns"]})
     warnings = dict.fromkeys(text for one in plan.features for text in fits[one.name].warnings)
     return graph.stage(folder, context, details, list(warnings))
 
@@ -45,12 +47,14 @@ def _all_fits(summarised: Iterable[Fit], census: Census, context: Context) -> di
             fitting = Fitting(
                 feature.name, classes=classes, given=storage.read(model) if model else b""
             )
-            fits[feature.name] = fit(feature, fitting, context.spool)
+            fits[feature.name] = fit(feature, [fitting], context.spool)
     return fits
 
 
 def _details(feature: Feature, fitted: Fit) -> dict[str, Any]:
+    kinds = {column.type for column in feature.columns} & {"float64", "image"}
     return {
+        **({"raw_type": kinds.pop()} if kinds else {}),
         "ops": [op.op for op in feature.ops],
         "columns": [column.name for column in feature.columns],
         "fitted": fitted.values,

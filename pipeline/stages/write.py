@@ -3,24 +3,28 @@
 import itertools
 import math
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline import progress
+from pipeline import progress, records
 from pipeline.output import layout
 from pipeline.output.staging import StagedFile
-from pipeline.records import example, tfrecord
+from pipeline.plan import Plan
+from pipeline.records import tfrecord
 from pipeline.spool import Parcel
-from pipeline.stages import tally
+from pipeline.stages import assembly, tally
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.exchange import Spread
 from pipeline.stages.graph import Graph
 from pipeline.stages.lengths import Lengths
+from pipeline.stages.nesting import OWN
 from pipeline.stages.shuffle import Bucket
+from transforms.tensors import Values
 
 _GZIP_LEVEL = 1
 """Level 6 takes over four times as long, for a file of 20% instead of 28% of the plain size."""
@@ -30,7 +34,7 @@ _MAX_SHARDS = 2**16
 
 @dataclass(frozen=True)
 class Order:
-    """An order for one shard: the rows to take from each bucket."""
+    """An order for one shard: the records to take from each bucket."""
 
     split: str
     path: str
@@ -41,6 +45,7 @@ class Order:
 class Shard:
     split: str
     records: int
+    rows: int
     file: StagedFile
     lengths: Lengths
 
@@ -80,38 +85,59 @@ def shard_count(size: int, shard_bytes: int) -> int:
 
 
 def divide(buckets: list[Bucket], count: int) -> list[list[tuple[Parcel, slice]]]:
-    """Cuts a split's rows into `count` runs whose lengths differ by one at most."""
-    total, shards = sum(bucket.rows for bucket in buckets), []
+    """Cuts a split's records into `count` runs whose lengths differ by one at most."""
+    total, shards = sum(bucket.records for bucket in buckets), []
     at, used = 0, 0
     for index in range(count):
         wanted, pieces = total // count + (index < total % count), []
         while wanted:
-            taken = min(wanted, buckets[at].rows - used)
+            taken = min(wanted, buckets[at].records - used)
             pieces.append((buckets[at].parcel, slice(used, used + taken)))
             wanted, used = wanted - taken, used + taken
-            if used == buckets[at].rows:
+            if used == buckets[at].records:
                 at, used = at + 1, 0
         shards.append(pieces)
     return shards
 
 
 def write(order: Order, context: Context, census: Census, graph: Graph) -> Shard:
-    written, lengths = 0, Lengths()
+    output, lengths = context.plan.config.output, Lengths()
+    written: Counter[str] = Counter()
 
     def framed() -> Iterator[pa.Buffer]:
-        nonlocal written
-        for parcel, rows in order.pieces:
-            table, size = parcel.table()[rows], graph.batch_rows
-            for index, features in enumerate(graph.load().apply(table, size)):
-                lengths.add(table[index * size :][:size], features, context.plan, graph)
-                yield tfrecord.frame(records := example.encode(features))
-                written += len(records)
-                progress.advance("Writing", len(records), census.rows.total())
+        for parcel, wanted in order.pieces:
+            table = parcel.table()[wanted]
+            for features in _features(table, context.plan, graph, lengths):
+                yield tfrecord.frame(
+                    encoded := records.encode(output.format, features, graph.stored)
+                )
+                written["records"] += len(encoded)
+                progress.advance("Writing", len(encoded), census.records.total())
+            if OWN in table.column_names:
+                written["rows"] += int(table[OWN].to_numpy().sum())
 
-    pieces = _gzipped(framed()) if context.plan.config.output.compression else framed()
-    file = context.staging.put_pieces(order.path, pieces)
-    tally.count("written", written)
-    return Shard(order.split, written, file, lengths)
+    file = context.staging.put_pieces(
+        order.path, _gzipped(framed()) if output.compression else framed()
+    )
+    tally.count("written", rows := written.get("rows", written["records"]))
+    return Shard(order.split, written["records"], rows, file, lengths)
+
+
+def _features(
+    table: pa.Table, plan: Plan, graph: Graph, lengths: Lengths
+) -> Iterator[dict[str, Values]]:
+    """Yields the features of a bucket's records, a batch at a time."""
+    size = graph.batch_rows
+    if not plan.config.grouping:
+        for index, features in enumerate(graph.load().apply(table, size)):
+            lengths.add(table[index * size :][:size], features, features, plan, graph)
+            yield features
+        return
+    for rows, bounds in assembly.batches(table, size):
+        of_rows = next(graph.load().apply(rows, len(rows)))
+        features = assembly.assemble(of_rows, bounds, graph.stored, plan)
+        lengths.add(rows, of_rows, features, plan, graph)
+        yield features
 
 
 def _gzipped(pieces: Iterable[pa.Buffer]) -> Iterator[bytes]:

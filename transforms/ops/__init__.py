@@ -7,6 +7,7 @@ from transforms.ops import (
     buckets,
     calendar,
     hashing,
+    image,
     keep,
     one_hot,
     scaling,
@@ -27,11 +28,13 @@ OPS: dict[str, type[Op]] = {
     "bucketize": buckets.Bucketize,
     "vocabulary": vocabulary.Vocabulary,
     "one_hot": one_hot.OneHot,
+    "multi_hot": one_hot.MultiHot,
     "hash": hashing.Hash,
     "cross": hashing.Cross,
     "calendar": calendar.Calendar,
     "tokens": tokens.Tokens,
     "tfidf": tfidf.TfIdf,
+    "image": image.Image,
 }
 
 

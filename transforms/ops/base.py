@@ -12,7 +12,7 @@ Need = Literal["moments", "quantiles", "counts"]
 NUMBERS = ("float", "int", "bool", "timestamp")
 CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
 
-FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing"})
+FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing", "by_channel"})
 """Options that any one op of a chain may carry for the whole feature."""
 
 
@@ -22,15 +22,20 @@ class Op(Options):
     Attributes:
         takes: The kinds of value that the op accepts: column types, or "ids".
         gives: The kind that it hands to the next op. No op takes "final".
+        on_lists: Whether it works on each item of a list, on the list as a whole, or not at all.
+        extras: The suffixes of the further features that `describe` gives.
     """
 
     takes: ClassVar[tuple[str, ...]]
     gives: ClassVar[str] = "final"
+    on_lists: ClassVar[Literal["items", "whole", "never"]] = "items"
+    extras: ClassVar[tuple[str, ...]] = ()
 
     op: str
     column: str | None = None
     fill: bool | int | float | str | None = None
     flag_missing: bool = False
+    by_channel: bool = False
 
     @property
     def needs(self) -> Need | None:
@@ -43,6 +48,10 @@ class Op(Options):
 
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         raise NotImplementedError
+
+    def describe(self, values: Tensor) -> Sequence[Tensor]:
+        """Returns a tensor for each of `extras`, given what `apply` gave."""
+        return ()
 
     def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
         """Returns what the op took, given what it gave or what a model predicts of that."""

@@ -30,6 +30,8 @@ class Hash(Op):
 class Cross(Hash):
     """Hashes the combination of several columns, or of features that bucket a number or a time."""
 
+    on_lists = "never"
+
     columns: tuple[str, ...] = pydantic.Field(min_length=2)
 
     def combine(self, texts: Sequence[Tensor]) -> Tensor:

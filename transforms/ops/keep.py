@@ -8,7 +8,7 @@ from transforms.ops.base import NUMBERS, Op
 class Keep(Op):
     """Stores the raw tensor, with strings cleaned and missing values filled if asked."""
 
-    takes = (*NUMBERS, "string")
+    takes = (*NUMBERS, "string", "float64", "image")
 
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         return tf.identity(values)

@@ -1,4 +1,4 @@
-"""The op that spreads an id over a vector."""
+"""Ops that spread ids over a vector."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ class OneHot(Op):
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         if (size := fitting.values["size"]) > MAX_WIDTH:
             raise FitError(
-                f"Feature {fitting.name!r} would be {size:,} wide, and one_hot allows"
+                f"Feature {fitting.name!r} would be {size:,} wide, and {self.op} allows"
                 f" {MAX_WIDTH:,}. Set `top_k`, or store ids for an embedding instead."
             )
         return {}
@@ -36,3 +36,24 @@ class OneHot(Op):
 
     def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
         return tf.argmax(values, axis=-1)
+
+
+class MultiHot(OneHot):
+    """Gives one float vector for a list of ids, with a 1 at each."""
+
+    on_lists = "whole"
+
+    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+        if not isinstance(values, tf.RaggedTensor):
+            values = tf.RaggedTensor.from_tensor(values)
+        ids, width = values.values, fitted["size"]
+        cells = tf.where(
+            ids < 0, ids, values.value_rowids() * width + ids
+        )  # It skips a negative one.
+        counts = tf.math.unsorted_segment_sum(tf.ones_like(ids), cells, values.nrows() * width)
+        return tf.cast(tf.reshape(counts, [-1, width]) > 0, tf.float32)
+
+    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+        """Returns the ids whose score is over a half."""
+        ids = tf.broadcast_to(tf.range(fitted["size"], dtype=tf.int64), tf.shape(values))
+        return tf.ragged.boolean_mask(ids, tf.cast(values, tf.float32) > 0.5)

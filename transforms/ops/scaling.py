@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from transforms.fitting import Fitted, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Need, NumberOp, per_feature
@@ -55,7 +57,7 @@ class MinMax(Scaler):
         return {"min": fitting.numbers.low, "max": fitting.numbers.high}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
-        return values["min"], values["max"] - values["min"]
+        return values["min"], np.subtract(values["max"], values["min"])
 
 
 class Robust(Scaler):

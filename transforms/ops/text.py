@@ -13,6 +13,7 @@ class TextOp(Vocabulary):
     """A vocabulary of the words or characters of a text, and of their n-grams up to `ngrams`."""
 
     takes = ("string",)
+    on_lists = "never"
 
     tokenizer: str = "words"
     normalize: Literal["NFC", "NFKC"] | None = "NFKC"

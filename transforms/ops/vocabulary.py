@@ -106,6 +106,8 @@ def tokens_of(fitted: Fitted) -> list[str]:
 def _gather(words: list[str], ids: Tensor) -> Tensor:
     if ids.dtype.is_floating:
         raise NotImplementedError("it takes ids, and these are floats. Take the argmax of scores")
+    if isinstance(ids, tf.RaggedTensor):
+        return ids.with_flat_values(_gather(words, ids.flat_values))
     if tf.executing_eagerly() and not tf.reduce_all((ids >= 0) & (ids < len(words))):
         raise NotImplementedError(f"its ids run from 0 to {len(words) - 1}, and these do not")
     return tf.gather(words, ids)

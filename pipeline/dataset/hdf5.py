@@ -1,0 +1,96 @@
+"""Writes splits as plain HDF5 data sets, with the list files that Caffe's data layer reads."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.dataset import Dataset
+from pipeline.errors import ConfigError
+
+_FILE_VALUES = 2**25
+"""Readers load a file whole, and Caffe refuses a data set of 2 GB."""
+
+
+def export(data: Dataset, folder: Path, ctc: str | None, *, time_major: bool) -> Iterator[str]:
+    """Yields a line on each split as it is written. A split's list file is written last."""
+    import h5py
+
+    features = data.manifest["features"]
+    numeric = [
+        name
+        for name, one in features.items()
+        if one["dtype"] != "string" or one["fitted"].get("pixels")
+    ]
+    label = (data.manifest["label"] or {}).get("feature")
+    if not numeric or (label and label not in numeric):
+        raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
+    if left_out := [name for name in features if name not in numeric]:
+        yield f"Left out, as they are strings: {', '.join(left_out)}"
+    longest = _longest(data.manifest)
+    size = max(
+        _FILE_VALUES // sum(_width(features[name], longest.get(name, 1)) for name in numeric), 1
+    )
+    options: dict[str, Any] = {
+        "features": numeric,
+        "shuffle": False,
+        "ctc": ctc,
+        "time_major": time_major,
+    }
+    for split in (name for name, one in data.manifest["splits"].items() if one["records"]):
+        batches, paths = data.numpy(split, size, **options), []
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, batch in enumerate(batches):
+            paths.append((folder / f"{split}-{index:05}.h5").absolute())
+            with h5py.File(paths[-1], "w") as file:
+                for name, values in ({**batch[0], label: batch[1]} if label else batch).items():
+                    owner = ctc if name == f"{ctc}_start" else name
+                    axis = 0 if time_major and owner == ctc else 1
+                    is_mask = name == "mask" and name not in features
+                    length = max(longest.values()) if is_mask else longest.get(owner or "")
+                    is_marked = name == label and (ctc or data.manifest["record_format"] == "elwc")
+                    file[name.replace("/", "_")] = _plain(
+                        values, length, axis, -1 if is_marked else 0
+                    )
+        (folder / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
+        yield f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' * (len(paths) > 1)}."
+
+
+def frames_of(manifest: Mapping[str, Any]) -> str | None:
+    """Returns the frames of a data set that can only be meant for sequence labelling."""
+    features = manifest["features"]
+    label = features.get((manifest["label"] or {}).get("feature"), {})
+    frames = [name for name, one in features.items() if len(one["shape"]) > 1]
+    is_transcript = label.get("dtype") == "int64" and len(label["shape"]) == 1
+    is_per_step = label.get("steps") and any(
+        one["rows"] != one["records"] for one in manifest["splits"].values()
+    )
+    return frames[0] if is_transcript and not is_per_step and len(frames) == 1 else None
+
+
+def _longest(manifest: Mapping[str, Any]) -> dict[str, int]:
+    """Every file of a list must have the same shapes, so lists are padded to the longest of all."""
+    longest: dict[str, int] = {}
+    for split in manifest["splits"].values():
+        for name, histogram in split.get("lengths", {}).items():
+            if manifest["features"][name]["shape"][0] is None:
+                longest[name] = max(longest.get(name, 0), histogram[-1][0])
+    return longest
+
+
+def _width(feature: Mapping[str, Any], longest: int) -> int:
+    shape = [*feature["shape"], *feature["fitted"].get("pixels", ())]
+    return math.prod(size or max(longest, 1) for size in shape)
+
+
+def _plain(values: np.ndarray, length: int | None, axis: int, filler: int) -> np.ndarray:
+    """h5py would make an enum of bools, which Caffe-style readers refuse."""
+    values = values.astype(np.uint8) if values.dtype == bool else values
+    if length is None:
+        return values
+    widths = [(0, length - size if at == axis else 0) for at, size in enumerate(values.shape)]
+    return np.pad(values, widths, constant_values=filler)

@@ -1,0 +1,55 @@
+"""Makes dense tensors of lists, in the forms that rankers and sequence labellers take."""
+
+from collections.abc import Mapping
+
+from transforms.lazy import Tensor, tf
+
+
+def padded(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Pads each list to the batch's longest, and adds `NAME_length`."""
+    dense = dict(features)
+    for name, values in features.items():
+        if isinstance(values, tf.SparseTensor):
+            values = tf.RaggedTensor.from_sparse(values)
+        if isinstance(values, tf.RaggedTensor):
+            dense[name] = values.to_tensor()
+            dense.setdefault(f"{name}_length", values.row_lengths())
+    return dense
+
+
+def ranking_lists(
+    features: Mapping[str, Tensor], label: str | None, items: list[str]
+) -> dict[str, Tensor]:
+    """Pads the `items`, and adds the `mask` of those that are real. Their labels get -1."""
+    dense = {
+        name: one.to_tensor(-1 if name == label and name in items else None)
+        if isinstance(one, tf.RaggedTensor)
+        else one
+        for name, one in features.items()
+    }
+    if items:
+        dense.setdefault("mask", tf.sequence_mask(features[items[0]].row_lengths()))
+    return dense
+
+
+def frames_and_labels(
+    features: Mapping[str, Tensor], frames: str, label: str, *, time_major: bool
+) -> dict[str, Tensor]:
+    """Returns what CTC takes. `FRAMES_start` is 1 at a sequence's first frame, and else 0."""
+    dense, labels = padded(features), features[label]
+    values = tf.cast(dense[frames], tf.float32)
+    batch, steps = tf.shape(values)[0], tf.shape(values)[1]
+    lengths = dense.get(f"{frames}_length", tf.fill([batch], tf.cast(steps, tf.int64)))
+    starts = tf.sequence_mask(tf.minimum(lengths, 1), steps, tf.float32)
+    if isinstance(labels, tf.RaggedTensor):
+        labels = labels.to_tensor(-1)
+    if time_major:
+        values = tf.transpose(values, [1, 0, *range(2, values.shape.rank)])
+        starts = tf.transpose(starts)
+    return dense | {
+        frames: values,
+        f"{frames}_length": lengths,
+        f"{frames}_start": starts,
+        f"{label}_length": tf.math.count_nonzero(labels >= 0, axis=1),
+        label: labels,
+    }
