@@ -14,7 +14,9 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11,<3.14",
     packages=find_packages(include=["pipeline*", "transforms*"]),
-    package_data={"pipeline": ["requirements.txt", "sample/*.csv", "sample/*.yaml"]},
+    package_data={
+        "pipeline": ["requirements.txt", "profile/*.html", "sample/*.csv", "sample/*.yaml"]
+    },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
         "dev": [

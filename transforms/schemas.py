@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from transforms.columns import RawColumn
+from transforms.columns import ColumnType, RawColumn
 
 _RAGGED_SUFFIX = "$ragged_values"
 
@@ -39,11 +39,21 @@ def raw_schema(columns: Sequence[RawColumn]) -> Any:
     return schema
 
 
-def write_raw(columns: Sequence[RawColumn], folder: Path) -> None:
+def write_raw(columns: Sequence[RawColumn], folder: Path, name: str = "metadata") -> None:
     from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io
 
     metadata = dataset_metadata.DatasetMetadata(raw_schema(columns))
-    metadata_io.write_metadata(metadata, str(folder / "metadata"))
+    metadata_io.write_metadata(metadata, str(folder / name))
+
+
+def describe_groups(features: Mapping[str, Mapping[str, Any]], folder: Path) -> None:
+    """Makes `transformed_metadata/` describe tf.Examples that hold several rows each."""
+    types: dict[str, ColumnType] = {"float32": "float", "int64": "int", "string": "string"}
+    columns = [
+        RawColumn(name, types[one["dtype"]], shape=tuple(one["shape"]))
+        for name, one in features.items()
+    ]
+    write_raw(columns, folder, "transformed_metadata")
 
 
 def describe_records(features: Mapping[str, Mapping[str, Any]], folder: Path) -> None:

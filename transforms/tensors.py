@@ -67,7 +67,7 @@ def to_numpy(values: Tensor) -> Values:
     if isinstance(values, tf.SparseTensor):
         values = tf.RaggedTensor.from_sparse(values)
     if isinstance(values, tf.RaggedTensor):
-        return Lists(values.values.numpy(), values.row_splits.numpy())
+        return Lists(to_numpy(values.values), values.row_splits.numpy())
     return values.numpy()
 
 

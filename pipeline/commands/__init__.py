@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
-from pipeline.commands import export, infer, run, terminal, verify
+from pipeline.commands import export, infer, run, show, terminal, verify
 from pipeline.errors import ConfigError, Error
 from transforms.options import suggest
 
-COMMANDS = {"run": run, "infer": infer, "verify": verify, "export": export}
+COMMANDS = {"run": run, "infer": infer, "show": show, "verify": verify, "export": export}
 
 
 class _Parser(argparse.ArgumentParser):

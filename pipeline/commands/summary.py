@@ -19,5 +19,7 @@ def summary(manifest: Manifest, output: str) -> str:
     lines += [f"Warning: {warning}" for warning in warnings[:_MAX_WARNINGS]]
     if len(warnings) > _MAX_WARNINGS:
         lines.append(f"The manifest has {len(warnings) - _MAX_WARNINGS:,} more warnings.")
-    lines.append(f"The records, the graph (transform_fn/) and config.yaml are in {output}")
+    lines.append(
+        f"The records, the graph (transform_fn/), config.yaml and report.html are in {output}"
+    )
     return "\n".join(lines)

@@ -124,6 +124,13 @@ def _choose_features(resolved: Resolved, cells: pa.Table, reader: Reader) -> Non
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
             else:
                 resolved.reasons["columns", name] = f"left out: {reason}"
+    if empty := [
+        name for (_, name), why in resolved.reasons.items() if why.endswith(features.EMPTY)
+    ]:
+        names = ", ".join(map(repr, empty[:5])) + ", ..." * (len(empty) > 5)
+        resolved.warnings.append(
+            f"Left out as empty in the first rows: {names}. List `features` to store them."
+        )
     if not chains:
         left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
         if not config.label:

@@ -25,6 +25,7 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _ENOUGH_ROWS = 20
+EMPTY = "it is empty in the sample"
 
 Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
@@ -41,7 +42,7 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool)
     values = raw.cleaned(parsing.parse(cells, column).values, raw.raw_column(name, column))
     values = values.filter(~raw.missing(values))
     if not len(values):
-        return None, "it is empty in the sample"
+        return None, EMPTY
     distinct = len(values.unique())
     unique = len(values) >= _ENOUGH_ROWS and distinct > 0.9 * len(values)
     if column.type == "timestamp":

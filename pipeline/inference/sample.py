@@ -17,12 +17,13 @@ def read(reader: Reader, sources: Sequence[Source], named: Sequence[str]) -> pa.
     spellings = {folded(name): name for name in named}
     tables: list[pa.Table] = []
     for source in sources[:_MAX_FILES]:
+        blocks = 1 + (source.size < SAMPLE_BYTES)  # A last line with no end is a block by itself.
         for cells in reader.cells(source, SAMPLE_BYTES):
             names = cells.table.column_names
             if len(set(map(folded, names))) == len(names):
                 names = [spellings.setdefault(folded(name), name) for name in names]
             tables.append(cells.table.rename_columns(names))
-            if cells.count:
+            if not (blocks := blocks - bool(cells.count)):
                 break
         if sum(table.nbytes for table in tables) >= SAMPLE_BYTES / 2:
             break

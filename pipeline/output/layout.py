@@ -4,6 +4,7 @@ import re
 
 MANIFEST = "manifest.json"
 CONFIG = "config.yaml"
+REPORT = "report.html"
 GRAPH = "transform_fn"
 GRAPH_FOLDERS = (GRAPH, "transformed_metadata", "metadata")
 SERVING = "serving/1"
@@ -12,7 +13,8 @@ WORK = ".recordmill"
 """Holds what runs have staged. It is gone once none is under way."""
 
 _OURS = re.compile(
-    r"config\.yaml|(transform_fn|transformed_metadata|metadata|serving/1)/.*|[^/]+/data\.tfrecords-[^/]*"
+    r"config\.yaml|report\.html|[^/]+/data\.tfrecords-[^/]*"
+    r"|(transform_fn|transformed_metadata|metadata|serving/1)/.*"
 )
 
 

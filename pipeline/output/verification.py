@@ -73,13 +73,10 @@ def _count_faults(manifest: Manifest) -> Iterator[str]:
 def _schema_faults(
     manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Iterator[str]:
-    listed = {
-        name: feature["dtype"]
-        for name, feature in manifest["features"].items()
-        if "past_of" not in feature
-    }
+    past = {name for name, one in manifest["features"].items() if "past_of" in one}
+    listed = {name: one["dtype"] for name, one in manifest["features"].items() if name not in past}
     for what, found in ("schema", spec), ("graph", outputs):
-        if {name: one.dtype.name for name, one in found.items()} != listed:
+        if {name: one.dtype.name for name, one in found.items() if name not in past} != listed:
             yield f"The {what}'s features are not the manifest's."
 
 

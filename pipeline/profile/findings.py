@@ -1,82 +1,156 @@
-"""Warnings that the samples give cause for."""
+"""Warnings that the samples give cause for. Each names a few columns at most, and the fix."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from pipeline.plan import Plan
-from pipeline.profile.distributions import distribution_of, drift
+from pipeline.profile.baseline import Baseline, Features, unknown_rate
+from pipeline.profile.distributions import drift
 from pipeline.profile.sample import Sample
-from transforms.ops.vocabulary import FIRST_ID, MISSING_ID, UNKNOWN_ID
+from transforms.ops.scaling import Scaler
 
-Baseline = dict[str, dict[str, Any]]
-"""Train's `columns` as distributions, and the `unknown` rates on other rows, for later runs."""
+_ENOUGH = 30
+"""Fewer values than this say too little."""
+_UNKNOWN, _EMPTY, _GIVEAWAY = 0.2, 0.5, 0.05
+_NAMED = 5
 
-Features = Mapping[str, Mapping[str, Any]]
-
-_UNKNOWN_RISE = 0.05
+Samples = Mapping[str, Sample]
 
 
-def baseline(samples: Mapping[str, Sample], features: Features, plan: Plan) -> Baseline:
+def findings(own: Baseline, samples: Samples, features: Features, plan: Plan) -> Iterator[str]:
     train = samples.get(plan.train) or next(iter(samples.values()))
-    held_out = [one for one in samples.values() if one is not train] or [train]
-    rates = {name: unknown_rate(held_out, name, feature) for name, feature in features.items()}
+    others = {name: one for name, one in samples.items() if one is not train}
+    columns = own["columns"]
+    yield from _about(
+        "Column",
+        _giveaways(train, plan),
+        "all but gives the label away. Leave it out unless it is known before the label is.",
+    )
+    for split, sample in others.items():
+        yield from _about(
+            "Column",
+            _drifts(columns, sample, plan),
+            f"has drifted: it differs between {plan.train!r} and {split!r}. Check that both come"
+            " from one source, in the same units.",
+        )
+    yield from _about(
+        "Feature",
+        _unknowns(list(others.values()), features),
+        "meets many values outside train that are unknown to its vocabulary. Raise `top_k`, lower"
+        " `min_count`, or use `oov_buckets` or subwords.",
+    )
+    yield from _about(
+        "Column",
+        {
+            name: f"{one['missing']:.0%}"
+            for name, one in columns.items()
+            if one["missing"] > _EMPTY and one["count"] >= _ENOUGH
+        },
+        "is mostly empty in train. Check its `missing` markers, or give it `flag_missing`.",
+    )
+    yield from _about(
+        "Column",
+        _constants(columns, plan),
+        "is constant in the sample of train. Check its source, or leave it out.",
+    )
+    yield from _about(
+        "Column",
+        _unmasked(columns, plan),
+        "has missing values, which reach your function as the smallest int64. Mask them there, or"
+        " set its type to float to get NaN.",
+    )
+
+
+def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]:
+    """`found` has a figure, or "", for each name."""
+    names = [f"{name!r} ({figure})" if figure else repr(name) for name, figure in found.items()]
+    more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+    if len(names) > 1:
+        yield f"Each of the {kind.lower()}s {', '.join(names[:_NAMED])}{more} {predicate}"
+    elif names:
+        yield f"{kind} {names[0]} {predicate}"
+
+
+def _drifts(columns: Mapping[str, dict], sample: Sample, plan: Plan) -> dict[str, str]:
+    """What decides the split differs by design."""
+    split, config = plan.config.split, plan.config
+    key = split.key if split.key and len(split.key) < len(plan.columns) else ()
+    spared = {
+        *key,
+        split.column if split.method != "stratified" else None,
+        *config.grouping_columns,
+    }
+    gaps = {
+        name: drift(columns[name], one)
+        for name, one in sample.columns.items()
+        if name not in spared
+    }
     return {
-        "columns": {name: distribution_of(values) for name, values in train.columns.items()},
-        "unknown": {name: rate[0] for name, rate in rates.items() if rate},
+        name: f"{gaps[name]:.0%} of its rows"
+        for name in sorted(gaps, key=lambda name: -gaps[name])
+        if gaps[name]
     }
 
 
-def unknown_rate(
-    samples: list[Sample], name: str, feature: Mapping[str, Any]
-) -> tuple[float, int] | None:
-    """Returns the share of a vocabulary's inputs that it lacks, and how many there were."""
-    fitted = feature["fitted"]
-    if "size" not in fitted or not fitted.keys() & {"tokens", "unknown_id"}:
-        return None
-    if feature["ops"][-1] == "multi_hot":
-        return None
-    ids = np.concatenate([sample.items(name) for sample in samples])
-    if feature["ops"][-1] == "one_hot":
-        ids = ids.argmax(axis=-1)
-    unknown = ids == fitted.get("unknown_id", UNKNOWN_ID)
-    if "tokens" in fitted:
-        unknown |= (ids >= FIRST_ID + fitted["tokens"]) & (ids < fitted.get("start_id", 2**62))
-    count = int((unknown | (ids != MISSING_ID)).sum())
-    return (float(unknown.sum() / count), count) if count else None
+def _unknowns(others: list[Sample], features: Features) -> dict[str, str]:
+    rates = {name: unknown_rate(others, name, one) for name, one in features.items() if others}
+    return {
+        name: f"{one[0]:.0%}"
+        for name, one in rates.items()
+        if one and one[0] > _UNKNOWN and one[1] >= _ENOUGH
+    }
 
 
-def since(earlier: Baseline, samples: Mapping[str, Sample], features: Features) -> Iterator[str]:
-    """Compares new data with that on which its graph was fitted."""
-    largest = max(samples.values(), key=lambda sample: sample.rows)
-    for name, values in largest.columns.items():
-        if gap := drift(earlier["columns"][name], values) if name in earlier["columns"] else 0:
-            yield (
-                f"Column {name!r} has drifted from the data that the graph was fitted on, by about"
-                f" {gap:.0%} of its values. Check its source and units, or fit again."
-            )
-    for name, before in earlier["unknown"].items():
-        if name in features and (found := unknown_rate([*samples.values()], name, features[name])):
-            rate, count = found
-            if rate > before + _UNKNOWN_RISE + 1 / np.sqrt(count):
-                yield (
-                    f"About {rate:.0%} of the values of {name!r} are unknown to its vocabulary, up"
-                    f" from {before:.0%}. Fit again to learn them."
-                )
+def _constants(columns: Mapping[str, dict], plan: Plan) -> dict[str, str]:
+    """A scaler has seen all of train, and warns by itself."""
+    scaled = {
+        one.column.name for one in plan.features if any(isinstance(op, Scaler) for op in one.ops)
+    }
+    return {
+        name: ""
+        for name, one in columns.items()
+        if one.get("distinct", len(one.get("below", ()))) == 1
+        and one["count"] >= _ENOUGH
+        and not (one["missing"] or name in scaled)
+    }
 
 
-def within(
-    own: Baseline, samples: Mapping[str, Sample], features: Features, plan: Plan
-) -> Iterator[str]:
-    """Looks for what is amiss in the data itself."""
-    for name, found in own["columns"].items():
-        if (
-            plan.config.preprocessing_fn
-            and plan.columns[name].type in ("int", "bool", "timestamp")
-            and found["missing"]
-        ):
-            yield (
-                f"Column {name!r} has missing values, which reach your function as the smallest"
-                " int64. Mask them there, or set its type to float to get NaN."
-            )
+def _unmasked(columns: Mapping[str, dict], plan: Plan) -> dict[str, str]:
+    whole = [name for name in columns if plan.columns[name].type in ("int", "bool", "timestamp")]
+    return {name: "" for name in whole if plan.config.preprocessing_fn and columns[name]["missing"]}
+
+
+def _giveaways(train: Sample, plan: Plan) -> dict[str, str]:
+    """Sorts the rows by each column, and sees whether that sorts out their labels too."""
+    if not plan.label or plan.label.column.shape or plan.config.windows:
+        return {}
+    if (given := train.columns.get(label := plan.label.column.name)) is None:
+        return {}
+    ranks = np.unique(_codes(given), return_inverse=True)[1]
+    is_class = given.type == pa.string()
+
+    def gaps(order: np.ndarray) -> np.ndarray:
+        steps = np.abs(np.diff(ranks[order]))
+        return steps > 0 if is_class else steps
+
+    mixed = np.random.default_rng(0).permutation(len(ranks))  # The rows of a group are neighbours.
+    by_chance = gaps(mixed)
+    if np.count_nonzero(by_chance) < _ENOUGH:
+        return {}
+    found = {}
+    for name, values in train.columns.items():
+        if name != label and not plan.columns[name].shape:
+            codes = _codes(values)
+            order = mixed[np.argsort(codes[mixed], kind="stable")]
+            between = gaps(order)
+            if values.type == pa.string():  # Only equal strings are neighbours.
+                between = between[np.diff(codes[order]) == 0]
+            if 2 * len(between) > len(ranks) and between.mean() < _GIVEAWAY * by_chance.mean():
+                found[name] = ""
+    return found
+
+
+def _codes(values: pa.Array) -> np.ndarray:
+    return (values.dictionary_encode().indices if values.type == pa.string() else values).to_numpy()

@@ -29,19 +29,29 @@ def frame(records: pa.BinaryArray) -> pa.Buffer:
 def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
     """Yields each record of an open file, or raises a DataError that says where it is damaged."""
     offset = 0
-    while header := file.read(12):
-        size = int.from_bytes(header[:8], "little")
-        if header != _header(size):
+
+    def take(size: int) -> bytes:
+        try:
+            return file.read(size)
+        except OSError as error:  # Such as a compressed stream that is damaged.
+            raise DataError(f"{path} cannot be read on from byte {offset:,}: {error}.") from None
+
+    while header := take(12):
+        if not is_header(header):
             fault = "is not a TFRecord file" if offset == 0 else "has a damaged record length"
             raise DataError(f"{path} {fault} at byte {offset:,}.")
-        if size > max_bytes:
+        if (size := int.from_bytes(header[:8], "little")) > max_bytes:
             raise DataError(f"{path} has a record over {max_bytes:,} bytes at byte {offset:,}.")
-        record, footer = file.read(size), file.read(4)
+        record, footer = take(size), take(4)
         if footer != _checksum(record):
             fault = "is cut short in the record" if len(footer) < 4 else "has a damaged record"
             raise DataError(f"{path} {fault} at byte {offset:,}.")
         yield record
         offset += size + 16
+
+
+def is_header(data: bytes) -> bool:
+    return data == _header(int.from_bytes(data[:8], "little"))
 
 
 @functools.lru_cache(maxsize=2**12)

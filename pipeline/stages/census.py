@@ -42,6 +42,10 @@ class Census:
             )
         return total
 
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.classes) and all(name for _, name in self.classes)
+
     def class_counts(self, split: str) -> dict[str, int]:
         return {
             name: rows for (where, name), rows in sorted(self.classes.items()) if where == split

@@ -1,8 +1,7 @@
 """Checks that every row is accounted for, and publishes the output."""
 
 import itertools
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pipeline import storage
@@ -12,7 +11,8 @@ from pipeline.output import layout, swap, tfds
 from pipeline.output.manifest import FORMAT_VERSION, Manifest
 from pipeline.output.staging import StagedFile
 from pipeline.plan import Plan
-from pipeline.stages import rejects
+from pipeline.profile import report
+from pipeline.stages import cautions
 from pipeline.stages.census import Census
 from pipeline.stages.context import Context
 from pipeline.stages.graph import Graph
@@ -48,8 +48,9 @@ def commit(
         "warnings": [
             *context.warnings,
             *tally.warnings,
-            *_warnings(plan, tally, census, overlap, graph),
-            *_cuts(shards),
+            *cautions.on_rows(plan, tally, census, overlap),
+            *cautions.on_classes(plan, census, graph),
+            *cautions.on_cuts(shards),
             *graph.warnings,
             *profile.warnings,
         ],
@@ -58,7 +59,13 @@ def commit(
         "fingerprint": staging.fingerprint,
         "run": staging.run,
     }
-    texts = {layout.CONFIG: rendering.render(plan.config).encode(), **tfds.files(manifest)}
+    texts = {
+        layout.CONFIG: rendering.render(plan.config).encode(),
+        layout.REPORT: report.render(
+            manifest, staging.output, profile.cards, profile.rows, tally.examples
+        ),
+        **tfds.files(manifest),
+    }
     files = [*itertools.starmap(staging.put, texts.items()), *graph.files, *serving, *tally.files]
     files.sort(key=lambda file: file.path)
     manifest["files"] = {file.path: {"bytes": file.size, "sha256": file.sha256} for file in files}
@@ -90,7 +97,7 @@ def _splits(
             "rows": census.rows[name],
             "records": sum(shard.records for shard in own),
             **({} if name == plan.train else {"also_in_train": overlap.get(name, 0)}),
-            **({"classes": census.class_counts(name)} if _has_classes(census) else {}),
+            **({"classes": census.class_counts(name)} if census.has_classes else {}),
             **(
                 {"lengths": lengths.histograms(), "cut": dict(lengths.cut)}
                 if lengths.counts
@@ -109,59 +116,12 @@ def _splits(
     return splits
 
 
-def _has_classes(census: Census) -> bool:
-    return bool(census.classes) and all(name for _, name in census.classes)
-
-
 def _label(plan: Plan, census: Census) -> dict[str, Any] | None:
     if not plan.label:
         return None
     label: dict[str, Any] = {"feature": plan.label.name, "column": plan.label.column.name}
-    if _has_classes(census) and census.rows[plan.train]:
+    if census.has_classes and census.rows[plan.train]:
         counts = census.class_counts(plan.train)
         even = sum(counts.values()) / len(counts)
         label["class_weights"] = {name: even / rows for name, rows in counts.items()}
     return label
-
-
-def _warnings(
-    plan: Plan, tally: Tally, census: Census, overlap: dict[str, int], graph: Graph
-) -> Iterator[str]:
-    if tally.rows["rejected"]:
-        yield f"{rejects.describe(tally)} They are listed under {layout.REJECTED}/."
-    dealt = census.records if plan.config.group else census.rows
-    divided = sum(dealt[name] for name in plan.config.split.shares)
-    for name in plan.expected_splits:
-        asked = plan.config.split.shares.get(name)
-        if not census.rows[name] and (asked or name != plan.train):
-            yield f"The split {name!r} has no rows."
-        elif asked and _is_far(dealt[name], divided, asked):
-            yield (
-                f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
-                f" {asked:.1%} were asked for. Many rows may share a key or a time."
-            )
-    for name, rows in sorted(overlap.items()):
-        yield (
-            f"{rows:,} of {census.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
-            " `dedupe: true` removes them."
-        )
-    fitted = plan.label and not plan.config.transform_from
-    if fitted and plan.label and "classes" in graph.features[plan.label.name]["fitted"]:
-        seen = len(census.class_counts(plan.train))
-        if unseen := census.class_order(plan.train)[seen:]:
-            yield (
-                f"The label has {len(unseen):,} classes that {plan.train!r} lacks:"
-                f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."
-            )
-
-
-def _cuts(shards: Sequence[Shard]) -> Iterator[str]:
-    total = sum(shard.rows for shard in shards)
-    for name, rows in sorted((+Lengths.merge(shard.lengths for shard in shards).cut).items()):
-        yield f"Feature {name!r} was cut in {rows:,} of {total:,} rows. Raise its `max_length`."
-
-
-def _is_far(rows: int, total: int, share: float) -> bool:
-    """Whether a count is off by a fifth, and by more than chance would have it."""
-    spread = math.sqrt(total * share * (1 - share))
-    return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)

@@ -33,6 +33,7 @@ class NumberCopies(beam.PTransform):
         super().__init__()
         self._context, self._tally = context, tally
 
+    @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context = self._context
         answers = (

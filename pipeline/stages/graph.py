@@ -78,7 +78,10 @@ def stage(
     stored = assembly.layout(
         features, plan, lambda name: features[name].get("columns") or saved.sources[name]
     )
-    schemas.describe_records(features, folder)
+    if plan.config.grouping and plan.config.output.format == "example":
+        schemas.describe_groups(stored, folder)
+    else:
+        schemas.describe_records(features, folder)
     if not (folder / "metadata").exists():
         schemas.write_raw(plan.inputs, folder)
     staged, files = context.staging.put_tree(str(folder))

@@ -67,6 +67,7 @@ class Gather(beam.PTransform):
         super().__init__()
         self._context, self._function = context, function
 
+    @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context, function = self._context, self._function
         size = chunks | beam.Map(lambda chunk: chunk.values.size + chunk.ledger.size)

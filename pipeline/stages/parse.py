@@ -28,6 +28,7 @@ class Parse(beam.PTransform):
         super().__init__()
         self._context = context
 
+    @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         outputs = cells | beam.FlatMap(parse, self._context).with_outputs("tally", main="chunks")
         total = outputs.tally | beam.CombineGlobally(Tally.merge)

@@ -2,25 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
 
 from pipeline.output import swap
-from pipeline.profile import findings
+from pipeline.profile.baseline import Baseline, baseline_of, since
+from pipeline.profile.cards import Card, cards
+from pipeline.profile.findings import findings
 from pipeline.profile.sample import ROWS, Sample
+from pipeline.records.display import rows_of
 from pipeline.stages.context import Context
 from pipeline.stages.graph import Graph
 from pipeline.stages.nesting import own_rows
 from pipeline.stages.shuffle import Bucket
 
-_BUCKETS = 8
+_BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
 
 
 @dataclass(frozen=True)
 class Profile:
-    baseline: findings.Baseline
+    baseline: Baseline
     warnings: list[str]
+    cards: list[Card]
+    rows: list[dict[str, Any]]
 
 
 class TakeProfile(beam.PTransform):
@@ -41,12 +47,19 @@ def profile(graph: Graph, context: Context, buckets: Iterable[Bucket]) -> Profil
         split: Sample.of(table, next(graph.load().apply(table, len(table))), plan)
         for split, table in _first_rows(buckets, min(ROWS, graph.batch_rows)).items()
     }
-    own = findings.baseline(samples, graph.features, plan)
-    warnings = list(findings.within(own, samples, graph.features, plan))
-    if not plan.config.transform_from:
-        return Profile(own, warnings)
-    earlier = swap.finished(plan.config.transform_from)["baseline"]
-    return Profile(earlier, [*findings.since(earlier, samples, graph.features), *warnings])
+    baseline = baseline_of(samples, graph.features, plan)
+    warnings = list(findings(baseline, samples, graph.features, plan))
+    if plan.config.transform_from:
+        baseline = swap.finished(plan.config.transform_from)["baseline"]
+        warnings = [*since(baseline, samples, graph.features), *warnings]
+    first = samples.get(plan.train) or next(iter(samples.values()))
+    shown = rows_of(first.features, min(first.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
+    return Profile(
+        baseline,
+        warnings,
+        cards(samples, graph.features, plan, f"{graph.load().path}/assets"),
+        shown,
+    )
 
 
 def _first_rows(buckets: Iterable[Bucket], rows: int) -> dict[str, pa.Table]:

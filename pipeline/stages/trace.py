@@ -30,7 +30,8 @@ def trace(census: Census, context: Context, summarised: Iterable[Fit]) -> graph.
     tracing.trace(lambda raw: preprocess(raw, plan.features, fitted, label), plan.inputs, folder)
     details = {one.name: _details(one, fits[one.name]) for one in plan.features}
     for feature in plan.features:
-        details |= dict.fromkeys(feature.extra_names, {"columns": details[feature.name]["columns"]})
+        columns = details[feature.name]["columns"]
+        details |= {name: {"columns": columns} for name in feature.extra_names}
     warnings = dict.fromkeys(text for one in plan.features for text in fits[one.name].warnings)
     return graph.stage(folder, context, details, list(warnings))
 

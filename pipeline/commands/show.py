@@ -1,0 +1,97 @@
+"""Print the records of an output, or of anyone's TFRecord files."""
+
+import argparse
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pipeline.commands.summary import summary
+from pipeline.commands.terminal import Terminal
+from pipeline.config import loading
+from pipeline.errors import ConfigError, DataError
+from pipeline.output.manifest import Manifest
+from transforms.options import suggest
+
+_SPEC_RECORDS, _SPEC_BYTES = 1000, 2**26
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="an output, or a file, folder or quoted glob")
+    parser.add_argument("--split", metavar="S", help="of an output. By default train")
+    parser.add_argument("--limit", metavar="N", type=int, default=5, help="records. By default 5")
+    parser.add_argument("--json", action="store_true", help="only the records, as JSON Lines")
+    parser.add_argument("--words", action="store_true", help="turn an output's ids back into words")
+
+
+def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
+    if flags.limit < 0:
+        raise ConfigError("`--limit` cannot be negative.")
+    from pipeline import launch, runners
+    from pipeline.output import swap
+
+    runners.Runner.from_flags(beam_flags, flags.own)
+    path = loading.absolute(flags.path).rstrip("/")
+    with launch.plain_errors():
+        manifest = swap.current(path)
+        for line in _of_output(path, manifest, flags) if manifest else _of_files(path, flags):
+            terminal.say(line)
+
+
+def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iterator[str]:
+    from pipeline.dataset import Dataset
+    from pipeline.output import browsing
+    from pipeline.records.display import plain, rows_of
+
+    if (split := flags.split or manifest["train_split"]) not in manifest["splits"]:
+        raise ConfigError(f"There is no split {split!r}. {suggest(split, manifest['splits'])}")
+    if not flags.json:
+        yield f"{summary(manifest, flags.path)}\n\nThe first records of {split}:"
+    batches = browsing.stored(path, manifest, split, flags.limit)
+    rows: Iterable[dict[str, Any]] = (row for batch in batches for row in rows_of(*batch))
+    if flags.words:
+        data, worded = Dataset(path), {"vocabulary", "classes", "tokens"}
+        names = [
+            name for name, one in manifest["features"].items() if worded & {*one.get("ops", ())}
+        ]
+        rows = (
+            row | {name: plain(data.inverse(name, [row[name]])[0]) for name in names}
+            for row in rows
+        )
+    yield from _lines(rows, flags)
+
+
+def _of_files(pattern: str, flags: argparse.Namespace) -> Iterator[str]:
+    from pipeline import storage
+    from pipeline.output import browsing
+    from pipeline.records import foreign
+
+    if flags.split or flags.words:
+        raise ConfigError(
+            f"`--split` and `--words` need an output, and {flags.path} has no manifest."
+        )
+    if not (paths := [file.path for file in storage.match(pattern)]):
+        raise DataError(f"No file matches {flags.path}.")
+    rest, first, held = browsing.serialized(paths), [], 0
+    for record in itertools.islice(rest, _SPEC_RECORDS):
+        first.append(record)
+        if (held := held + len(record)) > _SPEC_BYTES:
+            break
+    if not first:
+        yield from [] if flags.json else [f"{flags.path} has no records."]
+        return
+    if not (messages := foreign.decode(first)):
+        raise DataError(f"The records of {flags.path} are not Example, SequenceExample or ELWC.")
+    shown = itertools.islice(browsing.serialized(paths), flags.limit)
+    yield from _lines(
+        map(foreign.values_of, map((kind := type(messages[0])).FromString, shown)), flags
+    )
+    count = len(first) + sum(1 for _ in rest)
+    if not flags.json:
+        yield f"\n# {count:,} records of {kind.__name__}. This fits the first {len(first):,}:"
+        yield from foreign.spec_lines(messages)
+
+
+def _lines(rows: Iterable[dict[str, Any]], flags: argparse.Namespace) -> Iterable[str]:
+    from pipeline.commands import tables
+
+    return map(tables.as_json, rows) if flags.json else tables.as_table(list(rows))

@@ -1,0 +1,44 @@
+"""Reads records for people to look at: those of an output, or of any TFRecord files."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from pipeline import records, storage
+from pipeline.output.manifest import Manifest
+from pipeline.records import tfrecord
+from transforms.lazy import tf
+from transforms.restoring import restored
+from transforms.tensors import Values, to_numpy
+
+_BATCH = 256
+
+
+def serialized(paths: Sequence[str]) -> Iterator[bytes]:
+    """Yields the records of files, whose first bytes tell whether they are compressed."""
+    for path in paths:
+        with storage.open_file(path) as file:
+            head = file.read(12)
+            file.seek(0)
+            # Arrow's gzip codec reads zlib streams too.
+            is_packed = not tfrecord.is_header(head) and head.startswith((b"\x1f\x8b", b"x"))
+            yield from tfrecord.read(
+                pa.CompressedInputStream(file, "gzip") if is_packed else file, path
+            )
+
+
+def stored(
+    folder: str, manifest: Manifest, split: str, limit: int
+) -> Iterator[tuple[dict[str, Values], int]]:
+    """Yields a split's first features in batches, each with its size. Images stay encoded."""
+    shards, features = manifest["splits"][split]["shards"], manifest["features"]
+    wide = {name: one for name, one in features.items() if one.get("raw_type") == "float64"}
+    found = itertools.islice(
+        serialized([storage.join(folder, one["path"]) for one in shards]), limit
+    )
+    while batch := list(itertools.islice(found, _BATCH)):
+        parsed = restored(
+            records.parse(manifest["record_format"], tf.constant(batch), features), wide
+        )
+        yield {name: to_numpy(parsed[name]) for name in features}, len(batch)

@@ -1,0 +1,97 @@
+"""The report's two kinds of chart, each of which overlays the splits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_BINS, _BARS, HEIGHT = 24, 6, 50
+_TAIL = 0.005
+"""The share of values at each end that go into the outer bins, so that outliers hide nothing."""
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """For each split, an SVG outline with one unit for each bin and a top of `HEIGHT`."""
+
+    title: str
+    bins: int
+    outlines: dict[str, str]
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    """The commonest values, each with its share in every split."""
+
+    title: str
+    rows: list[tuple[str, dict[str, float]]]
+
+    @property
+    def top(self) -> float:
+        return max(share for _, shares in self.rows for share in shares.values())
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def date(seconds: float) -> str:
+    days = min(max(seconds / 86_400, -719_162), 2_932_896)  # Python has the years 1 to 9999.
+    return (datetime(1970, 1, 1) + timedelta(days)).date().isoformat()
+
+
+def histogram(
+    title: str, splits: Mapping[str, np.ndarray], spell: Callable[[float], str] = number
+) -> Histogram | None:
+    finite = {name: one[np.isfinite(one)].astype(np.float64) for name, one in splits.items()}
+    if not len(pooled := np.sort(np.concatenate(list(finite.values())))):
+        return None
+    low, high = pooled[int(len(pooled) * _TAIL)], pooled[-1 - int(len(pooled) * _TAIL)]
+    span, bins = high / 2 - low / 2, _BINS  # Halves cannot overflow.
+    if span < 500 and (pooled == np.floor(pooled)).all():
+        step = np.ceil((2 * span + 1) / _BINS)  # Or some bins would hold one more whole number.
+        bins = int(2 * span // step) + 1
+        span = bins * step / 2
+    shares = {}
+    for name, values in finite.items():
+        places = (values.clip(low, high) / 2 - low / 2) / (span or 1) * bins + 1e-9
+        counts = np.bincount(places.astype(int).clip(0, bins - 1), minlength=bins)
+        shares[name] = counts / max(len(values), 1)
+    top = max(one.max() for one in shares.values())
+    outlines = {name: _outline(one / top) for name, one in shares.items()}
+    below, above = "≤ " * bool(pooled[0] < low), "≥ " * bool(pooled[-1] > high)
+    return Histogram(title, bins, outlines, below + spell(low), above + spell(high))
+
+
+def bars(
+    title: str, splits: Mapping[str, pa.Array], spell: Callable[[list], Sequence[str]] = list
+) -> Bars | None:
+    """Chooses the values by the first split. `spell` names them."""
+    counts = pa.Table.from_struct_array(next(iter(splits.values())).value_counts())
+    if not len(counts):
+        return None
+    best = pc.select_k_unstable(counts, _BARS, [("counts", "descending"), ("values", "ascending")])
+    chosen = counts["values"].take(best).combine_chunks()
+    shares = {
+        name: np.bincount(pc.index_in(one, chosen).drop_null(), minlength=len(chosen))
+        / max(len(one), 1)
+        for name, one in splits.items()
+    }
+    names = enumerate(spell(chosen.to_pylist()))
+    return Bars(
+        title,
+        [
+            (text[:200], {split: float(one[at]) for split, one in shares.items()})
+            for at, text in names
+        ],
+    )
+
+
+def _outline(heights: np.ndarray) -> str:
+    tops = (HEIGHT * (1 - heights)).round().astype(int).tolist()
+    return f"M0 {HEIGHT}V{'h1V'.join(map(str, tops))}h1V{HEIGHT}"
