@@ -1,5 +1,6 @@
 """Saves a `preprocessing_fn` without analyzers as the folders of a `tft.TFTransformOutput`."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from transforms.lazy import Tensor
 
 PreprocessingFn = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 
+_tracing = threading.Lock()
+"""tf.Transform keeps the state of a trace in globals, and a program may run two jobs at once."""
+
 
 def trace(function: PreprocessingFn, columns: Sequence[RawColumn], folder: Path) -> None:
     """Writes `transform_fn/` and `transformed_metadata/` into a local folder."""
@@ -15,4 +19,5 @@ def trace(function: PreprocessingFn, columns: Sequence[RawColumn], folder: Path)
     from tensorflow_transform.impl_helper import analyze_in_place
 
     inputs = {column.name: column.spec for column in columns}
-    analyze_in_place(function, False, None, inputs, str(folder))
+    with _tracing:
+        analyze_in_place(function, False, None, inputs, str(folder))

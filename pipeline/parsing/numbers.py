@@ -120,4 +120,4 @@ def _rounding_warnings(wide: NDArray[np.float64], values: NDArray[np.float32]) -
         return ()
     if len(np.unique(values)) >= 0.995 * len(np.unique(wide)):
         return ()
-    return ("has distinct values that float32 merges. The types int and float64 keep them.",)
+    return ("has distinct values that float32 merges. Use the type int, or float64 with `keep`.",)

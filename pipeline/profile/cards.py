@@ -50,7 +50,10 @@ def cards(samples: Samples, features: Features, plan: Plan, assets: str) -> list
             *_before(samples, feature, plan.columns.get(name)),
             *_after(samples, feature, fitted),
         ]
-        found.append(Card(name, _facts(samples, name, features[name]), list(filter(None, drawn))))
+        facts = _facts(samples, name, features[name])
+        if "fill" in facts and feature and feature.column.type == "timestamp":
+            facts["fill"] = charts.date(fitted["fill"])
+        found.append(Card(name, facts, list(filter(None, drawn))))
     return found
 
 
@@ -98,6 +101,8 @@ def _after(samples: Samples, feature: Feature | None, fitted: Fitted) -> Iterato
         return
     if last and last.op in ("one_hot", "multi_hot"):
         items = {split: one.nonzero()[-1] for split, one in items.items()}
+    if weighted := last and last.op == "tfidf":
+        items = {split: one[one != 0] for split, one in items.items()}
     items = {split: one.reshape(-1)[:_MAX_VALUES] for split, one in items.items()}
     if lengths := {split: one.lengths for split, one in stored.items() if isinstance(one, Lists)}:
         yield charts.histogram("After: length", lengths)
@@ -109,7 +114,7 @@ def _after(samples: Samples, feature: Feature | None, fitted: Fitted) -> Iterato
         ids = {split: pa.array(one) for split, one in items.items()}
         yield charts.bars("After", ids, lambda top: [f"id {one}" for one in top])
     elif next(iter(items.values())).dtype != object:
-        yield charts.histogram("After", items)
+        yield charts.histogram("After: weights above 0" if weighted else "After", items)
 
 
 def _words(op: Tokens, ids: list[int], fitted: Fitted) -> list[str]:

@@ -1,5 +1,6 @@
 """The report's two kinds of chart, each of which overlays the splits."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -52,20 +53,20 @@ def histogram(
     if not len(pooled := np.sort(np.concatenate(list(finite.values())))):
         return None
     low, high = pooled[int(len(pooled) * _TAIL)], pooled[-1 - int(len(pooled) * _TAIL)]
-    span, bins = high / 2 - low / 2, _BINS  # Halves cannot overflow.
-    if span < 500 and (pooled == np.floor(pooled)).all():
-        step = np.ceil((2 * span + 1) / _BINS)  # Or some bins would hold one more whole number.
-        bins = int(2 * span // step) + 1
-        span = bins * step / 2
-    shares = {}
-    for name, values in finite.items():
-        places = (values.clip(low, high) / 2 - low / 2) / (span or 1) * bins + 1e-9
-        counts = np.bincount(places.astype(int).clip(0, bins - 1), minlength=bins)
-        shares[name] = counts / max(len(values), 1)
+    span = high / 2 - low / 2 or 1  # Halves cannot overflow.
+
+    def placed(values: np.ndarray) -> np.ndarray:
+        return (values.clip(low, high) / 2 - low / 2) / span
+
+    edges = _edges(np.unique(placed(pooled)))
+    shares = {
+        name: np.histogram(placed(values), edges)[0] / max(len(values), 1)
+        for name, values in finite.items()
+    }
     top = max(one.max() for one in shares.values())
     outlines = {name: _outline(one / top) for name, one in shares.items()}
     below, above = "≤ " * bool(pooled[0] < low), "≥ " * bool(pooled[-1] > high)
-    return Histogram(title, bins, outlines, below + spell(low), above + spell(high))
+    return Histogram(title, len(edges) - 1, outlines, below + spell(low), above + spell(high))
 
 
 def bars(
@@ -90,6 +91,14 @@ def bars(
             for at, text in names
         ],
     )
+
+
+def _edges(distinct: np.ndarray) -> np.ndarray:
+    """Cuts 0..1 into bins of whole steps, or evenly spaced values would look like a comb."""
+    gaps = np.sort(np.diff(distinct))
+    step = max(gaps[(len(gaps) - 1) // 2], 1e-6) if len(gaps) else 1
+    width = step * math.ceil((1 / step + 1) / _BINS - 1e-3)
+    return np.arange(math.ceil((distinct[-1] + step / 2) / width + 1e-9) + 1) * width - step / 2
 
 
 def _outline(heights: np.ndarray) -> str:
