@@ -52,14 +52,17 @@ def digest(output: Path) -> tuple[int, int, float, float]:
     return len(label), int(label.sum()), float(count.std()), top / len(label)
 
 
-def check_agreement(folder: Path, peers: list[str]) -> None:
+def check_agreement(folder: Path, peers: list[str], rows: int) -> None:
     """Each program draws its own split, so what it fits agrees only within sampling error."""
-    ours = digest(folder / "recordmill")
+    records, clicks, *fitted = ours = digest(folder / "recordmill")
+    if records != rows:
+        raise SystemExit(f"Recordmill wrote {records:,} records for {rows:,} rows.")
     for peer in peers:
-        theirs = digest(folder / peer)
-        if theirs[:2] != ours[:2] or not np.allclose(theirs[2:], ours[2:], rtol=0.15):
+        count, their_clicks, *their_fitted = theirs = digest(folder / peer)
+        lost = rows - count
+        if not (0 <= clicks - their_clicks <= lost and np.allclose(fitted, their_fitted, 0.15)):
             raise SystemExit(f"{peer} wrote {theirs}, and Recordmill wrote {ours}.")
-        print(f"{peer} agrees: {ours[0]:,} records, {ours[1]:,} clicks.")
+        print(f"{peer} agrees on the {count:,} records that it wrote, and lost {lost:,} rows.")
 
 
 def main() -> None:
@@ -72,7 +75,7 @@ def main() -> None:
         folder = Path(name)
         compare(commands(flags.rows, flags.against, folder), folder, flags.repeats)
         if peers := [one for one in flags.against if one in ("tft", "pandas")]:
-            check_agreement(folder, peers)
+            check_agreement(folder, peers, flags.rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import apache_beam as beam
 from apache_beam.io.filesystem import BeamIOError
 
 from pipeline import errors, inference, storage
@@ -49,22 +50,22 @@ class Launch:
             return self.finished
         staging = self.context.staging
         with plain_errors(), workspace.claimed(staging, self.context.spool.folder):
-            with self.runner.pipeline() as pipeline:
-                _ = pipeline | Read(self.context, self.sources) | Mill(self.context)
-                try:
-                    state = pipeline.run().wait_until_finish()
-                finally:
-                    graph.release()
+            try:
+                with self.runner.started(self._job()) as result:
+                    state = result.wait_until_finish()
+            finally:
+                graph.release()
             if not (manifest := swap.current(staging.output)):
                 raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
 
     def submit(self) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
-        with plain_errors(), self.runner.pipeline() as pipeline:
-            _ = pipeline | Read(self.context, self.sources) | Mill(self.context)
-            result = pipeline.run()
-        return result.job_id() if result.has_job else None
+        with plain_errors(), self.runner.started(self._job()) as result:
+            return result.job_id() if result.has_job else None
+
+    def _job(self) -> beam.PTransform:
+        return "Recordmill" >> (Read(self.context, self.sources) | Mill(self.context))
 
 
 def prepare(

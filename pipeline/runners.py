@@ -2,17 +2,19 @@
 
 import argparse
 import contextlib
+import functools
 import importlib
 import os
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
+from apache_beam.runners.runner import PipelineResult
 
 from pipeline import shipping, storage
 from pipeline.config import loading
@@ -26,6 +28,21 @@ _MAX_DEFAULT_WORKERS = 32
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 """Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
 
+_importing = threading.Lock()
+
+
+class _Options(beam_options.PipelineOptions):
+    """Keeps its views. Beam asks for a thousand while it builds the job, and parses each anew."""
+
+    @functools.cached_property
+    def _views(self) -> dict[type, Any]:
+        return {}
+
+    def view_as(self, cls: type) -> Any:
+        if cls not in self._views:
+            self._views[cls] = super().view_as(cls)
+        return self._views[cls]
+
 
 class Runner:
     """The runner that some flags ask for."""
@@ -38,7 +55,7 @@ class Runner:
     def from_flags(cls, flags: Sequence[str], own_flags: Sequence[str] = ()) -> Self:
         """Checks Beam's flags, and lets the storage use the credentials and endpoints in them."""
         _check_flags(flags, own_flags)
-        options = beam_options.PipelineOptions(list(flags))
+        options = _Options(list(flags))
         if not any(flag.startswith("--direct_num_workers") for flag in flags):
             options.view_as(beam_options.DirectOptions).direct_num_workers = _workers()
         FileSystems.set_options(options)
@@ -82,32 +99,50 @@ class Runner:
         return Spool(folder, spills=not self.is_local)
 
     @contextlib.contextmanager
-    def pipeline(self) -> Iterator[beam.Pipeline]:
+    def started(self, job: beam.PTransform) -> Iterator[PipelineResult]:
+        """Hands a job to the runner, which is kept ready until the block ends."""
         self.options.view_as(beam_options.SetupOptions).save_main_session = False
-        with self._local() if self.is_local else shipping.shipped(self.options):
-            try:
-                pipeline = beam.Pipeline(options=self.options)
-            except ValueError as error:
-                raise ConfigError(str(error)) from None
-            yield pipeline
-
-    @contextlib.contextmanager
-    def _local(self) -> Iterator[None]:
-        """Uses a thread for each core, since Arrow, NumPy and TensorFlow all release the GIL."""
+        if not self.is_local:
+            with shipping.shipped(self.options):
+                yield self._pipeline(job).run()
+            return
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
+        # This one uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
-        interval, keras = sys.getswitchinterval(), os.environ.get(_LEGACY_KERAS)
-        sys.setswitchinterval(
-            1e-4
-        )  # Or each short call into Arrow waits 5 ms for the import below.
-        importer = threading.Thread(target=importlib.import_module, args=["tensorflow_transform"])
-        importer.start()
+        pipeline = self._pipeline(job)
+        with _importing_meanwhile():
+            yield pipeline.run()
+
+    def _pipeline(self, job: beam.PTransform) -> beam.Pipeline:
         try:
-            yield
+            pipeline = beam.Pipeline(options=self.options)
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        _ = pipeline | job
+        return pipeline
+
+
+@contextlib.contextmanager
+def _importing_meanwhile() -> Iterator[None]:
+    """Imports tf.Transform while the input is being read."""
+    keras = os.environ.get(_LEGACY_KERAS)
+    threading.Thread(target=_import_giving_way).start()
+    try:
+        yield
+    finally:
+        if keras is None:
+            os.environ.pop(_LEGACY_KERAS, None)
+
+
+def _import_giving_way() -> None:
+    """By default, each short call into Arrow would wait 5 ms to get the GIL back."""
+    with _importing:
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(2e-4)
+        try:
+            importlib.import_module("tensorflow_transform")
         finally:
             sys.setswitchinterval(interval)
-            if keras is None:
-                os.environ.pop(_LEGACY_KERAS, None)
 
 
 def _workers() -> int:

@@ -1,8 +1,11 @@
 """Parcels: light handles on data, which are what passes between the steps of a job."""
 
+import io
+import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import pyarrow as pa
 
@@ -21,9 +24,13 @@ class Parcel:
     def read(self) -> bytes:
         return storage.read(self.path, self.offset, self.size) if self.data is None else self.data
 
-    def table(self, columns: Sequence[str] | None = None) -> pa.Table:
-        table = pa.ipc.open_stream(self.read()).read_all()
-        return table if columns is None else table.select(columns)
+    def table(self) -> pa.Table:
+        """Opens what `Spool` stored. Of a local file, only the columns that are used are read."""
+        if self.data is not None or not storage.is_local(self.path):
+            return pa.ipc.open_stream(self.read()).read_all()
+        with pa.memory_map(self.path) as file:
+            file.seek(self.offset)
+            return pa.ipc.open_stream(file.read_buffer(self.size)).read_all()
 
 
 @dataclass(frozen=True)
@@ -39,32 +46,36 @@ class Spool:
     spills: bool = False
 
     def put(self, table: pa.Table) -> Parcel:
-        return self.put_bytes(serialized(table))
+        return self._put_together([table])[0]
 
-    def put_bytes(self, data: bytes | pa.Buffer) -> Parcel:
+    def put_bytes(self, data: bytes) -> Parcel:
         storage.write(path := self._new_path(), data)
         return Parcel(path, 0, len(data))
 
     def send(self, tables: Iterable[pa.Table]) -> list[Parcel]:
         """Returns the parcels for pieces that are about to be shuffled."""
-        buffers = map(serialized, tables)
         if self.spills:
-            return [Parcel(size=len(buffer), data=buffer.to_pybytes()) for buffer in buffers]
-        return list(self._put_together(buffers))
+            return [Parcel(size=len(data), data=data) for data in map(serialized, tables)]
+        return self._put_together(tables)
 
-    def _put_together(self, buffers: Iterable[pa.Buffer]) -> Iterator[Parcel]:
+    def _put_together(self, tables: Iterable[pa.Table]) -> list[Parcel]:
+        offsets = [0]
         with storage.create(path := self._new_path()) as file:
-            for buffer in buffers:
-                yield Parcel(path, file.tell(), len(buffer))
-                file.write(buffer)
+            for table in tables:
+                _write(table, file)
+                offsets.append(file.tell())
+        return [Parcel(path, start, stop - start) for start, stop in itertools.pairwise(offsets)]
 
     def _new_path(self) -> str:
         """A name is never used twice, so a repeated step cannot disturb its first attempt."""
         return storage.join(self.folder, os.urandom(12).hex())
 
 
-def serialized(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+def serialized(table: pa.Table) -> bytes:
+    _write(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _write(table: pa.Table, file: BinaryIO) -> None:
+    with pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
-    return sink.getvalue()

@@ -1,7 +1,7 @@
 """Runs a saved graph, with TensorFlow alone."""
 
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
@@ -62,15 +62,27 @@ class SavedGraph:
         outputs = self._function(inputs)
         return {name: outputs[name] for name in self.outputs_of(raw)}
 
-    def raw_tensors(self, table: pa.Table) -> dict[str, Tensor]:
-        names = [name for name in table.column_names if name in self.inputs]
-        return {name: tensors.from_arrow(table[name], self.inputs[name]) for name in names}
+    def apply(self, table: pa.Table, *, once_each: bool = False) -> dict[str, tensors.Values]:
+        """Returns the stored features of a table of raw columns.
 
-    def apply(self, table: pa.Table, batch_rows: int) -> Iterator[dict[str, tensors.Values]]:
-        """Yields the stored features of a table of raw columns, a batch at a time."""
-        inputs = self.raw_tensors(table)
-        for start in range(0, table.num_rows, batch_rows):
-            batch = inputs
-            if batch_rows < table.num_rows:
-                batch = {name: values[start : start + batch_rows] for name, values in batch.items()}
-            yield {name: tensors.to_numpy(values) for name, values in self(batch).items()}
+        Args:
+            once_each: Transform only the distinct values of a dictionary-encoded column, unless a
+                feature mixes it with another. It is not for a graph that draws random numbers.
+        """
+        columns = {name: table[name] for name in table.column_names if name in self.inputs}
+        positions = {}
+        for name in self._unmixed & columns.keys() if once_each else ():
+            if pa.types.is_dictionary(columns[name].type):
+                encoded = columns[name].combine_chunks()
+                if len(encoded.dictionary) < len(encoded):
+                    columns[name], positions[name] = encoded.dictionary, encoded.indices.to_numpy()
+        raw = {name: tensors.from_arrow(one, self.inputs[name]) for name, one in columns.items()}
+        features = {name: tensors.to_numpy(values) for name, values in self(raw).items()}
+        for name in features if positions else ():
+            for source in self.sources[name] & positions.keys():
+                features[name] = features[name][positions[source]]
+        return features
+
+    @functools.cached_property
+    def _unmixed(self) -> set[str]:
+        return set(self.inputs).difference(*{one for one in self.sources.values() if len(one) > 1})

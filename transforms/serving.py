@@ -1,11 +1,12 @@
 """Saves a graph, with or without a model after it, for TensorFlow Serving."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from transforms.columns import RawColumn
+from transforms.columns import ColumnType, RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.restoring import restored
 from transforms.saved import SavedGraph
@@ -49,7 +50,9 @@ def save(
         return answer({name: _unpadded(values, columns[name]) for name, values in pairs})
 
     def from_examples(examples: Tensor) -> dict[str, Tensor]:
-        parsed = tf.io.parse_example(examples, {name: _parser(columns[name]) for name in needed})
+        parser = functools.cache(_parser)  # Or each column adds a default of its own to the graph.
+        kinds = {name: (columns[name].type, columns[name].shape) for name in needed}
+        parsed = tf.io.parse_example(examples, {name: parser(*kinds[name]) for name in needed})
         return answer({name: in_shape(parsed[name], columns[name].shape) for name in needed})
 
     aliases = _aliases(needed)
@@ -114,9 +117,8 @@ def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
     return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
 
 
-def _parser(column: RawColumn) -> Any:
-    if column.is_ragged:
+def _parser(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
+    if (column := RawColumn("", kind, shape=shape)).is_ragged:
         return tf.io.RaggedFeature(column.dtype, row_splits_dtype=tf.int64)
-    shape, missing = tf.TensorShape(column.shape), column.missing_value
-    default = [missing] * shape.num_elements() if shape.rank else missing
-    return tf.io.FixedLenFeature(shape, tf.as_dtype(column.dtype), default)
+    default = tf.constant(column.missing_value, column.dtype, shape)
+    return tf.io.FixedLenFeature(shape, default.dtype, default)

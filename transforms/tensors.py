@@ -100,6 +100,8 @@ def all_missing(spec: Any, rows: Tensor) -> Tensor:
 
 def _flat(array: pa.Array) -> Tensor:
     if pa.types.is_dictionary(array.type):
+        if len(array.dictionary) >= len(array):
+            return _flat(array.dictionary_decode())
         # A string reaches TensorFlow only as a Python object, so only distinct ones go that way.
         return tf.gather(_flat(array.dictionary), array.indices.to_numpy())
     if pa.types.is_string(array.type) or pa.types.is_binary(array.type):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
-from pipeline.commands import export, infer, run, show, terminal, verify
+from pipeline.commands import export, infer, process, run, show, terminal, verify
 from pipeline.errors import ConfigError, Error
 from transforms.options import suggest
 
@@ -27,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and ends the process, without the second that TensorFlow takes to unload."""
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _interrupt)
+    process.tune()
     status = execute(sys.argv[1:] if arguments is None else arguments)
     try:
         sys.stdout.flush()

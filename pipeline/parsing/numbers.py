@@ -12,7 +12,7 @@ from pipeline import arrays
 from pipeline.arrays import Mask
 from pipeline.config.input import Column
 from pipeline.parsing.parsed import Parsed
-from pipeline.parsing.strings import present
+from pipeline.parsing.strings import present, without_empty
 from transforms.columns import MISSING_INT
 
 _NOT_A_NUMBER = (
@@ -69,6 +69,9 @@ def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
     if arrays.is_numeric(cells) and not column.missing and not column.replace:
         return cells, none
     if arrays.is_numeric(cells) or (column.decimal != "," and not column.thousands):
+        if not arrays.is_numeric(cells) and not column.missing and not column.replace:
+            with contextlib.suppress(pa.ArrowInvalid):  # Most columns hold no marker but "".
+                return without_empty(cells).cast(pa.float64()), none
         with contextlib.suppress(pa.ArrowInvalid):
             return present(cells, column).cast(pa.float64()), none
     text = present(cells, column)

@@ -33,6 +33,11 @@ def trimmed(cells: pa.Array) -> pa.StringArray:
     return pc.ascii_trim_whitespace(text)
 
 
+def without_empty(cells: pa.Array) -> pa.StringArray:
+    text = trimmed(cells)
+    return arrays.nullified(text, arrays.lengths_of(text) == 0)
+
+
 def rewritten(text: pa.StringArray, rewrites: Mapping[str, str]) -> pa.StringArray:
     if not rewrites:
         return text

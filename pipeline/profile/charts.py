@@ -58,15 +58,15 @@ def histogram(
     def placed(values: np.ndarray) -> np.ndarray:
         return (values.clip(low, high) / 2 - low / 2) / span
 
-    edges = _edges(np.unique(placed(pooled)))
-    shares = {
-        name: np.histogram(placed(values), edges)[0] / max(len(values), 1)
-        for name, values in finite.items()
-    }
+    step, width = _step_and_width(placed(pooled))
+    shares, bins = {}, int((placed(high) + step / 2) / width) + 1
+    for name, values in finite.items():
+        places = ((placed(values) + step / 2) / width).astype(int)
+        shares[name] = np.bincount(places, minlength=bins) / max(len(values), 1)
     top = max(one.max() for one in shares.values())
     outlines = {name: _outline(one / top) for name, one in shares.items()}
     below, above = "≤ " * bool(pooled[0] < low), "≥ " * bool(pooled[-1] > high)
-    return Histogram(title, len(edges) - 1, outlines, below + spell(low), above + spell(high))
+    return Histogram(title, bins, outlines, below + spell(low), above + spell(high))
 
 
 def bars(
@@ -93,12 +93,11 @@ def bars(
     )
 
 
-def _edges(distinct: np.ndarray) -> np.ndarray:
-    """Cuts 0..1 into bins of whole steps, or evenly spaced values would look like a comb."""
-    gaps = np.sort(np.diff(distinct))
-    step = max(gaps[(len(gaps) - 1) // 2], 1e-6) if len(gaps) else 1
-    width = step * math.ceil((1 / step + 1) / _BINS - 1e-3)
-    return np.arange(math.ceil((distinct[-1] + step / 2) / width + 1e-9) + 1) * width - step / 2
+def _step_and_width(ordered: np.ndarray) -> tuple[float, float]:
+    """A bin is whole steps wide, or evenly spaced values in 0..1 would look like a comb."""
+    gaps = (gaps := np.diff(ordered))[gaps > 0]
+    step = max(np.partition(gaps, at := (len(gaps) - 1) // 2)[at], 1e-6) if len(gaps) else 1
+    return step, step * math.ceil((1 / step + 1) / _BINS - 1e-3)
 
 
 def _outline(heights: np.ndarray) -> str:

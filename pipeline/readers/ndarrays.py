@@ -39,7 +39,7 @@ class Arrays(Reader):
             for start in range(0, min((one.shape[0] for one in chosen.values()), default=0), step):
                 rows = slice(start, start + step)
                 table = pa.table({name: _column(array[rows]) for name, array in chosen.items()})
-                yield Block(source, start + 1, put(serialized(table).to_pybytes()))
+                yield Block(source, start + 1, put(serialized(table)))
 
     def read(self, block: Block) -> Iterator[Cells]:
         table = block.parcel.table()

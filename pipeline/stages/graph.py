@@ -21,7 +21,7 @@ from transforms import schemas, serving, tensors
 from transforms.lazy import tf
 from transforms.saved import SavedGraph
 
-_BATCH_ROWS, _BATCH_VALUES = 2**14, 2**22
+_BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
 
 _loading = threading.Lock()
 _loaded: dict[str, SavedGraph] = {}

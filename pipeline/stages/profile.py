@@ -44,7 +44,7 @@ class TakeProfile(beam.PTransform):
 def profile(graph: Graph, context: Context, buckets: Iterable[Bucket]) -> Profile:
     plan = context.plan
     samples = {
-        split: Sample.of(table, next(graph.load().apply(table, len(table))), plan)
+        split: Sample.of(table, graph.load().apply(table), plan)
         for split, table in _first_rows(buckets, min(ROWS, graph.batch_rows)).items()
     }
     baseline = baseline_of(samples, graph.features, plan)

@@ -129,12 +129,13 @@ def _features(
     """Yields the features of a bucket's records, a batch at a time."""
     size = graph.batch_rows
     if not plan.config.grouping:
-        for index, features in enumerate(graph.load().apply(table, size)):
-            lengths.add(table[index * size :][:size], features, features, plan, graph)
+        for rows in (table[start : start + size] for start in range(0, len(table), size)):
+            features = graph.load().apply(rows, once_each=not plan.config.preprocessing_fn)
+            lengths.add(rows, features, features, plan, graph)
             yield features
         return
     for rows, bounds in assembly.batches(table, size):
-        of_rows = next(graph.load().apply(rows, len(rows)))
+        of_rows = graph.load().apply(rows)
         features = assembly.assemble(of_rows, bounds, graph.stored, plan)
         lengths.add(rows, of_rows, features, plan, graph)
         yield features

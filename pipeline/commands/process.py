@@ -1,0 +1,17 @@
+"""Settings for a process that is ours alone. A library call leaves its caller's as they are."""
+
+import ctypes
+import gc
+import platform
+
+_M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
+
+
+def tune() -> None:
+    # The imports make millions of objects that stay, and each collection would walk them again.
+    gc.set_threshold(500_000)
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed chunks for the next ones, where glibc would give back their pages each time.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TOP_PAD, 2**26)
