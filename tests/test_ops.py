@@ -209,3 +209,20 @@ def test_awkward_columns(tmp_path):
     np.testing.assert_allclose(stored["ts"][:3], [-1.2247, 0, 1.2247], atol=1e-4)
     assert stored["c"].tolist() == [1] * 4 and "'c' has an empty vocabulary" in output.warnings
     assert stored["same"].tolist() == [0] * 4 and "'same' is constant" in output.warnings
+
+
+def test_a_vocabulary_in_a_table_gives_the_ids_of_one_in_the_graph(tmp_path):
+    awkward = ["two\nlines", "back\\n", "é"]
+    words = awkward * 3 + [f"word number {index}" for index in range(2000)]
+    text = "id,word\n" + "".join(f'{index},"{word}"\n' for index, word in enumerate(words))
+    few = {"op": "vocabulary", "column": "word", "top_k": 50}
+    features = {"id": "keep", "word": "vocabulary", "few": few}
+    output = mill(tmp_path, text, features=features, split=ALL_TRAIN)
+    graph = tf.saved_model.load(str(output.path / "transform_fn"))
+    assert len(graph.resources) == 1
+    order = {word: at + 2 for at, word in enumerate(sorted(awkward) + sorted(words[9:]))}
+    stored = output.stored()
+    ids = np.array([order[words[index]] for index in stored["id"]])
+    np.testing.assert_array_equal(stored["word"], ids)
+    np.testing.assert_array_equal(stored["few"], np.where(ids < 52, ids, 1))
+    assert tft.TFTransformOutput(str(output.path)).vocabulary_size_by_name("few") == 50

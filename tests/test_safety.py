@@ -168,6 +168,7 @@ def test_a_swap_cut_at_any_step_is_finished_by_the_next_run(tmp_path, monkeypatc
     assert check_swap_survives_each_cut(tmp_path, monkeypatch) >= 7
 
 
+@pytest.mark.slow
 def test_so_is_one_on_object_storage(store, monkeypatch):
     assert check_swap_survives_each_cut(store.root, monkeypatch) >= 7
 

@@ -62,6 +62,9 @@ class SavedGraph:
         outputs = self._function(inputs)
         return {name: outputs[name] for name in self.outputs_of(raw)}
 
+    def raw_tensors(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> dict[str, Tensor]:
+        return {name: tensors.from_arrow(one, self.inputs[name]) for name, one in columns.items()}
+
     def apply(self, table: pa.Table, *, once_each: bool = False) -> dict[str, tensors.Values]:
         """Returns the stored features of a table of raw columns.
 
@@ -76,8 +79,8 @@ class SavedGraph:
                 encoded = columns[name].combine_chunks()
                 if len(encoded.dictionary) < len(encoded):
                     columns[name], positions[name] = encoded.dictionary, encoded.indices.to_numpy()
-        raw = {name: tensors.from_arrow(one, self.inputs[name]) for name, one in columns.items()}
-        features = {name: tensors.to_numpy(values) for name, values in self(raw).items()}
+        outputs = self(self.raw_tensors(columns))
+        features = {name: tensors.to_numpy(values) for name, values in outputs.items()}
         for name in features if positions else ():
             for source in self.sources[name] & positions.keys():
                 features[name] = features[name][positions[source]]

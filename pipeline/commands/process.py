@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 
 _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
@@ -10,6 +11,8 @@ _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 def tune() -> None:
     # The imports make millions of objects that stay, and each collection would walk them again.
     gc.set_threshold(500_000)
+    # tf.Transform will ask for tf_keras, so TensorFlow need not import Keras 3 first.
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
     if platform.libc_ver()[0] == "glibc":
         # Keep freed chunks for the next ones, where glibc would give back their pages each time.
         mallopt = ctypes.CDLL(None).mallopt

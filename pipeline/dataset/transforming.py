@@ -33,7 +33,7 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
             del columns[label.name]
     if not columns:
         return {}
-    outputs = restored(graph(graph.raw_tensors(pa.table(columns))), files.manifest["features"])
+    outputs = restored(graph(graph.raw_tensors(columns)), files.manifest["features"])
     features = {name: to_numpy(values) for name, values in outputs.items()}
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
 

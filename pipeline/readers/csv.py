@@ -161,9 +161,8 @@ def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
     ends = stretch.record_ends()
     if not len(ends := ends[block.first_line + ends + 1 >= line]):
         return Stretch(b"", syntax), line
-    return Stretch(stretch.data[stretch.line_ends[ends[0]] :], syntax), block.first_line + int(
-        ends[0]
-    ) + 1
+    last = int(ends[0])
+    return Stretch(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
 
 
 def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:

@@ -61,6 +61,5 @@ def draw(hashes: Hashes, seed: int, salt: int, copies: NDArray[np.int64] | None 
 
 def scaled(hashes: Hashes, count: int | NDArray[np.int64]) -> NDArray[np.int64]:
     """Maps hashes onto 0..count-1, keeping their order."""
-    return ((hashes >> np.uint64(32)) * np.asarray(count, np.uint64) >> np.uint64(32)).astype(
-        np.int64
-    )
+    products = (hashes >> np.uint64(32)) * np.asarray(count, np.uint64)
+    return (products >> np.uint64(32)).astype(np.int64)

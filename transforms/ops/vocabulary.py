@@ -8,16 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pydantic
 
+from transforms import lookup
 from transforms.fitting import Fitted, Fitting
-from transforms.lazy import Tensor, tf, tft
+from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES, Need, Op
 
 MISSING_ID, UNKNOWN_ID, FIRST_ID = 0, 1, 2
 UNKNOWN = "<unk>"
-
-# A vocabulary file has a token on each line. These pairs of a pattern and its rewrite are applied
-# to the file and to the graph's input, but only if some token has a line break.
-_ESCAPES = ((r"\\", r"\\\\"), (r"\n", r"\\n"), (r"\r", r"\\r"))
 
 
 class Vocabulary(Op):
@@ -51,23 +48,20 @@ class Vocabulary(Op):
         if not len(tokens):
             fitting.warn("has an empty vocabulary, so every value is unknown.")
             return values
-        escaped = pc.any(pc.match_substring_regex(tokens, r"[\n\r]")).as_py()
-        for pattern, rewrite in _ESCAPES if escaped else ():
-            tokens = pc.replace_substring_regex(tokens, pattern, rewrite)
         asset = asset_name(fitting.name)
-        fitting.assets[asset] = ("\n".join(tokens.to_pylist()) + "\n").encode()
+        fitting.assets[asset], escaped = lookup.file_of(tokens)
         return {**values, "asset": asset, "escaped": escaped}
 
     def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
         unknown = tf.constant(UNKNOWN_ID, tf.int64)
-        ids = _look_up(values, fitted) if fitted["tokens"] else unknown
+        ids = lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID) if fitted["tokens"] else unknown
         if self.oov_buckets:
             hashed = tf.strings.to_hash_bucket_fast(values, self.oov_buckets)
             ids = tf.where(ids == unknown, hashed + (FIRST_ID + fitted["tokens"]), ids)
         return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
     def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
-        words = ["", UNKNOWN, *tokens_of(fitted)]
+        words = ["", UNKNOWN, *lookup.tokens_of(fitted)]
         return _gather(words + [UNKNOWN] * (fitted["size"] - len(words)), values)
 
 
@@ -95,14 +89,6 @@ class Classes(Op):
         return _gather(fitted["classes"], values)
 
 
-def tokens_of(fitted: Fitted) -> list[str]:
-    tokens = fitted.read_asset().decode().split("\n")[:-1] if fitted["tokens"] else []
-    if not fitted.values.get("escaped"):
-        return tokens
-    plain = {"n": "\n", "r": "\r", "\\": "\\"}
-    return [re.sub(r"\\(.)", lambda found: plain[found[1]], token) for token in tokens]
-
-
 def _gather(words: list[str], ids: Tensor) -> Tensor:
     if ids.dtype.is_floating:
         raise NotImplementedError("it takes ids, and these are floats. Take the argmax of scores")
@@ -117,21 +103,3 @@ def asset_name(feature: str) -> str:
     if re.fullmatch(r"[A-Za-z0-9_-]{1,100}", feature):
         return feature
     return "vocabulary." + hashlib.sha256(feature.encode()).hexdigest()[:16]
-
-
-def _look_up(values: Tensor, fitted: Fitted) -> Tensor:
-    with tf.init_scope():
-        entries = tf.lookup.TextFileInitializer(
-            fitted.asset_path,
-            key_dtype=tf.string,
-            key_index=tf.lookup.TextFileIndex.WHOLE_LINE,
-            value_dtype=tf.int64,
-            value_index=tf.lookup.TextFileIndex.LINE_NUMBER,
-            vocab_size=fitted["tokens"],
-            value_index_offset=FIRST_ID,
-        )
-        table = tf.lookup.StaticHashTable(entries, default_value=UNKNOWN_ID)
-    tft.annotate_asset(fitted.name, fitted["asset"])
-    for pattern, rewrite in _ESCAPES if fitted["escaped"] else ():
-        values = tf.strings.regex_replace(values, pattern, rewrite)
-    return table.lookup(values)
