@@ -38,10 +38,9 @@ def main(folder: Path) -> None:
         {name: seconds(lambda one=one: sum(1 for _ in one)) for name, one in loaders.items()}
         for _ in range(REPEATS)
     ]
+    records = data.manifest["splits"]["train"]["records"]
     for name in loaders:
-        rate = data.manifest["splits"]["train"]["records"] / statistics.median(
-            r[name] for r in runs
-        )
+        rate = records / statistics.median(run[name] for run in runs)
         print(f"{name:30} {rate:9,.0f} records a second")
     rows = pd.read_csv(source, nrows=1, dtype=str).drop(columns="label").to_dict("records")
     latency = statistics.median(seconds(lambda: data.transform(rows)) for _ in range(200))

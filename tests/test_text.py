@@ -77,6 +77,15 @@ def test_files_of_unequal_length_give_both_counts(tmp_path):
         parallel(tmp_path, {"a": "a\nb\n", "b": "x\ny\nz"})
 
 
+def test_blank_lines_after_the_last_pair_are_passed_over(tmp_path):
+    assert parallel(tmp_path, {"a": "a\nb\n\n \n", "b": "x\ny"}).lines == [1, 2]
+
+
+def test_a_file_whose_lines_end_in_carriage_returns_is_not_taken_for_one_line(tmp_path):
+    with pytest.raises(DataError, match="carriage returns and no line feed"):
+        read(tmp_path, {"a.txt": "one\rtwo\r"}, input={"format": "text"})
+
+
 def test_filters_on_length_and_ratio(tmp_path):
     def kept(**rule):
         sides = {"a": "one\none  two three\n\n", "b": "eins\neins\nnichts\n"}

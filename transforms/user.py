@@ -48,9 +48,7 @@ class UserFunction:
 def _module(path: str, source: bytes) -> types.ModuleType:
     module = sys.modules["recordmill_user_module"] = types.ModuleType("recordmill_user_module")
     module.__file__ = path
-    sys.path.append(
-        os.path.dirname(path)
-    )  # So that it can import its neighbours, where they exist.
+    sys.path.append(os.path.dirname(path))  # For its neighbours, where they exist.
     exec(compile(source, path, "exec"), vars(module))
     return module
 

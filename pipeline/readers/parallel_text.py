@@ -80,7 +80,9 @@ class _Side:
         return Parcel(self._file.path, self._offset - cut, cut)
 
     def rest(self) -> int:
-        total = 0
+        """Counts the lines that are left, unless all are blank."""
+        total, filled = 0, False
         while count := self.ready():
+            filled |= not self._held.data.isspace()
             total, self._held = total + count, Stretch(b"", self._syntax)
-        return total
+        return total * filled

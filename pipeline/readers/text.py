@@ -42,6 +42,12 @@ class Text(LineReader):
     def read(self, block: Block) -> Iterator[Cells]:
         stretch, names = Stretch(block.parcel.read(), self.syntax), self.options.names or ("text",)
         records, lines = self.records(block.source, stretch, block.first_line)
+        is_one_line = block.first_line == 1 and not len(stretch.line_ends)
+        if is_one_line and b"\r" in stretch.data.rstrip():
+            raise DataError(
+                f"{block.source.path} has carriage returns and no line feed, and only a line feed"
+                " ends a line of text. Convert its line ends."
+            )
         filled = arrays.mask(pc.match_substring_regex(records, r"\S"))
         if not (wanted := filled & (lines > self.options.skip_rows)).all():
             records, lines = records.filter(wanted), lines[wanted]

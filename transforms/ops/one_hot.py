@@ -47,9 +47,8 @@ class MultiHot(OneHot):
         if not isinstance(values, tf.RaggedTensor):
             values = tf.RaggedTensor.from_tensor(values)
         ids, width = values.values, fitted["size"]
-        cells = tf.where(
-            ids < 0, ids, values.value_rowids() * width + ids
-        )  # It skips a negative one.
+        # A negative id stays negative, and so is skipped below.
+        cells = tf.where(ids < 0, ids, values.value_rowids() * width + ids)
         counts = tf.math.unsorted_segment_sum(tf.ones_like(ids), cells, values.nrows() * width)
         return tf.cast(tf.reshape(counts, [-1, width]) > 0, tf.float32)
 
