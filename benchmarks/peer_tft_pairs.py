@@ -7,13 +7,14 @@ Usage: peer_tft_pairs.py PAIRS.tsv OUTPUT_DIR
 
 import sys
 import tempfile
+import zlib
 
 import apache_beam as beam
 import tensorflow as tf
 import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from peer_tft import BATCH_ROWS, FLAGS, SPLITS, split_index
+from peer_tft import BATCH_ROWS, FLAGS, SPLITS
 from tfx_bsl.public import tfxio
 
 LANGUAGES = ["en", "de"]
@@ -29,6 +30,11 @@ def preprocessing_fn(inputs):
         )
         for name in LANGUAGES
     }
+
+
+def split_index(line: bytes, _count: int) -> int:
+    """As in peer_tft.py, which the worker processes cannot import."""
+    return max(0, zlib.crc32(line) % 10 - 7)
 
 
 def main(source: str, output: str) -> None:
