@@ -12,29 +12,31 @@ import pandas as pd
 from measuring import HERE, Command, compare, recordmill, shards_of
 
 RECORD_BYTES = 607
-VARIANTS = ["tft", "pandas", "floor", "one_shard", "from_gzip", "wide", "tenfold"]
+TENFOLD = ["tenfold", "tenfold_one_shard", "tenfold_gzip"]
+VARIANTS = ["tft", "pandas", "floor", "wide", *TENFOLD]
 
 
 def commands(rows: int, wanted: list[str], folder: Path) -> dict[str, Command]:
-    make_clicks.main(rows, source := str(folder / "clicks.csv"))
-    job = ["--config", HERE / "clicks.yaml"]
-    if "from_gzip" in wanted:
-        with open(source, "rb") as plain, gzip.open(f"{source}.gz", "wb", 1) as packed:
+    source, large = str(folder / "clicks.csv"), str(folder / "tenfold.csv")
+    make_clicks.main(rows, source)
+    if set(TENFOLD) & set(wanted):
+        make_clicks.main(10 * rows, large)
+    if "tenfold_gzip" in wanted:
+        with open(large, "rb") as plain, gzip.open(f"{large}.gz", "wb", 1) as packed:
             shutil.copyfileobj(plain, packed)
     if "wide" in wanted:
         table = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 1000)).round(4))
         table.add_prefix("x").to_csv(folder / "wide.csv", index=False)
-    if "tenfold" in wanted:
-        make_clicks.main(10 * rows, str(folder / "tenfold.csv"))
+    job = ["--config", HERE / "clicks.yaml", "--input"]
     known = {
-        "recordmill": recordmill(*job, "--input", source),
+        "recordmill": recordmill(*job, source),
         "tft": [HERE / "peer_tft.py", source],
         "pandas": [HERE / "peer_pandas.py", source],
         "floor": [HERE / "floor.py", source, RECORD_BYTES],
-        "one_shard": recordmill(*job, "--input", source, "--set", "output.num_shards=1"),
-        "from_gzip": recordmill(*job, "--input", f"{source}.gz"),
         "wide": recordmill("--input", folder / "wide.csv"),
-        "tenfold": recordmill(*job, "--input", folder / "tenfold.csv"),
+        "tenfold": recordmill(*job, large),
+        "tenfold_one_shard": recordmill(*job, large, "--set", "output.num_shards=1"),
+        "tenfold_gzip": recordmill(*job, f"{large}.gz"),
     }
     return {name: known[name] for name in ["recordmill", *wanted]}
 

@@ -1,6 +1,7 @@
 """Times whole processes, and samples their memory."""
 
 import contextlib
+import os
 import shutil
 import statistics
 import subprocess
@@ -46,6 +47,7 @@ def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dic
     for _ in range(repeats):
         for name, command in commands.items():
             shutil.rmtree(outputs / name, ignore_errors=True)
+            os.sync()  # Or one program pays for writing back the files of the one before it.
             runs[name].append(measure([*command, outputs / name]))
     results = {
         name: Measure(
@@ -56,7 +58,7 @@ def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dic
     first = next(iter(results.values())).seconds
     for name, one in results.items():
         ratio = one.seconds / first
-        print(f"{name:16} {one.seconds:7.1f} s {ratio:6.2f}x {one.gigabytes:5.2f} GB", flush=True)
+        print(f"{name:18} {one.seconds:7.1f} s {ratio:6.2f}x {one.gigabytes:5.2f} GB", flush=True)
     return results
 
 
