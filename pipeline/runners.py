@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import functools
-import importlib
 import os
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from pipeline.config import loading
 from pipeline.errors import ConfigError
 from pipeline.output.staging import Staging
 from pipeline.spool import Spool
+from transforms.lazy import import_in_turn
 from transforms.options import suggest
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -140,7 +140,7 @@ def _import_giving_way() -> None:
         interval = sys.getswitchinterval()
         sys.setswitchinterval(2e-4)
         try:
-            importlib.import_module("tensorflow_transform")
+            import_in_turn("tensorflow_transform")
         finally:
             sys.setswitchinterval(interval)
 

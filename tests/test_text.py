@@ -1,6 +1,8 @@
 import collections
 import gzip
 import math
+import subprocess
+import sys
 import unicodedata
 
 import numpy as np
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 
 import pipeline
 from pipeline.errors import ConfigError, DataError
-from tests.harness import ALL_TRAIN, TINY, mill, read, write
+from tests.harness import ALL_TRAIN, ROOT, TINY, mill, read, write
 
 IN_ORDER = {"split": ALL_TRAIN, "output": {"shuffle": False}}
 
@@ -224,3 +226,18 @@ def test_features_that_share_a_vocabulary_must_tokenize_alike(tmp_path):
     }
     with pytest.raises(ConfigError, match="share a vocabulary"):
         parallel(tmp_path, {"a": "x", "b": "y"}, features=features)
+
+
+def test_text_ops_work_while_another_thread_imports_tf_transform():
+    script = """if True:
+        import sys, threading, time
+        from transforms.lazy import tf, tft
+        from transforms.ops.tokens import Tokens
+        threading.Thread(target=lambda: tft.mean).start()
+        while "tf_keras" not in sys.modules:
+            time.sleep(0.001)
+        print(Tokens(op="tokens").split(tf.constant(["a b"])).to_list())
+    """
+    command = ["env", "-u", "TF_USE_LEGACY_KERAS", sys.executable, "-c", script]
+    printed = subprocess.check_output(command, text=True, cwd=ROOT, timeout=120)
+    assert printed == "[[b'a', b'b']]\n"

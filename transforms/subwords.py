@@ -8,8 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from transforms.fitting import FitError, Fitted, Fitting
-from transforms.lazy import tf, tft
-from transforms.ops.text import tensorflow_text
+from transforms.lazy import tf, tf_text, tft
 
 _THREADS = 4
 """Each thread sums its own share, so the model depends on their number, though not on the cores."""
@@ -60,9 +59,9 @@ def tokenizer(fitted: Fitted) -> Any:
     model = fitted.read_asset()
     if tf.executing_eagerly():
         return _eager_tokenizer(model)
-    return tft.make_and_track_object(lambda: tensorflow_text().SentencepieceTokenizer(model))
+    return tft.make_and_track_object(lambda: tf_text.SentencepieceTokenizer(model))
 
 
 @functools.lru_cache(maxsize=8)
 def _eager_tokenizer(model: bytes) -> Any:
-    return tensorflow_text().SentencepieceTokenizer(model)
+    return tf_text.SentencepieceTokenizer(model)

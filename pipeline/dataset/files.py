@@ -1,7 +1,6 @@
 """An output's files, read with TensorFlow and without Beam."""
 
 import functools
-import importlib
 import posixpath
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +11,7 @@ from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.plan import Plan
 from transforms.fitting import Fitted
-from transforms.lazy import tf
+from transforms.lazy import import_in_turn, tf
 from transforms.options import suggest
 from transforms.saved import SavedGraph
 
@@ -39,7 +38,7 @@ class Files:
     def graph(self) -> SavedGraph:
         for module in self.manifest["requires"]:
             if module == "tensorflow_text":
-                importlib.import_module(module)
+                import_in_turn(module)
         return SavedGraph(self.path(layout.GRAPH))
 
     @property

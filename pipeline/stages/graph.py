@@ -1,7 +1,6 @@
 """The staged graph, and each worker's loaded copy of it."""
 
 import functools
-import importlib
 import math
 import shutil
 import tempfile
@@ -18,7 +17,7 @@ from pipeline.output.staging import StagedFile
 from pipeline.stages import assembly
 from pipeline.stages.context import Context
 from transforms import schemas, serving, tensors
-from transforms.lazy import tf
+from transforms.lazy import import_in_turn, tf
 from transforms.saved import SavedGraph
 
 _BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
@@ -104,7 +103,7 @@ def stage_serving(graph: Graph, context: Context) -> list[StagedFile]:
 
 def _open(folder: Path, requires: list[str]) -> SavedGraph:
     for module in requires:
-        importlib.import_module(module)
+        import_in_turn(module)
     saved = SavedGraph(str(folder / layout.GRAPH))
     weakref.finalize(saved, shutil.rmtree, folder, ignore_errors=True)
     return saved

@@ -1,11 +1,10 @@
 """What the text ops share: cleaning a sentence, cutting it into tokens, and counting those."""
 
-import importlib
-from typing import Any, Literal
+from typing import Literal
 
 import pydantic
 
-from transforms.lazy import Tensor, tf
+from transforms.lazy import Tensor, tf, tf_text
 from transforms.ops.vocabulary import Vocabulary
 
 
@@ -24,14 +23,14 @@ class TextOp(Vocabulary):
 
     def cleaned(self, text: Tensor) -> Tensor:
         if self.normalize:
-            text = tensorflow_text().normalize_utf8(text, self.normalize)
+            text = tf_text.normalize_utf8(text, self.normalize)
         if self.lowercase:
             text = tf.strings.lower(text, "utf-8")
         if self.strip_accents:
             # Only the block of Latin, Greek and Cyrillic accents. Other scripts' marks are letters.
-            parts = tensorflow_text().normalize_utf8(text, "NFD")
+            parts = tf_text.normalize_utf8(text, "NFD")
             bare = tf.strings.regex_replace(parts, r"[\x{300}-\x{36f}]", "")
-            text = tensorflow_text().normalize_utf8(bare, "NFC")
+            text = tf_text.normalize_utf8(bare, "NFC")
         if self.split_punctuation:
             text = tf.strings.regex_replace(text, r"[\pP\pS]", r" \0 ")
         if self.tokenizer != "words":
@@ -60,7 +59,3 @@ class TextOp(Vocabulary):
     def sample_rows(self) -> int | None:
         """How many rows of train to count. None means all."""
         return None
-
-
-def tensorflow_text() -> Any:
-    return importlib.import_module("tensorflow_text")
