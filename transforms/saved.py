@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from transforms import tensors
-from transforms.lazy import Tensor, tf
+from transforms.lazy import Tensor, import_in_turn, tf
 
 
 class SavedGraph:
@@ -17,7 +17,10 @@ class SavedGraph:
         outputs: A symbolic tensor for each feature.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, requires: Collection[str]) -> None:
+        # The names may come from a manifest, which must not choose what is imported.
+        if "tensorflow_text" in requires:
+            import_in_turn("tensorflow_text")
         self.path, self.module = path, tf.saved_model.load(path)
         self._function = self.module.transform_fn
         self.inputs = dict(self._function.structured_input_signature[0][0])

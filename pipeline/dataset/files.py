@@ -11,7 +11,7 @@ from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.plan import Plan
 from transforms.fitting import Fitted
-from transforms.lazy import import_in_turn, tf
+from transforms.lazy import tf
 from transforms.options import suggest
 from transforms.saved import SavedGraph
 
@@ -36,10 +36,7 @@ class Files:
 
     @functools.cached_property
     def graph(self) -> SavedGraph:
-        for module in self.manifest["requires"]:
-            if module == "tensorflow_text":
-                import_in_turn(module)
-        return SavedGraph(self.path(layout.GRAPH))
+        return SavedGraph(self.path(layout.GRAPH), self.manifest["requires"])
 
     @property
     def label(self) -> str | None:

@@ -12,7 +12,7 @@ from pipeline import records, storage
 from pipeline.output import layout, swap
 from pipeline.output.manifest import Manifest, files_of
 from pipeline.records import tfrecord
-from transforms.lazy import import_in_turn, tf, tft
+from transforms.lazy import tf, tft
 from transforms.saved import SavedGraph
 
 _BATCH = 512
@@ -28,9 +28,7 @@ def faults(output: str) -> Iterator[str]:
         for folder in layout.GRAPH_FOLDERS:
             storage.copy_tree(storage.join(output, folder), storage.join(copy, folder))
         spec = tft.TFTransformOutput(copy).transformed_feature_spec()
-        if "tensorflow_text" in manifest["requires"]:
-            import_in_turn("tensorflow_text")
-        graph = SavedGraph(storage.join(copy, layout.GRAPH))
+        graph = SavedGraph(storage.join(copy, layout.GRAPH), manifest["requires"])
         outputs = {name: one for name, one in graph.outputs.items() if name in manifest["features"]}
         yield from _schema_faults(manifest, spec, outputs)
     for split in manifest["splits"].values():

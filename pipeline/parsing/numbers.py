@@ -66,10 +66,11 @@ def bools(cells: pa.Array, column: Column) -> Parsed:
 def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
     """Returns what casts to float64, with nulls for the rest, and which cells are no numbers."""
     none = np.zeros(len(cells), bool)
-    if arrays.is_numeric(cells) and not column.missing and not column.replace:
+    numeric, unmarked = arrays.is_numeric(cells), not column.missing and not column.replace
+    if numeric and unmarked:
         return cells, none
-    if arrays.is_numeric(cells) or (column.decimal != "," and not column.thousands):
-        if not arrays.is_numeric(cells) and not column.missing and not column.replace:
+    if numeric or (column.decimal != "," and not column.thousands):
+        if unmarked:
             with contextlib.suppress(pa.ArrowInvalid):  # Most columns hold no marker but "".
                 return without_empty(cells).cast(pa.float64()), none
         with contextlib.suppress(pa.ArrowInvalid):

@@ -17,7 +17,7 @@ from pipeline.output.staging import StagedFile
 from pipeline.stages import assembly
 from pipeline.stages.context import Context
 from transforms import schemas, serving, tensors
-from transforms.lazy import import_in_turn, tf
+from transforms.lazy import tf
 from transforms.saved import SavedGraph
 
 _BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
@@ -102,9 +102,7 @@ def stage_serving(graph: Graph, context: Context) -> list[StagedFile]:
 
 
 def _open(folder: Path, requires: list[str]) -> SavedGraph:
-    for module in requires:
-        import_in_turn(module)
-    saved = SavedGraph(str(folder / layout.GRAPH))
+    saved = SavedGraph(str(folder / layout.GRAPH), requires)
     weakref.finalize(saved, shutil.rmtree, folder, ignore_errors=True)
     return saved
 
