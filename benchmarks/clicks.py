@@ -56,15 +56,17 @@ def digest(output: Path) -> tuple[int, int, float, float]:
 
 def check_agreement(folder: Path, peers: list[str], rows: int) -> None:
     """Each program draws its own split, so what it fits agrees only within sampling error."""
-    records, clicks, *fitted = ours = digest(folder / "recordmill")
-    if records != rows:
-        raise SystemExit(f"Recordmill wrote {records:,} records for {rows:,} rows.")
+    ours, faults = digest(folder / "recordmill"), []
+    if ours[0] != rows:
+        raise SystemExit(f"Recordmill wrote {ours[0]:,} records for {rows:,} rows.")
     for peer in peers:
-        count, their_clicks, *their_fitted = theirs = digest(folder / peer)
-        lost = rows - count
-        if not (0 <= clicks - their_clicks <= lost and np.allclose(fitted, their_fitted, 0.15)):
-            raise SystemExit(f"{peer} wrote {theirs}, and Recordmill wrote {ours}.")
-        print(f"{peer} agrees on the {count:,} records that it wrote, and lost {lost:,} rows.")
+        theirs = digest(folder / peer)
+        if theirs[:2] == ours[:2] and np.allclose(theirs[2:], ours[2:], rtol=0.15):
+            print(f"{peer} agrees: {ours[0]:,} records, {ours[1]:,} clicks.")
+        else:
+            faults.append(f"{peer} wrote {theirs}, and Recordmill wrote {ours}.")
+    if faults:
+        raise SystemExit("\n".join(faults))
 
 
 def main() -> None:
