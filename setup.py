@@ -15,7 +15,7 @@ setup(
     python_requires=">=3.11,<3.14",
     packages=find_packages(include=["pipeline*", "transforms*"]),
     package_data={
-        "pipeline": ["requirements.txt", "profile/*.html", "sample/*.csv", "sample/*.yaml"]
+        "pipeline": ["requirements.txt", "report/*.html", "sample/*.csv", "sample/*.yaml"]
     },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
@@ -37,5 +37,5 @@ setup(
             "tensorflow-datasets",
         ]
     },
-    entry_points={"console_scripts": ["recordmill = pipeline.commands:main"]},
+    entry_points={"console_scripts": ["recordmill = pipeline.cli:main"]},
 )

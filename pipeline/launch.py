@@ -1,33 +1,33 @@
-"""Prepares a job from a config, and runs it."""
+"""Makes a job of a config, and runs it."""
 
 import contextlib
-import hashlib
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import apache_beam as beam
 from apache_beam.io.filesystem import BeamIOError
 
-from pipeline import errors, inference, storage
-from pipeline.config import loading, rendering
+from pipeline import errors, paths
 from pipeline.config.model import Config
-from pipeline.job import Mill
+from pipeline.context import Context
+from pipeline.fit.result import release_graph
+from pipeline.fit.user_function import function_of
+from pipeline.formats import readers, sources
+from pipeline.job import BuildDataset
 from pipeline.output import swap, workspace
-from pipeline.output.manifest import Manifest, files_of
+from pipeline.output.manifest import Manifest
 from pipeline.output.staging import Staging
-from pipeline.plan import Plan
-from pipeline.readers import sources
-from pipeline.readers.sources import Source
-from pipeline.runners import Runner
-from pipeline.stages import graph
-from pipeline.stages.context import Context, Sizes, function_of
-from pipeline.stages.read import Read
-from transforms.user import UserFunction
+from pipeline.planning import fingerprints, inference
+from pipeline.planning.plan import Plan
+from pipeline.prepare.reading.read import Read
+from pipeline.runtime import storage
+from pipeline.runtime.exchange import Exchange, Sizes
+from pipeline.runtime.runners import Runner
 
 _EXPANSION = 8
-"""How much larger than its file a compressed or binary input is taken to be."""
+"""How much larger than its file a compressed input is taken to be."""
 
 
 @dataclass(frozen=True)
@@ -40,58 +40,66 @@ class Launch:
 
     runner: Runner
     context: Context
-    sources: Sequence[Source]
     resolved: inference.Resolved
     finished: Manifest | None
+
+    @classmethod
+    def of(
+        cls, config: Config, output: str, runner: Runner, *, overwrite: bool, sizes: Sizes = Sizes()
+    ) -> "Launch":
+        """Infers what the config leaves out, and checks all that can be checked before the job."""
+        output, patterns = paths.folder_at(output), [one for *_, one in config.input.patterns]
+        runner.check([output, config.transform_from or "", *patterns])
+        with plain_errors():
+            resolved = inference.resolve(config, sources.find(config.input, output))
+            plan, found = Plan.of(resolved.config), resolved.sources
+            _check_files_of_ops(plan, runner)
+            function = function_of(plan)
+            run = workspace.new_run(held=not runner.is_service)
+            staging = Staging(
+                output, run, overwrite, fingerprints.of_request(plan, found, function)
+            )
+            context = Context(
+                plan,
+                fingerprints.of_stages(plan, found, function),
+                staging,
+                Exchange(runner.scratch(output, staging.folder), sizes, _input_bytes(resolved)),
+                function,
+                runner.workers,
+                tuple(resolved.warnings),
+            )
+            workspace.recover(output)
+            finished = _up_to_date(context)
+            if not finished:
+                swap.check_replaceable(staging)
+        return cls(runner, context, resolved, finished)
+
+    @property
+    def job(self) -> beam.PTransform:
+        """The whole job, from the list of files to the manifest."""
+        read = Read(self.context, self.resolved.sources)
+        return "Recordmill" >> (read | BuildDataset(self.context))
 
     def run(self) -> Manifest:
         """Runs the job to its end."""
         if self.finished:
             return self.finished
         staging = self.context.staging
-        with plain_errors(), workspace.claimed(staging, self.context.spool.folder):
+        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder):
             try:
-                with self.runner.started(self._job()) as result:
+                with self.runner.started(self.job) as result:
                     state = result.wait_until_finish()
             finally:
-                graph.release()
-            if not (manifest := swap.current(staging.output)):
+                release_graph()
+            manifest = swap.current(staging.output)
+            if not manifest:
                 raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
 
     def submit(self) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
-        with plain_errors(), self.runner.started(self._job()) as result:
+        with plain_errors(), self.runner.started(self.job) as result:
             return result.job_id() if result.has_job else None
-
-    def _job(self) -> beam.PTransform:
-        return "Recordmill" >> (Read(self.context, self.sources) | Mill(self.context))
-
-
-def prepare(
-    config: Config, output: str, runner: Runner, *, overwrite: bool, sizes: Sizes = Sizes()
-) -> Launch:
-    """Infers what the config leaves out, and checks all that can be checked before the job."""
-    output = loading.absolute(output).rstrip("/")
-    runner.check([output, config.transform_from or "", *(one for *_, one in config.input.patterns)])
-    with plain_errors():
-        found = sources.find(config.input, output)
-        resolved = inference.resolve(config, found)
-        plan, found = Plan.of(resolved.config), resolved.sources
-        for model in filter(None, (getattr(one.ops[0], "model", "") for one in plan.features)):
-            runner.check([model])
-            if not (plan.config.transform_from or storage.exists(model)):
-                raise errors.ConfigError(f"There is no SentencePiece model {model}.")
-        function = function_of(plan)
-        run = workspace.new_run(held=not runner.is_service)
-        staging = Staging(output, run, overwrite, _fingerprint(plan.config, found, function))
-        workspace.recover(output)
-        if not (finished := _up_to_date(staging)):
-            swap.check_replaceable(staging)
-    size = sum(one.size * (1 if _is_plain(one, plan) else _EXPANSION) for one in found)
-    warnings = tuple(resolved.warnings)
-    context = Context(plan, staging, runner.spool(staging), size, sizes, warnings, function)
-    return Launch(runner, context, found, resolved, finished)
 
 
 @contextlib.contextmanager
@@ -128,22 +136,29 @@ def _plain(error: Exception) -> errors.Error | None:
     return errors.DataError(f"The storage failed: {message.splitlines()[0][:500]}")
 
 
-def _is_plain(source: Source, plan: Plan) -> bool:
-    return not source.compression and plan.config.input.format != "parquet"
+def _check_files_of_ops(plan: Plan, runner: Runner) -> None:
+    runner.check(plan.dag.files)
+    for path in [] if plan.config.transform_from else plan.dag.files:
+        if not storage.exists(path):
+            raise errors.ConfigError(f"features: there is no file {path}.")
 
 
-def _fingerprint(config: Config, found: Sequence[Source], function: UserFunction | None) -> str:
-    graph = swap.finished(config.transform_from)["run"] if config.transform_from else function
-    return hashlib.sha256(repr((rendering.settings_of(config), found, graph)).encode()).hexdigest()
+def _input_bytes(resolved: inference.Resolved) -> int:
+    reader = readers.reader_for(resolved.config.input)
+    return sum(
+        source.size * (_EXPANSION if source.compression or reader.is_compressed else 1)
+        for source in resolved.sources
+    )
 
 
-def _up_to_date(staging: Staging) -> Manifest | None:
+def _up_to_date(context: Context) -> Manifest | None:
+    staging = context.staging
     manifest = swap.current(staging.output)
-    if staging.overwrite or not manifest or manifest["fingerprint"] != staging.fingerprint:
+    if staging.overwrite or not manifest or manifest.fingerprint != staging.fingerprint:
         return None
     sizes = {name: file.size for name, file in storage.tree(staging.output).items()}
-    for path, entry in files_of(manifest).items():
-        if sizes.get(path) != entry["bytes"]:
+    for path, entry in manifest.all_files.items():
+        if sizes.get(path) != entry.bytes:
             raise errors.DataError(
                 f"{storage.join(staging.output, path)} is missing or changed. Give `--overwrite` to"
                 " build the output again."

@@ -2,7 +2,7 @@
 
 import sys
 
-from pipeline.commands import main
+from pipeline.cli import main
 
 if __name__ == "__main__":
     main(["run", *sys.argv[1:]])

@@ -26,3 +26,26 @@ def data():
     if not (folder := os.environ.get("RECORDMILL_DATA")):
         pytest.skip("RECORDMILL_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def extended(monkeypatch):
+    """Adds each file of tests/extensions by one line in its table."""
+    from pipeline.formats.encodings import ENCODINGS
+    from pipeline.formats.readers import FORMATS
+    from pipeline.splits import METHODS
+    from tests.extensions import first_word, fixed_width, largest, relative_length, tagged
+    from transforms.ops import OPS
+
+    monkeypatch.setitem(OPS, "first_word", first_word.FirstWord)
+    monkeypatch.setitem(OPS, "relative_length", relative_length.RelativeLength)
+    monkeypatch.setitem(METHODS, "largest", largest.LargestLast)
+    monkeypatch.setitem(FORMATS, "fixed", fixed_width.FixedWidth)
+    monkeypatch.setitem(ENCODINGS, "tagged", tagged.Tagged())
+
+
+@pytest.fixture(autouse=True)
+def only_job_tests_run_jobs(request, monkeypatch):
+    if "jobs" not in request.path.parts:
+        refuse = lambda *_: pytest.fail("A test that runs a job belongs in tests/jobs.")  # noqa: E731
+        monkeypatch.setattr("apache_beam.Pipeline.run", refuse)

@@ -12,14 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 import pipeline
-from pipeline import inference, launch, readers
+from pipeline import launch
 from pipeline.config import loading
-from pipeline.plan import Plan
-from pipeline.readers import sources
-from pipeline.readers.lines import LineReader
-from pipeline.runners import Runner
-from pipeline.stages.context import Sizes
-from pipeline.stages.sift import sift
+from pipeline.formats import readers, sources
+from pipeline.formats.readers.lines import LineReader
+from pipeline.planning import inference
+from pipeline.planning.plan import Plan
+from pipeline.prepare.reading.validate import validate
+from pipeline.runtime.exchange import Sizes
+from pipeline.runtime.runners import Runner
 from transforms.lazy import tf, tft
 
 ROOT = Path(__file__).parents[1]
@@ -86,11 +87,11 @@ def checksums(manifest):
     return {one["path"]: one["sha256"] for s in manifest["splits"].values() for one in s["shards"]}
 
 
-def mill(folder, files=None, *, to=None, flags=(), sizes=Sizes(), overwrite=False, **config):
+def run_job(folder, files=None, *, to=None, flags=(), sizes=Sizes(), overwrite=False, **config):
     """Runs the real Beam job."""
     output = to or Path(tempfile.mkdtemp(prefix="output", dir=folder))
     settings, runner = configured(folder, files, config), Runner.from_flags(flags)
-    launch.prepare(settings, str(output), runner, overwrite=overwrite, sizes=sizes).run()
+    launch.Launch.of(settings, str(output), runner, overwrite=overwrite, sizes=sizes).run()
     return Output(output)
 
 
@@ -115,7 +116,9 @@ def read(folder, files, *, block_bytes=2**20, **config):
     plan = Plan.of(resolved.config)
     reader = readers.reader_for(plan.config.input, list(plan.columns))
     parts = [
-        sift(cells, plan) for one in resolved.sources for cells in _cells(reader, one, block_bytes)
+        validate(cells, plan)
+        for one in resolved.sources
+        for cells in _cells(reader, one, block_bytes)
     ]
     values = pa.concat_tables(part.values for part in parts).to_pydict()
     return Reading(

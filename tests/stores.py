@@ -52,7 +52,7 @@ def s3():
 @pytest.fixture(params=["gcs", "s3"])
 def store(request):
     """A new prefix on each store, which `pipeline.storage` is set up to reach."""
-    from pipeline.runners import Runner
+    from pipeline.runtime.runners import Runner
 
     found = request.getfixturevalue(request.param)
     Runner.from_flags(found.flags)

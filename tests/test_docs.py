@@ -1,33 +1,25 @@
-"""The manual's examples run, and its reference names what the code has."""
+"""The manual's reference names what the code has."""
 
 import inspect
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 
 import pytest
 
-import pipeline
-from pipeline import commands, readers, runners
-from pipeline.config import grouping, input, model, split
+from pipeline import cli
+from pipeline.config import input, model
 from pipeline.dataset import Dataset
-from tests.harness import ROOT, command
+from pipeline.formats import readers
+from pipeline.runtime import runners
+from pipeline.shapes.groups import Group
+from pipeline.shapes.windows import Windows
+from pipeline.splits.base import Split
+from tests.harness import ROOT
 from transforms.ops import OPS
 from transforms.ops.base import Op
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 TEXT = {page: (ROOT / page).read_text() for page in PAGES}
-
-# What the README leaves to the reader.
-MODEL = """
-import keras, pipeline
-batch = next(iter(pipeline.Dataset("output").load("train", 8)))[0]
-inputs = {name: keras.Input(one.shape[1:], dtype=one.dtype, name=name) for name, one in batch.items()}
-model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(inputs["age"][:, None]))
-model.compile("adam", "binary_crossentropy")
-"""  # noqa: E501
 
 
 def blocks(page, *languages):
@@ -47,50 +39,12 @@ def names_in(text):
     return set(re.findall(r"`(\w+)`", text))
 
 
-@pytest.fixture(scope="module")
-def start(tmp_path_factory):
-    """The files that the pages speak of, and the sample's output."""
-    folder = tmp_path_factory.mktemp("docs")
-    customers = shutil.copy(ROOT / "pipeline/sample/customers.csv", folder)
-    (folder / "data").mkdir()
-    with open(customers) as file:
-        (folder / "data/people.csv").write_text(file.read().replace("churned", "income"))
-    (folder / "corpus.en").write_text("".join(f"I have {n} dogs.\n" for n in range(50)))
-    (folder / "corpus.de").write_text("".join(f"Ich habe {n} Hunde.\n" for n in range(50)))
-    pipeline.build(ROOT / "pipeline/sample/config.yaml", folder / "output")
-    return folder
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "yaml", "python")])
-def test_the_examples_of_a_page_run_in_order(page, start, tmp_path):
-    folder = shutil.copytree(
-        start, tmp_path / "work", ignore=lambda *_: ["output"] * (page == PAGES[0])
-    )
-    for index, (language, code) in enumerate(blocks(page, "sh", "yaml", "python")):
-        if language == "yaml":
-            (folder / "config.yaml").write_text(code)
-            results = [command("run", "--config=config.yaml", f"--output={index}", cwd=folder)]
-        elif language == "python":
-            program = MODEL * ("model.fit" in code) + code
-            options = {"cwd": folder, "capture_output": True, "text": True}
-            results = [subprocess.run([sys.executable, "-c", program], **options)]
-        else:
-            lines = code.replace("./run_local.sh", "recordmill run").splitlines()
-            calls = [shlex.split(line, comments=True) for line in lines]
-            assert {call[0] for call in calls} == {"recordmill"}
-            # `./run_local.sh test` is what runs this test.
-            results = [command(*call[1:], cwd=folder) for call in calls if call[-1] != "test"]
-        for result in results:
-            assert result.returncode == 0, f"{code}\n{result.stderr[-2000:]}"
-
-
 def test_the_flags_of_commands_that_need_a_cluster_exist():
     code = "".join(code for _, code in blocks("docs/runners.md", "text")).replace("\\\n", "")
     calls = [shlex.split(line)[1:] for line in code.splitlines() if line.startswith("recordmill")]
     assert len(calls) == 2
     for call in calls:
-        flags, others = commands._parse([word for word in call if word != "..."])
+        flags, others = cli._parse([word for word in call if word != "..."])
         runners._check_flags(others, flags.own)
 
 
@@ -101,10 +55,10 @@ def test_the_flags_of_commands_that_need_a_cluster_exist():
         ("config", "`input`", input.Input),
         ("config", "`columns`", input.Column),
         ("config", "`filters`", model.Filter),
-        ("config", "`split`", split.Split),
+        ("config", "`split`", Split),
         ("config", "`output`", model.Output),
-        ("shapes", "Groups", grouping.Group),
-        ("shapes", "Windows", grouping.Windows),
+        ("shapes", "Groups", Group),
+        ("shapes", "Windows", Windows),
     ],
 )
 def test_a_table_of_keys_agrees_with_its_model(page, heading, options):

@@ -6,9 +6,10 @@ seconds that these imports take.
 
 import importlib
 import threading
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
+
+import wrapt
 
 _turn = threading.Lock()
 
@@ -19,18 +20,8 @@ def import_in_turn(name: str) -> ModuleType:
         return importlib.import_module(name)
 
 
-class _LazyModule:
-    def __init__(self, name: str, load: Callable[[str], ModuleType]) -> None:
-        self._name, self._load = name, load
-
-    def __getattr__(self, attribute: str) -> Any:
-        if attribute.startswith("_"):  # Picklers and test runners probe every global they meet.
-            raise AttributeError(attribute)
-        return getattr(self._load(self._name), attribute)
-
-
-tf: Any = _LazyModule("tensorflow", importlib.import_module)
-tft: Any = _LazyModule("tensorflow_transform", import_in_turn)
-tf_text: Any = _LazyModule("tensorflow_text", import_in_turn)
+tf: Any = wrapt.lazy_import("tensorflow")
+tft: Any = wrapt.LazyObjectProxy(lambda: import_in_turn("tensorflow_transform"))
+tf_text: Any = wrapt.LazyObjectProxy(lambda: import_in_turn("tensorflow_text"))
 
 Tensor = Any

@@ -2,9 +2,28 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any, Self
 
 import pydantic
+
+
+def as_list(value: Any) -> Any:
+    """Lets a config give one string where a list of them is expected."""
+    return [value] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(as_list)]
+
+
+def one_of(table: Iterable[str]) -> pydantic.AfterValidator:
+    """Makes a field take only the keys of a table, as that is when a config is read."""
+
+    def check(name: str) -> str:
+        if name not in table:
+            raise ValueError(f"unknown value {name!r}. {suggest(name, table)}")
+        return name
+
+    return pydantic.AfterValidator(check)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -30,3 +49,7 @@ class Options(pydantic.BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
         return data
+
+    def changed(self, **changes: Any) -> Self:
+        """Returns a copy with some fields replaced. They are not checked again."""
+        return self.model_copy(update=changes)

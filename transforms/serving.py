@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from transforms.columns import ColumnType, RawColumn
+from transforms.column_types.base import ColumnType
+from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
-from transforms.restoring import restored
-from transforms.saved import SavedGraph
+from transforms.saved.loading import SavedGraph
+from transforms.stored import StoredFeatures, decoded
 from transforms.tensors import in_shape
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
@@ -23,7 +24,7 @@ def padded(features: dict[str, Tensor]) -> dict[str, Tensor]:
 def save(
     graph: SavedGraph,
     columns: Mapping[str, RawColumn],
-    features: Mapping[str, Mapping[str, Any]],
+    features: StoredFeatures,
     path: str,
     head: Head = padded,
     tracked: Sequence[Any] = (),
@@ -43,7 +44,7 @@ def save(
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
         outputs = graph(raw)
-        return head(restored({name: outputs[name] for name in features}, features))
+        return head(decoded({name: outputs[name] for name in features}, features))
 
     def from_tensors(*given: Tensor) -> dict[str, Tensor]:
         pairs = zip(needed, given, strict=True)
@@ -110,15 +111,14 @@ def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
     """A request pads each list to the longest with missing values."""
     if not column.is_ragged:
         return values
-    is_float = values.dtype.is_floating
-    present = ~tf.math.is_nan(values) if is_float else values != column.missing_value
+    present = ~column.type.is_missing(values)
     present = tf.reduce_any(present, list(range(2, values.shape.rank)))
     ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
     return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
 
 
 def _parser(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
-    if (column := RawColumn("", kind, shape=shape)).is_ragged:
-        return tf.io.RaggedFeature(column.dtype, row_splits_dtype=tf.int64)
-    default = tf.constant(column.missing_value, column.dtype, shape)
+    if None in shape:
+        return tf.io.RaggedFeature(kind.dtype, row_splits_dtype=tf.int64)
+    default = tf.constant(kind.missing_value, kind.dtype, shape)
     return tf.io.FixedLenFeature(shape, default.dtype, default)

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from transforms.columns import MISSING
+from transforms import arrays
+from transforms.column_types.base import MISSING_BY_DTYPE
+from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 
 
@@ -37,6 +39,7 @@ class Lists:
         return Lists(self.items[positions], bounds)
 
     def rows(self) -> NDArray[np.object_]:
+        """Returns an array of arrays."""
         return np.fromiter(np.split(self.items, self.bounds[1:-1]), object, len(self))
 
 
@@ -45,12 +48,11 @@ Values = NDArray[Any] | Lists
 
 def from_arrow(array: pa.Array | pa.ChunkedArray, spec: Any) -> Tensor:
     """Returns a column as the raw tensor of `spec`. Arrow holds a matrix as one flat list."""
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    array = arrays.flat(array)
     if not pa.types.is_list(array.type):
-        return _flat(array)
+        return from_flat(array)
     is_ragged = isinstance(spec, tf.RaggedTensorSpec)
-    items = tf.reshape(_flat(array.flatten()), [-1, *spec.shape[1 + is_ragged :]])
+    items = tf.reshape(from_flat(array.flatten()), [-1, *spec.shape[1 + is_ragged :]])
     if not is_ragged:
         return items
     offsets = array.offsets.to_numpy().astype(np.int64)
@@ -64,6 +66,7 @@ def as_bits(array: pa.Array) -> pa.Array:
 
 
 def to_numpy(values: Tensor) -> Values:
+    """Returns a dense tensor as an array, and a ragged or sparse one as `Lists`."""
     if isinstance(values, tf.SparseTensor):
         values = tf.RaggedTensor.from_sparse(values)
     if isinstance(values, tf.RaggedTensor):
@@ -87,23 +90,41 @@ def in_shape(parsed: Tensor, shape: Sequence[Any]) -> Tensor:
 
 
 def row_count(values: Tensor) -> Tensor:
+    """Returns the size of a dense or ragged batch."""
     return values.nrows() if isinstance(values, tf.RaggedTensor) else tf.shape(values, tf.int64)[0]
 
 
 def all_missing(spec: Any, rows: Tensor) -> Tensor:
-    missing = tf.constant(MISSING[spec.dtype.name], spec.dtype)
+    """Returns a raw tensor for a column that was left out."""
+    missing = tf.constant(MISSING_BY_DTYPE[spec.dtype.name], spec.dtype)
     if isinstance(spec, tf.RaggedTensorSpec):
         items = tf.fill([0, *spec.shape[2:]], missing)
         return tf.RaggedTensor.from_row_splits(items, tf.zeros([rows + 1], tf.int64))
     return tf.fill(tf.stack([rows, *spec.shape[1:]]), missing)
 
 
-def _flat(array: pa.Array) -> Tensor:
+def marked(ids: Tensor, fitted: FittedValues, *, start: bool, end: bool) -> Tensor:
+    """Puts the start and end marks around each row of ragged ids."""
+
+    def mark(name: str) -> Tensor:
+        return tf.fill([ids.nrows(), 1], tf.constant(fitted[name], tf.int64))
+
+    before, after = [mark("start_id")] if start else [], [mark("end_id")] if end else []
+    return tf.concat([*before, ids, *after], axis=1)
+
+
+def to_arrow(vector: Tensor) -> pa.Array:
+    """Returns a vector of numbers or of text."""
+    return pa.array(vector.numpy(), pa.string() if vector.dtype == tf.string else None)
+
+
+def from_flat(array: pa.Array) -> Tensor:
+    """Returns Arrow values that are no lists as a vector."""
     if pa.types.is_dictionary(array.type):
         if len(array.dictionary) >= len(array):
-            return _flat(array.dictionary_decode())
+            return from_flat(array.dictionary_decode())
         # A string reaches TensorFlow only as a Python object, so only distinct ones go that way.
-        return tf.gather(_flat(array.dictionary), array.indices.to_numpy())
+        return tf.gather(from_flat(array.dictionary), array.indices.to_numpy())
     if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
         return tf.constant(array.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)
     return tf.constant(as_bits(array).to_numpy())

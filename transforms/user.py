@@ -7,7 +7,7 @@ import types
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from transforms.columns import RawColumn, as_text
+from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.options import suggest
 
@@ -32,10 +32,7 @@ class UserFunction:
         if self.name not in names:
             functions = [name for name, value in names.items() if callable(value)]
             raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
-        cleaned = {
-            one.name: as_text(one, inputs[one.name]) if one.type == "string" else inputs[one.name]
-            for one in self.columns
-        }
+        cleaned = {one.name: one.cleaned_tensor(inputs[one.name]) for one in self.columns}
         outputs = dict(names[self.name](cleaned))
         if self.label and self.label not in outputs:
             raise ValueError(f"it must return the label, under the name {self.label!r}")

@@ -23,7 +23,7 @@ trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
 purelib='import sysconfig; print(sysconfig.get_path("purelib"))'
 site=$("$work/workers/bin/python" -c "$purelib")
 "$python" -c "$purelib" >"$site/dependencies.pth"
-wheel=$("$python" -c 'import pathlib, sys; from pipeline import shipping
+wheel=$("$python" -c 'import pathlib, sys; from pipeline.runtime import shipping
 print(shipping.build_wheel(pathlib.Path(sys.argv[1])))' "$work")
 "$python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$site" "$wheel"
 

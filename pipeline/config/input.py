@@ -6,16 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from transforms.columns import ColumnType
-from transforms.options import Options
+from transforms.column_types import TYPES
+from transforms.column_types.base import ColumnType
+from transforms.options import Names, Options, as_list, one_of
 
 MAX_COLUMNS = 20_000
 MAX_CELL_ITEMS = 2**23
 MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "?")
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _spelt(value: Any) -> Any:
@@ -25,9 +22,8 @@ def _spelt(value: Any) -> Any:
     return "null" if value is None else value
 
 
-Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(_as_list)]
 Spelling = Annotated[str, pydantic.BeforeValidator(_spelt)]
-Spellings = Annotated[tuple[Spelling, ...], pydantic.BeforeValidator(_as_list)]
+Spellings = Annotated[tuple[Spelling, ...], pydantic.BeforeValidator(as_list)]
 
 
 class Conventions(Options):
@@ -101,13 +97,14 @@ class Input(Conventions):
 
     @property
     def is_split(self) -> bool:
+        """Whether the files are split already."""
         return bool(self.splits)
 
 
 class Column(Conventions):
     """One column. A bare type stands for `{type: ...}`, and a type of None is inferred."""
 
-    type: ColumnType | None = None
+    type: Annotated[str, one_of(TYPES)] | None = None
     format: str | None = None
     replace: dict[Spelling, Spelling] = pydantic.Field({})
     separator: str | None = pydantic.Field(None, min_length=1)
@@ -121,7 +118,7 @@ class Column(Conventions):
 
     @pydantic.model_validator(mode="after")
     def _check_format(self) -> Self:
-        if self.format and self.type != "timestamp":
+        if self.format and not self.column_type.is_time:
             raise ValueError("`format` needs `type: timestamp`")
         if self.format and "%" not in self.format and self.format not in ("epoch", "epoch_ms"):
             raise ValueError("`format` is epoch, epoch_ms, or a pattern such as %d/%m/%Y")
@@ -133,22 +130,29 @@ class Column(Conventions):
             raise ValueError("only the first size of a `shape` may be null")
         if math.prod(filter(None, self.row_shape)) > MAX_CELL_ITEMS:
             raise ValueError(f"a `shape` may hold {MAX_CELL_ITEMS:,} values at most")
-        if self.type == "image" and self.row_shape:
+        if self.column_type.is_file and self.row_shape:
             raise ValueError("a cell holds one image. `group` makes a list of several")
-        if self.path and (self.type != "image" or self.path.count("{}") != 1):
+        if self.path and (not self.column_type.is_file or self.path.count("{}") != 1):
             raise ValueError("`path` is for an image, and has {} for the cell: images/{}.jpg")
         return self
 
     @property
+    def column_type(self) -> ColumnType:
+        """What `type` names. Until that is known, the cells are strings."""
+        return TYPES[self.type or "string"]
+
+    @property
     def row_shape(self) -> tuple[int | None, ...]:
+        """The shape of one row's value, which is empty unless that is a list."""
         return self.shape or ((None,) if self.separator else ())
 
     @property
     def item(self) -> Self:
         """The column of a list's items."""
-        return self.model_copy(update={"separator": None, "shape": None})
+        return self.changed(separator=None, shape=None)
 
     def path_of(self, cell: str) -> str:
+        """Returns the path of the file that a cell names."""
         return (self.path or "{}").replace("{}", cell)
 
     def under(self, shared: Conventions) -> Self:

@@ -10,8 +10,10 @@ import pydantic
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 
+from pipeline import paths
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
+from transforms.ops import file_options
 from transforms.options import suggest
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -33,7 +35,8 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
     if source is None or isinstance(source, Mapping):
         settings = copy.deepcopy(dict(source or {}))
     else:
-        settings = _read(path := os.fspath(source))
+        path = os.fspath(source)
+        settings = _read(path)
         _anchor(settings, posixpath.dirname(path))
     for key, value in overrides:
         _override(settings, key, value)
@@ -41,7 +44,13 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
     return validate(settings)
 
 
+def from_yaml(text: bytes, where: str) -> Config:
+    """Returns the config that an output has kept, whose paths are absolute already."""
+    return validate(parse_yaml(text, where))
+
+
 def validate(settings: Mapping[str, Any]) -> Config:
+    """Returns the config, or raises a ConfigError that lists its first few faults."""
     try:
         return Config.model_validate(settings)
     except pydantic.ValidationError as error:
@@ -50,6 +59,7 @@ def validate(settings: Mapping[str, Any]) -> Config:
 
 
 def parse_yaml(text: str | bytes, where: str) -> Any:
+    """Returns plain data, or raises a ConfigError that starts with `where`."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
@@ -60,17 +70,10 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
         raise ConfigError(f"{where}{line}: {getattr(error, 'problem', None) or error}") from None
 
 
-def absolute(path: str, folder: str = "") -> str:
-    if "://" in path:
-        return path
-    path = posixpath.join(folder, os.path.expanduser(path))
-    return path if "://" in path else os.path.abspath(path)
-
-
 def _read(path: str) -> dict[str, Any]:
     try:
         if "://" in path:
-            from pipeline import storage  # Beam takes seconds to import.
+            from pipeline.runtime import storage  # Beam takes seconds to import.
 
             text = storage.read(path)
         else:
@@ -78,7 +81,8 @@ def _read(path: str) -> dict[str, Any]:
                 text = file.read()
     except OSError as error:
         raise ConfigError(f"Cannot read the config {path}: {error.strerror or error}.") from None
-    if not isinstance(settings := parse_yaml(text, path) or {}, dict):
+    settings = parse_yaml(text, path) or {}
+    if not isinstance(settings, dict):
         raise ConfigError(f"{path} must hold keys such as `input` and `features`.")
     return settings
 
@@ -89,15 +93,16 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
             return {name: anchored(value) for name, value in files.items()}
         if isinstance(files, list | tuple):
             return [anchored(value) for value in files]
-        return absolute(str(files), folder) if isinstance(files, str | os.PathLike) else files
+        return paths.absolute(str(files), folder) if isinstance(files, str | os.PathLike) else files
 
-    if isinstance(section := settings.get("input"), dict) and "files" in section:
+    section = settings.get("input")
+    if isinstance(section, dict) and "files" in section:
         section["files"] = anchored(section["files"])
     features = settings.get("features")
     for chain in features.values() if isinstance(features, dict) else ():
         for op in chain if isinstance(chain, list) else [chain]:
-            if isinstance(op, dict) and "model" in op:
-                op["model"] = anchored(op["model"])
+            for key in file_options() & op.keys() if isinstance(op, dict) else ():
+                op[key] = anchored(op[key])
     for key in settings.keys() & {"preprocessing_fn", "transform_from"}:
         settings[key] = anchored(settings[key])
 

@@ -4,12 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from pipeline.config.grouping import Group, Windows
-from pipeline.config.input import MAX_COLUMNS, Column, Input, Names, Spellings
-from pipeline.config.split import Split, check_names
+from pipeline.config.input import MAX_COLUMNS, Column, Input, Spellings
+from pipeline.formats.encodings import ENCODINGS
+from pipeline.shapes import SHAPES, shape_in
+from pipeline.shapes.base import Shape
+from pipeline.shapes.groups import Group
+from pipeline.shapes.windows import Windows
+from pipeline.splits import parse_split
+from pipeline.splits.base import Split, check_names
+from transforms.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
-from transforms.options import Options
+from transforms.options import Names, Options, one_of
 
 
 def _chain(value: Any) -> tuple[Op, ...]:
@@ -17,9 +23,12 @@ def _chain(value: Any) -> tuple[Op, ...]:
 
 
 Chain = Annotated[tuple[pydantic.SerializeAsAny[Op], ...], pydantic.BeforeValidator(_chain)]
+SplitMethod = Annotated[pydantic.SerializeAsAny[Split], pydantic.BeforeValidator(parse_split)]
 
 
 class Label(Options):
+    """The column to predict. A bare name stands for `{column: ...}`."""
+
     column: str
     classes: Spellings | None = pydantic.Field(None, min_length=1)
     ordered: bool = False
@@ -52,7 +61,19 @@ class Filter(Options):
     unit: Literal["words", "chars"] = "words"
 
     @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [self.column, self.to] if self.to else [self.column]
+
+    @property
+    def operands(self) -> list[object]:
+        """The values with which it compares its column."""
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        return [*bounds, *(self.one_of or ()), *(self.none_of or ())]
+
+    @property
     def measures_text(self) -> bool:
+        """Whether it has a condition on lengths."""
         return (self.min_length, self.max_length, self.max_ratio) != (None, None, None)
 
     @pydantic.model_validator(mode="after")
@@ -65,13 +86,17 @@ class Filter(Options):
 
 
 class Output(Options):
-    format: Literal["example", "sequence_example", "elwc"] = "example"
+    """How the records are stored."""
+
+    format: Annotated[str, one_of(ENCODINGS)] = "example"
     num_shards: int | None = pydantic.Field(None, ge=1, le=99_999)
     compression: Literal["gzip"] | None = None
     shuffle: bool = True
 
 
 class Config(Options):
+    """All sections. `docs/config.md` describes each key."""
+
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
     label: Label | None = None
@@ -80,7 +105,7 @@ class Config(Options):
     transform_from: str | None = None
     filters: tuple[Filter, ...] = ()
     dedupe: bool | Names = False
-    split: Split = pydantic.Field(default_factory=Split)
+    split: SplitMethod = pydantic.Field(default_factory=lambda: parse_split({}))
     group: Group | None = None
     windows: Windows | None = None
     output: Output = pydantic.Field(default_factory=Output)
@@ -88,35 +113,29 @@ class Config(Options):
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _split_windows_by_time(cls, data: Any) -> Any:
-        windows, split = data.get("windows"), data.get("split") or {}
-        if not (isinstance(windows, dict) and isinstance(split, dict)) or "key" in split:
+    def _split_as_the_shape_says(cls, data: Any) -> Any:
+        given, options = data.get("split") or {}, data.get("input")
+        try:
+            shape = shape_in(data)
+        except pydantic.ValidationError:  # Its own field reports that, under its key.
             return data
-        is_split = isinstance(data.get("input"), dict) and isinstance(
-            data["input"].get("files"), dict
-        )
-        if (is_split and not split) or split.get("method", "time") != "time":
+        if not isinstance(given, dict):
             return data
-        order = windows.get("order_by") or "order_by"
-        column = order[0] if isinstance(order, list | tuple) else order
-        return {**data, "split": {"method": "time", "column": column, **split}}
+        files_are_split = isinstance(options, dict) and isinstance(options.get("files"), dict)
+        settings = shape.split_settings(given, files_are_split=files_are_split)
+        return data if settings == given else {**data, "split": settings}
 
     @pydantic.model_validator(mode="after")
-    def _check_grouping(self) -> Self:
-        if self.group and self.windows:
-            raise ValueError("give `group` or `windows`, not both")
-        if self.output.format == "elwc" and not (self.group or self.transform_from):
-            raise ValueError("the format elwc needs a `group`, such as {by: qid}")
-        if (windows := self.windows) and (
-            self.split.ratios or self.split.cuts or not self.input.is_split
-        ):
-            by_time = self.split.method == "time" and self.split.column == windows.order_by[0]
-            by_series = self.split.key and set(self.split.key) <= set(windows.series)
-            if not (by_time or by_series or self.split.method == "column"):
-                raise ValueError(
-                    "`windows` overlap, so split them by the time of `order_by`, by a `key` of"
-                    " `series`, or by a column"
-                )
+    def _check_shape(self) -> Self:
+        if len(self.grouping) > 1:
+            raise ValueError(f"give {' or '.join(f'`{key}`' for key in self.grouping)}, not both")
+        is_ranking = ENCODINGS[self.output.format].is_ranking
+        if is_ranking and not (self.shape.record_key or self.transform_from):
+            raise ValueError(
+                f"the format {self.output.format} needs a `group`, such as {{by: qid}}"
+            )
+        if self.split.ratios or self.split.cuts or not self.input.is_split:
+            self.shape.check_split(self.split)
         return self
 
     @pydantic.model_validator(mode="after")
@@ -127,55 +146,63 @@ class Config(Options):
 
     @pydantic.model_validator(mode="after")
     def _check_given_splits(self) -> Self:
-        if not (files := self.input.splits):
+        files = self.input.splits
+        if not files:
             return self
-        check_names([*files, *self.split.shares, *(self.split.cuts or ())])
-        if self.split.method == "column":
-            raise ValueError("the files are split already, so `split.method: column` cannot apply")
+        check_names([*files, *self.split.names])
+        if self.split.names_splits:
+            method = self.split.method
+            raise ValueError(
+                f"the files are split already, so `split.method: {method}` cannot apply"
+            )
         if self.split.train not in files and not self.transform_from:
             raise ValueError(
                 f"`input.files` has no {self.split.train!r}. To fit on another split, name it in"
                 " `split.train`"
             )
-        carved = {*self.split.shares, *(self.split.cuts or ())} - {self.split.train}
+        carved = set(self.split.names) - {self.split.train}
         if both := sorted(carved & set(files)):
             raise ValueError(f"{both[0]!r} has files of its own, and `split` carves it out too")
-        if not carved and self.split.method != "hash":
+        if not carved and not self.split.is_stable:
             raise ValueError("the files are split already. Give `split.ratios` to divide train")
         return self
 
     @property
-    def grouping(self) -> Group | Windows | None:
-        return self.group or self.windows
+    def shape_key(self) -> str | None:
+        """The key under which the config makes one record of several rows, if it does."""
+        return next((key for key in SHAPES if getattr(self, key)), None)
 
     @property
-    def grouping_columns(self) -> list[str]:
-        """The columns that say which record a row belongs to, and where in it."""
-        return [*self.grouping.by, *self.grouping.order_by] if self.grouping else []
+    def shape(self) -> Shape:
+        """How rows become records."""
+        return getattr(self, self.shape_key) if self.shape_key else Shape()
 
     @property
-    def context_columns(self) -> list[str]:
-        """The columns that have one value for all rows of a record."""
-        return [*self.grouping.by, *self.grouping.context] if self.grouping else []
+    def grouping(self) -> dict[str, dict[str, Any]]:
+        """The shape as plain data, under its key."""
+        shapes = {key: getattr(self, key) for key in SHAPES if getattr(self, key)}
+        return {
+            key: one.model_dump(mode="json", exclude_defaults=True) for key, one in shapes.items()
+        }
 
     @property
-    def chains_by_column(self) -> list[tuple[str, tuple[Op, ...]]]:
-        """Each feature's chain, once for each column or other feature that it reads."""
-        return [
-            (source, chain)
-            for name, chain in (self.features or {}).items()
-            for source in getattr(chain[0], "columns", None)
-            or [next((op.column for op in chain if op.column), name)]
-        ]
+    def feature_sources(self) -> dict[str, tuple[str, ...]]:
+        """The columns or other features that each feature reads."""
+        return {name: source_names(name, chain) for name, chain in (self.features or {}).items()}
 
     @property
     def used_columns(self) -> list[str]:
         """The names by which any section but `columns` refers to a column."""
-        names = [name for name, _ in self.chains_by_column] + [one.column for one in self.filters]
+        names = [name for sources in self.feature_sources.values() for name in sources]
+        names += [rule.column for rule in self.filters]
         names += [self.label.column] if self.label else []
         names += [self.split.column] if self.split.column else []
-        names += [*self.grouping_columns, *self.context_columns]
+        names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
 
-    def changed(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+    def with_defaults(self) -> Self:
+        """Writes down the split's defaults, which must not change when the data does."""
+        if self.input.is_split and not self.split.ratios:
+            return self
+        default_key = self.shape.record_key or tuple(self.columns)
+        return self.changed(split=self.split.with_defaults(default_key))

@@ -26,6 +26,7 @@ def settings_of(config: Config) -> dict[str, Any]:
 
 
 def render(config: Config, comments: Comments | None = None) -> str:
+    """Returns the text of `config.yaml`."""
     document = CommentedMap()
     for section, value in settings_of(config).items():
         if not isinstance(value, dict):

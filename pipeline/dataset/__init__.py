@@ -31,25 +31,28 @@ class Dataset:
 
     @property
     def manifest(self) -> dict[str, Any]:
-        return self._files.manifest
+        """What `manifest.json` holds: counts, shards, features and fitted values."""
+        return self._files.manifest_json
 
     @property
     def class_names(self) -> list[str]:
         """The label's classes, by id."""
-        if (classes := self._files.classes) is None:
+        classes = self._files.classes
+        if classes is None:
             raise ConfigError("The label has no classes that are numbered from 0.")
         return classes
 
     @property
     def class_weights(self) -> dict[int, float]:
         """Weights that balance train's classes, for `model.fit(class_weight=...)`."""
-        names = self.class_names
-        weights = self.manifest["label"].get("class_weights", {})
+        names, label = self.class_names, self._files.manifest.label
+        weights = label.class_weights if label else {}
         return {index: weights.get(name, 1.0) for index, name in enumerate(names)}
 
     def vocabulary_size(self, feature: str) -> int:
         """Returns how many ids a feature has, which is an embedding's `input_dim`."""
-        if (size := self._files.feature(feature)["fitted"].get("size")) is None:
+        size = self._files.feature(feature).fitted.get("size")
+        if size is None:
             raise ConfigError(f"{feature!r} holds no ids.")
         return int(size)
 

@@ -1,32 +1,35 @@
 """Joins the graph and a Keras model into one SavedModel."""
 
-import functools
 from typing import Any
 
 from pipeline.dataset import padding
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
-from pipeline.records.specs import Features, in_records
+from pipeline.formats.encodings.base import in_records
 from transforms import serving, tensors
 from transforms.lazy import Tensor, tf
+from transforms.stored import StoredFeatures
 
 
 def invert(files: Files, name: str, values: Tensor) -> Tensor:
     """Undoes a feature's ops, from the last to the first."""
-    fitted = files.fitted(name := files.feature(name).get("past_of", name))
-    feature = next((one for one in files.plan.features if one.name == name), None)
-    if feature is None:
+    name = files.feature(name).past_of or name
+    ops = files.ops(name)
+    if not ops:
         raise ConfigError(f"{name!r} does not come from declared ops, so it has no inverse.")
     try:
-        return functools.reduce(lambda done, op: op.invert(done, fitted), feature.ops[::-1], values)
+        for op, fitted in reversed(ops):
+            values = op.invert(values, fitted)
     except NotImplementedError as error:
         raise ConfigError(f"{name!r} has no inverse: {error}.") from None
+    return values
 
 
 def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
     """Of grouped rows, a request holds those of one group, or of whole windows."""
-    features, is_ranking = _servable(files), files.manifest["record_format"] == "elwc"
-    if isinstance(declared := _declared_inputs(model), dict):
+    features, is_ranking = _servable(files), files.manifest.encoding.is_ranking
+    declared, shape = _declared_inputs(model), files.described.shape
+    if isinstance(declared, dict):
         lengths = {f"{name}_length": name for name in features}
         inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
         if lacking := sorted(inputs - set(features) - ({"mask"} if is_ranking else set())):
@@ -36,35 +39,35 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         features = {name: one for name, one in features.items() if name in inputs}
 
     def head(rows: dict[str, Tensor]) -> dict[str, Tensor]:
-        batch = _as_records(rows, features, files) if files.plan.config.grouping else rows
-        items = [name for name, one in features.items() if one.get("steps")]
+        batch = _as_records(rows, features, shape.request_rows) if shape.gathers else rows
+        items = [name for name, one in features.items() if one.steps]
         dense = padding.ranking_lists(batch, None, items) if is_ranking else padding.padded(batch)
         taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
         return _answer(files, model(taken, training=False), from_logits)
 
-    outputs = {one.get("past_of", name): one for name, one in features.items()}
-    serving.save(files.graph, files.plan.columns, outputs, path, head, _state_of(model))
+    outputs = {one.past_of or name: one for name, one in features.items()}
+    serving.save(files.graph, files.columns, outputs, path, head, _state_of(model))
 
 
-def _servable(files: Files) -> Features:
+def _servable(files: Files) -> StoredFeatures:
     """A forecast knows its label's past. Nothing else at serving time knows the label."""
-    label = files.plan.label
-    if files.plan.config.windows:
-        return {
-            name: one for name, one in files.manifest["features"].items() if name != files.label
-        }
-    given = [name for name in files.plan.columns if not label or name != label.column.name]
-    return {name: files.feature(name) for name in files.graph.outputs_of(given)}
+    features, label = files.manifest.features, files.manifest.label
+    if files.described.shape.serves_label_column:
+        return {name: one for name, one in features.items() if name != files.manifest.label_name}
+    given = [name for name in files.columns if not label or name != label.column]
+    return {name: features[name] for name in files.graph.outputs_of(given)}
 
 
-def _as_records(rows: dict[str, Tensor], features: Features, files: Files) -> dict[str, Tensor]:
-    count, windows = tensors.row_count(next(iter(rows.values()))), files.plan.config.windows
-    steps = tf.constant(windows.length, tf.int64) if windows else count
+def _as_records(
+    rows: dict[str, Tensor], features: StoredFeatures, record_rows: int | None
+) -> dict[str, Tensor]:
+    count = tensors.row_count(next(iter(rows.values())))
+    steps = tf.constant(record_rows, tf.int64) if record_rows else count
     bounds = tf.range(0, count + 1, steps)
-    values = {name: rows[one.get("past_of", name)] for name, one in features.items()}
+    values = {name: rows[one.past_of or name] for name, one in features.items()}
     return {
         name: in_records(values[name], bounds, one)
-        if one.get("steps")
+        if one.steps
         else tf.gather(values[name], bounds[:-1])
         for name, one in features.items()
     }
@@ -93,16 +96,17 @@ def _state_of(model: Any) -> list[Any]:
 def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
     if isinstance(output, dict):
         return output
-    label = files.label
-    if not label or files.plan.config.preprocessing_fn or "tokens" in files.feature(label)["ops"]:
+    label = files.manifest.label_name
+    ops = [op for op, _ in files.ops(label)] if label else []
+    if not label or not ops or any(op.reads_prose for op in ops):
         return {"prediction": output}
-    if files.feature(label)["shape"] and files.feature(label)["ops"][-1] != "one_hot":
-        is_number = files.plan.label and files.plan.label.ops[-1].gives == "float"
-        return {"prediction": invert(files, label, output) if is_number else output}
+    gives = [op.output_type("") for op in ops]
+    if files.feature(label).shape and gives[-1] != "indicators":
+        return {"prediction": invert(files, label, output) if gives[-1] == "float" else output}
     if output.shape.rank == 2 and output.shape[1] == 1:
         output = output[:, 0]
     classes = files.classes or []
-    is_named = "ids" in {op.gives for op in files.plan.label.ops}  # type: ignore[union-attr]
+    is_named = "ids" in gives
     if not classes or not (is_named or output.shape.rank == 2 or classes == ["0", "1"]):
         return {"prediction": invert(files, label, output)}
     if output.shape.rank == 1:

@@ -1,19 +1,26 @@
 """An output's files, read with TensorFlow and without Beam."""
 
 import functools
+import json
 import posixpath
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pipeline.config import loading
 from pipeline.errors import ConfigError, DataError
+from pipeline.formats import parsing
 from pipeline.output import layout
 from pipeline.output import manifest as manifests
-from pipeline.plan import Plan
-from transforms.fitting import Fitted
+from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
+from pipeline.output.migration import migrated
+from transforms.column_types.raw_column import RawColumn
+from transforms.fitting import FittedValues
 from transforms.lazy import tf
+from transforms.ops.base import Op
 from transforms.options import suggest
-from transforms.saved import SavedGraph
+from transforms.saved.loading import SavedGraph
+from transforms.stored import StoredFeature
+
+_Entry = TypeVar("_Entry")
 
 
 class Files:
@@ -23,56 +30,70 @@ class Files:
         self.folder = folder
 
     def path(self, name: str) -> str:
+        """Returns where one of its files is."""
         return posixpath.join(self.folder, name)
 
     @functools.cached_property
-    def manifest(self) -> manifests.Manifest:
-        return manifests.loads(self._read(layout.MANIFEST), self.path(layout.MANIFEST))
+    def manifest(self) -> Manifest:
+        """The manifest, as its format version has it. That is enough to load records."""
+        return manifests.loads(self._manifest_file, self.path(layout.MANIFEST))
 
     @functools.cached_property
-    def plan(self) -> Plan:
-        settings = loading.parse_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
-        return Plan.of(loading.validate(settings))
+    def manifest_json(self) -> dict[str, Any]:
+        """The same as plain data, once it is known to be a manifest."""
+        return json.loads(self._manifest_file) if self.manifest else {}
+
+    @functools.cached_property
+    def described(self) -> Manifest:
+        """The manifest, with all that an earlier format version left out."""
+        return migrated(self.manifest, self._read)
+
+    @functools.cached_property
+    def columns(self) -> dict[str, RawColumn]:
+        """The raw columns."""
+        return {name: parsing.raw_column(name, one) for name, one in self.described.columns.items()}
 
     @functools.cached_property
     def graph(self) -> SavedGraph:
-        return SavedGraph(self.path(layout.GRAPH), self.manifest["requires"])
-
-    @property
-    def label(self) -> str | None:
-        return (self.manifest["label"] or {}).get("feature")
+        """The loaded graph."""
+        return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
 
     @property
     def classes(self) -> list[str] | None:
         """The label's class names by id. A whole number from 0 up stands for itself."""
-        if not self.label:
+        if not self.manifest.label:
             return None
-        if classes := self.feature(self.label)["fitted"].get("classes"):
-            return list(classes)
-        ids = [
-            int(name)
-            for split in self.manifest["splits"].values()
-            for name in split.get("classes", ())
-        ]
+        if names := self.feature(self.manifest.label.feature).fitted.get("classes"):
+            return list(names)
+        ids = [int(name) for split in self.manifest.splits.values() for name in split.classes or ()]
         return [str(index) for index in range(max(ids) + 1)] if ids and min(ids) >= 0 else None
 
-    def split(self, name: str) -> Mapping[str, Any]:
-        return _entry("split", name, self.manifest["splits"])
+    def split(self, name: str) -> SplitEntry:
+        """Returns a split that the caller has named, or says that there is none."""
+        return _entry("split", name, self.manifest.splits)
 
-    def feature(self, name: str) -> Mapping[str, Any]:
-        return _entry("feature", name, self.manifest["features"])
+    def feature(self, name: str) -> StoredFeature:
+        """Returns a feature that the caller has named, or says that there is none."""
+        return _entry("feature", name, self.manifest.features)
 
-    def fitted(self, name: str) -> Fitted:
-        return Fitted(name, self.feature(name)["fitted"], self.path(f"{layout.GRAPH}/assets"))
+    def ops(self, name: str) -> list[tuple[Op, FittedValues]]:
+        """Returns a feature's ops, each with its fitted values."""
+        feature = _entry("feature", name, self.described.features)
+        return feature.fitted_ops(name, self.path(f"{layout.GRAPH}/assets"))
 
-    def check_size(self, shard: Mapping[str, Any]) -> None:
-        path = self.path(shard["path"])
+    def check_size(self, shard: ShardEntry) -> None:
+        """Raises a DataError if a shard is missing or cut short."""
+        path = self.path(shard.path)
         try:
             size = tf.io.gfile.stat(path).length
         except tf.errors.NotFoundError:
             raise DataError(f"The shard {path} is missing.") from None
-        if size != shard["bytes"]:
-            raise DataError(f"The shard {path} is damaged: {size:,} bytes, not {shard['bytes']:,}.")
+        if size != shard.bytes:
+            raise DataError(f"The shard {path} is damaged: {size:,} bytes, not {shard.bytes:,}.")
+
+    @functools.cached_property
+    def _manifest_file(self) -> bytes:
+        return self._read(layout.MANIFEST)
 
     def _read(self, name: str) -> bytes:
         try:
@@ -86,7 +107,7 @@ class Files:
             raise DataError(f"TensorFlow cannot read {self.folder}. Copy it to a disk.") from None
 
 
-def _entry(kind: str, name: str, entries: Mapping[str, Any]) -> Mapping[str, Any]:
+def _entry(kind: str, name: str, entries: Mapping[str, _Entry]) -> _Entry:
     if name not in entries:
         raise ConfigError(f"There is no {kind} {name!r}. {suggest(str(name), entries)}")
     return entries[name]

@@ -1,90 +1,88 @@
 """Writes splits as plain HDF5 data sets, with the list files that Caffe's data layer reads."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
+from pipeline.output.manifest import Manifest
+from transforms.stored import StoredFeature
 
 _FILE_VALUES = 2**25
 """Readers load a file whole, and Caffe refuses a data set of 2 GB."""
 
 
-def export(data: Dataset, folder: Path, ctc: str | None, *, time_major: bool) -> Iterator[str]:
+def export(
+    data: Dataset, manifest: Manifest, folder: Path, ctc: str | None, *, time_major: bool
+) -> Iterator[str]:
     """Yields a line on each split as it is written. A split's list file is written last."""
     import h5py
 
-    features = data.manifest["features"]
-    numeric = [
-        name
-        for name, one in features.items()
-        if one["dtype"] != "string" or one["fitted"].get("pixels")
-    ]
-    label = (data.manifest["label"] or {}).get("feature")
+    features, label = manifest.features, manifest.label_name
+    numeric = [name for name, one in features.items() if _is_numeric(one)]
     if not numeric or (label and label not in numeric):
         raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
     if left_out := [name for name in features if name not in numeric]:
         yield f"Left out, as they are strings: {', '.join(left_out)}"
-    longest = _longest(data.manifest)
-    size = max(
-        _FILE_VALUES // sum(_width(features[name], longest.get(name, 1)) for name in numeric), 1
-    )
-    options: dict[str, Any] = {
-        "features": numeric,
-        "shuffle": False,
-        "ctc": ctc,
-        "time_major": time_major,
-    }
-    for split in (name for name, one in data.manifest["splits"].items() if one["records"]):
-        batches, paths = data.numpy(split, size, **options), []
+    longest = _longest(manifest)
+    width = sum(_width(features[name], longest.get(name, 1)) for name in numeric)
+    size = max(_FILE_VALUES // width, 1)
+
+    def padded(name: str, values: np.ndarray) -> np.ndarray:
+        owner = ctc if ctc and name == f"{ctc}_start" else name
+        is_mask = name == "mask" and name not in features
+        length = max(longest.values()) if is_mask else longest.get(owner)
+        axis = 0 if time_major and owner == ctc else 1
+        is_marked = name == label and (ctc or manifest.encoding.is_ranking)
+        return _plain(values, length, axis, -1 if is_marked else 0)
+
+    for split in (name for name, one in manifest.splits.items() if one.records):
+        batches = data.numpy(
+            split, size, features=numeric, shuffle=False, ctc=ctc, time_major=time_major
+        )
         folder.mkdir(parents=True, exist_ok=True)
+        paths = []
         for index, batch in enumerate(batches):
             paths.append((folder / f"{split}-{index:05}.h5").absolute())
             with h5py.File(paths[-1], "w") as file:
                 for name, values in ({**batch[0], label: batch[1]} if label else batch).items():
-                    owner = ctc if name == f"{ctc}_start" else name
-                    axis = 0 if time_major and owner == ctc else 1
-                    is_mask = name == "mask" and name not in features
-                    length = max(longest.values()) if is_mask else longest.get(owner or "")
-                    is_marked = name == label and (ctc or data.manifest["record_format"] == "elwc")
-                    file[name.replace("/", "_")] = _plain(
-                        values, length, axis, -1 if is_marked else 0
-                    )
+                    file[name.replace("/", "_")] = padded(name, values)
         (folder / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
-        yield f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' * (len(paths) > 1)}."
+        yield f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' if paths[1:] else ''}."
 
 
-def frames_of(manifest: Mapping[str, Any]) -> str | None:
+def frames_of(manifest: Manifest) -> str | None:
     """Returns the frames of a data set that can only be meant for sequence labelling."""
-    features = manifest["features"]
-    label = features.get((manifest["label"] or {}).get("feature"), {})
-    frames = [name for name, one in features.items() if len(one["shape"]) > 1]
-    is_transcript = label.get("dtype") == "int64" and len(label["shape"]) == 1
-    is_per_step = label.get("steps") and any(
-        one["rows"] != one["records"] for one in manifest["splits"].values()
-    )
+    if not manifest.label:
+        return None
+    label = manifest.features[manifest.label.feature]
+    frames = [name for name, one in manifest.features.items() if len(one.shape) > 1]
+    is_transcript = label.dtype == "int64" and len(label.shape) == 1
+    is_per_step = label.steps and any(one.rows != one.records for one in manifest.splits.values())
     return frames[0] if is_transcript and not is_per_step and len(frames) == 1 else None
 
 
-def _longest(manifest: Mapping[str, Any]) -> dict[str, int]:
+def _is_numeric(feature: StoredFeature) -> bool:
+    return feature.dtype != "string" or feature.decoded_shape != feature.shape
+
+
+def _longest(manifest: Manifest) -> dict[str, int]:
     """Every file of a list must have the same shapes, so lists are padded to the longest of all."""
     longest: dict[str, int] = {}
-    for split in manifest["splits"].values():
-        for name, histogram in split.get("lengths", {}).items():
-            if manifest["features"][name]["shape"][0] is None:
+    for split in manifest.splits.values():
+        for name, histogram in split.lengths.items():
+            if manifest.features[name].shape[0] is None:
                 longest[name] = max(longest.get(name, 0), histogram[-1][0])
     return longest
 
 
-def _width(feature: Mapping[str, Any], longest: int) -> int:
-    shape = [*feature["shape"], *feature["fitted"].get("pixels", ())]
-    return math.prod(size or max(longest, 1) for size in shape)
+def _width(feature: StoredFeature, longest: int) -> int:
+    return math.prod(size or max(longest, 1) for size in feature.decoded_shape)
 
 
 def _plain(values: np.ndarray, length: int | None, axis: int, filler: int) -> np.ndarray:

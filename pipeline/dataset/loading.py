@@ -4,14 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pipeline import records as formats
 from pipeline.dataset import bucketing, packing, padding, reading
 from pipeline.dataset.files import Files
 from pipeline.dataset.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
-from pipeline.records.specs import Features
 from transforms.lazy import Tensor, tf
-from transforms.restoring import restored
+from transforms.stored import StoredFeatures, decoded
 
 _PARSE_RECORDS = 256
 
@@ -39,7 +37,8 @@ class Request:
 
     def __post_init__(self) -> None:
         for name in "batch_size", "epochs", "tokens_per_batch":
-            if (value := getattr(self, name)) is not None and value < 1:
+            value = getattr(self, name)
+            if value is not None and value < 1:
                 raise ConfigError(f"`{name}` must be at least 1, not {value}.")
         if self.by_length and bool(self.batch_size) == bool(self.tokens_per_batch):
             raise ConfigError("Bucketing takes either `batch_size` or `tokens_per_batch`.")
@@ -54,6 +53,7 @@ class Request:
 
     @property
     def by_length(self) -> bool:
+        """Whether records of similar lengths are batched together."""
         return self.bucket or bool(self.tokens_per_batch)
 
 
@@ -62,25 +62,25 @@ class Loader:
 
     def __init__(self, files: Files, request: Request) -> None:
         self._files, self._request = files, request
-        self._format = files.manifest["record_format"]
-        is_train = request.split == files.manifest["train_split"]
+        self._encoding = files.manifest.encoding
+        is_train = request.split == files.manifest.train_split
         shuffle = is_train if request.shuffle is None else request.shuffle
         self._seed = request.seed if shuffle else None
         pair = request.seq2seq
         self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
-        self._label = None if request.seq2seq or request.pack else files.label
+        self._label = None if request.seq2seq or request.pack else files.manifest.label_name
         chosen = [request.features] if isinstance(request.features, str) else request.features
         names = [
-            *(request.seq2seq or chosen or files.manifest["features"]),
+            *(request.seq2seq or chosen or files.manifest.features),
             request.ctc,
             self._label,
         ]
         self._features = {name: files.feature(name) for name in names if name}
-        lengths = files.split(request.split).get("lengths", {})
+        lengths = files.split(request.split).lengths
         self._lengths = {
             name: lengths.get(name, [[0, 0]])
             for name, one in self._features.items()
-            if None in one["shape"] and not one.get("sparse")
+            if one.is_ragged and not one.sparse
         }
         if request.ctc:
             self._check_ctc(request.ctc)
@@ -88,6 +88,7 @@ class Loader:
             raise ConfigError("Bucketing and packing need a feature that is a list of any length.")
 
     def dataset(self) -> Tensor:
+        """Returns what `Dataset.load` does."""
         request = self._request
         records = reading.records(self._files, request.split, request.worker, self._seed)
         if request.pack:
@@ -106,7 +107,7 @@ class Loader:
                 f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
                 " `drop_remainder`."
             )
-        is_heavy = any(one.get("raw_type") == "image" for one in self._features.values())
+        is_heavy = any(one.is_file for one in self._features.values())
         at_once = size or (1 if self._pads or is_heavy else _PARSE_RECORDS)
         dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
         count = (math.floor if drop else math.ceil)(records.count / (size or 1))
@@ -118,7 +119,7 @@ class Loader:
         lists = {name: self._features[name] for name in self._lengths}
 
         def lengths_of(batch: Tensor) -> dict[str, Tensor]:
-            parsed = formats.parse(self._format, batch, lists)
+            parsed = self._encoding.parse(batch, lists)
             return {name: one.row_lengths() for name, one in parsed.items()}
 
         def size_for(longest: Tensor) -> Tensor:
@@ -160,7 +161,8 @@ class Loader:
         return rows.batch(self._request.batch_size) if self._request.batch_size else rows
 
     def _parsed(self, batches: Tensor, finish: Tensor) -> Tensor:
-        if not (view := self._view):
+        view = self._view
+        if not view:
             return batches.map(
                 lambda batch: finish(self._parse(batch, self._features)), tf.data.AUTOTUNE
             )
@@ -170,14 +172,14 @@ class Loader:
             tf.data.AUTOTUNE,
         )
 
-    def _parse(self, batch: Tensor, features: Features) -> dict[str, Tensor]:
-        return restored(formats.parse(self._format, batch, features), features)
+    def _parse(self, batch: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
+        return decoded(self._encoding.parse(batch, features), features)
 
     @property
     def _pads(self) -> bool:
         request = self._request
         return any(
-            [request.pad, request.by_length, self._view, request.ctc, self._format == "elwc"]
+            [request.pad, request.by_length, self._view, request.ctc, self._encoding.is_ranking]
         )
 
     def _formed(self, features: dict[str, Tensor]) -> Tensor:
@@ -186,8 +188,8 @@ class Loader:
             features = padding.frames_and_labels(
                 features, request.ctc, label, time_major=request.time_major
             )
-        elif self._format == "elwc":
-            items = [name for name, one in self._features.items() if one.get("steps")]
+        elif self._encoding.is_ranking:
+            items = [name for name, one in self._features.items() if one.steps]
             features = padding.ranking_lists(features, label, items)
         elif self._pads:
             features = padding.padded(features)
@@ -196,8 +198,9 @@ class Loader:
         return (features, features.pop(label)) if label else features
 
     def _check_ctc(self, frames: str) -> None:
-        if not (one := self._files.feature(frames))["shape"] or one["dtype"] == "string":
+        feature = self._files.feature(frames)
+        if not feature.shape or feature.dtype == "string":
             raise ConfigError(f"`ctc` takes a sequence of numbers, unlike {frames!r}.")
-        label = self._features.get(self._label or "", {})
-        if label.get("dtype") != "int64" or len(label["shape"]) != 1:
+        label = self._features.get(self._label or "")
+        if not label or label.dtype != "int64" or len(label.shape) != 1:
             raise ConfigError("`ctc` needs a label that is a list of ids. See `label.ordered`.")

@@ -20,28 +20,28 @@ class Records:
 
 def records(files: Files, split: str, worker: tuple[int, int], seed: int | None) -> Records:
     """Returns one worker's part of a split, which is shuffled unless `seed` is None."""
-    shards, (index, workers) = files.split(split)["shards"], worker
+    shards, (index, workers) = files.split(split).shards, worker
     if not 0 <= index < workers:
         raise ConfigError(f"`worker` is (index, count) with 0 <= index < count, not {worker}.")
     if len(shards) % workers == 0:
         shards, index, workers = shards[index::workers], 0, 1
-    counts = [len(range(index, shard["records"], workers)) for shard in shards]
+    counts = [len(range(index, shard.records, workers)) for shard in shards]
     if not sum(counts):
         whose = f" for worker {worker[0]} of {worker[1]}" if worker[1] > 1 else ""
         raise DataError(f"The split {split!r} has no records{whose}.")
     for shard in shards:
         files.check_size(shard)
-    compression = (files.manifest["compression"] or "").upper()
+    compression = (files.manifest.compression or "").upper()
 
     def read(path: Tensor) -> Tensor:
         dataset = tf.data.TFRecordDataset(path, compression, _READ_BYTES)
         return dataset.shard(workers, index) if workers > 1 else dataset
 
-    paths = tf.data.Dataset.from_tensor_slices([files.path(shard["path"]) for shard in shards])
+    paths = tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in shards])
     if seed is None:
         return Records(paths.flat_map(read), sum(counts))
     # The shards are in random order already, so a small buffer is enough to vary each epoch.
-    record_bytes = sum(shard["bytes"] for shard in shards) / sum(one["records"] for one in shards)
+    record_bytes = sum(shard.bytes for shard in shards) / sum(one.records for one in shards)
     buffer = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
     parallel = tf.data.AUTOTUNE if compression or "://" in files.folder else None
     dataset = paths.shuffle(len(shards), seed).interleave(read, _OPEN_FILES, 64, parallel)

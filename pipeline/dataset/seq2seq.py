@@ -5,22 +5,23 @@ from collections.abc import Mapping
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from transforms.lazy import Tensor, tf
-from transforms.ops.tokens import Tokens, marked
+from transforms.tensors import marked
 
 
 class Seq2Seq:
+    """Makes the lists of an encoder and a decoder from a source and a target feature."""
+
     def __init__(self, files: Files, names: tuple[str, str], dropout: float) -> None:
         (self.source, self.target), self._dropout = names, dropout
-        ops = {one.name: one.ops[0] for one in files.plan.features}
         for name in names:
-            if None not in files.feature(name)["shape"] or not isinstance(ops.get(name), Tokens):
+            ops = files.ops(name)
+            marks = ops[-1][0].marks if ops else None
+            if not (marks and files.feature(name).is_ragged):
                 raise ConfigError(
                     f"seq2seq needs `tokens` features without `pad`, unlike {name!r}."
                 )
-        self._fitted = files.fitted(self.target)
-        self._has_start, self._has_end = (
-            getattr(ops[self.target], key) for key in ("start", "end")
-        )
+        target, self._fitted = files.ops(self.target)[-1]
+        self._has_start, self._has_end = target.marks or (False, False)
 
     @property
     def growth(self) -> int:

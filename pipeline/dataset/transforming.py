@@ -8,57 +8,55 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline import parsing
 from pipeline.config.input import Column
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
-from pipeline.parsing import raw
-from pipeline.parsing.rows import as_dict, table_of
+from pipeline.formats import parsing
+from pipeline.formats.parsing.rows import as_dict, table_of
 from transforms.lazy import tf
-from transforms.restoring import restored
+from transforms.stored import decoded
 from transforms.tensors import Lists, to_numpy
 
 
 def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-    plan, graph = files.plan, files.graph
+    """Parses the rows as the job parsed its files, and applies the graph."""
+    graph, label = files.graph, files.manifest.label
     if isinstance(rows, Mapping) or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict.")
-    names = [name for name in plan.columns if name in graph.inputs]
-    dicts = [_with_images(as_dict(row), plan.spellings) for row in rows]
+    names = [name for name in files.columns if name in graph.inputs]
+    dicts = [_with_files(as_dict(row), files.described.columns) for row in rows]
     cells = table_of(dicts, names)
-    _check_keys({key for row in dicts for key in row}, cells, plan.columns)
+    _check_keys({key for row in dicts for key in row}, cells, files.columns)
     columns = {name: _parsed(cells, name, files) for name in names}
-    if plan.label and (label := plan.label.column).name in columns:
-        if raw.missing(raw.cleaned(columns[label.name], label)).any():
-            del columns[label.name]
+    if label and label.column in columns:
+        column = files.columns[label.column]
+        if column.is_missing(column.cleaned(columns[label.column])).any():
+            del columns[label.column]
     if not columns:
         return {}
-    outputs = restored(graph(graph.raw_tensors(columns)), files.manifest["features"])
+    outputs = decoded(graph(graph.raw_tensors(columns)), files.manifest.features)
     features = {name: to_numpy(values) for name, values in outputs.items()}
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
 
 
-def _with_images(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
-    """An image is given as its bytes, or as a path from the working directory."""
+def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
+    """A file, such as an image, is given as its bytes, or as a path from the working directory."""
     for name, cell in row.items():
-        if (
-            isinstance(cell, str | os.PathLike)
-            and cell
-            and name in columns
-            and columns[name].type == "image"
-        ):
+        is_path = isinstance(cell, str | os.PathLike) and cell
+        if is_path and name in columns and columns[name].column_type.is_file:
             path = columns[name].path_of(os.fspath(cell))
             if not tf.io.gfile.exists(path):
-                raise DataError(f"There is no image {path}.")
+                raise DataError(f"There is no {columns[name].type} {path}.")
             row[name] = tf.io.read_file(path).numpy()
     return row
 
 
 def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
-    parsed = parsing.parse(cells[name], files.plan.spellings[name])
+    parsed = parsing.parse(cells[name], files.described.columns[name])
     for reason, faulty in parsed.faults.items():
         if faulty.any():
-            value = repr(cells[name][row := int(faulty.argmax())].as_py())[:80]
+            row = int(faulty.argmax())
+            value = repr(cells[name][row].as_py())[:80]
             raise DataError(f"Row {row}: {value} in column {name!r} {reason}.")
     return parsed.values
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from pipeline import records, storage
+from pipeline.formats.encodings import tfrecord
 from pipeline.output.manifest import Manifest
-from pipeline.records import tfrecord
+from pipeline.runtime import storage
 from transforms.lazy import tf
-from transforms.restoring import restored
+from transforms.stored import decoded
 from transforms.tensors import Values, to_numpy
 
 _BATCH = 256
@@ -32,13 +32,9 @@ def stored(
     folder: str, manifest: Manifest, split: str, limit: int
 ) -> Iterator[tuple[dict[str, Values], int]]:
     """Yields a split's first features in batches, each with its size. Images stay encoded."""
-    shards, features = manifest["splits"][split]["shards"], manifest["features"]
-    wide = {name: one for name, one in features.items() if one.get("raw_type") == "float64"}
-    found = itertools.islice(
-        serialized([storage.join(folder, one["path"]) for one in shards]), limit
-    )
+    shards, features = manifest.splits[split].shards, manifest.features
+    numbers = {name: one for name, one in features.items() if not one.is_file}
+    found = itertools.islice(serialized([storage.join(folder, one.path) for one in shards]), limit)
     while batch := list(itertools.islice(found, _BATCH)):
-        parsed = restored(
-            records.parse(manifest["record_format"], tf.constant(batch), features), wide
-        )
+        parsed = decoded(manifest.encoding.parse(tf.constant(batch), features), numbers)
         yield {name: to_numpy(parsed[name]) for name in features}, len(batch)

@@ -19,6 +19,7 @@ _OURS = re.compile(
 
 
 def shard_path(split: str, index: int, count: int, compression: str | None) -> str:
+    """Returns the path of the shard number `index` of a split's `count`."""
     return f"{split}/data.tfrecords-{index:05}-of-{count:05}{'.gz' if compression else ''}"
 
 

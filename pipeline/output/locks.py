@@ -1,15 +1,16 @@
 """Locks on a folder, which a dead process does not keep."""
 
 import contextlib
-import fcntl
 import os
 import random
 import time
 from collections.abc import Callable, Iterator
 
-from pipeline import storage
+import filelock
+
 from pipeline.errors import DataError
 from pipeline.output import layout
+from pipeline.runtime import storage
 
 LEASE_SECONDS = 120
 
@@ -33,7 +34,8 @@ def held(folder: str, *, wait: bool = True) -> Iterator[None]:
     """Holds the kernel's lock on a local folder. Without `wait` it may raise BlockingIOError."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        if not filelock.lock_descriptor(descriptor, blocking=wait):
+            raise BlockingIOError(f"{folder} is locked.")
         yield
     finally:
         os.close(descriptor)

@@ -1,34 +1,192 @@
-"""Reads and writes `manifest.json`."""
+"""The model of `manifest.json`, which describes an output and vouches for its files."""
 
 import json
 from typing import Any
 
+import pydantic
+
+from pipeline.config.input import Column
 from pipeline.errors import DataError
+from pipeline.formats.encodings import ENCODINGS
+from pipeline.formats.encodings.base import Encoding
 from pipeline.output import layout
+from pipeline.shapes import shape_in
+from pipeline.shapes.base import Shape
+from transforms.stored import StoredFeature
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Manifest = dict[str, Any]
+Histogram = list[list[int]]
+"""Pairs of a length and the number of records that have it, by rising length."""
 
 
-def dumps(manifest: Manifest) -> bytes:
-    return json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+class _Model(pydantic.BaseModel, frozen=True, defer_build=True):
+    """A key with a default is left out of the file where it has that value."""
+
+
+class FileEntry(_Model, frozen=True):
+    """The size and checksum of a file."""
+
+    bytes: int
+    sha256: str
+
+
+class ShardEntry(FileEntry, frozen=True):
+    """One file of records."""
+
+    path: str
+    records: int
+
+
+class SplitEntry(_Model, frozen=True):
+    """One split.
+
+    Attributes:
+        rows: Those of the input that it holds. A record may have several.
+        classes: Its rows by the label's class.
+        lengths: Those of each feature that is a list.
+        cut: How many rows of each such feature were cut to its `max_length`.
+    """
+
+    rows: int
+    records: int
+    also_in_train: int | None = None
+    classes: dict[str, int] | None = None
+    lengths: dict[str, Histogram] = {}
+    cut: dict[str, int] | None = None
+    shards: list[ShardEntry]
+
+    @property
+    def bytes(self) -> int:
+        """The size of its shards together."""
+        return sum(shard.bytes for shard in self.shards)
+
+
+class RowAccount(_Model, frozen=True):
+    """What became of the rows that were read."""
+
+    read: int
+    written: int
+    rejected: int
+    filtered: int
+    duplicates: int
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether every row is accounted for."""
+        return self.read == self.written + self.rejected + self.filtered + self.duplicates
+
+
+class LabelEntry(_Model, frozen=True):
+    """The label's key in the records, its column, and weights that balance train's classes."""
+
+    feature: str
+    column: str
+    class_weights: dict[str, float] = {}
+
+
+class Distribution(_Model, frozen=True):
+    """A column's values in a few numbers. Shares other than `missing` are of the values present.
+
+    Attributes:
+        top: Common strings, each with its share.
+        below: Numbers, each with the share of the values at or below it.
+    """
+
+    count: int
+    missing: float
+    distinct: int | None = None
+    top: list[tuple[str, float]] | None = None
+    below: list[tuple[float, float]] | None = None
+
+
+class Baseline(_Model, frozen=True):
+    """What train looked like, and the share of other rows' values that each vocabulary lacked."""
+
+    columns: dict[str, Distribution]
+    unknown: dict[str, float]
+
+
+class Fingerprints(_Model, frozen=True):
+    """Hashes of all that decided each stage's result, and of the code that ran."""
+
+    code: str
+    prepare: str
+    fit: str
+    write: str
+
+
+class Manifest(_Model, frozen=True):
+    """An output. `docs/output.md` describes the keys that users may rely on.
+
+    Attributes:
+        columns: How the input spells each column.
+        grouping: The config's `group` or `windows`, under that key.
+        fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
+        run: The name of the run that wrote it.
+        files: Every file but the shards and the manifest.
+    """
+
+    format_version: int
+    record_format: str
+    compression: str | None
+    rows: RowAccount
+    train_split: str
+    splits: dict[str, SplitEntry]
+    label: LabelEntry | None
+    features: dict[str, StoredFeature]
+    columns: dict[str, Column] = {}
+    grouping: dict[str, dict[str, Any]] = {}
+    warnings: list[str]
+    requires: list[str]
+    baseline: Baseline
+    fingerprint: str | None
+    stages: Fingerprints | None = None
+    run: str
+    files: dict[str, FileEntry]
+
+    @property
+    def encoding(self) -> Encoding:
+        """The format of its records."""
+        return ENCODINGS[self.record_format]
+
+    @property
+    def shape(self) -> Shape:
+        """How its rows became records."""
+        return shape_in(self.grouping)
+
+    @property
+    def label_name(self) -> str | None:
+        """The label's key in the records."""
+        return self.label.feature if self.label else None
+
+    @property
+    def all_files(self) -> dict[str, FileEntry]:
+        """Every file that it vouches for, by path."""
+        shards = (shard for split in self.splits.values() for shard in split.shards)
+        return {**self.files, **{shard.path: shard for shard in shards}}
+
+    def as_dict(self) -> dict[str, Any]:
+        """Returns what the file holds."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def dumps(self) -> bytes:
+        """Returns the file."""
+        text = json.dumps(self.as_dict(), indent=2, ensure_ascii=False, allow_nan=False)
+        return text.encode() + b"\n"
 
 
 def loads(data: bytes, path: str) -> Manifest:
+    """Reads a manifest of any version as it is. `pipeline.output.migration` fills in old ones."""
     try:
-        manifest: Manifest = json.loads(data)
-        if (version := manifest["format_version"]) > FORMAT_VERSION:
+        found = json.loads(data)
+        version = found["format_version"]
+        if version > FORMAT_VERSION:
             raise DataError(f"{path} has format version {version}. Upgrade Recordmill to open it.")
-        outside = [name for name in files_of(manifest) if not layout.is_inside(name)]
-    except (ValueError, LookupError, TypeError, AttributeError):
+        manifest = Manifest.model_validate(found)
+    except (ValueError, LookupError, TypeError):
         raise DataError(f"{path} is damaged, or is not Recordmill's manifest.") from None
-    if outside:
-        raise DataError(f"{path} lists {outside[0]!r}, which is outside its folder.")
+    for name in manifest.all_files:
+        if not layout.is_inside(name):
+            raise DataError(f"{path} lists {name!r}, which is outside its folder.")
     return manifest
-
-
-def files_of(manifest: Manifest) -> dict[str, dict[str, Any]]:
-    """Returns the size and checksum of every file that the manifest vouches for, by path."""
-    shards = (shard for split in manifest["splits"].values() for shard in split["shards"])
-    return {**manifest["files"], **{shard["path"]: shard for shard in shards}}

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pipeline import storage
 from pipeline.output import layout
+from pipeline.runtime import storage
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,11 @@ class Staging:
 
     @property
     def folder(self) -> str:
+        """The run's own folder inside the output."""
         return storage.join(self.output, layout.WORK, self.run)
 
     def put(self, path: str, data: bytes) -> StagedFile:
+        """Stages a small file."""
         return self.put_pieces(path, [data])
 
     def put_pieces(self, path: str, pieces: Iterable[bytes], folder: str = "") -> StagedFile:

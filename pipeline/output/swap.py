@@ -8,26 +8,35 @@ import json
 import posixpath
 from collections.abc import Iterable, Sequence
 
-from pipeline import storage
 from pipeline.errors import ConfigError, DataError
 from pipeline.output import layout, locks
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest
+from pipeline.output.migration import migrated
 from pipeline.output.staging import StagedFile, Staging
+from pipeline.runtime import storage
 
 JOURNAL = f"{layout.WORK}/swap.json"
 _MOVES_PER_RENEWAL = 20
 
 
 def current(output: str) -> Manifest | None:
+    """Returns the manifest of an output, if it is complete."""
     path = storage.join(output, layout.MANIFEST)
     return manifests.loads(storage.read(path), path) if storage.exists(path) else None
 
 
 def finished(output: str) -> Manifest:
-    if not (manifest := current(output)):
+    """Returns the manifest of an output, which must be complete."""
+    manifest = current(output)
+    if not manifest:
         raise DataError(f"{output} has no {layout.MANIFEST}, so it is not a complete output.")
     return manifest
+
+
+def described(output: str) -> Manifest:
+    """The same, with all that an earlier format version left out."""
+    return migrated(finished(output), lambda name: storage.read(storage.join(output, name)))
 
 
 def published(staging: Staging) -> Manifest | None:
@@ -35,7 +44,7 @@ def published(staging: Staging) -> Manifest | None:
     with locks.exclusive(staging.output) as renew:
         finish(staging.output, renew)
         manifest = current(staging.output)
-    return manifest if manifest and manifest["run"] == staging.run else None
+    return manifest if manifest and manifest.run == staging.run else None
 
 
 def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
@@ -45,7 +54,7 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
         raise ConfigError(
             f"{output} holds the output of another input or config. `--overwrite` replaces it."
         )
-    ours, paths = set(manifests.files_of(manifest) if manifest else ()), set(paths)
+    ours, paths = set(manifest.all_files if manifest else ()), set(paths)
     for path in sorted(set(storage.tree(output)) - ours):
         if path in paths or layout.is_reserved(path):
             raise ConfigError(
@@ -56,8 +65,9 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
 
 
 def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -> None:
+    """Moves staged files into the output, and then writes the manifest that lists them."""
     output = staging.output
-    last = staging.put(layout.MANIFEST, manifests.dumps(manifest))
+    last = staging.put(layout.MANIFEST, manifest.dumps())
     with locks.exclusive(output) as renew:
         finish(output, renew)
         staged = {file.path: file.size for file in storage.tree(staging.folder).values()}
@@ -77,7 +87,8 @@ def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -
 
 def finish(output: str, renew: locks.Renew) -> None:
     """Carries out the journal, if there is one. The caller holds the lock."""
-    if not storage.exists(path := storage.join(output, JOURNAL)):
+    path = storage.join(output, JOURNAL)
+    if not storage.exists(path):
         return
     journal = json.loads(storage.read(path))
     names = [

@@ -1,10 +1,10 @@
 """The metadata with which `tfds.builder_from_directory` opens an output."""
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from pipeline.output.manifest import Manifest
+from transforms.stored import StoredFeature
 
 _FEATURES = "tensorflow_datasets.core.features"
 
@@ -16,15 +16,15 @@ def files(manifest: Manifest) -> dict[str, bytes]:
     splits = [
         {
             "name": name,
-            "numBytes": str(sum(shard["bytes"] for shard in split["shards"])),
-            "shardLengths": [str(shard["records"]) for shard in split["shards"]],
+            "numBytes": str(split.bytes),
+            "shardLengths": [str(shard.records) for shard in split.shards],
             "filepathTemplate": "{SPLIT}/data.tfrecords-{SHARD_X_OF_Y}",
         }
-        for name, split in manifest["splits"].items()
-        if split["records"]
+        for name, split in manifest.splits.items()
+        if split.records
     ]
     info = {"name": "recordmill", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
-    features = {name: _feature(one) for name, one in manifest["features"].items()}
+    features = {name: _feature(one) for name, one in manifest.features.items()}
     schema = {
         "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
         "featuresDict": {"features": features},
@@ -36,19 +36,19 @@ def files(manifest: Manifest) -> dict[str, bytes]:
 def _is_readable(manifest: Manifest) -> bool:
     """TFDS takes a slash for nesting, and `all` for the union of the splits."""
     return (
-        manifest["record_format"] == "example"
-        and not manifest["compression"]
-        and "all" not in manifest["splits"]
+        manifest.encoding.is_plain_example
+        and not manifest.compression
+        and "all" not in manifest.splits
         and not any(
-            "/" in name or one.get("raw_type") == "float64"
-            for name, one in manifest["features"].items()
+            "/" in name or (one.raw_type and not one.is_file)
+            for name, one in manifest.features.items()
         )
     )
 
 
-def _feature(feature: Mapping[str, Any]) -> dict[str, Any]:
-    shape = {"dimensions": [str(-1 if size is None else size) for size in feature["shape"]]}
+def _feature(feature: StoredFeature) -> dict[str, Any]:
+    shape = {"dimensions": [str(-1 if size is None else size) for size in feature.shape]}
     return {
         "pythonClassName": f"{_FEATURES}.tensor_feature.Tensor",
-        "tensor": {"dtype": feature["dtype"], "encoding": "none", "shape": shape},
+        "tensor": {"dtype": feature.dtype, "encoding": "none", "shape": shape},
     }

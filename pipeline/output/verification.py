@@ -1,6 +1,5 @@
 """Checks an output against its manifest."""
 
-import hashlib
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -8,17 +7,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline import records, storage
+from pipeline.formats.encodings import tfrecord
 from pipeline.output import layout, swap
-from pipeline.output.manifest import Manifest, files_of
-from pipeline.records import tfrecord
+from pipeline.output.manifest import Manifest, ShardEntry
+from pipeline.runtime import storage
 from transforms.lazy import tf, tft
-from transforms.saved import SavedGraph
+from transforms.saved.loading import SavedGraph
 
 _BATCH = 512
 
 
 def faults(output: str) -> Iterator[str]:
+    """Yields a sentence for each thing that is wrong with an output."""
     manifest = swap.finished(output)
     if damage := list(_file_faults(output, manifest)):
         yield from damage
@@ -28,66 +28,59 @@ def faults(output: str) -> Iterator[str]:
         for folder in layout.GRAPH_FOLDERS:
             storage.copy_tree(storage.join(output, folder), storage.join(copy, folder))
         spec = tft.TFTransformOutput(copy).transformed_feature_spec()
-        graph = SavedGraph(storage.join(copy, layout.GRAPH), manifest["requires"])
-        outputs = {name: one for name, one in graph.outputs.items() if name in manifest["features"]}
+        graph = SavedGraph(storage.join(copy, layout.GRAPH), manifest.requires)
+        outputs = {name: one for name, one in graph.outputs.items() if name in manifest.features}
         yield from _schema_faults(manifest, spec, outputs)
-    for split in manifest["splits"].values():
-        for shard in split["shards"]:
+    for split in manifest.splits.values():
+        for shard in split.shards:
             yield from _shard_faults(output, shard, manifest)
 
 
 def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
-    present, listed = storage.tree(output), files_of(manifest)
+    present, listed = storage.tree(output), manifest.all_files
     for path, entry in listed.items():
         if path not in present:
             yield f"{path} is missing."
-        elif _sha256(present[path].path) != entry["sha256"]:
+        elif storage.sha256(present[path].path) != entry.sha256:
             yield f"{path} has changed: its checksum is not the manifest's."
     for path in sorted(present.keys() - listed.keys()):
         folder, _, name = path.partition("/")
-        if layout.is_reserved(path) or (folder in manifest["splits"] and not name.startswith(".")):
+        if layout.is_reserved(path) or (folder in manifest.splits and not name.startswith(".")):
             yield f"{path} is a stray: the manifest does not list it."
 
 
-def _sha256(path: str) -> str:
-    digest = hashlib.sha256()
-    for piece in storage.pieces(path):
-        digest.update(piece)
-    return digest.hexdigest()
-
-
 def _count_faults(manifest: Manifest) -> Iterator[str]:
-    rows, splits = manifest["rows"], manifest["splits"]
-    if 2 * rows["read"] != sum(rows.values()):
+    rows, splits = manifest.rows, manifest.splits
+    if not rows.adds_up:
         yield f"The manifest's rows do not add up: {rows}."
-    if rows["written"] != sum(split["rows"] for split in splits.values()):
+    if rows.written != sum(split.rows for split in splits.values()):
         yield "The rows of the manifest's splits are not the rows written."
     for name, split in splits.items():
-        if split["records"] != sum(shard["records"] for shard in split["shards"]):
+        if split.records != sum(shard.records for shard in split.shards):
             yield f"The records of {name}'s shards do not add up to the split's."
 
 
 def _schema_faults(
     manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Iterator[str]:
-    past = {name for name, one in manifest["features"].items() if "past_of" in one}
-    listed = {name: one["dtype"] for name, one in manifest["features"].items() if name not in past}
+    past = {name for name, one in manifest.features.items() if one.past_of}
+    listed = {name: one.dtype for name, one in manifest.features.items() if name not in past}
     for what, found in ("schema", spec), ("graph", outputs):
         if {name: one.dtype.name for name, one in found.items() if name not in past} != listed:
             yield f"The {what}'s features are not the manifest's."
 
 
-def _shard_faults(output: str, shard: Mapping[str, Any], manifest: Manifest) -> Iterator[str]:
-    count, compression = 0, manifest["compression"]
-    with storage.open_file(storage.join(output, shard["path"])) as file:
+def _shard_faults(output: str, shard: ShardEntry, manifest: Manifest) -> Iterator[str]:
+    count, compression = 0, manifest.compression
+    with storage.open_file(storage.join(output, shard.path)) as file:
         content = pa.CompressedInputStream(file, compression) if compression else file
-        stored = tfrecord.read(content, shard["path"])
+        stored = tfrecord.read(content, shard.path)
         try:
             while batch := list(itertools.islice(stored, _BATCH)):
-                records.parse(manifest["record_format"], tf.constant(batch), manifest["features"])
+                manifest.encoding.parse(tf.constant(batch), manifest.features)
                 count += len(batch)
         except tf.errors.InvalidArgumentError:
-            yield f"{shard['path']} has a record that does not fit the schema."
+            yield f"{shard.path} has a record that does not fit the schema."
             return
-    if count != shard["records"]:
-        yield f"{shard['path']} has {count:,} records, and the manifest says {shard['records']:,}."
+    if count != shard.records:
+        yield f"{shard.path} has {count:,} records, and the manifest says {shard.records:,}."

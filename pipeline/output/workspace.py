@@ -6,9 +6,9 @@ import re
 import time
 from collections.abc import Iterator
 
-from pipeline import storage
 from pipeline.output import layout, locks, swap
 from pipeline.output.staging import Staging
+from pipeline.runtime import storage
 
 ABANDONED_AFTER_SECONDS = 24 * 3600
 

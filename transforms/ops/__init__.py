@@ -9,13 +9,13 @@ from transforms.ops import (
     hashing,
     image,
     keep,
+    labels,
     one_hot,
     scaling,
-    tfidf,
-    tokens,
     vocabulary,
 )
 from transforms.ops.base import Op
+from transforms.ops.text import tfidf, tokens
 from transforms.options import suggest
 
 OPS: dict[str, type[Op]] = {
@@ -38,6 +38,16 @@ OPS: dict[str, type[Op]] = {
 }
 
 
+def file_options() -> set[str]:
+    """Returns the options, of any op, that hold a path."""
+    return {name for op in OPS.values() for name in op.file_options}
+
+
+def parse_stored_op(settings: dict[str, Any]) -> Op:
+    """Returns an op of a manifest, which also lists the one that a label implies."""
+    return labels.Classes(**settings) if settings["op"] == "classes" else parse_op(settings)
+
+
 def parse_op(settings: Any) -> Op:
     """Returns the op that `{"op": name, ...}`, or its bare name, describes."""
     if isinstance(settings, Op):
@@ -46,6 +56,7 @@ def parse_op(settings: Any) -> Op:
         settings = {"op": settings}
     if not isinstance(settings, dict) or "op" not in settings:
         raise ValueError("expected an op, such as {op: z_score}")
-    if (name := str(settings["op"])) not in OPS:
+    name = str(settings["op"])
+    if name not in OPS:
         raise ValueError(f"unknown op {name!r}. {suggest(name, OPS)}")
     return OPS[name].model_validate(settings)

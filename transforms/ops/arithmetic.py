@@ -5,7 +5,7 @@ from typing import Self
 
 import pydantic
 
-from transforms.fitting import Fitted
+from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import NumberOp, per_feature
 
@@ -13,10 +13,12 @@ from transforms.ops.base import NumberOp, per_feature
 class Log1p(NumberOp):
     """Gives log(1 + x). A value of -1 or less counts as missing."""
 
-    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+    is_partial = True
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         return tf.math.log1p(block)
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return tf.math.expm1(tf.cast(values, tf.float64))
 
 
@@ -34,7 +36,7 @@ class Clip(NumberOp):
             raise ValueError("`min` is above `max`")
         return self
 
-    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+    def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         # Not tf.maximum, whose answer for NaN depends on the kernel.
         for bound, beyond in (self.min, tf.less), (self.max, tf.greater):
             if bound is not None:
@@ -42,5 +44,5 @@ class Clip(NumberOp):
                 block = tf.where(beyond(block, limit), limit, block)
         return block
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return values

@@ -1,13 +1,18 @@
-"""What every op has: options, a summary that it needs, a fit, and a TensorFlow form."""
+"""What every op has: options, types, a summary of train, a fit, and a TensorFlow form."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from transforms.fitting import Fitted, Fitting
+import numpy as np
+import pyarrow as pa
+
+from transforms.arrays import Mask
+from transforms.column_types.raw_column import RawColumn
+from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.options import Options
-
-Need = Literal["moments", "quantiles", "counts"]
+from transforms.summaries.base import Summary
 
 NUMBERS = ("float", "int", "bool", "timestamp")
 CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
@@ -15,21 +20,54 @@ CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
 FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing", "by_channel"})
 """Options that any one op of a chain may carry for the whole feature."""
 
+Form = Literal["text", "numbers", "raw"]
+"""How values reach an op: as strings with "" for a missing one, as float64 with NaN, or as they
+are in the raw tensor."""
+
+
+@dataclass(frozen=True)
+class ChartValues:
+    """Stored values as the report is to draw them: as bars if they have `labels`."""
+
+    title: str
+    values: np.ndarray
+    labels: Callable[[list[int]], Sequence[str]] | None = None
+
 
 class Op(Options):
-    """One step of a feature.
+    """One step of a feature. Its fields are its options in the config.
+
+    An op needs `takes` and `apply`. To be fitted it also needs `summary` and `fit`. All else has a
+    default, and is how the rest of Recordmill learns what is special about an op.
 
     Attributes:
-        takes: The kinds of value that the op accepts: column types, or "ids".
-        gives: The kind that it hands to the next op. No op takes "final".
+        takes: The types that it accepts: those of columns, or "ids".
+        reads: The form into which its input is converted.
+        gives: The type that it hands on. No op takes "tokens", "indicators" or "final".
         on_lists: Whether it works on each item of a list, on the list as a whole, or not at all.
-        extras: The suffixes of the further features that `describe` gives.
+        on_blocks: Whether it has `apply_to_block`, to work on many features at once.
+        per_value: Whether equal values always give equal results, so that it need see each
+            distinct string only once.
+        is_partial: Whether it gives NaN for some numbers, which must then be filled.
+        is_fill: Whether it stands in for missing numbers, which later summaries must not see.
+        reads_prose: Whether its strings are sentences rather than categories.
+        inverts_to_text: Whether `invert` gives words or class names.
+        warns_if_constant: Whether `fit` does so, and the report need not.
+        file_options: The options that name a file, whose content is among `Fitting.givens`.
     """
 
     takes: ClassVar[tuple[str, ...]]
+    reads: ClassVar[Form] = "text"
     gives: ClassVar[str] = "final"
     on_lists: ClassVar[Literal["items", "whole", "never"]] = "items"
-    extras: ClassVar[tuple[str, ...]] = ()
+    on_blocks: ClassVar[bool] = False
+    per_value: ClassVar[bool] = True
+    is_partial: ClassVar[bool] = False
+    is_fill: ClassVar[bool] = False
+    reads_prose: ClassVar[bool] = False
+    inverts_to_text: ClassVar[bool] = False
+    warns_if_constant: ClassVar[bool] = False
+    file_options: ClassVar[tuple[str, ...]] = ()
 
     op: str
     column: str | None = None
@@ -37,35 +75,128 @@ class Op(Options):
     flag_missing: bool = False
     by_channel: bool = False
 
+    # Its place in a chain.
+
     @property
-    def needs(self) -> Need | None:
-        """The summary of train that `fit` reads. An op that needs one is a fitted op."""
-        return None
-
-    def fit(self, fitting: Fitting) -> dict[str, Any]:
-        """Returns the values that `apply` needs. An op that gives ids returns their `size`."""
-        return {}
-
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
-        raise NotImplementedError
-
-    def describe(self, values: Tensor) -> Sequence[Tensor]:
-        """Returns a tensor for each of `extras`, given what `apply` gave."""
+    def sources(self) -> tuple[str, ...]:
+        """The columns or features that it reads instead of the feature's `column`."""
         return ()
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def combine(self, values: Sequence[Tensor]) -> Tensor:
+        """Makes one tensor of its `sources`."""
+        return values[0]
+
+    def expand(self, taken: str) -> list["Op"]:
+        """Returns the ops that it stands for, given the type before it."""
+        return [self]
+
+    def output_type(self, taken: str) -> str:
+        """Returns `gives`, unless the type depends on its options or on the one that it takes."""
+        return self.gives
+
+    # Fitting.
+
+    @property
+    def summary(self) -> Summary | None:
+        """What `fit` needs to know of the values that reach it from train."""
+        return None
+
+    @property
+    def shared_name(self) -> str | None:
+        """Ops that give the same name are fitted once, on all their values together."""
+        return None
+
+    @property
+    def unshared_options(self) -> frozenset[str]:
+        """The options in which such ops may differ."""
+        return FEATURE_OPTIONS
+
+    @property
+    def files(self) -> list[str]:
+        """The paths that its `file_options` hold."""
+        return [getattr(self, name) for name in self.file_options if getattr(self, name)]
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        """Returns what `apply` needs, fit for JSON. An op that gives ids returns their `size`."""
+        return {}
+
+    # The graph.
+
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        """Transforms a vector of values. This is the op's only form, in the job and at serving."""
+        raise NotImplementedError
+
+    def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
+        """Transforms float64 [features, rows], so that 1,000 features trace as fast as one."""
+        raise NotImplementedError
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """The suffixes of further features that it stores."""
+        return ()
+
+    def extra_values(self, values: Tensor) -> Sequence[Tensor]:
+        """Returns a tensor for each of `extras`, given the op's input."""
+        return ()
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Returns what the op took, given what it gave or what a model predicts of that."""
         raise NotImplementedError(f"{self.op} loses information")
 
+    # Rows, before the graph. These are asked of a feature's first op, with cleaned values.
+
+    @property
+    def refuses_rows(self) -> bool:
+        """Whether `refusals` is to be asked."""
+        return False
+
+    def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, Mask]]:
+        """Yields reasons to reject rows, each with the rows that it applies to."""
+        raise NotImplementedError
+
+    def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array | None:
+        """Returns each label's class, or "" for one that is none, if the op keeps classes."""
+        return None
+
+    # Stored values, for the manifest, the report and the loader.
+
+    @property
+    def length_limit(self) -> int | None:
+        """The length to which it cuts the lists that it gives."""
+        return None
+
+    def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        """Tells which inputs have more items than `length_limit` has room for."""
+        raise NotImplementedError
+
+    @property
+    def marks(self) -> tuple[bool, bool] | None:
+        """If it gives tokens, whether they start with `start_id` and end with `end_id`."""
+        return None
+
+    def ids_in(self, stored: np.ndarray) -> np.ndarray:
+        """Returns the ids that its stored values stand for."""
+        return stored
+
+    def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
+        """If it has a vocabulary, returns how many ids are of unknown values, and of any."""
+        return None
+
+    def chart(self, stored: np.ndarray, fitted: FittedValues) -> ChartValues | None:
+        """Returns what to draw of its stored values, if not the numbers or ids as they are."""
+        return None
+
 
 class NumberOp(Op):
-    """An op on a float64 block [features, rows], so that 1,000 features trace as fast as one."""
+    """An op that computes in float64, a block of features at a time."""
 
     takes = NUMBERS
+    reads = "numbers"
     gives: ClassVar[str] = "float"
+    on_blocks = True
 
-    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
-        raise NotImplementedError
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        return self.apply_to_block(values[None], [fitted])[0]
 
 
 def per_feature(values: Sequence[float]) -> Tensor:

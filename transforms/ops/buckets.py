@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 import pydantic
 
-from transforms.fitting import Fitted, Fitting
+from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Need, NumberOp
+from transforms.ops.base import NumberOp
+from transforms.summaries.numbers import Quantiles
 
 
 class Bucketize(NumberOp):
@@ -32,16 +33,18 @@ class Bucketize(NumberOp):
         return self
 
     @property
-    def needs(self) -> Need | None:
-        return None if self.boundaries else "quantiles"
+    def summary(self) -> Quantiles | None:
+        return None if self.boundaries else Quantiles()
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        buckets = self.buckets or 10
-        quantiles = sorted(set(fitting.numbers.quantiles(np.arange(1, buckets) / buckets)))
-        boundaries = list(self.boundaries or quantiles)
+        if self.boundaries:
+            boundaries = list(self.boundaries)
+        else:
+            buckets = self.buckets or 10
+            boundaries = sorted(set(fitting.summary.quantiles(np.arange(1, buckets) / buckets)))
         return {"boundaries": boundaries, "size": len(boundaries) + 1}
 
-    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+    def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         table = np.full((len(fitted), max(one["size"] for one in fitted)), np.inf)
         for row, one in zip(table, fitted, strict=True):
             row[: len(one["boundaries"])] = one["boundaries"]

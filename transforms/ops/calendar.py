@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import pydantic
 
-from transforms.fitting import Fitted, Fitting
+from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op
 
@@ -34,6 +34,7 @@ class Calendar(Op):
     """
 
     takes = ("timestamp",)
+    reads = "numbers"
 
     part: Part | None = None
     parts: tuple[Part, ...] = pydantic.Field(("month", "weekday", "hour"), min_length=1)
@@ -52,16 +53,19 @@ class Calendar(Op):
         return (self.part,) if self.part else self.parts
 
     @property
-    def gives(self) -> str:  # type: ignore[override]
-        return "ids" if self.part and not self.cyclic else "final"
+    def _gives_ids(self) -> bool:
+        return bool(self.part) and not self.cyclic
+
+    def output_type(self, taken: str) -> str:
+        return "ids" if self._gives_ids else "final"
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        return {"size": sum(_FIRST_AND_PERIOD[self._chosen[0]])} if self.gives == "ids" else {}
+        return {"size": sum(_FIRST_AND_PERIOD[self._chosen[0]])} if self._gives_ids else {}
 
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         seconds = tf.floor(tf.clip_by_value(values, _YEAR_1, _END_OF_YEAR_9999))
         parts = _take_apart(tf.cast(seconds, tf.int64))
-        if self.gives == "ids":
+        if self._gives_ids:
             return parts[self._chosen[0]]
         components = []
         for name in self._chosen:

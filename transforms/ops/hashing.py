@@ -5,7 +5,7 @@ from typing import Any
 
 import pydantic
 
-from transforms.fitting import Fitted, Fitting
+from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES, Op
 from transforms.ops.vocabulary import MISSING_ID
@@ -22,7 +22,7 @@ class Hash(Op):
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         return {"size": self.buckets}
 
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         ids = tf.strings.to_hash_bucket_fast(values, self.buckets - 1) + 1
         return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
@@ -30,11 +30,16 @@ class Hash(Op):
 class Cross(Hash):
     """Hashes the combination of several columns, or of features that bucket a number or a time."""
 
+    takes = (*CATEGORIES, "ids")
     on_lists = "never"
 
     columns: tuple[str, ...] = pydantic.Field(min_length=2)
 
-    def combine(self, texts: Sequence[Tensor]) -> Tensor:
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.columns
+
+    def combine(self, values: Sequence[Tensor]) -> Tensor:
         """Returns one category for each row, which is missing only if all its parts are."""
-        absent = tf.equal(tf.strings.join(texts), "")
-        return tf.where(absent, "", tf.strings.join(texts, separator="\x1f"))
+        absent = tf.equal(tf.strings.join(values), "")
+        return tf.where(absent, "", tf.strings.join(values, separator="\x1f"))

@@ -1,17 +1,36 @@
 """The op that stores a column as it is."""
 
-from transforms.fitting import Fitted
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.column_types import TYPES
+from transforms.column_types.raw_column import RawColumn
+from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NUMBERS, Op
+from transforms.ops.base import Op
+
+_CLASS_NUMBERS = range(-1, 100)
 
 
 class Keep(Op):
     """Stores the raw tensor, with strings cleaned and missing values filled if asked."""
 
-    takes = (*NUMBERS, "string", "float64", "image")
+    takes = tuple(TYPES)
+    reads = "raw"
 
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def output_type(self, taken: str) -> str:
+        return taken
+
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return tf.identity(values)
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return values
+
+    def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array | None:
+        """A small whole number may be a class."""
+        if column.shape or column.type.name not in ("int", "bool"):
+            return None
+        numbers = labels.to_numpy()
+        is_small = (numbers >= _CLASS_NUMBERS.start) & (numbers < _CLASS_NUMBERS.stop)
+        return pc.if_else(is_small, column.categories(labels), "")

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pydantic
 
-from transforms.fitting import FitError, Fitted, Fitting
+from transforms.fitting import FitError, FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Op
+from transforms.ops.base import CATEGORIES, Op
 from transforms.ops.vocabulary import Vocabulary
 
 MAX_WIDTH = 20_000
@@ -16,34 +17,45 @@ class OneHot(Op):
     """Gives a float vector with a 1 at the id. On a raw column it fits a vocabulary first."""
 
     takes = ("ids",)
+    reads = "raw"
+    gives = "indicators"
 
     top_k: pydantic.PositiveInt | None = None
     min_count: pydantic.PositiveInt = 1
 
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(op="vocabulary", top_k=self.top_k, min_count=self.min_count)
+    def expand(self, taken: str) -> list[Op]:
+        if taken in CATEGORIES:
+            return [Vocabulary(op="vocabulary", top_k=self.top_k, min_count=self.min_count), self]
+        if self.top_k or self.min_count > 1:
+            raise ValueError("`top_k` and `min_count` belong on one_hot only where it stands alone")
+        return [self]
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        if (size := fitting.values["size"]) > MAX_WIDTH:
+        size = fitting.earlier["size"]
+        if size > MAX_WIDTH:
             raise FitError(
                 f"Feature {fitting.name!r} would be {size:,} wide, and {self.op} allows"
                 f" {MAX_WIDTH:,}. Set `top_k`, or store ids for an embedding instead."
             )
-        return {}
+        return {"size": size}
 
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return tf.one_hot(values, fitted["size"], dtype=tf.float32)
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return tf.argmax(values, axis=-1)
+
+    def ids_in(self, stored: np.ndarray) -> np.ndarray:
+        return stored.nonzero()[-1]
 
 
 class MultiHot(OneHot):
     """Gives one float vector for a list of ids, with a 1 at each."""
 
+    gives = "final"
     on_lists = "whole"
 
-    def apply(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         if not isinstance(values, tf.RaggedTensor):
             values = tf.RaggedTensor.from_tensor(values)
         ids, width = values.values, fitted["size"]
@@ -52,7 +64,7 @@ class MultiHot(OneHot):
         counts = tf.math.unsorted_segment_sum(tf.ones_like(ids), cells, values.nrows() * width)
         return tf.cast(tf.reshape(counts, [-1, width]) > 0, tf.float32)
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Returns the ids whose score is over a half."""
         ids = tf.broadcast_to(tf.range(fitted["size"], dtype=tf.int64), tf.shape(values))
         return tf.ragged.boolean_mask(ids, tf.cast(values, tf.float32) > 0.5)

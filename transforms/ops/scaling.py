@@ -5,35 +5,40 @@ from typing import Any
 
 import numpy as np
 
-from transforms.fitting import Fitted, Fitting
+from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Need, NumberOp, per_feature
+from transforms.ops.base import NumberOp, per_feature
+from transforms.summaries.numbers import Moments, Quantiles
 
 
 class Scaler(NumberOp):
     """Gives (x - centre) / spread, or 0 where the column was constant."""
 
+    warns_if_constant = True
+
     @property
-    def needs(self) -> Need:
-        return "moments"
+    def summary(self) -> Moments:
+        return Moments()
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
+        """Returns the fitted values."""
         raise NotImplementedError
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
+        """Picks those two from the fitted values."""
         raise NotImplementedError
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        numbers = fitting.numbers
+        numbers = fitting.summary
         if numbers.count and numbers.low == numbers.high:
             fitting.warn("is constant in train, so it scales to 0.")
         return self.statistics(fitting)
 
-    def apply_to_block(self, block: Tensor, fitted: Sequence[Fitted]) -> Tensor:
+    def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         centres, spreads = zip(*(self.centre_and_spread(one.values) for one in fitted), strict=True)
         return tf.math.divide_no_nan(block - per_feature(centres), per_feature(spreads))
 
-    def invert(self, values: Tensor, fitted: Fitted) -> Tensor:
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         centre, spread = (
             tf.constant(one, tf.float64) for one in self.centre_and_spread(fitted.values)
         )
@@ -44,7 +49,7 @@ class ZScore(Scaler):
     """Gives train a mean of 0 and a standard deviation of 1."""
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
-        return {"mean": fitting.numbers.mean, "std": fitting.numbers.std}
+        return {"mean": fitting.summary.mean, "std": fitting.summary.std}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
         return values["mean"], values["std"]
@@ -54,7 +59,7 @@ class MinMax(Scaler):
     """Maps train's range to [0, 1]. Values beyond that range are not clipped."""
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
-        return {"min": fitting.numbers.low, "max": fitting.numbers.high}
+        return {"min": fitting.summary.low, "max": fitting.summary.high}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
         return values["min"], np.subtract(values["max"], values["min"])
@@ -64,13 +69,13 @@ class Robust(Scaler):
     """Centres on the median and divides by the distance between the quartiles."""
 
     @property
-    def needs(self) -> Need:
-        return "quantiles"
+    def summary(self) -> Quantiles:
+        return Quantiles()
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
-        q1, median, q3 = fitting.numbers.quantiles([0.25, 0.5, 0.75])
+        q1, median, q3 = fitting.summary.quantiles([0.25, 0.5, 0.75])
         scale = q3 - q1
-        if not scale and fitting.numbers.low < fitting.numbers.high:
+        if not scale and fitting.summary.low < fitting.summary.high:
             fitting.warn("has equal quartiles in train, so it is centred but not scaled.")
             scale = 1.0
         return {"median": median, "q1": q1, "q3": q3, "scale": scale}

@@ -1,0 +1,148 @@
+"""The job as a function, and as a step in someone else's Beam pipeline."""
+
+import os
+import pickle
+import secrets
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from pipeline import launch, paths
+from pipeline.config import loading
+from pipeline.context import Context
+from pipeline.dataset import Dataset
+from pipeline.errors import ConfigError
+from pipeline.fit.user_function import function_of
+from pipeline.formats.parsing.rows import table_of
+from pipeline.formats.readers.base import Cells, Reader
+from pipeline.formats.readers.parquet import flattened
+from pipeline.formats.sources import Source
+from pipeline.job import BuildDataset
+from pipeline.output import swap, workspace
+from pipeline.output.staging import Staging
+from pipeline.planning import fingerprints, inference
+from pipeline.planning.plan import Plan
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime import runners
+from pipeline.runtime.exchange import Exchange, Sizes
+from pipeline.runtime.scratch import Blob
+
+_BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
+_LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39
+"""The sizes of input to prepare for, since a PCollection does not tell its own."""
+
+
+def build(
+    config: loading.ConfigLike,
+    output: str | os.PathLike[str] = "output",
+    beam_args: Sequence[str] = (),
+    *,
+    overwrite: bool = False,
+) -> Dataset:
+    """Runs the job to its end, unless the output is up to date, and opens the result.
+
+    Args:
+        config: The path of a YAML config, or the same keys in a dict.
+        beam_args: Beam's flags, such as `--runner=DataflowRunner`.
+        overwrite: Whether to replace an output of another input or config.
+
+    Raises:
+        ConfigError: The config or the flags are wrong.
+        DataError: The data or the run failed.
+    """
+    settings, runner = loading.load(config), runners.Runner.from_flags(beam_args)
+    job = launch.Launch.of(settings, os.fspath(output), runner, overwrite=overwrite)
+    job.run()
+    return Dataset(job.context.staging.output)
+
+
+class Preprocess(beam.PTransform):
+    """Writes an output from a PCollection of dicts, Beam rows, or Arrow batches or tables.
+
+    There is no sample to infer from, so the config must give each column's type. The result is a
+    PCollection that holds the manifest, once the output is complete.
+    """
+
+    def __init__(
+        self,
+        config: loading.ConfigLike,
+        output: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+    ) -> None:
+        super().__init__()
+        settings = loading.load(config)
+        if not settings.columns:
+            raise ConfigError("Preprocess has no sample to infer from, so give `columns`.")
+        if settings.input.limit:
+            raise ConfigError("input.limit: a PCollection has no first rows. Sample it instead.")
+        settings = settings.changed(input=settings.input.changed(files=()))
+        self._plan = Plan.of(inference.without_sample(settings))
+        self._output = paths.folder_at(output)
+        self._overwrite = overwrite
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        runner = runners.Runner.of(rows.pipeline)
+        runner.check([self._output])
+        staging = Staging(self._output, workspace.new_run(held=False), self._overwrite)
+        workspace.recover(self._output)
+        swap.check_replaceable(staging)
+        size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
+        exchange = Exchange(runner.scratch(self._output, staging.folder), Sizes(), size)
+        plan, function = self._plan, function_of(self._plan)
+        # No later run can tell that it has the same rows, so they are known by this run's name.
+        stages = fingerprints.of_stages(plan, [Source(staging.run)], function)
+        context = Context(plan, stages, staging, exchange, function, runner.workers)
+        # The list of stored batches is to a PCollection what the listing is to files.
+        return (
+            rows
+            | beam.ParDo(_Gather(plan, context.sizes))
+            | "Store" >> beam.Map(lambda cells: context.scratch.put_bytes(pickle.dumps(cells)))
+            | beam.combiners.ToList()
+            | once.Start()
+            | once.FlatMap(iter)
+            | once.Spread()
+            | once.Map(_load_cells)
+            | BuildDataset(context)
+        )
+
+
+def _load_cells(blob: Blob) -> Cells:
+    return pickle.loads(blob.read())
+
+
+class _Gather(beam.DoFn):
+    """Collects a bundle's rows and small batches into cells of a useful size."""
+
+    def __init__(self, plan: Plan, sizes: Sizes) -> None:
+        self._reader = Reader(plan.config.input, tuple(plan.columns))
+        self._names, self._block_bytes = list(plan.columns), sizes.block_bytes
+
+    def start_bundle(self) -> None:
+        self._rows: list[Any] = []
+
+    def process(self, element: Any) -> Iterator[Cells]:
+        if isinstance(element, pa.Table | pa.RecordBatch):
+            yield from self._cells(flattened(pa.table(element)))
+            return
+        self._rows.append(element)
+        if len(self._rows) >= min(_BATCH_ROWS, _BATCH_CELLS / len(self._names)):
+            yield from self._flush()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        return map(beam.window.GlobalWindows.windowed_value, self._flush())
+
+    def _flush(self) -> Iterator[Cells]:
+        rows, self._rows = self._rows, []
+        return self._cells(table_of(rows, self._names))
+
+    def _cells(self, table: pa.Table) -> Iterator[Cells]:
+        step = max(1, len(table) * self._block_bytes // max(table.nbytes, 1))
+        for start in range(0, len(table), step):
+            source, piece = Source("PCollection", number=secrets.randbits(62)), table[start:][:step]
+            positions = self._reader.match(source, piece.column_names)
+            columns = {name: piece.column(position) for name, position in positions.items()}
+            yield Cells(source, pa.table(columns), 1 + np.arange(len(piece)))

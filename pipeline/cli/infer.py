@@ -1,0 +1,29 @@
+"""Print the config that `run` would infer, with comments."""
+
+import argparse
+
+from pipeline.cli.flags import add_config_flags, config_from
+from pipeline.cli.terminal import Terminal
+from pipeline.config import rendering
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_config_flags(parser)
+
+
+def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
+    config = config_from(flags)
+
+    from pipeline import launch
+    from pipeline.formats import sources
+    from pipeline.planning import inference, plan
+    from pipeline.runtime import runners
+
+    runners.Runner.from_flags(beam_flags, flags.own)
+    with launch.plain_errors():
+        resolved = inference.resolve(config, sources.find(config.input))
+    plan.Plan.of(resolved.config)
+    terminal.say("# Inferred from the first rows. Edit it, and give it to `run` as --config.")
+    for warning in resolved.warnings:
+        terminal.say(f"# Warning: {warning}")
+    terminal.say(rendering.render(resolved.config, resolved.reasons).rstrip())

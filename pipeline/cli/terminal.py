@@ -1,0 +1,81 @@
+"""What a command shows: results on standard output, and progress on standard error."""
+
+import collections
+import contextlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from typing import IO, Self
+
+import rich.console
+import rich.progress
+
+from pipeline.runtime.progress import Listener, listening
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that no cell or name can steer the terminal."""
+    controls = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+class Terminal(contextlib.ExitStack):
+    """When `quiet`, it keeps standard error to itself: TensorFlow's C++ logs heed no setting."""
+
+    def __init__(self, *, quiet: bool) -> None:
+        super().__init__()
+        self._quiet = quiet
+        self._stderr: IO[str] = sys.stderr
+
+    def __enter__(self) -> Self:
+        if self._quiet and sys.stderr is sys.__stderr__:
+            self._stderr = self.enter_context(os.fdopen(os.dup(2), "w"))
+            self.callback(os.dup2, self._stderr.fileno(), 2)
+            self.callback(lambda: sys.stderr.flush())
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+        return self
+
+    def say(self, text: str = "") -> None:
+        print(printable(text), flush=True)
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=self._stderr, flush=True)
+
+    @contextlib.contextmanager
+    def progress(self) -> Iterator[None]:
+        with self._bars() if self._stderr.isatty() else listening(self._lines()):
+            yield
+
+    @contextlib.contextmanager
+    def _bars(self) -> Iterator[None]:
+        console = rich.console.Console(file=self._stderr)
+        bars = rich.progress.Progress(console=console, transient=True, redirect_stderr=False)
+        tasks = {"Reading": bars.add_task("Reading", total=None)}
+        lock = threading.Lock()
+
+        def show(phase: str, amount: int, total: int) -> None:
+            with lock:
+                if phase not in tasks:
+                    for task in tasks.values():
+                        bars.update(task, total=1, completed=1)
+                    tasks[phase] = bars.add_task(phase, total=None)
+                bars.update(tasks[phase], advance=amount, total=total or None)
+
+        with bars, listening(show):
+            yield
+
+    def _lines(self) -> Listener:
+        done: collections.Counter[str] = collections.Counter()
+
+        def show(phase: str, amount: int, total: int) -> None:
+            before, is_new = done[phase], phase not in done
+            done[phase] += amount
+            if is_new:
+                self.note(f"{phase}...")
+            elif total > 2**20 and 4 * done[phase] // total > 4 * before // total:
+                self.note(f"{phase}: {min(done[phase] / total, 1):.0%}")
+
+        return show

@@ -1,0 +1,29 @@
+"""Recheck an output's checksums, counts, schema and graph."""
+
+import argparse
+
+from pipeline import paths
+from pipeline.cli.terminal import Terminal
+from pipeline.errors import DataError
+
+_MAX_FAULTS = 20
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("output", metavar="DIR")
+
+
+def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
+    from pipeline import launch
+    from pipeline.output import verification
+    from pipeline.runtime import runners
+
+    runners.Runner.from_flags(beam_flags, flags.own)
+    with launch.plain_errors():
+        faults = list(verification.faults(paths.folder_at(flags.output)))
+    if faults:
+        more = [f"and {len(faults) - _MAX_FAULTS:,} more"] * (len(faults) > _MAX_FAULTS)
+        raise DataError(
+            "\n  ".join([f"{flags.output} is not whole:", *faults[:_MAX_FAULTS], *more])
+        )
+    terminal.say(f"{flags.output} is whole: checksums, counts, schema and graph agree.")

@@ -1,0 +1,1 @@
+"""The second stage: from train's buckets to a saved tf.Transform graph."""

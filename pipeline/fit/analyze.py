@@ -1,0 +1,142 @@
+"""One pass over train, which fits all analyzers of a phase.
+
+Each bucket is summarised by itself. A state that grows with the data is divided by key and merged
+on many workers, which prune it. One worker for each analyzer then joins the parts and fits its ops.
+"""
+
+import itertools
+import math
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+import pyarrow as pa
+
+from pipeline.context import Context
+from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
+from pipeline.prepare.result import Bucket, Prepared
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime import storage
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from transforms import analyzing, arrays
+from transforms.fits import Fits, fit_analyzer, fit_unsummarised
+from transforms.fitting import Givens
+
+_MIN_PARTS = 32
+_BUCKETS_PER_KEY_RANGE = 16
+
+STATES = pa.schema(
+    {
+        "analyzer": pa.int64(),
+        "channel": pa.int64(),
+        "key_range": pa.int64(),
+        "bucket": pa.int64(),
+        "state": pa.large_binary(),
+    }
+)
+
+
+class Analyze(beam.PTransform):
+    """Takes one `Prepared`, and returns the `FitState` with one more phase fitted."""
+
+    def __init__(self, context: Context, phase: int, state: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._phase, self._state = context, phase, state
+
+    def expand(self, prepared: beam.PCollection) -> beam.PCollection:
+        context, state = self._context, beam.pvalue.AsSingleton(self._state)
+        return (
+            prepared
+            | once.Start()
+            | once.FlatMap(train_buckets, context.plan.train)
+            | once.Spread()
+            | once.Map(summarise, context, self._phase, state)
+            | context.exchange.ForEachPart(merge_buckets, context)
+            | context.exchange.ForEachPart(fit, context, state)
+            | once.ToList()
+            | beam.Map(advance, context, state)
+        )
+
+
+def begin(prepared: Prepared, context: Context) -> FitState:
+    """Returns the state before the first phase."""
+    counts, plan = prepared.split_counts, context.plan
+    files = {path: storage.read(path) for path in plan.dag.files}
+    givens = Givens(counts.rows[plan.train], counts.class_order(plan.train), files)
+    return advance([], context, FitState(givens, {}))
+
+
+@beam.typehints.no_annotations
+def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitState:
+    """Adds some fits, and those of the ops after them that need no summary."""
+    fits = {key: one for some in [state.fits, *found] for key, one in some.items()}
+    with as_data_errors():
+        added = fit_unsummarised(context.plan.dag, state.givens, fits)
+    return FitState(state.givens, fits | with_stored_assets(added, context.scratch))
+
+
+def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
+    """Returns each of train's buckets, with the number of them all."""
+    buckets = prepared.shuffled[train]
+    return [(bucket, buckets[-1].index + 1) for bucket in buckets]
+
+
+def summarise(task: tuple[Bucket, int], context: Context, phase: int, state: FitState) -> pa.Table:
+    """Returns the `STATES` of one bucket."""
+    (bucket, buckets), dag = task, context.plan.dag
+    table = context.plan.config.shape.each_row_once(bucket.read())
+    train = analyzing.TrainBucket(table, bucket.index, buckets)
+    analyzers = {number: one for number, one in enumerate(dag.analyzers) if one.phase == phase}
+    needed = [node for one in analyzers.values() for node in dag.prerequisites(one.fits[0])]
+    key_ranges, rows = math.ceil(buckets / _BUCKETS_PER_KEY_RANGE), []
+    with tempfile.TemporaryDirectory() as assets:
+        fitted = state.values_of(needed, Path(assets))
+        for number, analyzer in analyzers.items():
+            for channel, whole in enumerate(analyzing.summarise(analyzer, train, dag, fitted)):
+                for key_range, part in analyzer.summary.partition(whole, key_ranges).items():
+                    rows.append((number, channel, key_range, bucket.index, pickle.dumps(part)))
+    states = _table(rows)
+    parts = states["analyzer"].to_numpy() + states["key_range"].to_numpy()
+    return with_parts(states, parts % max(key_ranges, _MIN_PARTS))
+
+
+def merge_buckets(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
+    """Merges each range of keys over all buckets, and sends it on to its analyzer."""
+    rows = []
+    for key, states in _grouped(blobs, ["analyzer", "channel", "key_range"], then_by="bucket"):
+        summary = context.plan.dag.analyzers[key[0]].summary
+        rows.append((*key, 0, pickle.dumps(summary.prune(summary.merge(states)))))
+    merged = _table(rows)
+    yield with_parts(merged, merged["analyzer"].to_numpy() % _MIN_PARTS)
+
+
+def fit(blobs: Iterable[Blob], context: Context, state: FitState) -> Iterator[Fits]:
+    """Fits the ops of each analyzer in one part."""
+    dag = context.plan.dag
+    by_channel = _grouped(blobs, ["analyzer", "channel"], then_by="key_range")
+    for number, channels in itertools.groupby(by_channel, lambda group: group[0][0]):
+        analyzer = dag.analyzers[number]
+        merge = analyzer.summary.merge
+        states = [parts[0] if len(parts) == 1 else merge(parts) for _, parts in channels]
+        with as_data_errors():
+            fits = fit_analyzer(analyzer, states, dag, state.givens, state.fits)
+        yield with_stored_assets(fits, context.scratch)
+
+
+def _table(rows: Sequence[tuple[Any, ...]]) -> pa.Table:
+    return pa.table([list(column) for column in zip(*rows, strict=True)], STATES)
+
+
+def _grouped(
+    blobs: Iterable[Blob], by: list[str], then_by: str
+) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
+    """Yields the values of the columns `by`, each time with the states that have them, in order."""
+    table = gathered(blobs).sort_by([(name, "ascending") for name in [*by, then_by]])
+    keys = [table[name].to_numpy() for name in by]
+    for start, stop in itertools.pairwise(arrays.runs(*keys)):
+        states = [pickle.loads(one.as_buffer()) for one in table["state"][start:stop]]
+        yield tuple(int(key[start]) for key in keys), states

@@ -1,0 +1,110 @@
+"""What the stage Fit gives: a staged graph, of which each worker loads one copy."""
+
+import functools
+import math
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from apache_beam.utils.shared import Shared
+
+from pipeline.context import Context
+from pipeline.output import layout
+from pipeline.output.staging import StagedFile
+from pipeline.runtime import storage
+from transforms import tensors
+from transforms.lazy import tf
+from transforms.saved import schemas
+from transforms.saved.loading import SavedGraph, required_modules
+from transforms.stored import StoredFeature
+
+_BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
+_USUAL_LENGTH = 64
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A graph in the staging folder.
+
+    Attributes:
+        features: What it gives for a row, with the fitted values.
+        stored: The same for a record, which is what the manifest lists.
+        requires: The modules that define its ops, beside TensorFlow.
+    """
+
+    fingerprint: str
+    folder: str
+    files: list[StagedFile]
+    features: dict[str, StoredFeature]
+    stored: dict[str, StoredFeature]
+    requires: list[str]
+    warnings: list[str]
+
+    @functools.cached_property
+    def batch_rows(self) -> int:
+        """How many rows to transform at once, so that wide features do not take much memory."""
+        shapes = [feature.shape for feature in self.features.values()]
+        width = sum(math.prod(size or _USUAL_LENGTH for size in shape) for shape in shapes)
+        return max(1, min(_BATCH_ROWS, _BATCH_VALUES // width))
+
+    def graph(self, context: Context) -> SavedGraph:
+        """Returns this worker's copy of the graph."""
+
+        def load() -> SavedGraph:
+            copy = Path(tempfile.mkdtemp())  # TensorFlow cannot read every store that Beam can.
+            storage.copy_tree(storage.join(self.folder, layout.GRAPH), str(copy / layout.GRAPH))
+            return _open(copy, self.requires)
+
+        return context.shared_graph.acquire(load, self.folder)
+
+
+def stage_graph(
+    folder: Path, context: Context, known: Mapping[str, StoredFeature], warnings: list[str]
+) -> Fitted:
+    """Adds the schemas to the graph in a temporary folder, which it takes over, and stages it.
+
+    Args:
+        known: What is known of features, but for their types and shapes, which the graph tells.
+    """
+    plan, requires = context.plan, required_modules(folder / layout.GRAPH)
+    graph = _open(folder, requires)
+    features = {
+        name: known.get(name, StoredFeature.blank()).model_copy(update=_form(graph.outputs[name]))
+        for name in graph.outputs_of(plan.columns)
+    }
+    stored = plan.config.shape.layout(
+        features,
+        plan.label_name,
+        plan.encoding,
+        columns_of=lambda name: features[name].columns or graph.sources[name],
+    )
+    if plan.config.shape.gathers and not plan.encoding.has_steps:
+        schemas.describe_groups(stored, folder)
+    else:
+        schemas.describe_records(features, folder)
+    if not (folder / "metadata").exists():
+        schemas.write_raw(plan.inputs, folder)
+    staged, files = context.staging.put_tree(str(folder))
+    context.shared_graph.acquire(lambda: graph, staged)
+    return Fitted(context.fingerprints.fit, staged, files, features, stored, requires, warnings)
+
+
+def release_graph() -> None:
+    """Lets go of the loaded graph and its temporary files. Beam keeps only the latest object."""
+    Shared().acquire(set)
+
+
+def _open(folder: Path, requires: list[str]) -> SavedGraph:
+    graph = SavedGraph(str(folder / layout.GRAPH), requires)
+    weakref.finalize(graph, shutil.rmtree, folder, ignore_errors=True)
+    return graph
+
+
+def _form(values: Any) -> dict[str, Any]:
+    is_sparse = isinstance(values, tf.SparseTensor)
+    shape = [None] if is_sparse else tensors.shape_of(values)
+    return {"dtype": values.dtype.name, "shape": shape, "sparse": is_sparse, "steps": False}

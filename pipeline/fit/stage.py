@@ -1,0 +1,28 @@
+"""The stage Fit: summarise train, fit the ops phase by phase, and trace the graph."""
+
+import apache_beam as beam
+
+from pipeline.context import Context
+from pipeline.fit.analyze import Analyze, begin
+from pipeline.fit.reuse import reuse
+from pipeline.fit.trace import trace
+from pipeline.fit.user_function import AnalyzeFunction
+
+
+class Fit(beam.PTransform):
+    """Turns one `Prepared` into one `Fitted`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def expand(self, prepared: beam.PCollection) -> beam.PCollection:
+        context = self._context
+        if context.plan.config.transform_from:
+            return prepared | beam.Map(reuse, context)
+        if context.function:
+            return prepared | AnalyzeFunction(context, context.function)
+        state = prepared | beam.Map(begin, context)
+        for phase in range(context.plan.dag.phases):
+            state = prepared | f"Phase {phase}" >> Analyze(context, phase, state)
+        return state | beam.Map(trace, context)

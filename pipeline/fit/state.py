@@ -1,0 +1,48 @@
+"""What is fitted so far, light enough for a side input."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.errors import DataError
+from pipeline.runtime.scratch import Scratch
+from transforms.dag import Node, NodeId
+from transforms.fits import Fit, Fits
+from transforms.fitting import FitError, FittedValues, Givens
+
+
+@dataclass(frozen=True)
+class FitState:
+    """The fits of some nodes. Their assets are blobs, since a vocabulary may be large."""
+
+    givens: Givens
+    fits: Fits
+
+    def values_of(self, nodes: Iterable[Node], folder: Path) -> dict[NodeId, FittedValues]:
+        """Returns what some nodes need to run, with their assets written into a local folder."""
+        fits = {node.id: self.fits[node.id] for node in nodes}
+        assets = {name: blob for fit in fits.values() for name, blob in fit.assets.items()}
+        for name, blob in assets.items():
+            (folder / name).write_bytes(blob.read())
+        return {key: FittedValues(key[0], fit.values, str(folder)) for key, fit in fits.items()}
+
+
+def with_stored_assets(fits: Fits, scratch: Scratch) -> dict[NodeId, Fit]:
+    """Moves the contents of new assets into scratch files, once for fits that are shared."""
+    stored: dict[int, Fit] = {}
+    for fit in fits.values():
+        if id(fit) not in stored:
+            assets = {name: scratch.put_bytes(data) for name, data in fit.assets.items()}
+            stored[id(fit)] = dataclasses.replace(fit, assets=assets)
+    return {key: stored[id(fit)] for key, fit in fits.items()}
+
+
+@contextlib.contextmanager
+def as_data_errors() -> Iterator[None]:
+    """Passes on an op's complaint about train as an error that the user is shown."""
+    try:
+        yield
+    except FitError as error:
+        raise DataError(str(error)) from None

@@ -1,0 +1,104 @@
+"""Fits a user's own function, with tf.Transform's analyzers."""
+
+import os
+import tempfile
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from pipeline.context import Context
+from pipeline.errors import ConfigError
+from pipeline.fit.result import Fitted, stage_graph
+from pipeline.planning.plan import Plan
+from pipeline.prepare.result import Bucket, Prepared
+from pipeline.runtime import storage
+from transforms import arrays
+from transforms.column_types.raw_column import RawColumn
+from transforms.saved import schemas
+from transforms.tensors import as_bits
+from transforms.user import UserFunction
+
+_BATCH_ROWS = 10_000
+_ARROW_TYPES = {"float32": pa.float32(), "int64": pa.int64(), "string": pa.large_binary()}
+
+
+def function_of(plan: Plan) -> UserFunction | None:
+    """Reads the source of the user's function, if there is one to fit."""
+    if not plan.config.preprocessing_fn or plan.config.transform_from:
+        return None
+    path, _, name = plan.config.preprocessing_fn.rpartition(":")
+    if not storage.exists(path):
+        raise ConfigError(f"preprocessing_fn: there is no file {path}.")
+    return UserFunction(path, storage.read(path), name, tuple(plan.inputs), plan.label_name)
+
+
+class AnalyzeFunction(beam.PTransform):
+    """Turns one `Prepared` into the `Fitted` of the function."""
+
+    def __init__(self, context: Context, function: UserFunction) -> None:
+        super().__init__()
+        self._context, self._function = context, function
+
+    def expand(self, prepared: beam.PCollection) -> beam.PCollection:
+        import tensorflow_transform.beam as tft_beam
+        from tfx_bsl.public.tfxio import TensorAdapterConfig
+
+        context, columns = self._context, self._function.columns
+        scratch = storage.join(context.scratch.folder, "analysis")
+        if scratch.startswith("s3://"):
+            raise ConfigError("tf.Transform cannot work on S3. Give `--temp_location` elsewhere.")
+        tensors = schemas.raw_schema(columns).tensor_representation_group[""].tensor_representation
+        adapter = TensorAdapterConfig(_schema(columns), dict(tensors))
+        buckets = prepared | beam.FlatMap(_train_buckets, context) | beam.Reshuffle()
+        batches = buckets | beam.FlatMap(train_batches, context)
+        try:
+            with tft_beam.Context(temp_dir=scratch):
+                fitted = (batches, adapter) | tft_beam.AnalyzeDataset(self._function)
+        except Exception as error:
+            raise ConfigError(_explain(error, self._function)) from error
+        target = storage.join(scratch, "result")
+        return fitted | tft_beam.WriteTransformFn(target) | beam.Map(collect, target, context)
+
+
+def train_batches(bucket: Bucket, context: Context) -> Iterator[pa.RecordBatch]:
+    """Yields train's rows as tfx-bsl has them, with every value in a list."""
+    table = context.plan.config.shape.each_row_once(bucket.read())
+    schema = _schema(context.plan.inputs)
+    for start in range(0, len(table), _BATCH_ROWS):
+        rows = table[start : start + _BATCH_ROWS]
+        yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
+
+
+def collect(_: Any, written: str, context: Context) -> Fitted:
+    """Stages the graph that tf.Transform has written."""
+    folder = tempfile.mkdtemp()
+    storage.copy_tree(written, folder)
+    return stage_graph(Path(folder), context, {}, [])
+
+
+def _train_buckets(prepared: Prepared, context: Context) -> list[Bucket]:
+    return prepared.shuffled[context.plan.train]
+
+
+def _schema(columns: Sequence[RawColumn]) -> pa.Schema:
+    return pa.schema({one.name: pa.large_list(_ARROW_TYPES[one.type.dtype]) for one in columns})
+
+
+def _listed(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
+    if arrays.is_list(column.type):
+        items, bounds = arrays.unlisted(column)
+    else:
+        items, bounds = arrays.flat(column), np.arange(len(column) + 1)
+    return pa.LargeListArray.from_arrays(bounds, as_bits(items).cast(kind.value_type))
+
+
+def _explain(error: Exception, function: UserFunction) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == function.path]
+    where = os.path.basename(function.path) + (f", line {lines[-1]}" if lines else "")
+    return f"preprocessing_fn ({where}): {type(error).__name__}: {str(error).strip()[:1000]}"

@@ -1,0 +1,1 @@
+"""File formats: how input is read and parsed, and how records are encoded."""

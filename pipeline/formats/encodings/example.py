@@ -1,0 +1,86 @@
+"""`tf.train.Example`, with the bytes that protobuf's deterministic serializer gives.
+
+An Example is five nested length-delimited fields around each feature's values. All those headers
+follow from the size of the values, so a record is a header and a payload for each feature, and
+Arrow joins the pieces of all rows in one call.
+"""
+
+import functools
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.formats.encodings.base import Encoding, spec
+from pipeline.formats.encodings.protobuf import as_field, field_header, headers, varints
+from transforms import arrays
+from transforms.lazy import Tensor, tf
+from transforms.stored import StoredFeatures
+from transforms.tensors import Lists, Values, in_shape
+
+_BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
+
+
+class Example(Encoding):
+    """A flat list of values for each feature."""
+
+    is_plain_example = True
+
+    def encode(self, values: Mapping[str, Values], features: StoredFeatures) -> pa.BinaryArray:
+        return examples(values)
+
+    def parse(self, records: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
+        parsed = tf.io.parse_example(records, {name: spec(one) for name, one in features.items()})
+        return {name: in_shape(parsed[name], one.shape) for name, one in features.items()}
+
+
+def examples(features: Mapping[str, Values]) -> pa.BinaryArray:
+    """Returns an Example for each row of the features, of which there must be at least one."""
+    pieces = []
+    for name in sorted(features):
+        kind, payloads = _payloads(features[name])
+        entry = functools.partial(_entry_header, name, kind)
+        pieces += [headers(arrays.lengths_of(payloads), entry), payloads]
+    return as_field(pc.binary_join_element_wise(*pieces, b""))
+
+
+def feature_messages(values: Values) -> pa.BinaryArray:
+    """Returns a `tf.train.Feature` for each row."""
+    if not len(values):
+        return pa.array([], pa.binary())
+    kind, payloads = _payloads(values)
+    prefixes = headers(arrays.lengths_of(payloads), functools.partial(_feature_header, kind))
+    return pc.binary_join_element_wise(prefixes, payloads, b"")
+
+
+def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
+    """Returns the kind of list, and the encoded values of each row."""
+    items = values.items if isinstance(values, Lists) else values
+    if items.dtype == np.float32:
+        kind, encoded, step = _FLOAT_LIST, arrays.rows_as_bytes(items), 1
+    elif items.dtype == np.int64:
+        kind, encoded, step = _INT64_LIST, varints(items.reshape(-1)), math.prod(items.shape[1:])
+    else:
+        encoded = as_field(pa.array(items.reshape(-1), pa.binary()))
+        kind, step = _BYTES_LIST, math.prod(items.shape[1:])
+    if isinstance(values, Lists):
+        return kind, arrays.regrouped(encoded, values.bounds * step)
+    bounds = np.arange(len(items) + 1) * step
+    return kind, encoded if step == 1 else arrays.regrouped(encoded, bounds)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _entry_header(name: str, kind: int, size: int) -> bytes:
+    """Returns all that precedes a feature's `size` bytes of values, from the inside out."""
+    header = _feature_header(kind, size)
+    header = field_header(2, len(header) + size) + header
+    key = name.encode()
+    header = field_header(1, len(key)) + key + header
+    return field_header(1, len(header) + size) + header
+
+
+def _feature_header(kind: int, size: int) -> bytes:
+    header = field_header(1, size) if size and kind != _BYTES_LIST else b""  # Numbers are packed.
+    return field_header(kind, len(header) + size) + header

@@ -1,0 +1,47 @@
+"""Turns a file's spelling of a column into the raw values that the graph takes."""
+
+from collections.abc import Callable, Iterable
+
+import pyarrow as pa
+
+from pipeline.config.input import Column
+from pipeline.formats.parsing import lists, numbers, strings, times
+from pipeline.formats.parsing.parsed import Parsed
+from transforms import arrays
+from transforms.column_types.base import Parser
+from transforms.column_types.raw_column import RawColumn
+
+_PARSERS: dict[Parser, Callable[[pa.Array, Column], Parsed]] = {
+    "float": numbers.floats,
+    "float64": numbers.wide_floats,
+    "int": numbers.ints,
+    "bool": numbers.bools,
+    "time": times.timestamps,
+    "text": strings.strings,
+    "bytes": lambda cells, _: Parsed(cells.cast(pa.binary()).fill_null(b"")),
+}
+
+
+def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
+    """Parses text, or converts the typed values of a format such as Parquet."""
+    cells, parser = arrays.plain(cells), column.column_type.parser
+    if column.row_shape:
+        return lists.lists(cells, column, parse)
+    if pa.types.is_boolean(cells.type) and parser in ("int", "float", "float64"):
+        cells = cells.cast(pa.int8())
+    return _PARSERS[parser](cells, column)
+
+
+def raw_column(name: str, column: Column) -> RawColumn:
+    """Returns the graph's input for a column. A string's spellings are tidied as its cells are."""
+    if not column.column_type.is_text:
+        return RawColumn(name, column.column_type, shape=column.row_shape)
+
+    def tidied(spellings: Iterable[str]) -> list[str]:
+        return strings.strings(pa.array(spellings, pa.string()), column).values.to_pylist()
+
+    replace = dict(
+        zip(tidied(list(column.replace)), tidied(list(column.replace.values())), strict=True)
+    )
+    missing = tuple(tidied(column.missing or ()))
+    return RawColumn(name, column.column_type, missing, replace, column.row_shape)

@@ -1,0 +1,127 @@
+"""Floats, whole numbers and bools."""
+
+import contextlib
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline.config.input import Column
+from pipeline.formats.parsing.parsed import Parsed
+from pipeline.formats.parsing.strings import present, without_empty
+from transforms import arrays
+from transforms.arrays import Mask
+from transforms.column_types.base import MISSING_INT
+
+_NOT_A_NUMBER = (
+    "is not a number. See `missing`, `decimal` and `thousands`, or set the column's type to string"
+)
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+
+
+def floats(cells: pa.Array, column: Column) -> Parsed:
+    cells, unreadable = _readable(cells, column)
+    wide = _as_float64(cells)
+    with np.errstate(over="ignore"):
+        values = wide.astype(np.float32) + np.float32(0)  # The sum makes -0.0 into 0.0.
+    too_large = np.isinf(values) & np.isfinite(wide)
+    values[np.isnan(values) | too_large] = np.nan
+    faults = {_NOT_A_NUMBER: unreadable, "is beyond float32's range": too_large}
+    return Parsed(pa.array(values), faults, _rounding_warnings(wide, values))
+
+
+def wide_floats(cells: pa.Array, column: Column) -> Parsed:
+    cells, unreadable = _readable(cells, column)
+    return Parsed(pa.array(_as_float64(cells)), {_NOT_A_NUMBER: unreadable})
+
+
+def ints(cells: pa.Array, column: Column) -> Parsed:
+    numbers, unreadable = _readable(cells, column)
+    wide = _as_float64(numbers)
+    fractional = np.isfinite(wide) & (wide != np.floor(wide))
+    exact = (np.abs(wide) < 2**53) & ~fractional
+    values = np.where(exact, wide, MISSING_INT).astype(np.int64)
+    if (large := np.abs(wide) >= 2**53).any():
+        values[large] = _large_ints(_text(cells.filter(large), column))
+    faults = {
+        _NOT_A_NUMBER: unreadable,
+        "is not a whole number. Set the column's type to float": fractional,
+        "does not fit int64. Set the column's type to string": large & (values == MISSING_INT),
+    }
+    return Parsed(pa.array(values), faults)
+
+
+def bools(cells: pa.Array, column: Column) -> Parsed:
+    if pa.types.is_boolean(cells.type):
+        return Parsed(cells.cast(pa.int64()).fill_null(MISSING_INT))
+    text = pc.ascii_lower(present(cells, column))
+    true, false = (arrays.mask(pc.is_in(text, pa.array(words))) for words in (_TRUE, _FALSE))
+    values = np.where(true | false, true, MISSING_INT)
+    neither = arrays.mask(text.is_valid()) & ~true & ~false
+    return Parsed(pa.array(values), {"is neither true nor false": neither})
+
+
+def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
+    """Returns what casts to float64, with nulls for the rest, and which cells are no numbers."""
+    none = np.zeros(len(cells), bool)
+    numeric, unmarked = arrays.is_numeric(cells), not column.missing and not column.replace
+    if numeric and unmarked:
+        return cells, none
+    if numeric or (column.decimal != "," and not column.thousands):
+        if unmarked:
+            with contextlib.suppress(pa.ArrowInvalid):  # Most columns hold no marker but "".
+                return without_empty(cells).cast(pa.float64()), none
+        with contextlib.suppress(pa.ArrowInvalid):
+            return present(cells, column).cast(pa.float64()), none
+    text = present(cells, column)
+    unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, _pattern(column))))
+    return _text(arrays.nullified(cells, unreadable), column), unreadable
+
+
+def _as_float64(numbers: pa.Array) -> NDArray[np.float64]:
+    return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _marks(column: Column) -> tuple[str, str | None]:
+    """Returns the decimal mark, and a pattern for the thousands mark."""
+    decimal = column.decimal or ("," if column.thousands == "." else ".")
+    if column.thousands is None:
+        return decimal, None
+    spellings = {" ": "[ \u00a0\u202f]", "'": "['\u2019]"}
+    return decimal, spellings.get(column.thousands, re.escape(column.thousands))
+
+
+def _pattern(column: Column) -> str:
+    """Matches what Arrow casts to a float, spelt with the column's marks."""
+    decimal, thousands = _marks(column)
+    whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)" if thousands else r"\d+"
+    number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?"
+    return rf"(?i)^[+\-\x{{2212}}]?({number}|inf|infinity|nan(\(\w*\))?)$"
+
+
+def _text(cells: pa.Array, column: Column) -> pa.StringArray:
+    decimal, thousands = _marks(column)
+    text = pc.replace_substring(present(cells, column), "\u2212", "-")
+    if thousands:
+        text = pc.replace_substring_regex(text, thousands, "")
+    return pc.replace_substring(text, decimal, ".")
+
+
+def _large_ints(text: pa.StringArray) -> NDArray[np.int64]:
+    """Reads numbers that float64 would round."""
+    digits = pc.if_else(pc.match_substring_regex(text, r"^[+-]?\d{1,30}(\.0*)?$"), text, None)
+    exact = digits.cast(pa.decimal128(38, 0))
+    fits = pc.less_equal(pc.abs(exact), pa.scalar(2**63 - 1, exact.type))
+    return pc.if_else(fits, exact, None).cast(pa.int64()).fill_null(MISSING_INT).to_numpy()
+
+
+def _rounding_warnings(wide: NDArray[np.float64], values: NDArray[np.float32]) -> tuple[str, ...]:
+    """A sample has chance neighbours in any dense column, so a few merges are let pass."""
+    wide, values = wide[:8192], values[:8192]
+    if np.array_equal(wide, values, equal_nan=True):
+        return ()
+    if len(np.unique(values)) >= 0.995 * len(np.unique(wide)):
+        return ()
+    return ("has distinct values that float32 merges. Use the type int, or float64 with `keep`.",)

@@ -1,0 +1,45 @@
+"""Strings, and the text from which every other type is parsed."""
+
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import MISSING_MARKERS, Column
+from pipeline.formats.parsing.parsed import Parsed
+from transforms import arrays
+
+
+def strings(cells: pa.Array, column: Column) -> Parsed:
+    """Trims and normalises. `missing` and `replace` are left to the graph."""
+    text = trimmed(cells).fill_null("")
+    data = arrays.joined(text)
+    is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 0x80
+    if not is_ascii and not unicodedata.is_normalized("NFC", str(data, "utf-8")):
+        # Arrow's `utf8_normalize` decomposes where it is asked to compose.
+        encoded = text.dictionary_encode()
+        distinct = [unicodedata.normalize("NFC", one) for one in encoded.dictionary.to_pylist()]
+        text = pa.array(distinct, pa.string()).take(encoded.indices)
+    return Parsed(text)
+
+
+def trimmed(cells: pa.Array) -> pa.StringArray:
+    """Trims what `tf.strings.strip` does, which is ASCII's white space."""
+    text = cells.cast(pa.string())
+    if np.frombuffer(arrays.joined(text), np.uint8).min(initial=0xFF) > ord(" "):
+        return text
+    return pc.ascii_trim_whitespace(text)
+
+
+def without_empty(cells: pa.Array) -> pa.StringArray:
+    text = trimmed(cells)
+    return arrays.nullified(text, arrays.lengths_of(text) == 0)
+
+
+def present(cells: pa.Array, column: Column) -> pa.StringArray:
+    """Returns the text of a number or time column, with null for its markers in any letter case."""
+    text = arrays.rewritten(trimmed(cells), column.replace)
+    markers = MISSING_MARKERS if column.missing is None else ("", *column.missing)
+    absent = pc.is_in(pc.ascii_lower(text), pc.ascii_lower(pa.array(markers)))
+    return arrays.nullified(text, arrays.mask(absent))

@@ -1,0 +1,53 @@
+"""Input formats."""
+
+from collections.abc import Sequence
+
+from pipeline.config.input import Input
+from pipeline.errors import ConfigError
+from pipeline.formats.readers import (
+    csv,
+    images,
+    jsonl,
+    libsvm,
+    ndarrays,
+    parallel_text,
+    parquet,
+    text,
+    tfrecord,
+)
+from pipeline.formats.readers.base import Reader
+from pipeline.formats.sources import Source
+from transforms.options import suggest
+
+FORMATS: dict[str, type[Reader]] = {
+    "csv": csv.Csv,
+    "jsonl": jsonl.JsonLines,
+    "parquet": parquet.Parquet,
+    "tfrecord": tfrecord.TfRecord,
+    "text": text.Text,
+    "text_files": text.TextFiles,
+    "parallel_text": parallel_text.ParallelText,
+    "libsvm": libsvm.LibSvm,
+    "arrays": ndarrays.Arrays,
+    "images": images.Images,
+}
+
+
+def reader_for(options: Input, columns: Sequence[str] | None = None) -> Reader:
+    if (name := options.format or "csv") not in FORMATS:
+        raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
+    return FORMATS[name](options, None if columns is None else tuple(columns))
+
+
+def format_of(sources: Sequence[Source]) -> str:
+    """Returns the format that the files' names imply, which is CSV if they imply none."""
+    if sources[0].column and sources[0].suffix != ".npy":
+        return "parallel_text"
+    by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
+    found = {by_suffix[one.suffix]: one.path for one in sources if one.suffix in by_suffix}
+    if len(found) > 1:
+        raise ConfigError(
+            f"The input mixes formats: {' and '.join(found.values())}. Narrow the pattern, or set"
+            " `input.format`."
+        )
+    return next(iter(found), "csv")

@@ -1,0 +1,159 @@
+"""What every input format provides."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.config.input import MAX_COLUMNS, Column, Input
+from pipeline.errors import DataError
+from pipeline.formats.sources import Source
+from pipeline.names import folded
+from pipeline.runtime.scratch import Blob
+from transforms.arrays import Ints
+from transforms.options import suggest
+
+MAX_RECORD_BYTES = 64 * 2**20
+SAMPLE_BYTES = 2 * 2**20
+
+REJECTS = pa.schema(
+    {"line": pa.int64(), "column": pa.string(), "reason": pa.string(), "text": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records of one source, which a worker can read without any others.
+
+    Attributes:
+        first_line: The number of its first line, or of its first record if the format has no lines.
+        detail: Whatever else its reader needs, such as the file's header.
+    """
+
+    source: Source
+    first_line: int = 1
+    blob: Blob = field(default_factory=Blob)
+    detail: Any = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows as the file spells them.
+
+    Attributes:
+        lines: The line on which each row starts.
+        records: Each row's text in the file, if it has any.
+        rejects: The records that could not be cut into cells, in the schema `REJECTS`.
+    """
+
+    source: Source
+    table: pa.Table
+    lines: Ints
+    records: pa.StringArray | None = None
+    rejects: pa.Table = field(default_factory=REJECTS.empty_table)
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.lines) + len(self.rejects)
+
+    def take(self, rows: Ints) -> "Cells":
+        records = None if self.records is None else self.records.take(rows)
+        return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
+
+    def first(self, count: int) -> "Cells":
+        """Returns the first records, whether rows or rejects."""
+        if count >= self.count:
+            return self
+        rejected = self.rejects["line"].to_numpy()
+        stop = np.sort(np.concatenate([self.lines, rejected]))[count]
+        rows = int(np.searchsorted(self.lines, stop))
+        rejects = self.rejects.filter(rejected < stop)
+        table, lines = self.table[:rows], self.lines[:rows]
+        return Cells(self.source, table, lines, self.records, rejects, self.warnings)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An input format.
+
+    Attributes:
+        suffixes: The file name endings that imply it.
+        typed: Whether its files state their columns' types.
+        sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
+        is_prose: Whether its strings are more likely sentences than categories.
+        label: The column that is the label unless the config names another.
+        notes: Columns that are no features unless the config says so.
+        is_exact: Whether float64 stays float64, unless an op is to compute with it.
+        is_compressed: Whether its files are much smaller than the rows in them.
+        columns: The columns to read. While they are being inferred it is None, and all are read.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    typed: ClassVar[bool] = False
+    sparse: ClassVar[bool] = False
+    is_prose: ClassVar[bool] = False
+    label: ClassVar[str | None] = None
+    notes: ClassVar[tuple[str, ...]] = ()
+    is_exact: ClassVar[bool] = False
+    is_compressed: ClassVar[bool] = False
+
+    options: Input
+    columns: tuple[str, ...] | None = None
+
+    def arrange(self, files: Sequence[Source]) -> list[Source]:
+        """Returns the sources to read. A format may make one of several files."""
+        return list(files)
+
+    def implied(self, names: Sequence[str]) -> dict[str, Column]:
+        """Returns the columns whose type follows from the format."""
+        return {}
+
+    def undecodable(self, where: str) -> DataError:
+        return DataError(
+            f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
+            " such as cp1252 or utf-16."
+        )
+
+    def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        """Returns the options with their gaps filled. `named` are columns that the config uses."""
+        return self.options
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        """Cuts a source into blocks of about `size` bytes, in order. `put` stores any copies."""
+        raise NotImplementedError
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        raise NotImplementedError
+
+    def cells(self, source: Source, size: int) -> Iterator[Cells]:
+        """Reads a source from its start, on one core."""
+        for block in self.blocks(source, size, lambda data: Blob(data=data)):
+            yield from self.read(block)
+
+    def match(self, source: Source, found: Sequence[str]) -> dict[str, int]:
+        """Returns where each column is among a file's names, whatever their case and spacing."""
+        if len(found) > MAX_COLUMNS:
+            raise DataError(
+                f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}."
+            )
+        exact = {name: position for position, name in enumerate(found)}
+        loose = {folded(name): position for position, name in enumerate(found)}
+        if len(exact) < len(found):
+            twice = next(name for position, name in enumerate(found) if exact[name] != position)
+            raise DataError(
+                f"{source.path} has two columns named {twice!r}. Rename one, or list all under"
+                " `input.names`."
+            )
+        for name in self.columns or ():
+            if name not in exact and folded(name) not in loose:
+                raise DataError(f"{source.path} has no column {name!r}. {suggest(name, found)}")
+        return {name: exact.get(name, loose[folded(name)]) for name in self.columns or found}
+
+
+def rejects_of(lines: Ints, reason: str | pa.Array, texts: pa.Array, column: str = "") -> pa.Table:
+    reasons = pa.repeat(reason, len(lines)) if isinstance(reason, str) else reason
+    columns = pa.repeat(pa.scalar(column or None, pa.string()), len(lines))
+    return pa.table([lines, columns, reasons, texts.cast(pa.string())], REJECTS)

@@ -1,0 +1,174 @@
+"""CSV and its relatives."""
+
+import collections
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import MAX_COLUMNS, Input
+from pipeline.errors import DataError
+from pipeline.formats.readers.base import Block, Cells, rejects_of
+from pipeline.formats.readers.lines import QUOTE_HINT, LineReader
+from pipeline.formats.scanning import csv_head, delimited
+from pipeline.formats.scanning.csv_head import Row
+from pipeline.formats.scanning.syntax import Stretch, Syntax
+from pipeline.formats.sources import Source
+from pipeline.names import folded, tidy
+from transforms import arrays
+from transforms.arrays import Ints
+
+_HEAD_ROWS, _HEAD_BYTES = 60, 2**16
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file's first lines say of the rest.
+
+    Attributes:
+        positions: Which cell of a record holds each column.
+        data_line: No row starts before this line.
+        text: The header as the file has it, if it has one.
+    """
+
+    positions: dict[str, int]
+    width: int
+    data_line: int
+    text: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Csv(LineReader):
+    suffixes = (".csv", ".tsv")
+
+    @property
+    def syntax(self) -> Syntax:
+        return delimited.syntax_of(self.options.delimiter or ",", self.options.quote)
+
+    def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        options = self.options
+        if options.delimiter is None:
+            head = Csv(options.model_copy(update={"quote": None}))._head(source)[0]
+            delimiter = csv_head.delimiter_of("".join(head), options.quote)
+            options = options.model_copy(update={"delimiter": delimiter})
+        if not (rows := Csv(options)._rows(source)[2]):
+            raise DataError(f"{source.path} has no rows.")
+        titles = csv_head.count_titles(rows)
+        if (header := options.header) is None:
+            header = csv_head.has_header(rows[titles:], options.names or named)
+        names = options.names
+        if not header and not names:
+            width = collections.Counter(map(len, rows[titles:])).most_common(1)[0][0]
+            width -= all(csv_head.extent(row) < width for row in rows[titles:])
+            names = tuple(f"c{position}" for position in range(width))
+        return options.model_copy(update={"header": header, "names": names})
+
+    def header(self, source: Source) -> Header:
+        records, lines, rows = self._rows(source)
+        if not rows:
+            return Header(dict.fromkeys(self.columns or (), 0), 1, self.options.skip_rows + 1)
+        top = self._count_titles(rows)
+        names = self.options.names or [
+            tidy(cell) or f"c{position}"
+            for position, cell in enumerate(rows[top][: csv_head.extent(rows[top])])
+        ]
+        warnings = tuple(
+            f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
+            for line, record in zip(lines[:top], records, strict=False)
+        )
+        positions, data_line = self.match(source, names), lines[top] + bool(self.options.header)
+        text = records[top].strip() if self.options.header else ""
+        return Header(positions, len(names), data_line, text, warnings)
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        source, header = block.source, block.detail
+        stretch, line = _from_line(block, header.data_line, self.syntax)
+        records, lines = self.records(source, stretch, line)
+        if len(runaways := delimited.runaway_quotes(stretch)):
+            line += int(np.searchsorted(stretch.line_ends, runaways[0], side="right"))
+            raise DataError(
+                f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
+            )
+        grid = delimited.Grid(stretch)
+        table, fits = grid.table(header.width, len(records))
+        filled = ~delimited.blank(records, self.syntax)
+        repeats = filled & _repeats(records, header.text)
+        rejects = [rejects_of(lines[repeats], "repeats the header", records.filter(repeats))]
+        if (ragged := filled & ~fits).any():
+            widths = pa.array(grid.widths()[ragged]).cast(pa.string())
+            reasons = pc.binary_join_element_wise("has", widths, f"cells, not {header.width}", " ")
+            rejects.append(rejects_of(lines[ragged], reasons, records.filter(ragged)))
+        if not (rows := fits & filled & ~repeats).all():
+            table, records, lines = table.filter(rows[fits]), records.filter(rows), lines[rows]
+        columns = {name: table.column(position) for name, position in header.positions.items()}
+        warnings = header.warnings + tuple(self._totals(source, records, lines))
+        yield Cells(source, pa.table(columns), lines, records, pa.concat_tables(rejects), warnings)
+
+    def _head(self, source: Source) -> tuple[list[str], list[int]]:
+        """Returns the first records that are neither skipped nor blank, and their lines."""
+        texts: list[str] = []
+        numbers: list[int] = []
+        for line, data in self.stream(source, _HEAD_BYTES if source.size < 2**24 else 2**22):
+            records, lines = self.records(source, Stretch(data, self.syntax), line)
+            wanted = (lines > self.options.skip_rows) & ~delimited.blank(records, self.syntax)
+            texts += records.filter(wanted)[:_HEAD_ROWS].to_pylist()
+            numbers += lines[wanted][:_HEAD_ROWS].tolist()
+            if len(texts) >= _HEAD_ROWS:
+                break
+        return texts[:_HEAD_ROWS], numbers[:_HEAD_ROWS]
+
+    def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
+        records, lines = self._head(source)
+        stretch = Stretch("".join(records).encode(), self.syntax)
+        if (width := delimited.Grid(stretch).widths().max(initial=0)) > MAX_COLUMNS + 1:
+            raise DataError(f"{source.path} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+        return records, lines, csv_head.rows_of(stretch)
+
+    def _count_titles(self, rows: Sequence[Row]) -> int:
+        if self.options.header and self.columns and not self.options.names:
+            wanted = set(map(folded, self.columns))
+            for count, row in enumerate(rows):
+                if wanted <= set(map(folded, row)):
+                    return count
+        count = csv_head.count_titles(rows)
+        if self.options.header:
+            return count
+        # With no header, a first row with every separator is data, however few cells it fills.
+        width = len(self.options.names or ())
+        return next((i for i, row in enumerate(rows[:count]) if len(row) >= width), count)
+
+    def _totals(self, source: Source, records: pa.StringArray, lines: Ints) -> Iterator[str]:
+        separator = delimited.separator_pattern(self.syntax)
+        word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
+        pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
+        for record, line in zip(records[-2:].to_pylist(), lines[-2:], strict=True):
+            if pattern.match(record):
+                yield (
+                    f"Line {line} of {source.path} looks like a row of totals:"
+                    f" {record.strip()[:80]!r}. If it is, remove it or add a filter."
+                )
+
+
+def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
+    """Returns the block's records that start on `line` or later, and the first one's line."""
+    stretch = Stretch(block.blob.read(), syntax)
+    if line <= block.first_line:
+        return stretch, block.first_line
+    ends = stretch.record_ends()
+    if not len(ends := ends[block.first_line + ends + 1 >= line]):
+        return Stretch(b"", syntax), line
+    last = int(ends[0])
+    return Stretch(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
+
+
+def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:
+    """Finds the headers of files that were joined. One word alone could well be a value."""
+    found = np.zeros(len(records), bool)
+    if header and not header.isalnum():
+        found = arrays.mask(pc.starts_with(records, header)).copy()
+        found[found] = arrays.mask(pc.equal(pc.utf8_trim_whitespace(records.filter(found)), header))
+    return found

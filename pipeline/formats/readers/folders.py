@@ -1,0 +1,45 @@
+"""Formats in which a file is one row, and its folder is the label."""
+
+import dataclasses
+import itertools
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.formats.readers.base import Block, Cells, Reader
+from pipeline.formats.sources import Source
+from pipeline.runtime.scratch import Blob
+
+_FILE_COST = 2**15
+"""Opening a file takes about as long as reading this many bytes."""
+
+
+@dataclass(frozen=True)
+class FolderReader(Reader):
+    label = "label"
+
+    def content(self, file: Source) -> dict[str, str]:
+        raise NotImplementedError
+
+    def arrange(self, files: Sequence[Source]) -> list[Source]:
+        """Makes one source of each split's files, so that a block can hold many."""
+        groups = [tuple(run) for _, run in itertools.groupby(files, lambda file: file.split)]
+        return [dataclasses.replace(group[0], members=group) for group in groups]
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        ends = np.cumsum([file.size + _FILE_COST for file in source.members]) // size
+        for _, run in itertools.groupby(zip(ends, source.members, strict=True), lambda one: one[0]):
+            files = tuple(file for _, file in run)
+            yield Block(dataclasses.replace(files[0], members=files))
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        files = block.source.members
+        rows = [
+            {**self.content(file), "label": posixpath.basename(posixpath.dirname(file.path))}
+            for file in files
+        ]
+        paths = pa.array([file.path for file in files])
+        yield Cells(block.source, pa.Table.from_pylist(rows), 1 + np.arange(len(rows)), paths)

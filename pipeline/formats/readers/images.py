@@ -1,0 +1,21 @@
+"""Image files, in a folder for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.config.input import Column
+from pipeline.formats.readers.folders import FolderReader
+from pipeline.formats.sources import Source
+
+
+@dataclass(frozen=True)
+class Images(FolderReader):
+    """A file's path is the column `image`, and the name of its folder is `label`."""
+
+    suffixes = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
+
+    def implied(self, names: Sequence[str]) -> dict[str, Column]:
+        return {"image": Column(type="image"), "label": Column(type="string")}
+
+    def content(self, file: Source) -> dict[str, str]:
+        return {"image": file.path}

@@ -1,0 +1,120 @@
+"""JSON Lines. A nested field is a column with a dotted name."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import DataError
+from pipeline.formats.readers.base import Block, Cells, rejects_of
+from pipeline.formats.readers.lines import LineReader
+from pipeline.formats.scanning.syntax import Stretch, Syntax
+from pipeline.formats.sources import Source
+from pipeline.names import folded, tidy
+from transforms import arrays
+from transforms.arrays import Ints, Mask
+
+MAX_DEPTH = 64
+
+Path = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class JsonLines(LineReader):
+    """Values are read as text, so that one odd value rejects its row and not its whole block."""
+
+    suffixes = (".jsonl", ".ndjson", ".json")
+    sparse = True
+
+    @property
+    def syntax(self) -> Syntax:
+        return Syntax(lone_returns=True)
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        stretch = Stretch(block.blob.read(), self.syntax)
+        records, lines = self.records(block.source, stretch, block.first_line)
+        wanted = arrays.mask(pc.match_substring_regex(records, r"\S"))
+        wanted &= lines > self.options.skip_rows
+        records, lines = records.filter(wanted), lines[wanted]
+        _check_depth(block.source, records, lines)
+        with duckdb.connect(config={"threads": 1}) as database:
+            valid = _are_objects(database, records)
+            rejects = rejects_of(lines[~valid], "is not a JSON object", records.filter(~valid))
+            records, lines = records.filter(valid), lines[valid]
+            if block.first_line == 1 and len(rejects) and not len(records):
+                raise DataError(
+                    f"{block.source.path} is not JSON Lines, with an object on each line."
+                )
+            table = _extract(database, records, self._paths(block.source, database, records))
+        yield Cells(block.source, table, lines, records, rejects)
+
+    def _paths(
+        self, source: Source, database: duckdb.DuckDBPyConnection, records: pa.StringArray
+    ) -> dict[str, list[Path]]:
+        """Returns the paths of each column. No record need have any, and they may differ."""
+        shapes = _select(database, "json_structure(record)", records).unique()
+        found = dict.fromkeys(
+            path for shape in shapes for path in _leaves(json.loads(shape.as_py()))
+        )
+        names = {path: tidy(".".join(path)) for path in found}
+        parents = {path[:depth] for path in found for depth in range(len(path))}
+        distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
+        columns = self.columns or tuple(self.match(source, distinct))
+        paths: dict[str, list[Path]] = {name: [] for name in columns}
+        loose = {folded(name): name for name in columns}
+        for path, name in names.items():
+            if (column := name if name in paths else loose.get(folded(name))) is not None:
+                paths[column].append(path)
+        return paths
+
+
+def _select(database: duckdb.DuckDBPyConnection, what: str, records: pa.Array, *values: Any) -> Any:
+    database.register("records", pa.table({"record": records}))
+    return arrays.flat(
+        database.sql(f"SELECT {what} FROM records", params=values).to_arrow_table()[0]
+    )
+
+
+def _are_objects(database: duckdb.DuckDBPyConnection, records: pa.StringArray) -> Mask:
+    return arrays.mask(_select(database, r"json_valid(record) AND record ~ '(?s)\s*\{.*'", records))
+
+
+def _leaves(shape: Any, path: Path = ()) -> Iterator[Path]:
+    if not isinstance(shape, dict):
+        yield path
+        return
+    for key, inner in shape.items():
+        yield from _leaves(inner, (*path, key))
+
+
+def _extract(
+    database: duckdb.DuckDBPyConnection, records: pa.StringArray, paths: dict[str, list[Path]]
+) -> pa.Table:
+    distinct = list(dict.fromkeys(path for choices in paths.values() for path in choices))
+    pointers = [
+        "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+        for path in distinct
+    ]
+    found = {}
+    if distinct:
+        values = _select(database, "json_extract_string(record, ?)", records, pointers).flatten()
+        found = {path: values[index :: len(distinct)] for index, path in enumerate(distinct)}
+    absent = pa.nulls(len(records), pa.string())
+    return pa.table(
+        {name: pc.coalesce(*map(found.get, choices), absent) for name, choices in paths.items()}
+    )
+
+
+def _check_depth(source: Source, records: pa.StringArray, lines: Ints) -> None:
+    brackets = pc.add(pc.count_substring(records, "{"), pc.count_substring(records, "["))
+    suspect = brackets.to_numpy() > MAX_DEPTH
+    bare = pc.replace_substring_regex(records.filter(suspect), r'"(\\.|[^"\\])*"|[^\[\]{}"]+', "")
+    for record, line in zip(bare.to_pylist(), lines[suspect], strict=True):
+        codes = np.frombuffer(record.replace('"', "").encode(), np.uint8)
+        if np.where(np.isin(codes, list(b"[{")), 1, -1).cumsum().max(initial=0) > MAX_DEPTH:
+            raise DataError(f"{source.path}, line {line}: JSON may nest {MAX_DEPTH} deep at most.")

@@ -1,0 +1,170 @@
+"""Cuts files of lines into blocks of whole records.
+
+A plain file is cut in parallel. Each byte range is scanned twice, as if it began outside quotes
+and as if it began inside, and `join` then follows the true state from the start of the file. A
+compressed or re-encoded file can only be read from its start.
+"""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.errors import DataError
+from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Reader
+from pipeline.formats.scanning.syntax import Stretch, Syntax
+from pipeline.formats.sources import Source
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+from transforms.arrays import Ints
+
+_TOO_LONG = f"is longer than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+QUOTE_HINT = "Close it, or set `input.quote: null` if quotes are ordinary characters in this file."
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a range ends, given how it began.
+
+    Attributes:
+        cut: The offset in the file after its last whole record, if it ends any.
+        lines: How many of its lines come before that.
+    """
+
+    quoted: bool
+    cut: int | None = None
+    lines: int = 0
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The lines that start in one byte range, which run from `start` to `stop`."""
+
+    start: int
+    stop: int
+    lines: int
+    endings: tuple[Ending, Ending]
+
+
+@dataclass(frozen=True)
+class LineReader(Reader):
+    """A format whose records end at line breaks."""
+
+    @property
+    def syntax(self) -> Syntax:
+        return Syntax()
+
+    def header(self, source: Source) -> Any:
+        """Returns what every block of the source needs to know of its first lines."""
+        return None
+
+    def seekable(self, source: Source) -> bool:
+        return not source.compression and self.options.encoding == "utf-8"
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        header = self.header(source)
+        for line, data in self.stream(source, size):
+            yield Block(source, line, put(data), header)
+
+    def stream(self, source: Source, size: int) -> Iterator[tuple[int, bytes]]:
+        """Yields whole records in UTF-8, each time with the number of their first line."""
+        line, rest = 1, b""
+        for data in self._decoded(source, size):
+            # A final carriage return may be the first half of a line break.
+            stretch = Stretch((rest := rest + data).removesuffix(b"\r"), self.syntax)
+            if len(ends := stretch.record_ends()):
+                yield line, rest[: (cut := stretch.line_ends[ends[-1]])]
+                line, rest = line + int(ends[-1]) + 1, rest[cut:]
+            elif len(rest) > MAX_RECORD_BYTES:
+                raise _unended(source, line, quoted=bool(len(stretch.line_ends)))
+        if Stretch(rest, self.syntax).ends_quoted():
+            raise _unended(source, line, quoted=True)
+        if rest:
+            yield line, rest
+
+    def scan(self, source: Source, start: int, stop: int) -> Scan:
+        with source.open() as file:
+            start = self._next_line(file, start) if start else after_byte_order_mark(file)
+            stop = max(start, self._next_line(file, stop)) if start < stop else start
+            file.seek(start)
+            stretch = Stretch(file.read(stop - start), self.syntax)
+
+        def ending(inside: bool) -> Ending:
+            quoted = stretch.ends_quoted(inside=inside)
+            if not len(ends := stretch.record_ends(inside=inside)):
+                return Ending(quoted)
+            return Ending(quoted, start + int(stretch.line_ends[ends[-1]]), int(ends[-1]) + 1)
+
+        stop = start + len(stretch.data)
+        return Scan(start, stop, len(stretch.line_ends), (ending(False), ending(True)))
+
+    def join(self, source: Source, scans: Iterable[Scan]) -> Iterator[Block]:
+        scans = sorted(scans, key=lambda scan: (scan.start, scan.stop))
+        header, offset, line = self.header(source), scans[0].start, 1
+        lines_seen, quoted = 0, False
+        for scan in scans:
+            ending = scan.endings[quoted]
+            if ending.cut is not None:
+                yield Block(source, line, Blob(source.path, offset, ending.cut - offset), header)
+                offset, line = ending.cut, lines_seen + ending.lines + 1
+            lines_seen, quoted = lines_seen + scan.lines, ending.quoted
+            if scan.stop - offset > MAX_RECORD_BYTES:
+                raise _unended(source, line, quoted=quoted)
+        if quoted:
+            raise _unended(source, line, quoted=True)
+        if offset < source.size:
+            yield Block(source, line, Blob(source.path, offset, source.size - offset), header)
+
+    def records(self, source: Source, stretch: Stretch, line: int) -> tuple[pa.StringArray, Ints]:
+        """Returns the records, with their line breaks, and the line on which each starts."""
+        ends = stretch.record_ends()
+        offsets, lines = np.append(0, stretch.line_ends[ends]), line + np.append(0, ends + 1)
+        if offsets[-1] < len(stretch.data):
+            offsets = np.append(offsets, len(stretch.data))
+        if (too_long := np.diff(offsets) > MAX_RECORD_BYTES).any():
+            raise _unended(source, int(lines[too_long.argmax()]), quoted=False)
+        try:
+            stretch.data.decode()
+        except UnicodeDecodeError as error:
+            line += int(np.searchsorted(stretch.line_ends, error.start, side="right"))
+            raise self.undecodable(f"{source.path}, line {line},") from None
+        return arrays.cut(stretch.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
+
+    def _decoded(self, source: Source, size: int) -> Iterator[bytes]:
+        with source.open() as file:
+            if self.options.encoding == "utf-8":
+                yield file.read(max(size, 3)).removeprefix(codecs.BOM_UTF8)
+                yield from iter(lambda: file.read(size), b"")
+                return
+            text = io.TextIOWrapper(file, self.options.encoding, newline="")
+            try:
+                yield text.read(size).removeprefix("\ufeff").encode()
+                yield from iter(lambda: text.read(size).encode(), b"")
+            except UnicodeError:
+                raise self.undecodable(source.path) from None
+
+    def _next_line(self, file: BinaryIO, offset: int) -> int:
+        """Returns where the first line at or after `offset` starts. It gives up past the limit."""
+        pattern = re.compile(rb"\n|\r(?=[^\n])" if self.syntax.lone_returns else rb"\n")
+        for size in 2**12, 2**20, MAX_RECORD_BYTES + 2:
+            file.seek(offset - 1)
+            if found := pattern.search(data := file.read(size)):
+                return offset - 1 + found.end()
+            if len(data) < size:
+                break
+        return offset - 1 + len(data)
+
+
+def after_byte_order_mark(file: BinaryIO) -> int:
+    return 3 if file.read(3) == codecs.BOM_UTF8 else 0
+
+
+def _unended(source: Source, line: int, *, quoted: bool) -> DataError:
+    if quoted:
+        return DataError(f"{source.path}, line {line}: a quote is never closed. {QUOTE_HINT}")
+    return DataError(f"{source.path}, line {line}: the record {_TOO_LONG}. Is this a text file?")

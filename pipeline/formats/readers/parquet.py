@@ -1,0 +1,63 @@
+"""Parquet. A field of a struct is a column with a dotted name."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from pipeline.errors import DataError
+from pipeline.formats.readers.base import Block, Cells, Reader
+from pipeline.formats.sources import Source
+from pipeline.names import tidy
+from pipeline.runtime.scratch import Blob
+
+
+@dataclass(frozen=True)
+class Parquet(Reader):
+    """A block is a run of row groups, which is read a bounded number of rows at a time."""
+
+    suffixes = (".parquet", ".pq")
+    typed = is_compressed = True
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        with _opened(source) as file:
+            metadata = file.metadata
+        first, line, rows, held = 0, 1, 0, 0
+        for index in range(metadata.num_row_groups):
+            group = metadata.row_group(index)
+            # Dictionary encoding hides most of a table's size from its metadata.
+            held += max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
+            rows += group.num_rows
+            if held >= size or index == metadata.num_row_groups - 1:
+                batch_rows = max(1, rows * size // max(held, 1))
+                yield Block(source, line, detail=(range(first, index + 1), batch_rows))
+                first, line, rows, held = index + 1, line + rows, 0, 0
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        (groups, batch_rows), line = block.detail, block.first_line
+        with _opened(block.source) as file:
+            for batch in file.iter_batches(batch_rows, groups, use_threads=False):
+                table = flattened(pa.table(batch))
+                names = [tidy(name) for name in table.column_names]
+                positions = self.match(block.source, names)
+                positions.pop("__index_level_0__", None)  # The row numbers that pandas adds.
+                columns = {name: table.column(position) for name, position in positions.items()}
+                yield Cells(block.source, pa.table(columns), line + np.arange(len(table)))
+                line += len(table)
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+@contextlib.contextmanager
+def _opened(source: Source) -> Iterator[pyarrow.parquet.ParquetFile]:
+    if source.compression:
+        raise DataError(f"{source.path} must be decompressed first: Parquet is read by seeking.")
+    with source.open() as file:
+        yield pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)

@@ -1,0 +1,100 @@
+"""Works out a CSV file's delimiter, its header, and the title rows above that."""
+
+import collections
+import contextlib
+import csv
+import io
+import re
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from pipeline.config.input import MISSING_MARKERS
+from pipeline.formats.scanning.delimited import Grid
+from pipeline.formats.scanning.syntax import Stretch
+from pipeline.names import folded
+
+Row = list[str]
+
+_VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECASE)
+_MARKERS = {folded(marker) for marker in MISSING_MARKERS}
+
+
+def delimiter_of(text: str, quote: str | None) -> str:
+    """A quote left open makes the sniffer settle on a character that the text does not have."""
+    guesses = (_sniff("Delimiter", text, quote=one) for one in (quote or "", ""))
+    return next((guess for guess in guesses if guess and guess in text), ",")
+
+
+def _sniff(what: str, text: str, **known: str) -> Any:
+    """Returns DuckDB's guess, if it has one."""
+    known |= {"escape": known["quote"], "comment": ""}
+    arguments = "".join(f", {name} = ${name}" for name in known)
+    with tempfile.NamedTemporaryFile() as file, duckdb.connect() as database:
+        file.write(re.sub(r"\r\n?", "\n", text).encode())
+        file.flush()
+        with contextlib.suppress(duckdb.Error):
+            return database.execute(
+                f"SELECT {what} FROM sniff_csv($path, null_padding = true, strict_mode = false,"
+                f" parallel = false{arguments})",
+                {"path": file.name, **known},
+            ).fetchall()[0][0]
+    return None
+
+
+def rows_of(stretch: Stretch) -> list[Row]:
+    """Returns the trimmed cells of a few records of any widths."""
+    grid = Grid(stretch)
+    widths = grid.widths()
+    rows: list[Row] = [[] for _ in widths]
+    for width in np.unique(widths).tolist():
+        table, fits = grid.table(width, len(widths))
+        cells = zip(*table.to_pydict().values(), strict=True)
+        for position, row in zip(np.flatnonzero(fits), cells, strict=True):
+            rows[position] = [cell.strip() for cell in row]
+    return rows
+
+
+def extent(row: Row) -> int:
+    """Returns how many cells a row has, up to its last filled one."""
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def count_titles(rows: Sequence[Row]) -> int:
+    """Counts the first rows that fill too few cells to be the header or data of what follows."""
+    usual = collections.Counter(map(extent, rows[len(rows) // 3 :])).most_common(1)[0][0]
+    for count, row in enumerate(rows):
+        filled = extent(row)
+        if filled >= usual or (filled > 1 and 2 * filled > usual) or _VALUE.fullmatch(row[0]):
+            return count
+    return 0
+
+
+def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
+    """Asks the sniffer, which goes by types alone, unless the cells or the config tell more."""
+    first, rest = rows[0], rows[1:]
+    if {folded(name) for name in named} & {folded(cell) for cell in first}:
+        return True
+    below = [[row[i] for row in rest if i < len(row)] for i in range(len(first))]
+    words = [
+        (cell, others)
+        for cell, others in zip(first, below, strict=True)
+        if folded(cell) not in _MARKERS and not _VALUE.fullmatch(cell)
+    ]
+    if any(_holds_values(others) for _, others in words):
+        return True
+    if not words or all(others.count(cell) > 1 for cell, others in words[:1]):
+        return False
+    years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
+    if len(words) + len(set(years)) == extent(first):
+        return True
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return bool(_sniff("HasHeader", text.getvalue(), quote='"', delim=","))
+
+
+def _holds_values(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if folded(cell) not in _MARKERS]
+    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in filled) > len(filled)

@@ -1,0 +1,136 @@
+"""Cuts CSV records into cells, with Arrow's parser."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from pipeline.formats.scanning.syntax import CR, LF, SPACE, TAB, Stretch, Syntax
+from transforms import arrays
+from transforms.arrays import Ints, Mask
+
+_BLANKS = b" \t"
+
+
+def syntax_of(delimiter: str, quote: str | None) -> Syntax:
+    delimiters = _BLANKS if delimiter == "whitespace" else delimiter.encode()
+    return Syntax(delimiters, (quote or "").encode(), lone_returns=True)
+
+
+def separator_pattern(syntax: Syntax) -> str:
+    return f"[{re.escape(syntax.delimiters.decode())}]"
+
+
+def blank(records: pa.StringArray, syntax: Syntax) -> Mask:
+    """Tells which records are empty lines or bare separators."""
+    cell = rf"\s*({re.escape(syntax.quote.decode() * 2)})?\s*"
+    pattern = rf"^(\s*|({cell}{separator_pattern(syntax)})+{cell})$"
+    return arrays.mask(pc.match_substring_regex(records, pattern))
+
+
+def runaway_quotes(stretch: Stretch) -> Ints:
+    """Returns the closing quotes that have text right after them.
+
+    In a cell of several lines, such a quote more likely opens a later cell, and the one that it
+    seems to close was never meant to open any.
+    """
+    if not stretch.has_quotes:
+        return np.empty(0, np.int64)
+    starts, stops = stretch.quote_runs
+    closing = stretch.quoted(starts) & ~stretch.quoted(stops)
+    stray = closing & ~stretch.is_boundary(stretch.after_spaces(stops))
+    opened = starts[~stretch.quoted(starts) & stretch.quoted(stops)]
+    opened = opened[np.searchsorted(opened, starts[stray]) - 1]
+    line_of = stretch.line_ends.searchsorted
+    return opened[line_of(opened, side="right") != line_of(starts[stray], side="right")]
+
+
+class Grid:
+    """The records of a stretch, in the plain dialect that Arrow reads."""
+
+    def __init__(self, stretch: Stretch) -> None:
+        self._stretch = _plain(stretch)
+        self._delimiter = self._stretch.syntax.delimiters
+
+    def widths(self) -> Ints:
+        """Returns how many cells each record has."""
+        offsets, separators = self._layout()
+        return np.diff(np.searchsorted(separators, offsets)) + 1
+
+    def table(self, width: int, rows: int) -> tuple[pa.Table, Mask]:
+        """Returns the cells of the records that have `width` of them, and which records those are.
+
+        Empty cells past the width are a trailing separator, and do not count.
+        """
+        try:
+            if len(table := self._parse(self._stretch.data, width)) == rows:
+                return table, np.ones(rows, bool)
+        except pa.ArrowInvalid:
+            pass
+        offsets, separators = self._layout()
+        stops, widths = offsets[1:].copy(), self.widths()
+        wide = widths > width
+        stops[wide] = separators[np.searchsorted(separators, offsets[:-1][wide]) + width - 1]
+        bounds = np.append(np.column_stack([offsets[:-1], stops]), offsets[-1])
+        pieces = arrays.cut(self._stretch.data, bounds).view(pa.string())
+        fits = (widths >= width) & blank(pieces[1::2], self._stretch.syntax)
+        bodies = pc.utf8_rtrim(pieces[::2].filter(fits), "\r\n")
+        data = arrays.joined(pc.binary_join_element_wise(bodies, "\n", ""))
+        return self._parse(data, width), fits
+
+    def _layout(self) -> tuple[Ints, Ints]:
+        """Returns the offsets of the records, and those of the delimiters outside quotes."""
+        stretch = self._stretch
+        offsets = np.append(0, stretch.line_ends[stretch.record_ends()])
+        separators = np.flatnonzero(stretch.codes == self._delimiter[0])
+        return offsets, separators[~stretch.quoted(separators)]
+
+    def _parse(self, data: bytes | pa.Buffer, width: int) -> pa.Table:
+        types = {str(position): pa.string() for position in range(width)}
+        if not len(data):
+            return pa.schema(types).empty_table()
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=types, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter.decode(),
+                quote_char=self._stretch.syntax.quote.decode() or False,
+                newlines_in_values=self._stretch.has_quotes,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
+        )
+
+
+def _plain(stretch: Stretch) -> Stretch:
+    """Rewrites what Arrow has no option for. The records stay as many, and the last gets an end."""
+    if stretch.data and stretch.data[-1] not in (LF, CR):
+        stretch = Stretch(stretch.data + b"\n", stretch.syntax)
+    if stretch.syntax.delimiters == _BLANKS:
+        return _single_tabs(stretch)
+    return _without_spaces_before_quotes(stretch) if stretch.has_quotes else stretch
+
+
+def _single_tabs(stretch: Stretch) -> Stretch:
+    blanks = np.flatnonzero((stretch.codes == SPACE) | (stretch.codes == TAB))
+    blanks = blanks[~stretch.quoted(blanks)]
+    codes = stretch.codes.copy()
+    codes[blanks] = TAB
+    # The blank before a line feed stays, or an empty line after a carriage return would vanish.
+    spare = stretch.is_boundary(blanks - 1) & (codes[blanks + 1] != LF)
+    data = np.delete(codes, blanks[spare]).tobytes()
+    return Stretch(data, Syntax(b"\t", stretch.syntax.quote, lone_returns=True))
+
+
+def _without_spaces_before_quotes(stretch: Stretch) -> Stretch:
+    quotes = stretch.quote_runs[0]
+    cells = stretch.before_spaces(quotes)
+    if (cells == quotes).all():
+        return stretch
+    opening = stretch.is_boundary(cells - 1) & ~stretch.quoted(quotes)
+    spaces = arrays.spans(cells[opening], (quotes - cells)[opening])
+    return Stretch(np.delete(stretch.codes, spaces).tobytes(), stretch.syntax)

@@ -1,0 +1,100 @@
+"""Finds the input files and opens them."""
+
+import collections
+import contextlib
+import dataclasses
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from pipeline.config.input import Input
+from pipeline.errors import ConfigError, DataError
+from pipeline.runtime import storage
+
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """One input file.
+
+    Attributes:
+        number: Its place among all input files.
+        split: The split that the config puts it in, or "".
+        column: The column that it holds, if each has a file of its own.
+        members: All its files, if a reader has made one source of several.
+    """
+
+    path: str
+    size: int = 0
+    modified: float = 0
+    number: int = 0
+    split: str = ""
+    column: str = ""
+    members: tuple["Source", ...] = ()
+
+    @property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
+
+    @property
+    def suffix(self) -> str:
+        """The ending that tells the format: `.csv` of `a.csv.gz` and of `a.csv-00000-of-00002`."""
+        name = posixpath.splitext(self.path)[0] if self.compression else self.path
+        return re.sub(r"-\d+-of-\d+$", "", posixpath.splitext(name)[1].lower())
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Opens the file's content, decompressed."""
+        try:
+            with storage.open_file(self.path) as file:
+                yield pa.CompressedInputStream(file, self.compression) if self.compression else file
+        except (OSError, pa.ArrowInvalid) as error:
+            raise DataError(f"Cannot read {self.path}: {error}") from error
+
+
+def find(options: Input, output: str | None = None) -> list[Source]:
+    """Lists the input files in order, leaving out hidden ones and those of the `output`."""
+    sources: dict[str, Source] = {}
+    for split, column, pattern in options.patterns:
+        files = [file for file in storage.match(pattern) if _wanted(file.path, pattern, output)]
+        if not files:
+            raise ConfigError(f"No input file matches {pattern}.")
+        for file in files:
+            source = Source(file.path, file.size, file.modified, len(sources), split, column)
+            first = sources.setdefault(file.path, source)
+            if (first.split, first.column) != (split, column):
+                places = f"{first.split} {first.column}".strip(), f"{split} {column}".strip()
+                raise ConfigError(f"{file.path} is in both {' and '.join(places)}.")
+    if not sources:
+        raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
+    return list(sources.values())
+
+
+def aligned(files: Sequence[Source]) -> list[Source]:
+    """Pairs up the files of each split's columns, in the order of their names."""
+    splits: dict[str, dict[str, list[Source]]] = collections.defaultdict(dict)
+    for file in files:
+        splits[file.split].setdefault(file.column, []).append(file)
+    sources = []
+    for columns in splits.values():
+        if "" in columns or columns.keys() != next(iter(splits.values())).keys():
+            raise ConfigError("input.files must map the same columns to files: {en: a, de: b}.")
+        if len({len(own) for own in columns.values()}) > 1:
+            raise ConfigError(f"The columns {', '.join(columns)} have unequal numbers of files.")
+        for group in zip(*columns.values(), strict=True):
+            size = sum(file.size for file in group)
+            sources.append(dataclasses.replace(group[0], size=size, members=group))
+    return sources
+
+
+def _wanted(path: str, pattern: str, output: str | None) -> bool:
+    """Names such as `.DS_Store` and `_SUCCESS` count only where the pattern spells them out."""
+    if output and path.startswith(output + "/") and not pattern.startswith(output + "/"):
+        return False
+    matched = set(path.split("/")) - set(pattern.split("/"))
+    return not any(name.startswith((".", "_", "~$")) for name in matched)

@@ -1,0 +1,71 @@
+"""Chooses an op for a column, or leaves the column out."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import Column
+from pipeline.formats import parsing
+from transforms.column_types import TYPES
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
+_CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_ENOUGH_ROWS = 20
+EMPTY = "it is empty in the sample"
+
+Choice = tuple[dict[str, Any] | None, str]
+"""An op's settings, or None to leave the column out, and the reason."""
+
+
+def by_type(column: Column) -> dict[str, Any]:
+    """Returns the op for a column whose values are not known."""
+    is_kept = column.row_shape and column.type in ("float", "int")
+    return {"op": "keep"} if is_kept else column.column_type.default_op
+
+
+def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool) -> Choice:
+    """Chooses by the column's type, its name, and its cells in the sample."""
+    if column.row_shape or column.column_type.is_encoded:
+        return by_type(column), "a list" if column.row_shape else f"of the type {column.type}"
+    raw = parsing.raw_column(name, column)
+    values = raw.cleaned(parsing.parse(cells, column).values)
+    values = values.filter(~raw.is_missing(values))
+    if not len(values):
+        return None, EMPTY
+    distinct = len(values.unique())
+    unique = len(values) >= _ENOUGH_ROWS and distinct > 0.9 * len(values)
+    if column.type == "timestamp":
+        has_time = bool((values.to_numpy() % 86_400).any())
+        parts = ["month", "weekday", "hour"] if has_time else ["month", "weekday"]
+        return by_type(column) | {"parts": parts}, "a time"
+    if column.type == "bool":
+        return by_type(column) | {"flag_missing": len(values) < len(cells)}, "0 or 1"
+    if column.type == "string":
+        return _for_text(values, distinct, unique, is_prose)
+    if column.type == "int":
+        counts_rows = unique and bool((np.diff(values.to_numpy()) == 1).all())
+        if counts_rows or (unique and _ID_NAME.search(name)):
+            return None, "it looks like an id"
+        if _ID_NAME.search(name) or _CODE_NAME.search(name):
+            return TYPES["string"].default_op, f"a code, {distinct:,} in the sample"
+    return by_type(column), "a number"
+
+
+def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:
+    if pc.all(pc.match_substring_regex(values, r"(?i)\.(jpe?g|png)$")).as_py():
+        return None, "it names image files. `type: image` stores them"
+    varied = len(values) >= _ENOUGH_ROWS and distinct > len(values) / 2
+    unspaced = pc.mean(pc.count_substring_regex(values[:1000], _UNSPACED)).as_py()
+    if (is_prose or varied) and unspaced >= (1 if is_prose else 5):
+        return {"op": "tokens", "tokenizer": "chars", "top_k": 20_000}, "text without spaces"
+    spaces = pc.mean(pc.count_substring(values, " ")).as_py()
+    if (varied and spaces >= 3) or (is_prose and (spaces >= 0.25 or varied)):
+        words = {"op": "tokens", "lowercase": True, "split_punctuation": True, "top_k": 20_000}
+        return words, "free text"
+    if unique:
+        return None, "it looks like an id"
+    return TYPES["string"].default_op, f"{distinct:,} values in the sample"

@@ -1,0 +1,64 @@
+"""Recognises dates and times, and their format."""
+
+import itertools
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import Column
+from pipeline.formats import parsing
+from pipeline.planning.inference.guess import Guess, tolerable, typed
+
+_DATE_LIKE = (
+    r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
+    r"|(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
+)
+_NUMERIC = [
+    mark.join(parts)
+    for year, mark in itertools.product(("%Y", "%y"), "/.-")
+    for parts in (("%d", "%m", year), ("%m", "%d", year))
+    if mark != "." or parts[0] == "%d"
+]
+_WORDED = [
+    pattern.replace("%b", month)
+    for month in ("%b", "%B")
+    for pattern in ("%b %d %Y", "%b %d, %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y")
+]
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_FORMATS = [date + time for date in ["%Y/%m/%d", *_NUMERIC, *_WORDED] for time in _TIMES]
+
+
+def guess(values: pa.StringArray, column: Column) -> Guess | None:
+    """Returns None for text that is no date."""
+    dated = values.filter(pc.match_substring_regex(values, _DATE_LIKE))
+    if 2 * len(dated) <= len(values):
+        return None
+    iso = typed(column, "timestamp")
+    if _fits(values, iso):
+        return Guess(iso)
+    formats = (typed(column, "timestamp", format=pattern) for pattern in _FORMATS)
+    readings = [one for one in formats if not parsing.parse(dated[:10], one).faulty.all()]
+    results = [(parsing.parse(values, one), one) for one in readings if _fits(values, one)]
+    example = dated[0].as_py()[:40]
+    if not results:
+        return Guess(
+            typed(column, "string"),
+            warning=f"looks like dates, such as {example!r}, but in no one known format, so it is"
+            " read as text. If it is a date, give it `type: timestamp` and a `format`.",
+        )
+    fewest = min(parsed.faulty.sum() for parsed, _ in results)
+    (best, reading), *rivals = [result for result in results if result[0].faulty.sum() == fewest]
+    for parsed, rival in rivals:
+        if not parsed.values.equals(best.values):
+            return Guess(
+                typed(column, "string"),
+                ambiguity=f"has dates such as {example!r}, in which day and month are ambiguous."
+                f' Give it `type: timestamp` and `format: "{reading.format}"` or "{rival.format}".',
+            )
+    return Guess(reading)
+
+
+def _fits(values: pa.StringArray, column: Column) -> bool:
+    """A cell that only looks like a date, such as 2023-02-29, does not count against a format."""
+    faults = int(parsing.parse(values, column).faulty.sum())
+    return tolerable(faults, len(values)) or (faults == 1 and len(values) == 2)

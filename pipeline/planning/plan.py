@@ -1,0 +1,221 @@
+"""The plan: a config with no gaps, checked as a whole and bound to the graph's terms."""
+
+import functools
+import pickle
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+
+import pyarrow as pa
+
+from pipeline.config.input import Column
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.formats import parsing
+from pipeline.formats.encodings import ENCODINGS
+from pipeline.formats.encodings.base import Encoding
+from transforms.binding import BindError, bind
+from transforms.column_types.raw_column import RawColumn
+from transforms.dag import Dag, Feature
+from transforms.ops.base import Op
+from transforms.ops.labels import label_chain
+from transforms.options import suggest
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a model is to predict.
+
+    Attributes:
+        feature: How it is made, unless the user's function makes it.
+    """
+
+    name: str
+    column: RawColumn
+    feature: Feature | None = None
+
+    def classes_of(self, labels: pa.Array) -> pa.Array | None:
+        """Returns the class of each cleaned value, if the label has classes."""
+        if not (self.feature and self.feature.column):
+            return None
+        return self.feature.ops[0].classes_of(labels, self.column)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a job computes.
+
+    Attributes:
+        spellings: How to parse each column.
+        dag: The declared features, the label among them. With a user's function there are none.
+    """
+
+    config: Config
+    spellings: dict[str, Column]
+    columns: dict[str, RawColumn]
+    dag: Dag
+    label: Label | None
+
+    @classmethod
+    def of(cls, config: Config) -> "Plan":
+        """Checks a config that has every column's type, or raises a ConfigError."""
+        _check_columns(config)
+        spellings = {name: one.under(config.input) for name, one in config.columns.items()}
+        columns = {name: parsing.raw_column(name, one) for name, one in spellings.items()}
+        dag = Dag([]) if config.preprocessing_fn else _dag(config, columns)
+        label = None
+        if config.label:
+            name = config.label.column
+            feature = dag.features.get(name)
+            label = Label(name, feature.columns[0] if feature else columns[name], feature)
+        plan = cls(config, spellings, columns, dag, label)
+        plan._check_rules()
+        return plan
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
+        """Beam copies the plan into every step, which for a wide table would take seconds."""
+        return _unpacked, (self._packed,)
+
+    @functools.cached_property
+    def _packed(self) -> bytes:
+        return zlib.compress(pickle.dumps([getattr(self, one.name) for one in fields(self)]))
+
+    @property
+    def inputs(self) -> list[RawColumn]:
+        """The columns that the graph reads."""
+        return list(self.columns.values()) if self.config.preprocessing_fn else self.dag.columns
+
+    @property
+    def label_name(self) -> str | None:
+        """The label's key in the records."""
+        return self.label.name if self.label else None
+
+    @property
+    def encoding(self) -> Encoding:
+        """The format of the records."""
+        return ENCODINGS[self.config.output.format]
+
+    @property
+    def train(self) -> str:
+        """The split to fit on."""
+        return self.config.split.train
+
+    @property
+    def expected_splits(self) -> list[str]:
+        """The splits that the config speaks of, train first."""
+        names = [self.train, *self.config.split.names, *self.config.input.splits]
+        return list(dict.fromkeys(names))
+
+    @property
+    def split_column(self) -> RawColumn | None:
+        """The column that the method of splitting reads, and that no row may lack."""
+        name = self.config.split.deciding_column(self.label.column.name if self.label else None)
+        return self.columns[name] if name else None
+
+    @property
+    def identity_columns(self) -> list[str]:
+        """The columns in which equal rows are equal. A row is the same row in another split."""
+        split = self.config.split
+        own = [name for name in self.columns if not (split.names_splits and name == split.column)]
+        return own or list(self.columns)
+
+    @functools.cached_property
+    def refusing_ops(self) -> list[tuple[RawColumn, Op]]:
+        """The ops that reject some values of their column."""
+        features = self.dag.features.values()
+        return [
+            (one.column, one.ops[0]) for one in features if one.column and one.ops[0].refuses_rows
+        ]
+
+    @functools.cached_property
+    def gapless_features(self) -> list[tuple[RawColumn, Feature]]:
+        """The features that can neither fill nor store a missing value of their column."""
+        kept = [(one.column, one) for one in self.dag.features.values() if one.stores_gaps]
+        return [
+            (column, one) for column, one in kept if column and not column.type.has_storable_gaps
+        ]
+
+    def values(self, column: str, spellings: Iterable[object]) -> pa.Array:
+        """Returns values that the config gives for a column, as that column holds them."""
+        kind, texts = self.columns[column].type, [str(one) for one in spellings]
+        if kind.is_time:
+            try:
+                return pa.array(
+                    [int(one) if one.isdigit() else kind.constant(one) for one in texts]
+                )
+            except ValueError as error:
+                hint = f"Dates of {column!r} are like 2024-01-31 here."
+                raise ConfigError(f"{error}. {hint}") from None
+        parsed = parsing.parse(pa.array(texts, pa.string()), Column(type=kind.name))
+        if parsed.faulty.any():
+            odd = texts[parsed.faulty.argmax()]
+            raise ConfigError(f"{odd!r} is no value of the {kind.name} column {column!r}.")
+        return parsed.values
+
+    def split_values(self, spellings: Iterable[object]) -> pa.Array:
+        """The same as `values`, for the `split_column`."""
+        assert self.split_column
+        return self.values(self.split_column.name, spellings)
+
+    def _check_rules(self) -> None:
+        try:
+            self.config.split.check(self.split_column, self.split_values)
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        for rule in self.config.filters:
+            self.values(rule.column, rule.operands)
+            if rule.measures_text and not all(
+                self.columns[one].type.is_text for one in rule.columns
+            ):
+                raise ConfigError(f"filters: only a string has a length, unlike {rule.column!r}.")
+
+
+@functools.lru_cache(maxsize=4)
+def _unpacked(packed: bytes) -> Plan:
+    plan = Plan(*pickle.loads(zlib.decompress(packed)))
+    vars(plan)["_packed"] = packed
+    return plan
+
+
+def _check_columns(config: Config) -> None:
+    for name, column in config.columns.items():
+        if column.type is None:
+            raise ConfigError(
+                f"columns.{name}: there is no sample to infer from, so give a `type`."
+            )
+    shape = config.shape
+    uses = {
+        "filters": [name for rule in config.filters for name in rule.columns],
+        "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
+        "split.key": config.split.key or (),
+        "split.column": [config.split.column] if config.split.column else (),
+        config.shape_key or "": [*shape.placing_columns, *shape.context_columns],
+    }
+    if config.label and config.label.column not in (config.features or ()):
+        uses["label"] = [config.label.column]
+    for key, names in uses.items():
+        for name in names:
+            if name not in config.columns:
+                raise ConfigError(
+                    f"{key}: unknown column {name!r}. {suggest(name, config.columns)}"
+                )
+    for name in [*uses["filters"], *uses["split.column"], *shape.placing_columns]:
+        if config.columns[name].row_shape or config.columns[name].column_type.is_file:
+            raise ConfigError(
+                f"{name!r} holds lists or images, which cannot filter, split or group."
+            )
+
+
+def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
+    chains, label = dict(config.features or {}), config.label
+    if label and label.column not in chains:
+        column = columns[label.column]
+        chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
+    elif label and label.classes:
+        raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
+    if not chains:
+        raise ConfigError("There is nothing to store. List `features`.")
+    try:
+        return bind(chains, columns)
+    except BindError as error:
+        raise ConfigError(str(error)) from None

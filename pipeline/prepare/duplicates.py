@@ -1,0 +1,123 @@
+"""Numbers the copies of each row, or drops all but one.
+
+Equal rows have equal hashes. With their numbers mixed in, a million copies spread over all buckets
+instead of overflowing one, and do not end up side by side.
+
+Each chunk claims its distinct keys. The claims on a key meet in one place, which answers only
+those that do not come first, so an input without copies sends nothing back.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing, row_index
+from pipeline.context import Context
+from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+
+_CLAIM_BYTES = 64
+
+
+class NumberCopies(beam.PTransform):
+    """Returns the chunks with their `copy` filled in, and the `RowCounts` of those dropped."""
+
+    def __init__(self, context: Context, row_counts: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._row_counts = context, row_counts
+
+    @beam.typehints.no_annotations
+    def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
+        context, exchange = self._context, self._context.exchange
+        answers = (
+            chunks
+            | once.Map(claims, context, beam.pvalue.AsSingleton(self._row_counts))
+            | exchange.ForEachPart(answer, context)
+            | exchange.ForEachPart(_by_chunk)
+        )
+        pairs = (chunks | once.Map(_by_number), answers) | once.Flatten()
+        return chunks_and_counts(pairs | once.ForEachKey(settle, context))
+
+
+def part_count(rows: int, context: Context) -> int:
+    """Returns into how many parts to cut a few numbers for each row."""
+    return 2 + rows * _CLAIM_BYTES // context.sizes.bucket_bytes
+
+
+def claims(chunk: Chunk, context: Context, counts: RowCounts) -> pa.Table:
+    """Returns the first row with each key, with the number of its copies in the chunk."""
+    index, bounds = _grouped(chunk.index.table(), context)
+    firsts = index.select(["key0", "key1", "split", "id0", "origin", "position"]).take(bounds[:-1])
+    firsts = firsts.append_column("count", pa.array(np.diff(bounds)))
+    firsts = firsts.append_column("chunk", pa.repeat(chunk.number, len(firsts)))
+    parts = part_count(counts.read, context)
+    return with_parts(firsts, hashing.scaled(firsts["key0"].to_numpy(), parts))
+
+
+def answer(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
+    """Tells each claim but a key's first how many rows come before its own."""
+    table = gathered(blobs)
+    keys = np.sort(table["key0"].to_numpy())
+    contested = pa.array(np.unique(keys[1:][keys[1:] == keys[:-1]]))
+    table, bounds = _grouped(table.filter(pc.is_in(table["key0"], contested)), context)
+    before = np.cumsum(table["count"].to_numpy()) - table["count"].to_numpy()
+    before -= np.repeat(before[bounds[:-1]], np.diff(bounds))
+    answers = pa.table({"position": table["position"], "before": before, "part": table["chunk"]})
+    yield answers.filter(before > 0)
+
+
+def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk | RowCounts]:
+    """Numbers or drops the copies in a chunk, given the answers to its claims."""
+    joined = list(joined)
+    chunks = [one for one in joined if isinstance(one, Chunk)]
+    if len(chunks) != 1:
+        raise once.lost("a chunk of rows")
+    [chunk] = chunks
+    index, bounds = _grouped(chunk.index.table(), context)
+    positions, before = index["position"].to_numpy(), np.zeros(len(index), np.int64)
+    if blobs := [one for one in joined if isinstance(one, Blob)]:
+        answers = gathered(blobs)
+        before[answers["position"].to_numpy()] = answers["before"].to_numpy()
+    copies = np.repeat(before[positions[bounds[:-1]]], np.diff(bounds))
+    copies += arrays.positions_in_runs(bounds)
+    if not copies.any():
+        yield chunk
+    elif not context.plan.config.dedupe:
+        yield chunk.with_index(row_index.replaced(index, "copy", copies), context.scratch)
+    else:
+        yield RowCounts(duplicates=int(np.count_nonzero(copies)))
+        if not copies.all():
+            yield chunk.with_index(index.filter(copies == 0), context.scratch)
+
+
+def _by_number(chunk: Chunk) -> tuple[int, Chunk]:
+    return chunk.number, chunk
+
+
+def _by_chunk(blobs: Iterable[Blob]) -> Iterator[tuple[int, Blob]]:
+    return ((blob.table()["part"][0].as_py(), blob) for blob in blobs)
+
+
+def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:
+    """Sorts rows so that each group of copies is a run, led by the one that dedupe would keep.
+
+    That is train's, so that no other split has a say in what train holds, and then the one with
+    the lowest hash. Without dedupe, each split numbers its own copies for the same reason.
+    """
+    keys = table["key0"].to_numpy()
+    if (np.diff(np.sort(keys)) != 0).all():
+        return table, np.arange(len(table) + 1)
+    ranked = table.append_column("other", pc.not_equal(table["split"], context.plan.train))
+    order = [(name, "ascending") for name in ("key0", "key1", "other", "split", "id0", "origin")]
+    table = table.take(pc.sort_indices(ranked, order))
+    parts = [table["key0"].to_numpy(), table["key1"].to_numpy()]
+    if not context.plan.config.dedupe:
+        parts.append(arrays.codes(table["split"]))
+    return table, arrays.runs(*parts)

@@ -1,0 +1,129 @@
+"""Brings the rows of each group or series together, and makes records of them."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing, row_index
+from pipeline.context import Context
+from pipeline.errors import DataError
+from pipeline.planning.plan import Plan
+from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from pipeline.shapes.runs import Runs, Spans
+from transforms import arrays
+from transforms.arrays import Ints
+
+MAX_PART_BYTES = 2**30
+
+
+class Gather(beam.PTransform):
+    """Returns chunks of records, and the `RowCounts` of the rows that are in none."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    @beam.typehints.no_annotations
+    def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
+        context = self._context
+        total_bytes = beam.pvalue.AsSingleton(chunks | once.Map(_size) | once.Combine(sum))
+        tables = chunks | once.Map(scatter, context, total_bytes)
+        return chunks_and_counts(tables | context.exchange.ForEachPart(make_records, context))
+
+
+def scatter(chunk: Chunk, context: Context, total_bytes: int) -> pa.Table:
+    """Sends each row to the part of its key."""
+    assert chunk.sort_keys
+    index = chunk.index.table()
+    values, keys = (one.table().take(index["position"]) for one in (chunk.values, chunk.sort_keys))
+    parts = hashing.scaled(keys["group0"].to_numpy(), 2 + total_bytes // context.sizes.bucket_bytes)
+    table = pa.table({"values": packed(values), "index": packed(index), "keys": packed(keys)})
+    return with_parts(table, parts)
+
+
+def make_records(blobs: Iterable[Blob], context: Context) -> Iterator[Chunk | RowCounts]:
+    """Yields the records of one part's rows, in chunks of bounded size."""
+    config = context.plan.config
+    runs = runs_of(blobs, context.plan)
+    spans = config.shape.spans(runs, config.split)
+    if left_out := len(runs.index) - int(spans.own_rows.sum()):
+        yield RowCounts(filtered=left_out, warnings=[spans.warning])
+    index = _index_of(runs, spans, context.plan)
+    pieces = arrays.runs(index["size"].to_numpy().cumsum() // context.sizes.block_bytes)
+    for first, last in itertools.pairwise(pieces):
+        starts, lengths = spans.starts[first:last], (spans.stops - spans.starts)[first:last]
+        rows, bounds = runs.values.take(arrays.spans(starts, lengths)), arrays.bounds_of(lengths)
+        values = pa.table({name: arrays.listed(rows[name], bounds) for name in rows.column_names})
+        own_index = row_index.replaced(index[first:last], "position", np.arange(last - first))
+        number = own_index["id0"][0].as_py() >> 1
+        yield Chunk(number, context.scratch.put(values), context.scratch.put(own_index))
+
+
+def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
+    """Sorts a part's rows. Files that are split already have groups of their own."""
+    config, shape = plan.config, plan.config.shape
+    table = gathered(_within_limit(blobs))
+    values, index, keys = (unpacked(table[name]) for name in ("values", "index", "keys"))
+
+    run_keys = {name: keys[name] for name in ("group0", "group1")}
+    if config.input.is_split or not shape.spans_splits(config.split):
+        run_keys["split"] = index["split"]
+    order = {name: keys[name] for name in keys.column_names if name.startswith("order")}
+    is_shuffled = plan.encoding.is_ranking and config.output.shuffle
+    ties = ("id0", "id1") if order or is_shuffled else ("origin",)
+    by = pa.table({**run_keys, **order, **{name: index[name] for name in ties}})
+    ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
+
+    bounds = arrays.runs(*(arrays.codes(one.take(ordered)) for one in run_keys.values()))
+    runs = Runs(values.take(ordered), index.take(ordered), keys.take(ordered), bounds)
+    for name in sorted({*shape.context_columns} - {*shape.key_columns}):
+        if name in values.column_names:
+            cleaned = hashing.row_bytes({name: plan.columns[name].cleaned(runs.values[name])})
+            runs.check_constant(cleaned, f"differ in {name!r}, which is listed as `context`.")
+    return runs
+
+
+def _size(chunk: Chunk) -> int:
+    return chunk.values.size + chunk.index.size
+
+
+def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
+    total = 0
+    for blob in blobs:
+        total += blob.size
+        if total > MAX_PART_BYTES:
+            raise DataError(
+                f"The rows of one group or series are over the limit of {MAX_PART_BYTES // 2**20:,}"
+                " MiB. Add a column to `group.by` or `windows.series`."
+            )
+        yield blob
+
+
+def _index_of(runs: Runs, spans: Spans, plan: Plan) -> pa.Table:
+    """A record's hash and size are the sums of its rows', and its classes those of its own rows."""
+    sums = {
+        name: _sums(runs.index[name].to_numpy(), spans.starts, spans.stops)
+        for name in ("id0", "id1", "size")
+    }
+    labelled = spans.own_rows
+    if plan.label and plan.label.column.name in plan.config.shape.context_columns:
+        labelled = np.ones_like(labelled)
+    of_rows = runs.index["classes"].take(arrays.spans(spans.stops - labelled, labelled))
+    names, bounds = arrays.unlisted(of_rows)
+    classes = arrays.listed(names, bounds[arrays.bounds_of(labelled)])
+    own_rows = spans.own_rows
+    return row_index.build(len(own_rows), **spans.index, **sums, rows=own_rows, classes=classes)
+
+
+def _sums(values: np.ndarray, starts: Ints, stops: Ints) -> np.ndarray:
+    """Hashes wrap around, which leaves their differences right."""
+    totals = np.cumsum(np.insert(values, 0, 0))
+    return totals[stops] - totals[starts]

@@ -1,0 +1,59 @@
+"""Counts the rows of each other split that also occur in train."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import apache_beam as beam
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing
+from pipeline.context import Context
+from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.duplicates import part_count
+from pipeline.prepare.split_counts import SplitCounts
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+
+
+class CountOverlap(beam.PTransform):
+    """Returns one dict, by split. A split with no such row is left out."""
+
+    def __init__(self, context: Context, split_counts: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._counts = context, split_counts
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        context, config = self._context, self._context.plan.config
+        equal_rows_share_a_split = config.split.by_value and not config.input.is_split
+        if equal_rows_share_a_split or config.dedupe:
+            return self._counts | "None" >> beam.Map(lambda _: {})
+        return (
+            chunks
+            | once.Map(distinct_rows, context, beam.pvalue.AsSingleton(self._counts))
+            | context.exchange.ForEachPart(also_in_train, context.plan.train)
+            | once.Combine(_added)
+        )
+
+
+def distinct_rows(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
+    """Counts a chunk's rows by hash and split, and sends equal hashes to one part."""
+    groups = chunk.index.table().group_by(["id0", "id1", "split"], use_threads=False)
+    sums = groups.aggregate([("rows", "sum")]).rename_columns({"rows_sum": "rows"})
+    parts = part_count(counts.rows.total(), context)
+    return with_parts(sums, hashing.scaled(sums["id0"].to_numpy(), parts))
+
+
+def also_in_train(blobs: Iterable[Blob], train: str) -> Iterator[dict[str, int]]:
+    """Yields the counts of one part."""
+    table, in_train = gathered(blobs), pc.field("split") == train
+    others = table.filter(~in_train).join(
+        table.filter(in_train), ["id0", "id1"], join_type="left semi", use_threads=False
+    )
+    sums = others.group_by("split", use_threads=False).aggregate([("rows", "sum")])
+    yield {row["split"]: row["rows_sum"] for row in sums.to_pylist()}
+
+
+def _added(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter()))

@@ -1,0 +1,1 @@
+"""From input files to chunks of typed rows, with the bad ones set aside."""

@@ -1,0 +1,70 @@
+"""Sets bad rows aside, and fails the run if there are too many."""
+
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.context import Context
+from pipeline.errors import DataError
+from pipeline.formats.sources import Source
+from pipeline.output import layout
+from pipeline.output.staging import Staging
+from pipeline.prepare.row_counts import MAX_EXAMPLES, RowCounts
+from pipeline.runtime import storage
+
+
+def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
+    """Stages a file of rejects that come from a source, and returns their counts."""
+    if not len(rejects):
+        return RowCounts()
+    name = f"{source.number:05}-{rejects['line'][0].as_py():09}.jsonl"
+    rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
+    rows = [{"file": source.path, **row} for row in rejects.to_pylist()]
+    has_a_file_for_each_row = source.members and not source.column
+    if has_a_file_for_each_row:
+        for row in rows:
+            row.update(file=source.members[row["line"] - 1].path, line=1)
+    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    return RowCounts(
+        rejected=len(rows),
+        reasons=Counter((row["column"] or "", row["reason"]) for row in rows),
+        examples=[{**row, "text": row["text"][:200]} for row in rows[:MAX_EXAMPLES]],
+        files=[staging.put(f"{layout.REJECTED}/{name}", text.encode())],
+    )
+
+
+def check(counts: RowCounts, context: Context) -> RowCounts:
+    """Returns the counts, or raises if more rows were rejected than the config allows."""
+    allowed = context.plan.config.input.max_rejected
+    if counts.rejected <= allowed * counts.read:
+        return counts
+    examples = [
+        f"  {row['file']}, line {row['line']}: {_subject(row['column'])}"
+        f" {row['reason'].split('. ')[0]}: {row['text'][:80]!r}"
+        for row in counts.examples
+    ]
+    raise DataError(
+        "\n".join(
+            [
+                describe(counts),
+                *examples,
+                f"That is more than `input.max_rejected` allows ({allowed:g}). All of them are in"
+                f" {storage.join(context.staging.folder, layout.REJECTED)} until the next run.",
+            ]
+        )
+    )
+
+
+def describe(counts: RowCounts) -> str:
+    """Says in two sentences how many rows were rejected, and why most were."""
+    (column, reason), count = min(counts.reasons.items(), key=lambda item: (-item[1], item[0]))
+    return (
+        f"{counts.rejected:,} of {counts.read:,} rows were rejected. The commonest"
+        f" reason ({count:,}): {_subject(column)} {reason}."
+    )
+
+
+def _subject(column: str | None) -> str:
+    return f"column {column!r}" if column else "the row"

@@ -1,0 +1,109 @@
+"""Parses cells, and tells the rows to keep from those to reject or filter out."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.errors import DataError
+from pipeline.formats import parsing
+from pipeline.formats.parsing.parsed import Parsed
+from pipeline.formats.readers.base import Cells, rejects_of
+from pipeline.planning.plan import Plan
+from pipeline.prepare.reading import filters
+from transforms import arrays
+from transforms.arrays import Mask
+from transforms.column_types.raw_column import RawColumn
+
+_Fault = tuple[str, str, Mask]
+"""A column, what is wrong with it, and in which rows."""
+
+
+@dataclass(frozen=True)
+class ValidRows:
+    """The raw values of the rows to keep, and what became of the others."""
+
+    values: pa.Table
+    lines: arrays.Ints
+    rejects: pa.Table
+    filtered: int
+    warnings: list[str]
+
+
+def validate(cells: Cells, plan: Plan) -> ValidRows:
+    """A row is rejected for its first fault. One that a filter drops need not be storable."""
+    parsed = {name: _parse(cells, name, plan) for name in plan.columns}
+    values = pa.table({name: one.values for name, one in parsed.items()})
+    kept, rejects = np.ones(len(values), bool), [cells.rejects]
+
+    def reject(column: str, reason: str, rows: Mask) -> None:
+        rows = rows & kept
+        if rows.any():
+            rejects.append(rejects_of(cells.lines[rows], reason, _texts(cells, rows), column))
+            kept[rows] = False
+
+    for name, one in parsed.items():
+        for reason, rows in one.faults.items():
+            reject(name, reason, rows)
+    readable = int(kept.sum())
+    for rule in plan.config.filters:
+        kept &= filters.passes(rule, values, plan)
+    filtered = readable - int(kept.sum())
+    for fault in _unstorable(parsed, plan):
+        reject(*fault)
+    warnings = [f"Column {name!r} {text}" for name, one in parsed.items() for text in one.warnings]
+    return ValidRows(
+        values if kept.all() else values.filter(kept),
+        cells.lines[kept],
+        pa.concat_tables(rejects).sort_by("line"),
+        filtered,
+        [*cells.warnings, *warnings],
+    )
+
+
+def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:
+    try:
+        return parsing.parse(cells.table[name], plan.spellings[name])
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise DataError(
+            f"{cells.source.path}: column {name!r} holds {cells.table[name].type}, which cannot be"
+            f" read as {plan.columns[name].type.name}. {error}"
+        ) from None
+
+
+def _unstorable(parsed: Mapping[str, Parsed], plan: Plan) -> Iterator[_Fault]:
+    def cleaned(column: RawColumn) -> pa.Array:
+        return column.cleaned(parsed[column.name].values)
+
+    def gaps(column: RawColumn, reason: str) -> _Fault:
+        return column.name, reason, column.has_gaps(cleaned(column))
+
+    if plan.label:
+        column = plan.label.column
+        labels = cleaned(column)
+        missing = column.is_missing(labels) | column.has_gaps(labels)
+        yield column.name, "is the label, and is missing", missing
+        if column.type.is_fractional:
+            infinite = arrays.any_item(labels, lambda items: np.isinf(items.to_numpy()))
+            yield column.name, "is the label, and is infinite", infinite
+    for column, op in plan.refusing_ops:
+        for reason, rows in op.refusals(cleaned(column), column):
+            yield column.name, reason, rows
+    if plan.split_column:
+        yield gaps(plan.split_column, "decides the split, and is missing")
+    for name in plan.config.shape.placing_columns:
+        yield gaps(plan.columns[name], "places the row in its group, and is missing")
+    for column, feature in plan.gapless_features:
+        first = feature.ops[0].op
+        yield gaps(
+            column, f"is missing, and `{first}` cannot store that. Give {feature.name!r} a `fill`"
+        )
+
+
+def _texts(cells: Cells, rows: Mask) -> pa.Array:
+    """Returns rejected rows as the file has them, or as JSON if the format has no text."""
+    if cells.records is not None:
+        return cells.records[: len(rows)].filter(rows)
+    return pa.array([json.dumps(row, default=str) for row in cells.table.filter(rows).to_pylist()])

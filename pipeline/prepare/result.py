@@ -1,0 +1,54 @@
+"""What the stage Prepare gives."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pipeline.prepare.chunk import packed, unpacked
+from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.split_counts import SplitCounts
+from pipeline.runtime.scratch import Blob, Scratch
+from pipeline.shapes.base import Records
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """Some megabytes of one split's raw records, in their final order.
+
+    Attributes:
+        index: Sorts it among the split's buckets.
+    """
+
+    split: str
+    index: int
+    records: int
+    blob: Blob
+
+    @classmethod
+    def of(cls, split: str, index: int, records: Records, scratch: Scratch) -> "Bucket":
+        """Stores records as a bucket."""
+        table = pa.table({"values": packed(records.values), "own_rows": records.own_rows})
+        return cls(split, index, len(records), scratch.put(table))
+
+    def read(self) -> Records:
+        """Returns the records, whose strings are dictionary-encoded."""
+        table = self.blob.table()
+        return Records(unpacked(table["values"]), table["own_rows"].to_numpy())
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The input, parsed, split and shuffled.
+
+    Attributes:
+        shuffled: Each split's buckets in order. Each is a uniform sample of its split.
+        to_write: The same buckets, or under `shuffle: false` others in the files' order.
+        also_in_train: How many rows of each other split occur in train too.
+    """
+
+    fingerprint: str
+    shuffled: dict[str, list[Bucket]]
+    to_write: dict[str, list[Bucket]]
+    row_counts: RowCounts
+    split_counts: SplitCounts
+    also_in_train: dict[str, int]

@@ -1,0 +1,58 @@
+"""Counts that come from the data itself. Beam's metrics would count a retried step twice."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import apache_beam as beam
+
+from pipeline.output.staging import StagedFile
+from pipeline.prepare.chunk import Chunk
+from pipeline.runtime import exactly_once as once
+
+MAX_EXAMPLES, _MAX_WARNINGS = 5, 50
+
+
+@dataclass
+class RowCounts:
+    """What became of some rows.
+
+    Attributes:
+        reasons: The rejects, by column and reason.
+        examples: The first rejects, as their files list them.
+        files: The files that list all rejects.
+    """
+
+    read: int = 0
+    rejected: int = 0
+    filtered: int = 0
+    duplicates: int = 0
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
+    examples: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    files: list[StagedFile] = field(default_factory=list)
+
+    @staticmethod
+    def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
+        """Adds up counts, and keeps the first examples and warnings."""
+        total = RowCounts()
+        for part in parts:
+            total.read += part.read
+            total.rejected += part.rejected
+            total.filtered += part.filtered
+            total.duplicates += part.duplicates
+            total.reasons.update(part.reasons)
+            total.examples += part.examples
+            total.warnings += part.warnings
+            total.files += part.files
+        total.examples.sort(key=lambda example: (example["file"], example["line"]))
+        total.examples = total.examples[:MAX_EXAMPLES]
+        total.warnings = sorted(set(total.warnings))[:_MAX_WARNINGS]
+        return total
+
+
+def chunks_and_counts(outputs: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
+    """Takes apart what a step yields: its chunks, and the sum of its `RowCounts`."""
+    counts = outputs | once.OfType(RowCounts) | once.Combine(RowCounts.merge)
+    return outputs | once.OfType(Chunk), counts

@@ -1,0 +1,123 @@
+"""Puts each split's records into buckets: sorted by a seeded hash, or in the files' order."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing
+from pipeline.context import Context
+from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.result import Bucket
+from pipeline.prepare.split_counts import SplitCounts
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime import progress
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from pipeline.shapes.base import Records
+from transforms import arrays
+
+
+class Shuffle(beam.PTransform):
+    """Turns chunks into one list of buckets."""
+
+    def __init__(self, context: Context, split_counts: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._counts = context, split_counts
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        context, counts = self._context, beam.pvalue.AsSingleton(self._counts)
+        tables = chunks | once.Map(scatter, context, counts)
+        return tables | context.exchange.ForEachPart(sort, context, counts) | once.ToList()
+
+
+class KeepOrder(Shuffle):
+    """The same for `shuffle: false`. Only records of several rows have left their place."""
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        context, counts = self._context, beam.pvalue.AsSingleton(self._counts)
+        tables = chunks | once.Map(with_origins)
+        if not context.plan.config.shape.gathers:
+            return tables | once.FlatMap(in_file_order, context) | once.ToList()
+        tables |= once.Map(by_origin, context, counts)
+        return tables | context.exchange.ForEachPart(restore_order, context) | once.ToList()
+
+
+def bucket_counts(counts: SplitCounts, bucket_bytes: int) -> dict[str, int]:
+    """A split's buckets depend on its own rows alone, and so do the statistics merged from them."""
+    sizes = counts.sizes
+    return {split: math.ceil(sizes[split] / bucket_bytes) or 1 for split in sorted(counts.rows)}
+
+
+def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
+    """Draws each record's place in its split, and sends it to the bucket that holds that place."""
+    index, by_split = chunk.index.table(), bucket_counts(counts, context.sizes.bucket_bytes)
+    splits = pc.index_in(index["split"], pa.array(by_split)).to_numpy()
+    seed, copies = context.plan.config.seed, index["copy"].to_numpy()
+    places = hashing.draw(index["id0"].to_numpy(), seed, hashing.ORDER_SALT, copies)
+    buckets = np.array(list(by_split.values()))
+    first_parts = buckets.cumsum() - buckets
+    parts = first_parts[splits] + hashing.scaled(places, buckets[splits])
+
+    by_part = np.argsort(parts, kind="stable")
+    table = {
+        "values": packed(chunk.values.table().take(index["position"].take(by_part))),
+        "own_rows": index["rows"].take(by_part),
+        "place": places[by_part],
+        "tie": index["id1"].take(by_part),
+    }
+    return with_parts(pa.table(table), parts[by_part])
+
+
+def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterator[Bucket]:
+    """Makes the bucket of one part."""
+    table = gathered(blobs)
+    index = table["part"][0].as_py()
+    for split, buckets in bucket_counts(counts, context.sizes.bucket_bytes).items():
+        if index < buckets:
+            order = pc.sort_indices(table, [("place", "ascending"), ("tie", "ascending")])
+            yield Bucket.of(split, index, _records(table, order), context.scratch)
+            break
+        index -= buckets
+    progress.advance("Shuffling", len(table), counts.records.total())
+
+
+def with_origins(chunk: Chunk) -> pa.Table:
+    """Returns a chunk's records, each with its split and its place in the input."""
+    index = chunk.index.table()
+    values = packed(chunk.values.table().take(index["position"]))
+    columns = [values, index["rows"], index["split"], index["origin"]]
+    return pa.table(columns, ["values", "own_rows", "split", "origin"])
+
+
+def by_origin(table: pa.Table, context: Context, counts: SplitCounts) -> pa.Table:
+    """Sends the records that start in one stretch of a file to one part."""
+    lines = 1 + context.sizes.bucket_bytes * counts.rows.total() // counts.sizes.total()
+    return with_parts(table, table["origin"].to_numpy() // lines)
+
+
+def restore_order(blobs: Iterable[Blob], context: Context) -> Iterator[Bucket]:
+    """Makes the buckets of one such part."""
+    return in_file_order(gathered(blobs), context)
+
+
+def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
+    """Makes a bucket of each split's records from one stretch of a file."""
+    for split in table["split"].unique().to_pylist():
+        own = table.filter(pc.field("split") == split)
+        records = _records(own, pc.sort_indices(own["origin"]))
+        yield Bucket.of(split, pc.min(own["origin"]).as_py(), records, context.scratch)
+
+
+def _records(table: pa.Table, order: pa.Array) -> Records:
+    """Strings are dictionary-encoded, so that later steps can work on the distinct ones."""
+    values = unpacked(table["values"])
+    columns = [
+        arrays.flat(column.dictionary_encode() if column.type == pa.string() else column)
+        for column in values.columns
+    ]
+    encoded = pa.table(columns, values.column_names)
+    return Records(encoded.take(order), table["own_rows"].take(order).to_numpy())

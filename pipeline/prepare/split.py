@@ -1,0 +1,73 @@
+"""Gives each row its split: the one whose range of ranks holds the row's."""
+
+from collections.abc import Sequence
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import row_index
+from pipeline.context import Context
+from pipeline.prepare.boundaries import RANKS, Boundaries, FindBoundaries
+from pipeline.prepare.chunk import Chunk
+from pipeline.runtime import exactly_once as once
+from pipeline.splits.base import PAST_ALL, Split
+from transforms import arrays
+
+
+class AssignSplits(beam.PTransform):
+    """Fills in the `split` of chunks. Rows that have another one than train keep theirs."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        context, split = self._context, self._context.plan.config.split
+        if not split.names:
+            return chunks
+        fixed = split.fixed_boundaries(context.plan.split_values)
+        if fixed is not None:
+            names, boundaries = [split.train, *fixed], {"": list(fixed.values())}
+            return chunks | once.Map(assign, context, names, boundaries)
+        find = FindBoundaries(list(split.shares.values()), split.histogram_bits)
+        found = beam.pvalue.AsSingleton(chunks | once.Map(undivided_ranks, split) | find)
+        return chunks | once.Map(assign, context, split.names, found)
+
+
+def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
+    """Returns the ranks of the rows that are to be divided."""
+    index = chunk.index.table()
+    return ranks_of(index.filter(_is_undivided(index, split)), split)
+
+
+def assign(chunk: Chunk, context: Context, names: Sequence[str], boundaries: Boundaries) -> Chunk:
+    """Rewrites a chunk's index with the splits."""
+    index = with_splits(chunk.index.table(), context.plan.config.split, names, boundaries)
+    return chunk.with_index(index, context.scratch)
+
+
+def with_splits(
+    index: pa.Table, split: Split, names: Sequence[str], boundaries: Boundaries
+) -> pa.Table:
+    """Gives each undivided row the name of the last split whose boundary its rank has reached."""
+    ranks = ranks_of(index, split)
+    strata = arrays.flat(ranks["stratum"]).dictionary_encode()
+    none = [PAST_ALL] * (len(names) - 1)
+    by_stratum = [boundaries.get(one, none) for one in strata.dictionary.to_pylist()]
+    by_row = np.array(by_stratum, np.uint64)[strata.indices.to_numpy()]
+    chosen = pa.array(names).take((ranks["rank"].to_numpy()[:, None] >= by_row).sum(axis=1))
+    splits = pc.if_else(_is_undivided(index, split), chosen, arrays.flat(index["split"]))
+    return row_index.replaced(index, "split", splits)
+
+
+def ranks_of(index: pa.Table, split: Split) -> pa.Table:
+    """Returns the final rank of each row, in the schema `RANKS`."""
+    ranks = split.draw(index["rank"].to_numpy(), index["copy"].to_numpy())
+    return pa.table([index["stratum"], ranks, np.ones(len(index), np.int64)], RANKS)
+
+
+def _is_undivided(index: pa.Table, split: Split) -> arrays.Mask:
+    """That is all rows, or those of the train files."""
+    return arrays.mask(pc.is_in(index["split"], pa.array(["", split.train])))

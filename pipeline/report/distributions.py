@@ -1,0 +1,61 @@
+"""A column's distribution in a few numbers, and how far other values stray from it."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.output.manifest import Distribution
+from pipeline.report.sample import ColumnSample
+
+_STEPS, _TOP, _MAX_LENGTH = 20, 12, 200
+_DRIFT = 0.15
+"""The share of rows by which two distributions must differ, over what chance explains."""
+
+
+def distribution_of(column: ColumnSample) -> Distribution:
+    """Describes a sample. An infinity counts as missing."""
+    present, count = _finite(column), len(column.values)
+    missing = 1 - len(present) / max(count, 1)
+    if not len(present):
+        return Distribution(count=count, missing=missing)
+    if pa.types.is_string(present.type):
+        counts = pa.Table.from_struct_array(present.value_counts())
+        rows = counts.sort_by([("counts", "descending"), ("values", "ascending")])[
+            :_TOP
+        ].to_pylist()
+        shares = [(row["values"], row["counts"] / len(present)) for row in rows]
+        top = [(value, share) for value, share in shares if len(value) < _MAX_LENGTH]
+        return Distribution(count=count, missing=missing, distinct=len(counts), top=top)
+    numbers = np.sort(present.to_numpy().astype(np.float64))
+    points = np.unique(numbers[np.linspace(0, len(numbers) - 1, _STEPS + 1).astype(int)])
+    below = numbers.searchsorted(points, side="right") / len(numbers)
+    pairs = list(zip(points.tolist(), below.tolist(), strict=True))
+    return Distribution(count=count, missing=missing, below=pairs)
+
+
+def drift(reference: Distribution, column: ColumnSample) -> float:
+    """Returns by what share of rows a sample differs, or 0 unless that is large and not chance."""
+    present, count = _finite(column), len(column.values)
+    gaps = [(abs(reference.missing - 1 + len(present) / max(count, 1)), count)]
+    if len(present) and reference.below:
+        points, below = np.array(reference.below).T
+        shares = np.sort(present.to_numpy()).searchsorted(points, side="right") / len(present)
+        gaps.append((float(np.abs(shares - below).max()), len(present)))
+    elif len(present) and reference.top:
+        tokens, expected = zip(*reference.top, strict=True)
+        positions = pc.index_in(present, pa.array(tokens)).drop_null().to_numpy()
+        excess = np.bincount(positions, minlength=len(tokens)) / len(present) - expected
+        gaps.append((float(np.abs(excess).sum() + abs(excess.sum())) / 2, len(present)))
+    known = max(reference.count * (1 - reference.missing), 1)
+
+    def by_chance(values: int) -> float:
+        return 1.5 * math.sqrt(1 / known + 1 / max(values, 1))
+
+    return max((gap for gap, values in gaps if gap > _DRIFT + by_chance(values)), default=0.0)
+
+
+def _finite(column: ColumnSample) -> pa.Array:
+    present = column.present
+    return present.filter(pc.is_finite(present)) if pa.types.is_floating(present.type) else present

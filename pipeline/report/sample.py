@@ -1,0 +1,59 @@
+"""A uniform sample of one split, before and after the graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.planning.plan import Plan
+from transforms import arrays
+from transforms.arrays import Mask
+from transforms.tensors import Lists, Values
+
+ROWS, _ITEMS = 5000, 100_000
+
+
+@dataclass(frozen=True)
+class ColumnSample:
+    """Cleaned raw values, and which of them are missing. Of a list they are the items."""
+
+    values: pa.Array
+    missing: Mask
+
+    @property
+    def present(self) -> pa.Array:
+        """The values that are not missing."""
+        return self.values.filter(~self.missing)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of a shuffled split. Columns that hold whole files are left out."""
+
+    rows: int
+    columns: dict[str, ColumnSample]
+    features: dict[str, Values]
+
+    @classmethod
+    def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "Sample":
+        """Takes raw rows, and what the graph makes of them."""
+        columns = {}
+        for column in plan.inputs:
+            if not column.type.is_file:
+                values = column.cleaned(arrays.plain(arrays.items_of(table[column.name])[:_ITEMS]))
+                columns[column.name] = ColumnSample(values, column.type.missing(values))
+        return cls(len(table), columns, features)
+
+    def items(self, feature: str) -> np.ndarray:
+        """Returns a feature's values, with those of all lists end to end."""
+        values = self.features[feature]
+        return values.items if isinstance(values, Lists) else values
+
+
+Samples = Mapping[str, Sample]
+
+
+def train_of(samples: Samples, plan: Plan) -> Sample:
+    """Returns train's sample, or the first if new data has no train."""
+    return samples.get(plan.train) or next(iter(samples.values()))

@@ -1,0 +1,64 @@
+"""The row index: a slim table beside the parsed values, which says what becomes of each row.
+
+The steps that decide duplicates, splits and order read and rewrite the index alone. Once rows are
+gathered into groups or windows, it has a row for each record.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from transforms import arrays
+
+SCHEMA = pa.schema(
+    {
+        "position": pa.int32(),  # Its row in the values. A dropped row leaves the index only.
+        "origin": pa.int64(),  # Its file and line. See `origins`.
+        "id0": pa.uint64(),  # A 128-bit hash of its cleaned values.
+        "id1": pa.uint64(),
+        "key0": pa.uint64(),  # The same, of the columns that identify a duplicate.
+        "key1": pa.uint64(),
+        "copy": pa.int64(),  # How many equal rows of its split came before it.
+        "size": pa.int64(),  # Its bytes.
+        "rows": pa.int32(),  # How many rows of the input it accounts for.
+        "split": pa.string(),  # Its split, or "" until it has one.
+        "rank": pa.uint64(),  # What decides its split: a hash of its key, or its time.
+        "stratum": pa.string(),  # Its class, in a stratified split.
+        "classes": pa.list_(pa.string()),  # Those of its label, if that has any.
+    }
+)
+
+_LINE_BITS, _FILE_BITS = 40, 23
+
+
+def build(count: int, **columns: Any) -> pa.Table:
+    """Returns the index of some rows. A column that is left out has its neutral value."""
+    neutral = {"rows": 1, "split": "", "stratum": ""}
+    given = {
+        "position": np.arange(count, dtype=np.int32),
+        "classes": arrays.listed(pa.array([], pa.string()), np.zeros(count + 1, np.int64)),
+        **columns,
+    }
+    if unknown := given.keys() - set(SCHEMA.names):
+        raise TypeError(f"The row index has no column {min(unknown)!r}.")
+    for field in SCHEMA:
+        if field.name not in given:
+            given[field.name] = pa.repeat(pa.scalar(neutral.get(field.name, 0), field.type), count)
+    return pa.table(given, SCHEMA)
+
+
+def replaced(index: pa.Table, name: str, values: Any) -> pa.Table:
+    """Returns the index with other values in one column."""
+    field = SCHEMA.field(name)
+    return index.set_column(SCHEMA.get_field_index(name), field, pa.array(values, field.type))
+
+
+def origins(file_number: int, lines: arrays.Ints) -> arrays.Ints:
+    """Returns numbers that sort as the input does: the file in the high bits, the line below."""
+    return lines + (file_number % 2**_FILE_BITS << _LINE_BITS)
+
+
+def line_of(origin: int) -> int:
+    """Returns the line of the file on which a row starts."""
+    return origin % 2**_LINE_BITS

@@ -1,0 +1,1 @@
+"""Where the job runs: runners, storage, scratch files, and moving data between workers."""

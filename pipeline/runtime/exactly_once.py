@@ -1,0 +1,179 @@
+"""Beam's steps, wrapped so that a runner cannot lose or repeat an element unnoticed.
+
+Every element carries a checksum, and those of a PCollection add up to `_WHOLE`. A step divides its
+input's checksum at random among its outputs, and a step with no output passes it on in an empty
+element. Wherever a PCollection is reduced to one value, the sum is checked.
+
+    files | Start() | FlatMap(blocks) | Spread() | Map(count) | Combine(sum)
+
+`Start` takes a PCollection of one plain value, and `Combine` and `ToList` give one. Between them
+only the steps of this module may be used. A step's function sees plain values.
+"""
+
+import collections
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import apache_beam as beam
+
+from pipeline.errors import DataError
+
+_PRIME, _WHOLE = 2**61 - 1, 1
+_NO_KEY = -1
+
+_Element = tuple[int, Any]
+"""A checksum, and a tuple of one value or of none."""
+
+Step = Callable[..., Iterable[Any]]
+
+
+def Start() -> beam.PTransform:
+    """Gives the only value of a PCollection the whole checksum."""
+    return "Start" >> beam.Map(lambda value: (_WHOLE, (value,)))
+
+
+def FlatMap(function: Step, *args: Any) -> beam.PTransform:
+    """As `beam.FlatMap`."""
+    return function.__name__ >> beam.FlatMap(_flat_map, function, *args)
+
+
+def Map(function: Callable[..., Any], *args: Any) -> beam.PTransform:
+    """As `beam.Map`."""
+    return function.__name__ >> beam.FlatMap(_flat_map, lambda *given: [function(*given)], *args)
+
+
+def OfType(kind: type) -> beam.PTransform:
+    """Keeps the values of one class, of a step that yields several."""
+    keep = beam.FlatMap(_flat_map, lambda value: [value] if isinstance(value, kind) else [])
+    return f"Take {kind.__name__}" >> keep
+
+
+def Spread() -> beam.PTransform:
+    """Spreads the elements over the workers, which would else keep those that they made."""
+    return "Spread" >> _Spread()
+
+
+def ForEachKey(function: Step, *args: Any) -> beam.PTransform:
+    """Groups (key, value) pairs, and calls `function(values, *args)`, which must read them all.
+
+    The keys are whole numbers from 0 up.
+    """
+    return function.__name__ >> _ForEachKey(function, args)
+
+
+def Combine(merge: Callable[[list[Any]], Any]) -> beam.PTransform:
+    """Merges all values into one. `merge` must take its own results too, and an empty list."""
+    return merge.__qualname__ >> _Combine(merge)
+
+
+def ToList() -> beam.PTransform:
+    """Collects all values, in no order."""
+    return "To list" >> _ToList()
+
+
+class Flatten(beam.PTransform):
+    """Joins several PCollections, each of which then has an equal part of the checksum."""
+
+    @beam.typehints.no_annotations
+    def expand(self, parts: Sequence[beam.PCollection]) -> beam.PCollection:
+        factor = pow(len(parts), -1, _PRIME)
+        scale = beam.MapTuple(lambda checksum, held: (checksum * factor % _PRIME, held))
+        return parts | beam.Flatten() | "Scale" >> scale
+
+
+def lost(what: str) -> DataError:
+    """Returns the error for data that the runner did not deliver exactly once."""
+    return DataError(
+        f"The runner lost or repeated {what}, so nothing was published. Run again, and report"
+        " this as a bug if it recurs."
+    )
+
+
+class _Spread(beam.PTransform):
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        keyed = beam.Map(lambda element: (element[0], element)).with_output_types(tuple[int, Any])
+        return elements | "Key" >> keyed | beam.GroupByKey() | beam.FlatMap(lambda group: group[1])
+
+
+class _ForEachKey(beam.PTransform):
+    def __init__(self, function: Step, args: Sequence[Any]) -> None:
+        super().__init__()
+        self._function, self._args = function, args
+
+    def expand(self, pairs: beam.PCollection) -> beam.PCollection:
+        groups = pairs | beam.Map(_keyed) | beam.GroupByKey()
+        return groups | beam.FlatMap(_for_group, self._function, *self._args)
+
+
+class _Combine(beam.PTransform):
+    def __init__(self, merge: Callable[[list[Any]], Any]) -> None:
+        super().__init__()
+        self._merge = merge
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        merged = elements | beam.CombineGlobally(_merged, self._merge)
+        return merged | "Check" >> beam.Map(lambda element: _checked([element])[0])
+
+
+class _ToList(beam.PTransform):
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        return elements | beam.combiners.ToList() | "Check" >> beam.Map(_checked)
+
+
+@beam.typehints.no_annotations
+def _flat_map(element: _Element, function: Step, *args: Any) -> Iterator[_Element]:
+    checksum, held = element
+    return _divided(lambda: checksum, function(*held, *args) if held else ())
+
+
+def _keyed(element: _Element) -> tuple[int, Any]:
+    checksum, held = element
+    if not held:
+        return _NO_KEY, element
+    key, value = held[0]
+    return key, (checksum, (value,))
+
+
+@beam.typehints.no_annotations
+def _for_group(
+    group: tuple[int, Iterable[_Element]], function: Step, *args: Any
+) -> Iterator[_Element]:
+    key, elements = group
+    total = 0
+
+    def values() -> Iterator[Any]:
+        nonlocal total
+        for checksum, held in elements:
+            total += checksum
+            yield from held
+
+    outputs = collections.deque(values()) if key == _NO_KEY else function(values(), *args)
+    return _divided(lambda: total, outputs)
+
+
+def _divided(checksum: Callable[[], int], outputs: Iterable[Any]) -> Iterator[_Element]:
+    """Gives each output a random checksum, and the last one what is left."""
+    handed_out = 0
+    last: tuple[Any, ...] = ()
+    for output in outputs:
+        if last:
+            part = secrets.randbelow(_PRIME)
+            handed_out += part
+            yield part, last
+        last = (output,)
+    yield (checksum() - handed_out) % _PRIME, last
+
+
+@beam.typehints.no_annotations
+def _merged(elements: Iterable[_Element], merge: Callable[[list[Any]], Any]) -> _Element:
+    elements = list(elements)
+    total = sum(checksum for checksum, _ in elements) % _PRIME
+    return total, (merge([value for _, held in elements for value in held]),)
+
+
+@beam.typehints.no_annotations
+def _checked(elements: Sequence[_Element]) -> list[Any]:
+    if sum(checksum for checksum, _ in elements) % _PRIME != _WHOLE:
+        raise lost("some of the job's data")
+    return [value for _, held in elements for value in held]

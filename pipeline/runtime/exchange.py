@@ -1,0 +1,109 @@
+"""Brings together the rows of many tables that share a `part`."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.scratch import Blob, Scratch
+from transforms import arrays
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Thresholds, which tests shrink so that a few rows take the path of a large input.
+
+    Attributes:
+        block_bytes: How much of a file is read and parsed at once.
+        bucket_bytes: Statistics are merged by bucket, so a change moves their last bits.
+        shard_bytes: The most raw bytes for a shard, unless the config gives their number.
+        fan_out: The most pieces into which a table is cut in one round of an exchange.
+    """
+
+    block_bytes: int = 16 * 2**20
+    bucket_bytes: int = 16 * 2**20
+    shard_bytes: int = 64 * 2**20
+    fan_out: int = 256
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Moves rows between workers.
+
+    Cutting each of n tables into n parts would make n² tiny pieces. A large job therefore takes
+    several rounds, each of which cuts a table into `fan_out` pieces at most.
+
+    Attributes:
+        input_bytes: A rough size of the job's input. It shapes the work and never the result.
+    """
+
+    scratch: Scratch
+    sizes: Sizes
+    input_bytes: int
+
+    @property
+    def rounds(self) -> int:
+        """How many rounds it takes to reach all parts."""
+        parts = max(self.input_bytes / self.sizes.bucket_bytes, 2)
+        return math.ceil(math.log(parts, self.sizes.fan_out))
+
+    def ForEachPart(self, function: once.Step, *args: Any) -> beam.PTransform:
+        """Takes tables from `with_parts`, and calls `function(blobs, *args)` for each part."""
+        return function.__name__ >> _ForEachPart(self, function, args)
+
+
+def with_parts(table: pa.Table, parts: object) -> pa.Table:
+    """Says to which part each row is to go."""
+    return table.append_column("part", pa.array(parts, pa.int64()))
+
+
+def gathered(blobs: Iterable[Blob]) -> pa.Table:
+    """Returns the rows of a part, in an order that differs from run to run."""
+    return pa.concat_tables([blob.table() for blob in blobs])
+
+
+def cut(table: pa.Table, scratch: Scratch, modulus: int | None) -> Iterable[tuple[int, Blob]]:
+    """Returns a piece for each part, or for each remainder of the parts' numbers."""
+    if not len(table):
+        return ()
+    keys = table["part"].to_numpy() % modulus if modulus else table["part"].to_numpy()
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        keys, table = keys[order], table.take(order)
+    bounds = arrays.runs(keys)
+    pieces = (table[start:stop] for start, stop in itertools.pairwise(bounds))
+    return zip(keys[bounds[:-1]].tolist(), scratch.send(pieces), strict=True)
+
+
+def repack(blobs: Iterable[Blob], size: int) -> Iterator[pa.Table]:
+    """Joins small pieces into tables of about `size` bytes."""
+    held: list[Blob] = []
+    held_bytes = 0
+    for blob in blobs:
+        held.append(blob)
+        held_bytes += blob.size
+        if held_bytes >= size:
+            yield gathered(held)
+            held, held_bytes = [], 0
+    if held:
+        yield gathered(held)
+
+
+class _ForEachPart(beam.PTransform):
+    def __init__(self, exchange: Exchange, function: once.Step, args: tuple[Any, ...]) -> None:
+        super().__init__()
+        self._exchange, self._function, self._args = exchange, function, args
+
+    def expand(self, tables: beam.PCollection) -> beam.PCollection:
+        scratch, sizes = self._exchange.scratch, self._exchange.sizes
+        for step in range(1, self._exchange.rounds):
+            pieces = tables | f"Cut {step}" >> once.FlatMap(cut, scratch, sizes.fan_out**step)
+            tables = pieces | f"Repack {step}" >> once.ForEachKey(repack, sizes.block_bytes)
+        pieces = tables | once.FlatMap(cut, scratch, None)
+        return pieces | once.ForEachKey(self._function, *self._args)

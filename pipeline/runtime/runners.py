@@ -1,0 +1,185 @@
+"""Turns Beam's flags into a runner that suits this job."""
+
+import argparse
+import contextlib
+import functools
+import os
+import posixpath
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options import pipeline_options as beam_options
+from apache_beam.runners.runner import PipelineResult
+
+from pipeline import paths
+from pipeline.errors import ConfigError
+from pipeline.runtime import shipping, storage
+from pipeline.runtime.scratch import Scratch
+from transforms.lazy import import_in_turn
+from transforms.options import suggest
+
+_LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_MAX_DEFAULT_WORKERS, _REMOTE_WORKERS = 32, 256
+_LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
+"""Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
+
+_importing = threading.Lock()
+
+
+class _Options(beam_options.PipelineOptions):
+    """Keeps its views. Beam asks for a thousand while it builds the job, and parses each anew."""
+
+    @functools.cached_property
+    def _views(self) -> dict[type, Any]:
+        return {}
+
+    def view_as(self, cls: type) -> Any:
+        if cls not in self._views:
+            self._views[cls] = super().view_as(cls)
+        return self._views[cls]
+
+
+class Runner:
+    """The runner that some flags ask for."""
+
+    def __init__(self, options: beam_options.PipelineOptions, name: str) -> None:
+        self.options, self.kind = options, name.rsplit(".")[-1].lower().removesuffix("runner")
+        self._cloud = options.view_as(beam_options.GoogleCloudOptions)
+
+    @classmethod
+    def from_flags(cls, flags: Sequence[str], own_flags: Sequence[str] = ()) -> Self:
+        """Checks Beam's flags, and lets the storage use the credentials and endpoints in them."""
+        _check_flags(flags, own_flags)
+        options = _Options(list(flags))
+        if not any(flag.startswith("--direct_num_workers") for flag in flags):
+            options.view_as(beam_options.DirectOptions).direct_num_workers = _cores()
+        FileSystems.set_options(options)
+        return cls(options, options.view_as(beam_options.StandardOptions).runner or "DirectRunner")
+
+    @classmethod
+    def of(cls, pipeline: beam.Pipeline) -> Self:
+        """Returns the runner of someone else's pipeline."""
+        return cls(pipeline.options, type(pipeline.runner).__name__)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the job runs inside the launcher."""
+        return self.kind in _LOCAL
+
+    @property
+    def is_service(self) -> bool:
+        """Whether the job outlives the process that submits it."""
+        return self.kind in ("dataflow", "testdataflow")
+
+    def check(self, needed_paths: Sequence[str]) -> None:
+        """Refuses what would only fail after the job was submitted."""
+        if self.is_service:
+            needed = ("project", "region", "temp_location")
+            if absent := [f"--{name}" for name in needed if not getattr(self._cloud, name)]:
+                raise ConfigError(f"Dataflow needs {' and '.join(absent)}.")
+        flink = self.options.view_as(beam_options.FlinkRunnerOptions).flink_master
+        remote = self.is_service or (self.kind == "flink" and not flink.startswith("["))
+        for path in [*needed_paths, self._cloud.temp_location or ""] if remote else ():
+            if path and storage.is_local(path):
+                raise ConfigError(
+                    f"{path} is on this machine, where the runner's workers cannot reach it."
+                    " Use a gs:// or s3:// path."
+                )
+
+    @property
+    def workers(self) -> int:
+        """How many tasks it runs at once. Of a remote runner that is a generous guess."""
+        direct = self.options.view_as(beam_options.DirectOptions)
+        return (direct.direct_num_workers or _cores()) if self.is_local else _REMOTE_WORKERS
+
+    def scratch(self, output: str, staging_folder: str) -> Scratch:
+        """Chooses a run's scratch folder."""
+        run = posixpath.basename(staging_folder)
+        if root := self._cloud.temp_location:
+            folder = storage.join(paths.absolute(root), "recordmill", run)
+        elif self.is_local and not storage.is_local(output):
+            folder = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}", run)
+        else:
+            folder = storage.join(staging_folder, "scratch")
+        return Scratch(folder, spills=not self.is_local)
+
+    @contextlib.contextmanager
+    def started(self, job: beam.PTransform) -> Iterator[PipelineResult]:
+        """Hands a job to the runner, which is kept ready until the block ends."""
+        self.options.view_as(beam_options.SetupOptions).save_main_session = False
+        if not self.is_local:
+            with shipping.shipped(self.options):
+                yield self._pipeline(job).run()
+            return
+        # Under the name DirectRunner, Beam would first try to download its Prism binary.
+        # This one uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
+        self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
+        pipeline = self._pipeline(job)
+        with _importing_meanwhile():
+            yield pipeline.run()
+
+    def _pipeline(self, job: beam.PTransform) -> beam.Pipeline:
+        try:
+            pipeline = beam.Pipeline(options=self.options)
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
+        _ = pipeline | job
+        return pipeline
+
+
+@contextlib.contextmanager
+def _importing_meanwhile() -> Iterator[None]:
+    """Imports tf.Transform while the input is being read."""
+    keras = os.environ.get(_LEGACY_KERAS)
+    threading.Thread(target=_import_giving_way).start()
+    try:
+        yield
+    finally:
+        if keras is None:
+            os.environ.pop(_LEGACY_KERAS, None)
+
+
+def _import_giving_way() -> None:
+    """By default, each short call into Arrow would wait 5 ms to get the GIL back."""
+    with _importing:
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(2e-4)
+        try:
+            import_in_turn("tensorflow_transform")
+        finally:
+            sys.setswitchinterval(interval)
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(cores, _MAX_DEFAULT_WORKERS)
+
+
+def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
+    """Beam only logs a flag that it does not know."""
+    parser = argparse.ArgumentParser(
+        add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
+    )
+    parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
+    for group in beam_options.PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    try:
+        unknown = parser.parse_known_args(flags)[1]
+    except argparse.ArgumentError as error:
+        raise ConfigError(f"{error}.") from None
+    if unknown and not unknown[0].startswith("-"):
+        raise ConfigError(
+            f"Unexpected {unknown[0]!r}. Give each `--input` one path or quoted glob."
+        )
+    if unknown:
+        flag = unknown[0].split("=")[0]
+        known = [*parser._option_string_actions, *own_flags]
+        raise ConfigError(f"Unknown flag {flag}. {suggest(flag, known)}")
+    for flag in flags:
+        if flag.split("=")[0] == "--label" and "dataflow" not in " ".join(flags).lower():
+            raise ConfigError("`--label` is Beam's, and tags a Dataflow job. Use `--label_column`.")

@@ -1,0 +1,133 @@
+"""What every shape of record has. The plainest, which `Shape` itself is, has one row in each."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.formats.encodings.base import Encoding
+from pipeline.shapes.runs import Runs, Spans
+from pipeline.splits.base import Split
+from transforms.arrays import Ints
+from transforms.options import Options
+from transforms.stored import StoredFeature, StoredFeatures
+from transforms.tensors import Values
+
+
+@dataclass(frozen=True)
+class Records:
+    """Raw records.
+
+    Attributes:
+        values: The columns that the graph reads. If a record has several rows, each is a list.
+        own_rows: How many of each record's rows count as its own. Windows overlap, so a row is the
+            own of the first window that holds it, and those are the window's last.
+    """
+
+    values: pa.Table
+    own_rows: Ints
+
+    def __len__(self) -> int:
+        return len(self.own_rows)
+
+    def __getitem__(self, records: slice) -> "Records":
+        return Records(self.values[records], self.own_rows[records])
+
+
+class Shape(Options):
+    """How rows become records. The graph itself always works on rows.
+
+    Attributes:
+        gathers: When the rows that share a key are brought together, and given to `spans`.
+        serves_label_column: Whether a request to a model holds past values of the label's column.
+    """
+
+    gathers: ClassVar[Literal["before_split", "after_split"] | None] = None
+    serves_label_column: ClassVar[bool] = False
+
+    # The config.
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        """The columns that say which rows belong together."""
+        return ()
+
+    @property
+    def order_columns(self) -> tuple[str, ...]:
+        """The columns by which those rows are sorted."""
+        return ()
+
+    @property
+    def placing_columns(self) -> list[str]:
+        """The columns that say which record a row belongs to, and where in it."""
+        return [*self.key_columns, *self.order_columns]
+
+    @property
+    def context_columns(self) -> list[str]:
+        """The columns that have one value for all rows of a record."""
+        return []
+
+    @property
+    def record_key(self) -> tuple[str, ...]:
+        """The columns that name a record, if any do. They are the default key of a split."""
+        return ()
+
+    def split_settings(self, given: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
+        """Returns the config's `split`, with the defaults that the shape calls for."""
+        return given
+
+    def check_split(self, split: Split) -> None:
+        """Raises a ValueError if rows could leak between the splits."""
+
+    # Prepare.
+
+    def spans_splits(self, split: Split) -> bool:
+        """Whether rows with one key belong together even if their splits differ so far."""
+        return True
+
+    def spans(self, runs: Runs, split: Split) -> Spans:
+        """Chooses the rows of each record, if the shape `gathers` any."""
+        raise NotImplementedError
+
+    # Fit and Write.
+
+    def each_row_once(self, records: Records) -> pa.Table:
+        """Returns the own rows of some records."""
+        return records.values
+
+    def batches(self, records: Records, rows: int) -> Iterator[tuple[pa.Table, Ints]]:
+        """Yields about `rows` rows of whole records at a time, and the bounds between those."""
+        for start in range(0, len(records), rows):
+            table = records.values[start : start + rows]
+            yield table, np.arange(len(table) + 1)
+
+    def layout(
+        self,
+        features: StoredFeatures,
+        label: str | None,
+        encoding: Encoding,
+        columns_of: Callable[[str], Collection[str]],
+    ) -> dict[str, StoredFeature]:
+        """Returns the features of a record, given those of a row."""
+
+        def in_record(feature: StoredFeature) -> StoredFeature:
+            is_sequence = feature.is_ragged or len(feature.shape) > 1
+            has_steps = is_sequence and encoding.lists_are_steps
+            return feature.in_steps(feature.shape) if has_steps else feature
+
+        return {name: in_record(feature) for name, feature in features.items()}
+
+    def assemble(
+        self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, label: str | None
+    ) -> dict[str, Values]:
+        """Lays out the features of a batch's rows as `layout` says."""
+        return dict(values)
+
+    # Serving.
+
+    @property
+    def request_rows(self) -> int | None:
+        """How many rows of a request make one record. None means all of them."""
+        return 1

@@ -1,0 +1,87 @@
+"""The config's `group`."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pydantic
+
+from pipeline.errors import DataError
+from pipeline.shapes.nested import MAX_ROWS, Nested
+from pipeline.shapes.runs import Runs, Spans
+from pipeline.splits.base import Split
+from transforms.arrays import Ints
+from transforms.options import Names
+from transforms.stored import StoredFeature
+from transforms.tensors import Lists, Values
+
+
+class Group(Nested):
+    """One record of all rows with the same `by`. Splitting then deals out whole groups."""
+
+    gathers = "before_split"
+
+    by: Names = pydantic.Field(min_length=1)
+    order_by: Names = ()
+    context: Names = ()
+    max_rows: int = pydantic.Field(10_000, ge=1, le=MAX_ROWS)
+    too_long: Literal["refuse", "cut"] = "refuse"
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return self.by
+
+    @property
+    def order_columns(self) -> tuple[str, ...]:
+        return self.order_by
+
+    @property
+    def context_columns(self) -> list[str]:
+        return [*self.by, *self.context]
+
+    @property
+    def record_key(self) -> tuple[str, ...]:
+        return self.by
+
+    @property
+    def request_rows(self) -> None:
+        return None
+
+    def spans(self, runs: Runs, split: Split) -> Spans:
+        starts, lengths = runs.bounds[:-1], np.diff(runs.bounds)
+        if self.too_long == "refuse" and lengths.max() > self.max_rows:
+            start = starts[lengths.argmax()]
+            raise DataError(
+                f"{runs.describe(start, start + 1)} are in a group of {lengths.max():,} rows. Raise"
+                f" `group.max_rows` from {self.max_rows:,}, or set `group.too_long: cut`."
+            )
+        stops = starts + np.minimum(lengths, self.max_rows)
+        warning = (
+            f"Groups were cut to their first {self.max_rows:,} rows. The rest count as filtered."
+        )
+        return Spans(starts, stops, _placed(runs, split), warning)
+
+    def step_layout(
+        self, name: str, feature: StoredFeature, label: str | None
+    ) -> dict[str, StoredFeature]:
+        return {name: feature.in_steps([None, *feature.shape])}
+
+    def steps(
+        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_label: bool
+    ) -> Values:
+        return Lists(rows, bounds)
+
+
+def _placed(runs: Runs, split: Split) -> dict[str, Any]:
+    """Returns what decides each group's split. Its time is that of its latest row."""
+    index, starts = runs.index, runs.bounds[:-1]
+    if split.key:
+        runs.check_constant(index["rank"], "differ in `split.key`. Take the key from `group.by`.")
+    runs.check_constant(index["stratum"], "in two classes. Use `split.method: random`.")
+    runs.check_constant(index["split"], f"{split.column!r} puts them in two splits.")
+    ranks = index["rank"] if split.by_value else runs.keys["group0"]
+    return {
+        "origin": np.minimum.reduceat(index["origin"].to_numpy(), starts),
+        "rank": np.maximum.reduceat(ranks.to_numpy(), starts),
+        "split": index["split"].take(starts),
+        "stratum": index["stratum"].take(starts),
+    }

@@ -1,0 +1,146 @@
+"""What every split method has: the config's `split`, and a rank for each row.
+
+Rows are put in order of their ranks, and each split takes one range of those.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Self
+
+import pyarrow as pa
+import pydantic
+
+from pipeline import hashing
+from pipeline.hashing import Hashes
+from transforms.arrays import Ints
+from transforms.column_types.raw_column import RawColumn
+from transforms.options import Names, Options
+
+DEFAULT_RATIOS = {"train": 0.8, "eval": 0.1, "test": 0.1}
+MAX_SPLITS = 100
+PAST_ALL = 2**64 - 1
+"""The boundary of a split that gets no rows."""
+
+_RESERVED = {"transform_fn", "transformed_metadata", "metadata", "serving", "rejected"}
+
+ParseValues = Callable[[Iterable[object]], pa.Array]
+"""Reads values of the config as the deciding column holds them."""
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Raises a ValueError unless each name can be a folder of its own in the output."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if not re.fullmatch(r"\w[\w-]{0,63}", name) or name.casefold() in _RESERVED:
+            raise ValueError(
+                f"{name[:80]!r} cannot name a split. Use up to 64 letters, digits, _ and -,"
+                f" and none of {', '.join(sorted(_RESERVED))}"
+            )
+        if seen.setdefault(name.casefold(), name) != name:
+            raise ValueError(
+                f"the splits {seen[name.casefold()]!r} and {name!r} differ only in case"
+            )
+    if len(seen) > MAX_SPLITS:
+        raise ValueError(f"there are more than {MAX_SPLITS} splits")
+
+
+class Split(Options):
+    """How rows get their split. Of files already split, `ratios` divides those of `train`.
+
+    Unless a method says otherwise, a row's rank is drawn from a hash of its values, and the job
+    finds the boundaries that give the `ratios` exactly.
+
+    Attributes:
+        takes: Which of `ratios`, `key`, `column` and `cuts` have an effect.
+        needs_column: Whether `column` must be given.
+        by_value: Whether a row's rank follows from its values, so that equal rows share a split.
+        is_stable: Whether its split does too, so that no row moves as the data grows.
+        is_chronological: Whether each split's rows come after those of the splits before it.
+        names_splits: Whether the `column` holds the splits' names, and so is no part of the row.
+        histogram_bits: How many of a rank's high bits tell apart the bins in which boundaries are
+            first looked for.
+    """
+
+    takes: ClassVar[tuple[str, ...]] = ("ratios",)
+    needs_column: ClassVar[bool] = False
+    by_value: ClassVar[bool] = False
+    is_stable: ClassVar[bool] = False
+    is_chronological: ClassVar[bool] = False
+    names_splits: ClassVar[bool] = False
+    histogram_bits: ClassVar[int] = 10
+
+    method: str = "hash"
+    ratios: dict[str, pydantic.NonNegativeFloat] | None = None
+    key: Names | None = pydantic.Field(None, min_length=1)
+    seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
+    column: str | None = None
+    cuts: dict[str, float | str] | None = None
+    train: str = "train"
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        check_names([self.train, *(self.ratios or ()), *(self.cuts or ())])
+        if self.ratios is not None:
+            total = sum(self.ratios.values())
+            if not math.isclose(total, 1, abs_tol=1e-6):
+                raise ValueError(f"`ratios` must add up to 1, not {total:g}")
+            if not self.ratios.get(self.train):
+                raise ValueError(
+                    f"`ratios` gives no rows to {self.train!r}. To fit on another split, name it"
+                    " in `split.train`"
+                )
+        if self.needs_column and not self.column:
+            raise ValueError(f"the method {self.method} needs a `column`")
+        if self.cuts and self.ratios:
+            raise ValueError("give `cuts` or `ratios`, not both")
+        for key in "key", "cuts", "column", "ratios":
+            if getattr(self, key) and key not in self.takes:
+                raise ValueError(f"`{key}` has no effect with the method {self.method}")
+        return self
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The splits that `ratios` asks for. Train comes first, and the rest keep their order."""
+        ratios = {name: ratio for name, ratio in (self.ratios or {}).items() if ratio}
+        return dict(sorted(ratios.items(), key=lambda item: item[0] != self.train))
+
+    @property
+    def names(self) -> list[str]:
+        """The splits among which it divides rows, if the config tells them."""
+        return [self.train, *self.cuts] if self.cuts else list(self.shares)
+
+    def with_defaults(self, default_key: Sequence[str]) -> Self:
+        """Writes down the defaults that must not change when the data does."""
+        changes: dict[str, Any] = {}
+        if "ratios" in self.takes and not (self.ratios or self.cuts):
+            renamed = {"train": self.train}
+            changes["ratios"] = {
+                renamed.get(name, name): one for name, one in DEFAULT_RATIOS.items()
+            }
+        if "key" in self.takes and not self.key:
+            changes["key"] = tuple(default_key)
+        return self.changed(**changes)
+
+    def deciding_column(self, label: str | None) -> str | None:
+        """Returns the column that `place` reads, and that no row may lack."""
+        return self.column
+
+    def check(self, column: RawColumn | None, parse: ParseValues) -> None:
+        """Raises a ValueError if the deciding column does not suit the method."""
+
+    def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
+        """Returns the `rank`, `stratum` or `split` of rows, given their deciding column."""
+        return {}
+
+    def draw(self, ranks: Hashes, copies: Ints) -> Hashes:
+        """Mixes the seed into ranks that are hashes, and tells the copies of a row apart."""
+        return hashing.draw(ranks, self.seed, hashing.SPLIT_SALT, None if self.by_value else copies)
+
+    def fixed_boundaries(self, parse: ParseValues) -> dict[str, int] | None:
+        """Returns the lowest rank of each split but train, rising, unless the data must tell."""
+        return None
+
+    def skewed_columns(self, all_columns: int) -> set[str]:
+        """Returns the columns whose values differ between the splits by design."""
+        return {self.column} if self.column else set()

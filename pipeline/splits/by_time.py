@@ -1,0 +1,43 @@
+"""The method `time`."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.hashing import Hashes
+from pipeline.splits.base import ParseValues, Split
+from transforms.arrays import Ints
+from transforms.column_types.raw_column import RawColumn
+
+
+class TimeSplit(Split):
+    """Puts the earliest rows in train, and the others after it. Equal times stay together."""
+
+    takes = ("ratios", "column", "cuts")
+    needs_column = by_value = is_chronological = True
+    histogram_bits = 32  # Times crowd into a few of float64's exponents.
+
+    def check(self, column: RawColumn | None, parse: ParseValues) -> None:
+        if column and column.type.is_text:
+            raise ValueError(f"split: the time column {column.name!r} is a string. Set its type.")
+        if self.cuts and len(parse(self.cuts.values()).unique()) < len(self.cuts):
+            raise ValueError("split.cuts: two splits start at the same time.")
+
+    def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
+        return {"rank": time_ranks(values)}
+
+    def draw(self, ranks: Hashes, copies: Ints) -> Hashes:
+        return ranks
+
+    def fixed_boundaries(self, parse: ParseValues) -> dict[str, int] | None:
+        if not self.cuts:
+            return None
+        ranks = time_ranks(parse(self.cuts.values())).tolist()
+        return {name: rank for rank, name in sorted(zip(ranks, self.cuts, strict=True))}
+
+
+def time_ranks(times: pa.Array) -> Hashes:
+    """Returns unsigned numbers in the order of the times."""
+    bits = times.to_numpy().astype(np.float64).view(np.uint64)
+    return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(2**63))

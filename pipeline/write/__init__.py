@@ -1,0 +1,1 @@
+"""The third stage: from buckets and a graph to a published output."""

@@ -1,0 +1,143 @@
+"""Checks that every row is accounted for, and publishes the output."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import apache_beam as beam
+
+from pipeline.config import rendering
+from pipeline.context import Context
+from pipeline.errors import DataError
+from pipeline.fit.result import Fitted
+from pipeline.output import layout, swap, tfds
+from pipeline.output.manifest import (
+    FORMAT_VERSION,
+    FileEntry,
+    LabelEntry,
+    Manifest,
+    RowAccount,
+    ShardEntry,
+    SplitEntry,
+)
+from pipeline.output.staging import StagedFile
+from pipeline.planning.plan import Plan
+from pipeline.prepare.result import Prepared
+from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.split_counts import SplitCounts
+from pipeline.report import page
+from pipeline.runtime import storage
+from pipeline.write import warnings
+from pipeline.write.profile import Profile
+from pipeline.write.shards import Shard
+from pipeline.write.written import Written
+
+
+@beam.typehints.no_annotations
+def commit(
+    shards: Sequence[Shard],
+    context: Context,
+    prepared: Prepared,
+    fitted: Fitted,
+    serving: list[StagedFile],
+    profile: Profile,
+) -> dict[str, Any]:
+    """Writes the last files and swaps the output in. Returns what its manifest holds."""
+    staging = context.staging
+    if published := swap.published(staging):
+        return published.as_dict()
+    shards = sorted(shards, key=lambda shard: shard.file.path)
+    manifest = _manifest(context, prepared, fitted, profile, shards)
+    rejects = prepared.row_counts.examples
+    texts = {
+        layout.CONFIG: rendering.render(context.plan.config).encode(),
+        layout.REPORT: page.render(manifest, staging.output, profile.cards, profile.rows, rejects),
+        **tfds.files(manifest),
+    }
+    files = [*itertools.starmap(staging.put, texts.items()), *fitted.files, *serving]
+    files = sorted([*files, *prepared.row_counts.files], key=lambda file: file.path)
+    entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
+    manifest = manifest.model_copy(update={"files": entries})
+    swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
+    storage.delete_tree(context.scratch.folder)
+    return manifest.as_dict()
+
+
+def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
+    """Returns what became of the rows, or raises if any is unaccounted for."""
+    found = RowAccount(
+        read=rows.read,
+        written=written,
+        rejected=rows.rejected,
+        filtered=rows.filtered,
+        duplicates=rows.duplicates,
+    )
+    if not found.adds_up or written != splits.rows.total():
+        raise DataError(
+            f"The rows do not add up, so nothing was published: {found}. Please report this as a"
+            " bug."
+        )
+    return found
+
+
+def _manifest(
+    context: Context, prepared: Prepared, fitted: Fitted, profile: Profile, shards: Sequence[Shard]
+) -> Manifest:
+    plan, counts = context.plan, prepared.split_counts
+    written = Written.merge(shard.written for shard in shards)
+    names = dict.fromkeys([*plan.expected_splits, *sorted(counts.rows)])
+    return Manifest(
+        format_version=FORMAT_VERSION,
+        record_format=plan.config.output.format,
+        compression=plan.config.output.compression,
+        rows=account(prepared.row_counts, counts, written.rows),
+        train_split=plan.train,
+        splits={name: _split(name, plan, prepared, shards) for name in names},
+        label=_label(plan, counts),
+        features=fitted.stored,
+        columns=plan.spellings,
+        grouping=plan.config.grouping,
+        warnings=[
+            *context.warnings,
+            *prepared.row_counts.warnings,
+            *warnings.on_rows(plan, prepared),
+            *warnings.on_classes(plan, counts, fitted),
+            *warnings.on_written(written),
+            *fitted.warnings,
+            *profile.warnings,
+        ],
+        requires=fitted.requires,
+        baseline=profile.baseline,
+        fingerprint=context.staging.fingerprint,
+        stages=context.fingerprints,
+        run=context.staging.run,
+        files={},
+    )
+
+
+def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -> SplitEntry:
+    own = [shard for shard in shards if shard.split == name]
+    counts, written = prepared.split_counts, Written.merge(shard.written for shard in own)
+    return SplitEntry(
+        rows=counts.rows[name],
+        records=written.records,
+        also_in_train=None if name == plan.train else prepared.also_in_train.get(name, 0),
+        classes=counts.class_counts(name) if counts.has_classes else None,
+        lengths=written.histograms(),
+        cut=dict(written.cut) if written.lengths else None,
+        shards=list(map(_shard, own)),
+    )
+
+
+def _shard(shard: Shard) -> ShardEntry:
+    file, records = shard.file, shard.written.records
+    return ShardEntry(path=file.path, records=records, bytes=file.size, sha256=file.sha256)
+
+
+def _label(plan: Plan, counts: SplitCounts) -> LabelEntry | None:
+    if not plan.label:
+        return None
+    by_class = counts.class_counts(plan.train) if counts.has_classes else {}
+    even = sum(by_class.values()) / max(len(by_class), 1)
+    weights = {name: even / rows for name, rows in by_class.items()}
+    return LabelEntry(feature=plan.label.name, column=plan.label.column.name, class_weights=weights)

@@ -1,0 +1,57 @@
+"""Looks at a sample of each split. The first rows of a shuffled split are a uniform one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from pipeline.context import Context
+from pipeline.fit.result import Fitted
+from pipeline.formats.display import rows_of
+from pipeline.output import swap
+from pipeline.output.manifest import Baseline
+from pipeline.prepare.result import Bucket, Prepared
+from pipeline.report.baseline import baseline_of, since
+from pipeline.report.cards import Card, cards
+from pipeline.report.findings import findings
+from pipeline.report.sample import ROWS, Sample, train_of
+from pipeline.shapes.base import Shape
+
+_BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What the samples add to the manifest and the report."""
+
+    baseline: Baseline
+    warnings: list[str]
+    cards: list[Card]
+    rows: list[dict[str, Any]]
+
+
+def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
+    """Applies the graph to the samples, and compares them with train and with any earlier data."""
+    plan, graph, features = context.plan, fitted.graph(context), fitted.features
+    samples = {}
+    for split, buckets in prepared.shuffled.items():
+        table = _first_rows(buckets, min(ROWS, fitted.batch_rows), plan.config.shape)
+        samples[split] = Sample.of(table, graph.apply(table), plan)
+    baseline = baseline_of(samples, features, plan)
+    warnings = list(findings(baseline, samples, features, plan))
+    if plan.config.transform_from:
+        baseline = swap.finished(plan.config.transform_from).baseline
+        warnings = [*since(baseline, samples, features), *warnings]
+    train = train_of(samples, plan)
+    shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
+    return Profile(baseline, warnings, cards(samples, features, plan, graph.assets), shown)
+
+
+def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
+    tables: list[pa.Table] = []
+    for bucket in buckets[:_BUCKETS]:
+        wanted = rows - sum(map(len, tables))
+        if wanted > 0:
+            tables.append(shape.each_row_once(bucket.read()[:wanted])[:wanted])
+    return pa.concat_tables(tables).combine_chunks()

@@ -1,0 +1,125 @@
+"""Applies the graph to each split's records, and writes them as shards.
+
+Several workers may encode one shard. Their stretches then wait in scratch files until they are
+joined. A shard that is one task goes straight to its file.
+"""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import apache_beam as beam
+import pyarrow as pa
+
+from pipeline.context import Context
+from pipeline.fit.result import Fitted
+from pipeline.formats.encodings import tfrecord
+from pipeline.output.staging import StagedFile
+from pipeline.prepare.result import Prepared
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime import progress
+from pipeline.runtime.scratch import Blob
+from pipeline.write.sharding import EncodeTask, ShardSpec, encode_tasks
+from pipeline.write.written import Written
+
+_GZIP_LEVEL = 1
+"""Level 6 takes over four times as long, for a file of 20% instead of 28% of the plain size."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A staged file of records."""
+
+    split: str
+    file: StagedFile
+    written: Written
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The result of one task: the shard's whole file, or framed records to go into it."""
+
+    shard: ShardSpec
+    index: int
+    content: StagedFile | list[Blob]
+    written: Written
+
+
+class WriteShards(beam.PTransform):
+    """Turns one `Prepared` into one list of shards."""
+
+    def __init__(self, context: Context, fitted: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._fitted = context, fitted
+
+    def expand(self, prepared: beam.PCollection) -> beam.PCollection:
+        context = self._context
+        return (
+            prepared
+            | once.Start()
+            | once.FlatMap(list_tasks, context)
+            | once.Spread()
+            | once.Map(encode, context, beam.pvalue.AsSingleton(self._fitted))
+            | once.ForEachKey(join, context)
+            | once.ToList()
+        )
+
+
+def list_tasks(prepared: Prepared, context: Context) -> Iterator[tuple[EncodeTask, int]]:
+    """Yields each task, with the number of all records, by which it reports its progress."""
+    output, total = context.plan.config.output, prepared.split_counts.records.total()
+    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, context.workers):
+        yield task, total
+
+
+def encode(work: tuple[EncodeTask, int], context: Context, fitted: Fitted) -> tuple[int, Stretch]:
+    """Carries out one task. Returns the result under the number of its shard."""
+    (task, total), written = work, Written()
+    framed = _framed(task, context, fitted, written, total)
+    content: StagedFile | list[Blob]
+    if task.count == 1:
+        content = _stage(task.shard, framed, context)
+    else:
+        content = [context.scratch.put_bytes(batch) for batch in framed]
+    progress.count_rows(written=written.rows)
+    return task.shard.number, Stretch(task.shard, task.index, content, written)
+
+
+def join(found: Iterable[Stretch], context: Context) -> Iterator[Shard]:
+    """Yields the shard that some stretches make."""
+    stretches = sorted(found, key=lambda stretch: stretch.index)
+    shard, file = stretches[0].shard, stretches[0].content
+    if not isinstance(file, StagedFile):
+        blobs = (blob for one in stretches if isinstance(one.content, list) for blob in one.content)
+        file = _stage(shard, (blob.read() for blob in blobs), context)
+    yield Shard(shard.split, file, Written.merge(one.written for one in stretches))
+
+
+def _framed(
+    task: EncodeTask, context: Context, fitted: Fitted, written: Written, total: int
+) -> Iterator[pa.Buffer]:
+    """Yields a task's records a batch at a time, and counts them in `written`."""
+    plan, shape, graph = context.plan, context.plan.config.shape, fitted.graph(context)
+    once_each = plan.dag.per_value and not plan.config.preprocessing_fn
+    for bucket, wanted in task.pieces:
+        records = bucket.read()[wanted]
+        written.rows += int(records.own_rows.sum())
+        for rows, bounds in shape.batches(records, fitted.batch_rows):
+            of_rows = graph.apply(rows, once_each=once_each)
+            of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.label_name)
+            encoded = plan.encoding.encode(of_records, fitted.stored)
+            written.add(len(encoded), of_records)
+            written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
+            yield tfrecord.frame(encoded)
+            progress.advance("Writing", len(encoded), total)
+
+
+def _stage(shard: ShardSpec, framed: Iterable[pa.Buffer], context: Context) -> StagedFile:
+    is_compressed = context.plan.config.output.compression
+    return context.staging.put_pieces(shard.path, _gzipped(framed) if is_compressed else framed)
+
+
+def _gzipped(pieces: Iterable[pa.Buffer]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(_GZIP_LEVEL, wbits=31)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()

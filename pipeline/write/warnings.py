@@ -1,0 +1,75 @@
+"""Warnings that the job's exact counts give cause for."""
+
+import math
+from collections.abc import Iterator
+
+from pipeline.fit.result import Fitted
+from pipeline.output import layout
+from pipeline.planning.plan import Plan
+from pipeline.prepare.reading import rejects
+from pipeline.prepare.result import Prepared
+from pipeline.prepare.split_counts import SplitCounts
+from pipeline.write.written import Written
+
+_IMBALANCE = 10
+
+
+def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
+    """Warns of rejects, of splits far from their ratios, and of rows that train has too."""
+    counts, shares = prepared.split_counts, plan.config.split.shares
+    if prepared.row_counts.rejected:
+        yield f"{rejects.describe(prepared.row_counts)} They are listed under {layout.REJECTED}/."
+    dealt = counts.records if plan.config.shape.gathers == "before_split" else counts.rows
+    divided = sum(dealt[name] for name in shares)
+    for name in plan.expected_splits:
+        asked = shares.get(name)
+        if not counts.rows[name] and (asked or name != plan.train):
+            yield f"The split {name!r} has no rows."
+        elif asked and _is_far(dealt[name], divided, asked):
+            yield (
+                f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
+                f" {asked:.1%} were asked for. Many rows may share a key or a time."
+            )
+    for name, rows in sorted(prepared.also_in_train.items()):
+        yield (
+            f"{rows:,} of {counts.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
+            " `dedupe: true` removes them."
+        )
+
+
+def on_classes(plan: Plan, counts: SplitCounts, fitted: Fitted) -> Iterator[str]:
+    """Warns of imbalance, and of classes that train lacks."""
+    if not plan.label:
+        return
+    in_train = counts.class_counts(plan.train)
+    has_names = "classes" in fitted.features[plan.label.name].fitted
+    if counts.has_classes and in_train and (has_names or len(in_train) == 2):
+        rarest, commonest = (pick(in_train, key=in_train.__getitem__) for pick in (min, max))
+        if in_train[rarest] * _IMBALANCE < in_train[commonest]:
+            yield (
+                f"The classes are imbalanced: {plan.train!r} has {in_train[commonest]:,} of"
+                f" {commonest!r} and {in_train[rarest]:,} of {rarest!r}. Train with"
+                " `Dataset.class_weights`, and do not judge by accuracy alone."
+            )
+    unseen = counts.class_order(plan.train)[len(in_train) :]
+    if unseen and has_names and not plan.config.transform_from:
+        yield (
+            f"The label has {len(unseen):,} classes that {plan.train!r} lacks:"
+            f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."
+        )
+
+
+def on_written(written: Written) -> Iterator[str]:
+    """Warns of lists that were cut."""
+    for name, rows in sorted(written.cut.items()):
+        if rows:
+            yield (
+                f"Feature {name!r} was cut in {rows:,} of {written.rows:,} rows. Raise its"
+                " `max_length`."
+            )
+
+
+def _is_far(rows: int, total: int, share: float) -> bool:
+    """Whether a count is off by a fifth, and by more than chance would have it."""
+    spread = math.sqrt(total * share * (1 - share))
+    return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)

@@ -1,0 +1,89 @@
+"""Counts what is written: records, rows, the lengths of lists, and the lists that were cut."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.output.manifest import Histogram
+from transforms import analyzing
+from transforms.dag import Dag
+from transforms.stored import StoredFeatures, fitted_nodes
+from transforms.tensors import Lists, Values
+
+
+@dataclass
+class Written:
+    """The counts of some records.
+
+    Attributes:
+        lengths: Records by feature and length.
+        cut: The rows of each feature that had more than its op's `length_limit`.
+    """
+
+    records: int = 0
+    rows: int = 0
+    lengths: Counter[tuple[str, int]] = field(default_factory=Counter)
+    cut: Counter[str] = field(default_factory=Counter)
+
+    @staticmethod
+    def merge(parts: Iterable["Written"]) -> "Written":
+        """Adds up counts."""
+        total = Written()
+        for part in parts:
+            total.records += part.records
+            total.rows += part.rows
+            total.lengths.update(part.lengths)
+            total.cut.update(part.cut)
+        return total
+
+    def histograms(self) -> dict[str, Histogram]:
+        """Returns the lengths as the manifest has them."""
+        found: dict[str, Histogram] = {}
+        for (name, length), records in sorted(self.lengths.items()):
+            found.setdefault(name, []).append([length, records])
+        return found
+
+    def add(self, records: int, features: Mapping[str, Values]) -> None:
+        """Counts a batch of records."""
+        self.records += records
+        for name, values in features.items():
+            if isinstance(values, Lists):
+                self._add_lengths(name, values.lengths)
+
+    def add_limited(
+        self,
+        raw: pa.Table,
+        of_rows: Mapping[str, Values],
+        of_records: Mapping[str, Values],
+        dag: Dag,
+        features: StoredFeatures,
+        assets: str,
+    ) -> None:
+        """Counts the cuts of the features that have a limit, and their lengths if padded to it."""
+        for name, feature in dag.features.items():
+            node = feature.nodes[-1]
+            limit = node.op.length_limit
+            if not limit:
+                continue
+            ids = of_rows[name]
+            if isinstance(ids, Lists):
+                lengths = ids.lengths
+            else:
+                lengths = ((ids != 0) * np.arange(1, limit + 1)).max(axis=1)
+                if not isinstance(of_records[name], Lists):
+                    self._add_lengths(name, lengths)
+            # Only a row that is full can have been cut, so only those are looked at again.
+            is_full = lengths == limit
+            if is_full.any():
+                fitted = fitted_nodes([*feature.upstream, feature], features, assets)
+                rows = raw.select([column.name for column in feature.columns]).filter(is_full)
+                inputs = analyzing.inputs_of(node, rows, dag, fitted)
+                self.cut[name] += int(np.sum(node.op.is_cut(inputs, fitted[node.id])))
+
+    def _add_lengths(self, name: str, lengths: np.ndarray) -> None:
+        sizes, counts = np.unique(lengths, return_counts=True)
+        for size, count in zip(sizes.tolist(), counts.tolist(), strict=True):
+            self.lengths[name, size] += count

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pytest
+
+from pipeline import cli
+from pipeline.config import loading
+from tests.harness import read, table_text, write
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    def call(*arguments):
+        status = cli.execute([str(one) for one in arguments])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--set", "split.ratio={a: 1}"], "split: unknown key 'ratio'. Did you mean 'ratios'?"),
+        (["--set", "split.method=stratify"], "Did you mean 'stratified'?"),
+        (
+            ["--set", "features.x=zscore"],
+            "features.x: unknown op 'zscore'. Did you mean 'z_score'?",
+        ),
+        (["--set", "features.wrod=vocabulary"], "unknown column 'wrod'. Did you mean 'word'?"),
+        (["--set", "features.word=z_score"], "z_score takes float"),
+        (["--set", "features.x=[bucketize, min_max]"], "min_max cannot follow bucketize"),
+        (["--set", "columns.usr=string"], "Did you mean 'user'?"),
+        (["--set", "split.ratios={train: 0.5}"], "must add up to 1"),
+        (["--set", "split.ratios={train: 0.5, ../x: 0.5}"], "cannot name a split"),
+        (["--set", "input.format=cvs"], "Did you mean 'csv'?"),
+        (["--set", "seed"], "key=value"),
+        (["--label_column", "dya"], "label: unknown column 'dya'. Did you mean 'day'?"),
+        (["--overwrit"], "Unknown flag --overwrit. Did you mean '--overwrite'?"),
+        (["--direct_num_worker=2"], "Did you mean '--direct_num_workers'?"),
+        (["--label", "y"], "--label_column"),
+        (["--runner=Direkt"], "Unexpected pipeline runner"),
+        (["--input", "nowhere/*.csv"], "No input file matches"),
+        (["--config", "nowhere.yaml"], "Cannot read the config"),
+        (["--runner=DataflowRunner", "--project=p"], "needs --region and --temp_location"),
+        (
+            ["--runner=DataflowRunner", "--project=p", "--region=r", "--temp_location=gs://b/t"],
+            "on this machine",
+        ),
+    ],
+)
+def test_a_wrong_flag_or_config_is_status_2_with_a_hint(tmp_path, run, flags, message):
+    source = write(tmp_path, table_text(30))
+    status, _, errors = run("run", "--input", source, "--output", tmp_path / "out", *flags)
+    assert status == 2 and message in errors and "Traceback" not in errors
+    assert not (tmp_path / "out").exists()
+
+
+def test_bad_data_is_status_1_and_cannot_steer_the_terminal(tmp_path, run):
+    source = write(tmp_path, {"a\x1b[2J.csv": 'x,t\n1,"open\n'})
+    status, _, errors = run("run", "--input", source, "--output", tmp_path / "out")
+    assert status == 1 and r"a\x1b[2J.csv, line 2" in errors
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--help"], 0, "usage:"),
+        (["--set", "sed=1"], 2, "Did you mean 'seed'?"),
+        (["--label_column", "nope"], 2, "unknown column 'nope'"),
+    ],
+)
+def test_help_and_config_errors_do_not_import_tensorflow(tmp_path, flags, status, message):
+    script = (
+        "import atexit, sys; from pipeline import cli;"
+        " atexit.register(lambda: print('imported:', 'tensorflow' in sys.modules));"
+        f" sys.exit(cli.execute(['run', *{flags}]))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == status and message in done.stdout + done.stderr
+    assert done.stdout.endswith("imported: False\n")
+
+
+def test_infer_prints_a_commented_config_that_means_the_same(tmp_path, run):
+    source = write(tmp_path, table_text(100).replace("w1,", "NA,"))
+    status, printed, _ = run("infer", "--input", source, "--label_column", "y")
+    assert status == 0 and "# left out: it looks like an id" in printed and "# has NA" in printed
+    (tmp_path / "config.yaml").write_text(printed)
+    inferred = read(tmp_path, source, label="y").config
+    assert loading.load(tmp_path / "config.yaml").model_dump() == inferred.model_dump()

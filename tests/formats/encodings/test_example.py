@@ -1,0 +1,37 @@
+import numpy as np
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+from pipeline.formats.encodings import example
+
+
+@st.composite
+def batches(draw):
+    rows = draw(st.integers(1, 6))
+    shapes = st.sampled_from([(rows,), (rows, 1), (rows, 3), (rows, 2, 40)])
+    column = st.one_of(
+        arrays.arrays(np.int64, shapes),
+        arrays.arrays(np.float32, shapes, elements=st.floats(width=32, allow_nan=False)),
+        arrays.arrays(object, shapes, elements=st.binary(max_size=200)),
+    )
+    return draw(st.dictionaries(st.text(min_size=1), column, min_size=1, max_size=4))
+
+
+def feature_of(values):
+    items = np.asarray(values, object).reshape(-1).tolist()
+    if isinstance(items[0], bytes):
+        return tf.train.Feature(bytes_list={"value": items})
+    return tf.train.Feature(
+        **{"float_list" if isinstance(items[0], float) else "int64_list": {"value": items}}
+    )
+
+
+@given(batches())
+def test_the_encoder_agrees_with_protobuf(features):
+    for row, record in enumerate(example.examples(features).to_pylist()):
+        values = {name: feature_of(column[row : row + 1]) for name, column in features.items()}
+        expected = tf.train.Example(features={"feature": values})
+        assert tf.train.Example.FromString(record) == expected
+        assert len(record) == expected.ByteSize()

@@ -1,0 +1,102 @@
+import runpy
+import tempfile
+
+import apache_beam as beam
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+import tensorflow_transform as tft
+import tensorflow_transform.beam as tft_beam
+
+import pipeline
+from tests.harness import ROOT, run_job, write
+from tests.jobs.test_runners import on_flink
+
+FUNCTION = ROOT / "examples/features.py"
+random = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "x": random.normal(1, 1, 300).astype("float32"),
+        "user": random.choice(["ann", "bo", "cy"], 300),
+        "text": [
+            " ".join(f"w{n % 25}" for n in random.zipf(1.3, random.integers(1, 8)))
+            for _ in range(300)
+        ],
+        "y": np.arange(300),
+    }
+)
+
+
+def config_in(folder):
+    files = str(write(folder, FRAME.to_csv(index=False)))
+    return {
+        "input": {"files": files},
+        "preprocessing_fn": f"{FUNCTION}:preprocessing_fn",
+        "label": "y",
+    }
+
+
+def dense(values):
+    return tf.sparse.to_dense(values) if isinstance(values, tf.SparseTensor) else values
+
+
+def check_against_plain_tf_transform(output):
+    spec = tft.TFTransformOutput(str(output.path)).transformed_feature_spec()
+    stored = {name: tf.io.parse_example(output.records(name), spec) for name in output.counts}
+    dtypes = {"x": tf.float32, "user": tf.string, "text": tf.string, "y": tf.int64}
+    raw = {name: tf.io.FixedLenFeature([], dtype) for name, dtype in dtypes.items()}
+    function = runpy.run_path(FUNCTION)["preprocessing_fn"]
+    with tempfile.TemporaryDirectory() as folder, tft_beam.Context(folder):
+        with beam.Pipeline("FnApiRunner") as job:
+            rows = job | beam.Create(FRAME.iloc[stored["train"]["y"].numpy()].to_dict("records"))
+            fitted = (rows, tft.DatasetMetadata.from_feature_spec(raw)) | tft_beam.AnalyzeDataset(
+                function
+            )
+            _ = fitted | tft_beam.WriteTransformFn(f"{folder}/plain")
+        plain = tft.TFTransformOutput(f"{folder}/plain")
+        for ours in stored.values():
+            rows = FRAME.iloc[ours["y"].numpy()]
+            theirs = plain.transform_raw_features(
+                {n: tf.constant(rows[n].tolist(), t) for n, t in dtypes.items()}
+            )
+            assert ours.keys() == theirs.keys()
+            for name, values in theirs.items():
+                np.testing.assert_allclose(
+                    dense(ours[name]), dense(values), rtol=1e-4, atol=1e-5, err_msg=name
+                )
+
+
+def test_a_function_gives_what_plain_tf_transform_gives_and_is_served(tmp_path):
+    output = run_job(tmp_path, **config_in(tmp_path))
+    check_against_plain_tf_transform(output)
+
+    features, labels = next(pipeline.Dataset(output.path).numpy("test", 100))
+    rows = FRAME.iloc[labels].drop(columns="y")
+    model = tf.saved_model.load(output.path / "serving/1")
+    served = model.signatures["serving_default"](
+        **{name: tf.constant(rows[name].tolist()) for name in rows}
+    )
+    assert served.keys() == {name for name in features if not name.endswith("_length")}
+    for name, values in served.items():
+        np.testing.assert_allclose(values, features[name], rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_so_it_does_on_flink(tmp_path):
+    check_against_plain_tf_transform(on_flink(tmp_path, config_in(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def fn(inputs):\n    return {'y': inputs['z']}", r"f\.py, line 2\): KeyError: 'z'"),
+        ("def fn(inputs):\n    return {'x': inputs['x']}", "must return the label"),
+        ("def fn(inputs):\n    return {'y': inputs['x'] > 0}", "'y' is bool"),
+        ("def fun(inputs): pass", "Did you mean 'fun'"),
+    ],
+)
+def test_a_faulty_function_is_refused_before_the_job(tmp_path, source, message):
+    function = f"{write(tmp_path, {'f.py': source})}/f.py:fn"
+    with pytest.raises(pipeline.ConfigError, match=message):
+        run_job(tmp_path, "x,y\n1,2\n", preprocessing_fn=function, label="y")

@@ -1,0 +1,45 @@
+"""An output of each format version, made of the sample's first 60 rows, still opens whole."""
+
+import csv
+
+import numpy as np
+import pytest
+
+import pipeline
+from pipeline import cli
+from tests.harness import ROOT
+from tests.steps import Steps
+from transforms.lazy import tf
+
+FIXTURES = ROOT / "tests/fixtures"
+pytestmark = pytest.mark.parametrize("folder", [FIXTURES / "format-1"], ids=lambda one: one.name)
+
+
+def stored(data):
+    """Returns the features and the label of every record, in the order of the file."""
+    batches = [next(data.numpy(split, 100)) for split in ("train", "eval", "test")]
+    batches = [{**features, "churned": label} for features, label in batches]
+    columns = {name: np.concatenate([one[name] for one in batches]) for name in batches[0]}
+    return {name: values[columns["customer_id"].argsort()] for name, values in columns.items()}
+
+
+def test_it_verifies_loads_transforms_and_serves(folder):
+    assert cli.execute(["verify", str(folder)]) == 0
+    with open(FIXTURES / "customers.csv") as file:
+        rows = list(csv.DictReader(file))
+    records = stored(data := pipeline.Dataset(folder))
+    assert records["customer_id"].tolist() == [int(row["customer_id"]) for row in rows]
+    assert list(data.inverse("churned", records["churned"])) == [row["churned"] for row in rows]
+    transformed = data.transform(rows)
+    for name, values in records.items():
+        np.testing.assert_array_equal(transformed[name], values)
+    example = tf.train.Example()
+    example.features.feature["city"].bytes_list.value.append(rows[0]["city"].encode())
+    model = tf.saved_model.load(str(folder / "serving/1"))
+    served = model.signatures["serving_examples"](tf.constant([example.SerializeToString()]))
+    assert served["city"].numpy().tolist() == [records["city"][0]]
+
+
+def test_its_graph_applies_to_new_data(folder, tmp_path):
+    again = Steps(tmp_path, FIXTURES / "customers.csv", transform_from=str(folder)).output()
+    np.testing.assert_equal(stored(pipeline.Dataset(again.path)), stored(pipeline.Dataset(folder)))

@@ -1,0 +1,42 @@
+import pytest
+
+from pipeline.formats import sources
+from pipeline.planning import fingerprints, inference
+from pipeline.planning.plan import Plan
+from tests.harness import TABLE_FEATURES, configured, table_text, write
+
+
+def stages_of(folder, **changes):
+    config = configured(None, folder, {"features": TABLE_FEATURES, "label": "y", **changes})
+    resolved = inference.resolve(config, sources.find(config.input))
+    return fingerprints.of_stages(Plan.of(resolved.config), resolved.sources, None)
+
+
+def changed(before, after):
+    return [name for name in ("prepare", "fit", "write") if vars(before)[name] != vars(after)[name]]
+
+
+@pytest.mark.parametrize(
+    ("change", "stages"),
+    [
+        ({}, []),
+        ({"output": {"num_shards": 3}}, ["write"]),
+        ({"features": {**TABLE_FEATURES, "x": "min_max"}}, ["fit", "write"]),
+        ({"features": {**TABLE_FEATURES, "user": "keep"}}, ["prepare", "fit", "write"]),
+        ({"label": {"column": "y", "classes": ["no"]}}, ["prepare", "fit", "write"]),
+        ({"output": {"shuffle": False}}, ["prepare", "fit", "write"]),
+        ({"seed": 1}, ["prepare", "fit", "write"]),
+    ],
+)
+def test_a_key_changes_its_stage_and_those_after_it(tmp_path, change, stages):
+    folder = write(tmp_path, table_text(30))
+    assert changed(stages_of(folder), stages_of(folder, **change)) == stages
+
+
+def test_the_input_and_the_code_change_every_stage(tmp_path, monkeypatch):
+    folder = write(tmp_path, table_text(30))
+    first = stages_of(folder)
+    (folder / "a.csv").write_text(table_text(31))
+    second = stages_of(folder)
+    monkeypatch.setattr(fingerprints, "code_version", lambda: "another")
+    assert len(changed(first, second)) == len(changed(second, stages_of(folder))) == 3

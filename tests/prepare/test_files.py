@@ -1,0 +1,45 @@
+import io
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from PIL import Image
+
+import pipeline
+from pipeline.config.input import Column
+from pipeline.formats.readers.base import Cells
+from pipeline.formats.sources import Source
+from pipeline.prepare.reading import files
+from tests.harness import ALL_TRAIN, write
+from tests.steps import Steps
+
+
+def encoded(mode, colour, size, kind):
+    Image.new(mode, size, colour).save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
+def test_paths_start_at_the_csv_and_absent_files_are_rejected(tmp_path):
+    folder = write(
+        tmp_path,
+        {"a.csv": "p,y\ni/1.png,a\ni/2.png,b\n,c\n", "i/1.png": encoded("L", 9, (2, 2), "PNG")},
+    )
+    features = {"p": {"op": "image", "size": [4, 4], "channels": 1, "range": [-1, 1]}}
+    output = Steps(
+        tmp_path,
+        folder / "a.csv",
+        label="y",
+        features=features,
+        split=ALL_TRAIN,
+        input={"max_rejected": 0.5},
+    ).output()
+    assert [(one["line"], one["text"]) for one in output.rejects] == [(3, str(folder / "i/2.png"))]
+    pixels = next(pipeline.Dataset(output.path).numpy("train", 2))[0]["p"]
+    assert sorted(pixels.mean((1, 2, 3))) == pytest.approx([-1, 18 / 255 - 1], abs=1e-4)
+
+
+def test_chunks_of_images_are_bounded_in_bytes(tmp_path):
+    (tmp_path / "i.bmp").write_bytes(picture := encoded("RGB", 0, (50, 50), "BMP"))
+    cells = Cells(Source(str(tmp_path / "a.csv")), pa.table({"p": ["i.bmp"] * 10}), np.arange(10))
+    loaded = files.load(cells, {"p": Column(type="image")}, 3 * len(picture))
+    assert [one.count for one in loaded] == [3, 3, 3, 1]

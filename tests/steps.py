@@ -1,0 +1,188 @@
+"""Calls the stages' plain functions in turn, with lists where the job has PCollections."""
+
+import collections
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.fit import analyze
+from pipeline.fit.reuse import reuse
+from pipeline.fit.trace import trace
+from pipeline.formats import readers
+from pipeline.launch import Launch
+from pipeline.prepare import boundaries, duplicates, gather, overlap, shuffle, split, split_counts
+from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.reading import files as file_columns
+from pipeline.prepare.reading import parse, read, rejects
+from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.stage import prepared
+from pipeline.runtime import exchange
+from pipeline.runtime.runners import Runner
+from pipeline.write import shards
+from pipeline.write.commit import commit
+from pipeline.write.profile import profile
+from pipeline.write.serving import stage_serving
+from tests.harness import Output, configured
+from transforms import graph, tensors
+from transforms.stored import described
+
+
+@functools.cache
+def _runner():
+    return Runner.from_flags([])
+
+
+def flat_map(function, values, *args):
+    return [output for value in values for output in function(value, *args)]
+
+
+def for_each_key(pairs, function, *args):
+    groups = collections.defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return flat_map(function, groups.values(), *args)
+
+
+def of_type(values, kind):
+    return [value for value in values if isinstance(value, kind)]
+
+
+class Steps:
+    """Runs as many stages as a test asks the results of."""
+
+    def __init__(self, folder, files=None, *, sizes=exchange.Sizes(), **config):
+        self.path = Path(tempfile.mkdtemp(prefix="output", dir=folder))
+        settings = configured(folder, files, config)
+        launch = Launch.of(settings, str(self.path), _runner(), overwrite=False, sizes=sizes)
+        self.context, self.plan = launch.context, launch.context.plan
+        self.prepared = self._prepare(self._cells(launch.resolved.sources))
+
+    @property
+    def counts(self):
+        return dict(self.prepared.split_counts.records)
+
+    def raw(self, split="train"):
+        """Returns a split's raw records, in the order in which they would be written."""
+        tables = [bucket.read().values for bucket in self.prepared.to_write[split]]
+        return pa.concat_tables(tables)
+
+    @functools.cached_property
+    def state(self):
+        context = self.context
+        state = analyze.begin(self.prepared, context)
+        for phase in range(self.plan.dag.phases):
+            tasks = analyze.train_buckets(self.prepared, self.plan.train)
+            states = [analyze.summarise(task, context, phase, state) for task in tasks]
+            merged = self._exchanged(states, analyze.merge_buckets, context)
+            fits = self._exchanged(merged, analyze.fit, context, state)
+            state = analyze.advance(fits, context, state)
+        return state
+
+    @functools.cached_property
+    def _values(self):
+        assets = Path(tempfile.mkdtemp(dir=self.path.parent))
+        return self.state.values_of(self.plan.dag.nodes, assets)
+
+    def entry(self, name):
+        return described(self.plan.dag.features[name], self._values)[name]
+
+    def fitted(self, name):
+        return self.entry(name).fitted
+
+    @property
+    def warnings(self):
+        return "\n".join(text for fit in self.state.fits.values() for text in fit.warnings)
+
+    def stored(self, split="train"):
+        """Runs the ops eagerly on a split's rows."""
+        table, dag = self.raw(split), self.plan.dag
+        raw = {one.name: tensors.from_arrow(table[one.name], one.spec) for one in dag.columns}
+        features = graph.preprocess(raw, dag.in_order, self._values)
+        return {name: _as_numpy(values) for name, values in features.items()}
+
+    def output(self):
+        """Traces the graph, and writes and publishes everything."""
+        context, is_reused = self.context, self.plan.config.transform_from
+        fitted = reuse(self.prepared, context) if is_reused else trace(self.state, context)
+        tasks = shards.list_tasks(self.prepared, context)
+        stretches = [shards.encode(task, context, fitted) for task in tasks]
+        written = for_each_key(stretches, shards.join, context)
+        serving, samples = stage_serving(fitted, context), profile(fitted, context, self.prepared)
+        commit(written, context, self.prepared, fitted, serving, samples)
+        return Output(self.path)
+
+    def _exchanged(self, tables, function, *args):
+        pieces = flat_map(exchange.cut, tables, self.context.scratch, None)
+        return for_each_key(pieces[::-1], function, *args)
+
+    def _cells(self, sources):
+        options, size = self.plan.config.input, self.context.sizes.block_bytes
+        reader = readers.reader_for(options, list(self.plan.columns))
+        if options.limit:
+            return list(read.first_cells(sources, reader, options.limit, size))
+        scans = [read.scan(task, reader) for task in read.ranges(sources, reader, size)]
+        blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
+        cells = flat_map(read.read, blocks, reader, 0)
+        spellings = self.plan.spellings.items()
+        if columns := {name: one for name, one in spellings if one.column_type.is_file}:
+            return flat_map(file_columns.load, flat_map(file_columns.pieces, cells), columns, size)
+        return cells
+
+    def _prepare(self, cells):
+        context, config, row_counts = self.context, self.plan.config, []
+
+        def chunks_in(outputs):
+            row_counts.append(RowCounts.merge(of_type(outputs, RowCounts)))
+            return of_type(outputs, Chunk)
+
+        def gathered(chunks):
+            total = sum(chunk.values.size for chunk in chunks)
+            tables = [gather.scatter(chunk, context, total) for chunk in chunks]
+            return chunks_in(self._exchanged(tables, gather.make_records, context))
+
+        chunks = chunks_in(flat_map(parse.parse, cells, context))
+        parsed = rejects.check(row_counts[0], context)
+        claims = [duplicates.claims(chunk, context, parsed) for chunk in chunks]
+        answers = self._exchanged(claims, duplicates.answer, context)
+        pairs = flat_map(exchange.cut, answers, context.scratch, None)
+        pairs += [(chunk.number, chunk) for chunk in chunks]
+        chunks = chunks_in(for_each_key(pairs, duplicates.settle, context))
+        chunks = gathered(chunks) if config.shape.gathers == "before_split" else chunks
+        chunks = self._with_splits(chunks) if config.split.names else chunks
+        chunks = gathered(chunks) if config.shape.gathers == "after_split" else chunks
+
+        counts = split_counts.SplitCounts.merge(map(split_counts.count_chunk, chunks))
+        split_counts.check(counts, self.plan, parsed)
+        distinct = [overlap.distinct_rows(chunk, context, counts) for chunk in chunks]
+        in_train = self._exchanged(distinct, overlap.also_in_train, self.plan.train)
+        tables = [shuffle.scatter(chunk, context, counts) for chunk in chunks]
+        shuffled = to_write = self._exchanged(tables, shuffle.sort, context, counts)
+        if not config.output.shuffle:
+            tables = [
+                shuffle.by_origin(shuffle.with_origins(one), context, counts) for one in chunks
+            ]
+            to_write = self._exchanged(tables, shuffle.restore_order, context)
+        also_in_train = dict(sum(map(collections.Counter, in_train), collections.Counter()))
+        fingerprint = context.fingerprints.prepare
+        return prepared(shuffled, fingerprint, to_write, counts, also_in_train, *row_counts)
+
+    def _with_splits(self, chunks):
+        method = self.plan.config.split
+        fixed = method.fixed_boundaries(self.plan.split_values)
+        if fixed is None:
+            ranks = boundaries.added(split.undivided_ranks(chunk, method) for chunk in chunks)
+            shift = 64 - method.histogram_bits
+            wanted = boundaries.targets(boundaries.binned(ranks, shift), [*method.shares.values()])
+            near = boundaries.candidates(ranks, shift, wanted)
+            names, found = method.names, boundaries.boundaries(near, shift, wanted)
+        else:
+            names, found = [method.train, *fixed], {"": list(fixed.values())}
+        return [split.assign(chunk, self.context, names, found) for chunk in chunks]
+
+
+def _as_numpy(values):
+    found = tensors.to_numpy(values)
+    return found.rows() if isinstance(found, tensors.Lists) else np.asarray(found)

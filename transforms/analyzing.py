@@ -1,0 +1,113 @@
+"""Takes an analyzer's summary of one bucket of train, by running the ops that come before it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from transforms import arrays, graph, tensors
+from transforms.column_types import TYPES
+from transforms.column_types.raw_column import RawColumn
+from transforms.dag import Analyzer, Dag, Feature, Node
+from transforms.lazy import Tensor
+from transforms.summaries.base import TrainValues
+
+
+@dataclass(frozen=True)
+class TrainBucket:
+    """Raw rows of train, which are the bucket number `index` of `count`."""
+
+    rows: pa.Table
+    index: int = 0
+    count: int = 1
+
+    def sample(self, rows: int | None) -> pa.Table:
+        """Returns its share of a sample of some rows of train. None means all rows."""
+        if rows is None:
+            return self.rows
+        return self.rows[: rows // self.count + (self.index < rows % self.count)]
+
+
+def summarise(
+    analyzer: Analyzer, bucket: TrainBucket, dag: Dag, fitted: graph.Fitted
+) -> Iterator[Any]:
+    """Yields the summary's state for each channel, or the only one."""
+    summary, channels = analyzer.summary, analyzer.inputs[0].channels
+    rows = bucket.sample(summary.sample_rows)
+    sources = [_source(dag.feature_of(node), rows, fitted) for node in analyzer.inputs]
+    for channel in range(channels or 1):
+        state = summary.start()
+        for node, (items, column) in zip(analyzer.inputs, sources, strict=True):
+            path = dag.summarised_path(node)
+            own = {one.id: fitted[one.id] for one in path}
+            if channels:
+                own = {key: values.channel(channel) for key, values in own.items()}
+            own_items = items[channel::channels] if channels else items
+            values, unusable = _reaching(node, own_items, column, dag, own)
+            state = summary.add(state, TrainValues(values, len(rows), unusable, bucket.index))
+        yield state
+
+
+def inputs_of(node: Node, rows: pa.Table, dag: Dag, fitted: graph.Fitted) -> Tensor:
+    """Returns what reaches a node in the graph, given raw rows."""
+    feature = dag.feature_of(node)
+    values = graph.read(feature, *_tensors(feature, rows, fitted))
+    return graph.input_of(node, graph.run(feature.nodes[: node.id[1]], values, fitted))
+
+
+def _tensors(
+    feature: Feature, rows: pa.Table, fitted: graph.Fitted
+) -> tuple[graph.Tensors, graph.Tensors]:
+    """Returns the raw tensors that a feature depends on, and the features that it reads."""
+    raw = {one.name: tensors.from_arrow(rows[one.name], one.spec) for one in feature.columns}
+    return raw, graph.preprocess(raw, feature.upstream, fitted)
+
+
+def _source(feature: Feature, rows: pa.Table, fitted: graph.Fitted) -> tuple[pa.Array, RawColumn]:
+    """Returns the items that a feature reads, and the column that they are or stand for."""
+    if feature.column:
+        return arrays.items_of(rows[feature.column.name]), feature.column
+    values = graph.read(feature, *_tensors(feature, rows, fitted))
+    kind = {"numbers": TYPES["float"], "text": TYPES["string"], "raw": feature.inputs[0].type}
+    return tensors.to_arrow(values), RawColumn(feature.name, kind[feature.ops[0].reads])
+
+
+def _reaching(
+    node: Node, items: pa.Array, column: RawColumn, dag: Dag, fitted: graph.Fitted
+) -> tuple[pa.Array, int]:
+    """Returns the usable values that reach a node, and how many numbers are not finite."""
+    feature, path = dag.feature_of(node), dag.summarised_path(node)
+    form = feature.ops[0].reads
+    indices = None
+    if form == "text" and all(one.op.per_value for one in path):
+        encoded = items.dictionary_encode()
+        items, indices = encoded.dictionary, encoded.indices
+    items = arrays.plain(items)
+    is_filled = any(one.is_implied for one in path)
+    if form != "text" and not is_filled:
+        items = items.filter(~column.type.missing(column.cleaned(items)))
+
+    if path:
+        values = graph.read_items(tensors.from_flat(items), column, form)
+        values = graph.run(path, values, fitted)
+        # A fill that was left out of the path would have made numbers of what reached it.
+        for passed in feature.nodes[path[-1].id[1] + 1 : node.id[1] + 1]:
+            values = graph.input_of(passed, values)
+        items = tensors.to_arrow(values)
+    else:  # TensorFlow is slow to take strings, and may not be imported yet.
+        items = column.cleaned(items)
+        items = column.categories(items) if form == "text" else items
+
+    if pa.types.is_string(items.type):
+        present = arrays.lengths_of(items) > 0
+        if indices is None:
+            return items.filter(present), 0
+        kept = indices if present.all() else indices.filter(present[indices.to_numpy()])
+        return pa.DictionaryArray.from_arrays(kept, items, safe=False), 0
+    items = items if indices is None else items.take(indices)
+    if not pa.types.is_floating(items.type):
+        return items, 0
+    finite = np.isfinite(items.to_numpy())
+    return items.filter(finite), int((~finite).sum())

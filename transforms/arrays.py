@@ -1,0 +1,145 @@
+"""Moves between Arrow and NumPy arrays, without copying where it can."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns an array in one piece."""
+    if isinstance(array, pa.Array):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def mask(array: pa.Array | pa.ChunkedArray) -> Mask:
+    """Returns Arrow booleans as NumPy's, with False for null."""
+    return flat(array).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def cut(data: bytes | NDArray[np.generic], offsets: NDArray[np.integer]) -> pa.BinaryArray:
+    """Returns the pieces of `data` between neighbouring byte offsets."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
+
+
+def rows_as_bytes(values: NDArray[np.generic]) -> pa.BinaryArray:
+    """Returns the memory of each row of a NumPy array."""
+    values = np.ascontiguousarray(values)
+    width = values.nbytes // max(len(values), 1)
+    return cut(values.reshape(-1), np.arange(len(values) + 1) * width)
+
+
+def offsets_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+
+
+def lengths_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    return np.diff(offsets_of(array))
+
+
+def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
+    """Returns all the array's values, end to end."""
+    if not len(array) or array.buffers()[2] is None:
+        return pa.py_buffer(b"")
+    offsets = offsets_of(array)
+    return array.buffers()[2][int(offsets[0]) : int(offsets[-1])]
+
+
+def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryArray:
+    """Joins the values between neighbouring bounds."""
+    offsets = offsets_of(array)
+    return cut(joined(array), offsets[bounds] - offsets[0])
+
+
+def nullified(array: pa.Array, where: Mask) -> pa.Array:
+    return pc.if_else(where, None, array) if where.any() else array
+
+
+def is_numeric(array: pa.Array) -> bool:
+    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
+
+
+def runs(*keys: NDArray[np.generic]) -> Ints:
+    """Returns where each run of equal keys starts, and lastly where the last one ends."""
+    changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
+    return np.unique(np.concatenate([[0], np.flatnonzero(changes) + 1, [len(keys[0])]]))
+
+
+def positions_in_runs(bounds: Ints) -> Ints:
+    """Counts up from 0 within each run: the bounds [0, 2, 5] give [0, 1, 0, 1, 2]."""
+    return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Lists the positions in some ranges: the starts [5, 0] and lengths [2, 1] give [5, 6, 0]."""
+    return np.repeat(starts, lengths) + positions_in_runs(bounds_of(lengths))
+
+
+def bounds_of(lengths: NDArray[np.integer] | Mask) -> Ints:
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))
+
+
+def sums_in_runs(values: NDArray[np.generic], bounds: Ints) -> Ints:
+    return np.diff(bounds_of(values.astype(np.int64))[bounds])
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def unlisted(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
+    """Returns the items of all lists, and the bounds between the lists. A null list is empty."""
+    lists = flat(lists)
+    return lists.flatten(), bounds_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def listed(items: pa.Array | pa.ChunkedArray, bounds: Ints) -> pa.ListArray:
+    return pa.ListArray.from_arrays(bounds.astype(np.int32), flat(items))
+
+
+def items_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns the values of a column, whether or not they are in lists."""
+    values = flat(values)
+    return items_of(values.flatten()) if is_list(values.type) else values
+
+
+def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
+    """Tells which rows pass a test, or have an item that does."""
+    if not is_list(values.type):
+        return test(values)
+    items, bounds = unlisted(values)
+    return sums_in_runs(test(items), bounds) > 0
+
+
+def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Returns an array in one piece, and without dictionary encoding."""
+    values = flat(values)
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def codes(values: pa.Array | pa.ChunkedArray) -> NDArray[np.int32]:
+    """Returns numbers that are equal where the values are."""
+    return flat(values).dictionary_encode().indices.to_numpy()
+
+
+def map_items(values: pa.Array, function: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Applies a function to a column, or to the items of its lists."""
+    if not is_list(values.type):
+        return function(values)
+    items, bounds = unlisted(values)
+    return listed(function(items), bounds)
+
+
+def rewritten(text: pa.StringArray, rewrites: Mapping[str, str]) -> pa.StringArray:
+    """Replaces each value that is a key of `rewrites`."""
+    if not rewrites:
+        return text
+    positions = pc.index_in(text, pa.array(list(rewrites)))
+    return pc.coalesce(pa.array(list(rewrites.values())).take(positions), text)

@@ -1,0 +1,113 @@
+"""What every column type has: a way to be read, a missing value, and a tensor."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.arrays import Mask
+from transforms.lazy import Tensor, tf
+
+MISSING_INT = -(2**63)
+NAN = float("nan")
+
+Constant = int | float | str
+MISSING_BY_DTYPE: dict[str, Constant] = {"float32": NAN, "int64": MISSING_INT, "string": ""}
+
+Parser = Literal["int", "float", "float64", "bool", "time", "text", "bytes"]
+
+
+class ColumnType:
+    """The type of a column's values, in Arrow before the graph and as a tensor in it.
+
+    Attributes:
+        name: What the config calls it.
+        parser: How its cells are spelt, as `pipeline.formats.parsing` names the ways. The cell of
+            a `bytes` column may also be the path of a file that holds them.
+        dtype: That of its raw tensor.
+        default_op: The op that a column of it gets if nothing more is known.
+        is_fractional: Whether it holds more than whole numbers, and so names no classes.
+        has_storable_gaps: Whether a model would recognise its missing value, as it would NaN.
+        is_encoded: Whether a record holds it in another form than a model takes. See `decode`.
+    """
+
+    name: ClassVar[str]
+    parser: ClassVar[Parser]
+    dtype: ClassVar[str]
+    default_op: ClassVar[dict[str, Any]]
+    is_fractional: ClassVar[bool] = False
+    has_storable_gaps: ClassVar[bool] = True
+    is_encoded: ClassVar[bool] = False
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its values are the strings that the file has."""
+        return self.parser == "text"
+
+    @property
+    def is_time(self) -> bool:
+        """Whether its values are seconds since 1970."""
+        return self.parser == "time"
+
+    @property
+    def is_file(self) -> bool:
+        """Whether its values are the contents of files, which cannot be compared or charted."""
+        return self.parser == "bytes"
+
+    @property
+    def missing_value(self) -> Constant:
+        """What stands for a missing value in the raw tensor."""
+        return MISSING_BY_DTYPE[self.dtype]
+
+    def constant(self, given: Constant) -> Constant:
+        """Returns a value of the config in the column's units, or raises a ValueError."""
+        raise NotImplementedError
+
+    def fault_in(self, content: bytes) -> str | None:
+        """Says why the content of a file is no value of this type, if it is none."""
+        return None
+
+    def missing(self, values: pa.Array) -> Mask:
+        """Tells which of some Arrow values are missing."""
+        numbers = values.to_numpy()
+        return np.isnan(numbers) if self.is_fractional else numbers == MISSING_INT
+
+    def categories(self, values: pa.Array) -> pa.StringArray:
+        """The same as `as_text`, of Arrow values."""
+        return pc.if_else(self.missing(values), "", values.cast(pa.string()))
+
+    def is_missing(self, raw: Tensor) -> Tensor:
+        """The same as `missing`, of a raw tensor."""
+        return tf.math.is_nan(raw) if raw.dtype.is_floating else tf.equal(raw, self.missing_value)
+
+    def as_raw(self, value: Any) -> Tensor:
+        """Returns one value as a scalar raw tensor."""
+        return tf.constant(value, self.dtype)
+
+    def as_text(self, raw: Tensor) -> Tensor:
+        """Returns the values as categories: strings, with "" where they are missing."""
+        return tf.where(self.is_missing(raw), "", tf.strings.as_string(raw))
+
+    def as_numbers(self, raw: Tensor) -> Tensor:
+        """Returns the values as float64, with NaN where they are missing or infinite."""
+        present = tf.math.is_finite(raw) if raw.dtype.is_floating else raw != MISSING_INT
+        return tf.where(present, tf.cast(raw, tf.float64), tf.constant(NAN, tf.float64))
+
+    def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:
+        """Turns what a record holds into what a model takes, if the type `is_encoded`."""
+        return stored
+
+    def decoded_shape(self, fitted: Mapping[str, Any]) -> list[int]:
+        """Returns the axes that `decode` adds."""
+        return []

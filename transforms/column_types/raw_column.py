@@ -1,0 +1,76 @@
+"""One input of the graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from transforms import arrays
+from transforms.arrays import Mask
+from transforms.column_types.base import ColumnType
+from transforms.lazy import Tensor, tf
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A column as the graph takes it, and as the steps before the graph must see it too.
+
+    Attributes:
+        missing: The spellings of a missing string. Other types lose theirs when they are parsed.
+        replace: Strings to read as others.
+        shape: That of one row's value. Only its first size may be None, for a list of any length.
+    """
+
+    name: str
+    type: ColumnType
+    missing: tuple[str, ...] = ()
+    replace: Mapping[str, str] = field(default_factory=dict)
+    shape: tuple[int | None, ...] = ()
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its rows are lists of any length."""
+        return None in self.shape
+
+    @property
+    def spec(self) -> Any:
+        """The spec of its raw tensor."""
+        if self.is_ragged:
+            return tf.RaggedTensorSpec([None, *self.shape], self.type.dtype, ragged_rank=1)
+        return tf.TensorSpec([None, *self.shape], self.type.dtype)
+
+    @property
+    def rewrites(self) -> dict[str, str]:
+        """Every trimmed spelling that stands for another value, with "" for a missing one."""
+        return {**{marker: "" for marker in self.missing if marker}, **self.replace}
+
+    def cleaned_tensor(self, raw: Tensor) -> Tensor:
+        """Trims strings, and applies `missing` and `replace`."""
+        if not self.type.is_text:
+            return raw
+        text = tf.strings.strip(raw)
+        if not self.rewrites:
+            return text
+        matches = tf.equal(text[..., None], list(self.rewrites))
+        rewritten = tf.gather(list(self.rewrites.values()), tf.argmax(matches, axis=-1))
+        return tf.where(tf.reduce_any(matches, axis=-1), rewritten, text)
+
+    def cleaned(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """The same as `cleaned_tensor`, of parsed Arrow values, which are trimmed already."""
+        values = arrays.flat(values)
+        if not self.rewrites:
+            return values
+        return arrays.map_items(values, lambda text: arrays.rewritten(text, self.rewrites))
+
+    def is_missing(self, cleaned: pa.Array) -> Mask:
+        """Tells which rows are missing. A list is if it has no item that is not."""
+        return ~arrays.any_item(cleaned, lambda items: ~self.type.missing(items))
+
+    def has_gaps(self, cleaned: pa.Array) -> Mask:
+        """Tells which rows are missing, or are lists with a missing item."""
+        return arrays.any_item(cleaned, self.type.missing)
+
+    def categories(self, cleaned: pa.Array) -> pa.Array:
+        """Returns the values as text, with "" where they are missing."""
+        return arrays.map_items(cleaned, self.type.categories)

@@ -1,0 +1,228 @@
+"""Features as a DAG of ops, and the passes over train that fit them.
+
+`age: [log1p, z_score, min_max]` is this path, with the implied ops in brackets:
+
+    column age -> log1p -> (fill) -> z_score -> min_max -> (to_float32) -> feature age
+
+A path starts at columns, or at the end of other features. A fitted op is summarised on what reaches
+it, so `z_score` is fitted in phase 0 and `min_max`, which needs it, in phase 1.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from transforms.column_types import TYPES
+from transforms.column_types.base import ColumnType
+from transforms.column_types.raw_column import RawColumn
+from transforms.ops.base import Op
+from transforms.summaries.base import Summary
+
+NodeId = tuple[str, int]
+"""A feature's name, and a place in its path."""
+
+
+def column_type(name: str) -> ColumnType:
+    """Returns the type of the values between two ops. Ids are whole numbers."""
+    return TYPES["int" if name == "ids" else name]
+
+
+@dataclass(frozen=True)
+class Node:
+    """One op of one feature.
+
+    Attributes:
+        takes: The type of the values that reach it.
+        converts: Whether they must first be brought into the form that the op reads.
+        is_implied: Whether the manifest leaves it out of the feature's ops.
+        channels: The size of the column's last axis, if each index of that is fitted apart.
+    """
+
+    id: NodeId
+    op: Op
+    takes: str
+    converts: bool = False
+    is_implied: bool = False
+    channels: int | None = None
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One stored feature.
+
+    Attributes:
+        sources: The columns and the other features that it reads.
+        gives: The type that its last op gives.
+        is_filled: Whether the config gives it a `fill`.
+    """
+
+    name: str
+    sources: tuple["RawColumn | Feature", ...]
+    nodes: tuple[Node, ...]
+    gives: str
+    is_filled: bool = False
+
+    @property
+    def ops(self) -> list[Op]:
+        """Its ops, without the implied ones."""
+        return [node.op for node in self.nodes if not node.is_implied]
+
+    @property
+    def inputs(self) -> list[RawColumn]:
+        """Its sources, with a feature among them as the column that its stored values make."""
+        return [one if isinstance(one, RawColumn) else one.as_column for one in self.sources]
+
+    @property
+    def as_column(self) -> RawColumn:
+        """What another feature reads of it."""
+        return RawColumn(self.name, column_type(self.gives), shape=self.inputs[0].shape)
+
+    @property
+    def upstream(self) -> list["Feature"]:
+        """The features that it reads, directly or not, each after those that it reads itself."""
+        direct = [one for one in self.sources if isinstance(one, Feature)]
+        return list({one.name: one for near in direct for one in [*near.upstream, near]}.values())
+
+    @property
+    def direct_columns(self) -> list[RawColumn]:
+        """The columns among its sources."""
+        return [one for one in self.sources if isinstance(one, RawColumn)]
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        """The columns that it depends on, directly or through other features."""
+        found = (one for feature in [self, *self.upstream] for one in feature.direct_columns)
+        return list({column.name: column for column in found}.values())
+
+    @property
+    def column(self) -> RawColumn | None:
+        """The column that it reads, if that is its only source."""
+        source, *others = self.sources
+        return source if isinstance(source, RawColumn) and not others else None
+
+    @property
+    def stores_gaps(self) -> bool:
+        """Whether a missing value of its column reaches the records as it is."""
+        return not self.is_filled and all(op.reads == "raw" for op in self.ops)
+
+    @property
+    def extra_names(self) -> list[str]:
+        """The features that are stored beside this one."""
+        return [f"{self.name}_{suffix}" for node in self.nodes for suffix in node.op.extras]
+
+
+@dataclass(frozen=True)
+class Analyzer:
+    """One summary of train, and the nodes that are fitted on it.
+
+    Attributes:
+        inputs: The nodes whose input it summarises. Only a shared vocabulary has several.
+        phase: The pass over train that computes it.
+    """
+
+    summary: Summary
+    inputs: list[Node]
+    fits: list[Node]
+    phase: int
+
+
+class Dag:
+    """All features of a job, in the config's order."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = {feature.name: feature for feature in features}
+
+    @functools.cached_property
+    def in_order(self) -> list[Feature]:
+        """The features, each after those that it reads."""
+        found = (one for last in self.features.values() for one in [*last.upstream, last])
+        return list({feature.name: feature for feature in found}.values())
+
+    @property
+    def nodes(self) -> Iterator[Node]:
+        """Every node, each after those that it depends on."""
+        return (node for feature in self.in_order for node in feature.nodes)
+
+    @functools.cached_property
+    def columns(self) -> list[RawColumn]:
+        """The columns that any feature reads."""
+        found = (one for feature in self.features.values() for one in feature.direct_columns)
+        return list({column.name: column for column in found}.values())
+
+    @property
+    def files(self) -> list[str]:
+        """The paths that the ops' options name."""
+        return sorted({path for node in self.nodes for path in node.op.files})
+
+    @property
+    def per_value(self) -> bool:
+        """Whether the graph need see each distinct string of a batch only once."""
+        return all(node.op.per_value for node in self.nodes)
+
+    def feature_of(self, node: Node) -> Feature:
+        """Returns the feature whose path a node is on."""
+        return self.features[node.id[0]]
+
+    def previous(self, node: Node) -> Node | None:
+        """Returns the node that gives a node its values, unless columns do."""
+        feature, position = self.feature_of(node), node.id[1]
+        if position:
+            return feature.nodes[position - 1]
+        source = feature.sources[0]
+        return source.nodes[-1] if isinstance(source, Feature) else None
+
+    def summarised_path(self, node: Node) -> tuple[Node, ...]:
+        """Returns the nodes of its own feature that are run to summarise what reaches a node.
+
+        Statistics of numbers skip missing values, so the last fill is left out. That also lets a
+        scaler share its pass over train with the fill's mean.
+        """
+        before = self.feature_of(node).nodes[: node.id[1]]
+        fills = [one for one in before if one.op.is_fill]
+        if node.op.reads != "numbers" or node.op.is_fill or not fills:
+            return before
+        return tuple(one for one in before if one is not fills[-1])
+
+    def sharing(self, node: Node) -> list[Node]:
+        """Returns the nodes that are fitted together with one, itself included."""
+        return self._shared[node.op.shared_name] if node.op.shared_name else [node]
+
+    def prerequisites(self, node: Node) -> list[Node]:
+        """Returns every node that is run to take a node's summary."""
+        needed: list[Node] = []
+        for member in self.sharing(node):
+            needed += self.summarised_path(member)
+            needed += [one for source in self.feature_of(member).upstream for one in source.nodes]
+        return needed
+
+    @functools.cached_property
+    def analyzers(self) -> list[Analyzer]:
+        """What fitting computes. Equal summaries of the same values are one analyzer."""
+        found: dict[object, Analyzer] = {}
+        for node in self.nodes:
+            if node.op.summary is None:
+                continue
+            path = tuple(one.id for one in self.summarised_path(node))
+            key = node.op.shared_name or (node.id[0], path, node.op.summary)
+            if key not in found:
+                found[key] = Analyzer(node.op.summary, self.sharing(node), [], self._phase(node))
+            found[key].fits.append(node)
+        return list(found.values())
+
+    @property
+    def phases(self) -> int:
+        """How many passes over train fitting takes."""
+        return max((analyzer.phase + 1 for analyzer in self.analyzers), default=0)
+
+    @functools.cached_property
+    def _shared(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            if node.op.shared_name:
+                found.setdefault(node.op.shared_name, []).append(node)
+        return found
+
+    def _phase(self, node: Node) -> int:
+        """Returns the first phase in which all that a node's summary depends on is fitted."""
+        fitted = [one for one in self.prerequisites(node) if one.op.summary]
+        return max((self._phase(one) + 1 for one in fitted), default=0)

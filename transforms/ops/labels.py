@@ -1,0 +1,66 @@
+"""The ops that a label gets when `features` gives it none."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms import arrays
+from transforms.column_types.raw_column import RawColumn
+from transforms.fitting import FittedValues, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops import lookup
+from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.keep import Keep
+from transforms.ops.one_hot import MultiHot
+
+
+class Classes(Op):
+    """Gives a label's class as 0..k-1, or -1 for none of them."""
+
+    takes = CATEGORIES
+    gives = "ids"
+    inverts_to_text = True
+
+    op: str = "classes"
+    classes: tuple[str, ...] | None = None
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        classes = list(self.classes or fitting.givens.classes)
+        return {"classes": classes, "size": len(classes)}
+
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        with tf.init_scope():
+            ids = tf.range(fitted["size"], dtype=tf.int64)
+            entries = tf.lookup.KeyValueTensorInitializer(fitted["classes"], ids)
+            table = tf.lookup.StaticHashTable(entries, default_value=-1)
+        return table.lookup(values)
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        return lookup.words(fitted["classes"], values)
+
+    @property
+    def refuses_rows(self) -> bool:
+        return bool(self.classes)
+
+    def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, arrays.Mask]]:
+        known = pa.array(self.classes)
+        outside = arrays.any_item(
+            column.categories(values), lambda names: ~arrays.mask(pc.is_in(names, known))
+        )
+        yield "is none of the label's `classes`", outside
+
+    def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array:
+        return column.categories(labels)
+
+
+def label_chain(
+    column: RawColumn, classes: tuple[str, ...] | None, *, ordered: bool
+) -> tuple[Op, ...]:
+    """Strings become class ids, lists of them multi-hot unless `ordered`, and numbers stay."""
+    if not (classes or column.type.is_text):
+        return (Keep(op="keep"),)
+    if column.is_ragged and not ordered:
+        return Classes(classes=classes), MultiHot(op="multi_hot")
+    return (Classes(classes=classes),)

@@ -1,0 +1,1 @@
+"""Ops that read a string as a sentence."""

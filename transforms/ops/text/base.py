@@ -1,0 +1,70 @@
+"""What the text ops share: cleaning a sentence, cutting it into tokens, and counting those."""
+
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from transforms import arrays, tensors
+from transforms.arrays import Ints
+from transforms.lazy import Tensor, tf, tf_text
+from transforms.ops.vocabulary import Vocabulary
+from transforms.summaries.base import TrainValues
+
+
+class TextOp(Vocabulary):
+    """A vocabulary of the words or characters of a text, and of their n-grams up to `ngrams`."""
+
+    takes = ("string",)
+    on_lists = "never"
+    reads_prose = True
+
+    tokenizer: str = "words"
+    normalize: Literal["NFC", "NFKC"] | None = "NFKC"
+    lowercase: bool = False
+    strip_accents: bool = False
+    split_punctuation: bool = False
+    ngrams: int = pydantic.Field(1, ge=1, le=8)
+
+    def cleaned(self, text: Tensor) -> Tensor:
+        """Normalizes texts as the options say."""
+        if self.normalize:
+            text = tf_text.normalize_utf8(text, self.normalize)
+        if self.lowercase:
+            text = tf.strings.lower(text, "utf-8")
+        if self.strip_accents:
+            # Only the block of Latin, Greek and Cyrillic accents. Other scripts' marks are letters.
+            parts = tf_text.normalize_utf8(text, "NFD")
+            bare = tf.strings.regex_replace(parts, r"[\x{300}-\x{36f}]", "")
+            text = tf_text.normalize_utf8(bare, "NFC")
+        if self.split_punctuation:
+            text = tf.strings.regex_replace(text, r"[\pP\pS]", r" \0 ")
+        if self.tokenizer != "words":
+            text = tf.strings.strip(tf.strings.regex_replace(text, r"\s{2,}|[\t\n\f\r]", " "))
+        return text
+
+    def split(self, text: Tensor) -> Tensor:
+        """Returns the tokens of each text, as a ragged tensor."""
+        if self.tokenizer == "chars":
+            tokens = tf.strings.unicode_split(self.cleaned(text), "UTF-8")
+        else:
+            found = tf.raw_ops.StringSplitV2(input=self.cleaned(text), sep="")
+            tokens = tf.RaggedTensor.from_value_rowids(
+                found.values, found.indices[:, 0], found.shape[0], validate=False
+            )
+        if self.ngrams == 1:
+            return tokens
+        separator = "" if self.tokenizer == "chars" else " "
+        return tf.strings.ngrams(tokens, list(range(1, self.ngrams + 1)), separator)
+
+    def count(self, train: TrainValues) -> tuple[pa.Array, Ints]:
+        tokens, counts = self.count_in(tensors.from_flat(train.encoded))
+        tokens, counts = pa.array(tokens.numpy(), pa.string()), np.asarray(counts, np.int64)
+        present = arrays.lengths_of(tokens) > 0
+        return tokens.filter(present), counts[present]
+
+    def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the distinct tokens of some texts, and their counts."""
+        tokens, _, counts = tf.unique_with_counts(self.split(text).values)
+        return tokens, counts

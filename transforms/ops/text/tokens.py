@@ -1,0 +1,150 @@
+"""The op that turns a text into a list of ids."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from transforms import tensors
+from transforms.fitting import FittedValues, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import FEATURE_OPTIONS, ChartValues
+from transforms.ops.text import subwords
+from transforms.ops.text.base import TextOp
+from transforms.ops.vocabulary import MISSING_ID, UNKNOWN_ID
+from transforms.summaries.counts import TokenCounts
+
+
+class Tokens(TextOp):
+    """Gives the ids of a text's words, characters or SentencePiece pieces.
+
+    Attributes:
+        vocabulary: A name. Features that give the same one share their ids.
+        model: The file of a SentencePiece model. Without it one is trained on `sample` rows.
+        max_length: Counts the marks, which survive the cut.
+    """
+
+    gives = "tokens"
+    file_options = ("model",)
+
+    tokenizer: Literal["words", "chars", "sentencepiece"] = "words"
+    vocabulary: str | None = None
+    model: str | None = None
+    vocab_size: int = pydantic.Field(8000, ge=8)
+    sample: pydantic.PositiveInt = 100_000
+    start: bool = False
+    end: bool = False
+    max_length: pydantic.PositiveInt | None = None
+    pad: bool = False
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        given = self.model_dump(exclude_defaults=True).keys()
+        for_words = {"top_k", "min_count", "oov_buckets", "ngrams"}
+        for_pieces = {"model", "vocab_size", "sample"}
+        if idle := given & (for_words if self._in_pieces else for_pieces):
+            raise ValueError(f"`{min(idle)}` does not apply to the tokenizer {self.tokenizer}")
+        if self.pad and not self.max_length:
+            raise ValueError("`pad` needs a `max_length`")
+        if self.max_length and self.max_length <= self.start + self.end:
+            raise ValueError("`max_length` leaves no room beside the marks")
+        return self
+
+    @property
+    def _in_pieces(self) -> bool:
+        return self.tokenizer == "sentencepiece"
+
+    @property
+    def summary(self) -> TokenCounts | None:
+        if self.model:
+            return None
+        return TokenCounts(self.count, self.select, self.sample if self._in_pieces else None)
+
+    @property
+    def shared_name(self) -> str | None:
+        return self.vocabulary
+
+    @property
+    def unshared_options(self) -> frozenset[str]:
+        return FEATURE_OPTIONS | {"start", "end", "max_length", "pad"}
+
+    def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
+        """SentencePiece learns from whole sentences."""
+        if not self._in_pieces:
+            return super().count_in(text)
+        sentences, _, counts = tf.unique_with_counts(self.cleaned(text))
+        return sentences, counts
+
+    def select(self, counts: pa.Table) -> pa.Table:
+        return counts.sort_by("token") if self._in_pieces else super().select(counts)
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        if not self._in_pieces:
+            values = super().fit(fitting)
+            size = values["size"]
+            marks = {"start_id": size, "end_id": size + 1, "size": size + 2}
+            return values | marks | {"unknown_id": UNKNOWN_ID}
+        if self.model:
+            model = fitting.givens.files[self.model]
+        else:
+            model = subwords.train(self.select(fitting.summary), self.vocab_size, fitting)
+        asset = f"{fitting.asset_name}.model"
+        fitting.assets[asset] = model
+        return {"asset": asset, **subwords.describe(model, fitting.name)}
+
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        ids = self._all_ids(values, fitted)
+        if self.max_length:
+            ids = ids[:, : self.max_length - self.start - self.end]
+        if self.start or self.end:
+            ids = tensors.marked(ids, fitted, start=self.start, end=self.end)
+        if not self.pad:
+            return ids
+        return tf.ensure_shape(
+            ids.to_tensor(shape=[None, self.max_length]), [None, self.max_length]
+        )
+
+    @property
+    def length_limit(self) -> int | None:
+        return self.max_length
+
+    @property
+    def marks(self) -> tuple[bool, bool]:
+        return self.start, self.end
+
+    def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        tokens = self._all_ids(values, fitted) if self._in_pieces else self.split(values)
+        return tokens.row_lengths() + self.start + self.end > self.max_length
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        """Returns the text of each row of ids, up to its end mark."""
+        rows = tf.cast(values if values.shape.rank > 1 else values[None], tf.int64)
+        ended = tf.cumsum(tf.cast(rows == fitted["end_id"], tf.int32), axis=1) > 0
+        ids = tf.ragged.boolean_mask(rows, ~ended & (rows != 0) & (rows != fitted["start_id"]))
+        if self._in_pieces:
+            texts = subwords.tokenizer(fitted).detokenize(tf.cast(ids, tf.int32))
+        else:
+            words = ids.with_values(super().invert(ids.values, fitted))
+            texts = tf.strings.reduce_join(words, 1, separator=" " * (self.tokenizer == "words"))
+        return texts if values.shape.rank > 1 else texts[0]
+
+    def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
+        if not self._in_pieces:
+            return super().count_unknown(ids, fitted)
+        unknown = ids == fitted["unknown_id"]
+        return int(unknown.sum()), int((unknown | (ids != MISSING_ID)).sum())
+
+    def chart(self, stored: np.ndarray, fitted: FittedValues) -> ChartValues:
+        def spelt(ids: list[int]) -> list[str]:
+            words = self.invert(tf.constant(ids, tf.int64)[:, None], fitted).numpy()
+            return [word.decode(errors="replace").strip() or "␣" for word in words]
+
+        is_mark = np.isin(stored, [MISSING_ID, fitted["start_id"], fitted["end_id"]])
+        return ChartValues("Commonest tokens", stored[~is_mark], spelt)
+
+    def _all_ids(self, text: Tensor, fitted: FittedValues) -> Tensor:
+        if self._in_pieces:
+            return tf.cast(subwords.tokenizer(fitted).tokenize(self.cleaned(text)), tf.int64)
+        tokens = self.split(text)
+        return tokens.with_values(super().apply(tokens.values, fitted))

@@ -1,0 +1,1 @@
+"""A graph on disk, in tf.Transform's layout: tracing it, describing it and loading it."""

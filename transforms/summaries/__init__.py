@@ -1,0 +1,1 @@
+"""Mergeable summaries of train, on which ops are fitted."""

@@ -1,0 +1,76 @@
+"""What every summary of train does: start, add and merge, as a Beam `CombineFn` does."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from transforms import arrays
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class TrainValues:
+    """What reaches an op from one bucket of train, without the missing values.
+
+    Attributes:
+        encoded: The values, which may be dictionary-encoded.
+        rows: How many rows the bucket has, with or without a value.
+        unusable: How many values are left out for being infinite, or outside an op's domain.
+        bucket: The bucket's place in train. Each is a uniform sample of it.
+    """
+
+    encoded: pa.Array
+    rows: int
+    unusable: int = 0
+    bucket: int = 0
+
+    @functools.cached_property
+    def values(self) -> pa.Array:
+        """The values: numbers or strings, as the op `reads` them."""
+        return arrays.plain(self.encoded)
+
+    def value_counts(self) -> tuple[pa.Array, arrays.Ints]:
+        """Returns values and how often each occurs. One may be listed more than once."""
+        encoded = self.encoded.dictionary_encode()
+        counts = np.bincount(encoded.indices.to_numpy(), minlength=len(encoded.dictionary))
+        return encoded.dictionary.filter(counts > 0), counts[counts > 0]
+
+
+@dataclass(frozen=True)
+class Summary(Generic[State]):
+    """Reduces train to a state that an op is fitted on. The state must be picklable.
+
+    Each bucket is added to a new state, and the states are merged in the order of the buckets, so
+    even a sum of floats is the same on every runner. Equal summaries of the same values are
+    computed once.
+    """
+
+    def start(self) -> State:
+        """Returns the state of no values."""
+        raise NotImplementedError
+
+    def add(self, state: State, train: TrainValues) -> State:
+        """Returns the state with some more values."""
+        raise NotImplementedError
+
+    def merge(self, states: Sequence[State]) -> State:
+        """Returns the state of all the values of some states."""
+        raise NotImplementedError
+
+    @property
+    def sample_rows(self) -> int | None:
+        """How many rows of train it needs. None means all."""
+        return None
+
+    def partition(self, state: State, parts: int) -> dict[int, State]:
+        """Divides a state that grows with the data by key, so that several workers merge it."""
+        return {0: state}
+
+    def prune(self, state: State) -> State:
+        """Drops what cannot matter from one part, once that is merged over all of train."""
+        return state
