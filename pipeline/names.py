@@ -4,6 +4,7 @@ import unicodedata
 
 
 def tidy(name: str) -> str:
+    """Returns a name with single spaces, in Unicode's form NFC."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 

@@ -37,10 +37,12 @@ def rows_as_bytes(values: NDArray[np.generic]) -> pa.BinaryArray:
 
 
 def offsets_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    """Returns where each string starts in its buffer, and lastly where the last one ends."""
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
 def lengths_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
+    """Returns each string's length in bytes."""
     return np.diff(offsets_of(array))
 
 
@@ -59,10 +61,12 @@ def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryAr
 
 
 def nullified(array: pa.Array, where: Mask) -> pa.Array:
+    """Returns the array with nulls where a mask is true."""
     return pc.if_else(where, None, array) if where.any() else array
 
 
 def is_numeric(array: pa.Array) -> bool:
+    """Whether an array holds integers or floats."""
     return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
 
 
@@ -83,14 +87,17 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 def bounds_of(lengths: NDArray[np.integer] | Mask) -> Ints:
+    """Returns the bounds between runs: the lengths [2, 3] give [0, 2, 5]."""
     return np.append(0, np.cumsum(lengths, dtype=np.int64))
 
 
 def sums_in_runs(values: NDArray[np.generic], bounds: Ints) -> Ints:
+    """Adds up the values between neighbouring bounds."""
     return np.diff(bounds_of(values.astype(np.int64))[bounds])
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Whether a type is any of Arrow's lists."""
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
@@ -101,6 +108,7 @@ def unlisted(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
 
 
 def listed(items: pa.Array | pa.ChunkedArray, bounds: Ints) -> pa.ListArray:
+    """Undoes `unlisted`."""
     return pa.ListArray.from_arrays(bounds.astype(np.int32), flat(items))
 
 

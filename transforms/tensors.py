@@ -30,6 +30,7 @@ class Lists:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """How many items each row has."""
         return np.diff(self.bounds)
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "Lists":

@@ -37,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def execute(arguments: Sequence[str]) -> int:
+    """Runs a command, and returns its exit status. An error is printed, not raised."""
     verbose = "--verbose" in arguments
     try:
         flags, beam_flags = _parse(arguments)

@@ -9,6 +9,7 @@ from pipeline.errors import ConfigError
 
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that `config_from` reads."""
     parser.add_argument("--config", metavar="FILE", help="a YAML config. Flags win over it")
     parser.add_argument(
         "--input", metavar="GLOB", action="append", help="files or a folder. May be repeated"
@@ -27,6 +28,7 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def config_from(flags: argparse.Namespace) -> Config:
+    """Returns the config of `--config`, with the other flags applied over it."""
     overrides: list[tuple[str, Any]] = []
     if flags.input:
         overrides.append(("input.files", flags.input))

@@ -9,6 +9,7 @@ _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 
 
 def tune() -> None:
+    """Sets up the garbage collector, Keras and the allocator for one short job."""
     # The imports make millions of objects that stay, and each collection would walk them again.
     gc.set_threshold(500_000)
     # tf.Transform will ask for tf_keras, so TensorFlow need not import Keras 3 first.

@@ -39,13 +39,16 @@ class Terminal(contextlib.ExitStack):
         return self
 
     def say(self, text: str = "") -> None:
+        """Prints a result."""
         print(printable(text), flush=True)
 
     def note(self, text: str) -> None:
+        """Prints a remark that is no part of the result."""
         print(printable(text), file=self._stderr, flush=True)
 
     @contextlib.contextmanager
     def progress(self) -> Iterator[None]:
+        """Shows the job's progress: as bars on a terminal, and as lines in a log."""
         with self._bars() if self._stderr.isatty() else listening(self._lines()):
             yield
 

@@ -13,6 +13,7 @@ from transforms.tensors import Lists, Values
 def rows_of(
     features: Mapping[str, Values], count: int, most: int | None = None
 ) -> list[dict[str, Any]]:
+    """Returns the first `count` rows as plain values, with `most` items of each list."""
     return [
         {name: plain(_row(one, row), most) for name, one in features.items()}
         for row in range(count)

@@ -56,7 +56,7 @@ def spec_lines(messages: Sequence[Any]) -> Iterator[str]:
 
 
 def _spec(features: Sequence[Any], is_sequence: bool, is_complete: bool) -> str:
-    kinds = sorted({kind for one in features if (kind := one.WhichOneof("kind"))})
+    kinds = sorted({one.WhichOneof("kind") for one in features} - {None})
     dtype, lengths = _DTYPES[(kinds or ["bytes_list"])[0]], {len(_items(one)) for one in features}
     if len(kinds) > 1:
         return f"tf.io.RaggedFeature({dtype}),  # Its type differs between records."
@@ -101,7 +101,8 @@ def _filled(message: Any) -> int:
 
 
 def _items(feature: Any) -> Sequence[Any]:
-    return getattr(feature, kind).value if (kind := feature.WhichOneof("kind")) else []
+    kind = feature.WhichOneof("kind")
+    return getattr(feature, kind).value if kind else []
 
 
 def _value(feature: Any) -> Any:

@@ -39,6 +39,7 @@ class Source:
 
     @property
     def compression(self) -> str | None:
+        """The codec of its content, as Arrow names it."""
         return _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
 
     @property

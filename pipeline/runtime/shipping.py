@@ -33,8 +33,10 @@ def shipped(options: beam_options.PipelineOptions) -> Iterator[None]:
 
 
 def build_wheel(folder: Path) -> Path:
+    """Packs the imported packages into a wheel in a folder, and returns its path."""
     name = f"recordmill-{pipeline.__version__}"
-    with WheelFile(path := folder / f"{name}-py3-none-any.whl", "w") as wheel:
+    path = folder / f"{name}-py3-none-any.whl"
+    with WheelFile(path, "w") as wheel:
         for root in Path(pipeline.__file__).parent, Path(transforms.__file__).parent:
             for file in sorted(root.rglob("*")):
                 if file.is_file() and "__pycache__" not in file.parts:

@@ -9,6 +9,7 @@ ROWS = 1200
 
 
 def customers() -> pd.DataFrame:
+    """Returns the table, in which churn depends on the plan, the age and the calls."""
     random = np.random.default_rng(0)
     plan = random.choice(["basic", "plus", "pro"], ROWS, p=[0.55, 0.3, 0.15])
     cities = ["Oslo", "Lagos", "São Paulo", "Kraków", "Osaka", "Lima"]

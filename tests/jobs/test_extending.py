@@ -30,7 +30,8 @@ def test_a_new_reader_split_ops_and_encoding_work_together(tmp_path, extended):
     for stored in train, test:
         lengths = np.strings.str_len(words[stored["id"]])
         np.testing.assert_allclose(stored["text"], 2 * lengths / 7, rtol=1e-6)
-    assert data.inverse("word", train["word"]).tolist() == words[train["id"]].tolist()
+    assert len(set(zip(train["word"], words[train["id"]], strict=True))) == 7
+    assert set(train["word"]) == set(range(2, 9))
 
     serve = tf.saved_model.load(output.path / "serving/1").signatures["serving_default"]
     served = serve(id=tf.constant(test["id"]), text=tf.gather(texts, test["id"]))

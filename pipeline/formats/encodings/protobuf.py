@@ -12,6 +12,7 @@ from transforms import arrays
 
 
 def varint(value: int) -> bytes:
+    """Encodes one number that is not negative, seven bits to a byte."""
     groups = [value >> shift & 0x7F for shift in range(0, max(value.bit_length(), 1), 7)]
     return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
 

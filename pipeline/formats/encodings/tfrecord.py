@@ -40,7 +40,8 @@ def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
         if not is_header(header):
             fault = "is not a TFRecord file" if offset == 0 else "has a damaged record length"
             raise DataError(f"{path} {fault} at byte {offset:,}.")
-        if (size := int.from_bytes(header[:8], "little")) > max_bytes:
+        size = int.from_bytes(header[:8], "little")
+        if size > max_bytes:
             raise DataError(f"{path} has a record over {max_bytes:,} bytes at byte {offset:,}.")
         record, footer = take(size), take(4)
         if footer != _checksum(record):
@@ -51,6 +52,7 @@ def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
 
 
 def is_header(data: bytes) -> bool:
+    """Whether twelve bytes are a record's length and the checksum of that."""
     return data == _header(int.from_bytes(data[:8], "little"))
 
 

@@ -66,6 +66,7 @@ def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
 
 
 def is_nested(items: pa.Array) -> bool:
+    """Whether items are lists themselves, typed or in brackets."""
     if pa.types.is_string(items.type):
         return bool(pc.any(pc.starts_with(items, "[")).as_py())
     return arrays.is_list(items.type)
@@ -79,7 +80,8 @@ def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
         items, bounds = arrays.unlisted(pc.ascii_split_whitespace(text))
     else:
         items, bounds = arrays.unlisted(pc.split_pattern(text, column.separator))
-    spare = arrays.lengths_of(items := strings.trimmed(items)) == 0
+    items = strings.trimmed(items)
+    spare = arrays.lengths_of(items) == 0
     if column.type != "string":
         spare &= np.isin(np.arange(len(items)) + 1, bounds)
     return items.filter(~spare), arrays.bounds_of(arrays.sums_in_runs(~spare, bounds))

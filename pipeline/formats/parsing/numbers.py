@@ -22,6 +22,7 @@ _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n",
 
 
 def floats(cells: pa.Array, column: Column) -> Parsed:
+    """Parses float32. A number beyond its range is a fault."""
     cells, unreadable = _readable(cells, column)
     wide = _as_float64(cells)
     with np.errstate(over="ignore"):
@@ -33,17 +34,20 @@ def floats(cells: pa.Array, column: Column) -> Parsed:
 
 
 def wide_floats(cells: pa.Array, column: Column) -> Parsed:
+    """Parses float64."""
     cells, unreadable = _readable(cells, column)
     return Parsed(pa.array(_as_float64(cells)), {_NOT_A_NUMBER: unreadable})
 
 
 def ints(cells: pa.Array, column: Column) -> Parsed:
+    """Parses int64 exactly, also past the whole numbers that float64 holds."""
     numbers, unreadable = _readable(cells, column)
     wide = _as_float64(numbers)
     fractional = np.isfinite(wide) & (wide != np.floor(wide))
     exact = (np.abs(wide) < 2**53) & ~fractional
     values = np.where(exact, wide, MISSING_INT).astype(np.int64)
-    if (large := np.abs(wide) >= 2**53).any():
+    large = np.abs(wide) >= 2**53
+    if large.any():
         values[large] = _large_ints(_text(cells.filter(large), column))
     faults = {
         _NOT_A_NUMBER: unreadable,
@@ -54,6 +58,7 @@ def ints(cells: pa.Array, column: Column) -> Parsed:
 
 
 def bools(cells: pa.Array, column: Column) -> Parsed:
+    """Parses the usual spellings of true and false as 1 and 0."""
     if pa.types.is_boolean(cells.type):
         return Parsed(cells.cast(pa.int64()).fill_null(MISSING_INT))
     text = pc.ascii_lower(present(cells, column))

@@ -23,4 +23,5 @@ class Parsed:
 
     @property
     def faulty(self) -> Mask:
+        """Which cells have any fault."""
         return np.logical_or.reduce([np.zeros(len(self.values), bool), *self.faults.values()])

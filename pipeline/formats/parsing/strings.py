@@ -33,6 +33,7 @@ def trimmed(cells: pa.Array) -> pa.StringArray:
 
 
 def without_empty(cells: pa.Array) -> pa.StringArray:
+    """Returns trimmed text, with null for the empty string."""
     text = trimmed(cells)
     return arrays.nullified(text, arrays.lengths_of(text) == 0)
 

@@ -16,6 +16,7 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def timestamps(cells: pa.Array, column: Column) -> Parsed:
+    """Parses dates and times, or counts of seconds or milliseconds since 1970."""
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(cells.type):

@@ -34,7 +34,9 @@ FORMATS: dict[str, type[Reader]] = {
 
 
 def reader_for(options: Input, columns: Sequence[str] | None = None) -> Reader:
-    if (name := options.format or "csv") not in FORMATS:
+    """Returns the reader of `input.format`, for some columns or else for all."""
+    name = options.format or "csv"
+    if name not in FORMATS:
         raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
     return FORMATS[name](options, None if columns is None else tuple(columns))
 

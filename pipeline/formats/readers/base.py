@@ -57,9 +57,11 @@ class Cells:
 
     @property
     def count(self) -> int:
+        """How many records were read, whether they are rows or rejects."""
         return len(self.lines) + len(self.rejects)
 
     def take(self, rows: Ints) -> "Cells":
+        """Returns some of the rows, with all the rejects."""
         records = None if self.records is None else self.records.take(rows)
         return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
 
@@ -112,6 +114,7 @@ class Reader:
         return {}
 
     def undecodable(self, where: str) -> DataError:
+        """Returns the error for bytes that are not in the configured encoding."""
         return DataError(
             f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
             " such as cp1252 or utf-16."
@@ -126,6 +129,7 @@ class Reader:
         raise NotImplementedError
 
     def read(self, block: Block) -> Iterator[Cells]:
+        """Yields the rows of one block, in order."""
         raise NotImplementedError
 
     def cells(self, source: Source, size: int) -> Iterator[Cells]:
@@ -154,6 +158,7 @@ class Reader:
 
 
 def rejects_of(lines: Ints, reason: str | pa.Array, texts: pa.Array, column: str = "") -> pa.Table:
+    """Returns rejects in the schema `REJECTS`, with one reason for all or one for each."""
     reasons = pa.repeat(reason, len(lines)) if isinstance(reason, str) else reason
     columns = pa.repeat(pa.scalar(column or None, pa.string()), len(lines))
     return pa.table([lines, columns, reasons, texts.cast(pa.string())], REJECTS)

@@ -43,6 +43,8 @@ class Header:
 
 @dataclass(frozen=True)
 class Csv(LineReader):
+    """Delimited text, with or without a header, and with any title rows above that."""
+
     suffixes = (".csv", ".tsv")
 
     @property
@@ -55,10 +57,12 @@ class Csv(LineReader):
             head = Csv(options.model_copy(update={"quote": None}))._head(source)[0]
             delimiter = csv_head.delimiter_of("".join(head), options.quote)
             options = options.model_copy(update={"delimiter": delimiter})
-        if not (rows := Csv(options)._rows(source)[2]):
+        rows = Csv(options)._rows(source)[2]
+        if not rows:
             raise DataError(f"{source.path} has no rows.")
         titles = csv_head.count_titles(rows)
-        if (header := options.header) is None:
+        header = options.header
+        if header is None:
             header = csv_head.has_header(rows[titles:], options.names or named)
         names = options.names
         if not header and not names:
@@ -88,7 +92,8 @@ class Csv(LineReader):
         source, header = block.source, block.detail
         stretch, line = _from_line(block, header.data_line, self.syntax)
         records, lines = self.records(source, stretch, line)
-        if len(runaways := delimited.runaway_quotes(stretch)):
+        runaways = delimited.runaway_quotes(stretch)
+        if len(runaways):
             line += int(np.searchsorted(stretch.line_ends, runaways[0], side="right"))
             raise DataError(
                 f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
@@ -98,11 +103,13 @@ class Csv(LineReader):
         filled = ~delimited.blank(records, self.syntax)
         repeats = filled & _repeats(records, header.text)
         rejects = [rejects_of(lines[repeats], "repeats the header", records.filter(repeats))]
-        if (ragged := filled & ~fits).any():
+        ragged = filled & ~fits
+        if ragged.any():
             widths = pa.array(grid.widths()[ragged]).cast(pa.string())
             reasons = pc.binary_join_element_wise("has", widths, f"cells, not {header.width}", " ")
             rejects.append(rejects_of(lines[ragged], reasons, records.filter(ragged)))
-        if not (rows := fits & filled & ~repeats).all():
+        rows = fits & filled & ~repeats
+        if not rows.all():
             table, records, lines = table.filter(rows[fits]), records.filter(rows), lines[rows]
         columns = {name: table.column(position) for name, position in header.positions.items()}
         warnings = header.warnings + tuple(self._totals(source, records, lines))
@@ -124,7 +131,8 @@ class Csv(LineReader):
     def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
         records, lines = self._head(source)
         stretch = Stretch("".join(records).encode(), self.syntax)
-        if (width := delimited.Grid(stretch).widths().max(initial=0)) > MAX_COLUMNS + 1:
+        width = delimited.Grid(stretch).widths().max(initial=0)
+        if width > MAX_COLUMNS + 1:
             raise DataError(f"{source.path} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
         return records, lines, csv_head.rows_of(stretch)
 
@@ -159,7 +167,8 @@ def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
     if line <= block.first_line:
         return stretch, block.first_line
     ends = stretch.record_ends()
-    if not len(ends := ends[block.first_line + ends + 1 >= line]):
+    ends = ends[block.first_line + ends + 1 >= line]
+    if not len(ends):
         return Stretch(b"", syntax), line
     last = int(ends[0])
     return Stretch(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1

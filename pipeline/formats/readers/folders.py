@@ -19,9 +19,12 @@ _FILE_COST = 2**15
 
 @dataclass(frozen=True)
 class FolderReader(Reader):
+    """A format whose sources each stand for many small files."""
+
     label = "label"
 
     def content(self, file: Source) -> dict[str, str]:
+        """Returns the cells of one file's row, apart from the label."""
         raise NotImplementedError
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:

@@ -68,7 +68,8 @@ class JsonLines(LineReader):
         paths: dict[str, list[Path]] = {name: [] for name in columns}
         loose = {folded(name): name for name in columns}
         for path, name in names.items():
-            if (column := name if name in paths else loose.get(folded(name))) is not None:
+            column = name if name in paths else loose.get(folded(name))
+            if column is not None:
                 paths[column].append(path)
         return paths
 

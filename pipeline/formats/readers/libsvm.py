@@ -59,9 +59,11 @@ class LibSvm(LineReader):
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
         records, _ = self._filled(source, *next(self.stream(source, SAMPLE_BYTES), (1, b"")))
         indices = _Pairs.of(pc.extract_regex(records, _LINE).drop_null().field("pairs")).indices
-        if (first := self.options.first_index) is None:
+        first = self.options.first_index
+        if first is None:
             first = 1 if indices.all() else 0
-        if (width := self.options.width) is None:
+        width = self.options.width
+        if width is None:
             width = int(indices.max(initial=0)) + 1 - first
             width *= width <= _MAX_INFERRED_WIDTH and "indices" not in named
         return self.options.model_copy(update={"width": width, "first_index": first})
@@ -109,7 +111,8 @@ class LibSvm(LineReader):
     def _lists(self, pairs: _Pairs, count: int) -> tuple[dict[str, pa.Array], arrays.Mask]:
         """Returns the list columns, and which lines fit into them."""
         bounds, fits = np.searchsorted(pairs.rows, np.arange(count + 1)), np.ones(count, bool)
-        if not (width := self.options.width):
+        width = self.options.width
+        if not width:
             lists = {"indices": pa.array(pairs.indices), "values": pairs.values}
             return {name: arrays.listed(items, bounds) for name, items in lists.items()}, fits
         places = pairs.indices - (self.options.first_index or 0)

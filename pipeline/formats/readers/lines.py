@@ -57,6 +57,7 @@ class LineReader(Reader):
 
     @property
     def syntax(self) -> Syntax:
+        """The characters that shape its records."""
         return Syntax()
 
     def header(self, source: Source) -> Any:
@@ -64,6 +65,7 @@ class LineReader(Reader):
         return None
 
     def seekable(self, source: Source) -> bool:
+        """Whether the source can be cut by byte ranges, and so in parallel."""
         return not source.compression and self.options.encoding == "utf-8"
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
@@ -75,10 +77,13 @@ class LineReader(Reader):
         """Yields whole records in UTF-8, each time with the number of their first line."""
         line, rest = 1, b""
         for data in self._decoded(source, size):
+            rest += data
             # A final carriage return may be the first half of a line break.
-            stretch = Stretch((rest := rest + data).removesuffix(b"\r"), self.syntax)
-            if len(ends := stretch.record_ends()):
-                yield line, rest[: (cut := stretch.line_ends[ends[-1]])]
+            stretch = Stretch(rest.removesuffix(b"\r"), self.syntax)
+            ends = stretch.record_ends()
+            if len(ends):
+                cut = stretch.line_ends[ends[-1]]
+                yield line, rest[:cut]
                 line, rest = line + int(ends[-1]) + 1, rest[cut:]
             elif len(rest) > MAX_RECORD_BYTES:
                 raise _unended(source, line, quoted=bool(len(stretch.line_ends)))
@@ -88,6 +93,7 @@ class LineReader(Reader):
             yield line, rest
 
     def scan(self, source: Source, start: int, stop: int) -> Scan:
+        """Finds where records end among the lines that start in a byte range."""
         with source.open() as file:
             start = self._next_line(file, start) if start else after_byte_order_mark(file)
             stop = max(start, self._next_line(file, stop)) if start < stop else start
@@ -96,7 +102,8 @@ class LineReader(Reader):
 
         def ending(inside: bool) -> Ending:
             quoted = stretch.ends_quoted(inside=inside)
-            if not len(ends := stretch.record_ends(inside=inside)):
+            ends = stretch.record_ends(inside=inside)
+            if not len(ends):
                 return Ending(quoted)
             return Ending(quoted, start + int(stretch.line_ends[ends[-1]]), int(ends[-1]) + 1)
 
@@ -104,6 +111,7 @@ class LineReader(Reader):
         return Scan(start, stop, len(stretch.line_ends), (ending(False), ending(True)))
 
     def join(self, source: Source, scans: Iterable[Scan]) -> Iterator[Block]:
+        """Cuts a source into blocks, given the scans of all its ranges."""
         scans = sorted(scans, key=lambda scan: (scan.start, scan.stop))
         header, offset, line = self.header(source), scans[0].start, 1
         lines_seen, quoted = 0, False
@@ -126,7 +134,8 @@ class LineReader(Reader):
         offsets, lines = np.append(0, stretch.line_ends[ends]), line + np.append(0, ends + 1)
         if offsets[-1] < len(stretch.data):
             offsets = np.append(offsets, len(stretch.data))
-        if (too_long := np.diff(offsets) > MAX_RECORD_BYTES).any():
+        too_long = np.diff(offsets) > MAX_RECORD_BYTES
+        if too_long.any():
             raise _unended(source, int(lines[too_long.argmax()]), quoted=False)
         try:
             stretch.data.decode()
@@ -153,7 +162,8 @@ class LineReader(Reader):
         pattern = re.compile(rb"\n|\r(?=[^\n])" if self.syntax.lone_returns else rb"\n")
         for size in 2**12, 2**20, MAX_RECORD_BYTES + 2:
             file.seek(offset - 1)
-            if found := pattern.search(data := file.read(size)):
+            data = file.read(size)
+            if found := pattern.search(data):
                 return offset - 1 + found.end()
             if len(data) < size:
                 break
@@ -161,6 +171,7 @@ class LineReader(Reader):
 
 
 def after_byte_order_mark(file: BinaryIO) -> int:
+    """Returns the offset at which the text of a newly opened file starts."""
     return 3 if file.read(3) == codecs.BOM_UTF8 else 0
 
 

@@ -36,7 +36,8 @@ class ParallelText(Reader):
         while count := min(side.ready() for side in sides):
             yield Block(source, line, detail=[side.take(count, put) for side in sides])
             line += count
-        if len(set(totals := [line - 1 + side.rest() for side in sides])) > 1:
+        totals = [line - 1 + side.rest() for side in sides]
+        if len(set(totals)) > 1:
             pairs = zip(source.members, totals, strict=True)
             listed = " and ".join(f"{file.path} has {total:,}" for file, total in pairs)
             raise DataError(f"Aligned files must have as many lines, but {listed}.")

@@ -50,6 +50,7 @@ class Parquet(Reader):
 
 
 def flattened(table: pa.Table) -> pa.Table:
+    """Makes a column of each field of a struct, at any depth."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table

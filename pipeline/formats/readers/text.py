@@ -49,7 +49,8 @@ class Text(LineReader):
                 " ends a line of text. Convert its line ends."
             )
         filled = arrays.mask(pc.match_substring_regex(records, r"\S"))
-        if not (wanted := filled & (lines > self.options.skip_rows)).all():
+        wanted = filled & (lines > self.options.skip_rows)
+        if not wanted.all():
             records, lines = records.filter(wanted), lines[wanted]
         if not self.options.delimiter:
             yield Cells(block.source, pa.table({names[0]: records}), lines, records)

@@ -28,7 +28,8 @@ class TfRecord(Reader):
         with source.open() as file:
             for record in tfrecord.read(file, source.path, MAX_RECORD_BYTES):
                 records.append(record)
-                if (held := held + len(record)) >= size:
+                held += len(record)
+                if held >= size:
                     yield _block(source, first, records, put)
                     first, held, records = first + len(records), 0, []
         if records:

@@ -91,7 +91,8 @@ def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
     if len(words) + len(set(years)) == extent(first):
         return True
-    csv.writer(text := io.StringIO()).writerows(rows)
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
     return bool(_sniff("HasHeader", text.getvalue(), quote='"', delim=","))
 
 

@@ -15,11 +15,13 @@ _BLANKS = b" \t"
 
 
 def syntax_of(delimiter: str, quote: str | None) -> Syntax:
+    """Returns the syntax for the config's `delimiter` and `quote`."""
     delimiters = _BLANKS if delimiter == "whitespace" else delimiter.encode()
     return Syntax(delimiters, (quote or "").encode(), lone_returns=True)
 
 
 def separator_pattern(syntax: Syntax) -> str:
+    """Returns a regular expression for one delimiter."""
     return f"[{re.escape(syntax.delimiters.decode())}]"
 
 
@@ -65,7 +67,8 @@ class Grid:
         Empty cells past the width are a trailing separator, and do not count.
         """
         try:
-            if len(table := self._parse(self._stretch.data, width)) == rows:
+            table = self._parse(self._stretch.data, width)
+            if len(table) == rows:
                 return table, np.ones(rows, bool)
         except pa.ArrowInvalid:
             pass

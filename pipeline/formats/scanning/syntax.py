@@ -49,6 +49,7 @@ class Stretch:
 
     @functools.cached_property
     def has_quotes(self) -> bool:
+        """Whether any quote character occurs."""
         return bool(self.syntax.quote) and self.syntax.quote in self.data
 
     @functools.cached_property
@@ -77,6 +78,7 @@ class Stretch:
         return np.flatnonzero(~self.quoted(self.line_ends, inside=inside))
 
     def ends_quoted(self, *, inside: bool = False) -> bool:
+        """Whether a quote is open at the end."""
         return bool(self.quoted(np.array([len(self.data)]), inside=inside)[0])
 
     def is_boundary(self, positions: Ints) -> Mask:
@@ -89,6 +91,7 @@ class Stretch:
         return self._over_spaces(positions, positions - 1, side=0)
 
     def after_spaces(self, positions: Ints) -> Ints:
+        """Moves each position on over the spaces that start at it."""
         return self._over_spaces(positions, positions, side=1)
 
     def _over_spaces(self, positions: Ints, neighbours: Ints, side: int) -> Ints:

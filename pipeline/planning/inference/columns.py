@@ -77,7 +77,8 @@ def _values(name: str, cells: pa.Array, column: Column) -> pa.StringArray:
 def _guess(
     name: str, values: pa.StringArray, column: Column, decimal: str | None, stated: pa.DataType
 ) -> Guess:
-    if stated is not None and (kind := _stated_type(stated)):
+    kind = None if stated is None else _stated_type(stated)
+    if kind:
         guess = Guess(typed(column, kind))
     elif not len(values):
         guess = None

@@ -19,6 +19,7 @@ class Guess:
 
 
 def typed(column: Column, kind: str, **more: object) -> Column:
+    """Returns the column with a type, and with any more keys changed."""
     return column.model_copy(update={"type": kind, **more})
 
 

@@ -38,7 +38,8 @@ def items_and_shape(cells: pa.Array, column: Column) -> tuple[pa.Array, Shape | 
 def _are_lists(cells: pa.Array) -> bool:
     if not pa.types.is_string(cells.type):
         return arrays.is_list(cells.type)
-    if not pc.any(pc.starts_with(text := strings.trimmed(cells), "[")).as_py():
+    text = strings.trimmed(cells)
+    if not pc.any(pc.starts_with(text, "[")).as_py():
         return False
     text = strings.present(text, Column()).drop_null()
     plain = pc.match_substring_regex(text, r"""(?s)^\[\s*([-+\d."'\[]|true|false|null|\]$).*""")

@@ -22,7 +22,8 @@ def guess(values: pa.StringArray, column: Column, decimal: str | None) -> Guess 
         return None
     if _share(values, r"^[-+]?0\d+$") and not _share(values, r"[.,]"):
         return Guess(typed(column, "string"))
-    if not (readings := _best_readings(values, column, decimal)):
+    readings = _best_readings(values, column, decimal)
+    if not readings:
         return _lookalike(values, column)
     best = parsing.parse(values, readings[0])
     if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):

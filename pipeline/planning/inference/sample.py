@@ -23,7 +23,9 @@ def read(reader: Reader, sources: Sequence[Source], named: Sequence[str]) -> pa.
             if len(set(map(folded, names))) == len(names):
                 names = [spellings.setdefault(folded(name), name) for name in names]
             tables.append(cells.table.rename_columns(names))
-            if not (blocks := blocks - bool(cells.count)):
+            if cells.count:
+                blocks -= 1
+            if not blocks:
                 break
         if sum(table.nbytes for table in tables) >= SAMPLE_BYTES / 2:
             break
