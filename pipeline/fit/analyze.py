@@ -58,7 +58,7 @@ class Analyze(beam.PTransform):
             | context.exchange.ForEachPart(merge_buckets, context)
             | context.exchange.ForEachPart(fit, context, state)
             | once.ToList()
-            | beam.Map(advance, context, state)
+            | once.Apply(advance, context, state)
         )
 
 
@@ -70,7 +70,6 @@ def begin(prepared: Prepared, context: Context) -> FitState:
     return advance([], context, FitState(givens, {}))
 
 
-@beam.typehints.no_annotations
 def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitState:
     """Adds some fits, and those of the ops after them that need no summary."""
     fits = {key: one for some in [state.fits, *found] for key, one in some.items()}

@@ -7,6 +7,7 @@ from pipeline.fit.analyze import Analyze, begin
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.fit.user_function import AnalyzeFunction
+from pipeline.runtime import exactly_once as once
 
 
 class Fit(beam.PTransform):
@@ -19,10 +20,10 @@ class Fit(beam.PTransform):
     def expand(self, prepared: beam.PCollection) -> beam.PCollection:
         context = self._context
         if context.plan.config.transform_from:
-            return prepared | beam.Map(reuse, context)
+            return prepared | once.Apply(reuse, context)
         if context.function:
             return prepared | AnalyzeFunction(context, context.function)
-        state = prepared | beam.Map(begin, context)
+        state = prepared | once.Apply(begin, context)
         for phase in range(context.plan.dag.phases):
             state = prepared | f"Phase {phase}" >> Analyze(context, phase, state)
-        return state | beam.Map(trace, context)
+        return state | once.Apply(trace, context)

@@ -33,9 +33,9 @@ class FindBoundaries(beam.PTransform):
 
     def expand(self, ranks: beam.PCollection) -> beam.PCollection:
         bins = ranks | once.Map(binned, self._shift) | "Add bins" >> once.Combine(added)
-        wanted = beam.pvalue.AsSingleton(bins | beam.Map(targets, self._shares))
+        wanted = beam.pvalue.AsSingleton(bins | once.Apply(targets, self._shares))
         near = ranks | once.Map(candidates, self._shift, wanted) | once.Combine(added)
-        return near | beam.Map(boundaries, self._shift, wanted)
+        return near | once.Apply(boundaries, self._shift, wanted)
 
 
 def quotas(rows: int, shares: Sequence[float]) -> arrays.Ints:
@@ -61,7 +61,6 @@ def binned(ranks: pa.Table, shift: int) -> pa.Table:
     return added([ranks.set_column(1, "rank", _bins(ranks, shift))])
 
 
-@beam.typehints.no_annotations
 def targets(bins: pa.Table, shares: Sequence[float]) -> _Targets:
     """Tells from the histogram where each boundary lies."""
     found: _Targets = {}
@@ -82,7 +81,6 @@ def candidates(ranks: pa.Table, shift: int, wanted: _Targets) -> pa.Table:
     return added([ranks.filter(pc.is_in(keys, pa.array(pairs, pa.string())))])
 
 
-@beam.typehints.no_annotations  # Beam would take an int to fit int64.
 def boundaries(near: pa.Table, shift: int, wanted: _Targets) -> Boundaries:
     """Finds each boundary among the ranks of its bin."""
     found = {stratum: [PAST_ALL] * len(places) for stratum, places in wanted.items()}

@@ -28,7 +28,7 @@ class CountOverlap(beam.PTransform):
         context, config = self._context, self._context.plan.config
         equal_rows_share_a_split = config.split.by_value and not config.input.is_split
         if equal_rows_share_a_split or config.dedupe:
-            return self._counts | "None" >> beam.Map(lambda _: {})
+            return self._counts | "None" >> once.Apply(lambda _: {})
         return (
             chunks
             | once.Map(distinct_rows, context, beam.pvalue.AsSingleton(self._counts))

@@ -70,7 +70,7 @@ class CountSplits(beam.PTransform):
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         counts = chunks | once.Map(count_chunk) | once.Combine(SplitCounts.merge)
-        return counts | beam.Map(check, self._plan, beam.pvalue.AsSingleton(self._row_counts))
+        return counts | once.Apply(check, self._plan, beam.pvalue.AsSingleton(self._row_counts))
 
 
 def count_chunk(chunk: Chunk) -> SplitCounts:

@@ -14,6 +14,7 @@ from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.shuffle import KeepOrder, Shuffle
 from pipeline.prepare.split import AssignSplits
 from pipeline.prepare.split_counts import CountSplits, SplitCounts
+from pipeline.runtime import exactly_once as once
 
 
 class Prepare(beam.PTransform):
@@ -42,10 +43,9 @@ class Prepare(beam.PTransform):
         to_write = shuffled if config.output.shuffle else chunks | KeepOrder(context, split_counts)
 
         parts = map(AsSingleton, [to_write, split_counts, overlap, *row_counts])
-        return shuffled | beam.Map(prepared, context.fingerprints.prepare, *parts)
+        return shuffled | once.Apply(prepared, context.fingerprints.prepare, *parts)
 
 
-@beam.typehints.no_annotations
 def prepared(
     shuffled: list[Bucket],
     fingerprint: str,

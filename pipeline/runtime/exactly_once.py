@@ -6,11 +6,11 @@ element. Wherever a PCollection is reduced to one value, the sum is checked.
 
     files | Start() | FlatMap(blocks) | Spread() | Map(count) | Combine(sum)
 
-`Start` takes a PCollection of one plain value, and `Combine` and `ToList` give one. Between them
-only the steps of this module may be used. A step's function sees plain values.
+`Start` takes a PCollection of one plain value, and `Combine` and `ToList` give one. `Apply` makes
+one such PCollection of another. A step's function sees plain values.
 """
 
-import collections
+import functools
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -30,23 +30,29 @@ Step = Callable[..., Iterable[Any]]
 
 def Start() -> beam.PTransform:
     """Gives the only value of a PCollection the whole checksum."""
-    return "Start" >> beam.Map(lambda value: (_WHOLE, (value,)))
+    return "Start" >> _par_do(lambda value: [(_WHOLE, (value,))])
+
+
+def Apply(function: Callable[..., Any], *args: Any) -> beam.PTransform:
+    """As `beam.Map`, on one plain value. Beam fails if a side input has lost or repeated that."""
+    return function.__name__ >> _par_do(lambda *given: [function(*given)], *args)
 
 
 def FlatMap(function: Step, *args: Any) -> beam.PTransform:
     """As `beam.FlatMap`."""
-    return function.__name__ >> beam.FlatMap(_flat_map, function, *args)
+    return function.__name__ >> _par_do(functools.partial(_flat_map, function), *args)
 
 
 def Map(function: Callable[..., Any], *args: Any) -> beam.PTransform:
     """As `beam.Map`."""
-    return function.__name__ >> beam.FlatMap(_flat_map, lambda *given: [function(*given)], *args)
+    step = functools.partial(_flat_map, lambda *given: [function(*given)])
+    return function.__name__ >> _par_do(step, *args)
 
 
 def OfType(kind: type) -> beam.PTransform:
     """Keeps the values of one class, of a step that yields several."""
-    keep = beam.FlatMap(_flat_map, lambda value: [value] if isinstance(value, kind) else [])
-    return f"Take {kind.__name__}" >> keep
+    step = functools.partial(_flat_map, lambda value: [value] if isinstance(value, kind) else [])
+    return f"Take {kind.__name__}" >> _par_do(step)
 
 
 def Spread() -> beam.PTransform:
@@ -78,7 +84,7 @@ class Flatten(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, parts: Sequence[beam.PCollection]) -> beam.PCollection:
         factor = pow(len(parts), -1, _PRIME)
-        scale = beam.MapTuple(lambda checksum, held: (checksum * factor % _PRIME, held))
+        scale = _par_do(lambda element: [(element[0] * factor % _PRIME, element[1])])
         return parts | beam.Flatten() | "Scale" >> scale
 
 
@@ -90,10 +96,34 @@ def lost(what: str) -> DataError:
     )
 
 
+class _Call(beam.DoFn):
+    def __init__(self, function: Step) -> None:
+        self._function = function
+
+    def __dir__(self) -> list[str]:
+        """Beam reads the signature of each listed method, eight times over, in search of state.
+
+        For the methods that every DoFn inherits, that took a third of a small job's time.
+        """
+        return ["process"]
+
+    @beam.typehints.no_annotations
+    def process(self, element: Any, *args: Any) -> Iterable[Any]:
+        return self._function(element, *args)
+
+
+def _par_do(function: Step, *args: Any) -> beam.PTransform:
+    return beam.ParDo(_Call(function), *args)
+
+
+def _key_by(function: Callable[[_Element], tuple[int, _Element]]) -> beam.PTransform:
+    return "Key" >> _par_do(lambda element: [function(element)]).with_output_types(tuple[int, Any])
+
+
 class _Spread(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        keyed = beam.Map(lambda element: (element[0], element)).with_output_types(tuple[int, Any])
-        return elements | "Key" >> keyed | beam.GroupByKey() | beam.FlatMap(lambda group: group[1])
+        groups = elements | _key_by(lambda element: (element[0], element)) | beam.GroupByKey()
+        return groups | "Ungroup" >> _par_do(lambda group: group[1])
 
 
 class _ForEachKey(beam.PTransform):
@@ -102,8 +132,8 @@ class _ForEachKey(beam.PTransform):
         self._function, self._args = function, args
 
     def expand(self, pairs: beam.PCollection) -> beam.PCollection:
-        groups = pairs | beam.Map(_keyed) | beam.GroupByKey()
-        return groups | beam.FlatMap(_for_group, self._function, *self._args)
+        step = _par_do(functools.partial(_for_group, self._function), *self._args)
+        return pairs | _key_by(_keyed) | beam.GroupByKey() | "Call" >> step
 
 
 class _Combine(beam.PTransform):
@@ -112,22 +142,24 @@ class _Combine(beam.PTransform):
         self._merge = merge
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        merged = elements | beam.CombineGlobally(_merged, self._merge)
-        return merged | "Check" >> beam.Map(lambda element: _checked([element])[0])
+        keyed = elements | _key_by(lambda element: (0, element))
+        merged = beam.pvalue.AsIter(keyed | beam.CombinePerKey(_merged, self._merge))
+        check = _par_do(lambda _, pairs: _checked([element for _, element in pairs]), merged)
+        return elements.pipeline | beam.Impulse() | "Check" >> check
 
 
 class _ToList(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | beam.combiners.ToList() | "Check" >> beam.Map(_checked)
+        check = _par_do(lambda _, found: [_checked(list(found))], beam.pvalue.AsIter(elements))
+        return elements.pipeline | beam.Impulse() | "Check" >> check
 
 
-@beam.typehints.no_annotations
-def _flat_map(element: _Element, function: Step, *args: Any) -> Iterator[_Element]:
+def _flat_map(function: Step, element: _Element, *args: Any) -> Iterator[_Element]:
     checksum, held = element
     return _divided(lambda: checksum, function(*held, *args) if held else ())
 
 
-def _keyed(element: _Element) -> tuple[int, Any]:
+def _keyed(element: _Element) -> tuple[int, _Element]:
     checksum, held = element
     if not held:
         return _NO_KEY, element
@@ -135,9 +167,8 @@ def _keyed(element: _Element) -> tuple[int, Any]:
     return key, (checksum, (value,))
 
 
-@beam.typehints.no_annotations
 def _for_group(
-    group: tuple[int, Iterable[_Element]], function: Step, *args: Any
+    function: Step, group: tuple[int, Iterable[_Element]], *args: Any
 ) -> Iterator[_Element]:
     key, elements = group
     total = 0
@@ -148,7 +179,7 @@ def _for_group(
             total += checksum
             yield from held
 
-    outputs = collections.deque(values()) if key == _NO_KEY else function(values(), *args)
+    outputs = list(values()) if key == _NO_KEY else function(values(), *args)
     return _divided(lambda: total, outputs)
 
 
@@ -172,7 +203,6 @@ def _merged(elements: Iterable[_Element], merge: Callable[[list[Any]], Any]) -> 
     return total, (merge([value for _, held in elements for value in held]),)
 
 
-@beam.typehints.no_annotations
 def _checked(elements: Sequence[_Element]) -> list[Any]:
     if sum(checksum for checksum, _ in elements) % _PRIME != _WHOLE:
         raise lost("some of the job's data")

@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import apache_beam as beam
-
 from pipeline.config import rendering
 from pipeline.context import Context
 from pipeline.errors import DataError
@@ -33,7 +31,6 @@ from pipeline.write.shards import Shard
 from pipeline.write.written import Written
 
 
-@beam.typehints.no_annotations
 def commit(
     shards: Sequence[Shard],
     context: Context,

@@ -4,6 +4,7 @@ import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
 from pipeline.context import Context
+from pipeline.runtime import exactly_once as once
 from pipeline.write.commit import commit
 from pipeline.write.profile import profile
 from pipeline.write.serving import stage_serving
@@ -20,8 +21,8 @@ class Write(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
         context, (prepared, fitted) = self._context, results
-        serving = fitted | beam.Map(stage_serving, context)
-        samples = fitted | beam.Map(profile, context, AsSingleton(prepared))
+        serving = fitted | once.Apply(stage_serving, context)
+        samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
         shards = prepared | WriteShards(context, fitted)
         others = map(AsSingleton, (prepared, fitted, serving, samples))
-        return shards | beam.Map(commit, context, *others)
+        return shards | once.Apply(commit, context, *others)

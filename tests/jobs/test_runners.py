@@ -74,7 +74,7 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
     template = storage.read(f"{gcs.root}/template")
     assert json.loads(template)["type"] == "JOB_TYPE_BATCH"
     assert graph.size + len(template) < DATAFLOW_LIMIT_BYTES
-    assert b"Map(commit)" in storage.read(graph.path) and b"Spread blocks" in storage.read(
+    assert b"Write/commit" in storage.read(graph.path) and b"Spread blocks" in storage.read(
         graph.path
     )
     assert not storage.tree(f"{gcs.root}/out")

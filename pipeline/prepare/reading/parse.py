@@ -33,7 +33,7 @@ class Parse(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         chunks, counts = chunks_and_counts(cells | once.FlatMap(parse, self._context))
-        return chunks, counts | beam.Map(rejects.check, self._context)
+        return chunks, counts | once.Apply(rejects.check, self._context)
 
 
 def parse(cells: Cells, context: Context) -> Iterator[Chunk | RowCounts]:

@@ -28,7 +28,7 @@ class Read(beam.PTransform):
         reader = readers.reader_for(context.plan.config.input, list(context.plan.columns))
         # The list is in a closure, which Beam compresses. `Create` would store it three times over.
         listing = (
-            begin | beam.Impulse() | "List files" >> beam.Map(lambda _: sources) | once.Start()
+            begin | beam.Impulse() | "List files" >> once.Apply(lambda _: sources) | once.Start()
         )
         if limit := context.plan.config.input.limit:
             return listing | once.FlatMap(first_cells, reader, limit, context.sizes.block_bytes)
