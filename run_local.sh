@@ -50,7 +50,7 @@ case "${1:-}" in
   test)
     install "[dev]"
     cd "$root"
-    exec "$venv/bin/python" -m pytest --numprocesses=2 --dist=loadfile "${@:2}"
+    exec "$venv/bin/python" -m pytest --numprocesses=2 --dist=loadscope "${@:2}"
     ;;
   *)
     install ""

@@ -1,5 +1,7 @@
 """The text job on plain tf.Transform and tfx-bsl, with the settings of peer_tft.py.
 
+Importing that also turns off the flush timer, with which Beam's local runner loses rows.
+
 Beam cannot read two files in step, so it is given the pairs in one file. It does not shuffle.
 
 Usage: peer_tft_pairs.py PAIRS.tsv OUTPUT_DIR

@@ -3,6 +3,7 @@
 import os
 import pickle
 import secrets
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ from pipeline.output.staging import Staging
 from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.runtime import exactly_once as once
-from pipeline.runtime import runners
+from pipeline.runtime import flush_timer, runners
 from pipeline.runtime.exchange import Exchange, Sizes
 from pipeline.runtime.scratch import Blob
 
@@ -53,9 +54,12 @@ def build(
         ConfigError: The config or the flags are wrong.
         DataError: The data or the run failed.
     """
-    settings, runner = loading.load(config), runners.Runner.from_flags(beam_args)
+    runner = runners.Runner.from_flags(beam_args)  # A config on S3 needs these flags.
+    settings = loading.load(config)
     job = launch.Launch.of(settings, os.fspath(output), runner, overwrite=overwrite)
-    job.run()
+    manifest = job.run()
+    if not job.is_same_code(manifest):
+        warnings.warn(job.verdict_on(manifest, os.fspath(output)), stacklevel=2)
     return Dataset(job.context.staging.output)
 
 
@@ -86,6 +90,7 @@ class Preprocess(beam.PTransform):
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         runner = runners.Runner.of(rows.pipeline)
+        flush_timer.turn_off()
         runner.check([self._output])
         staging = Staging(self._output, workspace.new_run(held=False), self._overwrite)
         workspace.recover(self._output)

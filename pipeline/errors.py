@@ -1,5 +1,7 @@
 """Errors whose message is all that a user needs to see."""
 
+INTERRUPTED = "Interrupted. Nothing half-written was published."
+
 
 class Error(Exception):
     """A failure that says where it is, what it is, and what to change."""

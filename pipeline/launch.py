@@ -16,7 +16,7 @@ from pipeline.fit.result import release_graph
 from pipeline.fit.user_function import function_of
 from pipeline.formats import readers, sources
 from pipeline.job import BuildDataset
-from pipeline.output import swap, workspace
+from pipeline.output import freshness, swap, workspace
 from pipeline.output.manifest import Manifest
 from pipeline.output.staging import Staging
 from pipeline.planning import fingerprints, inference
@@ -48,10 +48,11 @@ class Launch:
         cls, config: Config, output: str, runner: Runner, *, overwrite: bool, sizes: Sizes = Sizes()
     ) -> "Launch":
         """Infers what the config leaves out, and checks all that can be checked before the job."""
-        output, patterns = paths.folder_at(output), [one for *_, one in config.input.patterns]
-        runner.check([output, config.transform_from or "", *patterns])
+        output = paths.folder_at(output)
+        check_paths(config, output, runner)
         with plain_errors():
-            resolved = inference.resolve(config, sources.find(config.input, output))
+            workspace.recover(output)
+            resolved = inference.resolve(config, sources.find(config.input, output), output)
             plan, found = Plan.of(resolved.config), resolved.sources
             _check_files_of_ops(plan, runner)
             function = function_of(plan)
@@ -68,8 +69,7 @@ class Launch:
                 runner.workers,
                 tuple(resolved.warnings),
             )
-            workspace.recover(output)
-            finished = _up_to_date(context)
+            finished = freshness.up_to_date(staging)
             if not finished:
                 swap.check_replaceable(staging)
         return cls(runner, context, resolved, finished)
@@ -77,29 +77,57 @@ class Launch:
     @property
     def job(self) -> beam.PTransform:
         """The whole job, from the list of files to the manifest."""
-        read = Read(self.context, self.resolved.sources)
+        read = Read(self.context, self.resolved.sources, relist=self.runner.makes_classic_template)
         return "Recordmill" >> (read | BuildDataset(self.context))
 
     def run(self) -> Manifest:
-        """Runs the job to its end."""
+        """Runs the job to its end. The manifest is an equal run's if that finished first."""
         if self.finished:
             return self.finished
         staging = self.context.staging
-        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder):
+        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder) as claim:
             try:
                 with self.runner.started(self.job) as result:
-                    state = result.wait_until_finish()
+                    state = self.runner.wait(result, on_left_running=claim.leave)
             finally:
                 release_graph()
             manifest = swap.current(staging.output)
-            if not manifest:
-                raise errors.DataError(f"The job ended as {state} without writing its output.")
+        if not manifest or not (self.wrote(manifest) or staging.would_keep(manifest)):
+            raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
 
     def submit(self) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
-        with plain_errors(), self.runner.started(self.job) as result:
+        # A Flex Template's launcher must hand over a job, even if there is nothing to do.
+        is_idle = self.finished and not self.runner.makes_classic_template
+        job = "Up to date" >> beam.Create([None]) if is_idle else self.job
+        with plain_errors(), self.runner.started(job) as result:
             return result.job_id() if result.has_job else None
+
+    def wrote(self, manifest: Manifest) -> bool:
+        """Whether a manifest is this job's own."""
+        return manifest.run.startswith(self.context.staging.run)
+
+    def is_same_code(self, manifest: Manifest) -> bool:
+        """Whether this version of Recordmill built an output."""
+        return (
+            manifest.stages is not None and manifest.stages.code == self.context.fingerprints.code
+        )
+
+    def verdict_on(self, kept: Manifest, name: str) -> str:
+        """Says why an output of the same config and input was left as it is."""
+        if self.is_same_code(kept):
+            return f"{name} is up to date."
+        return (
+            f"{name} has the same config and input, but another version of Recordmill built it."
+            " It was kept. `--overwrite` builds it with this version."
+        )
+
+
+def check_paths(config: Config, output: str, runner: Runner) -> None:
+    """Refuses flags, and paths, with which the runner could not do the job."""
+    patterns = [pattern for *_, pattern in config.input.patterns]
+    runner.check([paths.absolute(output), config.transform_from or "", *patterns])
 
 
 @contextlib.contextmanager
@@ -123,7 +151,8 @@ def _plain(error: Exception) -> errors.Error | None:
     """Runners hand a worker's exception back as text, with the step's name added."""
     text = f"{type(error).__name__}: {error}"
     pattern = (
-        r"\b(DataError|ConfigError|OSError|PermissionError|BeamIOError): (.*?) \[while running"
+        r"\b(DataError|ConfigError|OSError|PermissionError|FileNotFoundError|BeamIOError)"
+        r": (.*?) \[while running"
     )
     if found := re.findall(pattern, text, re.DOTALL):
         kind, message = found[-1]
@@ -149,18 +178,3 @@ def _input_bytes(resolved: inference.Resolved) -> int:
         source.size * (_EXPANSION if source.compression or reader.is_compressed else 1)
         for source in resolved.sources
     )
-
-
-def _up_to_date(context: Context) -> Manifest | None:
-    staging = context.staging
-    manifest = swap.current(staging.output)
-    if staging.overwrite or not manifest or manifest.fingerprint != staging.fingerprint:
-        return None
-    sizes = {name: file.size for name, file in storage.tree(staging.output).items()}
-    for path, entry in manifest.all_files.items():
-        if sizes.get(path) != entry.bytes:
-            raise errors.DataError(
-                f"{storage.join(staging.output, path)} is missing or changed. Give `--overwrite` to"
-                " build the output again."
-            )
-    return manifest

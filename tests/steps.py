@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from pipeline.fit import analyze
 from pipeline.fit.reuse import reuse
@@ -29,10 +30,8 @@ from tests.harness import Output, configured
 from transforms import graph, tensors
 from transforms.stored import described
 
-
-@functools.cache
-def _runner():
-    return Runner.from_flags([])
+# It is made without flags, so that it leaves the storage's options as a test has set them.
+RUNNER = Runner(PipelineOptions([]), "DirectRunner")
 
 
 def flat_map(function, values, *args):
@@ -56,7 +55,7 @@ class Steps:
     def __init__(self, folder, files=None, *, sizes=exchange.Sizes(), **config):
         self.path = Path(tempfile.mkdtemp(prefix="output", dir=folder))
         settings = configured(folder, files, config)
-        launch = Launch.of(settings, str(self.path), _runner(), overwrite=False, sizes=sizes)
+        launch = Launch.of(settings, str(self.path), RUNNER, overwrite=False, sizes=sizes)
         self.context, self.plan = launch.context, launch.context.plan
         self.prepared = self._prepare(self._cells(launch.resolved.sources))
 
@@ -126,8 +125,7 @@ class Steps:
         scans = [read.scan(task, reader) for task in read.ranges(sources, reader, size)]
         blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
         cells = flat_map(read.read, blocks, reader, 0)
-        spellings = self.plan.spellings.items()
-        if columns := {name: one for name, one in spellings if one.column_type.is_file}:
+        if columns := file_columns.file_columns(self.plan):
             return flat_map(file_columns.load, flat_map(file_columns.pieces, cells), columns, size)
         return cells
 

@@ -5,6 +5,9 @@ import uuid
 from dataclasses import dataclass
 
 import pytest
+from urllib3.connectionpool import HTTPConnectionPool
+
+from pipeline.runtime.runners import Runner
 
 
 @dataclass
@@ -13,14 +16,20 @@ class Store:
     flags: list
 
 
+@dataclass
+class Traffic:
+    requests: int = 0
+    downloaded: int = 0
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
-@pytest.fixture(scope="module")
-def gcs():
+@pytest.fixture(scope="session")
+def gcs_server():
     from gcp_storage_emulator.server import create_server
 
     port = free_port()
@@ -28,16 +37,20 @@ def gcs():
     server.start()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
+        patch.setenv("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
+        # Beam would look for credentials five times, and sleep in between.
+        patch.setattr("apache_beam.internal.gcp.auth._Credentials._credentials_init", True)
         yield Store("gs://bucket", ["--no_auth"])
     server.stop()
 
 
-@pytest.fixture(scope="module")
-def s3():
+@pytest.fixture(scope="session")
+def s3_server():
     import boto3
     from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    port = free_port()
+    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
     server.start()
     url = f"http://127.0.0.1:{port}"
     keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
@@ -49,11 +62,47 @@ def s3():
     server.stop()
 
 
+def prefix_on(server):
+    """Returns a new prefix, which `pipeline.runtime.storage` is set up to reach."""
+    Runner.from_flags(server.flags)
+    return Store(f"{server.root}/{uuid.uuid4().hex}", server.flags)
+
+
+@pytest.fixture
+def gcs(gcs_server):
+    return prefix_on(gcs_server)
+
+
+@pytest.fixture
+def s3(s3_server):
+    return prefix_on(s3_server)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    return Store(str(tmp_path / "store"), [])
+
+
 @pytest.fixture(params=["gcs", "s3"])
 def store(request):
-    """A new prefix on each store, which `pipeline.storage` is set up to reach."""
-    from pipeline.runtime.runners import Runner
+    return request.getfixturevalue(request.param)
 
-    found = request.getfixturevalue(request.param)
-    Runner.from_flags(found.flags)
-    return Store(f"{found.root}/{uuid.uuid4().hex}", found.flags)
+
+@pytest.fixture(params=["disk", "gcs", "s3"])
+def any_store(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def traffic(monkeypatch):
+    """Counts the HTTP requests of both stores' clients, and the bytes that they download."""
+    counts, urlopen = Traffic(), HTTPConnectionPool.urlopen
+
+    def counted(pool, method, *args, **options):
+        response = urlopen(pool, method, *args, **options)
+        counts.requests += 1
+        counts.downloaded += int(response.headers.get("Content-Length", 0)) * (method == "GET")
+        return response
+
+    monkeypatch.setattr(HTTPConnectionPool, "urlopen", counted)
+    return counts

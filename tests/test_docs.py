@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from pipeline import cli
+from pipeline.cli import commands
 from pipeline.config import input, model
 from pipeline.dataset import Dataset
 from pipeline.formats import readers
@@ -44,7 +44,7 @@ def test_the_flags_of_commands_that_need_a_cluster_exist():
     calls = [shlex.split(line)[1:] for line in code.splitlines() if line.startswith("recordmill")]
     assert len(calls) == 2
     for call in calls:
-        flags, others = cli._parse([word for word in call if word != "..."])
+        flags, others = commands._parse([word for word in call if word != "..."])
         runners._check_flags(others, flags.own)
 
 

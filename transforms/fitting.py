@@ -72,6 +72,11 @@ class FittedValues:
         return FittedValues(self.name, own, self.assets)
 
     @property
+    def pad_id(self) -> int:
+        """The id with which its lists of tokens are padded."""
+        return self.values.get("pad_id", 0)
+
+    @property
     def asset_path(self) -> str:
         """Where the file is that the op has named as its `asset`."""
         return f"{self.assets}/{self['asset']}"

@@ -10,15 +10,10 @@ from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.saved.loading import SavedGraph
-from transforms.stored import StoredFeatures, decoded
+from transforms.stored import StoredFeatures, decoded, pad_ids
 from transforms.tensors import in_shape
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
-
-
-def padded(features: dict[str, Tensor]) -> dict[str, Tensor]:
-    """A signature can return only dense tensors, so lists are padded with 0 or ""."""
-    return {name: _dense(values) for name, values in features.items()}
 
 
 def save(
@@ -26,7 +21,7 @@ def save(
     columns: Mapping[str, RawColumn],
     features: StoredFeatures,
     path: str,
-    head: Head = padded,
+    head: Head | None = None,
     tracked: Sequence[Any] = (),
 ) -> None:
     """Writes a SavedModel that takes the columns that `features` need, and no others.
@@ -36,15 +31,18 @@ def save(
 
     Args:
         features: The manifest's entries of those to compute.
-        head: Makes the answer of the features.
+        head: Makes the answer of the features. By default they are the answer, with lists padded.
         tracked: The variables and tables that `head` uses.
     """
     needed = sorted(frozenset().union(*(graph.sources[name] for name in features)))
-    specs = {name: graph.inputs[name] for name in needed}
+    specs, padding = {name: graph.inputs[name] for name in needed}, pad_ids(features)
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
         outputs = graph(raw)
-        return head(decoded({name: outputs[name] for name in features}, features))
+        found = decoded({name: outputs[name] for name in features}, features)
+        if head:
+            return head(found)
+        return {name: _dense(values, padding.get(name)) for name, values in found.items()}
 
     def from_tensors(*given: Tensor) -> dict[str, Tensor]:
         pairs = zip(needed, given, strict=True)
@@ -101,10 +99,11 @@ def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
         file.write(model.SerializeToString())
 
 
-def _dense(values: Tensor) -> Tensor:
+def _dense(values: Tensor, padding: int | None) -> Tensor:
+    """A signature can return only dense tensors."""
     if isinstance(values, tf.SparseTensor):
         return tf.sparse.to_dense(values)
-    return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
+    return values.to_tensor(padding) if isinstance(values, tf.RaggedTensor) else values
 
 
 def _unpadded(values: Tensor, column: RawColumn) -> Tensor:

@@ -99,6 +99,11 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
 StoredFeatures = Mapping[str, StoredFeature]
 
 
+def pad_ids(features: StoredFeatures) -> dict[str, int]:
+    """Returns the padding of those features that have another than 0 or the empty string."""
+    return {name: one.fitted["pad_id"] for name, one in features.items() if "pad_id" in one.fitted}
+
+
 def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[str, StoredFeature]:
     """Returns the entries of a fitted feature, and of those that are stored beside it."""
     values = {key: one for node in feature.nodes for key, one in fitted[node.id].values.items()}

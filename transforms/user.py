@@ -40,6 +40,16 @@ class UserFunction:
             _check_storable(name, values)
         return outputs
 
+    def neighbours(self) -> list[str]:
+        """Returns the files of the modules in its own folder that have been imported."""
+        folder = os.path.dirname(self.path)
+        found: set[str] = set()
+        for name in list(sys.modules):
+            stem = os.path.join(folder, *name.split("."))
+            found.update(filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]))
+        own_packages = tuple(os.path.join(folder, name, "") for name in ("pipeline", "transforms"))
+        return sorted(path for path in found - {self.path} if not path.startswith(own_packages))
+
 
 @functools.cache
 def _module(path: str, source: bytes) -> types.ModuleType:

@@ -18,7 +18,7 @@ if [[ ! -f $jar ]]; then
 fi
 
 work=$(mktemp -d)
-trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
+trap '[[ -z ${pool:-} ]] || kill -- "-$pool" 2>/dev/null; rm -rf "$work"' EXIT
 "$python" -m venv --without-pip "$work/workers"
 purelib='import sysconfig; print(sysconfig.get_path("purelib"))'
 site=$("$work/workers/bin/python" -c "$purelib")
@@ -29,7 +29,10 @@ print(shipping.build_wheel(pathlib.Path(sys.argv[1])))' "$work")
 
 mkfifo "$work/address"
 cp "$root/deploy/flink/worker_pool.py" "$work"
+set -m # The pool gets a process group of its own, so that its workers end with it.
 (cd "$work" && PATH=$work/workers/bin:$PATH exec python worker_pool.py address 2>workers.log) &
+pool=$!
+set +m
 read -r address <"$work/address"
 
 parallelism=${PARALLELISM:-2}

@@ -1,90 +1,42 @@
 """The command line: flags in, exit status out. Heavy imports wait until a command runs."""
 
-import argparse
-import logging
+import atexit
 import os
 import signal
 import sys
-import traceback
-import warnings
 from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
-from pipeline.cli import export, infer, process, run, show, terminal, verify
-from pipeline.errors import ConfigError, Error
-from transforms.options import suggest
+from pipeline.errors import INTERRUPTED
 
-COMMANDS = {"run": run, "infer": infer, "show": show, "verify": verify, "export": export}
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ConfigError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+_SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and ends the process, without the second that TensorFlow takes to unload."""
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, _interrupt)
+    for number in _SIGNALS:
+        signal.signal(number, _quit)
+    from pipeline.cli import commands, process
+
     process.tune()
-    status = execute(sys.argv[1:] if arguments is None else arguments)
+    for number in _SIGNALS:
+        signal.signal(number, _interrupt)
+    status = commands.execute(sys.argv[1:] if arguments is None else arguments)
     try:
         sys.stdout.flush()
         sys.stderr.flush()
+        atexit._run_exitfuncs()  # This is how Beam stops a job server that it has started.
     finally:
         os._exit(status)
 
 
-def execute(arguments: Sequence[str]) -> int:
-    """Runs a command, and returns its exit status. An error is printed, not raised."""
-    verbose = "--verbose" in arguments
-    try:
-        flags, beam_flags = _parse(arguments)
-        _set_logging(verbose=verbose)
-        with terminal.Terminal(quiet=not verbose) as screen:
-            COMMANDS[flags.command].execute(flags, beam_flags, screen)
-    except BrokenPipeError:
-        return 0
-    except (Exception, KeyboardInterrupt) as error:
-        if verbose:
-            traceback.print_exc()
-        print(terminal.printable(_message(error)), file=sys.stderr)
-        return error.exit_status if isinstance(error, Error) else 1
-    return 0
-
-
-def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
-    parser = _Parser(prog="recordmill", description="Raw CSV or text in, a safe training set out.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, module in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_flags(command)
-        command.add_argument("--verbose", action="store_true", help="show logs and tracebacks")
-    if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
-        raise ConfigError(f"Unknown command {arguments[0]!r}. {suggest(arguments[0], COMMANDS)}")
-    flags, others = parser.parse_known_args(arguments)
-    flags.own = list(commands.choices[flags.command]._option_string_actions)
-    return flags, others
-
-
-def _set_logging(*, verbose: bool) -> None:
-    logging.basicConfig(level=logging.INFO if verbose else logging.CRITICAL)
-    if not verbose:
-        warnings.simplefilter("ignore")
+def _quit(number: int, _: FrameType | None) -> None:
+    """There is nothing to clean up yet, and an import would show the exception as a traceback."""
+    print(INTERRUPTED, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
     signal.signal(number, signal.SIG_DFL)  # A second one need not wait for the cleaning.
     raise KeyboardInterrupt
-
-
-def _message(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return "Interrupted. Nothing half-written was published."
-    if isinstance(error, Error):
-        return f"Error: {error}"
-    last = (str(error).strip().splitlines() or [""])[-1]
-    return f"Error: {type(error).__name__}: {last[:500]}\nGive `--verbose` for the traceback."

@@ -7,6 +7,8 @@ from pipeline.config import loading
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
     """Adds the flags that `config_from` reads."""
@@ -27,8 +29,25 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def config_from(flags: argparse.Namespace) -> Config:
+def add_switch(parser: argparse.ArgumentParser, name: str, description: str) -> None:
+    """Adds a flag that may be bare, or have a value, as a template's parameters must."""
+
+    def truth(text: str) -> bool:
+        if text.lower() not in _TRUTHS:
+            raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+        return _TRUTHS[text.lower()]
+
+    parser.add_argument(
+        name, nargs="?", const=True, default=False, type=truth, metavar="BOOL", help=description
+    )
+
+
+def config_from(flags: argparse.Namespace, beam_flags: list[str]) -> Config:
     """Returns the config of `--config`, with the other flags applied over it."""
+    if "://" in (flags.config or ""):
+        from pipeline.runtime.runners import Runner
+
+        Runner.from_flags(beam_flags, flags.own)  # They hold the store's endpoint and credentials.
     overrides: list[tuple[str, Any]] = []
     if flags.input:
         overrides.append(("input.files", flags.input))

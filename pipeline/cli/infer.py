@@ -12,7 +12,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
-    config = config_from(flags)
+    config = config_from(flags, beam_flags)
 
     from pipeline import launch
     from pipeline.formats import sources

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline.cli.flags import add_config_flags, config_from
+from pipeline.cli.flags import add_config_flags, add_switch, config_from
 from pipeline.cli.summary import summary
 from pipeline.cli.terminal import Terminal
+from pipeline.config.model import Config
 
 if TYPE_CHECKING:
     from pipeline.planning.inference import Resolved
+    from pipeline.runtime.runners import Runner
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "config.yaml"
 _MAX_CHOICES = 40
@@ -20,25 +22,29 @@ _MAX_CHOICES = 40
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_config_flags(parser)
     parser.add_argument("--output", metavar="DIR", default="output", help="default: output")
-    parser.add_argument("--overwrite", action="store_true", help="replace an earlier output")
+    add_switch(parser, "--overwrite", "replace an earlier output")
+    add_switch(parser, "--dry_run", "try the config on the first rows, and write nothing")
     parser.epilog = "All of Beam's flags apply too, such as --runner and --temp_location."
 
 
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
-    if not flags.config and not config_from(flags).input.files:
+    if not flags.config and not config_from(flags, beam_flags).input.files:
         flags.config = str(SAMPLE)
         terminal.say("No input was given, so this runs the packaged sample: a generated table.")
-    config = config_from(flags)
+    config = config_from(flags, beam_flags)
 
     from pipeline import launch
     from pipeline.runtime import runners
 
     runner = runners.Runner.from_flags(beam_flags, flags.own)
+    if flags.dry_run:
+        _dry_run(config, flags.output, runner, terminal)
+        return
     job = launch.Launch.of(config, flags.output, runner, overwrite=flags.overwrite)
     output = job.context.staging.output
     shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
-    if job.finished:
-        terminal.say(f"{shown} is up to date.")
+    if job.finished and not runner.makes_template:
+        terminal.say(job.verdict_on(job.finished, shown))
         return
     for line in _choices(job.resolved):
         terminal.say(line)
@@ -49,7 +55,24 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         return
     with terminal.progress():
         manifest = job.run()
-    terminal.say(summary(manifest, shown))
+    terminal.say(
+        summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(manifest, shown)
+    )
+
+
+def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) -> None:
+    from pipeline.cli.tables import as_table
+    from pipeline.dry_run import try_config
+
+    trial = try_config(config, output, runner)
+    lines = [*_choices(trial.resolved), "The first rows, as they are read:", *as_table(trial.raw)]
+    lines += ["The same rows, as they would be stored:", *as_table(trial.stored)]
+    lines += [f"Warning: {warning}" for warning in trial.warnings[:_MAX_CHOICES]]
+    terminal.say("\n".join(lines))
+    terminal.say(
+        f"The config works on the first {trial.rows_read:,} rows, which alone were fitted on."
+        " Nothing was written."
+    )
 
 
 def _choices(resolved: "Resolved") -> Iterator[str]:

@@ -109,7 +109,8 @@ class Dataset:
 
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
         """Returns stored or predicted values as class names, words or numbers in real units."""
-        result = exporting.invert(self._files, feature, _as_tensor(values))
+        pad_id = self._files.feature(feature).fitted.get("pad_id")
+        result = exporting.invert(self._files, feature, _as_tensor(values, pad_id))
         if isinstance(result, tf.RaggedTensor):
             return Lists(_as_numpy(result.values), result.row_splits.numpy()).rows()
         return _as_numpy(result)
@@ -133,11 +134,11 @@ def _as_numpy(values: Tensor) -> np.ndarray:
     return np.strings.decode(np.asarray(values.numpy(), np.bytes_), "utf-8", "replace")
 
 
-def _as_tensor(values: Any) -> Tensor:
-    """Lists of unequal length are padded with 0."""
+def _as_tensor(values: Any, pad_id: int | None) -> Tensor:
+    """Lists of unequal length are padded, by default with 0."""
     if not tf.is_tensor(values):
         try:
             values = tf.constant(np.array(np.asarray(values).tolist()))
         except ValueError:
             values = tf.ragged.constant([np.asarray(row).tolist() for row in values])
-    return values.to_tensor() if isinstance(values, tf.RaggedTensor) else values
+    return values.to_tensor(pad_id) if isinstance(values, tf.RaggedTensor) else values

@@ -8,7 +8,7 @@ from pipeline.errors import ConfigError
 from pipeline.formats.encodings.base import in_records
 from transforms import serving, tensors
 from transforms.lazy import Tensor, tf
-from transforms.stored import StoredFeatures
+from transforms.stored import StoredFeatures, pad_ids
 
 
 def invert(files: Files, name: str, values: Tensor) -> Tensor:
@@ -41,7 +41,10 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
     def head(rows: dict[str, Tensor]) -> dict[str, Tensor]:
         batch = _as_records(rows, features, shape.request_rows) if shape.gathers else rows
         items = [name for name, one in features.items() if one.steps]
-        dense = padding.ranking_lists(batch, None, items) if is_ranking else padding.padded(batch)
+        if is_ranking:
+            dense = padding.ranking_lists(batch, None, items, pad_ids(features))
+        else:
+            dense = padding.padded(batch, pad_ids(features))
         taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
         return _answer(files, model(taken, training=False), from_logits)
 

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
 from pipeline.output.manifest import Manifest
-from transforms.stored import StoredFeature
+from transforms.stored import StoredFeature, pad_ids
 
 _FILE_VALUES = 2**25
 """Readers load a file whole, and Caffe refuses a data set of 2 GB."""
@@ -39,7 +39,7 @@ def export(
         length = max(longest.values()) if is_mask else longest.get(owner)
         axis = 0 if time_major and owner == ctc else 1
         is_marked = name == label and (ctc or manifest.encoding.is_ranking)
-        return _plain(values, length, axis, -1 if is_marked else 0)
+        return _plain(values, length, axis, -1 if is_marked else pad_ids(features).get(name, 0))
 
     for split in (name for name, one in manifest.splits.items() if one.records):
         batches = data.numpy(

@@ -9,7 +9,7 @@ from pipeline.dataset.files import Files
 from pipeline.dataset.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
 from transforms.lazy import Tensor, tf
-from transforms.stored import StoredFeatures, decoded
+from transforms.stored import StoredFeatures, decoded, pad_ids
 
 _PARSE_RECORDS = 256
 
@@ -76,6 +76,9 @@ class Loader:
             self._label,
         ]
         self._features = {name: files.feature(name) for name in names if name}
+        self._pad_ids = pad_ids(self._features)
+        if self._view:
+            self._pad_ids = self._view.renamed(self._pad_ids)
         lengths = files.split(request.split).lengths
         self._lengths = {
             name: lengths.get(name, [[0, 0]])
@@ -144,15 +147,10 @@ class Loader:
                     f" {widths[name]:,}. Raise that, or build with a `max_length`."
                 )
         if view:
-            target = widths[view.target]
-            widths = {
-                "encoder_input": widths[view.source],
-                "decoder_input": target,
-                "target": target,
-            }
+            widths = view.renamed(widths)
 
         def packed(features: dict[str, Tensor]) -> Tensor:
-            rows = packing.pack({name: features[name] for name in widths}, widths)
+            rows = packing.pack({name: features[name] for name in widths}, widths, self._pad_ids)
             return as_triple(rows) if view else rows
 
         rows = self._parsed(records.dataset.batch(packing.POOL), packed).unbatch()
@@ -186,13 +184,13 @@ class Loader:
         request, label = self._request, self._label
         if request.ctc and label:
             features = padding.frames_and_labels(
-                features, request.ctc, label, time_major=request.time_major
+                features, request.ctc, label, self._pad_ids, time_major=request.time_major
             )
         elif self._encoding.is_ranking:
             items = [name for name, one in self._features.items() if one.steps]
-            features = padding.ranking_lists(features, label, items)
+            features = padding.ranking_lists(features, label, items, self._pad_ids)
         elif self._pads:
-            features = padding.padded(features)
+            features = padding.padded(features, self._pad_ids)
         if self._view:
             return as_triple(features)
         return (features, features.pop(label)) if label else features

@@ -8,7 +8,9 @@ POOL = 2048
 """How many records are packed together."""
 
 
-def pack(lists: Mapping[str, Tensor], widths: Mapping[str, int]) -> dict[str, Tensor]:
+def pack(
+    lists: Mapping[str, Tensor], widths: Mapping[str, int], pad_ids: Mapping[str, int]
+) -> dict[str, Tensor]:
     """Returns rows of each list, with `NAME_segment_ids` from 1 and `NAME_positions` from 0.
 
     The lists [[7, 8], [9]] at a width of 4 give [[7, 8, 9, 0]], with the segment ids
@@ -31,6 +33,8 @@ def pack(lists: Mapping[str, Tensor], widths: Mapping[str, int]) -> dict[str, Te
             shape = [widths[name], *part.shape[1:]]
             dense = tf.scatter_nd(cells, part, tf.stack([tf.reduce_max(rows) + 1, *shape]))
             packed[name + suffix] = tf.ensure_shape(dense, [None, *shape])
+        if name in pad_ids:
+            packed[name] = tf.where(packed[f"{name}_segment_ids"] > 0, packed[name], pad_ids[name])
     return packed
 
 

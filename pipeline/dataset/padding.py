@@ -4,25 +4,28 @@ from collections.abc import Mapping
 
 from transforms.lazy import Tensor, tf
 
+PadIds = Mapping[str, int]
+"""The padding of those lists that have another than 0 or the empty string."""
 
-def padded(features: Mapping[str, Tensor]) -> dict[str, Tensor]:
+
+def padded(features: Mapping[str, Tensor], pad_ids: PadIds) -> dict[str, Tensor]:
     """Pads each list to the batch's longest, and adds `NAME_length`."""
     dense = dict(features)
     for name, values in features.items():
         if isinstance(values, tf.SparseTensor):
             values = tf.RaggedTensor.from_sparse(values)
         if isinstance(values, tf.RaggedTensor):
-            dense[name] = values.to_tensor()
+            dense[name] = values.to_tensor(pad_ids.get(name))
             dense.setdefault(f"{name}_length", values.row_lengths())
     return dense
 
 
 def ranking_lists(
-    features: Mapping[str, Tensor], label: str | None, items: list[str]
+    features: Mapping[str, Tensor], label: str | None, items: list[str], pad_ids: PadIds
 ) -> dict[str, Tensor]:
     """Pads the `items`, and adds the `mask` of those that are real. Their labels get -1."""
     dense = {
-        name: one.to_tensor(-1 if name == label and name in items else None)
+        name: one.to_tensor(-1 if name == label and name in items else pad_ids.get(name))
         if isinstance(one, tf.RaggedTensor)
         else one
         for name, one in features.items()
@@ -33,10 +36,10 @@ def ranking_lists(
 
 
 def frames_and_labels(
-    features: Mapping[str, Tensor], frames: str, label: str, *, time_major: bool
+    features: Mapping[str, Tensor], frames: str, label: str, pad_ids: PadIds, *, time_major: bool
 ) -> dict[str, Tensor]:
     """Returns what CTC takes. `FRAMES_start` is 1 at a sequence's first frame, and else 0."""
-    dense, labels = padded(features), features[label]
+    dense, labels = padded(features, pad_ids), features[label]
     values = tf.cast(dense[frames], tf.float32)
     batch, steps = tf.shape(values)[0], tf.shape(values)[1]
     lengths = dense.get(f"{frames}_length", tf.fill([batch], tf.cast(steps, tf.int64)))

@@ -28,6 +28,15 @@ class Seq2Seq:
         """How much longer than the stored target the decoder's lists are."""
         return int(1 - self._has_start - self._has_end)
 
+    def renamed(self, by_feature: Mapping[str, int]) -> dict[str, int]:
+        """Gives each of the three `lists` the entry of the feature that it is made of."""
+        origins = {
+            "encoder_input": self.source,
+            "decoder_input": self.target,
+            "target": self.target,
+        }
+        return {name: by_feature[one] for name, one in origins.items() if one in by_feature}
+
     def lists(self, features: Mapping[str, Tensor], seed: Tensor) -> dict[str, Tensor]:
         """The decoder reads the start mark and the words. It must give those and the end mark."""
         words = features[self.target][:, int(self._has_start) : -1 if self._has_end else None]

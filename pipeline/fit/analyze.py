@@ -65,9 +65,10 @@ class Analyze(beam.PTransform):
 def begin(prepared: Prepared, context: Context) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
-    files = {path: storage.read(path) for path in plan.dag.files}
-    givens = Givens(counts.rows[plan.train], counts.class_order(plan.train), files)
-    return advance([], context, FitState(givens, {}))
+    files = storage.stat_all(plan.dag.files)
+    contents = {path: storage.read(path) for path in plan.dag.files}
+    givens = Givens(counts.rows[plan.train], counts.class_order(plan.train), contents)
+    return advance([], context, FitState(givens, {}, files))
 
 
 def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitState:
@@ -75,7 +76,7 @@ def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitStat
     fits = {key: one for some in [state.fits, *found] for key, one in some.items()}
     with as_data_errors():
         added = fit_unsummarised(context.plan.dag, state.givens, fits)
-    return FitState(state.givens, fits | with_stored_assets(added, context.scratch))
+    return FitState(state.givens, fits | with_stored_assets(added, context.scratch), state.files)
 
 
 def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:

@@ -13,9 +13,11 @@ from typing import Any
 from apache_beam.utils.shared import Shared
 
 from pipeline.context import Context
-from pipeline.output import layout
+from pipeline.output import layout, linked_files
+from pipeline.output.linked_files import Linked
 from pipeline.output.staging import StagedFile
 from pipeline.runtime import storage
+from pipeline.runtime.scratch import Blob
 from transforms import tensors
 from transforms.lazy import tf
 from transforms.saved import schemas
@@ -34,6 +36,7 @@ class Fitted:
         features: What it gives for a row, with the fitted values.
         stored: The same for a record, which is what the manifest lists.
         requires: The modules that define its ops, beside TensorFlow.
+        linked_files: The list of the models and modules that it was made of, if there are any.
     """
 
     fingerprint: str
@@ -43,6 +46,7 @@ class Fitted:
     stored: dict[str, StoredFeature]
     requires: list[str]
     warnings: list[str]
+    linked_files: list[Blob]
 
     @functools.cached_property
     def batch_rows(self) -> int:
@@ -63,7 +67,11 @@ class Fitted:
 
 
 def stage_graph(
-    folder: Path, context: Context, known: Mapping[str, StoredFeature], warnings: list[str]
+    folder: Path,
+    context: Context,
+    known: Mapping[str, StoredFeature],
+    warnings: list[str],
+    linked: Linked,
 ) -> Fitted:
     """Adds the schemas to the graph in a temporary folder, which it takes over, and stages it.
 
@@ -90,7 +98,9 @@ def stage_graph(
         schemas.write_raw(plan.inputs, folder)
     staged, files = context.staging.put_tree(str(folder))
     context.shared_graph.acquire(lambda: graph, staged)
-    return Fitted(context.fingerprints.fit, staged, files, features, stored, requires, warnings)
+    listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
+    fingerprint = context.fingerprints.fit
+    return Fitted(fingerprint, staged, files, features, stored, requires, warnings, listed)
 
 
 def release_graph() -> None:

@@ -16,4 +16,4 @@ def reuse(_: Prepared, context: Context) -> Fitted:
     assert earlier
     for name in layout.GRAPH_FOLDERS:
         storage.copy_tree(storage.join(earlier, name), storage.join(folder, name))
-    return stage_graph(Path(folder), context, swap.described(earlier).features, [])
+    return stage_graph(Path(folder), context, swap.described(earlier).features, [], {})

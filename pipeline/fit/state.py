@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.errors import DataError
+from pipeline.output.linked_files import Linked
+from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
 from transforms.dag import Node, NodeId
 from transforms.fits import Fit, Fits
@@ -15,17 +17,22 @@ from transforms.fitting import FitError, FittedValues, Givens
 
 @dataclass(frozen=True)
 class FitState:
-    """The fits of some nodes. Their assets are blobs, since a vocabulary may be large."""
+    """The fits of some nodes. Their assets are blobs, since a vocabulary may be large.
+
+    Attributes:
+        files: Those that ops name, as they were when they were read.
+    """
 
     givens: Givens
     fits: Fits
+    files: Linked
 
     def values_of(self, nodes: Iterable[Node], folder: Path) -> dict[NodeId, FittedValues]:
         """Returns what some nodes need to run, with their assets written into a local folder."""
         fits = {node.id: self.fits[node.id] for node in nodes}
         assets = {name: blob for fit in fits.values() for name, blob in fit.assets.items()}
         for name, blob in assets.items():
-            (folder / name).write_bytes(blob.read())
+            storage.write(str(folder / name), blob.read())
         return {key: FittedValues(key[0], fit.values, str(folder)) for key, fit in fits.items()}
 
 

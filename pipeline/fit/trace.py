@@ -28,4 +28,4 @@ def trace(state: FitState, context: Context) -> Fitted:
         for name, entry in described(feature, fitted).items()
     }
     warnings = dict.fromkeys(text for node in dag.nodes for text in state.fits[node.id].warnings)
-    return stage_graph(folder, context, known, list(warnings))
+    return stage_graph(folder, context, known, list(warnings), state.files)

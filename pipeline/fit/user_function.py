@@ -14,8 +14,10 @@ import pyarrow as pa
 from pipeline.context import Context
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
+from pipeline.output.linked_files import Linked
 from pipeline.planning.plan import Plan
 from pipeline.prepare.result import Bucket, Prepared
+from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
 from transforms import arrays
 from transforms.column_types.raw_column import RawColumn
@@ -54,15 +56,27 @@ class AnalyzeFunction(beam.PTransform):
             raise ConfigError("tf.Transform cannot work on S3. Give `--temp_location` elsewhere.")
         tensors = schemas.raw_schema(columns).tensor_representation_group[""].tensor_representation
         adapter = TensorAdapterConfig(_schema(columns), dict(tensors))
-        buckets = prepared | beam.FlatMap(_train_buckets, context) | beam.Reshuffle()
-        batches = buckets | beam.FlatMap(train_batches, context)
+        buckets = prepared | once.Start() | once.FlatMap(_train_buckets, context) | once.Spread()
+        batches = buckets | once.FlatMap(train_batches, context)
+        sent = batches | once.Map(_one) | once.Combine(sum)
         try:
             with tft_beam.Context(temp_dir=scratch):
-                fitted = (batches, adapter) | tft_beam.AnalyzeDataset(self._function)
+                fitted = (batches | once.Values(), adapter) | tft_beam.AnalyzeDataset(
+                    self._function
+                )
         except Exception as error:
             raise ConfigError(_explain(error, self._function)) from error
-        target = storage.join(scratch, "result")
-        return fitted | tft_beam.WriteTransformFn(target) | beam.Map(collect, target, context)
+        seen = [
+            outputs | f"Count pass {number}" >> beam.combiners.Count.Globally()
+            for number, outputs in enumerate(_passes(fitted[0]))
+        ]
+        target, modules = (
+            storage.join(scratch, "result"),
+            storage.stat_all(self._function.neighbours()),
+        )
+        counts = map(beam.pvalue.AsSingleton, [sent, *seen])
+        written = fitted | tft_beam.WriteTransformFn(target)
+        return written | once.Apply(collect, target, context, modules, *counts)
 
 
 def train_batches(bucket: Bucket, context: Context) -> Iterator[pa.RecordBatch]:
@@ -74,11 +88,33 @@ def train_batches(bucket: Bucket, context: Context) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
 
 
-def collect(_: Any, written: str, context: Context) -> Fitted:
-    """Stages the graph that tf.Transform has written."""
+def collect(
+    _: Any, written: str, context: Context, modules: Linked, sent: int, *seen: int
+) -> Fitted:
+    """Stages the graph that tf.Transform has written, if each pass has `seen` every batch."""
+    for number, batches in enumerate(seen, 1):
+        if batches != sent:
+            counts = f"saw {batches:,} batches of {sent:,}"
+            raise once.lost(f"rows of train in pass {number} of fitting, which {counts}")
     folder = tempfile.mkdtemp()
     storage.copy_tree(written, folder)
-    return stage_graph(Path(folder), context, {}, [])
+    return stage_graph(Path(folder), context, {}, [], modules)
+
+
+def _passes(graph: beam.PCollection) -> list[beam.PCollection]:
+    """Finds what each of tf.Transform's passes over train gives its analyzers, batch by batch.
+
+    They are the steps named `ApplySavedModel[PhaseN]` on the way to the fitted graph.
+    """
+    analysis = graph.producer
+    while analysis.transform.label != "AnalyzeDataset":
+        analysis = analysis.parent
+    steps = [part for part in analysis.parts if part.transform.label.startswith("ApplySavedModel[")]
+    return [step.outputs[None] for step in steps]
+
+
+def _one(_: pa.RecordBatch) -> int:
+    return 1
 
 
 def _train_buckets(prepared: Prepared, context: Context) -> list[Bucket]:

@@ -27,6 +27,7 @@ class Source:
         split: The split that the config puts it in, or "".
         column: The column that it holds, if each has a file of its own.
         members: All its files, if a reader has made one source of several.
+        version, content_encoding: As the listing gave them.
     """
 
     path: str
@@ -36,17 +37,38 @@ class Source:
     split: str = ""
     column: str = ""
     members: tuple["Source", ...] = ()
+    version: str = dataclasses.field(default="", repr=False)
+    content_encoding: str | None = dataclasses.field(default=None, repr=False)
 
     @property
     def compression(self) -> str | None:
         """The codec of its content, as Arrow names it."""
+        return self._named_compression or ("gzip" if self.content_encoding == "gzip" else None)
+
+    @property
+    def _named_compression(self) -> str | None:
         return _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
 
     @property
     def suffix(self) -> str:
         """The ending that tells the format: `.csv` of `a.csv.gz` and of `a.csv-00000-of-00002`."""
-        name = posixpath.splitext(self.path)[0] if self.compression else self.path
+        name = posixpath.splitext(self.path)[0] if self._named_compression else self.path
         return re.sub(r"-\d+-of-\d+$", "", posixpath.splitext(name)[1].lower())
+
+    @contextlib.contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Raises after the block if a file is not as it was listed, in place of any other error."""
+        try:
+            yield
+        finally:
+            for listed in self.members or [self]:
+                now = storage.stat(listed.path)
+                state = listed.size, listed.modified, listed.version
+                if not now or (now.size, now.modified, now.version) != state:
+                    raise DataError(
+                        f"{listed.path} has changed since the job listed it. Run again once the"
+                        " input is complete."
+                    )
 
     @contextlib.contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -66,7 +88,17 @@ def find(options: Input, output: str | None = None) -> list[Source]:
         if not files:
             raise ConfigError(f"No input file matches {pattern}.")
         for file in files:
-            source = Source(file.path, file.size, file.modified, len(sources), split, column)
+            source = Source(
+                file.path,
+                file.size,
+                file.modified,
+                len(sources),
+                split,
+                column,
+                (),
+                file.version,
+                file.content_encoding,
+            )
             first = sources.setdefault(file.path, source)
             if (first.split, first.column) != (split, column):
                 places = f"{first.split} {first.column}".strip(), f"{split} {column}".strip()

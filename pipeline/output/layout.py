@@ -8,6 +8,7 @@ REPORT = "report.html"
 GRAPH = "transform_fn"
 GRAPH_FOLDERS = (GRAPH, "transformed_metadata", "metadata")
 SERVING = "serving/1"
+LINKED_FILES = "linked_files.jsonl"
 REJECTED = "rejected"
 WORK = ".recordmill"
 """Holds what runs have staged. It is gone once none is under way."""

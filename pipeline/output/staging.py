@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pipeline.output import layout
+from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage
 
 
@@ -17,6 +18,7 @@ class StagedFile:
     location: str
     size: int
     sha256: str
+    modified: float
 
 
 @dataclass(frozen=True)
@@ -37,24 +39,39 @@ class Staging:
         """The run's own folder inside the output."""
         return storage.join(self.output, layout.WORK, self.run)
 
+    def would_keep(self, manifest: Manifest) -> bool:
+        """Whether an output is of this run's own config and input, and is not to be replaced."""
+        is_same = self.fingerprint is not None and manifest.fingerprint == self.fingerprint
+        return is_same and not self.overwrite
+
     def put(self, path: str, data: bytes) -> StagedFile:
-        """Stages a small file."""
-        return self.put_pieces(path, [data])
+        """Stages a small file under its own name. A repeated step must give it the same bytes."""
+        return self.put_pieces(path, [data], self.folder)
 
     def put_pieces(self, path: str, pieces: Iterable[bytes], folder: str = "") -> StagedFile:
-        """Stages a file. A repeated step must give it the same bytes, or another `folder`."""
-        location, digest, size = storage.join(folder or self.folder, path), hashlib.sha256(), 0
+        """Stages a file. By default it goes where no other attempt at the same step can write."""
+        location, digest, size = (
+            storage.join(folder or self._new_folder(), path),
+            hashlib.sha256(),
+            0,
+        )
         with storage.create(location) as file:
             for piece in pieces:
                 file.write(piece)
                 digest.update(piece)
                 size += len(piece)
-        return StagedFile(path, location, size, digest.hexdigest())
+        stored = storage.stat(location)
+        return StagedFile(
+            path, location, size, digest.hexdigest(), stored.modified if stored else 0
+        )
 
     def put_tree(self, source: str) -> tuple[str, list[StagedFile]]:
         """Stages a folder's files under a name of this attempt's own. Returns that, and them."""
-        folder = storage.join(self.folder, f"tree.{os.urandom(6).hex()}")
+        folder = self._new_folder()
         files = storage.tree(source).items()
         return folder, [
             self.put_pieces(name, storage.pieces(one.path), folder) for name, one in files
         ]
+
+    def _new_folder(self) -> str:
+        return storage.join(self.folder, f"attempt.{os.urandom(6).hex()}")

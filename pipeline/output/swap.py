@@ -5,11 +5,13 @@ manifest comes last. Every step can be repeated, so whoever finds a journal fini
 """
 
 import json
+import math
 import posixpath
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.output import layout, locks
+from pipeline.output import integrity, layout, locks
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest
 from pipeline.output.migration import migrated
@@ -17,7 +19,9 @@ from pipeline.output.staging import StagedFile, Staging
 from pipeline.runtime import storage
 
 JOURNAL = f"{layout.WORK}/swap.json"
-_MOVES_PER_RENEWAL = 20
+_MOVES_PER_RENEWAL, _DELETES_PER_RENEWAL = 20, 500
+
+_Item = TypeVar("_Item")
 
 
 def current(output: str) -> Manifest | None:
@@ -39,12 +43,12 @@ def described(output: str) -> Manifest:
     return migrated(finished(output), lambda name: storage.read(storage.join(output, name)))
 
 
-def published(staging: Staging) -> Manifest | None:
+def published(staging: Staging, run: str) -> Manifest | None:
     """Returns the run's own manifest, if an earlier attempt has published it or begun to."""
     with locks.exclusive(staging.output) as renew:
         finish(staging.output, renew)
         manifest = current(staging.output)
-    return manifest if manifest and manifest.run == staging.run else None
+    return manifest if manifest and manifest.run == run else None
 
 
 def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
@@ -64,15 +68,19 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
     return ours
 
 
-def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -> None:
-    """Moves staged files into the output, and then writes the manifest that lists them."""
+def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -> Manifest:
+    """Moves staged files into the output, and then writes the manifest that lists them.
+
+    Returns that manifest, or the output's own if an equal run has published first.
+    """
     output = staging.output
     last = staging.put(layout.MANIFEST, manifest.dumps())
+    _check_staged(staging, files)
     with locks.exclusive(output) as renew:
         finish(output, renew)
-        staged = {file.path: file.size for file in storage.tree(staging.folder).values()}
-        if lost := [file.path for file in files if staged.get(file.location) != file.size]:
-            raise DataError(f"{lost[0]} has vanished from {staging.folder}. Run again.")
+        present = current(output)
+        if present and staging.would_keep(present):
+            return present
         paths = [file.path for file in files]
         journal = {
             "run": staging.run,
@@ -83,6 +91,7 @@ def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -
         }
         storage.write(storage.join(output, JOURNAL), json.dumps(journal).encode())
         finish(output, renew)
+    return manifest
 
 
 def finish(output: str, renew: locks.Renew) -> None:
@@ -102,18 +111,41 @@ def finish(output: str, renew: locks.Renew) -> None:
     moves = [(source, target) for source, target in journal["moves"] if source in present]
     if moves:
         storage.delete([storage.join(output, layout.MANIFEST)])
-        storage.delete(present[name].path for name in journal["stale"] if name in present)
-        for start in range(0, len(moves) - 1, _MOVES_PER_RENEWAL):
+        _delete([present[name].path for name in journal["stale"] if name in present], renew)
+        *others, manifest_move = moves
+        for batch in [*_batches(others, _MOVES_PER_RENEWAL), [manifest_move]]:
             renew()
-            _move(output, moves[:-1][start : start + _MOVES_PER_RENEWAL])
-        renew()
-        _move(output, moves[-1:])
+            _move(output, batch)
     for name in journal["stale"]:
         while name := posixpath.dirname(name):
             storage.prune(storage.join(output, name))
-    storage.delete_tree(storage.join(output, layout.WORK, journal["run"]))
+    staging_folder = storage.join(output, layout.WORK, journal["run"])
+    _delete([file.path for file in storage.tree(staging_folder).values()], renew)
+    storage.delete_tree(staging_folder)
     storage.delete([path])
     storage.prune(storage.join(output, layout.WORK))
+
+
+def _check_staged(staging: Staging, files: Sequence[StagedFile]) -> None:
+    present = {file.path: file for file in storage.tree(staging.folder).values()}
+    expected = {
+        one.location: integrity.Expected(
+            one.size, one.sha256, math.nextafter(one.modified, math.inf)
+        )
+        for one in files
+    }
+    if damaged := integrity.damaged(expected, present):
+        raise DataError(f"{damaged[0]} has vanished or changed since it was written. Run again.")
+
+
+def _batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _delete(paths: Sequence[str], renew: locks.Renew) -> None:
+    for batch in _batches(paths, _DELETES_PER_RENEWAL):
+        renew()
+        storage.delete(batch)
 
 
 def _move(output: str, moves: Sequence[tuple[str, str]]) -> None:

@@ -27,8 +27,18 @@ def recover(output: str) -> None:
             sweep(work)
 
 
+class Claim:
+    """A run's hold on its folders."""
+
+    is_left = False
+
+    def leave(self) -> None:
+        """Keeps the folders as they are, for a job that is still running elsewhere."""
+        self.is_left = True
+
+
 @contextlib.contextmanager
-def claimed(staging: Staging, scratch: str) -> Iterator[None]:
+def claimed(staging: Staging, scratch: str) -> Iterator[Claim]:
     """Holds a run's folders, and then removes all but the rejects of a run that failed."""
     output = staging.output
     existed = not storage.is_local(output) or os.path.exists(output)
@@ -38,17 +48,14 @@ def claimed(staging: Staging, scratch: str) -> Iterator[None]:
         if not scratch.startswith(staging.folder):
             sweep(os.path.dirname(scratch))
             stack.enter_context(_held(scratch))
+        claim = Claim()
         try:
-            yield
+            yield claim
         finally:
-            storage.seal(scratch)
-            storage.delete_tree(scratch)
-            with locks.exclusive(output):
-                storage.seal(staging.folder)
-                if not storage.exists(storage.join(output, swap.JOURNAL)):
-                    _clear(staging.folder)
-            if not existed:
-                storage.prune(output)
+            if not claim.is_left:
+                _release(staging, scratch)
+                if not existed:
+                    storage.prune(output)
 
 
 def sweep(parent: str) -> None:
@@ -58,6 +65,15 @@ def sweep(parent: str) -> None:
         if re.fullmatch(r"(held|run)-[0-9a-f]{12}", run) and _is_dead(storage.join(parent, run)):
             storage.delete_tree(storage.join(parent, run))
     storage.prune(parent)
+
+
+def _release(staging: Staging, scratch: str) -> None:
+    storage.seal(scratch)
+    storage.delete_tree(scratch)
+    with locks.exclusive(staging.output):
+        storage.seal(staging.folder)
+        if not storage.exists(storage.join(staging.output, swap.JOURNAL)):
+            _clear(staging.folder)
 
 
 def _is_dead(folder: str) -> bool:

@@ -36,7 +36,12 @@ def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | N
     """Stands for the config and the input alone. Every release computes the same one."""
     earlier = plan.config.transform_from
     graph = swap.finished(earlier).run if earlier else function
-    return _digest(rendering.settings_of(plan.config), list(sources), graph)
+    settings = rendering.settings_of(plan.config)
+    retyped = {
+        name: kind for name, kind in plan.key_types.items() if kind != plan.spellings[name].type
+    }
+    settings.get("split", {}).pop("hash_as", None)
+    return _digest(settings, list(sources), graph, *retyped.items())
 
 
 @functools.cache

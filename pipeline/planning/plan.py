@@ -15,6 +15,7 @@ from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
 from transforms.binding import BindError, bind
+from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Dag, Feature
 from transforms.ops.base import Op
@@ -119,6 +120,23 @@ class Plan:
         own = [name for name in self.columns if not (split.names_splits and name == split.column)]
         return own or list(self.columns)
 
+    @property
+    def key_types(self) -> dict[str, str]:
+        """The type as which each column of the split's key is hashed."""
+        split = self.config.split
+        types = {name: self.columns[name].type.name for name in split.key or ()}
+        for name, kind in (split.hash_as or {}).items():
+            if name in types and not (self.columns[name].type.is_file or TYPES[kind].is_file):
+                types[name] = kind
+        return types
+
+    @property
+    def may_overlap(self) -> bool:
+        """Whether a row of another split can occur in train too."""
+        config = self.config
+        equal_rows_share_a_split = config.split.by_value and not config.input.is_split
+        return not (equal_rows_share_a_split or config.dedupe)
+
     @functools.cached_property
     def refusing_ops(self) -> list[tuple[RawColumn, Op]]:
         """The ops that reject some values of their column."""
@@ -153,9 +171,12 @@ class Plan:
         return parsed.values
 
     def split_values(self, spellings: Iterable[object]) -> pa.Array:
-        """The same as `values`, for the `split_column`."""
-        assert self.split_column
-        return self.values(self.split_column.name, spellings)
+        """The same as `values` for the `split_column`, but with nothing rounded away."""
+        column, texts = self.split_column, [str(one) for one in spellings]
+        assert column
+        raw = self.values(column.name, texts)
+        remainders = parsing.remainder(pa.array(texts), Column(type=column.type.name))
+        return parsing.exact_numbers(raw, remainders, column.type)
 
     def _check_rules(self) -> None:
         try:
@@ -216,6 +237,10 @@ def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
     if not chains:
         raise ConfigError("There is nothing to store. List `features`.")
     try:
-        return bind(chains, columns)
+        dag = bind(chains, columns)
     except BindError as error:
         raise ConfigError(str(error)) from None
+    for node in [] if config.transform_from else dag.nodes:
+        if fault := node.op.fault_before_fitting():
+            raise ConfigError(f"features.{node.id[0]}: {fault}")
+    return dag

@@ -23,7 +23,7 @@ from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
-_CLAIM_BYTES = 64
+_CLAIM_BYTES = 72
 
 
 class NumberCopies(beam.PTransform):
@@ -54,7 +54,9 @@ def part_count(rows: int, context: Context) -> int:
 def claims(chunk: Chunk, context: Context, counts: RowCounts) -> pa.Table:
     """Returns the first row with each key, with the number of its copies in the chunk."""
     index, bounds = _grouped(chunk.index.table(), context)
-    firsts = index.select(["key0", "key1", "split", "id0", "origin", "position"]).take(bounds[:-1])
+    firsts = index.select(["key0", "key1", "split", "id0", "id1", "origin", "position"]).take(
+        bounds[:-1]
+    )
     firsts = firsts.append_column("count", pa.array(np.diff(bounds)))
     firsts = firsts.append_column("chunk", pa.repeat(chunk.number, len(firsts)))
     parts = part_count(counts.read, context)
@@ -115,7 +117,9 @@ def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:
     if (np.diff(np.sort(keys)) != 0).all():
         return table, np.arange(len(table) + 1)
     ranked = table.append_column("other", pc.not_equal(table["split"], context.plan.train))
-    order = [(name, "ascending") for name in ("key0", "key1", "other", "split", "id0", "origin")]
+    order = [
+        (name, "ascending") for name in ("key0", "key1", "other", "split", "id0", "id1", "origin")
+    ]
     table = table.take(pc.sort_indices(ranked, order))
     parts = [table["key0"].to_numpy(), table["key1"].to_numpy()]
     if not context.plan.config.dedupe:

@@ -17,7 +17,7 @@ from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
-from pipeline.shapes.runs import Runs, Spans
+from pipeline.shapes.runs import Runs, Spans, key_of, order_in
 from transforms import arrays
 from transforms.arrays import Ints
 
@@ -76,7 +76,7 @@ def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
     run_keys = {name: keys[name] for name in ("group0", "group1")}
     if config.input.is_split or not shape.spans_splits(config.split):
         run_keys["split"] = index["split"]
-    order = {name: keys[name] for name in keys.column_names if name.startswith("order")}
+    order = order_in(keys)
     is_shuffled = plan.encoding.is_ranking and config.output.shuffle
     ties = ("id0", "id1") if order or is_shuffled else ("origin",)
     by = pa.table({**run_keys, **order, **{name: index[name] for name in ties}})
@@ -96,13 +96,17 @@ def _size(chunk: Chunk) -> int:
 
 
 def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
+    """Refuses as the pieces arrive, since a runner that carries them would load them all."""
     total = 0
     for blob in blobs:
         total += blob.size
         if total > MAX_PART_BYTES:
+            keys = unpacked(blob.table()["keys"])
+            commonest = pc.index(keys["group0"], pc.mode(keys["group0"])[0]["mode"]).as_py()
             raise DataError(
-                f"The rows of one group or series are over the limit of {MAX_PART_BYTES // 2**20:,}"
-                " MiB. Add a column to `group.by` or `windows.series`."
+                f"The rows of one group or series{key_of(keys, commonest)} are over the limit of"
+                f" {MAX_PART_BYTES // 2**20:,} MiB. Some are in {keys['file'][commonest].as_py()}."
+                " Add a column to `group.by` or `windows.series`."
             )
         yield blob
 

@@ -25,9 +25,8 @@ class CountOverlap(beam.PTransform):
         self._context, self._counts = context, split_counts
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, config = self._context, self._context.plan.config
-        equal_rows_share_a_split = config.split.by_value and not config.input.is_split
-        if equal_rows_share_a_split or config.dedupe:
+        context = self._context
+        if not context.plan.may_overlap:
             return self._counts | "None" >> once.Apply(lambda _: {})
         return (
             chunks

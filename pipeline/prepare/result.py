@@ -1,6 +1,7 @@
 """What the stage Prepare gives."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -44,6 +45,7 @@ class Prepared:
         shuffled: Each split's buckets in order. Each is a uniform sample of its split.
         to_write: The same buckets, or under `shuffle: false` others in the files' order.
         also_in_train: How many rows of each other split occur in train too.
+        execution: Tells apart the runs of one template, which share all that the launcher chose.
     """
 
     fingerprint: str
@@ -52,3 +54,4 @@ class Prepared:
     row_counts: RowCounts
     split_counts: SplitCounts
     also_in_train: dict[str, int]
+    execution: str = field(default_factory=lambda: secrets.token_hex(4))

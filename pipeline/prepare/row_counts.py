@@ -10,6 +10,7 @@ import apache_beam as beam
 from pipeline.output.staging import StagedFile
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import exactly_once as once
+from pipeline.runtime.scratch import Blob
 
 MAX_EXAMPLES, _MAX_WARNINGS = 5, 50
 
@@ -22,6 +23,7 @@ class RowCounts:
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
+        linked_files: Stretches of the list of the files that the rows name.
     """
 
     read: int = 0
@@ -32,6 +34,7 @@ class RowCounts:
     examples: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     files: list[StagedFile] = field(default_factory=list)
+    linked_files: list[Blob] = field(default_factory=list)
 
     @staticmethod
     def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
@@ -46,6 +49,7 @@ class RowCounts:
             total.examples += part.examples
             total.warnings += part.warnings
             total.files += part.files
+            total.linked_files += part.linked_files
         total.examples.sort(key=lambda example: (example["file"], example["line"]))
         total.examples = total.examples[:MAX_EXAMPLES]
         total.warnings = sorted(set(total.warnings))[:_MAX_WARNINGS]

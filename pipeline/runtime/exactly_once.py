@@ -60,6 +60,11 @@ def Spread() -> beam.PTransform:
     return "Spread" >> _Spread()
 
 
+def Values() -> beam.PTransform:
+    """Returns the plain values, for steps that are not ours. The caller must count them."""
+    return "Values" >> _par_do(lambda element: element[1])
+
+
 def ForEachKey(function: Step, *args: Any) -> beam.PTransform:
     """Groups (key, value) pairs, and calls `function(values, *args)`, which must read them all.
 

@@ -8,23 +8,24 @@ import posixpath
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
-from apache_beam.runners.runner import PipelineResult
+from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from pipeline import paths
 from pipeline.errors import ConfigError
-from pipeline.runtime import shipping, storage
+from pipeline.runtime import flush_timer, shipping, storage
 from pipeline.runtime.scratch import Scratch
 from transforms.lazy import import_in_turn
 from transforms.options import suggest
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _MAX_DEFAULT_WORKERS, _REMOTE_WORKERS = 32, 256
+_FLEX_LAUNCHER = "FLEX_TEMPLATE_PYTHON_PY_FILE"
 _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 """Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
 
@@ -56,6 +57,8 @@ class Runner:
         """Checks Beam's flags, and lets the storage use the credentials and endpoints in them."""
         _check_flags(flags, own_flags)
         options = _Options(list(flags))
+        if options.view_as(beam_options.TestOptions).dry_run:
+            raise ConfigError("`--dry_run` is for the command line: `recordmill run --dry_run`.")
         if not any(flag.startswith("--direct_num_workers") for flag in flags):
             options.view_as(beam_options.DirectOptions).direct_num_workers = _cores()
         FileSystems.set_options(options)
@@ -92,6 +95,21 @@ class Runner:
                 )
 
     @property
+    def makes_template(self) -> bool:
+        """Whether the job is only written to a file, for Dataflow to run later."""
+        return self.is_service and bool(self._cloud.template_location)
+
+    @property
+    def makes_classic_template(self) -> bool:
+        """Whether that may be much later, and often. A Flex Template makes one for each run."""
+        return self.makes_template and _FLEX_LAUNCHER not in os.environ
+
+    def local(self) -> "Runner":
+        """Returns a runner on this machine, with local scratch and the same access to storage."""
+        s3 = self.options.view_as(beam_options.S3Options).get_all_options(current_only=True)
+        return Runner(_Options([], no_auth=self._cloud.no_auth, **s3), "DirectRunner")
+
+    @property
     def workers(self) -> int:
         """How many tasks it runs at once. Of a remote runner that is a generous guess."""
         direct = self.options.view_as(beam_options.DirectOptions)
@@ -119,9 +137,31 @@ class Runner:
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
         # This one uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
+        flush_timer.turn_off()
         pipeline = self._pipeline(job)
         with _importing_meanwhile():
             yield pipeline.run()
+
+    def wait(self, result: PipelineResult, on_left_running: Callable[[], None]) -> str:
+        """Returns the job's last state. If the waiting is cut short, a remote job is cancelled.
+
+        Args:
+            on_left_running: Called if a job on a service may still be using its files.
+        """
+        try:
+            return result.wait_until_finish()
+        except BaseException as error:
+            has_ended = False
+            with contextlib.suppress(Exception):  # The first failure is the one to report.
+                if isinstance(error, KeyboardInterrupt):
+                    result.cancel()
+                has_ended = PipelineState.is_terminal(result.state)
+            if self.is_service and not has_ended:
+                error.add_note(
+                    f"The job {result.job_id()} has not ended yet. See Dataflow's console."
+                )
+                on_left_running()
+            raise
 
     def _pipeline(self, job: beam.PTransform) -> beam.Pipeline:
         try:

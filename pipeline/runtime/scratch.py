@@ -1,5 +1,6 @@
 """Scratch files, and the light references to them that pass between the steps of a job."""
 
+import errno
 import io
 import itertools
 import os
@@ -23,7 +24,12 @@ class Blob:
 
     def read(self) -> bytes:
         """Returns the bytes."""
-        return storage.read(self.path, self.offset, self.size) if self.data is None else self.data
+        if self.data is not None:
+            return self.data
+        data = storage.read(self.path, self.offset, self.size)
+        if len(data) != self.size:
+            raise OSError(errno.EIO, "The file has been cut short", self.path)
+        return data
 
     def table(self) -> pa.Table:
         """Opens what `Scratch` stored. Of a local file, only the columns that are used are read."""

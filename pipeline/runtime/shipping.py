@@ -27,7 +27,7 @@ def shipped(options: beam_options.PipelineOptions) -> Iterator[None]:
     image = options.view_as(beam_options.WorkerOptions).sdk_container_image
     environment = options.view_as(beam_options.PortableOptions).environment_type
     with tempfile.TemporaryDirectory() as folder:
-        if not (image or setup.setup_file) and environment in (None, "DOCKER"):
+        if not image and environment in (None, "DOCKER"):
             setup.extra_packages = [*(setup.extra_packages or ()), str(build_wheel(Path(folder)))]
         yield
 

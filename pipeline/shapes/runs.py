@@ -42,9 +42,16 @@ class Runs:
             raise DataError(f"{rows} are in one group, but {complaint}")
 
     def describe(self, *rows: int) -> str:
-        """Names some rows by their lines, as the subject of a sentence."""
-        numbers = sorted(line_of(self.index["origin"][row].as_py()) for row in rows)
-        return f"The rows of line {' and line '.join(map(str, numbers))}"
+        """Names some rows by their lines, files and key, as the subject of a sentence."""
+        places = sorted(
+            (self.index["origin"][row].as_py(), self.keys["file"][row].as_py()) for row in rows
+        )
+        if len({file for _, file in places}) == 1:
+            lines = " and ".join(f"line {line_of(origin)}" for origin, _ in places)
+            where = f"{lines} of {places[0][1]}"
+        else:
+            where = " and ".join(f"line {line_of(origin)} of {file}" for origin, file in places)
+        return f"The rows of {where}{key_of(self.keys, rows[0])}"
 
 
 @dataclass(frozen=True)
@@ -65,3 +72,16 @@ class Spans:
     def own_rows(self) -> Ints:
         """How many rows of each record no earlier record holds."""
         return np.minimum(self.stops - self.starts, np.diff(self.stops, prepend=0))
+
+
+def order_in(keys: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Returns those of the sort keys that order the rows of a run."""
+    return {name: keys[name] for name in keys.column_names if name.startswith("order")}
+
+
+def key_of(keys: pa.Table, row: int) -> str:
+    """Spells a row's key in brackets, if there is one."""
+    if "key" not in keys.column_names:
+        return ""
+    key = keys["key"][row].as_py()
+    return f" ({', '.join(f'{name} = {repr(value)[:80]}' for name, value in key.items())})"

@@ -7,7 +7,7 @@ import pydantic
 
 from pipeline.errors import DataError
 from pipeline.shapes.nested import MAX_ROWS, Nested
-from pipeline.shapes.runs import Runs, Spans
+from pipeline.shapes.runs import Runs, Spans, order_in
 from pipeline.splits.base import Split
 from transforms import arrays
 from transforms.arrays import Ints
@@ -109,7 +109,7 @@ class Windows(Nested):
         return rows[positions]
 
     def _check_times(self, runs: Runs) -> None:
-        times = [arrays.codes(runs.keys[f"order{place}"]) for place in range(len(self.order_by))]
+        times = [arrays.codes(values) for values in order_in(runs.keys).values()]
         bounds = arrays.runs(runs.firsts, *times)
         repeated = np.diff(bounds) > 1
         if repeated.any():

@@ -6,7 +6,7 @@ Rows are put in order of their ranks, and each split takes one range of those.
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import pyarrow as pa
 import pydantic
@@ -14,8 +14,9 @@ import pydantic
 from pipeline import hashing
 from pipeline.hashing import Hashes
 from transforms.arrays import Ints
+from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
-from transforms.options import Names, Options
+from transforms.options import Names, Options, one_of
 
 DEFAULT_RATIOS = {"train": 0.8, "eval": 0.1, "test": 0.1}
 MAX_SPLITS = 100
@@ -52,7 +53,7 @@ class Split(Options):
     finds the boundaries that give the `ratios` exactly.
 
     Attributes:
-        takes: Which of `ratios`, `key`, `column` and `cuts` have an effect.
+        takes: Which of `ratios`, `key`, `hash_as`, `column` and `cuts` have an effect.
         needs_column: Whether `column` must be given.
         by_value: Whether a row's rank follows from its values, so that equal rows share a split.
         is_stable: Whether its split does too, so that no row moves as the data grows.
@@ -73,6 +74,7 @@ class Split(Options):
     method: str = "hash"
     ratios: dict[str, pydantic.NonNegativeFloat] | None = None
     key: Names | None = pydantic.Field(None, min_length=1)
+    hash_as: dict[str, Annotated[str, one_of(TYPES)]] | None = None
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
     column: str | None = None
     cuts: dict[str, float | str] | None = None
@@ -94,7 +96,7 @@ class Split(Options):
             raise ValueError(f"the method {self.method} needs a `column`")
         if self.cuts and self.ratios:
             raise ValueError("give `cuts` or `ratios`, not both")
-        for key in "key", "cuts", "column", "ratios":
+        for key in "key", "hash_as", "cuts", "column", "ratios":
             if getattr(self, key) and key not in self.takes:
                 raise ValueError(f"`{key}` has no effect with the method {self.method}")
         return self

@@ -8,7 +8,7 @@ from pipeline.splits.base import PAST_ALL, ParseValues, Split
 class HashSplit(Split):
     """Ranks a row by a hash of its key. The boundaries are fixed, so no row moves as data grows."""
 
-    takes = ("ratios", "key")
+    takes = ("ratios", "key", "hash_as")
     by_value = is_stable = True
 
     def fixed_boundaries(self, parse: ParseValues) -> dict[str, int]:

@@ -41,8 +41,23 @@ def commit(
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
     staging = context.staging
-    if published := swap.published(staging):
-        return published.as_dict()
+    manifest = swap.published(staging, _run_name(context, prepared))
+    if not manifest:
+        manifest = _publish(shards, context, prepared, fitted, serving, profile)
+    storage.delete_tree(context.scratch.folder)
+    storage.delete_tree(staging.folder)
+    return manifest.as_dict()
+
+
+def _publish(
+    shards: Sequence[Shard],
+    context: Context,
+    prepared: Prepared,
+    fitted: Fitted,
+    serving: list[StagedFile],
+    profile: Profile,
+) -> Manifest:
+    staging = context.staging
     shards = sorted(shards, key=lambda shard: shard.file.path)
     manifest = _manifest(context, prepared, fitted, profile, shards)
     rejects = prepared.row_counts.examples
@@ -52,12 +67,12 @@ def commit(
         **tfds.files(manifest),
     }
     files = [*itertools.starmap(staging.put, texts.items()), *fitted.files, *serving]
+    if linked := [*prepared.row_counts.linked_files, *fitted.linked_files]:
+        files.append(staging.put_pieces(layout.LINKED_FILES, (blob.read() for blob in linked)))
     files = sorted([*files, *prepared.row_counts.files], key=lambda file: file.path)
     entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
     manifest = manifest.model_copy(update={"files": entries})
-    swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
-    storage.delete_tree(context.scratch.folder)
-    return manifest.as_dict()
+    return swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
 
 
 def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
@@ -75,6 +90,10 @@ def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
             " bug."
         )
     return found
+
+
+def _run_name(context: Context, prepared: Prepared) -> str:
+    return f"{context.staging.run}.{prepared.execution}"
 
 
 def _manifest(
@@ -100,6 +119,7 @@ def _manifest(
             *warnings.on_rows(plan, prepared),
             *warnings.on_classes(plan, counts, fitted),
             *warnings.on_written(written),
+            *warnings.on_moved_rows(context.staging, counts),
             *fitted.warnings,
             *profile.warnings,
         ],
@@ -107,7 +127,7 @@ def _manifest(
         baseline=profile.baseline,
         fingerprint=context.staging.fingerprint,
         stages=context.fingerprints,
-        run=context.staging.run,
+        run=_run_name(context, prepared),
         files={},
     )
 

@@ -110,6 +110,8 @@ def _framed(
             encoded = plan.encoding.encode(of_records, fitted.stored)
             written.add(len(encoded), of_records)
             written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
+            if plan.config.preprocessing_fn:
+                written.add_not_finite(of_rows)
             yield tfrecord.frame(encoded)
             progress.advance("Writing", len(encoded), total)
 

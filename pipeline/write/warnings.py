@@ -1,10 +1,12 @@
 """Warnings that the job's exact counts give cause for."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from pipeline.fit.result import Fitted
-from pipeline.output import layout
+from pipeline.output import layout, swap
+from pipeline.output.staging import Staging
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import rejects
 from pipeline.prepare.result import Prepared
@@ -60,13 +62,33 @@ def on_classes(plan: Plan, counts: SplitCounts, fitted: Fitted) -> Iterator[str]
 
 
 def on_written(written: Written) -> Iterator[str]:
-    """Warns of lists that were cut."""
+    """Warns of values that no model can learn from, and of lists that were cut."""
+    for name, count in sorted(written.not_finite.items()):
+        if count:
+            yield (
+                f"Feature {name!r} has {count:,} values that are NaN or infinite. Your"
+                " `preprocessing_fn` must fill missing values, and guard its divisions and"
+                " logarithms."
+            )
     for name, rows in sorted(written.cut.items()):
         if rows:
             yield (
                 f"Feature {name!r} was cut in {rows:,} of {written.rows:,} rows. Raise its"
                 " `max_length`."
             )
+
+
+def on_moved_rows(staging: Staging, counts: SplitCounts) -> Iterator[str]:
+    """Warns if an output of the same config and input, from an earlier release, differs."""
+    replaced = swap.current(staging.output) if staging.overwrite and staging.fingerprint else None
+    if not replaced or replaced.fingerprint != staging.fingerprint:
+        return
+    before = Counter({name: split.rows for name, split in replaced.splits.items()})
+    if moved := min((before - counts.rows).total(), (counts.rows - before).total()):
+        yield (
+            f"At least {moved:,} rows are in another split than in the output that this one"
+            " replaces. A model that was trained on that must not be evaluated on this."
+        )
 
 
 def _is_far(rows: int, total: int, share: float) -> bool:

@@ -21,12 +21,14 @@ class Written:
     Attributes:
         lengths: Records by feature and length.
         cut: The rows of each feature that had more than its op's `length_limit`.
+        not_finite: The NaNs and infinities in each feature that a user's function made.
     """
 
     records: int = 0
     rows: int = 0
     lengths: Counter[tuple[str, int]] = field(default_factory=Counter)
     cut: Counter[str] = field(default_factory=Counter)
+    not_finite: Counter[str] = field(default_factory=Counter)
 
     @staticmethod
     def merge(parts: Iterable["Written"]) -> "Written":
@@ -37,6 +39,7 @@ class Written:
             total.rows += part.rows
             total.lengths.update(part.lengths)
             total.cut.update(part.cut)
+            total.not_finite.update(part.not_finite)
         return total
 
     def histograms(self) -> dict[str, Histogram]:
@@ -52,6 +55,14 @@ class Written:
         for name, values in features.items():
             if isinstance(values, Lists):
                 self._add_lengths(name, values.lengths)
+
+    def add_not_finite(self, features: Mapping[str, Values]) -> None:
+        """Counts those among some features."""
+        for name, values in features.items():
+            while isinstance(values, Lists):
+                values = values.items
+            if values.dtype.kind == "f":
+                self.not_finite[name] += int(np.count_nonzero(~np.isfinite(values)))
 
     def add_limited(
         self,
@@ -72,7 +83,8 @@ class Written:
             if isinstance(ids, Lists):
                 lengths = ids.lengths
             else:
-                lengths = ((ids != 0) * np.arange(1, limit + 1)).max(axis=1)
+                is_token = ids != features[name].fitted.get("pad_id", 0)
+                lengths = (is_token * np.arange(1, limit + 1)).max(axis=1)
                 if not isinstance(of_records[name], Lists):
                     self._add_lengths(name, lengths)
             # Only a row that is full can have been cut, so only those are looked at again.

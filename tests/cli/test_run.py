@@ -3,15 +3,18 @@ import sys
 
 import pytest
 
-from pipeline import cli
+import pipeline
+from pipeline.cli import commands
 from pipeline.config import loading
+from pipeline.runtime import storage
+from pipeline.runtime.runners import Runner
 from tests.harness import read, table_text, write
 
 
 @pytest.fixture
 def run(tmp_path, capsys):
     def call(*arguments):
-        status = cli.execute([str(one) for one in arguments])
+        status = commands.execute([str(one) for one in arguments])
         return status, *capsys.readouterr()
 
     return call
@@ -71,9 +74,9 @@ def test_bad_data_is_status_1_and_cannot_steer_the_terminal(tmp_path, run):
 )
 def test_help_and_config_errors_do_not_import_tensorflow(tmp_path, flags, status, message):
     script = (
-        "import atexit, sys; from pipeline import cli;"
+        "import atexit, sys; from pipeline.cli import commands;"
         " atexit.register(lambda: print('imported:', 'tensorflow' in sys.modules));"
-        f" sys.exit(cli.execute(['run', *{flags}]))"
+        f" sys.exit(commands.execute(['run', *{flags}]))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
@@ -89,3 +92,30 @@ def test_infer_prints_a_commented_config_that_means_the_same(tmp_path, run):
     (tmp_path / "config.yaml").write_text(printed)
     inferred = read(tmp_path, source, label="y").config
     assert loading.load(tmp_path / "config.yaml").model_dump() == inferred.model_dump()
+
+
+def test_a_config_on_s3_is_read_with_beams_flags(tmp_path, run, s3):
+    storage.write(f"{s3.root}/a.csv", table_text(30).encode())
+    storage.write(f"{s3.root}/c.yaml", b"input: {files: a.csv}\nlabel: y\n")
+    Runner.from_flags(["--s3_endpoint_url=unset"])
+    status, printed, errors = run("infer", "--config", f"{s3.root}/c.yaml", *s3.flags)
+    assert status == 0 and "label: y" in printed, errors
+    Runner.from_flags(["--s3_endpoint_url=unset"])
+    with pytest.raises(pipeline.ConfigError, match="is in the way"):
+        pipeline.build(f"{s3.root}/c.yaml", write(tmp_path, {"config.yaml": ""}), s3.flags)
+
+
+def test_an_interrupt_during_the_first_imports_is_one_line(tmp_path):
+    script = """if True:
+        import runpy, signal, sys
+        interrupt = lambda event, args: event == "import" and args[0] == "rich" and signal.raise_signal(2)
+        sys.addaudithook(interrupt)
+        runpy.run_module("pipeline.run", run_name="__main__")
+    """  # noqa: E501
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Interrupted. Nothing half-written was published.\n",
+    )

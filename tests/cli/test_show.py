@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import input_pb2
 
-from pipeline import cli
+from pipeline.cli import commands
 from tests.harness import ALL_TRAIN
 from tests.steps import Steps
 
@@ -14,7 +14,7 @@ NASTY = "\x1b[2J\x9b\u202e"
 @pytest.fixture
 def show(capsys):
     def run(*arguments, status=0):
-        assert cli.execute(["show", *map(str, arguments)]) == status
+        assert commands.execute(["show", *map(str, arguments)]) == status
         printed = capsys.readouterr()
         assert not set(NASTY) - set("[2J") & set(printed.out + printed.err)
         return printed.err if status else printed.out

@@ -6,14 +6,15 @@ import sys
 
 import pytest
 
-from pipeline import cli
+import pipeline
+from pipeline.cli import commands
 from tests.harness import ROOT, Output, command, table_text, write
 
 
 @pytest.fixture
 def run(tmp_path, capsys):
     def call(*arguments):
-        status = cli.execute([str(one) for one in arguments])
+        status = commands.execute([str(one) for one in arguments])
         return status, *capsys.readouterr()
 
     return call
@@ -97,3 +98,32 @@ def test_a_5_gb_record_is_refused_without_reading_it_all(tmp_path, start, row, m
         [*limited, "--input", "huge.csv"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 1 and message in done.stderr
+
+
+@pytest.mark.parametrize("flag", [["--dry_run"], ["--dry_run", "true"]])
+def test_a_dry_run_shows_rows_and_writes_nothing(tmp_path, run, flag):
+    source = write(tmp_path, "part,word\n" + "test,b\n" * 2001 + "train,a\n")
+    split = "split={method: column, column: part}"
+    status, printed, _ = run(
+        "run", *flag, "--input", source, "--set", split, "--output", tmp_path / "out"
+    )
+    assert status == 0 and "first 2,000 rows" in printed and not (tmp_path / "out").exists()
+    lines = [line.split() for line in printed.splitlines()]
+    assert ["test", "b"] in lines and ["2"] in lines
+
+
+def test_a_dry_run_finds_what_a_run_would(tmp_path, run):
+    source = write(tmp_path, "x,y\n" + "a,1\n" * 9)
+    status, _, errors = run(
+        "run",
+        "--dry_run",
+        "--input",
+        source,
+        "--set",
+        "columns.x=float",
+        "--set",
+        "features.x=keep",
+    )
+    assert status == 1 and "9 of 9 rows were rejected" in errors
+    with pytest.raises(pipeline.ConfigError, match="for the command line"):
+        pipeline.build({"input": {"files": source}}, tmp_path / "out", ["--dry_run=true"])

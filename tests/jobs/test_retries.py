@@ -82,11 +82,13 @@ def test_every_writing_step_may_fail_half_way_and_then_run_twice(tmp_path, monke
     config = {"features": TABLE_FEATURES, "label": "y", "dedupe": True, "sizes": TINY}
     calm = run_job(tmp_path, files, output={"num_shards": 1}, **config)
     crashed = retry_steps(monkeypatch)
-    stormy = run_job(tmp_path, files, output={"num_shards": 1}, **config)
+    flags = [f"--temp_location={tmp_path}/tmp"]
+    stormy = run_job(tmp_path, files, flags=flags, output={"num_shards": 1}, **config)
 
     assert crashed == set(itertools.chain(*WRITING_STEPS.values()))
     assert stormy.checksums == calm.checksums
     assert stormy.manifest["rows"] == calm.manifest["rows"]
     assert len(stormy.rejects) == 1
     assert storage.tree(str(stormy.path)).keys() == storage.tree(str(calm.path)).keys()
+    assert not storage.tree(f"{tmp_path}/tmp")
     assert not list(verification.faults(str(stormy.path)))

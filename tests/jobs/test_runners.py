@@ -1,16 +1,22 @@
 """The same job on object storage, on Dataflow and on Flink."""
 
+import contextlib
 import json
+import os
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import apache_beam as beam
+import psutil
 import pytest
 
-from pipeline import cli, launch
+from pipeline import launch
+from pipeline.cli import commands
+from pipeline.errors import DataError
 from pipeline.output import swap, verification
-from pipeline.runtime import storage
+from pipeline.runtime import shipping, storage
 from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
 from tests.harness import (
@@ -23,6 +29,7 @@ from tests.harness import (
     configured,
     run_job,
     table_text,
+    write,
 )
 
 DATAFLOW_LIMIT_BYTES = 10 * 10**6
@@ -64,7 +71,7 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
         *gcs.flags,
     ]
     flags += [f"--temp_location={gcs.root}/tmp", f"--template_location={gcs.root}/template"]
-    status = cli.execute(
+    status = commands.execute(
         ["run", f"--input={gcs.root}/wide.csv", f"--output={gcs.root}/out", *flags]
     )
     assert (status, capsys.readouterr().err) == (0, "")
@@ -133,10 +140,106 @@ def test_a_runner_that_carries_the_shuffled_pieces_gives_the_same_shards(tmp_pat
 def on_flink(folder, config):
     (folder / "config.yaml").write_text(json.dumps(config))
     flags = ["--config", folder / "config.yaml", "--output", folder / "out"]
-    subprocess.run([ROOT / "deploy/flink/run.sh", *flags], check=True, cwd=folder)
+    environment = {**os.environ, "STARTED_BY": str(folder)}
+    subprocess.run([ROOT / "deploy/flink/run.sh", *flags], check=True, cwd=folder, env=environment)
+    found = psutil.process_iter(["environ", "cmdline"], ad_value={})
+    left = [one for one in found if (one.info["environ"] or {}).get("STARTED_BY") == str(folder)]
+    assert [one.info["cmdline"] for one in psutil.wait_procs(left, timeout=5)[1]] == []
     return Output(folder / "out")
 
 
 @pytest.mark.slow
 def test_flink_gives_the_same_shards(tmp_path, data, adult):
     assert on_flink(tmp_path, adult_config(data)).checksums == adult.checksums
+
+
+@pytest.fixture
+def dataflow(gcs, capsys):
+    """Runs locally, or makes a template. Returns the files that it has staged."""
+    storage.write(f"{gcs.root}/in/a.csv", table_text(40).encode())
+    own = [f"--input={gcs.root}/in", f"--output={gcs.root}/out", *gcs.flags]
+
+    def run(*flags, template=None):
+        if template:
+            flags += ("--runner=DataflowRunner", "--project=some-project", "--region=us-central1")
+            flags += (
+                f"--temp_location={gcs.root}/{template}",
+                f"--template_location={gcs.root}/{template}/job",
+            )
+        status, printed = commands.execute(["run", *own, *flags]), capsys.readouterr()
+        assert status == 0, printed.err
+        return storage.tree(f"{gcs.root}/{template}")
+
+    return run
+
+
+def graph_in(staged):
+    [graph] = [file for name, file in staged.items() if name.endswith("pipeline.pb")]
+    return storage.read(graph.path)
+
+
+def test_a_flex_template_runs_again_with_and_without_overwrite(dataflow, monkeypatch):
+    dataflow()
+    monkeypatch.setenv("FLEX_TEMPLATE_PYTHON_PY_FILE", "launch.py")
+    idle, again = (
+        dataflow("--overwrite=false", template="idle"),
+        dataflow("--overwrite=true", template="again"),
+    )
+    assert "job" in idle and b"Write/commit" not in graph_in(idle)
+    assert "job" in again and b"Write/commit" in graph_in(again)
+
+
+def test_a_users_setup_file_does_not_stop_the_package_from_being_shipped():
+    options = Runner.from_flags(["--setup_file=./setup.py"]).options
+    with shipping.shipped(options):
+        [wheel] = options.get_all_options()["extra_packages"]
+        assert zipfile.is_zipfile(wheel)
+
+
+def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(Runner, "makes_classic_template", True)
+    folder, output = write(tmp_path, table_text(40)), Output(tmp_path / "out")
+    runner = Runner.from_flags([f"--temp_location={tmp_path}/tmp"])
+    settings = configured(tmp_path, folder, {"features": {"id": "keep"}})
+    template = launch.Launch.of(settings, str(output.path), runner, overwrite=True)
+
+    def run():
+        with launch.plain_errors(), beam.Pipeline("FnApiRunner") as job:
+            _ = job | template.job
+        assert not storage.tree(f"{tmp_path}/tmp") and not storage.tree(
+            f"{output.path}/.recordmill"
+        )
+
+    run()
+    (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
+    run()
+    assert not list(verification.faults(str(output.path)))
+    (folder / "b.csv").write_text(table_text(9))
+    with pytest.raises(DataError, match=r"b\.csv has been added or removed since this template"):
+        run()
+
+
+@pytest.mark.parametrize(("state", "is_kept"), [("CANCELLING", True), ("CANCELLED", False)])
+def test_an_interrupt_cancels_a_remote_job_and_spares_its_scratch(gcs, monkeypatch, state, is_kept):
+    result = mock.Mock(state=state, **{"wait_until_finish.side_effect": KeyboardInterrupt})
+
+    def started(*_):
+        storage.write(f"{job.context.scratch.folder}/in use", b"")
+        return contextlib.nullcontext(result)
+
+    storage.write(f"{gcs.root}/a.csv", table_text(40).encode())
+    flags = [
+        "--runner=DataflowRunner",
+        "--project=p",
+        "--region=r",
+        f"--temp_location={gcs.root}/tmp",
+    ]
+    settings = configured(None, None, {"input": {"files": f"{gcs.root}/a.csv"}})
+    job = launch.Launch.of(
+        settings, f"{gcs.root}/out", Runner.from_flags([*flags, *gcs.flags]), overwrite=False
+    )
+    monkeypatch.setattr(Runner, "started", started)
+    with pytest.raises(KeyboardInterrupt):
+        job.run()
+    result.cancel.assert_called_once()
+    assert bool(storage.tree(f"{gcs.root}/tmp")) == is_kept

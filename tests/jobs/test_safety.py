@@ -87,7 +87,9 @@ def test_a_full_disk_is_one_line_and_leaves_the_earlier_output(tmp_path, monkeyp
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr("pipeline.formats.encodings.tfrecord.frame", full)
-    with pytest.raises(DataError, match=r"^The storage failed: .*No space left on device$"):
+    with pytest.raises(
+        DataError, match=r"^The storage failed: .*No space left on device: '.*/out/.*'$"
+    ):
         shards(tmp_path, 3, overwrite=True)
     assert contents(tmp_path / "out") == before
 
@@ -115,3 +117,15 @@ def test_of_two_rival_runs_one_wins_whole(tmp_path):
     [thread.join() for thread in threads]
     assert sorted(outcomes, key=bool) == [None, list(Output(tmp_path / "out").manifest["features"])]
     assert not list(verification.faults(str(tmp_path / "out")))
+
+
+def test_the_later_of_two_equal_runs_finds_the_output_up_to_date(tmp_path):
+    settings, output = configured(tmp_path, TEN, {}), tmp_path / "out"
+    first, second = (
+        launch.Launch.of(settings, str(output), Runner.from_flags([]), overwrite=False)
+        for _ in "12"
+    )
+    manifest = first.run()
+    assert second.run() == manifest and not second.wrote(manifest)
+    assert second.verdict_on(manifest, "It") == "It is up to date."
+    assert not (output / ".recordmill").exists()

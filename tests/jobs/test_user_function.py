@@ -10,7 +10,7 @@ import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 
 import pipeline
-from tests.harness import ROOT, run_job, write
+from tests.harness import ALL_TRAIN, ROOT, run_job, write
 from tests.jobs.test_runners import on_flink
 
 FUNCTION = ROOT / "examples/features.py"
@@ -100,3 +100,17 @@ def test_a_faulty_function_is_refused_before_the_job(tmp_path, source, message):
     function = f"{write(tmp_path, {'f.py': source})}/f.py:fn"
     with pytest.raises(pipeline.ConfigError, match=message):
         run_job(tmp_path, "x,y\n1,2\n", preprocessing_fn=function, label="y")
+
+
+def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
+    source = "import a_neighbour\ndef fn(row): return {'r': a_neighbour.ratio(row), 'n': row['x']}"
+    helper = "def ratio(inputs): return inputs['x'] / inputs['d']"
+    code = write(tmp_path, {"f.py": source, "a_neighbour.py": helper})
+    files = write(tmp_path, "x,d\n0.0,0.0\n1.5,0.0\n2.5,\n3.5,0.5\n")
+    config = {"preprocessing_fn": f"{code}/f.py:fn", "split": ALL_TRAIN}
+    output = run_job(tmp_path, files, **config)
+    assert "Feature 'r' has 3 values that are NaN or infinite" in output.warnings
+    assert "Feature 'n'" not in output.warnings
+    (code / "a_neighbour.py").write_text(f"{helper} + 1")
+    with pytest.raises(pipeline.ConfigError, match=r"a_neighbour\.py has changed"):
+        run_job(tmp_path, files, to=output.path, **config)

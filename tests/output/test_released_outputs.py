@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline import cli
+from pipeline.cli import commands
 from tests.harness import ROOT
 from tests.steps import Steps
 from transforms.lazy import tf
@@ -24,7 +24,7 @@ def stored(data):
 
 
 def test_it_verifies_loads_transforms_and_serves(folder):
-    assert cli.execute(["verify", str(folder)]) == 0
+    assert commands.execute(["verify", str(folder)]) == 0
     with open(FIXTURES / "customers.csv") as file:
         rows = list(csv.DictReader(file))
     records = stored(data := pipeline.Dataset(folder))

@@ -1,5 +1,7 @@
 import itertools
 import threading
+import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -97,3 +99,36 @@ def test_a_manifest_cannot_point_outside_its_folder(tmp_path):
     folder = write(tmp_path, {"manifest.json": outside.dumps()})
     with pytest.raises(DataError, match="outside its folder"):
         swap.check_replaceable(Staging(str(folder), "run", overwrite=True))
+
+
+def test_two_attempts_at_a_shard_do_not_share_a_file(any_store):
+    staging = Staging(any_store.root, "run")
+    first, second = (staging.put_pieces("train/shard", [data]) for data in (b"first", b"other"))
+    assert [storage.read(one.location) for one in (first, second)] == [b"first", b"other"]
+
+
+def test_a_staged_file_is_published_only_if_its_checksum_holds(any_store, monkeypatch):
+    put = Staging.put
+
+    def put_and_damage(staging, path, data):
+        file = put(staging, path, data)
+        if path == "a":
+            time.sleep(1 if any_store.root.startswith("s3") else 0.01)  # S3 keeps whole seconds.
+            storage.write(file.location, b"bad")
+        return file
+
+    monkeypatch.setattr(Staging, "put", put_and_damage)
+    with pytest.raises(DataError, match="/a has vanished or changed"):
+        publish(any_store.root, ["a"], b"new")
+    assert not swap.current(any_store.root)
+
+
+def test_the_lease_is_renewed_while_many_files_are_deleted(tmp_path, monkeypatch):
+    publish(str(tmp_path), [f"old/{index}" for index in range(9)], b"old")
+    events, delete = [], storage.delete
+    monkeypatch.setattr(swap, "_DELETES_PER_RENEWAL", 2)
+    monkeypatch.setattr(locks, "exclusive", lambda _: nullcontext(lambda: events.append("\n")))
+    monkeypatch.setattr(storage, "delete", lambda paths: [delete(paths), events.extend(paths)])
+    publish(str(tmp_path), ["new"], b"new")
+    between_renewals = [stretch.count("/old/") for stretch in "".join(events).split("\n")]
+    assert (sum(between_renewals), max(between_renewals)) == (9, 2)

@@ -1,10 +1,13 @@
 import keras
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import input_pb2
 
 import pipeline
+from pipeline.prepare import gather
+from pipeline.prepare.chunk import packed
 from tests.harness import ALL_TRAIN, TINY
 from tests.steps import Steps
 
@@ -56,7 +59,9 @@ def test_students_in_classes_are_loaded_with_a_mask_and_served(tmp_path):
 def test_a_long_group_is_refused_or_cut(tmp_path):
     text, group = "g,t\na,3\na,1\na,2\nb,9\n", {"by": "g", "order_by": "t", "max_rows": 2}
     settings = {"features": {"t": "keep"}, "split": ALL_TRAIN}
-    with pytest.raises(pipeline.DataError, match=r"line 3 and line 4 .* of 3 rows.*too_long"):
+    with pytest.raises(
+        pipeline.DataError, match=r"3 and line 4 of .*a\.csv \(g = 'a'\).* 3 rows.*too_long"
+    ):
         Steps(tmp_path, text, group=group, **settings)
     output = Steps(tmp_path, text, group={**group, "too_long": "cut"}, **settings)
     assert sorted(output.raw()["t"].to_pylist()) == [[1, 2], [9]]
@@ -73,7 +78,7 @@ def test_a_long_group_is_refused_or_cut(tmp_path):
             {"group": {"by": "class"}, "split": {"method": "column", "column": "pupil"}},
             "two splits",
         ),
-        ({"windows": {"order_by": "rank", "length": 1}}, "line 3 and line 4 have the same time"),
+        ({"windows": {"order_by": "rank", "length": 1}}, "line 3 and line 4 .* have the same time"),
         ({"windows": {"order_by": "rank", "length": 1}, "split": {"method": "random"}}, "overlap"),
         ({"output": {"format": "elwc"}}, "needs a `group`"),
     ],
@@ -121,3 +126,14 @@ def test_windows_come_back_with_their_labels_past_as_sequence_examples(tmp_path)
     features, labels = next(pipeline.Dataset(steps.output().path).numpy("train", 9, shuffle=False))
     assert features["t"].tolist() == (features["y_past"] // 1000).tolist() == [[0, 1, 2], [1, 2, 3]]
     assert labels.tolist() == [[3000, 4000], [4000, 5000]]
+
+
+def test_a_huge_group_is_refused_by_key_and_file_before_it_is_loaded(tmp_path, monkeypatch):
+    steps, arrived = Steps(tmp_path, STUDENTS, group={"by": "class"}, split=ALL_TRAIN), []
+    keys = pa.table({"group0": [7], "file": ["a.csv"], "key": [{"class": "a"}]})
+    blob = steps.context.scratch.put(pa.table({"keys": packed(keys)}))
+    monkeypatch.setattr(gather, "MAX_PART_BYTES", 3 * blob.size)
+    blobs = (arrived.append(blob) or blob for _ in range(1000))
+    with pytest.raises(pipeline.DataError, match=r"\(class = 'a'\) are over the limit.* in a\.csv"):
+        gather.runs_of(blobs, steps.plan)
+    assert len(arrived) == 4

@@ -1,5 +1,6 @@
 """Dates and times."""
 
+import math
 from datetime import UTC, datetime
 from typing import ClassVar
 
@@ -19,4 +20,4 @@ class Timestamp(Int):
         if not isinstance(given, str):
             return given
         moment = datetime.fromisoformat(given)
-        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        return math.floor(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

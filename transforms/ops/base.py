@@ -116,6 +116,10 @@ class Op(Options):
         """The paths that its `file_options` hold."""
         return [getattr(self, name) for name in self.file_options if getattr(self, name)]
 
+    def fault_before_fitting(self) -> str | None:
+        """Says what is wrong with options that an output which is fitted already may still have."""
+        return None
+
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         """Returns what `apply` needs, fit for JSON. An op that gives ids returns their `size`."""
         return {}

@@ -8,7 +8,7 @@ from pipeline.config.input import Column
 from pipeline.formats.parsing import lists, numbers, strings, times
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
-from transforms.column_types.base import Parser
+from transforms.column_types.base import ColumnType, Parser
 from transforms.column_types.raw_column import RawColumn
 
 _PARSERS: dict[Parser, Callable[[pa.Array, Column], Parsed]] = {
@@ -20,6 +20,10 @@ _PARSERS: dict[Parser, Callable[[pa.Array, Column], Parsed]] = {
     "text": strings.strings,
     "bytes": lambda cells, _: Parsed(cells.cast(pa.binary()).fill_null(b"")),
 }
+_REMAINDERS: dict[Parser, Callable[[pa.Array, Column], pa.Array]] = {
+    "float": numbers.unrounded,
+    "time": times.nanoseconds,
+}
 
 
 def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
@@ -30,6 +34,31 @@ def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     if pa.types.is_boolean(cells.type) and parser in ("int", "float", "float64"):
         cells = cells.cast(pa.int8())
     return _PARSERS[parser](cells, column)
+
+
+def remainder(cells: pa.Array | pa.ChunkedArray, column: Column) -> pa.Array | None:
+    """Returns what tells apart cells with equal raw values, or None if the type rounds nothing.
+
+    Of a time that is its nanoseconds, and of a float32 the float64 that the file spells.
+    """
+    function = _REMAINDERS.get(column.column_type.parser)
+    if not function:
+        return None
+
+    def of_items(items: pa.Array, item: Column) -> Parsed:
+        return Parsed(function(items, item))
+
+    cells = arrays.plain(cells)
+    return (
+        lists.lists(cells, column, of_items).values if column.row_shape else function(cells, column)
+    )
+
+
+def exact_numbers(raw: pa.Array, remainders: pa.Array | None, kind: ColumnType) -> pa.Array:
+    """Puts raw numbers and their `remainder` together again, as nearly as float64 can."""
+    if remainders is None:
+        return raw
+    return pa.array(raw.to_numpy() + remainders.to_numpy() / 1e9) if kind.is_time else remainders
 
 
 def raw_column(name: str, column: Column) -> RawColumn:

@@ -39,6 +39,14 @@ def wide_floats(cells: pa.Array, column: Column) -> Parsed:
     return Parsed(pa.array(_as_float64(cells)), {_NOT_A_NUMBER: unreadable})
 
 
+def unrounded(cells: pa.Array, column: Column) -> pa.Array:
+    """Returns floats as the file has them. A typed float32 stands for its shortest decimal."""
+    if cells.type in (pa.float32(), pa.bool_()):
+        cells = cells.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
+    values = wide_floats(cells, column).values.to_numpy()
+    return pa.array(np.where(np.isnan(values), np.nan, values + 0.0))
+
+
 def ints(cells: pa.Array, column: Column) -> Parsed:
     """Parses int64 exactly, also past the whole numbers that float64 holds."""
     numbers, unreadable = _readable(cells, column)

@@ -1,4 +1,6 @@
-"""Timestamps, as whole seconds since 1970 in UTC."""
+"""Timestamps, as whole seconds since 1970 in UTC, and the nanoseconds that those leave out."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,31 +12,52 @@ from pipeline.formats.parsing import numbers
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present
 from transforms import arrays
+from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
+@dataclass(frozen=True)
+class _Ticks:
+    """Times as counts of some unit since 1970."""
+
+    counts: Ints
+    unit: str
+    faults: dict[str, Mask] = field(default_factory=dict)
+
+
 def timestamps(cells: pa.Array, column: Column) -> Parsed:
     """Parses dates and times, or counts of seconds or milliseconds since 1970."""
+    ticks = _ticks(cells, column)
+    seconds = ticks.counts // _PER_SECOND[ticks.unit]
+    return Parsed(
+        pa.array(np.where(ticks.counts == MISSING_INT, MISSING_INT, seconds)), ticks.faults
+    )
+
+
+def nanoseconds(cells: pa.Array, column: Column) -> pa.Int64Array:
+    """Returns how far past its whole second each time is."""
+    ticks = _ticks(cells, column)
+    per_second = _PER_SECOND[ticks.unit]
+    past = ticks.counts % per_second * (_PER_SECOND["ns"] // per_second)
+    return pa.array(np.where(ticks.counts == MISSING_INT, 0, past))
+
+
+def _ticks(cells: pa.Array, column: Column) -> _Ticks:
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(cells.type):
-        return Parsed(_seconds(cells.cast(pa.int64()).fill_null(MISSING_INT), cells.type.unit))
+        return _Ticks(cells.cast(pa.int64()).fill_null(MISSING_INT).to_numpy(), cells.type.unit)
     if column.format in ("epoch", "epoch_ms") or (arrays.is_numeric(cells) and not column.format):
         counted = numbers.ints(cells, column)
         unit = "ms" if column.format == "epoch_ms" else "s"
         fault = f"is not a whole number of {unit} since 1970. See the column's `format`"
-        return Parsed(_seconds(counted.values, unit), {fault: counted.faulty})
-    text = present(cells, column)
-    values = _from_text(text, column.format)
-    fault = f"is not a date of the form {column.format or 'YYYY-MM-DD'}. See the column's `format`"
-    return Parsed(
-        values, {fault: arrays.mask(text.is_valid()) & (values.to_numpy() == MISSING_INT)}
-    )
+        return _Ticks(counted.values.to_numpy(), unit, {fault: counted.faulty})
+    return _from_text(present(cells, column), column.format)
 
 
-def _from_text(text: pa.StringArray, pattern: str | None) -> pa.Int64Array:
+def _from_text(text: pa.StringArray, pattern: str | None) -> _Ticks:
     """Uses pandas, because Arrow's strptime makes 1 March of 29 February 2023."""
     encoded = text.dictionary_encode()
     # Pandas would read "now" and "today".
@@ -42,10 +65,9 @@ def _from_text(text: pa.StringArray, pattern: str | None) -> pa.Int64Array:
     times = pd.to_datetime(
         dated.to_pandas(), format=pattern or "ISO8601", errors="coerce", utc=True
     )
-    seconds = _seconds(pa.array(times.astype(np.int64)), times.dt.unit)
-    return seconds.take(encoded.indices).fill_null(MISSING_INT)
-
-
-def _seconds(counts: pa.Int64Array, unit: str) -> pa.Int64Array:
-    values = counts.to_numpy()
-    return pa.array(np.where(values == MISSING_INT, values, values // _PER_SECOND[unit]))
+    counts = (
+        pa.array(times.astype(np.int64)).take(encoded.indices).fill_null(MISSING_INT).to_numpy()
+    )
+    fault = f"is not a date of the form {pattern or 'YYYY-MM-DD'}. See the column's `format`"
+    unreadable = arrays.mask(text.is_valid()) & (counts == MISSING_INT)
+    return _Ticks(counts, times.dt.unit, {fault: unreadable})

@@ -1,6 +1,6 @@
 """What every input format provides."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -11,7 +11,9 @@ from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.errors import DataError
 from pipeline.formats.sources import Source
 from pipeline.names import folded
+from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
+from pipeline.runtime.storage.base import File
 from transforms.arrays import Ints
 from transforms.options import suggest
 
@@ -46,6 +48,7 @@ class Cells:
         lines: The line on which each row starts.
         records: Each row's text in the file, if it has any.
         rejects: The records that could not be cut into cells, in the schema `REJECTS`.
+        linked_files: The files that cells name, and whose contents have taken their place.
     """
 
     source: Source
@@ -54,6 +57,7 @@ class Cells:
     records: pa.StringArray | None = None
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
     warnings: tuple[str, ...] = ()
+    linked_files: Mapping[str, File | None] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -109,12 +113,23 @@ class Reader:
         """Returns the sources to read. A format may make one of several files."""
         return list(files)
 
+    def parts(self, source: Source, size: int) -> Iterator[Source]:
+        """Cuts a source of very many files into sources of about `size` bytes."""
+        yield source
+
     def implied(self, names: Sequence[str]) -> dict[str, Column]:
         """Returns the columns whose type follows from the format."""
         return {}
 
-    def undecodable(self, where: str) -> DataError:
+    def undecodable(self, source: Source, line: int | None = None) -> DataError:
         """Returns the error for bytes that are not in the configured encoding."""
+        file = storage.stat(source.path)
+        if file and file.content_encoding and not source.compression:
+            return DataError(
+                f"{source.path} has the Content-Encoding {file.content_encoding}, which this store"
+                " does not list. Give its name the ending of its compression, such as .gz."
+            )
+        where = f"{source.path}, line {line}," if line else source.path
         return DataError(
             f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
             " such as cp1252 or utf-16."

@@ -119,7 +119,7 @@ class Csv(LineReader):
         """Returns the first records that are neither skipped nor blank, and their lines."""
         texts: list[str] = []
         numbers: list[int] = []
-        for line, data in self.stream(source, _HEAD_BYTES if source.size < 2**24 else 2**22):
+        for line, data in self.stream(source, _HEAD_BYTES, growing=True):
             records, lines = self.records(source, Stretch(data, self.syntax), line)
             wanted = (lines > self.options.skip_rows) & ~delimited.blank(records, self.syntax)
             texts += records.filter(wanted)[:_HEAD_ROWS].to_pylist()

@@ -32,11 +32,14 @@ class FolderReader(Reader):
         groups = [tuple(run) for _, run in itertools.groupby(files, lambda file: file.split)]
         return [dataclasses.replace(group[0], members=group) for group in groups]
 
-    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+    def parts(self, source: Source, size: int) -> Iterator[Source]:
         ends = np.cumsum([file.size + _FILE_COST for file in source.members]) // size
         for _, run in itertools.groupby(zip(ends, source.members, strict=True), lambda one: one[0]):
             files = tuple(file for _, file in run)
-            yield Block(dataclasses.replace(files[0], members=files))
+            yield dataclasses.replace(files[0], members=files)
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        return map(Block, self.parts(source, size))
 
     def read(self, block: Block) -> Iterator[Cells]:
         files = block.source.members

@@ -7,6 +7,7 @@ compressed or re-encoded file can only be read from its start.
 
 import codecs
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -73,10 +74,17 @@ class LineReader(Reader):
         for line, data in self.stream(source, size):
             yield Block(source, line, put(data), header)
 
-    def stream(self, source: Source, size: int) -> Iterator[tuple[int, bytes]]:
-        """Yields whole records in UTF-8, each time with the number of their first line."""
+    def stream(
+        self, source: Source, size: int, *, growing: bool = False
+    ) -> Iterator[tuple[int, bytes]]:
+        """Yields whole records in UTF-8, each time with the number of their first line.
+
+        Args:
+            growing: Whether to double `size` after each read, for a caller that needs few records.
+        """
         line, rest = 1, b""
-        for data in self._decoded(source, size):
+        doubling = (min(size * 2**step, MAX_RECORD_BYTES) for step in itertools.count())
+        for data in self._decoded(source, doubling if growing else itertools.repeat(size)):
             rest += data
             # A final carriage return may be the first half of a line break.
             stretch = Stretch(rest.removesuffix(b"\r"), self.syntax)
@@ -114,8 +122,11 @@ class LineReader(Reader):
         """Cuts a source into blocks, given the scans of all its ranges."""
         scans = sorted(scans, key=lambda scan: (scan.start, scan.stop))
         header, offset, line = self.header(source), scans[0].start, 1
-        lines_seen, quoted = 0, False
+        lines_seen, quoted, claimed = 0, False, offset
         for scan in scans:
+            if scan.start != claimed:
+                raise _unclaimed(source, claimed)
+            claimed = scan.stop
             ending = scan.endings[quoted]
             if ending.cut is not None:
                 yield Block(source, line, Blob(source.path, offset, ending.cut - offset), header)
@@ -123,6 +134,8 @@ class LineReader(Reader):
             lines_seen, quoted = lines_seen + scan.lines, ending.quoted
             if scan.stop - offset > MAX_RECORD_BYTES:
                 raise _unended(source, line, quoted=quoted)
+        if claimed != source.size or scans[0].start > len(codecs.BOM_UTF8):
+            raise _unclaimed(source, claimed)
         if quoted:
             raise _unended(source, line, quoted=True)
         if offset < source.size:
@@ -141,21 +154,21 @@ class LineReader(Reader):
             stretch.data.decode()
         except UnicodeDecodeError as error:
             line += int(np.searchsorted(stretch.line_ends, error.start, side="right"))
-            raise self.undecodable(f"{source.path}, line {line},") from None
+            raise self.undecodable(source, line) from None
         return arrays.cut(stretch.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
 
-    def _decoded(self, source: Source, size: int) -> Iterator[bytes]:
+    def _decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
         with source.open() as file:
             if self.options.encoding == "utf-8":
-                yield file.read(max(size, 3)).removeprefix(codecs.BOM_UTF8)
-                yield from iter(lambda: file.read(size), b"")
+                yield file.read(max(next(sizes), 3)).removeprefix(codecs.BOM_UTF8)
+                yield from iter(lambda: file.read(next(sizes)), b"")
                 return
             text = io.TextIOWrapper(file, self.options.encoding, newline="")
             try:
-                yield text.read(size).removeprefix("\ufeff").encode()
-                yield from iter(lambda: text.read(size).encode(), b"")
+                yield text.read(next(sizes)).removeprefix("\ufeff").encode()
+                yield from iter(lambda: text.read(next(sizes)).encode(), b"")
             except UnicodeError:
-                raise self.undecodable(source.path) from None
+                raise self.undecodable(source) from None
 
     def _next_line(self, file: BinaryIO, offset: int) -> int:
         """Returns where the first line at or after `offset` starts. It gives up past the limit."""
@@ -173,6 +186,13 @@ class LineReader(Reader):
 def after_byte_order_mark(file: BinaryIO) -> int:
     """Returns the offset at which the text of a newly opened file starts."""
     return 3 if file.read(3) == codecs.BOM_UTF8 else 0
+
+
+def _unclaimed(source: Source, offset: int) -> DataError:
+    return DataError(
+        f"The ranges of {source.path} do not cover it exactly once, near byte {offset:,}, so"
+        " nothing was published. Run again."
+    )
 
 
 def _unended(source: Source, line: int, *, quoted: bool) -> DataError:

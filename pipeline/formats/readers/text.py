@@ -82,4 +82,4 @@ class TextFiles(folders.FolderReader):
         try:
             return {"text": data.decode(self.options.encoding).removeprefix("\ufeff")}
         except UnicodeError:
-            raise self.undecodable(file.path) from None
+            raise self.undecodable(file) from None

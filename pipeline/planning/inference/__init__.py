@@ -11,6 +11,7 @@ from pipeline.errors import ConfigError
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
+from pipeline.planning import key_types
 from pipeline.planning.inference import columns, features, sample
 from pipeline.planning.inference.earlier import Earlier
 from transforms.ops import parse_op
@@ -28,8 +29,12 @@ class Resolved:
     warnings: list[str] = field(default_factory=list)
 
 
-def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
-    """Settles the format, each column's type, the features and the split's defaults."""
+def resolve(config: Config, sources: Sequence[Source], output: str | None = None) -> Resolved:
+    """Settles the format, each column's type, the features and the split's defaults.
+
+    Args:
+        output: The folder whose rows must stay in their splits, if it holds an earlier output.
+    """
     earlier = Earlier(config.transform_from) if config.transform_from else None
     options = earlier.input(config.input) if earlier else config.input
     options = options.changed(format=options.format or readers.format_of(sources))
@@ -52,6 +57,8 @@ def resolve(config: Config, sources: Sequence[Source]) -> Resolved:
     if not (config.features or config.preprocessing_fn or earlier):
         _choose_features(resolved, cells, reader)
     resolved.config = resolved.config.with_defaults()
+    inferred = [name for name in cells.column_names if not types.get(name, Column()).type]
+    _settle_key_types(resolved, cells.select(inferred), output)
     return resolved
 
 
@@ -66,7 +73,25 @@ def without_sample(config: Config) -> Config:
             if column.type and name not in _spared(config)
         }
         config = config.changed(features=chains or None)
-    return config.with_defaults()
+    return key_types.settled(config.with_defaults())
+
+
+def _settle_key_types(resolved: Resolved, inferred: pa.Table, output: str | None) -> None:
+    config, key = resolved.config, set(resolved.config.split.key or ())
+    of_sample = {
+        name: key_types.of_sample(inferred[name], config.columns[name].under(config.input))
+        for name in key.intersection(inferred.column_names)
+    }
+    of_output = key_types.of_output(output) if output and key else {}
+    resolved.config = key_types.settled(config, of_output, of_sample)
+    fresh = key_types.settled(config, of_sample).split.hash_as or {}
+    for name, kind in (resolved.config.split.hash_as or {}).items():
+        if kind != fresh[name]:
+            resolved.warnings.append(
+                f"Column {name!r} is hashed as {kind}, as in the output that this one replaces, so"
+                f" that no row changes its split. A new output would hash it as {fresh[name]}. To"
+                " get the same split elsewhere, copy `split` from config.yaml."
+            )
 
 
 def _spared(config: Config) -> set[str | None]:

@@ -8,15 +8,16 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-from apache_beam.io.filesystem import BeamIOError
 
 from pipeline import paths
 from pipeline.config.input import Column
 from pipeline.context import Context
 from pipeline.formats.parsing import strings
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
+from pipeline.planning.plan import Plan
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
+from pipeline.runtime.storage.base import File
 from transforms import arrays
 from transforms.column_types.base import ColumnType
 
@@ -36,12 +37,16 @@ class LoadFiles(beam.PTransform):
         self._context = context
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        spellings = self._context.plan.spellings
-        columns = {name: one for name, one in spellings.items() if one.column_type.is_file}
+        columns = file_columns(self._context.plan)
         if not columns:
             return cells
         size = self._context.sizes.block_bytes
         return cells | once.FlatMap(pieces) | once.Spread() | once.FlatMap(load, columns, size)
+
+
+def file_columns(plan: Plan) -> dict[str, Column]:
+    """Returns the columns whose cells name files."""
+    return {name: one for name, one in plan.spellings.items() if one.column_type.is_file}
 
 
 def pieces(cells: Cells) -> Iterator[Cells]:
@@ -55,6 +60,11 @@ def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]
     """Yields cells whenever they hold `size` bytes of files."""
     folder = posixpath.dirname(cells.source.path)
     given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
+    paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
+    # Where each file is a row, the listing of the input has them already.
+    is_listed = cells.source.members and not cells.source.column
+    linked = {} if is_listed else {path: _stat(path) for path in sorted(paths_named)}
+    cells = dataclasses.replace(cells, linked_files=linked)
     rows: dict[int, dict[str, bytes]] = {}
     rejects, held = cells.rejects.to_pylist(), 0
     for row, line in enumerate(cells.lines.tolist()):
@@ -72,6 +82,7 @@ def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]
         if held >= size:
             yield _with_contents(cells, columns, rows, rejects)
             rows, rejects, held = {}, [], 0
+            cells = dataclasses.replace(cells, linked_files={})
     yield _with_contents(cells, columns, rows, rejects)
 
 
@@ -83,6 +94,13 @@ def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any
     return [name and paths.absolute(column.path_of(name), folder) for name in names]
 
 
+def _stat(path: str) -> File | None:
+    try:
+        return storage.stat(path)
+    except ValueError:  # The cell is no path at all.
+        return None
+
+
 def _content(reference: str | bytes | None, kind: ColumnType) -> bytes:
     if not reference:
         return b""
@@ -92,7 +110,7 @@ def _content(reference: str | bytes | None, kind: ColumnType) -> bytes:
             if isinstance(reference, bytes)
             else storage.read(reference, 0, MAX_RECORD_BYTES + 1)
         )
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, BeamIOError, ValueError):
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
         raise _Unusable("names no file. See the column's `path`") from None
     if len(data) > MAX_RECORD_BYTES:
         raise _Unusable(f"is a file over the limit of {MAX_RECORD_BYTES // 2**20} MiB")

@@ -1,7 +1,6 @@
 """Turns cells into chunks of typed rows, each with its row index."""
 
-import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -10,13 +9,15 @@ import pyarrow as pa
 
 from pipeline import hashing, row_index
 from pipeline.context import Context
+from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
-from pipeline.hashing import Hashes
+from pipeline.output import linked_files
 from pipeline.planning.plan import Plan
-from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.chunk import Chunk, packed
 from pipeline.prepare.reading import rejects
-from pipeline.prepare.reading.validate import ValidRows, validate
+from pipeline.prepare.reading.row_hashes import RowHashes
+from pipeline.prepare.reading.validate import validate
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
@@ -43,58 +44,47 @@ def parse(cells: Cells, context: Context) -> Iterator[Chunk | RowCounts]:
     counts = rejects.set_aside(valid.rejects, source, context.staging)
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
+    if cells.linked_files:
+        counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
     yield counts
     if not len(valid.values):
         return
-    rows = HashedRows(valid, plan)
+    rows = RowHashes(valid, plan)
     number = hashing.mix(hashing.mix(np.array([source.number])) + np.uint64(valid.lines[0]))
     yield Chunk(
         number=int(number[0]) >> 1,
         values=put(valid.values.select([column.name for column in plan.inputs])),
-        index=put(index_of(rows, source, plan)),
-        sort_keys=put(sort_keys(rows, plan)) if plan.config.shape.gathers else None,
+        index=put(index_of(rows, valid.lines, source, plan)),
+        sort_keys=put(sort_keys(rows, source, plan)) if plan.config.shape.gathers else None,
     )
 
 
-class HashedRows:
-    """Cleaned rows, which hash each choice of their columns once."""
-
-    def __init__(self, valid: ValidRows, plan: Plan) -> None:
-        self.lines = valid.lines
-        self.cleaned = {name: one.cleaned(valid.values[name]) for name, one in plan.columns.items()}
-        self._bytes = functools.cache(self._bytes_of)
-        self._digests = functools.cache(lambda names: hashing.digests(self._bytes(names)))
-
-    def digests(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
-        """Returns the two halves of a hash of some columns."""
-        return self._digests(frozenset(names))
-
-    def sizes(self, names: Collection[str]) -> np.ndarray:
-        """Returns the bytes of those columns in each row."""
-        return arrays.lengths_of(self._bytes(frozenset(names)))
-
-    def _bytes_of(self, names: frozenset[str]) -> pa.BinaryArray:
-        return hashing.row_bytes({name: self.cleaned[name] for name in names})
-
-
-def index_of(rows: HashedRows, source: Source, plan: Plan) -> pa.Table:
+def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:
     """Returns the row index of freshly parsed rows."""
-    split, dedupe, count = plan.config.split, plan.config.dedupe, len(rows.lines)
-    whole = plan.identity_columns
-    identity = rows.digests(whole)
-    key = rows.digests(dedupe if isinstance(dedupe, tuple) and dedupe else whole)
+    config, count, whole = plan.config, len(rows), plan.identity_columns
+    split, dedupe = config.split, config.dedupe
+    # What raw values round away costs a second parse, so it is hashed only where it can matter.
+    is_compared = dedupe or config.shape.gathers or plan.may_overlap
+    identity = rows.of_exact(whole) if is_compared else rows.of_raw(whole)
+    if not dedupe:
+        key = rows.of_raw(whole)  # Copies are numbered as the records that they become.
+    else:
+        key = rows.of_exact(dedupe) if isinstance(dedupe, tuple) else identity
     columns: dict[str, Any] = {
-        "origin": row_index.origins(source.number, rows.lines),
+        "origin": row_index.origins(source.number, lines),
         "id0": identity[0],
         "id1": identity[1],
         "key0": key[0],
         "key1": key[1],
         "size": rows.sizes(whole),
         "split": pa.repeat(source.split, count),
-        "rank": rows.digests(split.key or whole)[0],
+        "rank": rows.of_key(plan.key_types) if split.key else rows.of_raw(whole)[0],
     }
     if deciding := plan.split_column:
-        columns |= split.place(rows.cleaned[deciding.name], deciding)
+        values = rows.cleaned[deciding.name]
+        if split.is_chronological:
+            values = parsing.exact_numbers(values, rows.remainder(deciding.name), deciding.type)
+        columns |= split.place(values, deciding)
     classes = plan.label.classes_of(rows.cleaned[plan.label.column.name]) if plan.label else None
     if classes is not None:
         is_listed = arrays.is_list(classes.type)
@@ -102,9 +92,22 @@ def index_of(rows: HashedRows, source: Source, plan: Plan) -> pa.Table:
     return row_index.build(count, **columns)
 
 
-def sort_keys(rows: HashedRows, plan: Plan) -> pa.Table:
-    """Returns a hash of each row's group as `group0` and `group1`, then `order0` and so on."""
-    shape, no_key = plan.config.shape, np.zeros(len(rows.lines), np.uint64)
-    group = rows.digests(shape.key_columns) if shape.key_columns else (no_key, no_key)
-    order = {f"order{place}": rows.cleaned[name] for place, name in enumerate(shape.order_columns)}
-    return pa.table({"group0": group[0], "group1": group[1], **order})
+def sort_keys(rows: RowHashes, source: Source, plan: Plan) -> pa.Table:
+    """Returns what places rows in their records.
+
+    That is a hash of the key as `group0` and `group1`, and then `order0` and so on. For messages,
+    there are also the `file` and the `key` itself.
+    """
+    shape, no_key = plan.config.shape, np.zeros(len(rows), np.uint64)
+    group = rows.of_exact(shape.key_columns) if shape.key_columns else (no_key, no_key)
+    order = [(rows.cleaned[name], rows.remainder(name)) for name in shape.order_columns]
+    ordered_by = [values for pair in order for values in pair if values is not None]
+    columns = {
+        "group0": group[0],
+        "group1": group[1],
+        **{f"order{place}": values for place, values in enumerate(ordered_by)},
+        "file": pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [source.path]),
+    }
+    if shape.key_columns:
+        columns["key"] = packed(pa.table({name: rows.cleaned[name] for name in shape.key_columns}))
+    return pa.table(columns)

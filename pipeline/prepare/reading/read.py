@@ -1,14 +1,16 @@
 """Reads the input files into cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import apache_beam as beam
 
 from pipeline.context import Context
+from pipeline.errors import DataError
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.readers.lines import LineReader, Scan
-from pipeline.formats.sources import Source
+from pipeline.formats.sources import Source, find
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
 from pipeline.runtime.scratch import Scratch
@@ -17,29 +19,56 @@ _Scanned = tuple[Source, Scan | None]
 
 
 class Read(beam.PTransform):
-    """Yields the `Cells` of all sources. Each file is cut into blocks, which are then spread."""
+    """Yields the `Cells` of all sources. Each file is cut into blocks, which are then spread.
 
-    def __init__(self, context: Context, sources: Sequence[Source]) -> None:
+    Args:
+        relist: Whether to fail if the config's patterns now name other files than the sources.
+    """
+
+    def __init__(self, context: Context, sources: Sequence[Source], *, relist: bool) -> None:
         super().__init__()
-        self._context, self._sources = context, sources
+        self._context, self._sources, self._relist = context, sources, relist
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         context, sources = self._context, self._sources
         reader = readers.reader_for(context.plan.config.input, list(context.plan.columns))
-        # The list is in a closure, which Beam compresses. `Create` would store it three times over.
-        listing = (
-            begin | beam.Impulse() | "List files" >> once.Apply(lambda _: sources) | once.Start()
+        limit, size, relist = (
+            context.plan.config.input.limit,
+            context.sizes.block_bytes,
+            self._relist,
         )
-        if limit := context.plan.config.input.limit:
-            return listing | once.FlatMap(first_cells, reader, limit, context.sizes.block_bytes)
+
+        # The list is in this closure, which Beam compresses. `Create` would store it three times.
+        def list_input(_: bytes) -> Iterable[Any]:
+            if relist:
+                check_listing(sources, context)
+            return (
+                first_cells(sources, reader, limit, size)
+                if limit
+                else ranges(sources, reader, size)
+            )
+
+        listed = begin | beam.Impulse() | once.Start() | once.FlatMap(list_input)
+        if limit:
+            return listed
         return (
-            listing
-            | once.FlatMap(ranges, reader, context.sizes.block_bytes)
+            listed
             | "Spread ranges" >> once.Spread()
             | once.Map(scan, reader)
-            | once.ForEachKey(blocks, reader, context.sizes.block_bytes, context.scratch)
+            | once.ForEachKey(blocks, reader, size, context.scratch)
             | "Spread blocks" >> once.Spread()
             | once.FlatMap(read, reader, sum(source.size for source in sources))
+        )
+
+
+def check_listing(sources: Sequence[Source], context: Context) -> None:
+    """Raises if files have come or gone since a template was made for some sources."""
+    listed = {file.path for source in sources for file in source.members or [source]}
+    present = {file.path for file in find(context.plan.config.input, context.staging.output)}
+    if listed != present:
+        raise DataError(
+            f"{min(listed ^ present)} has been added or removed since this template was made. Make"
+            " it again, or use a Flex Template, which lists the input for each run."
         )
 
 
@@ -51,10 +80,14 @@ def first_cells(
     for source in sources:
         if not left[source.split]:
             continue
-        for cells in reader.cells(source, size):
-            first = cells.first(left[source.split])
-            yield first
-            left[source.split] -= first.count
+        for part in reader.parts(source, size):
+            with part.unchanged():
+                for cells in reader.cells(part, size):
+                    first = cells.first(left[source.split])
+                    yield first
+                    left[source.split] -= first.count
+                    if not left[source.split]:
+                        break
             if not left[source.split]:
                 break
 
@@ -64,18 +97,19 @@ def ranges(
 ) -> Iterator[tuple[Source, range | None]]:
     """Yields each byte range to scan. A file that is read from its start has one range of None."""
     for source in sources:
-        if isinstance(reader, LineReader) and reader.seekable(source):
+        if isinstance(reader, LineReader) and reader.seekable(source) and source.size:
             for start in range(0, source.size, size):
                 yield source, range(start, min(start + size, source.size))
         else:
-            yield source, None
+            yield from ((part, None) for part in reader.parts(source, size))
 
 
 def scan(task: tuple[Source, range | None], reader: Reader) -> tuple[int, _Scanned]:
     """Finds where the records of one range end, and keys that by the file."""
     source, span = task
     if span and isinstance(reader, LineReader):
-        return source.number, (source, reader.scan(source, span.start, span.stop))
+        with source.unchanged():
+            return source.number, (source, reader.scan(source, span.start, span.stop))
     return source.number, (source, None)
 
 
@@ -85,13 +119,16 @@ def blocks(
     """Cuts one file into blocks, by its scans if it has any."""
     scanned = list(scanned)
     source, scans = scanned[0][0], [found for _, found in scanned if found]
-    if scans and isinstance(reader, LineReader):
-        return reader.join(source, scans)
-    return reader.blocks(source, size, scratch.put_bytes)
+    with source.unchanged():
+        if scans and isinstance(reader, LineReader):
+            yield from reader.join(source, scans)
+        else:
+            yield from reader.blocks(source, size, scratch.put_bytes)
 
 
 def read(block: Block, reader: Reader, total_bytes: int) -> Iterator[Cells]:
     """Yields the cells of one block."""
-    yield from reader.read(block)
+    with block.source.unchanged():
+        yield from reader.read(block)
     is_range = block.blob.path == block.source.path
     progress.advance("Reading", block.blob.size, total_bytes if is_range else 0)

@@ -1,5 +1,6 @@
 """Parses cells, and tells the rows to keep from those to reject or filter out."""
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,13 +24,24 @@ _Fault = tuple[str, str, Mask]
 
 @dataclass(frozen=True)
 class ValidRows:
-    """The raw values of the rows to keep, and what became of the others."""
+    """The raw values of the rows to keep, and what became of the others.
+
+    Attributes:
+        read: All the rows as they were read, among which `kept` tells these.
+    """
 
     values: pa.Table
     lines: arrays.Ints
     rejects: pa.Table
     filtered: int
     warnings: list[str]
+    read: pa.Table
+    kept: Mask
+
+    @functools.cached_property
+    def cells(self) -> pa.Table:
+        """The same rows, as the file spells them."""
+        return self.read if self.kept.all() else self.read.filter(self.kept)
 
 
 def validate(cells: Cells, plan: Plan) -> ValidRows:
@@ -60,6 +72,8 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
         pa.concat_tables(rejects).sort_by("line"),
         filtered,
         [*cells.warnings, *warnings],
+        cells.table,
+        kept,
     )
 
 

@@ -44,7 +44,7 @@ def train(counts: pa.Table, size: int, fitting: Fitting) -> bytes:
 
 
 def describe(model: bytes, feature: str) -> dict[str, int]:
-    """Returns the size and the special ids. A model with no marks gets them after its pieces."""
+    """Returns the size and the special ids. Those that a model lacks come after its pieces."""
     import sentencepiece
 
     try:
@@ -53,7 +53,10 @@ def describe(model: bytes, feature: str) -> dict[str, int]:
         raise FitError(f"The `model` of feature {feature!r} is not SentencePiece's.") from None
     spare = itertools.count(pieces.vocab_size())
     start, end = (one if one >= 0 else next(spare) for one in (pieces.bos_id(), pieces.eos_id()))
-    return {"unknown_id": pieces.unk_id(), "start_id": start, "end_id": end, "size": next(spare)}
+    marks = {"unknown_id": pieces.unk_id(), "start_id": start, "end_id": end}
+    if not pieces.is_control(0):  # Then 0 stands for some text, and cannot be the padding.
+        marks["pad_id"] = pieces.pad_id() if pieces.pad_id() >= 0 else next(spare)
+    return marks | {"size": next(spare)}
 
 
 def tokenizer(fitted: FittedValues) -> Any:

@@ -1,5 +1,6 @@
 """The op that turns a text into a list of ids."""
 
+import re
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,8 +13,10 @@ from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, ChartValues
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
-from transforms.ops.vocabulary import MISSING_ID, UNKNOWN_ID
+from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
+
+_FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|\.(txt|vocab|model|json|tsv|csv)$")
 
 
 class Tokens(TextOp):
@@ -69,6 +72,15 @@ class Tokens(TextOp):
     def unshared_options(self) -> frozenset[str]:
         return FEATURE_OPTIONS | {"start", "end", "max_length", "pad"}
 
+    def fault_before_fitting(self) -> str | None:
+        if not _FILE_LIKE.search(self.vocabulary or ""):
+            return None
+        return (
+            f"`vocabulary` is a name by which features share their ids, and {self.vocabulary!r}"
+            " looks like a file, which would not be read. `model` takes a SentencePiece model,"
+            " and `transform_from` applies an earlier output's vocabularies."
+        )
+
     def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
         """SentencePiece learns from whole sentences."""
         if not self._in_pieces:
@@ -80,6 +92,10 @@ class Tokens(TextOp):
         return counts.sort_by("token") if self._in_pieces else super().select(counts)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
+        if "/" in (self.vocabulary or ""):
+            fitting.warn(
+                f"has the `vocabulary` {self.vocabulary!r}. That is a name, and no file is read."
+            )
         if not self._in_pieces:
             values = super().fit(fitting)
             size = values["size"]
@@ -102,7 +118,7 @@ class Tokens(TextOp):
         if not self.pad:
             return ids
         return tf.ensure_shape(
-            ids.to_tensor(shape=[None, self.max_length]), [None, self.max_length]
+            ids.to_tensor(fitted.pad_id, shape=[None, self.max_length]), [None, self.max_length]
         )
 
     @property
@@ -121,7 +137,8 @@ class Tokens(TextOp):
         """Returns the text of each row of ids, up to its end mark."""
         rows = tf.cast(values if values.shape.rank > 1 else values[None], tf.int64)
         ended = tf.cumsum(tf.cast(rows == fitted["end_id"], tf.int32), axis=1) > 0
-        ids = tf.ragged.boolean_mask(rows, ~ended & (rows != 0) & (rows != fitted["start_id"]))
+        is_mark = (rows == fitted.pad_id) | (rows == fitted["start_id"])
+        ids = tf.ragged.boolean_mask(rows, ~ended & ~is_mark)
         if self._in_pieces:
             texts = subwords.tokenizer(fitted).detokenize(tf.cast(ids, tf.int32))
         else:
@@ -133,14 +150,14 @@ class Tokens(TextOp):
         if not self._in_pieces:
             return super().count_unknown(ids, fitted)
         unknown = ids == fitted["unknown_id"]
-        return int(unknown.sum()), int((unknown | (ids != MISSING_ID)).sum())
+        return int(unknown.sum()), int((unknown | (ids != fitted.pad_id)).sum())
 
     def chart(self, stored: np.ndarray, fitted: FittedValues) -> ChartValues:
         def spelt(ids: list[int]) -> list[str]:
             words = self.invert(tf.constant(ids, tf.int64)[:, None], fitted).numpy()
             return [word.decode(errors="replace").strip() or "␣" for word in words]
 
-        is_mark = np.isin(stored, [MISSING_ID, fitted["start_id"], fitted["end_id"]])
+        is_mark = np.isin(stored, [fitted.pad_id, fitted["start_id"], fitted["end_id"]])
         return ChartValues("Commonest tokens", stored[~is_mark], spelt)
 
     def _all_ids(self, text: Tensor, fitted: FittedValues) -> Tensor:

@@ -1,0 +1,86 @@
+"""Tries a config on the first rows, in a temporary folder."""
+
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.config.model import Config
+from pipeline.formats import readers, sources
+from pipeline.formats.display import plain, rows_of
+from pipeline.launch import Launch, check_paths, plain_errors
+from pipeline.output import layout
+from pipeline.planning import inference
+from pipeline.planning.plan import Plan
+from pipeline.prepare.reading import files
+from pipeline.prepare.reading.read import first_cells
+from pipeline.prepare.reading.validate import validate
+from pipeline.runtime import storage
+from pipeline.runtime.exchange import Sizes
+from pipeline.runtime.runners import Runner
+from pipeline.splits import parse_split
+from transforms.saved.loading import SavedGraph
+
+ROWS, _SHOWN_ROWS, _SHOWN_ITEMS = 2000, 3, 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the first rows show.
+
+    Attributes:
+        raw: A few rows as the file has them.
+        stored: The features of the same rows.
+    """
+
+    resolved: inference.Resolved
+    rows_read: int
+    warnings: list[str]
+    raw: list[dict[str, Any]]
+    stored: list[dict[str, Any]]
+
+
+def try_config(config: Config, output: str, runner: Runner) -> Trial:
+    """Checks the config as a run would, and then runs the real job on a few rows, locally."""
+    check_paths(config, output, runner)
+    with plain_errors(), tempfile.TemporaryDirectory() as folder:
+        resolved = inference.resolve(config, sources.find(config.input, output), output)
+        Plan.of(resolved.config)
+        job = Launch.of(_on_first_rows(resolved.config), folder, runner.local(), overwrite=False)
+        manifest = job.run()
+        graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
+        raw, stored = _first_rows(job, graph)
+    return Trial(
+        resolved, manifest.rows.read, [*resolved.warnings, *manifest.warnings], raw, stored
+    )
+
+
+def _on_first_rows(config: Config) -> Config:
+    """The first rows may all belong to one split, or fill no window, so they all go to train."""
+    options, train = config.input, config.split.train
+    split = {"train": train} if options.is_split else {"train": train, "ratios": {train: 1}}
+    changes: dict[str, Any] = {"split": parse_split(split)}
+    if config.transform_from:  # These are taken over from the earlier output again.
+        changes |= {"features": None, "preprocessing_fn": None}
+    if config.shape_key and config.shape.gathers == "after_split":
+        changes[config.shape_key] = None
+    return config.changed(input=options.changed(limit=min(options.limit or ROWS, ROWS)), **changes)
+
+
+def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
+    plan, size = job.context.plan, Sizes().block_bytes
+    reader = readers.reader_for(plan.config.input, list(plan.columns))
+    for cells in first_cells(job.resolved.sources, reader, ROWS, size):
+        for piece in files.pieces(cells):
+            for loaded in files.load(piece, files.file_columns(plan), size):
+                valid = validate(loaded, plan)
+                if len(valid.lines):
+                    rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
+                    raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
+                    return raw, rows_of(graph.apply(values), len(values), _SHOWN_ITEMS)
+    return [], []
+
+
+def _shown(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip()
+    return plain(cell, _SHOWN_ITEMS) if isinstance(cell, list | bytes | float) else str(cell)

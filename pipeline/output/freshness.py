@@ -1,0 +1,30 @@
+"""Tells whether an output is what a run would build, so that the run need do no work."""
+
+from pipeline.errors import ConfigError, DataError
+from pipeline.output import integrity, layout, linked_files, swap
+from pipeline.output.manifest import Manifest
+from pipeline.output.staging import Staging
+from pipeline.runtime import storage
+
+
+def up_to_date(staging: Staging) -> Manifest | None:
+    """Returns the manifest of an output of the same config and input, or raises if it is stale."""
+    output, manifest = staging.output, swap.current(staging.output)
+    if not manifest or not staging.would_keep(manifest):
+        return None
+    files = storage.tree(output)
+    published = files[layout.MANIFEST].modified
+    expected = {
+        storage.join(output, name): integrity.Expected(entry.bytes, entry.sha256, published)
+        for name, entry in manifest.all_files.items()
+    }
+    present = {file.path: file for file in files.values()}
+    if damaged := integrity.damaged(expected, present):
+        raise DataError(
+            f"{damaged[0]} is missing or changed. Give `--overwrite` to build the output again."
+        )
+    if changed := linked_files.first_changed(output, manifest):
+        raise ConfigError(
+            f"{changed} has changed since {output} was built. `--overwrite` builds it again."
+        )
+    return manifest

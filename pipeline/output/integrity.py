@@ -1,0 +1,36 @@
+"""Tells whether stored files still have the content that was written."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from pipeline.runtime import storage
+from pipeline.runtime.storage.base import File
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What was written to a file, and a time that it cannot have been replaced before."""
+
+    size: int
+    sha256: str
+    replaced_from: float
+
+
+def damaged(expected: Mapping[str, Expected], present: Mapping[str, File]) -> list[str]:
+    """Returns the paths of the files that are missing, or whose checksums differ.
+
+    A local file can change in place, so it is always read. An object can only be replaced, so one
+    that is older than its `replaced_from` need not be downloaded.
+    """
+
+    def is_damaged(path: str) -> bool:
+        file, wanted = present.get(path), expected[path]
+        if not file or file.size != wanted.size:
+            return True
+        is_suspect = storage.is_local(path) or file.modified >= wanted.replaced_from
+        return is_suspect and storage.sha256(path) != wanted.sha256
+
+    with ThreadPoolExecutor() as threads:
+        verdicts = list(threads.map(is_damaged, expected))
+    return [path for path, verdict in zip(expected, verdicts, strict=True) if verdict]

@@ -1,0 +1,144 @@
+"""Files on a local disk or an object store. Callers may assume no folders and no atomic rename."""
+
+import contextlib
+import hashlib
+import os
+import posixpath
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import BinaryIO
+
+from apache_beam.io.filesystems import FileSystems
+
+from pipeline.runtime.storage import disk, gcs, objects, s3
+from pipeline.runtime.storage.base import File, Store
+
+join = posixpath.join
+
+_STORES: dict[str | None, Store] = {None: disk.Disk(), "gs": gcs.Gcs(), "s3": s3.S3()}
+_PIECE_BYTES = 2**20
+_MAX_SINGLE_STATS = 20
+
+_sealed: list[str] = []
+
+
+def is_local(path: str) -> bool:
+    """Whether a path is on this machine's disk."""
+    return FileSystems.get_scheme(path) is None
+
+
+def stat(path: str) -> File | None:
+    """Returns a file's size and time, or None if there is no such file."""
+    return _store(path).stat(path)
+
+
+def stat_all(paths: Collection[str]) -> dict[str, File]:
+    """Returns those of many files that exist. On an object store it lists their folders."""
+    listed = (
+        [path for path in paths if not is_local(path)] if len(paths) > _MAX_SINGLE_STATS else []
+    )
+    found = [stat(path) for path in set(paths).difference(listed)]
+    for folder in set(map(posixpath.dirname, listed)):
+        found += tree(folder).values()
+    return {file.path: file for file in found if file}
+
+
+def exists(path: str) -> bool:
+    """Whether there is a file at a path. A folder is none."""
+    return stat(path) is not None
+
+
+def match(pattern: str) -> list[File]:
+    """Lists the files that a path or a glob names, in order. A folder names all files under it."""
+    store, file = _store(pattern), stat(pattern)
+    found = [file] if file else list(store.under(pattern)) or store.glob(pattern)
+    return sorted(set(found), key=lambda file: file.path)
+
+
+def tree(folder: str) -> dict[str, File]:
+    """Returns every file under `folder`, by its relative path."""
+    prefix = folder.rstrip("/") + "/"
+    return {file.path.removeprefix(prefix): file for file in _store(folder).under(prefix)}
+
+
+def open_file(path: str) -> BinaryIO:
+    """Opens a file's stored bytes for reading and seeking."""
+    return _store(path).open(path)
+
+
+def read(path: str, offset: int = 0, size: int = -1) -> bytes:
+    """Returns a whole file, or up to `size` bytes of it."""
+    return _store(path).read(path, offset, size)
+
+
+def pieces(path: str) -> Iterator[bytes]:
+    """Yields a file of any size, a megabyte at a time."""
+    with open_file(path) as file:
+        yield from iter(lambda: file.read(_PIECE_BYTES), b"")
+
+
+def sha256(path: str) -> str:
+    """Returns the checksum of a file's content."""
+    digest = hashlib.sha256()
+    for piece in pieces(path):
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def create(path: str) -> AbstractContextManager[BinaryIO]:
+    """Opens a file that appears at `path` only once it is whole."""
+    if path.startswith(tuple(_sealed)):
+        raise OSError(f"The run that would write {path} has ended.")
+    return _store(path).create(path)
+
+
+def seal(folder: str) -> None:
+    """Refuses new files under a folder, which stops the threads that outlive a failed run."""
+    _sealed.append(folder + "/")
+
+
+def write(path: str, data: bytes) -> None:
+    """Writes a whole file."""
+    with create(path) as file:
+        file.write(data)
+
+
+def move(targets: Mapping[str, str]) -> None:
+    """Moves files of one store to their targets, replacing what is there."""
+    if targets:
+        _store(next(iter(targets))).move(targets)
+
+
+def delete(paths: Iterable[str]) -> None:
+    """Deletes those of one store's files that exist."""
+    paths = list(paths)
+    if paths:
+        _store(paths[0]).delete(paths)
+
+
+def delete_tree(folder: str) -> None:
+    """Deletes a folder with all that is in it."""
+    if is_local(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        delete(file.path for file in tree(folder).values())
+
+
+def prune(folder: str) -> None:
+    """Removes a local folder if it is empty. An object store has none."""
+    if is_local(folder):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+def copy_tree(source: str, target: str) -> None:
+    """Copies a folder, between stores if need be."""
+    for name, file in tree(source).items():
+        with create(join(target, name)) as copy:
+            for piece in pieces(file.path):
+                copy.write(piece)
+
+
+def _store(path: str) -> Store:
+    return _STORES.get(FileSystems.get_scheme(path)) or objects.ObjectStore()

@@ -1,0 +1,66 @@
+"""Google Cloud Storage."""
+
+import errno
+import gzip
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO
+
+from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage.objects import RangedStore
+
+
+class Gcs(RangedStore):
+    """Objects under `gs://`. The client is Beam's `GcsIO`."""
+
+    def connect(self, options: Any) -> Any:
+        from apache_beam.io.gcp.gcsio import GcsIO
+
+        return GcsIO(pipeline_options=options)
+
+    def status_of(self, error: Exception) -> int | None:
+        from google.api_core.exceptions import GoogleAPICallError
+
+        if isinstance(error, GoogleAPICallError):
+            return error.code or 500
+        return super().status_of(error)
+
+    def stat(self, path: str) -> File | None:
+        bucket, name = self._located(path)
+        with self.os_errors(path):
+            blob = bucket.get_blob(name) if name else None
+        return _file(blob) if blob else None
+
+    def with_prefix(self, prefix: str) -> Iterator[File]:
+        bucket, name = self._located(prefix)
+        return map(_file, bucket.list_blobs(prefix=name))
+
+    def fetch(self, path: str, start: int, stop: int) -> bytes:
+        bucket, name = self._located(path)
+        blob = bucket.blob(name)
+        return blob.download_as_bytes(start=start, end=stop - 1, raw_download=True, checksum=None)
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        """A whole object, such as a config, comes as its `Content-Encoding` means it."""
+        data = super().read(path, offset, size)
+        file = self.stat(path) if (offset, size) == (0, -1) and data[:2] == b"\x1f\x8b" else None
+        return gzip.decompress(data) if file and file.content_encoding == "gzip" else data
+
+    def upload(self, path: str) -> BinaryIO:
+        return self.client.open(path, "wb")
+
+    def delete(self, paths: Sequence[str]) -> None:
+        """Sends a hundred names in a request. `FileSystems.delete` would take them for globs."""
+        for path, status in self.client.delete_batch(list(paths)):
+            if status:
+                raise OSError(errno.EIO, f"Deleting failed with the status {status}", path)
+
+    def _located(self, path: str) -> tuple[Any, str]:
+        bucket, _, name = path.removeprefix("gs://").partition("/")
+        return self.client.client.bucket(bucket), name
+
+
+def _file(blob: Any) -> File:
+    path = f"gs://{blob.bucket.name}/{blob.name}"
+    return File(
+        path, blob.size, blob.updated.timestamp(), str(blob.generation), blob.content_encoding
+    )

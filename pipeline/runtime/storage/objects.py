@@ -1,0 +1,178 @@
+"""What object stores share: they have no folders, and each read is a request for a range."""
+
+import contextlib
+import errno
+import fnmatch
+import functools
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
+
+from apache_beam.io.filesystem import BeamIOError, CompressionTypes
+from apache_beam.io.filesystems import FileSystems
+
+from pipeline.runtime.storage.base import File, Store
+
+_FIRST_READ_AHEAD, _MAX_READ_AHEAD = 2**16, 2**24
+_ERRNOS = {404: errno.ENOENT, 401: errno.EACCES, 403: errno.EACCES}
+
+_abandoned: list[BinaryIO] = []
+"""Uploads that failed. The garbage collector would close them, and so publish half a file."""
+
+
+class ObjectStore(Store):
+    """Any store that Beam has a file system for. Those that we test override its slow parts."""
+
+    def with_prefix(self, prefix: str) -> Iterable[File]:
+        """Lists the objects whose paths start with some text."""
+        pattern = re.sub(r"([*?[])", r"[\1]", prefix) + "**"
+        found = FileSystems.match([pattern])[0].metadata_list
+        return [File(one.path, one.size_in_bytes, one.last_updated_in_seconds) for one in found]
+
+    def upload(self, path: str) -> BinaryIO:
+        """Starts an object, which is published when it is closed."""
+        return FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED)
+
+    def status_of(self, error: Exception) -> int | None:
+        """Returns the HTTP status of an error of the store's client, or None for any other."""
+        return 500 if isinstance(error, BeamIOError) else None
+
+    def stat(self, path: str) -> File | None:
+        return next((file for file in self.with_prefix(path) if file.path == path), None)
+
+    def under(self, folder: str) -> list[File]:
+        return self._listed(folder.rstrip("/") + "/")
+
+    def glob(self, pattern: str) -> list[File]:
+        """Follows Python's `glob`. In Beam's patterns, `**/` needs a folder and `*` names none."""
+        prefix, parts = re.split(r"[*?[]", pattern)[0], pattern.rstrip("/").split("/")
+        if prefix == pattern:
+            return []
+        return [file for file in self._listed(prefix) if _matches(parts, file.path.split("/"))]
+
+    def open(self, path: str) -> BinaryIO:
+        return FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED)
+
+    @contextlib.contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        with self.os_errors(path):
+            file = self.upload(path)
+            try:
+                yield file
+                self.finish(file)
+            except BaseException:
+                _abandoned.append(file)
+                raise
+
+    def finish(self, upload: Any) -> None:
+        """Publishes an upload."""
+        upload.close()
+
+    def move(self, targets: Mapping[str, str]) -> None:
+        FileSystems.rename(list(targets), list(targets.values()))
+
+    def delete(self, paths: Sequence[str]) -> None:
+        FileSystems.delete([path for path in paths if FileSystems.exists(path)])
+
+    @contextlib.contextmanager
+    def os_errors(self, path: str) -> Iterator[None]:
+        """Raises the client's errors as a disk's would be raised."""
+        try:
+            yield
+        except Exception as error:
+            status = self.status_of(error)
+            if status is None:
+                raise
+            code = _ERRNOS.get(status, errno.EIO)
+            reason = os.strerror(code) if status == 404 else str(error)[:300]
+            raise OSError(code, reason, path) from error
+
+    def _listed(self, prefix: str) -> list[File]:
+        with self.os_errors(prefix):  # Consoles make an empty `name/` to show a folder.
+            return [file for file in self.with_prefix(prefix) if not file.path.endswith("/")]
+
+
+class RangedStore(ObjectStore):
+    """A store that is read by exact ranges, through one client for each set of Beam's options."""
+
+    def __init__(self) -> None:
+        self._connection: tuple[Any, Any] | None = None
+
+    def connect(self, options: Any) -> Any:
+        """Returns a client with the credentials and endpoints in Beam's options."""
+        raise NotImplementedError
+
+    def fetch(self, path: str, start: int, stop: int) -> bytes:
+        """Requests a range of an object's stored bytes."""
+        raise NotImplementedError
+
+    @property
+    def client(self) -> Any:
+        """Beam would make a new one, with a new connection, for every request."""
+        options, known = FileSystems._pipeline_options, self._connection
+        if known is None or known[0] is not options:
+            known = self._connection = options, self.connect(options)
+        return known[1]
+
+    def open(self, path: str) -> Any:
+        file = self.stat(path)
+        if not file:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        return _RangeReader(file.size, functools.partial(self._fetch_whole, path))
+
+    def _fetch_whole(self, path: str, start: int, stop: int) -> bytes:
+        with self.os_errors(path):
+            data = self.fetch(path, start, stop)
+        if len(data) != stop - start:
+            raise OSError(errno.EIO, f"Got {len(data):,} of {stop - start:,} bytes", path)
+        return data
+
+
+class _RangeReader(io.BufferedIOBase):
+    """Reads further ahead the longer it is read in sequence, so that a probe costs little."""
+
+    def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
+        self._size, self._fetch = size, fetch
+        self._position, self._held_at, self._held = 0, 0, b""
+        self._ahead = _FIRST_READ_AHEAD
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int | None = -1) -> bytes:
+        start = self._position
+        stop = self._size if size is None or size < 0 else min(start + size, self._size)
+        if start >= stop:
+            return b""
+        held_until = self._held_at + len(self._held)
+        if not self._held_at <= start <= held_until:
+            self._held_at, self._held, held_until = start, b"", start
+            self._ahead = _FIRST_READ_AHEAD
+        if stop > held_until:
+            more = self._fetch(held_until, min(max(stop, held_until + self._ahead), self._size))
+            self._held_at, self._held = start, self._held[start - self._held_at :] + more
+            self._ahead = min(2 * self._ahead, _MAX_READ_AHEAD)
+        self._position = stop
+        return self._held[start - self._held_at : stop - self._held_at]
+
+    read1 = read
+
+
+def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a path, or a folder above it, matches. No wildcard matches a hidden name."""
+    if not pattern or not names:
+        return not pattern
+    is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")
+    if pattern[0] == "**":
+        return _matches(pattern[1:], names) or (not is_hidden and _matches(pattern, names[1:]))
+    is_match = not is_hidden and fnmatch.fnmatchcase(names[0], pattern[0])
+    return is_match and _matches(pattern[1:], names[1:])

@@ -1,0 +1,60 @@
+"""A row keeps its split when a column's type changes."""
+
+import shutil
+
+import pytest
+
+from pipeline.config import loading, rendering
+from pipeline.formats import sources
+from pipeline.planning import inference
+from tests.harness import ROOT, write
+from tests.steps import Steps
+
+INTS = [str(row * 7 % 50) for row in range(200)]
+
+
+def splits_with(folder, spare, **config):
+    text = "id,spare\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(spare))
+    steps = Steps(folder, text, features={"id": "keep"}, **config)
+    found = {row: name for name in steps.counts for row in steps.raw(name)["id"].to_pylist()}
+    return steps, [found[row] for row in range(len(spare))]
+
+
+@pytest.mark.parametrize("split", [{}, {"key": "spare"}])
+@pytest.mark.parametrize("floats", [[*INTS, "1.5"], [f"{one}.0" for one in INTS]])
+def test_ints_that_are_inferred_as_floats_move_no_row(tmp_path, floats, split):
+    steps, after = splits_with(tmp_path, floats, split=split)
+    assert steps.plan.config.columns["spare"].type == "float"
+    assert after[:200] == splits_with(tmp_path, INTS, split=split)[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "late"), [("float", "{}.5"), ("string", "x{}"), ("float64", "{}.5")]
+)
+def test_the_kept_config_holds_the_rows_under_any_new_type(tmp_path, kind, late):
+    first, before = splits_with(tmp_path, INTS, split={"key": "spare"})
+    kept = rendering.settings_of(first.plan.config)["split"]
+    assert kept["hash_as"] == {"spare": "int"}
+    cells = [*INTS, *map(late.format, range(200))]
+    _, after = splits_with(tmp_path, cells, split=kept, columns={"spare": kind})
+    assert after[:200] == before
+    assert 140 < after[200:].count("train") < 180
+
+
+def test_real_fractions_and_declared_types_are_hashed_as_they_are(tmp_path):
+    halves = [str(int(one) / 2) for one in INTS]
+    assert splits_with(tmp_path, halves)[0].plan.key_types == {"id": "int", "spare": "float"}
+    declared = splits_with(tmp_path, INTS, columns={"spare": "float"})[0]
+    assert declared.plan.key_types["spare"] == "float"
+
+
+def test_a_rebuild_hashes_as_the_output_that_it_replaces(tmp_path):
+    output = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "output")
+    files = write(tmp_path, "customer_id,age\n" + "1001,30\nabc,40\nx,50\n" * 9)
+    config = loading.load({"input": {"files": files}, "split": {"key": "customer_id"}})
+    fresh, rebuilt = (
+        inference.resolve(config, sources.find(config.input), one) for one in (None, str(output))
+    )
+    assert fresh.config.split.hash_as == {"customer_id": "string"}
+    assert rebuilt.config.split.hash_as == {"customer_id": "int"}
+    assert "'customer_id' is hashed as int" in rebuilt.warnings[-1]
