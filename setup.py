@@ -30,7 +30,7 @@ setup(
             "pillow",
             "playwright",
             "psutil",
-            "pytest",
+            "pytest>=8.4",
             "pytest-socket",
             "pytest-xdist",
             "ruff",

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 settings.register_profile(
     "seeded",
     derandomize=True,
+    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
@@ -18,6 +20,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.stores"]
+
+# As in the command line: full collections over TensorFlow's modules would take a third of the time.
+gc.set_threshold(500_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

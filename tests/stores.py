@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import pytest
 from urllib3.connectionpool import HTTPConnectionPool
 
-from pipeline.runtime.runners import Runner
-
 
 @dataclass
 class Store:
@@ -64,6 +62,8 @@ def s3_server():
 
 def prefix_on(server):
     """Returns a new prefix, which `pipeline.runtime.storage` is set up to reach."""
+    from pipeline.runtime.runners import Runner
+
     Runner.from_flags(server.flags)
     return Store(f"{server.root}/{uuid.uuid4().hex}", server.flags)
 
@@ -83,12 +83,15 @@ def disk(tmp_path):
     return Store(str(tmp_path / "store"), [])
 
 
-@pytest.fixture(params=["gcs", "s3"])
+SLOW_S3 = pytest.param("s3", marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=["gcs", SLOW_S3])
 def store(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["disk", "gcs", "s3"])
+@pytest.fixture(params=["disk", "gcs", SLOW_S3])
 def any_store(request):
     return request.getfixturevalue(request.param)
 

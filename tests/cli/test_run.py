@@ -72,6 +72,7 @@ def test_bad_data_is_status_1_and_cannot_steer_the_terminal(tmp_path, run):
         (["--label_column", "nope"], 2, "unknown column 'nope'"),
     ],
 )
+@pytest.mark.slow
 def test_help_and_config_errors_do_not_import_tensorflow(tmp_path, flags, status, message):
     script = (
         "import atexit, sys; from pipeline.cli import commands;"
@@ -94,6 +95,7 @@ def test_infer_prints_a_commented_config_that_means_the_same(tmp_path, run):
     assert loading.load(tmp_path / "config.yaml").model_dump() == inferred.model_dump()
 
 
+@pytest.mark.slow
 def test_a_config_on_s3_is_read_with_beams_flags(tmp_path, run, s3):
     storage.write(f"{s3.root}/a.csv", table_text(30).encode())
     storage.write(f"{s3.root}/c.yaml", b"input: {files: a.csv}\nlabel: y\n")

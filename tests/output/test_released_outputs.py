@@ -40,6 +40,7 @@ def test_it_verifies_loads_transforms_and_serves(folder):
     assert served["city"].numpy().tolist() == [records["city"][0]]
 
 
+@pytest.mark.slow
 def test_its_graph_applies_to_new_data(folder, tmp_path):
     again = Steps(tmp_path, FIXTURES / "customers.csv", transform_from=str(folder)).output()
     np.testing.assert_equal(stored(pipeline.Dataset(again.path)), stored(pipeline.Dataset(folder)))

@@ -75,6 +75,7 @@ def test_a_swap_is_finished_on_object_storage(store, monkeypatch):
     assert check_swap_survives_each_cut(store.root, monkeypatch) >= 7
 
 
+@pytest.mark.slow
 def test_a_lease_excludes_others_and_a_dead_one_expires(store, monkeypatch):
     order = []
 

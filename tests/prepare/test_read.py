@@ -89,6 +89,7 @@ def test_an_object_with_a_content_encoding_is_decompressed(gcs, tmp_path):
     assert loading.load(f"{gcs.root}/config.yaml").seed == 3
 
 
+@pytest.mark.slow
 def test_on_s3_the_error_names_the_content_encoding(s3):
     client = storage._store(s3.root)._boto
     key = f"{s3.root[12:]}/a.csv"

@@ -71,6 +71,7 @@ def test_each_warning_is_raised_by_its_cause(planted, words):
     assert warning.split("`")[0].replace("'", "&#39;") in page
 
 
+@pytest.mark.slow
 def test_clean_data_raises_none(tmp_path):
     output = built(tmp_path, table())
     assert output.manifest["warnings"] == []

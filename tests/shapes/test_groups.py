@@ -22,6 +22,7 @@ def lists_of(output):
     return [input_pb2.ExampleListWithContext.FromString(record) for record in records]
 
 
+@pytest.mark.slow
 def test_students_in_classes_are_loaded_with_a_mask_and_served(tmp_path):
     features = {
         "teacher": "vocabulary",
@@ -118,6 +119,7 @@ def test_windows_equal_numpys_and_count_each_row_once(tmp_path, stride):
     assert steps.fitted("t")["mean"] == pytest.approx(in_train.mean())
 
 
+@pytest.mark.slow
 def test_windows_come_back_with_their_labels_past_as_sequence_examples(tmp_path):
     text = "t,y\n" + "".join(f"{row},{row * 1000}\n" for row in range(6))
     output = {"format": "sequence_example", "shuffle": False}

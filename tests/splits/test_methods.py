@@ -5,15 +5,19 @@ import pytest
 
 from pipeline.config import rendering
 from pipeline.errors import DataError
-from tests.harness import ALL_TRAIN, TINY, table_text
+from pipeline.runtime.exchange import Sizes
+from tests.harness import ALL_TRAIN, table_text
 from tests.steps import Steps
 
 TEXT = table_text(400)
 FRAME = pd.read_csv(io.StringIO(TEXT))
 
 
+SEVERAL_BLOCKS = Sizes(block_bytes=4000, bucket_bytes=3000, fan_out=2)
+
+
 def rows_by_split(tmp_path, text=TEXT, **config):
-    output = Steps(tmp_path, text, features={"id": "keep"}, sizes=TINY, **config)
+    output = Steps(tmp_path, text, features={"id": "keep"}, sizes=SEVERAL_BLOCKS, **config)
     return output, {name: FRAME.iloc[output.raw(name)["id"].to_numpy()] for name in output.counts}
 
 

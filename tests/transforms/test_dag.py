@@ -69,6 +69,7 @@ def test_several_fitted_ops_equal_numpys(tmp_path, chain, functions):
         np.testing.assert_allclose(steps.stored(split)["x"], values, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_ops_with_the_same_fitted_keys_are_each_undone(tmp_path):
     steps, rows = built(tmp_path, x=["z_score", "min_max", "z_score", "min_max"])
     data, present = pipeline.Dataset(steps.output().path), rows.x.notna()

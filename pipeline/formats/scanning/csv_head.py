@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import csv
+import functools
 import io
 import re
 import tempfile
@@ -29,11 +30,17 @@ def delimiter_of(text: str, quote: str | None) -> str:
     return next((guess for guess in guesses if guess and guess in text), ",")
 
 
+@functools.cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Opening one takes twenty times as long as sniffing a file's head."""
+    return duckdb.connect(config={"threads": 1})
+
+
 def _sniff(what: str, text: str, **known: str) -> Any:
     """Returns DuckDB's guess, if it has one."""
     known |= {"escape": known["quote"], "comment": ""}
     arguments = "".join(f", {name} = ${name}" for name in known)
-    with tempfile.NamedTemporaryFile() as file, duckdb.connect() as database:
+    with tempfile.NamedTemporaryFile() as file, _database().cursor() as database:
         file.write(re.sub(r"\r\n?", "\n", text).encode())
         file.flush()
         with contextlib.suppress(duckdb.Error):

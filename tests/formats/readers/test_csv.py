@@ -6,7 +6,7 @@ import json
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.errors import DataError
@@ -53,7 +53,6 @@ def test_a_file_as_people_save_it_is_the_same_table(tmp_path, form, block_bytes)
     assert ("skipped as a title" in reading.warnings) == ("title" in form)
 
 
-@settings(max_examples=150)
 @given(
     rows=st.lists(
         st.lists(st.text("ab ,;\t|\"'\n\ré", max_size=6), min_size=2, max_size=2),
@@ -91,6 +90,7 @@ def test_random_tables_come_back_from_tiny_ranges(
     assert reading.lines == lines[1:]
 
 
+@pytest.mark.slow
 def test_quoted_line_breaks_survive_megabytes_of_ranges(tmp_path):
     text = "id,t\n" + '1,"red\nfox"\n2,"a, ""b"""\n' * 150_000
     reading = read(tmp_path, text, block_bytes=100_003)

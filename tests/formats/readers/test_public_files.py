@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import read
 
+pytestmark = pytest.mark.slow
+
 NO_QUOTES = {"quote": None, "header": False}
 
 

@@ -33,6 +33,7 @@ def unpadded(rows, pad_id):
     return [row[row != pad_id].tolist() for row in np.asarray(rows)]
 
 
+@pytest.mark.slow
 def test_padding_is_told_from_the_unknown_piece(built):
     data, pieces = built
     ids, pad_id = pieces.encode(TEXTS), data.manifest["features"]["text"]["fitted"]["pad_id"]
