@@ -109,7 +109,8 @@ def _passes(graph: beam.PCollection) -> list[beam.PCollection]:
     analysis = graph.producer
     while analysis.transform.label != "AnalyzeDataset":
         analysis = analysis.parent
-    steps = [part for part in analysis.parts if part.transform.label.startswith("ApplySavedModel[")]
+    prefix = f"{analysis.full_label}/ApplySavedModel["
+    steps = [part for part in analysis.parts if part.full_label.startswith(prefix)]
     return [step.outputs[None] for step in steps]
 
 
