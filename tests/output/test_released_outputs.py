@@ -7,12 +7,14 @@ import pytest
 
 import pipeline
 from pipeline.cli import commands
+from pipeline.output.manifest import FORMAT_VERSION
 from tests.harness import ROOT
 from tests.steps import Steps
 from transforms.lazy import tf
 
 FIXTURES = ROOT / "tests/fixtures"
-pytestmark = pytest.mark.parametrize("folder", [FIXTURES / "format-1"], ids=lambda one: one.name)
+FOLDERS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda one: one.name)
 
 
 def stored(data):
