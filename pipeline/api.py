@@ -84,8 +84,9 @@ class Preprocess(beam.PTransform):
         if settings.input.limit:
             raise ConfigError("input.limit: a PCollection has no first rows. Sample it instead.")
         settings = settings.changed(input=settings.input.changed(files=()))
-        self._plan = Plan.of(inference.without_sample(settings))
         self._output = paths.folder_at(output)
+        Plan.of(inference.without_sample(settings).config)  # A faulty config is refused at once.
+        self._settings = settings
         self._overwrite = overwrite
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
@@ -97,10 +98,14 @@ class Preprocess(beam.PTransform):
         swap.check_replaceable(staging)
         size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
         exchange = Exchange(runner.scratch(self._output, staging.folder), Sizes(), size)
-        plan, function = self._plan, function_of(self._plan)
+        resolved = inference.without_sample(self._settings, self._output)
+        plan = Plan.of(resolved.config)
+        function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.
         stages = fingerprints.of_stages(plan, [Source(staging.run)], function)
-        context = Context(plan, stages, staging, exchange, function, runner.workers)
+        context = Context(
+            plan, stages, staging, exchange, function, runner.workers, tuple(resolved.warnings)
+        )
         # The list of stored batches is to a PCollection what the listing is to files.
         return (
             rows

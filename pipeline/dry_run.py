@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline import paths
 from pipeline.config.model import Config
 from pipeline.formats import readers, sources
 from pipeline.formats.display import plain, rows_of
@@ -41,17 +42,21 @@ class Trial:
 
 def try_config(config: Config, output: str, runner: Runner) -> Trial:
     """Checks the config as a run would, and then runs the real job on a few rows, locally."""
+    output = paths.folder_at(output)
     check_paths(config, output, runner)
     with plain_errors(), tempfile.TemporaryDirectory() as folder:
-        resolved = inference.resolve(config, sources.find(config.input, output), output)
+        found = sources.find(config.input, output)
+        resolved = inference.resolve(config, found, output)
         Plan.of(resolved.config)
-        job = Launch.of(_on_first_rows(resolved.config), folder, runner.local(), overwrite=False)
+        tried = _on_first_rows(resolved.config)
+        job = Launch.of(tried, folder, runner.local(), overwrite=False, files=found)
         manifest = job.run()
         graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
         raw, stored = _first_rows(job, graph)
-    return Trial(
-        resolved, manifest.rows.read, [*resolved.warnings, *manifest.warnings], raw, stored
-    )
+    warnings = [*resolved.warnings, *manifest.warnings]
+    if config.shape_key != tried.shape_key:
+        warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
+    return Trial(resolved, manifest.rows.read, warnings, raw, stored)
 
 
 def _on_first_rows(config: Config) -> Config:

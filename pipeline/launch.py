@@ -45,14 +45,26 @@ class Launch:
 
     @classmethod
     def of(
-        cls, config: Config, output: str, runner: Runner, *, overwrite: bool, sizes: Sizes = Sizes()
+        cls,
+        config: Config,
+        output: str,
+        runner: Runner,
+        *,
+        overwrite: bool,
+        sizes: Sizes = Sizes(),
+        files: list[sources.Source] | None = None,
     ) -> "Launch":
-        """Infers what the config leaves out, and checks all that can be checked before the job."""
+        """Infers what the config leaves out, and checks all that can be checked before the job.
+
+        Args:
+            files: The input, if it has been listed already.
+        """
         output = paths.folder_at(output)
         check_paths(config, output, runner)
         with plain_errors():
             workspace.recover(output)
-            resolved = inference.resolve(config, sources.find(config.input, output), output)
+            files = files or sources.find(config.input, output)
+            resolved = inference.resolve(config, files, output)
             plan, found = Plan.of(resolved.config), resolved.sources
             _check_files_of_ops(plan, runner)
             function = function_of(plan)

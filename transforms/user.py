@@ -34,21 +34,41 @@ class UserFunction:
             raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
         cleaned = {one.name: one.cleaned_tensor(inputs[one.name]) for one in self.columns}
         outputs = dict(names[self.name](cleaned))
+        for path in self.neighbours():
+            _imported.setdefault(path, _edited(path))
         if self.label and self.label not in outputs:
             raise ValueError(f"it must return the label, under the name {self.label!r}")
         for name, values in outputs.items():
             _check_storable(name, values)
         return outputs
 
-    def neighbours(self) -> list[str]:
-        """Returns the files of the modules in its own folder that have been imported."""
-        folder = os.path.dirname(self.path)
-        found: set[str] = set()
-        for name in list(sys.modules):
-            stem = os.path.join(folder, *name.split("."))
-            found.update(filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]))
+    def neighbours(self) -> dict[str, str]:
+        """Returns the imported modules of its own folder: each one's name, by its file."""
+        folder, found = os.path.dirname(self.path), {}
         own_packages = tuple(os.path.join(folder, name, "") for name in ("pipeline", "transforms"))
-        return sorted(path for path in found - {self.path} if not path.startswith(own_packages))
+        for name in sorted(sys.modules):
+            stem = os.path.join(folder, *name.split("."))
+            for path in filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]):
+                if path != self.path and not path.startswith(own_packages):
+                    found[path] = name
+        return found
+
+    def forget_edited_neighbours(self) -> None:
+        """Makes a process that runs several jobs, such as a notebook, import them anew."""
+        neighbours = self.neighbours()
+        if any(_edited(path) != _imported.get(path, _edited(path)) for path in neighbours):
+            _module.cache_clear()
+            for path, name in neighbours.items():
+                del sys.modules[name]
+                _imported.pop(path, None)
+
+
+_imported: dict[str, int] = {}
+"""When each neighbour's file had last been edited at the time that it was first used."""
+
+
+def _edited(path: str) -> int:
+    return os.stat(path).st_mtime_ns
 
 
 @functools.cache

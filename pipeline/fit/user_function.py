@@ -36,7 +36,9 @@ def function_of(plan: Plan) -> UserFunction | None:
     path, _, name = plan.config.preprocessing_fn.rpartition(":")
     if not storage.exists(path):
         raise ConfigError(f"preprocessing_fn: there is no file {path}.")
-    return UserFunction(path, storage.read(path), name, tuple(plan.inputs), plan.label_name)
+    function = UserFunction(path, storage.read(path), name, tuple(plan.inputs), plan.label_name)
+    function.forget_edited_neighbours()
+    return function
 
 
 class AnalyzeFunction(beam.PTransform):
@@ -70,10 +72,8 @@ class AnalyzeFunction(beam.PTransform):
             outputs | f"Count pass {number}" >> beam.combiners.Count.Globally()
             for number, outputs in enumerate(_passes(fitted[0]))
         ]
-        target, modules = (
-            storage.join(scratch, "result"),
-            storage.stat_all(self._function.neighbours()),
-        )
+        target = storage.join(scratch, "result")
+        modules = storage.stat_all(sorted(self._function.neighbours()))
         counts = map(beam.pvalue.AsSingleton, [sent, *seen])
         written = fitted | tft_beam.WriteTransformFn(target)
         return written | once.Apply(collect, target, context, modules, *counts)

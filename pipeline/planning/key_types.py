@@ -4,7 +4,7 @@ A row's split must not change because a column's type does. The choice is theref
 written into `config.yaml`, and taken over from the output that a run replaces.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,6 +46,37 @@ def of_output(output: str) -> dict[str, str]:
     except (Error, FileNotFoundError):
         return {}
     return settled(config).split.hash_as or {}
+
+
+def inheritable(earlier: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Returns the choices of an earlier output that can still keep its rows in their splits.
+
+    A key that is no longer text must hash by its value, or `1.5` and `1.50` would be two keys. Only
+    a whole number's value tells how it was spelled.
+    """
+    return {
+        name: kind
+        for name, kind in earlier.items()
+        if name in config.columns
+        and (kind != "string" or config.columns[name].type in ("string", "int"))
+    }
+
+
+def warnings(config: Config, fresh: Config, earlier: Mapping[str, str]) -> Iterator[str]:
+    """Says where the choices differ from the replaced output's, or from a new output's."""
+    for name, kind in (config.split.hash_as or {}).items():
+        if kind != earlier.get(name, kind):
+            yield (
+                f"Column {name!r} is hashed as {kind}, and as {earlier[name]} in the output that"
+                " this one replaces, so most rows get a new split. A model that was trained on that"
+                " must not be evaluated on this."
+            )
+        elif kind != (fresh_kind := (fresh.split.hash_as or {})[name]):
+            yield (
+                f"Column {name!r} is hashed as {kind}, as in the output that this one replaces, so"
+                f" that no row changes its split. A new output would hash it as {fresh_kind}. To"
+                " get the same split elsewhere, copy `split` from config.yaml."
+            )
 
 
 def settled(config: Config, *fallbacks: Mapping[str, str | None]) -> Config:

@@ -8,7 +8,7 @@ from pipeline.config import rendering
 from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.fit.result import Fitted
-from pipeline.output import layout, swap, tfds
+from pipeline.output import freshness, layout, swap, tfds
 from pipeline.output.manifest import (
     FORMAT_VERSION,
     FileEntry,
@@ -41,7 +41,10 @@ def commit(
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
     staging = context.staging
-    manifest = swap.published(staging, _run_name(context, prepared))
+    # A classic template has no launcher to tell it that the output is up to date, or is stale.
+    manifest = swap.published(staging, _run_name(context, prepared)) or freshness.up_to_date(
+        staging
+    )
     if not manifest:
         manifest = _publish(shards, context, prepared, fitted, serving, profile)
     storage.delete_tree(context.scratch.folder)

@@ -112,6 +112,15 @@ def test_a_dry_run_shows_rows_and_writes_nothing(tmp_path, run, flag):
     assert ["test", "b"] in lines and ["2"] in lines
 
 
+def test_a_dry_run_passes_over_the_output_and_says_what_it_left_untried(tmp_path, run):
+    source = write(tmp_path, {"a.csv": "t,x\n1,2\n2,3\n", "out/stray.csv": "other\n1\n"})
+    flags = ["--input", source, "--output", source / "out", "--set", "features.x=keep"]
+    status, printed, _ = run(
+        "run", "--dry_run", *flags, "--set", "windows={order_by: t, length: 2}"
+    )
+    assert status == 0 and "first 2 rows" in printed and "`windows` was not tried" in printed
+
+
 def test_a_dry_run_finds_what_a_run_would(tmp_path, run):
     source = write(tmp_path, "x,y\n" + "a,1\n" * 9)
     status, _, errors = run(

@@ -162,4 +162,4 @@ def test_beam_alone_delivers_large_elements_without_its_timer():
     with beam.Pipeline("FnApiRunner", argv=flags) as job:
         large = job | beam.Create(range(80)) | beam.Map(lambda number: (number, bytes(5_000_000)))
         first = beam.pvalue.AsSingleton(large | beam.combiners.Count.Globally())
-        assert_that(large | beam.MapTuple(lambda number, *_: number, first), equal_to(range(80)))
+        assert_that(large | beam.Map(lambda pair, _: pair[0], first), equal_to(range(80)))

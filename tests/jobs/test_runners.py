@@ -214,6 +214,10 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
     run()
     assert not list(verification.faults(str(output.path)))
+    template = launch.Launch.of(settings, str(output.path), runner, overwrite=False)
+    (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
+    with pytest.raises(DataError, match=r"00001 is missing or changed"):
+        run()
     (folder / "b.csv").write_text(table_text(9))
     with pytest.raises(DataError, match=r"b\.csv has been added or removed since this template"):
         run()

@@ -114,3 +114,5 @@ def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
     (code / "a_neighbour.py").write_text(f"{helper} + 1")
     with pytest.raises(pipeline.ConfigError, match=r"a_neighbour\.py has changed"):
         run_job(tmp_path, files, to=output.path, **config)
+    again = run_job(tmp_path, files, **config)
+    assert pipeline.Dataset(again.path).transform([{"x": 3, "d": 2}])["r"].tolist() == [2.5]

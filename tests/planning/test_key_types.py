@@ -10,6 +10,7 @@ from pipeline.planning import inference
 from tests.harness import ROOT, write
 from tests.steps import Steps
 
+FIXTURES = ROOT / "tests/fixtures"
 INTS = [str(row * 7 % 50) for row in range(200)]
 
 
@@ -25,6 +26,7 @@ def splits_with(folder, spare, **config):
 def test_ints_that_are_inferred_as_floats_move_no_row(tmp_path, floats, split):
     steps, after = splits_with(tmp_path, floats, split=split)
     assert steps.plan.config.columns["spare"].type == "float"
+    assert "'spare' are read as floats and hashed as ints" in steps.context.warnings[0]
     assert after[:200] == splits_with(tmp_path, INTS, split=split)[1]
 
 
@@ -49,7 +51,7 @@ def test_real_fractions_and_declared_types_are_hashed_as_they_are(tmp_path):
 
 
 def test_a_rebuild_hashes_as_the_output_that_it_replaces(tmp_path):
-    output = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "output")
+    output = shutil.copytree(FIXTURES / "format-1", tmp_path / "output")
     files = write(tmp_path, "customer_id,age\n" + "1001,30\nabc,40\nx,50\n" * 9)
     config = loading.load({"input": {"files": files}, "split": {"key": "customer_id"}})
     fresh, rebuilt = (
@@ -58,3 +60,25 @@ def test_a_rebuild_hashes_as_the_output_that_it_replaces(tmp_path):
     assert fresh.config.split.hash_as == {"customer_id": "string"}
     assert rebuilt.config.split.hash_as == {"customer_id": "int"}
     assert "'customer_id' is hashed as int" in rebuilt.warnings[-1]
+
+
+def test_a_rebuild_with_another_choice_says_that_rows_move(tmp_path):
+    split = {"key": "customer_id", "hash_as": {"customer_id": "float"}}
+    config = loading.load({"input": {"files": str(FIXTURES / "customers.csv")}, "split": split})
+    resolved = inference.resolve(config, sources.find(config.input), str(FIXTURES / "format-1"))
+    assert "and as int in the output that this one replaces" in resolved.warnings[-1]
+
+
+def test_a_pcollection_is_hashed_as_the_output_that_it_replaces():
+    config = loading.load({"columns": {"customer_id": "float"}})
+    resolved = inference.without_sample(config, str(FIXTURES / "format-1"))
+    assert resolved.config.split.hash_as == {"customer_id": "int"}
+
+
+def test_equal_ints_that_are_hashed_as_text_share_the_split_of_their_plain_spelling(tmp_path):
+    split = {"key": "spare", "hash_as": {"spare": "string"}}
+    plain = [*INTS, ""]
+    _, as_text = splits_with(tmp_path, plain, split=split, columns={"spare": "string"})
+    spellings = [*plain, *(f"0{one}" for one in INTS), "NA"]
+    _, as_ints = splits_with(tmp_path, spellings, split=split, columns={"spare": "int"})
+    assert as_ints == 2 * as_text

@@ -6,7 +6,9 @@ import pytest
 from PIL import Image
 
 import pipeline
+from pipeline.config import loading
 from pipeline.config.input import Column
+from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.prepare.reading import files
@@ -43,3 +45,20 @@ def test_chunks_of_images_are_bounded_in_bytes(tmp_path):
     cells = Cells(Source(str(tmp_path / "a.csv")), pa.table({"p": ["i.bmp"] * 10}), np.arange(10))
     loaded = files.load(cells, {"p": Column(type="image")}, 3 * len(picture))
     assert [one.count for one in loaded] == [3, 3, 3, 1]
+
+
+def test_a_cell_that_is_no_path_is_rejected_and_not_watched(tmp_path):
+    cells = Cells(Source(str(tmp_path / "a.csv")), pa.table({"p": ["odd://x/1.png"]}), np.arange(1))
+    [loaded] = files.load(cells, {"p": Column(type="image")}, 1000)
+    assert (len(loaded.rejects), loaded.linked_files) == (1, {})
+
+
+def test_a_listed_image_that_is_gone_when_it_is_loaded_fails_the_run(tmp_path):
+    folder = write(tmp_path, {f"a/{n}.png": encoded("L", n, (2, 2), "PNG") for n in range(2)})
+    options = loading.load({"input": {"files": str(folder), "format": "images"}}).input
+    reader = readers.reader_for(options)
+    [source] = reader.arrange(sources.find(options))
+    [cells] = reader.cells(source, 2**20)
+    (folder / "a/1.png").unlink()
+    with pytest.raises(pipeline.DataError, match=r"1\.png has changed since the job listed it"):
+        list(files.load(cells, {"image": Column(type="image")}, 1000))

@@ -45,6 +45,12 @@ def test_a_glob_finds_what_pythons_finds(any_store, tmp_path):
         assert names_in(any_store, pattern) == sorted(expected), pattern
 
 
+def test_on_an_object_store_two_stars_in_a_name_cross_folders(store):
+    fill(store, NAMES)
+    assert names_in(store, "g/**.csv") == ["g/sub/deep.csv", "g/sub/x/deeper.csv", "g/top.csv"]
+    assert names_in(store, "g/s**er.csv") == ["g/sub/x/deeper.csv"]
+
+
 @pytest.mark.parametrize("odd", ["run[1]", "run*", "ru?1", "r n+é%20#"])
 def test_an_odd_name_means_itself_and_no_sibling(any_store, odd):
     root = any_store.root

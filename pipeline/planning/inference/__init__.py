@@ -62,7 +62,7 @@ def resolve(config: Config, sources: Sequence[Source], output: str | None = None
     return resolved
 
 
-def without_sample(config: Config) -> Config:
+def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Fills the gaps of a config that gives every column's type, by type alone."""
     if config.transform_from:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
@@ -73,7 +73,9 @@ def without_sample(config: Config) -> Config:
             if column.type and name not in _spared(config)
         }
         config = config.changed(features=chains or None)
-    return key_types.settled(config.with_defaults())
+    resolved = Resolved(config.with_defaults(), [])
+    _settle_key_types(resolved, pa.table({}), output)
+    return resolved
 
 
 def _settle_key_types(resolved: Resolved, inferred: pa.Table, output: str | None) -> None:
@@ -82,16 +84,18 @@ def _settle_key_types(resolved: Resolved, inferred: pa.Table, output: str | None
         name: key_types.of_sample(inferred[name], config.columns[name].under(config.input))
         for name in key.intersection(inferred.column_names)
     }
-    of_output = key_types.of_output(output) if output and key else {}
-    resolved.config = key_types.settled(config, of_output, of_sample)
-    fresh = key_types.settled(config, of_sample).split.hash_as or {}
-    for name, kind in (resolved.config.split.hash_as or {}).items():
-        if kind != fresh[name]:
-            resolved.warnings.append(
-                f"Column {name!r} is hashed as {kind}, as in the output that this one replaces, so"
-                f" that no row changes its split. A new output would hash it as {fresh[name]}. To"
-                " get the same split elsewhere, copy `split` from config.yaml."
-            )
+    earlier = key_types.of_output(output) if output and key else {}
+    resolved.config = key_types.settled(config, key_types.inheritable(earlier, config), of_sample)
+    fresh = key_types.settled(config, of_sample)
+    resolved.warnings += key_types.warnings(resolved.config, fresh, earlier)
+    given = {*earlier, *(config.split.hash_as or ())}
+    retyped = [name for name in of_sample if of_sample[name] != config.columns[name].type]
+    if newly_retyped := sorted(set(retyped) - given):
+        resolved.warnings.append(
+            f"The whole numbers in {', '.join(map(repr, newly_retyped[:10]))} are read as floats"
+            " and hashed as ints for the split. An output of format version 1 hashed them as"
+            " floats, and so has other splits. Set `split.hash_as` to choose."
+        )
 
 
 def _spared(config: Config) -> set[str | None]:

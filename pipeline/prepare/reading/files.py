@@ -1,5 +1,6 @@
 """Replaces the paths in columns of files, such as images, with the files' checked contents."""
 
+import contextlib
 import dataclasses
 import posixpath
 from collections.abc import Iterator
@@ -62,9 +63,18 @@ def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]
     given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
     paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
     # Where each file is a row, the listing of the input has them already.
-    is_listed = cells.source.members and not cells.source.column
-    linked = {} if is_listed else {path: _stat(path) for path in sorted(paths_named)}
-    cells = dataclasses.replace(cells, linked_files=linked)
+    if cells.source.members and not cells.source.column:
+        members = tuple(file for file in cells.source.members if file.path in paths_named)
+        with dataclasses.replace(cells.source, members=members).unchanged():
+            yield from _loaded(cells, columns, given, size)
+    else:
+        linked = dataclasses.replace(cells, linked_files=_states(paths_named))
+        yield from _loaded(linked, columns, given, size)
+
+
+def _loaded(
+    cells: Cells, columns: dict[str, Column], given: dict[str, list[Any]], size: int
+) -> Iterator[Cells]:
     rows: dict[int, dict[str, bytes]] = {}
     rejects, held = cells.rejects.to_pylist(), 0
     for row, line in enumerate(cells.lines.tolist()):
@@ -94,11 +104,12 @@ def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any
     return [name and paths.absolute(column.path_of(name), folder) for name in names]
 
 
-def _stat(path: str) -> File | None:
-    try:
-        return storage.stat(path)
-    except ValueError:  # The cell is no path at all.
-        return None
+def _states(named: set[str]) -> dict[str, File | None]:
+    states = {}
+    for path in sorted(named):
+        with contextlib.suppress(ValueError):  # The cell is no path at all.
+            states[path] = storage.stat(path)
+    return states
 
 
 def _content(reference: str | bytes | None, kind: ColumnType) -> bytes:

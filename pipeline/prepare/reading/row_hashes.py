@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
+from pipeline.config.input import Column
 from pipeline.formats import parsing
+from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading.validate import ValidRows
@@ -65,11 +67,19 @@ class RowHashes:
         values, misfits = {name: self.cleaned[name] for name in types}, []
         for name in sorted(retyped):
             column = spellings[name].changed(type=retyped[name])
-            parsed = parsing.parse(self._valid.cells[name], column)
+            parsed = parsing.parse(self._cells_for(name, column), column)
             values[name] = parsing.raw_column(name, column).cleaned(parsed.values)
             misfits.append(pc.if_else(parsed.faulty, self._bytes_of([name]), b""))
         rows = pc.binary_join_element_wise(hashing.row_bytes(values), *misfits, b"")
         return hashing.digests(rows)[0]
+
+    def _cells_for(self, name: str, retyped: Column) -> pa.Array | pa.ChunkedArray:
+        """Returns what to parse as another type. As text, equal values get one spelling."""
+        cells, own = self._valid.cells[name], self._plan.spellings[name]
+        if not retyped.column_type.is_text or own.column_type.is_text or own.row_shape:
+            return cells
+        is_present = pc.is_valid(strings.present(arrays.plain(cells), own))
+        return pc.if_else(is_present, pc.cast(self.cleaned[name], pa.string()), "")
 
     def _bytes_of(self, names: Collection[str]) -> pa.BinaryArray:
         key = frozenset(names)

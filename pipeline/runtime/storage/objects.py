@@ -174,5 +174,9 @@ def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
     is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")
     if pattern[0] == "**":
         return _matches(pattern[1:], names) or (not is_hidden and _matches(pattern, names[1:]))
+    if "**" in pattern[0]:  # As in Beam's patterns, `**.csv` is a file at any depth.
+        before, _, after = pattern[0].partition("**")
+        here, deeper = [f"{before}*{after}"], [f"{before}*", "**", f"*{after}"]
+        return any(_matches([*start, *pattern[1:]], names) for start in (here, deeper))
     is_match = not is_hidden and fnmatch.fnmatchcase(names[0], pattern[0])
     return is_match and _matches(pattern[1:], names[1:])

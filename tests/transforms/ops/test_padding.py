@@ -59,3 +59,9 @@ def test_a_vocabulary_that_looks_like_a_file_is_explained(tmp_path, name):
         pipeline.ConfigError, match="`vocabulary` is a name by which features share"
     ):
         read(tmp_path, "t,n\na b,1\n", features={"t": {"op": "tokens", "vocabulary": name}})
+
+
+def test_a_name_that_may_be_a_file_works_with_a_warning(tmp_path):
+    features = {"t": {"op": "tokens", "vocabulary": "wmt.vocab", "normalize": None}}
+    steps = Steps(tmp_path, "t,n\na b,1\n", features=features, split=ALL_TRAIN)
+    assert "That is a name, and no file is read" in steps.warnings

@@ -16,7 +16,8 @@ from transforms.ops.text.base import TextOp
 from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
 
-_FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|\.(txt|vocab|model|json|tsv|csv)$")
+_FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|/.*\.\w+$|\.txt$")
+_MAYBE_FILE = re.compile(r"(?i)/|\.(vocab|model|json|tsv|csv)$")
 
 
 class Tokens(TextOp):
@@ -92,7 +93,7 @@ class Tokens(TextOp):
         return counts.sort_by("token") if self._in_pieces else super().select(counts)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        if "/" in (self.vocabulary or ""):
+        if _MAYBE_FILE.search(self.vocabulary or ""):
             fitting.warn(
                 f"has the `vocabulary` {self.vocabulary!r}. That is a name, and no file is read."
             )
