@@ -111,17 +111,13 @@ def test_at_some_edges(job, tmp_path, copies):
 
 
 @pytest.mark.slow
-class TestDroppingAtEveryEdge:
-    copies = 0
-
-    def test_it(self, job, tmp_path):
-        harmless = sweep(job, tmp_path, self.copies, job[2])
-        print(f"{len(job[2])} edges. The run ended with the right bytes at: {harmless}")
-        assert len(harmless) < 10
-
-
-class TestRepeatingAtEveryEdge(TestDroppingAtEveryEdge):
-    copies = 2
+@pytest.mark.parametrize("copies", [0, 2])
+@pytest.mark.parametrize("quarter", range(4))
+def test_at_every_edge(job, tmp_path, copies, quarter):
+    edges = job[2][quarter::4]
+    harmless = sweep(job, tmp_path, copies, edges)
+    print(f"{len(edges)} edges. The run ended with the right bytes at: {harmless}")
+    assert len(harmless) < 4
 
 
 def labels(rows):

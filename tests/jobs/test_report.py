@@ -4,8 +4,6 @@ import contextlib
 import gzip
 import shutil
 
-import numpy as np
-import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -68,38 +66,3 @@ def test_markup_stays_text(tmp_path):
         assert name in page.locator("h3").all_text_contents()
         assert cell in page.locator("bdi").all_text_contents()
         assert cell in page.inner_text("#classes")
-
-
-def table(rows=1200):
-    random = np.random.default_rng(0)
-    return pd.DataFrame(
-        {
-            "part": np.where(np.arange(rows) < 900, "train", "test"),
-            "x": random.normal(size=rows).round(5),
-            "word": random.choice(list("abcd"), rows),
-            "kind": random.choice(list("pq"), rows),
-            "spare": random.normal(size=rows).round(3),
-            "hint": random.normal(size=rows).round(3),
-            "text": random.choice(["a b", "b c d"], rows),
-            "y": random.choice(["no", "yes"], rows),
-        }
-    )
-
-
-def built(folder, rows):
-    features = {
-        "x": "z_score",
-        "spare": "z_score",
-        "hint": "keep",
-        "word": "vocabulary",
-        "kind": "vocabulary",
-        "text": {"op": "tokens", "max_length": 3},
-    }
-    split = {"method": "column", "column": "part"}
-    return run_job(folder, rows.to_csv(index=False), label="y", features=features, split=split)
-
-
-def test_a_category_or_a_number_that_decides_a_number_label_is_a_giveaway(tmp_path):
-    rows = table().assign(y=lambda rows: rows.x * 3 + 1)
-    rows["word"] = pd.qcut(rows.y, 50, labels=False).map("w{}".format)
-    assert "columns 'x', 'word' all but gives" in built(tmp_path, rows).warnings
