@@ -19,7 +19,7 @@ def up_to_date(staging: Staging) -> Manifest | None:
         for name, entry in manifest.all_files.items()
     }
     present = {file.path: file for file in files.values()}
-    if damaged := integrity.damaged(expected, present):
+    if damaged := integrity.damaged(expected, present, storage.sha256):
         raise DataError(
             f"{damaged[0]} is missing or changed. Give `--overwrite` to build the output again."
         )

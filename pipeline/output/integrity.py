@@ -1,8 +1,10 @@
 """Tells whether stored files still have the content that was written."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+
+import xxhash
 
 from pipeline.runtime import storage
 from pipeline.runtime.storage.base import File
@@ -13,11 +15,21 @@ class Expected:
     """What was written to a file, and a time that it cannot have been replaced before."""
 
     size: int
-    sha256: str
+    checksum: str
     replaced_from: float
 
 
-def damaged(expected: Mapping[str, Expected], present: Mapping[str, File]) -> list[str]:
+def xxh3(path: str) -> str:
+    """Returns a file's XXH3-128, which takes a tenth of the time of the manifest's SHA-256."""
+    digest = xxhash.xxh3_128()
+    for piece in storage.pieces(path):
+        digest.update(piece)
+    return digest.hexdigest()
+
+
+def damaged(
+    expected: Mapping[str, Expected], present: Mapping[str, File], checksum: Callable[[str], str]
+) -> list[str]:
     """Returns the paths of the files that are missing, or whose checksums differ.
 
     A local file can change in place, so it is always read. An object can only be replaced, so one
@@ -29,7 +41,7 @@ def damaged(expected: Mapping[str, Expected], present: Mapping[str, File]) -> li
         if not file or file.size != wanted.size:
             return True
         is_suspect = storage.is_local(path) or file.modified >= wanted.replaced_from
-        return is_suspect and storage.sha256(path) != wanted.sha256
+        return is_suspect and checksum(path) != wanted.checksum
 
     with ThreadPoolExecutor() as threads:
         verdicts = list(threads.map(is_damaged, expected))

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import xxhash
+
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage
@@ -12,12 +14,17 @@ from pipeline.runtime import storage
 
 @dataclass(frozen=True)
 class StagedFile:
-    """A file at `location`, which is to have the relative `path` in the output."""
+    """A file at `location`, which is to have the relative `path` in the output.
+
+    Attributes:
+        sha256, xxh3: Its checksums: for the manifest, and for a quick check before it is published.
+    """
 
     path: str
     location: str
     size: int
     sha256: str
+    xxh3: str
     modified: float
 
 
@@ -50,20 +57,17 @@ class Staging:
 
     def put_pieces(self, path: str, pieces: Iterable[bytes], folder: str = "") -> StagedFile:
         """Stages a file. By default it goes where no other attempt at the same step can write."""
-        location, digest, size = (
-            storage.join(folder or self._new_folder(), path),
-            hashlib.sha256(),
-            0,
-        )
+        location = storage.join(folder or self._new_folder(), path)
+        sha256, xxh3, size = hashlib.sha256(), xxhash.xxh3_128(), 0
         with storage.create(location) as file:
             for piece in pieces:
                 file.write(piece)
-                digest.update(piece)
+                sha256.update(piece)
+                xxh3.update(piece)
                 size += len(piece)
         stored = storage.stat(location)
-        return StagedFile(
-            path, location, size, digest.hexdigest(), stored.modified if stored else 0
-        )
+        modified = stored.modified if stored else 0
+        return StagedFile(path, location, size, sha256.hexdigest(), xxh3.hexdigest(), modified)
 
     def put_tree(self, source: str) -> tuple[str, list[StagedFile]]:
         """Stages a folder's files under a name of this attempt's own. Returns that, and them."""

@@ -129,12 +129,10 @@ def finish(output: str, renew: locks.Renew) -> None:
 def _check_staged(staging: Staging, files: Sequence[StagedFile]) -> None:
     present = {file.path: file for file in storage.tree(staging.folder).values()}
     expected = {
-        one.location: integrity.Expected(
-            one.size, one.sha256, math.nextafter(one.modified, math.inf)
-        )
+        one.location: integrity.Expected(one.size, one.xxh3, math.nextafter(one.modified, math.inf))
         for one in files
     }
-    if damaged := integrity.damaged(expected, present):
+    if damaged := integrity.damaged(expected, present, integrity.xxh3):
         raise DataError(f"{damaged[0]} has vanished or changed since it was written. Run again.")
 
 
