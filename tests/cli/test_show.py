@@ -39,6 +39,7 @@ def written(path, compression="", count=3):
     return path
 
 
+@pytest.mark.slow
 def test_an_outputs_records_as_a_table_and_as_json(tmp_path, show):
     text = f"n,w,t,y\n1,a{NASTY},one two,no\n2,b,two,yes\n"
     features = {"n": "keep", "w": "one_hot", "t": "tokens"}

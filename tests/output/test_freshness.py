@@ -78,6 +78,7 @@ def test_a_damaged_file_of_the_same_size_and_time(rerun, name):
         launch()
 
 
+@pytest.mark.slow
 def test_a_replaced_object_is_seen(built, store):
     names = sorted(storage.tree(str(built[1])), key=lambda name: name == "manifest.json")
     for name in names:

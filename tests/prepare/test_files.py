@@ -21,6 +21,7 @@ def encoded(mode, colour, size, kind):
     return file.getvalue()
 
 
+@pytest.mark.slow
 def test_paths_start_at_the_csv_and_absent_files_are_rejected(tmp_path):
     folder = write(
         tmp_path,

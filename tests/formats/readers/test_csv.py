@@ -6,7 +6,7 @@ import json
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import DataError
@@ -53,6 +53,8 @@ def test_a_file_as_people_save_it_is_the_same_table(tmp_path, form, block_bytes)
     assert ("skipped as a title" in reading.warnings) == ("title" in form)
 
 
+@pytest.mark.slow
+@settings(max_examples=150)
 @given(
     rows=st.lists(
         st.lists(st.text("ab ,;\t|\"'\n\ré", max_size=6), min_size=2, max_size=2),

@@ -91,6 +91,7 @@ def test_tfidf_by_its_definition(stored):
     np.testing.assert_allclose(stored["weights"], expected, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_tf_transform_and_serving_read_and_give_the_same(output, stored):
     graph = tft.TFTransformOutput(str(output.path))
     raw = {"text": tf.constant(TEXTS), "other": tf.constant(["dog dog cat"] * 5)}
