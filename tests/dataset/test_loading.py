@@ -35,6 +35,7 @@ def test_other_splits_come_in_stored_order_with_a_known_length(output, dataset):
     assert next(iter(dataset.load("eval")))[0]["id"] == stored["id"][0]
 
 
+@pytest.mark.slow
 def test_train_is_shuffled_by_the_seed_and_anew_in_each_epoch(output, dataset):
     twice = ids(dataset.load("train", 64, epochs=2))
     assert twice[:400] != twice[400:]

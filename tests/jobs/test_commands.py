@@ -43,6 +43,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert "━".encode() in shown and b"Writing" in shown and b"tensorflow" not in shown.lower()
 
 
+@pytest.mark.slow
 def test_a_signal_at_any_stage_of_an_overwrite_leaves_a_whole_output(tmp_path, run):
     output = tmp_path / "out"
     flags = [

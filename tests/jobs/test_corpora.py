@@ -71,6 +71,7 @@ def test_newstest_pairs(tmp_path, data):
     check_pairs(output, ["en", "de"], np.array(sides, object).T[kept])
 
 
+@pytest.mark.slow
 def test_tatoeba_pairs(tmp_path, data):
     output = example(tmp_path, "tatoeba_chinese.yaml", data / "parallel/tatoeba")
     rows = lines((data / "parallel/tatoeba/cmn.txt").read_bytes())

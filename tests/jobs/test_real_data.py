@@ -18,6 +18,7 @@ def test_the_adult_example(tmp_path, data):
     assert output.manifest["splits"]["test"]["classes"] == {"<=50K": 12_435, ">50K": 3_846}
 
 
+@pytest.mark.slow
 def test_the_criteo_example(tmp_path, data):
     flags = ["--config", ROOT / "examples/criteo.yaml", "--input", data / "criteo/train-10k.txt"]
     assert command("run", *flags, "--output", tmp_path).returncode == 0

@@ -137,6 +137,7 @@ SERVE = """if True:
 """
 
 
+@pytest.mark.slow
 def test_from_adults_raw_files_to_a_served_model(tmp_path, data):
     import keras
 

@@ -53,6 +53,7 @@ def rerun(built, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["1.png", "2.png", "m.model"])
+@pytest.mark.slow
 def test_a_file_that_a_cell_or_an_op_names_is_replaced_or_added(built, rerun, name):
     path, launch = built[0] / name, rerun[1]
     assert launch().finished
@@ -69,6 +70,7 @@ def test_a_file_that_a_cell_or_an_op_names_is_replaced_or_added(built, rerun, na
 
 
 @pytest.mark.parametrize("name", ["train/data.tfrecords-00000-of-00001", "transform_fn/assets/v"])
+@pytest.mark.slow
 def test_a_damaged_file_of_the_same_size_and_time(rerun, name):
     output, launch = rerun
     status, data = (output / name).stat(), (output / name).read_bytes()
@@ -90,6 +92,7 @@ def test_a_replaced_object_is_seen(built, store):
         freshness.up_to_date(staging)
 
 
+@pytest.mark.slow
 def test_an_output_of_other_code_is_kept_and_called_that(rerun, monkeypatch):
     job = rerun[1]()
     assert job.verdict_on(job.finished, "It") == "It is up to date."

@@ -65,6 +65,7 @@ def planted(tmp_path_factory):
         ["'hint' all but gives the label away"],
     ],
 )
+@pytest.mark.slow
 def test_each_warning_is_raised_by_its_cause(planted, words):
     (warning,) = [one for one in planted.manifest["warnings"] if all(word in one for word in words)]
     page = (planted.path / "report.html").read_text()
