@@ -38,6 +38,18 @@ def data():
 
 
 @pytest.fixture
+def run(capsys):
+    """Runs a command in this process. Returns its status, its output and its errors."""
+    from pipeline.cli import commands
+
+    def call(*arguments):
+        status = commands.execute([str(one) for one in arguments])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
 def extended(monkeypatch):
     """Adds each file of tests/extensions by one line in its table."""
     from pipeline.formats.encodings import ENCODINGS

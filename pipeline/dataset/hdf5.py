@@ -29,7 +29,7 @@ def export(
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
     if left_out := [name for name in features if name not in numeric]:
         yield f"Left out, as they are strings: {', '.join(left_out)}"
-    longest = _longest(manifest)
+    longest, padding = _longest(manifest), pad_ids(features)
     width = sum(_width(features[name], longest.get(name, 1)) for name in numeric)
     size = max(_FILE_VALUES // width, 1)
 
@@ -39,7 +39,7 @@ def export(
         length = max(longest.values()) if is_mask else longest.get(owner)
         axis = 0 if time_major and owner == ctc else 1
         is_marked = name == label and (ctc or manifest.encoding.is_ranking)
-        return _plain(values, length, axis, -1 if is_marked else pad_ids(features).get(name, 0))
+        return _plain(values, length, axis, -1 if is_marked else padding.get(name, 0))
 
     for split in (name for name, one in manifest.splits.items() if one.records):
         batches = data.numpy(

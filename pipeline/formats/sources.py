@@ -41,6 +41,16 @@ class Source:
     content_encoding: str | None = dataclasses.field(default=None, repr=False)
 
     @property
+    def files(self) -> tuple["Source", ...]:
+        """Its members, or itself if it has none."""
+        return self.members or (self,)
+
+    @property
+    def has_a_file_for_each_row(self) -> bool:
+        """Whether its members are rows, as images are, and not the sides of parallel text."""
+        return bool(self.members) and not self.column
+
+    @property
     def compression(self) -> str | None:
         """The codec of its content, as Arrow names it."""
         return self._named_compression or ("gzip" if self.content_encoding == "gzip" else None)
@@ -61,7 +71,7 @@ class Source:
         try:
             yield
         finally:
-            for listed in self.members or [self]:
+            for listed in self.files:
                 now = storage.stat(listed.path)
                 state = listed.size, listed.modified, listed.version
                 if not now or (now.size, now.modified, now.version) != state:

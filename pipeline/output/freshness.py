@@ -1,5 +1,7 @@
 """Tells whether an output is what a run would build, so that the run need do no work."""
 
+import hashlib
+
 from pipeline.errors import ConfigError, DataError
 from pipeline.output import integrity, layout, linked_files, swap
 from pipeline.output.manifest import Manifest
@@ -19,7 +21,7 @@ def up_to_date(staging: Staging) -> Manifest | None:
         for name, entry in manifest.all_files.items()
     }
     present = {file.path: file for file in files.values()}
-    if damaged := integrity.damaged(expected, present, storage.sha256):
+    if damaged := integrity.damaged(expected, present, hashlib.sha256):
         raise DataError(
             f"{damaged[0]} is missing or changed. Give `--overwrite` to build the output again."
         )

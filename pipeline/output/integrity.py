@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-
-import xxhash
+from typing import Any
 
 from pipeline.runtime import storage
 from pipeline.runtime.storage.base import File
@@ -19,16 +18,8 @@ class Expected:
     replaced_from: float
 
 
-def xxh3(path: str) -> str:
-    """Returns a file's XXH3-128, which takes a tenth of the time of the manifest's SHA-256."""
-    digest = xxhash.xxh3_128()
-    for piece in storage.pieces(path):
-        digest.update(piece)
-    return digest.hexdigest()
-
-
 def damaged(
-    expected: Mapping[str, Expected], present: Mapping[str, File], checksum: Callable[[str], str]
+    expected: Mapping[str, Expected], present: Mapping[str, File], algorithm: Callable[[], Any]
 ) -> list[str]:
     """Returns the paths of the files that are missing, or whose checksums differ.
 
@@ -41,7 +32,7 @@ def damaged(
         if not file or file.size != wanted.size:
             return True
         is_suspect = storage.is_local(path) or file.modified >= wanted.replaced_from
-        return is_suspect and checksum(path) != wanted.checksum
+        return is_suspect and storage.checksum(path, algorithm) != wanted.checksum
 
     with ThreadPoolExecutor() as threads:
         verdicts = list(threads.map(is_damaged, expected))

@@ -10,6 +10,8 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+import xxhash
+
 from pipeline.errors import ConfigError, DataError
 from pipeline.output import integrity, layout, locks
 from pipeline.output import manifest as manifests
@@ -132,7 +134,7 @@ def _check_staged(staging: Staging, files: Sequence[StagedFile]) -> None:
         one.location: integrity.Expected(one.size, one.xxh3, math.nextafter(one.modified, math.inf))
         for one in files
     }
-    if damaged := integrity.damaged(expected, present, integrity.xxh3):
+    if damaged := integrity.damaged(expected, present, xxhash.xxh3_128):
         raise DataError(f"{damaged[0]} has vanished or changed since it was written. Run again.")
 
 

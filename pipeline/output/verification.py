@@ -41,7 +41,7 @@ def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
     for path, entry in listed.items():
         if path not in present:
             yield f"{path} is missing."
-        elif storage.sha256(present[path].path) != entry.sha256:
+        elif storage.checksum(present[path].path) != entry.sha256:
             yield f"{path} has changed: its checksum is not the manifest's."
     for path in sorted(present.keys() - listed.keys()):
         folder, _, name = path.partition("/")

@@ -73,7 +73,7 @@ def _rules_for_rows(plan: Plan) -> list[object]:
 def _fit_inputs(plan: Plan, function: UserFunction | None) -> object:
     if plan.config.transform_from:
         return swap.finished(plan.config.transform_from).run
-    return function or [storage.sha256(path) for path in plan.dag.files]
+    return function or [storage.checksum(path) for path in plan.dag.files]
 
 
 def _digest(*parts: object) -> str:

@@ -51,8 +51,8 @@ def of_output(output: str) -> dict[str, str]:
 def inheritable(earlier: Mapping[str, str], config: Config) -> dict[str, str]:
     """Returns the choices of an earlier output that can still keep its rows in their splits.
 
-    A key that is no longer text must hash by its value, or `1.5` and `1.50` would be two keys. Only
-    a whole number's value tells how it was spelled.
+    A key of numbers or times must hash by its value, or `1.5` and `1.50` would be two keys. Only a
+    whole number's value tells how it was spelled.
     """
     return {
         name: kind

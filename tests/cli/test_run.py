@@ -4,20 +4,10 @@ import sys
 import pytest
 
 import pipeline
-from pipeline.cli import commands
 from pipeline.config import loading
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
 from tests.harness import read, table_text, write
-
-
-@pytest.fixture
-def run(tmp_path, capsys):
-    def call(*arguments):
-        status = commands.execute([str(one) for one in arguments])
-        return status, *capsys.readouterr()
-
-    return call
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,23 @@ import pipeline
 from tests.harness import ALL_TRAIN
 from tests.steps import Steps
 
-
-@pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    text = 'Body Mass (g),city,y\n1,Oslo,100\n3,"a\nb",300\n'
-    features = {
+SMALL_TEXT = 'Body Mass (g),city,y\n1,Oslo,100\n3,"a\nb",300\n'
+SMALL_CONFIG = {
+    "features": {
         "Body Mass (g)": "z_score",
         "city": "one_hot",
         "y": "z_score",
         "h": {"op": "hash", "column": "city", "buckets": 9},
-    }
+    },
+    "label": "y",
+    "split": ALL_TRAIN,
+}
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
-    output = Steps(folder, text, features=features, label="y", split=ALL_TRAIN).output()
+    output = Steps(folder, SMALL_TEXT, **SMALL_CONFIG).output()
     return pipeline.Dataset(shutil.move(output.path, folder / "moved"))
 
 

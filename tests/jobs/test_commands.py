@@ -7,17 +7,7 @@ import sys
 import pytest
 
 import pipeline
-from pipeline.cli import commands
 from tests.harness import ROOT, Output, command, table_text, write
-
-
-@pytest.fixture
-def run(tmp_path, capsys):
-    def call(*arguments):
-        status = commands.execute([str(one) for one in arguments])
-        return status, *capsys.readouterr()
-
-    return call
 
 
 def test_the_sample_runs_quietly_from_anywhere(tmp_path):

@@ -17,7 +17,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pipeline
-from tests.harness import ALL_TRAIN, ROOT, adult_config, run_job
+from tests.dataset.test_serving import SMALL_CONFIG, SMALL_TEXT
+from tests.harness import ROOT, adult_config, run_job
 from tests.transforms.ops.test_tables import FEATURES, MISSING
 
 NAMES = ["id", "x", "n", "word", "flag", "when", "y"]
@@ -102,15 +103,8 @@ def test_records_signatures_and_transform_agree(tmp_path, rows):
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    text = 'Body Mass (g),city,y\n1,Oslo,100\n3,"a\nb",300\n'
-    features = {
-        "Body Mass (g)": "z_score",
-        "city": "one_hot",
-        "y": "z_score",
-        "h": {"op": "hash", "column": "city", "buckets": 9},
-    }
     folder = tmp_path_factory.mktemp("small")
-    output = run_job(folder, text, features=features, label="y", split=ALL_TRAIN)
+    output = run_job(folder, SMALL_TEXT, **SMALL_CONFIG)
     return pipeline.Dataset(shutil.move(output.path, folder / "moved"))
 
 

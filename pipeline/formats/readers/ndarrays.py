@@ -31,7 +31,7 @@ class Arrays(Reader):
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         with contextlib.ExitStack() as stack:
             found: dict[str, Any] = {}
-            for file in source.members or [source]:
+            for file in source.files:
                 found |= stack.enter_context(array_files.opened(file))
             chosen = self._chosen(source, found)
             row_bytes = sum(8 * math.prod(array.shape[1:]) for array in chosen.values())

@@ -20,7 +20,7 @@ class Guess:
 
 def typed(column: Column, kind: str, **more: object) -> Column:
     """Returns the column with a type, and with any more keys changed."""
-    return column.model_copy(update={"type": kind, **more})
+    return column.changed(type=kind, **more)
 
 
 def tolerable(faults: int, total: int) -> bool:

@@ -63,7 +63,7 @@ def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]
     given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
     paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
     # Where each file is a row, the listing of the input has them already.
-    if cells.source.members and not cells.source.column:
+    if cells.source.has_a_file_for_each_row:
         members = tuple(file for file in cells.source.members if file.path in paths_named)
         with dataclasses.replace(cells.source, members=members).unchanged():
             yield from _loaded(cells, columns, given, size)

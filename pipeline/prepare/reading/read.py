@@ -63,7 +63,7 @@ class Read(beam.PTransform):
 
 def check_listing(sources: Sequence[Source], context: Context) -> None:
     """Raises if files have come or gone since a template was made for some sources."""
-    listed = {file.path for source in sources for file in source.members or [source]}
+    listed = {file.path for source in sources for file in source.files}
     present = {file.path for file in find(context.plan.config.input, context.staging.output)}
     if listed != present:
         raise DataError(

@@ -22,8 +22,7 @@ def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     name = f"{source.number:05}-{rejects['line'][0].as_py():09}.jsonl"
     rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
     rows = [{"file": source.path, **row} for row in rejects.to_pylist()]
-    has_a_file_for_each_row = source.members and not source.column
-    if has_a_file_for_each_row:
+    if source.has_a_file_for_each_row:
         for row in rows:
             row.update(file=source.members[row["line"] - 1].path, line=1)
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -5,9 +5,9 @@ import hashlib
 import os
 import posixpath
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from apache_beam.io.filesystems import FileSystems
 
@@ -78,9 +78,9 @@ def pieces(path: str) -> Iterator[bytes]:
         yield from iter(lambda: file.read(_PIECE_BYTES), b"")
 
 
-def sha256(path: str) -> str:
-    """Returns the checksum of a file's content."""
-    digest = hashlib.sha256()
+def checksum(path: str, algorithm: Callable[[], Any] = hashlib.sha256) -> str:
+    """Returns the checksum of a file's content, by default the one that a manifest lists."""
+    digest = algorithm()
     for piece in pieces(path):
         digest.update(piece)
     return digest.hexdigest()
