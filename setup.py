@@ -27,7 +27,6 @@ setup(
             "importlib-resources",  # TFDS imports it without requiring it.
             "moto[server]",
             "mypy",
-            "pillow",
             "playwright",
             "psutil",
             "pytest>=8.4",

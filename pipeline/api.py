@@ -13,12 +13,14 @@ import pyarrow as pa
 
 from pipeline import launch, paths
 from pipeline.config import loading
+from pipeline.config.input import Input
 from pipeline.context import Context
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
 from pipeline.fit.user_function import function_of
+from pipeline.formats import readers
 from pipeline.formats.parsing.rows import table_of
-from pipeline.formats.readers.base import Cells, Reader
+from pipeline.formats.readers.base import Cells
 from pipeline.formats.readers.parquet import flattened
 from pipeline.formats.sources import Source
 from pipeline.job import BuildDataset
@@ -128,7 +130,7 @@ class _Gather(beam.DoFn):
     """Collects a bundle's rows and small batches into cells of a useful size."""
 
     def __init__(self, plan: Plan, sizes: Sizes) -> None:
-        self._reader = Reader(plan.config.input, tuple(plan.columns))
+        self._reader = readers.reader_for(Input(), plan.spellings)
         self._names, self._block_bytes = list(plan.columns), sizes.block_bytes
 
     def start_bundle(self) -> None:
@@ -154,5 +156,6 @@ class _Gather(beam.DoFn):
         for start in range(0, len(table), step):
             source, piece = Source("PCollection", number=secrets.randbits(62)), table[start:][:step]
             positions = self._reader.match(source, piece.column_names)
-            columns = {name: piece.column(position) for name, position in positions.items()}
+            columns = {name: pa.nulls(len(piece)) for name in self._names}
+            columns |= {name: piece.column(position) for name, position in positions.items()}
             yield Cells(source, pa.table(columns), 1 + np.arange(len(piece)))

@@ -73,14 +73,15 @@ def _on_first_rows(config: Config) -> Config:
 
 def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
     plan, size = job.context.plan, Sizes().block_bytes
-    reader = readers.reader_for(plan.config.input, list(plan.columns))
+    reader = readers.reader_for(plan.config.input, plan.spellings)
     for cells in first_cells(job.resolved.sources, reader, ROWS, size):
         for piece in files.pieces(cells):
-            for loaded in files.load(piece, files.file_columns(plan), size):
+            for loaded in files.load(piece, files.file_columns(plan), size, plan.unused_columns):
                 valid = validate(loaded, plan)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
                     raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
+                    values = files.with_converted(values, plan)[0]
                     return raw, rows_of(graph.apply(values), len(values), _SHOWN_ITEMS)
     return [], []
 

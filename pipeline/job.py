@@ -4,6 +4,7 @@ import apache_beam as beam
 
 from pipeline.context import Context
 from pipeline.fit.stage import Fit
+from pipeline.planning.recheck import Recheck
 from pipeline.prepare.stage import Prepare
 from pipeline.write.stage import Write
 
@@ -11,11 +12,12 @@ from pipeline.write.stage import Write
 class BuildDataset(beam.PTransform):
     """Turns the `Cells` of the input into an output. Returns its manifest, once that is written."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, recheck: Recheck | None = None) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._recheck = context, recheck
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        prepared = cells | Prepare(self._context)  # Buckets of raw rows, exact counts, rejects.
-        fitted = prepared | Fit(self._context)  # The graph, fitted values, warnings.
-        return (prepared, fitted) | Write(self._context)  # Shards, the report, the manifest.
+        context = self._context
+        prepared = cells | Prepare(context, self._recheck)  # Buckets of raw rows, counts, rejects.
+        fitted = prepared | Fit(context)  # The graph, fitted values, warnings.
+        return (prepared, fitted) | Write(context)  # Shards, the report, the manifest.

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import apache_beam as beam
@@ -15,17 +15,22 @@ from pipeline.context import Context
 from pipeline.fit.result import release_graph
 from pipeline.fit.user_function import function_of
 from pipeline.formats import readers, sources
+from pipeline.formats.readers.base import Reader
 from pipeline.job import BuildDataset
 from pipeline.output import freshness, swap, workspace
 from pipeline.output.manifest import Manifest
 from pipeline.output.staging import Staging
 from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
+from pipeline.planning.recheck import Contradiction, Recheck
+from pipeline.prepare.reading import contradictions
 from pipeline.prepare.reading.read import Read
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Exchange, Sizes
 from pipeline.runtime.runners import Runner
 
+_LOG = logging.getLogger("recordmill")
+_MAX_ATTEMPTS = 4
 _EXPANSION = 8
 """How much larger than its file a compressed input is taken to be."""
 
@@ -36,12 +41,16 @@ class Launch:
 
     Attributes:
         finished: The manifest, if the output is up to date already.
+        recheck: Checks what was inferred against all rows, unless the sample held them all.
+        runs: The names of this job's runs. It has several if rows have contradicted its sample.
     """
 
     runner: Runner
     context: Context
     resolved: inference.Resolved
     finished: Manifest | None
+    recheck: Recheck | None
+    runs: list[str]
 
     @classmethod
     def of(
@@ -52,26 +61,28 @@ class Launch:
         *,
         overwrite: bool,
         sizes: Sizes = Sizes(),
-        files: list[sources.Source] | None = None,
+        files: Sequence[sources.Source] = (),
+        lessons: tuple[inference.Lesson, ...] = (),
+        first_fingerprint: str | None = None,
     ) -> "Launch":
         """Infers what the config leaves out, and checks all that can be checked before the job.
 
         Args:
             files: The input, if it has been listed already.
+            lessons, first_fingerprint: Those of earlier attempts at the same job.
         """
         output = paths.folder_at(output)
         check_paths(config, output, runner)
         with plain_errors():
             workspace.recover(output)
             files = files or sources.find(config.input, output)
-            resolved = inference.resolve(config, files, output)
+            resolved = inference.resolve(config, files, output, lessons)
             plan, found = Plan.of(resolved.config), resolved.sources
             _check_files_of_ops(plan, runner)
             function = function_of(plan)
             run = workspace.new_run(held=not runner.is_service)
-            staging = Staging(
-                output, run, overwrite, fingerprints.of_request(plan, found, function)
-            )
+            fingerprint = fingerprints.of_request(plan, found, function)
+            staging = Staging(output, run, overwrite, fingerprint, first_fingerprint)
             context = Context(
                 plan,
                 fingerprints.of_stages(plan, found, function),
@@ -84,29 +95,37 @@ class Launch:
             finished = freshness.up_to_date(staging)
             if not finished:
                 swap.check_replaceable(staging)
-        return cls(runner, context, resolved, finished)
+        expected = resolved.expected
+        recheck = Recheck(config, files, lessons, expected) if expected else None
+        return cls(runner, context, resolved, finished, recheck, [run])
+
+    @property
+    def reader(self) -> Reader:
+        """The reader of the job's columns, and of any others that it must look for."""
+        plan, expected = self.context.plan, self.resolved.expected
+        finds_more = bool(expected and expected.known is not None)
+        return readers.reader_for(plan.config.input, plan.spellings, finds_more=finds_more)
 
     @property
     def job(self) -> beam.PTransform:
         """The whole job, from the list of files to the manifest."""
-        read = Read(self.context, self.resolved.sources, relist=self.runner.makes_classic_template)
-        return "Recordmill" >> (read | BuildDataset(self.context))
+        relist = self.runner.makes_classic_template
+        read = Read(self.context, self.reader, self.resolved.sources, relist=relist)
+        return "Recordmill" >> (read | BuildDataset(self.context, self.recheck))
 
-    def run(self) -> Manifest:
-        """Runs the job to its end. The manifest is an equal run's if that finished first."""
-        if self.finished:
-            return self.finished
-        staging = self.context.staging
-        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder) as claim:
-            try:
-                with self.runner.started(self.job) as result:
-                    state = self.runner.wait(result, on_left_running=claim.leave)
-            finally:
-                release_graph()
-            manifest = swap.current(staging.output)
-        if not manifest or not (self.wrote(manifest) or staging.would_keep(manifest)):
-            raise errors.DataError(f"The job ended as {state} without writing its output.")
-        return manifest
+    def run(self, explain: Callable[[str], None] = _LOG.warning) -> Manifest:
+        """Runs the job to its end. The manifest is an equal run's if that finished first.
+
+        Args:
+            explain: Is told why, if a local job starts again with a wider config.
+        """
+        attempt, outcome = self, self._attempt()
+        while isinstance(outcome, Contradiction):
+            explain(f"{outcome.explanation} Starting again.")
+            attempt = attempt._widened(outcome)
+            self.runs.extend(attempt.runs)
+            outcome = attempt._attempt()
+        return outcome
 
     def submit(self) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
@@ -118,7 +137,7 @@ class Launch:
 
     def wrote(self, manifest: Manifest) -> bool:
         """Whether a manifest is this job's own."""
-        return manifest.run.startswith(self.context.staging.run)
+        return manifest.run.startswith(tuple(self.runs))
 
     def is_same_code(self, manifest: Manifest) -> bool:
         """Whether this version of Recordmill built an output."""
@@ -133,6 +152,41 @@ class Launch:
         return (
             f"{name} has the same config and input, but another version of Recordmill built it."
             " It was kept. `--overwrite` builds it with this version."
+        )
+
+    def _attempt(self) -> Manifest | Contradiction:
+        if self.finished:
+            return self.finished
+        staging = self.context.staging
+        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder) as claim:
+            try:
+                with self.runner.started(self.job) as result:
+                    state = self.runner.wait(result, on_left_running=claim.leave)
+            except Exception:
+                attempts_left = self.recheck and len(self.recheck.lessons) + 1 < _MAX_ATTEMPTS
+                if self.runner.is_local and attempts_left:
+                    if contradiction := contradictions.found_by(self.context):
+                        return contradiction
+                raise
+            finally:
+                release_graph()
+            manifest = swap.current(staging.output)
+        if not manifest or not (self.wrote(manifest) or staging.would_keep(manifest)):
+            raise errors.DataError(f"The job ended as {state} without writing its output.")
+        return manifest
+
+    def _widened(self, contradiction: Contradiction) -> "Launch":
+        staging, recheck = self.context.staging, self.recheck
+        assert recheck
+        return Launch.of(
+            recheck.given,
+            staging.output,
+            self.runner,
+            overwrite=staging.overwrite,
+            sizes=self.context.sizes,
+            files=recheck.files,
+            lessons=(*recheck.lessons, contradiction.lesson),
+            first_fingerprint=staging.first_fingerprint or staging.fingerprint,
         )
 
 

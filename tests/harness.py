@@ -1,10 +1,14 @@
 """Runs the product, and reads what it wrote with TensorFlow alone."""
 
+import io
 import json
+import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +39,20 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return folder
+
+
+def zipped(members):
+    """Returns the bytes of a zip archive."""
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def stating_size(archive, size):
+    """Returns an archive whose every member claims to unpack to a size."""
+    stated = struct.pack("<I", size)
+    return re.sub(rb"(PK\x01\x02.{20}).{4}", lambda found: found[1] + stated, archive, flags=re.S)
 
 
 def configured(folder, files, config):
@@ -114,7 +132,7 @@ def read(folder, files, *, block_bytes=2**20, **config):
     settings = configured(folder, files, config)
     resolved = inference.resolve(settings, sources.find(settings.input))
     plan = Plan.of(resolved.config)
-    reader = readers.reader_for(plan.config.input, list(plan.columns))
+    reader = readers.reader_for(plan.config.input, plan.spellings)
     parts = [
         validate(cells, plan)
         for one in resolved.sources
@@ -139,7 +157,7 @@ def _cells(reader, source, size):
     if not (isinstance(reader, LineReader) and reader.seekable(source) and source.size):
         return reader.cells(source, size)
     scans = [reader.scan(source, start, start + size) for start in range(0, source.size, size)]
-    return (cells for block in reader.join(source, scans) for cells in reader.read(block))
+    return (cells for block in reader.join(source, scans) for cells in reader.cells_of(block))
 
 
 def command(*arguments, python=sys.executable, **options):

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from pipeline.errors import DataError
 from pipeline.fit import analyze
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
-from pipeline.formats import readers
 from pipeline.launch import Launch
 from pipeline.prepare import boundaries, duplicates, gather, overlap, shuffle, split, split_counts
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.reading import contradictions, parse, read, rejects
 from pipeline.prepare.reading import files as file_columns
-from pipeline.prepare.reading import parse, read, rejects
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.stage import prepared
 from pipeline.runtime import exchange
@@ -52,12 +52,22 @@ def of_type(values, kind):
 class Steps:
     """Runs as many stages as a test asks the results of."""
 
-    def __init__(self, folder, files=None, *, sizes=exchange.Sizes(), **config):
+    def __init__(self, folder, files=None, *, sizes=exchange.Sizes(), widen=True, **config):
         self.path = Path(tempfile.mkdtemp(prefix="output", dir=folder))
         settings = configured(folder, files, config)
-        launch = Launch.of(settings, str(self.path), RUNNER, overwrite=False, sizes=sizes)
-        self.context, self.plan = launch.context, launch.context.plan
-        self.prepared = self._prepare(self._cells(launch.resolved.sources))
+        self.launch = Launch.of(settings, str(self.path), RUNNER, overwrite=False, sizes=sizes)
+        self.explanations = []
+        while True:
+            self.context, self.plan = self.launch.context, self.launch.context.plan
+            try:
+                self.prepared = self._prepare(self._cells(self.launch.resolved.sources))
+                return
+            except DataError:
+                if not (found := contradictions.found_by(self.context)) or not widen:
+                    raise
+            self.explanations.append(found.explanation)
+            assert len(self.explanations) < 4
+            self.launch = self.launch._widened(found)
 
     @property
     def counts(self):
@@ -119,14 +129,15 @@ class Steps:
 
     def _cells(self, sources):
         options, size = self.plan.config.input, self.context.sizes.block_bytes
-        reader = readers.reader_for(options, list(self.plan.columns))
+        reader = self.launch.reader
         if options.limit:
             return list(read.first_cells(sources, reader, options.limit, size))
         scans = [read.scan(task, reader) for task in read.ranges(sources, reader, size)]
         blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
         cells = flat_map(read.read, blocks, reader, 0)
         if columns := file_columns.file_columns(self.plan):
-            return flat_map(file_columns.load, flat_map(file_columns.pieces, cells), columns, size)
+            pieces = flat_map(file_columns.pieces, cells)
+            return flat_map(file_columns.load, pieces, columns, size, self.plan.unused_columns)
         return cells
 
     def _prepare(self, cells):
@@ -141,7 +152,9 @@ class Steps:
             tables = [gather.scatter(chunk, context, total) for chunk in chunks]
             return chunks_in(self._exchanged(tables, gather.make_records, context))
 
-        chunks = chunks_in(flat_map(parse.parse, cells, context))
+        chunks = chunks_in(flat_map(parse.parse, cells, context, self.launch.resolved.expected))
+        if self.launch.recheck:
+            row_counts[0] = contradictions.check(row_counts[0], context, self.launch.recheck)
         parsed = rejects.check(row_counts[0], context)
         claims = [duplicates.claims(chunk, context, parsed) for chunk in chunks]
         answers = self._exchanged(claims, duplicates.answer, context)

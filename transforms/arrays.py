@@ -118,6 +118,12 @@ def items_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return items_of(values.flatten()) if is_list(values.type) else values
 
 
+def first_items(lists: pa.Array) -> pa.Array:
+    """Returns each list's first item, or null if it has none."""
+    items, bounds = unlisted(lists)
+    return items.take(nullified(pa.array(bounds[:-1]), np.diff(bounds) == 0))
+
+
 def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
     """Tells which rows pass a test, or have an item that does."""
     if not is_list(values.type):

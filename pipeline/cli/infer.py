@@ -23,7 +23,10 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     with launch.plain_errors():
         resolved = inference.resolve(config, sources.find(config.input))
     plan.Plan.of(resolved.config)
-    terminal.say("# Inferred from the first rows. Edit it, and give it to `run` as --config.")
+    terminal.say("# Inferred from a sample. Edit it, and give it to `run` as --config.")
     for warning in resolved.warnings:
         terminal.say(f"# Warning: {warning}")
+    for (_, name), reason in resolved.reasons.items():
+        if name not in resolved.config.columns:
+            terminal.say(f"# Column {name!r} is {reason}.")
     terminal.say(rendering.render(resolved.config, resolved.reasons).rstrip())

@@ -12,7 +12,7 @@ from pipeline.cli.terminal import Terminal
 from pipeline.config.model import Config
 
 if TYPE_CHECKING:
-    from pipeline.planning.inference import Resolved
+    from pipeline.planning.inference.resolved import Resolved
     from pipeline.runtime.runners import Runner
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "config.yaml"
@@ -54,7 +54,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         terminal.say(f"The output is complete once {shown}/manifest.json exists.")
         return
     with terminal.progress():
-        manifest = job.run()
+        manifest = job.run(explain=terminal.note)
     terminal.say(
         summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(manifest, shown)
     )
@@ -77,8 +77,8 @@ def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) 
 
 def _choices(resolved: "Resolved") -> Iterator[str]:
     config, reasons = resolved.config, resolved.reasons
-    explained = {name for _, name in reasons}
-    names = [name for name in config.columns if name in explained]
+    explained = dict.fromkeys(name for _, name in reasons)
+    names = [name for name in {**config.columns, **explained} if name in explained]
     if not names:
         return
     yield "Inferred from a sample (`recordmill infer` prints this as a config to edit):"
@@ -86,6 +86,7 @@ def _choices(resolved: "Resolved") -> Iterator[str]:
     for name in names[:_MAX_CHOICES]:
         op = (config.features or {})[name][0].op if ("features", name) in reasons else ""
         remark = "; ".join(filter(None, [op, reasons.get(("columns", name))]))
-        yield f"  {name:{width}}  {config.columns[name].type:9}  {remark}"
+        kind = config.columns[name].type if name in config.columns else ""
+        yield f"  {name:{width}}  {kind:9}  {remark}"
     if len(names) > _MAX_CHOICES:
         yield f"  and {len(names) - _MAX_CHOICES:,} more"

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -20,6 +21,10 @@ def _spelt(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     return "null" if value is None else value
+
+
+def _is_character(text: str) -> bool:
+    return len(text.encode()) == 1 and text not in "\r\n"
 
 
 Spelling = Annotated[str, pydantic.BeforeValidator(_spelt)]
@@ -55,14 +60,22 @@ class Input(Conventions):
     limit: pydantic.PositiveInt | None = None
     width: int | None = pydantic.Field(None, ge=0, le=MAX_CELL_ITEMS)
     first_index: Literal[0, 1] | None = None
+    sheet: str | None = None
 
-    @pydantic.field_validator("delimiter", "quote")
+    @pydantic.field_validator("delimiter")
     @classmethod
-    def _check_character(cls, value: str | None, info: pydantic.ValidationInfo) -> str | None:
-        if value is None or (value, info.field_name) == ("whitespace", "delimiter"):
-            return value
+    def _check_delimiter(cls, value: str | None) -> str | None:
         value = "\t" if value in ("\\t", "tab") else value
-        if len(value.encode()) != 1 or value in "\r\n":
+        if value is None or value == "whitespace" or _is_character(value):
+            return value
+        if not re.fullmatch(r"[^\w\r\n]{2,8}", value, re.ASCII) or not value.isascii():
+            raise ValueError("must be one ASCII character, a few symbols such as ::, or whitespace")
+        return value
+
+    @pydantic.field_validator("quote")
+    @classmethod
+    def _check_quote(cls, value: str | None) -> str | None:
+        if value is not None and not _is_character(value):
             raise ValueError("must be one ASCII character that does not end a line")
         return value
 
@@ -110,6 +123,8 @@ class Column(Conventions):
     separator: str | None = pydantic.Field(None, min_length=1)
     shape: tuple[pydantic.PositiveInt | None, ...] | None = pydantic.Field(None, max_length=8)
     path: str | None = None
+    unit: str | None = pydantic.Field(None, min_length=1)
+    optional: bool = False
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -120,6 +135,8 @@ class Column(Conventions):
     def _check_format(self) -> Self:
         if self.format and not self.column_type.is_time:
             raise ValueError("`format` needs `type: timestamp`")
+        if self.unit and self.type and not self.column_type.is_number:
+            raise ValueError("`unit` is for numbers")
         if self.format and "%" not in self.format and self.format not in ("epoch", "epoch_ms"):
             raise ValueError("`format` is epoch, epoch_ms, or a pattern such as %d/%m/%Y")
         return self

@@ -1,5 +1,6 @@
 """The whole config."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -200,9 +201,23 @@ class Config(Options):
         names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
 
-    def with_defaults(self) -> Self:
-        """Writes down the split's defaults, which must not change when the data does."""
+    @property
+    def infers_features(self) -> bool:
+        """Whether the columns' cells are to decide the features."""
+        return not (self.features or self.preprocessing_fn or self.transform_from)
+
+    @property
+    def needs_all_columns(self) -> bool:
+        """Whether even a column that the config does not name can change what is stored."""
+        return self.infers_features or bool(self.preprocessing_fn) or self.dedupe is True
+
+    def with_defaults(self, key_columns: Sequence[str] = ()) -> Self:
+        """Writes down the split's defaults, which must not change when the data does.
+
+        Args:
+            key_columns: The split's default key, if that is not to be every column.
+        """
         if self.input.is_split and not self.split.ratios:
             return self
-        default_key = self.shape.record_key or tuple(self.columns)
+        default_key = self.shape.record_key or key_columns or tuple(self.columns)
         return self.changed(split=self.split.with_defaults(default_key))

@@ -37,15 +37,14 @@ class Dataset:
     @property
     def class_names(self) -> list[str]:
         """The label's classes, by id."""
-        classes = self._files.classes
-        if classes is None:
-            raise ConfigError("The label has no classes that are numbered from 0.")
-        return classes
+        if self._files.numbering_advice:
+            raise self._no_classes()
+        return self._classes()
 
     @property
     def class_weights(self) -> dict[int, float]:
         """Weights that balance train's classes, for `model.fit(class_weight=...)`."""
-        names, label = self.class_names, self._files.manifest.label
+        names, label = self._classes(), self._files.manifest.label
         weights = label.class_weights if label else {}
         return {index: weights.get(name, 1.0) for index, name in enumerate(names)}
 
@@ -118,6 +117,15 @@ class Dataset:
     def export(self, model: Any, path: str | os.PathLike[str], from_logits: bool = False) -> None:
         """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out."""
         exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
+
+    def _classes(self) -> list[str]:
+        if self._files.classes is None:
+            raise self._no_classes()
+        return self._files.classes
+
+    def _no_classes(self) -> ConfigError:
+        advice = self._files.numbering_advice
+        return ConfigError(f"The label has no classes that are numbered from 0.{advice}")
 
     def _named_damage(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
         try:

@@ -118,5 +118,8 @@ def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
     elif from_logits:
         output = tf.nn.softmax(output)
     if output.shape[1] != len(classes):
-        raise ConfigError(f"The model gives {output.shape[1]} scores for {len(classes)} classes.")
+        raise ConfigError(
+            f"The model gives {output.shape[1]} scores for {len(classes)} classes."
+            f"{files.numbering_advice}"
+        )
     return {"class": tf.gather(classes, tf.argmax(output, axis=1)), "probabilities": output}

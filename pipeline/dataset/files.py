@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from pipeline import advice
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats import parsing
 from pipeline.output import layout
@@ -65,8 +66,19 @@ class Files:
             return None
         if names := self.feature(self.manifest.label.feature).fitted.get("classes"):
             return list(names)
-        ids = [int(name) for split in self.manifest.splits.values() for name in split.classes or ()]
-        return [str(index) for index in range(max(ids) + 1)] if ids and min(ids) >= 0 else None
+        ids = self._label_numbers
+        return [str(index) for index in range(ids[-1] + 1)] if ids and ids[0] >= 0 else None
+
+    @property
+    def numbering_advice(self) -> str:
+        """A sentence for errors, if the label's classes are numbers that do not start at 0."""
+        label, numbers = self.manifest.label, self._label_numbers
+        if not label or not numbers or numbers[0] == 0:
+            return ""
+        return (
+            f" The label holds the numbers {numbers[0]} to {numbers[-1]}. To make classes of them,"
+            f" build again with `label.classes`: {advice.for_classes(label.feature, numbers)}."
+        )
 
     def split(self, name: str) -> SplitEntry:
         """Returns a split that the caller has named, or says that there is none."""
@@ -90,6 +102,14 @@ class Files:
             raise DataError(f"The shard {path} is missing.") from None
         if size != shard.bytes:
             raise DataError(f"The shard {path} is damaged: {size:,} bytes, not {shard.bytes:,}.")
+
+    @property
+    def _label_numbers(self) -> list[int]:
+        """The values of a label that is stored as small whole numbers."""
+        label, splits = self.manifest.label, self.manifest.splits.values()
+        if not label or self.feature(label.feature).fitted.get("classes"):
+            return []
+        return sorted({int(name) for split in splits for name in split.classes or ()})
 
     @functools.cached_property
     def _manifest_file(self) -> bytes:

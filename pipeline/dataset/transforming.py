@@ -11,7 +11,7 @@ import pyarrow as pa
 from pipeline.config.input import Column
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
-from pipeline.formats import parsing
+from pipeline.formats import images, parsing
 from pipeline.formats.parsing.rows import as_dict, table_of
 from transforms.lazy import tf
 from transforms.stored import decoded
@@ -42,13 +42,22 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
 def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
     """A file, such as an image, is given as its bytes, or as a path from the working directory."""
     for name, cell in row.items():
-        is_path = isinstance(cell, str | os.PathLike) and cell
-        if is_path and name in columns and columns[name].column_type.is_file:
-            path = columns[name].path_of(os.fspath(cell))
-            if not tf.io.gfile.exists(path):
-                raise DataError(f"There is no {columns[name].type} {path}.")
-            row[name] = tf.io.read_file(path).numpy()
+        is_given = isinstance(cell, bytes | str | os.PathLike) and cell
+        if is_given and name in columns and columns[name].column_type.is_file:
+            try:
+                row[name] = images.converted(_content(cell, columns[name]))[0]
+            except images.Unusable as reason:
+                raise DataError(f"Column {name!r} {reason}.") from None
     return row
+
+
+def _content(cell: bytes | str | os.PathLike[str], column: Column) -> bytes:
+    if not isinstance(cell, str | os.PathLike):
+        return cell
+    path = column.path_of(os.fspath(cell))
+    if not tf.io.gfile.exists(path):
+        raise DataError(f"There is no {column.type} {path}.")
+    return tf.io.read_file(path).numpy()
 
 
 def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import posixpath
 import re
+import urllib.parse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -13,9 +14,13 @@ import pyarrow as pa
 
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
+from pipeline.names import tidy
 from pipeline.runtime import storage
+from pipeline.runtime.storage import archives
+from pipeline.runtime.storage.base import File
 
 _COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+_NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Source:
         column: The column that it holds, if each has a file of its own.
         members: All its files, if a reader has made one source of several.
         version, content_encoding: As the listing gave them.
+        root: The folder of its split's patterns, below which folders may be partitions.
     """
 
     path: str
@@ -39,6 +45,7 @@ class Source:
     members: tuple["Source", ...] = ()
     version: str = dataclasses.field(default="", repr=False)
     content_encoding: str | None = dataclasses.field(default=None, repr=False)
+    root: str = dataclasses.field(default="", repr=False)
 
     @property
     def files(self) -> tuple["Source", ...]:
@@ -49,6 +56,22 @@ class Source:
     def has_a_file_for_each_row(self) -> bool:
         """Whether its members are rows, as images are, and not the sides of parallel text."""
         return bool(self.members) and not self.column
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """The columns that its folders name, as `sales/region=north/a.csv` does."""
+        folders = self.path.removeprefix(self.root).split("/")[:-1] if self.root else []
+        pairs = (folder.split("=") for folder in folders if re.fullmatch("[^=]+=[^=]*", folder))
+        unquote = urllib.parse.unquote
+        return {
+            tidy(unquote(name)): "" if value == _NO_PARTITION_VALUE else unquote(value)
+            for name, value in pairs
+        }
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether it is compressed or in an archive, and so is best read from its start."""
+        return bool(self.compression) or storage.is_in_archive(self.path)
 
     @property
     def compression(self) -> str | None:
@@ -86,15 +109,16 @@ class Source:
         try:
             with storage.open_file(self.path) as file:
                 yield pa.CompressedInputStream(file, self.compression) if self.compression else file
-        except (OSError, pa.ArrowInvalid) as error:
+        except (OSError, pa.ArrowInvalid, *archives.DAMAGE) as error:
             raise DataError(f"Cannot read {self.path}: {error}") from error
 
 
 def find(options: Input, output: str | None = None) -> list[Source]:
     """Lists the input files in order, leaving out hidden ones and those of the `output`."""
     sources: dict[str, Source] = {}
+    roots = _roots(options)
     for split, column, pattern in options.patterns:
-        files = [file for file in storage.match(pattern) if _wanted(file.path, pattern, output)]
+        files = _matching(pattern, output)
         if not files:
             raise ConfigError(f"No input file matches {pattern}.")
         for file in files:
@@ -108,6 +132,7 @@ def find(options: Input, output: str | None = None) -> list[Source]:
                 (),
                 file.version,
                 file.content_encoding,
+                roots[split, column],
             )
             first = sources.setdefault(file.path, source)
             if (first.split, first.column) != (split, column):
@@ -133,6 +158,25 @@ def aligned(files: Sequence[Source]) -> list[Source]:
             size = sum(file.size for file in group)
             sources.append(dataclasses.replace(group[0], size=size, members=group))
     return sources
+
+
+def _matching(pattern: str, output: str | None) -> list[File]:
+    def wanted(files: list[File]) -> list[File]:
+        return [file for file in files if _wanted(file.path, pattern, output)]
+
+    files = wanted(storage.match(pattern))
+    return wanted([member for file in files for member in storage.members(file)])
+
+
+def _roots(options: Input) -> dict[tuple[str, str], str]:
+    """Returns, by split and column, the folders that all their patterns spell out alike."""
+    fixed_parts = collections.defaultdict(list)
+    for split, column, pattern in options.patterns:
+        fixed = re.split(r"[*?]", pattern)[0]
+        fixed_parts[split, column].append(fixed + "/" if fixed == pattern else fixed)
+    return {
+        key: posixpath.commonprefix(parts).rpartition("/")[0] for key, parts in fixed_parts.items()
+    }
 
 
 def _wanted(path: str, pattern: str, output: str | None) -> bool:

@@ -123,6 +123,7 @@ class Manifest(_Model, frozen=True):
         columns: How the input spells each column.
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
+        first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
         run: The name of the run that wrote it.
         files: Every file but the shards and the manifest.
     """
@@ -141,6 +142,7 @@ class Manifest(_Model, frozen=True):
     requires: list[str]
     baseline: Baseline
     fingerprint: str | None
+    first_fingerprint: str | None = None
     stages: Fingerprints | None = None
     run: str
     files: dict[str, FileEntry]

@@ -34,12 +34,14 @@ class Staging:
 
     Attributes:
         fingerprint: Stands for the input and the config, if a rerun could tell that they are equal.
+        first_fingerprint: The first attempt's, if rows beyond the sample have changed the config.
     """
 
     output: str
     run: str
     overwrite: bool = False
     fingerprint: str | None = None
+    first_fingerprint: str | None = None
 
     @property
     def folder(self) -> str:
@@ -48,7 +50,7 @@ class Staging:
 
     def would_keep(self, manifest: Manifest) -> bool:
         """Whether an output is of this run's own config and input, and is not to be replaced."""
-        is_same = self.fingerprint is not None and manifest.fingerprint == self.fingerprint
+        is_same = self.fingerprint in {manifest.fingerprint, manifest.first_fingerprint} - {None}
         return is_same and not self.overwrite
 
     def put(self, path: str, data: bytes) -> StagedFile:

@@ -1,14 +1,15 @@
 """Settles `split.hash_as`: the type as which each column of a split's key is hashed.
 
-A row's split must not change because a column's type does. The choice is therefore made once,
-written into `config.yaml`, and taken over from the output that a run replaces.
+A row's split must not change because a column's type does. The choice is therefore made once, from
+the first rows, written into `config.yaml`, and taken over from the output that a run replaces.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from pipeline import advice
 from pipeline.config import loading
 from pipeline.config.input import Column
 from pipeline.config.model import Config
@@ -17,38 +18,101 @@ from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.output import layout, swap
 from pipeline.runtime import storage
+from pipeline.splits.base import AS_SPELT
 from transforms import arrays
 
 _MOSTLY = 0.9
+_FIRST_13_DIGIT_SECOND = 10**9
 
 
-def of_sample(cells: pa.ChunkedArray, column: Column) -> str | None:
-    """Returns the type to hash an inferred column as.
+@dataclass(frozen=True)
+class KeySample:
+    """A key column of no declared type, as the first rows show it.
 
-    That is `int` for whole numbers that are read as floats only because a few have a fraction, or
-    because all are written like `3.0`.
+    Attributes:
+        as_text: Whether its values differ from its text only by what inference has made of that.
     """
-    if not column.column_type.is_fractional or column.row_shape:
-        return column.type
-    text = strings.present(arrays.plain(cells), column).drop_null()
-    have_no_point = pc.mean(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py() or 0
-    are_all_whole = len(text) and not parsing.parse(text, column.changed(type="int")).faulty.any()
-    return "int" if have_no_point >= _MOSTLY or are_all_whole else column.type
+
+    cells: pa.Array
+    spelling: Column
+    as_text: bool
+
+    def hash_type(self, column: Column) -> str | None:
+        """Returns how to hash it, given how all rows have turned out to be spelt."""
+        kind = self.spelling.type
+        if self.as_text or kind == "string":
+            return "string" if column.type == "string" and not self.as_text else AS_SPELT
+        return "int" if self.has_whole_floats or self._has_early_milliseconds else kind
+
+    @property
+    def has_whole_floats(self) -> bool:
+        """Whether a few numbers among whole ones have a fraction, or all are written like `3.0`."""
+        column = self.spelling
+        if self.as_text or column.row_shape or not column.column_type.is_number:
+            return False
+        cells = arrays.items_of(arrays.plain(self.cells))
+        text = strings.present(cells, column).drop_null()
+        if not column.column_type.is_fractional:
+            has_point = not column.thousands and strings.share(text, r"\.0*$") > 0
+            return has_point or pa.types.is_floating(cells.type)
+        are_whole = len(text) and not parsing.parse(text, column.changed(type="int")).faulty.any()
+        return bool(are_whole) or strings.share(text, r"^[-+]?\d+$") >= _MOSTLY
+
+    @property
+    def _has_early_milliseconds(self) -> bool:
+        """Format version 1 took counts of twelve digits for plain ints."""
+        if self.spelling.format != "epoch_ms":
+            return False
+        seconds = parsing.parse(self.cells, self.spelling).values.to_numpy()
+        return bool(((seconds > 0) & (seconds < _FIRST_13_DIGIT_SECOND)).any())
 
 
-def of_output(output: str) -> dict[str, str]:
-    """Returns the choices of the output that a run may replace, if it can be read."""
+def settle(
+    config: Config, samples: Mapping[str, KeySample], output: str | None
+) -> tuple[Config, list[str]]:
+    """Returns the config with its `hash_as`, and warnings where that moves rows."""
+    by_sample = {name: one.hash_type(config.columns[name]) for name, one in samples.items()}
+    replaced = _config_of(output) if output and config.split.key else None
+    earlier = (_settled(replaced).split.hash_as or {}) if replaced else {}
+    earlier = {
+        name: _same_hash(kind, by_sample.get(name), config.columns.get(name))
+        for name, kind in earlier.items()
+    }
+    settled = _settled(config, _inheritable(earlier, config), by_sample)
+    warnings = list(_on_changes(settled, _settled(config, by_sample), earlier))
+    if replaced and replaced.split.key and set(replaced.split.key) < set(config.split.key or ()):
+        warnings.append(
+            "The split's key has more columns than in the output that this one replaces, so most"
+            " rows get a new split. To keep it, set"
+            f" {advice.setting('split', {'key': list(replaced.split.key)})}."
+        )
+    chosen = {*earlier, *(config.split.hash_as or ())}
+    if any(one.has_whole_floats for name, one in samples.items() if name not in chosen):
+        warnings.append(
+            "The split hashes `3.0` as it does `3`. An output of format version 1 did not, and so"
+            " has other splits. `split.hash_as` in config.yaml has the choice."
+        )
+    return settled, warnings
+
+
+def _config_of(output: str) -> Config | None:
+    """Returns the config of the output that a run may replace, if it can be read."""
     path = storage.join(output, layout.CONFIG)
     try:
-        if not swap.current(output):
-            return {}
-        config = loading.from_yaml(storage.read(path), path)
+        return loading.from_yaml(storage.read(path), path) if swap.current(output) else None
     except (Error, FileNotFoundError):
-        return {}
-    return settled(config).split.hash_as or {}
+        return None
 
 
-def inheritable(earlier: Mapping[str, str], config: Config) -> dict[str, str]:
+def _same_hash(earlier: str, fresh: str | None, column: Column | None) -> str:
+    """Of a plain string column, `string` and `text` are one choice. Returns this run's name."""
+    if earlier == "string" and fresh == AS_SPELT:
+        return AS_SPELT
+    is_plain = column and column.type == "string" and not column.replace
+    return "string" if earlier == AS_SPELT and is_plain else earlier
+
+
+def _inheritable(earlier: Mapping[str, str], config: Config) -> dict[str, str]:
     """Returns the choices of an earlier output that can still keep its rows in their splits.
 
     A key of numbers or times must hash by its value, or `1.5` and `1.50` would be two keys. Only a
@@ -62,7 +126,7 @@ def inheritable(earlier: Mapping[str, str], config: Config) -> dict[str, str]:
     }
 
 
-def warnings(config: Config, fresh: Config, earlier: Mapping[str, str]) -> Iterator[str]:
+def _on_changes(config: Config, fresh: Config, earlier: Mapping[str, str]) -> Iterator[str]:
     """Says where the choices differ from the replaced output's, or from a new output's."""
     for name, kind in (config.split.hash_as or {}).items():
         if kind != earlier.get(name, kind):
@@ -79,7 +143,7 @@ def warnings(config: Config, fresh: Config, earlier: Mapping[str, str]) -> Itera
             )
 
 
-def settled(config: Config, *fallbacks: Mapping[str, str | None]) -> Config:
+def _settled(config: Config, *fallbacks: Mapping[str, str | None]) -> Config:
     """Gives each key column the config's own choice, the first fallback's, or else its type."""
     choices = [config.split.hash_as or {}, *fallbacks]
     types = {

@@ -14,6 +14,7 @@ from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
+from pipeline.splits.base import AS_SPELT
 from transforms.binding import BindError, bind
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
@@ -86,6 +87,12 @@ class Plan:
         """The columns that the graph reads."""
         return list(self.columns.values()) if self.config.preprocessing_fn else self.dag.columns
 
+    @functools.cached_property
+    def unused_columns(self) -> frozenset[str]:
+        """The columns that only tell rows apart. No cell of theirs can reject a row."""
+        used = {*self.config.used_columns, *(column.name for column in self.inputs)}
+        return frozenset(self.columns.keys() - used)
+
     @property
     def label_name(self) -> str | None:
         """The label's key in the records."""
@@ -126,7 +133,8 @@ class Plan:
         split = self.config.split
         types = {name: self.columns[name].type.name for name in split.key or ()}
         for name, kind in (split.hash_as or {}).items():
-            if name in types and not (self.columns[name].type.is_file or TYPES[kind].is_file):
+            is_file = kind in TYPES and TYPES[kind].is_file
+            if name in types and not (self.columns[name].type.is_file or is_file):
                 types[name] = kind
         return types
 
@@ -135,6 +143,8 @@ class Plan:
         """Whether a row of another split can occur in train too."""
         config = self.config
         equal_rows_share_a_split = config.split.by_value and not config.input.is_split
+        if AS_SPELT in self.key_types.values():
+            equal_rows_share_a_split = False
         return not (equal_rows_share_a_split or config.dedupe)
 
     @functools.cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from pipeline.output.staging import StagedFile
+from pipeline.planning.inference.misfits import Misfits
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.scratch import Blob
@@ -24,6 +25,8 @@ class RowCounts:
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
         linked_files: Stretches of the list of the files that the rows name.
+        converted: The images that were converted, by the reason.
+        misfits: The cells that inference did not expect.
     """
 
     read: int = 0
@@ -35,17 +38,21 @@ class RowCounts:
     warnings: list[str] = field(default_factory=list)
     files: list[StagedFile] = field(default_factory=list)
     linked_files: list[Blob] = field(default_factory=list)
+    converted: Counter[str] = field(default_factory=Counter)
+    misfits: Misfits = field(default_factory=Misfits)
 
     @staticmethod
     def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
         """Adds up counts, and keeps the first examples and warnings."""
-        total = RowCounts()
+        parts = list(parts)
+        total = RowCounts(misfits=Misfits.merge(part.misfits for part in parts))
         for part in parts:
             total.read += part.read
             total.rejected += part.rejected
             total.filtered += part.filtered
             total.duplicates += part.duplicates
             total.reasons.update(part.reasons)
+            total.converted.update(part.converted)
             total.examples += part.examples
             total.warnings += part.warnings
             total.files += part.files

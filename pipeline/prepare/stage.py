@@ -4,6 +4,7 @@ import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
 from pipeline.context import Context
+from pipeline.planning.recheck import Recheck
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.overlap import CountOverlap
@@ -20,13 +21,13 @@ from pipeline.runtime import exactly_once as once
 class Prepare(beam.PTransform):
     """Turns the `Cells` of the input into one `Prepared`."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, recheck: Recheck | None = None) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._recheck = context, recheck
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
         context, config = self._context, self._context.plan.config
-        chunks, parsed = cells | LoadFiles(context) | Parse(context)
+        chunks, parsed = cells | LoadFiles(context) | Parse(context, self._recheck)
         chunks, duplicates = chunks | NumberCopies(context, parsed)
         row_counts = [parsed, duplicates]
         if config.shape.gathers == "before_split":

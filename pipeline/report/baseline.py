@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.output.manifest import Baseline
 from pipeline.planning.plan import Plan
-from pipeline.report.distributions import distribution_of, drift
+from pipeline.report.distributions import change_of_scale, distribution_of, drift
 from pipeline.report.sample import Sample, Samples, train_of
 from transforms.stored import StoredFeature, StoredFeatures
 
@@ -43,12 +43,18 @@ def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iter
     """Compares new data with that on which its graph was fitted."""
     largest = max(samples.values(), key=lambda sample: sample.rows)
     for name, values in largest.columns.items():
-        gap = drift(earlier.columns[name], values) if name in earlier.columns else 0
-        if gap:
-            yield (
-                f"Column {name!r} has drifted from the data that the graph was fitted on, by about"
-                f" {gap:.0%} of its values. Check its source and units, or fit again."
-            )
+        if name not in earlier.columns:
+            continue
+        if factor := change_of_scale(earlier.columns[name], values):
+            extent = f"to about {factor:.3g} times its earlier values"
+        elif gap := drift(earlier.columns[name], values):
+            extent = f"by about {gap:.0%} of its values"
+        else:
+            continue
+        yield (
+            f"Column {name!r} has drifted from the data that the graph was fitted on, {extent}."
+            " Check its source and units, or fit again."
+        )
     for name, before in earlier.unknown.items():
         found = (
             unknown_rate([*samples.values()], name, features[name]) if name in features else None

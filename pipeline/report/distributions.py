@@ -10,6 +10,7 @@ from pipeline.output.manifest import Distribution
 from pipeline.report.sample import ColumnSample
 
 _STEPS, _TOP, _MAX_LENGTH = 20, 12, 200
+_MIN_POINTS, _SCALE = 6, 1.4
 _DRIFT = 0.15
 """The share of rows by which two distributions must differ, over what chance explains."""
 
@@ -48,12 +49,33 @@ def drift(reference: Distribution, column: ColumnSample) -> float:
         positions = pc.index_in(present, pa.array(tokens)).drop_null().to_numpy()
         excess = np.bincount(positions, minlength=len(tokens)) / len(present) - expected
         gaps.append((float(np.abs(excess).sum() + abs(excess.sum())) / 2, len(present)))
+    large = [gap for gap, values in gaps if gap > _DRIFT + _by_chance(reference, values)]
+    return max(large, default=0.0)
+
+
+def change_of_scale(reference: Distribution, column: ColumnSample) -> float:
+    """Returns by what factor a quantity has grown, or 0 unless that is far from 1 and not chance.
+
+    Another unit moves few values of a widely spread quantity past each other, so `drift` misses it.
+    """
+    present = _finite(column)
+    if not len(present) or len(reference.below or ()) < _MIN_POINTS:
+        return 0
+    points, below = np.array(reference.below).T
+    numbers, is_inner = np.sort(present.to_numpy()), (points > 0) & (below < 1)
+    if points[0] < 0 or not is_inner.any():
+        return 0
+    points, below = points[is_inner], below[is_inner]
+    factor = float(np.median(np.quantile(numbers, below, method="inverted_cdf") / points))
+    gap = np.abs(numbers.searchsorted(points, side="right") / len(numbers) - below).max()
+    is_far = factor > _SCALE or 0 < factor < 1 / _SCALE
+    return factor if is_far and gap > _by_chance(reference, len(numbers)) else 0
+
+
+def _by_chance(reference: Distribution, values: int) -> float:
+    """Returns the gap that two samples of one distribution rarely exceed."""
     known = max(reference.count * (1 - reference.missing), 1)
-
-    def by_chance(values: int) -> float:
-        return 1.5 * math.sqrt(1 / known + 1 / max(values, 1))
-
-    return max((gap for gap, values in gaps if gap > _DRIFT + by_chance(values)), default=0.0)
+    return 1.5 * math.sqrt(1 / known + 1 / max(values, 1))
 
 
 def _finite(column: ColumnSample) -> pa.Array:

@@ -42,21 +42,18 @@ def findings(
     yield from _about(
         "Feature",
         _unknowns(list(others.values()), features),
-        "meets many values outside train that are unknown to its vocabulary. Raise `top_k`, lower"
-        " `min_count`, or use `oov_buckets` or subwords.",
+        "meets many values outside train that are unknown to its vocabulary. If it has a `top_k`"
+        " or `min_count`, loosen that. Otherwise use subwords for text, and leave out an id.",
     )
     yield from _about(
         "Column",
-        {
-            name: f"{one.missing:.0%}"
-            for name, one in columns.items()
-            if one.missing > _EMPTY and one.count >= _ENOUGH
-        },
-        "is mostly empty in train. Check its `missing` markers, or give it `flag_missing`.",
+        _mostly_empty(columns, plan),
+        "is mostly empty in train. Check its `missing` markers, or give its feature"
+        " `flag_missing: true`.",
     )
     yield from _about(
         "Column",
-        _constants(columns, plan),
+        _constants(train, plan),
         "is constant in the sample of train. Check its source, or leave it out.",
     )
     yield from _about(
@@ -102,17 +99,36 @@ def _unknowns(others: list[Sample], features: StoredFeatures) -> dict[str, str]:
     }
 
 
-def _constants(columns: Distributions, plan: Plan) -> dict[str, str]:
+def _constants(train: Sample, plan: Plan) -> dict[str, str]:
     """A scaler has seen all of train, and warns by itself."""
     features = plan.dag.features.values()
     warning = [one for one in features if any(op.warns_if_constant for op in one.ops)]
     scaled = {one.column.name for one in warning if one.column}
     return {
         name: ""
+        for name, one in train.columns.items()
+        if len(one.values) >= _ENOUGH
+        and not (one.missing.any() or name in scaled)
+        and len(one.values.unique()) == 1
+    }
+
+
+def _mostly_empty(columns: Distributions, plan: Plan) -> dict[str, str]:
+    """An id for a missing category, or a flag, tells a model all there is to know."""
+    filled = [
+        one.column.name
+        for one in plan.dag.features.values()
+        if one.column
+        and not one.column.type.is_text
+        and not one.extra_names
+        and "float" in one.ops[0].takes
+    ]
+    return {
+        name: f"{one.missing:.0%}"
         for name, one in columns.items()
-        if (one.distinct or len(one.below or ())) == 1
+        if one.missing > _EMPTY
         and one.count >= _ENOUGH
-        and not (one.missing or name in scaled)
+        and (name in filled or not plan.dag.features)
     }
 
 

@@ -23,6 +23,9 @@ MAX_SPLITS = 100
 PAST_ALL = 2**64 - 1
 """The boundary of a split that gets no rows."""
 
+AS_SPELT = "text"
+"""Under `hash_as`, a cell as the file spells it, whatever its column makes of that."""
+
 _RESERVED = {"transform_fn", "transformed_metadata", "metadata", "serving", "rejected"}
 
 ParseValues = Callable[[Iterable[object]], pa.Array]
@@ -74,7 +77,7 @@ class Split(Options):
     method: str = "hash"
     ratios: dict[str, pydantic.NonNegativeFloat] | None = None
     key: Names | None = pydantic.Field(None, min_length=1)
-    hash_as: dict[str, Annotated[str, one_of(TYPES)]] | None = None
+    hash_as: dict[str, Annotated[str, one_of([*TYPES, AS_SPELT])]] | None = None
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
     column: str | None = None
     cuts: dict[str, float | str] | None = None

@@ -16,6 +16,8 @@ from pipeline.report.baseline import baseline_of, since
 from pipeline.report.cards import Card, cards
 from pipeline.report.findings import findings
 from pipeline.report.sample import ROWS, Sample, train_of
+from pipeline.report.sentinels import sentinels
+from pipeline.report.spellings import spellings
 from pipeline.shapes.base import Shape
 
 _BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
@@ -39,11 +41,15 @@ def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
         table = _first_rows(buckets, min(ROWS, fitted.batch_rows), plan.config.shape)
         samples[split] = Sample.of(table, graph.apply(table), plan)
     baseline = baseline_of(samples, features, plan)
-    warnings = list(findings(baseline, samples, features, plan))
+    train = train_of(samples, plan)
+    warnings = [
+        *findings(baseline, samples, features, plan),
+        *sentinels(train, plan),
+        *spellings(samples, features, plan, graph.assets),
+    ]
     if plan.config.transform_from:
         baseline = swap.finished(plan.config.transform_from).baseline
         warnings = [*since(baseline, samples, features), *warnings]
-    train = train_of(samples, plan)
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
     return Profile(baseline, warnings, cards(samples, features, plan, graph.assets), shown)
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from pipeline import advice
 from pipeline.fit.result import Fitted
 from pipeline.output import layout, swap
 from pipeline.output.staging import Staging
@@ -13,7 +14,7 @@ from pipeline.prepare.result import Prepared
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.write.written import Written
 
-_IMBALANCE = 10
+_IMBALANCE, _MAX_NUMBERED_CLASSES = 10, 30
 
 
 def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
@@ -39,13 +40,27 @@ def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
         )
 
 
+def on_images(converted: Counter[str]) -> Iterator[str]:
+    """Says how many images are not stored as the files have them."""
+    if converted:
+        kinds = ", ".join(f"{count:,} {reason}" for reason, count in sorted(converted.items()))
+        yield (
+            f"{converted.total():,} images were converted, since TensorFlow would decode them"
+            f" differently or not at all: {kinds}. `Dataset.transform` converts them too. A served"
+            " model does not, so send it upright RGB or grey JPEG or PNG, on a white ground."
+        )
+
+
 def on_classes(plan: Plan, counts: SplitCounts, fitted: Fitted) -> Iterator[str]:
     """Warns of imbalance, and of classes that train lacks."""
     if not plan.label:
         return
     in_train = counts.class_counts(plan.train)
     has_names = "classes" in fitted.features[plan.label.name].fitted
-    if counts.has_classes and in_train and (has_names or len(in_train) == 2):
+    if counts.has_classes and not has_names:
+        yield from _on_numbering(plan.label.name, counts.class_order(plan.train))
+    has_weights = has_names or (len(in_train) == 2 and "-1" not in in_train)
+    if counts.has_classes and in_train and has_weights:
         rarest, commonest = (pick(in_train, key=in_train.__getitem__) for pick in (min, max))
         if in_train[rarest] * _IMBALANCE < in_train[commonest]:
             yield (
@@ -95,3 +110,15 @@ def _is_far(rows: int, total: int, share: float) -> bool:
     """Whether a count is off by a fifth, and by more than chance would have it."""
     spread = math.sqrt(total * share * (1 - share))
     return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)
+
+
+def _on_numbering(label: str, classes: list[str]) -> Iterator[str]:
+    """A loss takes classes as 0 to k-1. A few numbers in a row that start elsewhere may be some."""
+    numbers = sorted(map(int, classes))
+    is_run = numbers == list(range(numbers[0], numbers[-1] + 1)) or numbers == [-1, 1]
+    if numbers[0] != 0 and is_run and 2 <= len(numbers) <= _MAX_NUMBERED_CLASSES:
+        yield (
+            f"The label is stored as the numbers {', '.join(map(str, numbers))}. If those are"
+            f" classes, number them from 0 by `label.classes`:"
+            f" {advice.for_classes(label, numbers)}."
+        )

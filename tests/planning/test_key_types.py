@@ -26,7 +26,7 @@ def splits_with(folder, spare, **config):
 def test_ints_that_are_inferred_as_floats_move_no_row(tmp_path, floats, split):
     steps, after = splits_with(tmp_path, floats, split=split)
     assert steps.plan.config.columns["spare"].type == "float"
-    assert "'spare' are read as floats and hashed as ints" in steps.context.warnings[0]
+    assert "hashes `3.0` as it does `3`" in steps.context.warnings[0]
     assert after[:200] == splits_with(tmp_path, INTS, split=split)[1]
 
 
@@ -82,3 +82,30 @@ def test_equal_ints_that_are_hashed_as_text_share_the_split_of_their_plain_spell
     spellings = [*plain, *(f"0{one}" for one in INTS), "NA"]
     _, as_ints = splits_with(tmp_path, spellings, split=split, columns={"spare": "int"})
     assert as_ints == 2 * as_text
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"${one},000.50" for one in range(1, 200)],
+        [f"2024-03-01 10:00:{one % 60:02} UTC" for one in range(200)],
+        ["Yes", "yes", "No", "no"] * 50,
+    ],
+    ids=["currency", "utc", "answers"],
+)
+def test_text_that_inference_makes_more_of_is_hashed_as_that_text(tmp_path, cells):
+    cells = [f'"{cell}"' for cell in cells]
+    steps, inferred = splits_with(tmp_path, cells)
+    assert steps.plan.key_types["spare"] == "text"
+    assert inferred == splits_with(tmp_path, cells, columns={"spare": "string"})[1]
+
+
+def test_a_rebuild_with_a_longer_key_says_that_rows_move(tmp_path):
+    config = loading.load(
+        {
+            "input": {"files": str(FIXTURES / "customers.csv")},
+            "split": {"key": ["customer_id", "age"]},
+        }
+    )
+    resolved = inference.resolve(config, sources.find(config.input), str(FIXTURES / "format-1"))
+    assert "`split: {key: [customer_id]}`" in resolved.warnings[-1]

@@ -12,7 +12,7 @@ from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.prepare.reading import files
-from tests.harness import ALL_TRAIN, write
+from tests.harness import ALL_TRAIN, write, zipped
 from tests.steps import Steps
 
 
@@ -63,3 +63,23 @@ def test_a_listed_image_that_is_gone_when_it_is_loaded_fails_the_run(tmp_path):
     (folder / "a/1.png").unlink()
     with pytest.raises(pipeline.DataError, match=r"1\.png has changed since the job listed it"):
         list(files.load(cells, {"image": Column(type="image")}, 1000))
+
+
+@pytest.mark.slow
+def test_converted_images_in_an_archive_are_counted_and_transformed_alike(tmp_path):
+    pictures = {
+        "a/1.bmp": encoded("1", 1, (2, 2), "BMP"),
+        "b/2.png": encoded("L", 9, (2, 2), "PNG"),
+    }
+    output = Steps(tmp_path, {"photos.zip": zipped(pictures)}, split=ALL_TRAIN).output()
+    assert "1 images were converted" in output.warnings and "A served model" in output.warnings
+    data = pipeline.Dataset(output.path)
+    loaded, labels = next(data.numpy("train", 2))
+    given = data.transform([{"image": content} for content in pictures.values()])
+    np.testing.assert_array_equal(loaded["image"][np.argsort(labels)], given["image"])
+    assert given["image"].mean((1, 2, 3)) == pytest.approx([1, 9 / 255], abs=1e-4)
+
+
+def test_an_absent_image_that_nothing_uses_keeps_its_row(tmp_path):
+    config = {"columns": {"p": "image"}, "features": {"x": "keep"}, "split": ALL_TRAIN}
+    assert Steps(tmp_path, "p,x\ngone.png,1\n", **config).counts == {"train": 1}

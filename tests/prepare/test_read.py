@@ -22,9 +22,7 @@ TEXT = b"id,word\n" + b"".join(b"%d,abc\n" % row for row in range(1000, 1300))
 def listed(path):
     config = loading.load({"input": {"files": path}})
     resolved = inference.resolve(config, sources.find(config.input))
-    return resolved.sources, readers.reader_for(
-        resolved.config.input, list(resolved.config.columns)
-    )
+    return resolved.sources, readers.reader_for(resolved.config.input, resolved.config.columns)
 
 
 def scans_of(found, reader, size=500):

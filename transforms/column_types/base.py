@@ -56,6 +56,11 @@ class ColumnType:
         return self.parser == "text"
 
     @property
+    def is_number(self) -> bool:
+        """Whether its cells spell numbers."""
+        return self.parser in ("int", "float", "float64")
+
+    @property
     def is_time(self) -> bool:
         """Whether its values are seconds since 1970."""
         return self.parser == "time"
@@ -73,10 +78,6 @@ class ColumnType:
     def constant(self, given: Constant) -> Constant:
         """Returns a value of the config in the column's units, or raises a ValueError."""
         raise NotImplementedError
-
-    def fault_in(self, content: bytes) -> str | None:
-        """Says why the content of a file is no value of this type, if it is none."""
-        return None
 
     def missing(self, values: pa.Array) -> Mask:
         """Tells which of some Arrow values are missing."""

@@ -7,6 +7,8 @@ from transforms.column_types.base import Constant
 from transforms.column_types.string import String
 from transforms.lazy import Tensor, tf
 
+_PNG_START, _PNG_DEPTH_OFFSET = b"\x89PNG", 24
+
 
 class Image(String):
     """The bytes of an image file. Loading and serving decode them with the same code."""
@@ -19,13 +21,6 @@ class Image(String):
     def constant(self, given: Constant) -> Constant:
         raise ValueError("an image has no `fill`")
 
-    def fault_in(self, content: bytes) -> str | None:
-        try:
-            rgb(content)
-        except tf.errors.OpError:
-            return "is an image that does not decode"
-        return None
-
     def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:
         """Decodes, resizes and scales images, unless no op gave a size. A missing one is black."""
         if not self.decoded_shape(fitted):
@@ -37,7 +32,7 @@ class Image(String):
             return tf.cond(
                 one == "",
                 lambda: tf.zeros([*size, 3]),
-                lambda: tf.image.resize(rgb(one), size, antialias=True),
+                lambda: tf.image.resize(_levels(one), size, antialias=True),
             )
 
         spec = tf.TensorSpec([*size, 3], tf.float32)
@@ -54,3 +49,23 @@ class Image(String):
 def rgb(encoded: Tensor) -> Tensor:
     """Returns the pixels of one image, or of its first frame if it has several."""
     return tf.io.decode_image(encoded, channels=3, expand_animations=False)
+
+
+def decodes(encoded: bytes) -> bool:
+    """Whether TensorFlow can decode an image."""
+    try:
+        rgb(encoded)
+    except tf.errors.OpError:
+        return False
+    return True
+
+
+def _levels(encoded: Tensor) -> Tensor:
+    """The same as `rgb` in floats, so that a PNG of 16 bits keeps the levels between those of 8."""
+    padded = tf.strings.substr(encoded, 0, _PNG_DEPTH_OFFSET + 1) + " " * _PNG_DEPTH_OFFSET
+    is_png = tf.strings.substr(padded, 0, len(_PNG_START)) == _PNG_START
+    return tf.cond(
+        is_png & (tf.strings.substr(padded, _PNG_DEPTH_OFFSET, 1) == b"\x10"),
+        lambda: tf.cast(tf.io.decode_png(encoded, channels=3, dtype=tf.uint16), tf.float32) / 257,
+        lambda: tf.cast(rgb(encoded), tf.float32),
+    )

@@ -182,6 +182,10 @@ class Op(Options):
         """Returns the ids that its stored values stand for."""
         return stored
 
+    def known_values(self, fitted: FittedValues) -> Sequence[str]:
+        """Returns the values of train that it has given ids of their own."""
+        return ()
+
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
         """If it has a vocabulary, returns how many ids are of unknown values, and of any."""
         return None

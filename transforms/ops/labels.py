@@ -1,6 +1,6 @@
 """The ops that a label gets when `features` gives it none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -39,6 +39,9 @@ class Classes(Op):
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return lookup.words(fitted["classes"], values)
+
+    def known_values(self, fitted: FittedValues) -> Sequence[str]:
+        return fitted["classes"]
 
     @property
     def refuses_rows(self) -> bool:

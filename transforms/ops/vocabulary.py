@@ -1,5 +1,6 @@
 """The op that numbers the values seen in train."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,9 @@ class Vocabulary(Op):
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         words = ["", UNKNOWN, *lookup.tokens_of(fitted)]
         return lookup.words(words + [UNKNOWN] * (fitted["size"] - len(words)), values)
+
+    def known_values(self, fitted: FittedValues) -> Sequence[str]:
+        return lookup.tokens_of(fitted)
 
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
         hashed_ids = ids - (FIRST_ID + fitted["tokens"])

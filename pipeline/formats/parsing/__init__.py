@@ -31,6 +31,8 @@ def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     cells, parser = arrays.plain(cells), column.column_type.parser
     if column.row_shape:
         return lists.lists(cells, column, parse)
+    if arrays.is_list(cells.type):
+        return lists.single_items(cells, column, parse)
     if pa.types.is_boolean(cells.type) and parser in ("int", "float", "float64"):
         cells = cells.cast(pa.int8())
     return _PARSERS[parser](cells, column)
@@ -49,9 +51,9 @@ def remainder(cells: pa.Array | pa.ChunkedArray, column: Column) -> pa.Array | N
         return Parsed(function(items, item))
 
     cells = arrays.plain(cells)
-    return (
-        lists.lists(cells, column, of_items).values if column.row_shape else function(cells, column)
-    )
+    if column.row_shape:
+        return lists.lists(cells, column, of_items).values
+    return function(arrays.first_items(cells) if arrays.is_list(cells.type) else cells, column)
 
 
 def exact_numbers(raw: pa.Array, remainders: pa.Array | None, kind: ColumnType) -> pa.Array:

@@ -50,6 +50,18 @@ def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], P
     return Parsed(values, faults, parsed.warnings)
 
 
+def single_items(
+    cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]
+) -> Parsed:
+    """Parses typed lists for a column that has one value in each row."""
+    parsed, several = (
+        parse(arrays.first_items(cells), column),
+        np.diff(arrays.unlisted(cells)[1]) > 1,
+    )
+    fault = "has several values. If it is a list, give the column `shape: [null]`"
+    return Parsed(parsed.values, {fault: several, **parsed.faults}, parsed.warnings)
+
+
 def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
     """Takes off one level: returns the items, the bounds of the cells, and which are unreadable."""
     broken = np.zeros(len(cells), bool)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.config.input import Column
+from pipeline.formats.parsing import units
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present, without_empty
 from transforms import arrays
@@ -16,15 +17,16 @@ from transforms.arrays import Mask
 from transforms.column_types.base import MISSING_INT
 
 _NOT_A_NUMBER = (
-    "is not a number. See `missing`, `decimal` and `thousands`, or set the column's type to string"
+    "is not a number. See the column's `missing`, `decimal`, `thousands` and `unit`, or set its"
+    " type to string"
 )
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
 def floats(cells: pa.Array, column: Column) -> Parsed:
     """Parses float32. A number beyond its range is a fault."""
-    cells, unreadable = _readable(cells, column)
-    wide = _as_float64(cells)
+    wide, unreadable = _as_float64(*units.bare(cells, column))
     with np.errstate(over="ignore"):
         values = wide.astype(np.float32) + np.float32(0)  # The sum makes -0.0 into 0.0.
     too_large = np.isinf(values) & np.isfinite(wide)
@@ -35,8 +37,8 @@ def floats(cells: pa.Array, column: Column) -> Parsed:
 
 def wide_floats(cells: pa.Array, column: Column) -> Parsed:
     """Parses float64."""
-    cells, unreadable = _readable(cells, column)
-    return Parsed(pa.array(_as_float64(cells)), {_NOT_A_NUMBER: unreadable})
+    wide, unreadable = _as_float64(*units.bare(cells, column))
+    return Parsed(pa.array(wide), {_NOT_A_NUMBER: unreadable})
 
 
 def unrounded(cells: pa.Array, column: Column) -> pa.Array:
@@ -49,8 +51,8 @@ def unrounded(cells: pa.Array, column: Column) -> pa.Array:
 
 def ints(cells: pa.Array, column: Column) -> Parsed:
     """Parses int64 exactly, also past the whole numbers that float64 holds."""
-    numbers, unreadable = _readable(cells, column)
-    wide = _as_float64(numbers)
+    cells, column = units.bare(cells, column)
+    wide, unreadable = _as_float64(cells, column)
     fractional = np.isfinite(wide) & (wide != np.floor(wide))
     exact = (np.abs(wide) < 2**53) & ~fractional
     values = np.where(exact, wide, MISSING_INT).astype(np.int64)
@@ -93,8 +95,15 @@ def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
     return _text(arrays.nullified(cells, unreadable), column), unreadable
 
 
-def _as_float64(numbers: pa.Array) -> NDArray[np.float64]:
-    return numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _as_float64(cells: pa.Array, column: Column) -> tuple[NDArray[np.float64], Mask]:
+    """Returns the values, with NaN for the missing, and which cells are no numbers.
+
+    A marker such as -200 is missing however it is spelt: `-200.0` and `-200,0` are too.
+    """
+    numbers, unreadable = _readable(cells, column)
+    values = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    markers = [float(one) for one in column.missing or () if _PLAIN_NUMBER.fullmatch(one)]
+    return (np.where(np.isin(values, markers), np.nan, values) if markers else values), unreadable
 
 
 def _marks(column: Column) -> tuple[str, str | None]:

@@ -44,3 +44,8 @@ def present(cells: pa.Array, column: Column) -> pa.StringArray:
     markers = MISSING_MARKERS if column.missing is None else ("", *column.missing)
     absent = pc.is_in(pc.ascii_lower(text), pc.ascii_lower(pa.array(markers)))
     return arrays.nullified(text, arrays.mask(absent))
+
+
+def share(text: pa.StringArray, pattern: str) -> float:
+    """Returns the part of some strings in which a regular expression finds something."""
+    return float(pc.mean(pc.match_substring_regex(text, pattern)).as_py() or 0)

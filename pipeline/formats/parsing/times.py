@@ -11,11 +11,12 @@ from pipeline.config.input import Column
 from pipeline.formats.parsing import numbers
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present
+from pipeline.formats.parsing.units import PER_SECOND
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+UTC_SUFFIX = r" (UTC|GMT)$"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class _Ticks:
 def timestamps(cells: pa.Array, column: Column) -> Parsed:
     """Parses dates and times, or counts of seconds or milliseconds since 1970."""
     ticks = _ticks(cells, column)
-    seconds = ticks.counts // _PER_SECOND[ticks.unit]
+    seconds = ticks.counts // PER_SECOND[ticks.unit]
     return Parsed(
         pa.array(np.where(ticks.counts == MISSING_INT, MISSING_INT, seconds)), ticks.faults
     )
@@ -39,8 +40,8 @@ def timestamps(cells: pa.Array, column: Column) -> Parsed:
 def nanoseconds(cells: pa.Array, column: Column) -> pa.Int64Array:
     """Returns how far past its whole second each time is."""
     ticks = _ticks(cells, column)
-    per_second = _PER_SECOND[ticks.unit]
-    past = ticks.counts % per_second * (_PER_SECOND["ns"] // per_second)
+    per_second = PER_SECOND[ticks.unit]
+    past = ticks.counts % per_second * (PER_SECOND["ns"] // per_second)
     return pa.array(np.where(ticks.counts == MISSING_INT, 0, past))
 
 
@@ -62,6 +63,8 @@ def _from_text(text: pa.StringArray, pattern: str | None) -> _Ticks:
     encoded = text.dictionary_encode()
     # Pandas would read "now" and "today".
     dated = pc.if_else(pc.match_substring_regex(encoded.dictionary, r"\d"), encoded.dictionary, "")
+    if not pattern:
+        dated = pc.replace_substring_regex(dated, UTC_SUFFIX, "")
     times = pd.to_datetime(
         dated.to_pandas(), format=pattern or "ISO8601", errors="coerce", utc=True
     )

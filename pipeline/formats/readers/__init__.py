@@ -1,8 +1,8 @@
 """Input formats."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from pipeline.config.input import Input
+from pipeline.config.input import Column, Input
 from pipeline.errors import ConfigError
 from pipeline.formats.readers import (
     csv,
@@ -14,6 +14,7 @@ from pipeline.formats.readers import (
     parquet,
     text,
     tfrecord,
+    xlsx,
 )
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
@@ -21,6 +22,7 @@ from transforms.options import suggest
 
 FORMATS: dict[str, type[Reader]] = {
     "csv": csv.Csv,
+    "xlsx": xlsx.Workbook,
     "jsonl": jsonl.JsonLines,
     "parquet": parquet.Parquet,
     "tfrecord": tfrecord.TfRecord,
@@ -33,12 +35,17 @@ FORMATS: dict[str, type[Reader]] = {
 }
 
 
-def reader_for(options: Input, columns: Sequence[str] | None = None) -> Reader:
+def reader_for(
+    options: Input, columns: Mapping[str, Column] | None = None, *, finds_more: bool = False
+) -> Reader:
     """Returns the reader of `input.format`, for some columns or else for all."""
     name = options.format or "csv"
     if name not in FORMATS:
         raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
-    return FORMATS[name](options, None if columns is None else tuple(columns))
+    if columns is None:
+        return FORMATS[name](options)
+    optional = frozenset(name for name, column in columns.items() if column.optional)
+    return FORMATS[name](options, tuple(columns), optional, finds_more)
 
 
 def format_of(sources: Sequence[Source]) -> str:

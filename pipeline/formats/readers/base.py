@@ -1,5 +1,6 @@
 """What every input format provides."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -7,8 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from pipeline import advice
 from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.errors import DataError
+from pipeline.formats import binary
 from pipeline.formats.sources import Source
 from pipeline.names import folded
 from pipeline.runtime import storage
@@ -49,6 +52,9 @@ class Cells:
         records: Each row's text in the file, if it has any.
         rejects: The records that could not be cut into cells, in the schema `REJECTS`.
         linked_files: The files that cells name, and whose contents have taken their place.
+        incidental: The columns that no header names, such as those of partition folders.
+        untyped: The columns that are text although the format has types.
+        misfit_records: Rejected records that other options than the sniffed ones would have read.
     """
 
     source: Source
@@ -58,6 +64,9 @@ class Cells:
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
     warnings: tuple[str, ...] = ()
     linked_files: Mapping[str, File | None] = field(default_factory=dict)
+    incidental: tuple[str, ...] = ()
+    untyped: tuple[str, ...] = ()
+    misfit_records: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:
@@ -78,7 +87,7 @@ class Cells:
         rows = int(np.searchsorted(self.lines, stop))
         rejects = self.rejects.filter(rejected < stop)
         table, lines = self.table[:rows], self.lines[:rows]
-        return Cells(self.source, table, lines, self.records, rejects, self.warnings)
+        return replace(self, table=table, lines=lines, rejects=rejects)
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,11 @@ class Reader:
         notes: Columns that are no features unless the config says so.
         is_exact: Whether float64 stays float64, unless an op is to compute with it.
         is_compressed: Whether its files are much smaller than the rows in them.
+        wraps_scalars: Whether it stores a single value as a list of one.
+        sample_reach: How many bytes the sample may go through, of a file that cannot seek.
         columns: The columns to read. While they are being inferred it is None, and all are read.
+        optional: Those of the `columns` that a file may lack.
+        finds_more: Whether it reads a file's other columns too.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -105,9 +118,13 @@ class Reader:
     notes: ClassVar[tuple[str, ...]] = ()
     is_exact: ClassVar[bool] = False
     is_compressed: ClassVar[bool] = False
+    wraps_scalars: ClassVar[bool] = False
+    sample_reach: ClassVar[int] = 32 * 2**20
 
     options: Input
     columns: tuple[str, ...] | None = None
+    optional: frozenset[str] = frozenset()
+    finds_more: bool = False
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
         """Returns the sources to read. A format may make one of several files."""
@@ -129,6 +146,7 @@ class Reader:
                 f"{source.path} has the Content-Encoding {file.content_encoding}, which this store"
                 " does not list. Give its name the ending of its compression, such as .gz."
             )
+        binary.refuse_if_binary(source)
         where = f"{source.path}, line {line}," if line else source.path
         return DataError(
             f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
@@ -139,6 +157,10 @@ class Reader:
         """Returns the options with their gaps filled. `named` are columns that the config uses."""
         return self.options
 
+    def widened(self, given: Input, misfit_records: Sequence[str]) -> Input:
+        """Returns the sniffed options, changed to fit more records as far as `given` allows."""
+        return self.options
+
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         """Cuts a source into blocks of about `size` bytes, in order. `put` stores any copies."""
         raise NotImplementedError
@@ -147,10 +169,43 @@ class Reader:
         """Yields the rows of one block, in order."""
         raise NotImplementedError
 
+    def cells_of(self, block: Block) -> Iterator[Cells]:
+        """Yields what `read` does, with partition columns, and with nulls for absent ones."""
+        partitions = self.partitions(block.source)
+        for cells in self.read(block):
+            table, rows = cells.table, len(cells.lines)
+            added = {}
+            if partitions:
+                own = set(map(folded, table.column_names))
+                spellings = {folded(name): name for name in self.columns or ()}
+                added = {
+                    spellings.get(folded(name), name): pa.repeat(value, rows)
+                    for name, value in partitions.items()
+                    if folded(name) not in own
+                }
+            columns = dict(zip(table.column_names, table.columns, strict=True)) | added
+            absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
+            if added or absent:
+                table = pa.table(columns | absent)
+            yield replace(cells, table=table, incidental=(*cells.incidental, *added))
+
+    def partitions(self, source: Source) -> dict[str, str]:
+        """Returns the columns that the folders above a source give all its rows."""
+        return source.partitions
+
     def cells(self, source: Source, size: int) -> Iterator[Cells]:
         """Reads a source from its start, on one core."""
-        for block in self.blocks(source, size, lambda data: Blob(data=data)):
-            yield from self.read(block)
+        for block in self.blocks(source, size, _in_memory):
+            yield from self.cells_of(block)
+
+    def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
+        """Yields up to `count` stretches of about `size` bytes, evenly spread from start to end.
+
+        Of a file that can only be read from its start, they lie in the first `reach` bytes.
+        """
+        blocks = list(itertools.islice(self.blocks(source, size, _in_memory), reach // size + 1))
+        for index in np.linspace(0, len(blocks) - 1, min(count, len(blocks))).round():
+            yield from itertools.islice(self.cells_of(blocks[int(index)]), 1)
 
     def match(self, source: Source, found: Sequence[str]) -> dict[str, int]:
         """Returns where each column is among a file's names, whatever their case and spacing."""
@@ -159,17 +214,31 @@ class Reader:
                 f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}."
             )
         exact = {name: position for position, name in enumerate(found)}
-        loose = {folded(name): position for position, name in enumerate(found)}
         if len(exact) < len(found):
             twice = next(name for position, name in enumerate(found) if exact[name] != position)
             raise DataError(
                 f"{source.path} has two columns named {twice!r}. Rename one, or list all under"
                 " `input.names`."
             )
-        for name in self.columns or ():
-            if name not in exact and folded(name) not in loose:
-                raise DataError(f"{source.path} has no column {name!r}. {suggest(name, found)}")
-        return {name: exact.get(name, loose[folded(name)]) for name in self.columns or found}
+        if self.columns is None:
+            return exact
+        loose = {folded(name): position for position, name in enumerate(found)}
+        in_folders, positions = set(map(folded, self.partitions(source))), {}
+        for name in self.columns:
+            if name in exact or folded(name) in loose:
+                positions[name] = exact.get(name, loose[folded(name)])
+            elif not (self.sparse or name in self.optional or folded(name) in in_folders):
+                raise DataError(
+                    f"{source.path} has no column {name!r}. {suggest(name, found)} If some files"
+                    f" lack it, set {advice.for_column(name, optional=True)}."
+                )
+        taken = set(positions.values())
+        others = {name: position for name, position in exact.items() if position not in taken}
+        return positions | others if self.finds_more else positions
+
+
+def _in_memory(data: bytes) -> Blob:
+    return Blob(data=data)
 
 
 def rejects_of(lines: Ints, reason: str | pa.Array, texts: pa.Array, column: str = "") -> pa.Table:

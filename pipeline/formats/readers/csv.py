@@ -3,7 +3,7 @@
 import collections
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, rejects_of
 from pipeline.formats.readers.lines import QUOTE_HINT, LineReader
-from pipeline.formats.scanning import csv_head, delimited
+from pipeline.formats.scanning import csv_head, delimited, delimiters
 from pipeline.formats.scanning.csv_head import Row
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
@@ -21,7 +21,7 @@ from pipeline.names import folded, tidy
 from transforms import arrays
 from transforms.arrays import Ints
 
-_HEAD_ROWS, _HEAD_BYTES = 60, 2**16
+_HEAD_ROWS, _HEAD_BYTES, _SNIFFED_LINES = 60, 2**16, 200
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,19 @@ class Header:
 
     Attributes:
         positions: Which cell of a record holds each column.
+        width, least: How many cells a record may have, and must have.
+        unnamed: The columns past the header's last name. They count only where they are filled.
         data_line: No row starts before this line.
         text: The header as the file has it, if it has one.
     """
 
     positions: dict[str, int]
     width: int
+    least: int
     data_line: int
     text: str = ""
     warnings: tuple[str, ...] = ()
+    unnamed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,8 @@ class Csv(LineReader):
         return delimited.syntax_of(self.options.delimiter or ",", self.options.quote)
 
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
-        options = self.options
-        if options.delimiter is None:
-            head = Csv(options.model_copy(update={"quote": None}))._head(source)[0]
-            delimiter = csv_head.delimiter_of("".join(head), options.quote)
-            options = options.model_copy(update={"delimiter": delimiter})
-        rows = Csv(options)._rows(source)[2]
+        options = self.options.changed(delimiter=self.options.delimiter or self.delimiter(source))
+        rows = replace(self, options=options)._rows(source)[2]
         if not rows:
             raise DataError(f"{source.path} has no rows.")
         titles = csv_head.count_titles(rows)
@@ -71,22 +71,44 @@ class Csv(LineReader):
             names = tuple(f"c{position}" for position in range(width))
         return options.model_copy(update={"header": header, "names": names})
 
+    def delimiter(self, source: Source) -> str | None:
+        """Finds a file's delimiter."""
+        by_line = replace(self, options=self.options.changed(quote=None))
+        lines = by_line._head(source, _SNIFFED_LINES)[0]
+        return delimiters.delimiter_of("".join(lines).encode(), self.options.quote)
+
+    def least_cells(self, named: int) -> int:
+        """Returns how many cells a record must have, given how many columns have names."""
+        return named
+
     def header(self, source: Source) -> Header:
         records, lines, rows = self._rows(source)
         if not rows:
-            return Header(dict.fromkeys(self.columns or (), 0), 1, self.options.skip_rows + 1)
+            return Header(dict.fromkeys(self.columns or (), 0), 1, 1, self.options.skip_rows + 1)
         top = self._count_titles(rows)
-        names = self.options.names or [
-            tidy(cell) or f"c{position}"
-            for position, cell in enumerate(rows[top][: csv_head.extent(rows[top])])
-        ]
-        warnings = tuple(
+        warnings = [
             f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
             for line, record in zip(lines[:top], records, strict=False)
+        ]
+        if self.options.names:
+            names, named = list(self.options.names), len(self.options.names)
+        elif csv_head.has_row_names(rows[top], rows[top + 1 :]):
+            names, named = _names(["", *rows[top]]), len(rows[top]) + 1
+            warnings.append(
+                f"The header of {source.path} is one cell short, so each row's first cell is taken"
+                " for its name, as R writes them. If it is not, list all under `input.names`."
+            )
+        else:
+            names, named = _names(rows[top]), csv_head.extent(rows[top])
+        return Header(
+            positions=self.match(source, names),
+            width=len(names),
+            least=self.least_cells(named),
+            data_line=lines[top] + bool(self.options.header),
+            text=records[top].strip() if self.options.header else "",
+            warnings=tuple(warnings),
+            unnamed=tuple(names[named:]),
         )
-        positions, data_line = self.match(source, names), lines[top] + bool(self.options.header)
-        text = records[top].strip() if self.options.header else ""
-        return Header(positions, len(names), data_line, text, warnings)
 
     def read(self, block: Block) -> Iterator[Cells]:
         source, header = block.source, block.detail
@@ -99,7 +121,7 @@ class Csv(LineReader):
                 f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
             )
         grid = delimited.Grid(stretch)
-        table, fits = grid.table(header.width, len(records))
+        table, fits = grid.table(header.width, len(records), header.least)
         filled = ~delimited.blank(records, self.syntax)
         repeats = filled & _repeats(records, header.text)
         rejects = [rejects_of(lines[repeats], "repeats the header", records.filter(repeats))]
@@ -112,21 +134,31 @@ class Csv(LineReader):
         if not rows.all():
             table, records, lines = table.filter(rows[fits]), records.filter(rows), lines[rows]
         columns = {name: table.column(position) for name, position in header.positions.items()}
-        warnings = header.warnings + tuple(self._totals(source, records, lines))
-        yield Cells(source, pa.table(columns), lines, records, pa.concat_tables(rejects), warnings)
+        for name in set(header.unnamed).intersection(columns).difference(self.columns or ()):
+            if not pc.any(pc.match_substring_regex(columns[name], r"\S")).as_py():
+                del columns[name]
+        yield Cells(
+            source,
+            pa.table(columns),
+            lines,
+            records,
+            pa.concat_tables(rejects),
+            warnings=header.warnings + tuple(self._totals(source, records, lines)),
+            incidental=header.unnamed,
+        )
 
-    def _head(self, source: Source) -> tuple[list[str], list[int]]:
+    def _head(self, source: Source, count: int = _HEAD_ROWS) -> tuple[list[str], list[int]]:
         """Returns the first records that are neither skipped nor blank, and their lines."""
         texts: list[str] = []
         numbers: list[int] = []
         for line, data in self.stream(source, _HEAD_BYTES, growing=True):
             records, lines = self.records(source, Stretch(data, self.syntax), line)
             wanted = (lines > self.options.skip_rows) & ~delimited.blank(records, self.syntax)
-            texts += records.filter(wanted)[:_HEAD_ROWS].to_pylist()
-            numbers += lines[wanted][:_HEAD_ROWS].tolist()
-            if len(texts) >= _HEAD_ROWS:
+            texts += records.filter(wanted)[:count].to_pylist()
+            numbers += lines[wanted][:count].tolist()
+            if len(texts) >= count or (len(texts) >= _HEAD_ROWS and len(data) > _HEAD_BYTES):
                 break
-        return texts[:_HEAD_ROWS], numbers[:_HEAD_ROWS]
+        return texts[:count], numbers[:count]
 
     def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
         records, lines = self._head(source)
@@ -138,7 +170,7 @@ class Csv(LineReader):
 
     def _count_titles(self, rows: Sequence[Row]) -> int:
         if self.options.header and self.columns and not self.options.names:
-            wanted = set(map(folded, self.columns))
+            wanted = set(map(folded, set(self.columns) - self.optional))
             for count, row in enumerate(rows):
                 if wanted <= set(map(folded, row)):
                     return count
@@ -159,6 +191,13 @@ class Csv(LineReader):
                     f"Line {line} of {source.path} looks like a row of totals:"
                     f" {record.strip()[:80]!r}. If it is, remove it or add a filter."
                 )
+
+
+def _names(header: Row) -> list[str]:
+    """A column with no name is called by its position, unless another has that name."""
+    names = [tidy(cell) for cell in header]
+    taken = set(map(folded, names))
+    return [name or f"c{at}{'_' * (f'c{at}' in taken)}" for at, name in enumerate(names)]
 
 
 def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:

@@ -38,6 +38,10 @@ class FolderReader(Reader):
             files = tuple(file for _, file in run)
             yield dataclasses.replace(files[0], members=files)
 
+    def partitions(self, source: Source) -> dict[str, str]:
+        """A source's files lie in many folders, which name their labels."""
+        return {}
+
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         return map(Block, self.parts(source, size))
 

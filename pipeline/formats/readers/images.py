@@ -12,7 +12,7 @@ from pipeline.formats.sources import Source
 class Images(FolderReader):
     """A file's path is the column `image`, and the name of its folder is `label`."""
 
-    suffixes = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
+    suffixes = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 
     def implied(self, names: Sequence[str]) -> dict[str, Column]:
         return {"image": Column(type="image"), "label": Column(type="string")}

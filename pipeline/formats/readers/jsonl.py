@@ -1,6 +1,9 @@
-"""JSON Lines. A nested field is a column with a dotted name."""
+"""JSON objects, on a line each or in one array. A nested field is a column with a dotted name."""
 
+import codecs
+import itertools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DataError
-from pipeline.formats.readers.base import Block, Cells, rejects_of
+from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Cells, rejects_of
 from pipeline.formats.readers.lines import LineReader
+from pipeline.formats.scanning import json_array
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
 from pipeline.names import folded, tidy
@@ -20,6 +24,7 @@ from transforms import arrays
 from transforms.arrays import Ints, Mask
 
 MAX_DEPTH = 64
+_ARRAY_START, _PIECE_BYTES = re.compile(rb'\s*\[\s*[\[\]{"\d]'), 2**16
 
 Path = tuple[str, ...]
 
@@ -35,6 +40,28 @@ class JsonLines(LineReader):
     def syntax(self) -> Syntax:
         return Syntax(lone_returns=True)
 
+    def seekable(self, source: Source) -> bool:
+        return super().seekable(source) and not self._is_array(source)
+
+    def decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
+        """Puts each item of an array on a line, so that a line's number is that of its item."""
+        if not self._is_array(source):
+            yield from super().decoded(source, sizes)
+            return
+        pieces = codecs.iterdecode(super().decoded(source, itertools.repeat(_PIECE_BYTES)), "utf-8")
+        lines, wanted = bytearray(), next(sizes)
+        try:
+            for item in json_array.items(pieces, MAX_RECORD_BYTES):
+                lines += item.replace("\n", " ").replace("\r", " ").encode() + b"\n"
+                if len(lines) >= wanted:
+                    yield bytes(lines)
+                    lines, wanted = bytearray(), next(sizes)
+        except json_array.Malformed as error:
+            raise DataError(f"{source.path}, {error}") from None
+        except UnicodeDecodeError:
+            raise self.undecodable(source) from None
+        yield bytes(lines)
+
     def read(self, block: Block) -> Iterator[Cells]:
         stretch = Stretch(block.blob.read(), self.syntax)
         records, lines = self.records(block.source, stretch, block.first_line)
@@ -48,10 +75,16 @@ class JsonLines(LineReader):
             records, lines = records.filter(valid), lines[valid]
             if block.first_line == 1 and len(rejects) and not len(records):
                 raise DataError(
-                    f"{block.source.path} is not JSON Lines, with an object on each line."
+                    f"{block.source.path} is neither JSON Lines, with an object on each line, nor"
+                    " one array of objects."
                 )
             table = _extract(database, records, self._paths(block.source, database, records))
         yield Cells(block.source, table, lines, records, rejects)
+
+    def _is_array(self, source: Source) -> bool:
+        if source.suffix in (".jsonl", ".ndjson") or self.options.skip_rows:
+            return False
+        return bool(_ARRAY_START.match(next(super().decoded(source, itertools.repeat(4096)))))
 
     def _paths(
         self, source: Source, database: duckdb.DuckDBPyConnection, records: pa.StringArray
@@ -65,13 +98,18 @@ class JsonLines(LineReader):
         parents = {path[:depth] for path in found for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
         columns = self.columns or tuple(self.match(source, distinct))
+        if self.columns and self.finds_more:
+            known = set(map(folded, self.columns))
+            columns += tuple(
+                name for name in self.match(source, distinct) if folded(name) not in known
+            )
         paths: dict[str, list[Path]] = {name: [] for name in columns}
         loose = {folded(name): name for name in columns}
         for path, name in names.items():
             column = name if name in paths else loose.get(folded(name))
             if column is not None:
                 paths[column].append(path)
-        return paths
+        return {name: choices for name, choices in paths.items() if choices}
 
 
 def _select(database: duckdb.DuckDBPyConnection, what: str, records: pa.Array, *values: Any) -> Any:
@@ -105,9 +143,8 @@ def _extract(
     if distinct:
         values = _select(database, "json_extract_string(record, ?)", records, pointers).flatten()
         found = {path: values[index :: len(distinct)] for index, path in enumerate(distinct)}
-    absent = pa.nulls(len(records), pa.string())
     return pa.table(
-        {name: pc.coalesce(*map(found.get, choices), absent) for name, choices in paths.items()}
+        {name: pc.coalesce(*map(found.get, choices)) for name, choices in paths.items()}
     )
 
 

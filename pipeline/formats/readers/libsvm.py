@@ -1,7 +1,7 @@
 """LIBSVM and SVMlight: `label [qid:N] index:value ... [# comment]` on each line."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -58,15 +58,15 @@ class LibSvm(LineReader):
 
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
         records, _ = self._filled(source, *next(self.stream(source, SAMPLE_BYTES), (1, b"")))
-        indices = _Pairs.of(pc.extract_regex(records, _LINE).drop_null().field("pairs")).indices
-        first = self.options.first_index
-        if first is None:
-            first = 1 if indices.all() else 0
-        width = self.options.width
-        if width is None:
-            width = int(indices.max(initial=0)) + 1 - first
-            width *= width <= _MAX_INFERRED_WIDTH and "indices" not in named
-        return self.options.model_copy(update={"width": width, "first_index": first})
+        return _fitting(self.options, _indices_in(records), is_dense="indices" not in named)
+
+    def widened(self, given: Input, misfit_records: Sequence[str]) -> Input:
+        first, width = self.options.first_index or 0, self.options.width
+        if not (misfit_records and width):
+            return self.options
+        indices = np.append(_indices_in(pa.array(misfit_records)), [first, first + width - 1])
+        fitting = _fitting(given, indices, is_dense=True)
+        return self.options.changed(width=fitting.width, first_index=fitting.first_index)
 
     def implied(self, names: Sequence[str]) -> dict[str, Column]:
         notes = dict.fromkeys(self.notes, Column(type="string"))
@@ -106,7 +106,10 @@ class LibSvm(LineReader):
         cells = Cells(
             source, table, lines, records, pa.concat_tables(rejects), warnings * pairs.has_repeats
         )
-        return cells if fits.all() else cells.take(np.flatnonzero(fits))
+        if fits.all():
+            return cells
+        extremes = records.take(pairs.rows[[pairs.indices.argmin(), pairs.indices.argmax()]])
+        return replace(cells.take(np.flatnonzero(fits)), misfit_records=tuple(extremes.to_pylist()))
 
     def _lists(self, pairs: _Pairs, count: int) -> tuple[dict[str, pa.Array], arrays.Mask]:
         """Returns the list columns, and which lines fit into them."""
@@ -122,3 +125,19 @@ class LibSvm(LineReader):
         positions[pairs.rows[inside], places[inside]] = np.flatnonzero(inside)
         items = pa.concat_arrays([pairs.values, pa.array(["0"])]).take(positions.reshape(-1))
         return {"features": arrays.listed(items, np.arange(count + 1) * width)}, fits
+
+
+def _indices_in(records: pa.StringArray) -> Ints:
+    return _Pairs.of(pc.extract_regex(records, _LINE).drop_null().field("pairs")).indices
+
+
+def _fitting(given: Input, indices: Ints, *, is_dense: bool) -> Input:
+    """Fills in the `first_index` and `width` that hold some indices."""
+    first = given.first_index
+    if first is None:
+        first = 1 if indices.all() else 0
+    width = given.width
+    if width is None:
+        width = int(indices.max(initial=0)) + 1 - first
+        width *= is_dense and width <= _MAX_INFERRED_WIDTH
+    return given.changed(width=width, first_index=first)

@@ -6,6 +6,7 @@ compressed or re-encoded file can only be read from its start.
 """
 
 import codecs
+import contextlib
 import io
 import itertools
 import re
@@ -17,7 +18,8 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import DataError
-from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Reader
+from pipeline.formats import binary
+from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Cells, Reader
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
 from pipeline.runtime.scratch import Blob
@@ -25,6 +27,7 @@ from transforms import arrays
 from transforms.arrays import Ints
 
 _TOO_LONG = f"is longer than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
+_SOME_LATE_LINE = 2**32
 QUOTE_HINT = "Close it, or set `input.quote: null` if quotes are ordinary characters in this file."
 
 
@@ -67,12 +70,28 @@ class LineReader(Reader):
 
     def seekable(self, source: Source) -> bool:
         """Whether the source can be cut by byte ranges, and so in parallel."""
-        return not source.compression and self.options.encoding == "utf-8"
+        return not source.is_packed and self.options.encoding == "utf-8"
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         header = self.header(source)
         for line, data in self.stream(source, size):
             yield Block(source, line, put(data), header)
+
+    def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
+        if source.size < 2 * size or not self.seekable(source):
+            yield from super().stretches(source, count, size, reach)
+            return
+        yield from itertools.islice(self.cells(source, size), 1)
+        header = self.header(source)
+        for start in np.linspace(0, source.size - size, min(count, source.size // size))[1:]:
+            with source.open() as file:
+                file.seek(int(start))
+                data = file.read(size)
+            data = self._whole_records(data, is_last=start + size >= source.size)
+            with contextlib.suppress(
+                DataError
+            ):  # The job will name the line, which is unknown here.
+                yield from self.cells_of(Block(source, _SOME_LATE_LINE, Blob(data=data), header))
 
     def stream(
         self, source: Source, size: int, *, growing: bool = False
@@ -83,8 +102,13 @@ class LineReader(Reader):
             growing: Whether to double `size` after each read, for a caller that needs few records.
         """
         line, rest = 1, b""
-        doubling = (min(size * 2**step, MAX_RECORD_BYTES) for step in itertools.count())
-        for data in self._decoded(source, doubling if growing else itertools.repeat(size)):
+
+        def sizes() -> Iterator[int]:
+            for step in itertools.count():
+                wanted = size * 2**step if growing else size
+                yield min(max(wanted, len(rest)), MAX_RECORD_BYTES)  # `rest` is scanned each time.
+
+        for data in self.decoded(source, sizes()):
             rest += data
             # A final carriage return may be the first half of a line break.
             stretch = Stretch(rest.removesuffix(b"\r"), self.syntax)
@@ -150,6 +174,8 @@ class LineReader(Reader):
         too_long = np.diff(offsets) > MAX_RECORD_BYTES
         if too_long.any():
             raise _unended(source, int(lines[too_long.argmax()]), quoted=False)
+        if line == 1 and b"\0" in stretch.data:
+            binary.refuse_if_binary(source)
         try:
             stretch.data.decode()
         except UnicodeDecodeError as error:
@@ -157,7 +183,8 @@ class LineReader(Reader):
             raise self.undecodable(source, line) from None
         return arrays.cut(stretch.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
 
-    def _decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
+    def decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
+        """Yields the source's text in UTF-8, in pieces of about the given sizes."""
         with source.open() as file:
             if self.options.encoding == "utf-8":
                 yield file.read(max(next(sizes), 3)).removeprefix(codecs.BOM_UTF8)
@@ -169,6 +196,20 @@ class LineReader(Reader):
                 yield from iter(lambda: text.read(next(sizes)).encode(), b"")
             except UnicodeError:
                 raise self.undecodable(source) from None
+
+    def _whole_records(self, data: bytes, *, is_last: bool) -> bytes:
+        """Drops the parts of records at both ends of bytes from the middle of a file.
+
+        They may begin inside quotes. The first closing quote ends that doubt, so the records are
+        certain from the first line end that is one either way.
+        """
+        stretch = Stretch(data, self.syntax)
+        ends = stretch.record_ends()
+        certain = np.intersect1d(ends, stretch.record_ends(inside=True))
+        if not len(ends):
+            return b""
+        start = stretch.line_ends[certain[0] if len(certain) else ends[0]]
+        return data[start:] if is_last else data[start : stretch.line_ends[ends[-1]]]
 
     def _next_line(self, file: BinaryIO, offset: int) -> int:
         """Returns where the first line at or after `offset` starts. It gives up past the limit."""

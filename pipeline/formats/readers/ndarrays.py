@@ -47,7 +47,8 @@ class Arrays(Reader):
 
     def _chosen(self, source: Source, found: dict[str, Any]) -> dict[str, Any]:
         names = list(found)
-        places = Reader(self.options, self.columns or self.options.names).match(source, names)
+        choice = self.columns or self.options.names
+        places = Reader(self.options, choice, self.optional).match(source, names)
         chosen = {name: found[names[place]] for name, place in places.items()}
         for name, array in chosen.items():
             _check_storable(f"The array {name!r} of {source.path}", array)

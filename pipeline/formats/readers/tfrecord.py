@@ -1,5 +1,6 @@
 """TFRecord files of `tf.train.Example`s."""
 
+import collections
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 
 from pipeline.errors import DataError
 from pipeline.formats.encodings import tfrecord
+from pipeline.formats.parsing.mixed import combined
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Cells, Reader
 from pipeline.formats.sources import Source
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
+from transforms.lazy import tf
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class TfRecord(Reader):
     """A record's start is known only from the one before, so each file is cut from its start."""
 
     suffixes = (".tfrecord", ".tfrecords")
-    typed = sparse = True
+    typed = sparse = wraps_scalars = True
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         first, held = 1, 0
@@ -36,21 +39,20 @@ class TfRecord(Reader):
             yield _block(source, first, records, put)
 
     def read(self, block: Block) -> Iterator[Cells]:
-        from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
-
         records = pa.ipc.read_record_batch(block.blob.read(), _RECORDS)[0].to_pylist()
         try:
-            batch = ExamplesToRecordBatchDecoder().DecodeBatch(records)
-        except RuntimeError as error:
-            raise DataError(
-                f"{block.source.path} does not hold uniform tf.Examples: {error}"
-            ) from None
-        found = dict(zip(batch.schema.names, batch.columns, strict=True))
-        absent = pa.nulls(len(records))
+            found = _decoded(records)
+        except RuntimeError:
+            found = _decoded_by_kinds(records, block.source)
+        names = sorted(found)
         columns = {
-            name: _unwrapped(found.get(name, absent)) for name in self.columns or sorted(found)
+            name: _unwrapped(found[names[position]])
+            for name, position in self.match(block.source, names).items()
         }
-        yield Cells(block.source, pa.table(columns), block.first_line + np.arange(len(records)))
+        # The decoder gives bytes, so strings are what mixed kinds have been joined as.
+        mixed = [name for name, one in columns.items() if arrays.items_of(one).type == pa.string()]
+        lines = block.first_line + np.arange(len(records))
+        yield Cells(block.source, pa.table(columns), lines, untyped=tuple(mixed))
 
 
 _RECORDS = pa.schema({"record": pa.binary()})
@@ -60,11 +62,36 @@ def _block(source: Source, first: int, records: list[bytes], put: Callable[[byte
     return Block(source, first, put(pa.record_batch([records], _RECORDS).serialize().to_pybytes()))
 
 
+def _decoded(records: list[bytes]) -> dict[str, pa.Array]:
+    from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder
+
+    batch = ExamplesToRecordBatchDecoder().DecodeBatch(records)
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def _decoded_by_kinds(records: list[bytes], source: Source) -> dict[str, pa.Array]:
+    """The decoder refuses a batch in which a feature is, say, an int here and a float there."""
+    from google.protobuf.message import DecodeError
+
+    alike = collections.defaultdict(list)
+    for position, record in enumerate(records):
+        try:
+            features = tf.train.Example.FromString(record).features.feature
+        except DecodeError:
+            raise DataError(f"{source.path} holds a record that is no tf.Example.") from None
+        kinds = frozenset((name, one.WhichOneof("kind")) for name, one in features.items())
+        alike[kinds].append(position)
+    groups = [(_decoded([records[at] for at in group]), len(group)) for group in alike.values()]
+    order = np.argsort(np.concatenate(list(alike.values())))
+    return {
+        name: combined([found.get(name, pa.nulls(count)) for found, count in groups]).take(order)
+        for name in {name for found, _ in groups for name in found}
+    }
+
+
 def _unwrapped(lists: pa.Array) -> pa.Array:
     """An Example holds only lists. Where none has more than one value, they stand for scalars."""
     if pa.types.is_null(lists.type):
         return lists
-    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
-    if lengths.max() > 1:
-        return lists
-    return lists.flatten().take(arrays.nullified(pa.array(lengths.cumsum() - 1), lengths == 0))
+    is_several = pc.max(pc.list_value_length(lists)).as_py() not in (None, 0, 1)
+    return lists if is_several else arrays.first_items(lists)

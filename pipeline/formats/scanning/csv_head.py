@@ -1,14 +1,12 @@
-"""Works out a CSV file's delimiter, its header, and the title rows above that."""
+"""Works out a CSV file's header, and the title rows above that."""
 
 import collections
 import contextlib
 import csv
 import functools
-import io
 import re
 import tempfile
 from collections.abc import Sequence
-from typing import Any
 
 import duckdb
 import numpy as np
@@ -24,32 +22,27 @@ _VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECA
 _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
 
-def delimiter_of(text: str, quote: str | None) -> str:
-    """A quote left open makes the sniffer settle on a character that the text does not have."""
-    guesses = (_sniff("Delimiter", text, quote=one) for one in (quote or "", ""))
-    return next((guess for guess in guesses if guess and guess in text), ",")
-
-
 @functools.cache
 def _database() -> duckdb.DuckDBPyConnection:
     """Opening one takes twenty times as long as sniffing a file's head."""
     return duckdb.connect(config={"threads": 1})
 
 
-def _sniff(what: str, text: str, **known: str) -> Any:
-    """Returns DuckDB's guess, if it has one."""
-    known |= {"escape": known["quote"], "comment": ""}
-    arguments = "".join(f", {name} = ${name}" for name in known)
-    with tempfile.NamedTemporaryFile() as file, _database().cursor() as database:
-        file.write(re.sub(r"\r\n?", "\n", text).encode())
+def _sniffs_header(rows: Sequence[Row]) -> bool:
+    """Returns DuckDB's guess."""
+    with (
+        tempfile.NamedTemporaryFile("w", encoding="utf-8") as file,
+        _database().cursor() as database,
+    ):
+        csv.writer(file, lineterminator="\n").writerows(rows)
         file.flush()
         with contextlib.suppress(duckdb.Error):
             return database.execute(
-                f"SELECT {what} FROM sniff_csv($path, null_padding = true, strict_mode = false,"
-                f" parallel = false{arguments})",
-                {"path": file.name, **known},
+                "SELECT HasHeader FROM sniff_csv(?, null_padding = true, strict_mode = false,"
+                """ parallel = false, delim = ',', quote = '"', escape = '"', comment = '')""",
+                [file.name],
             ).fetchall()[0][0]
-    return None
+    return False
 
 
 def rows_of(stretch: Stretch) -> list[Row]:
@@ -98,9 +91,14 @@ def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
     if len(words) + len(set(years)) == extent(first):
         return True
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return bool(_sniff("HasHeader", text.getvalue(), quote='"', delim=","))
+    return _sniffs_header([[cell.replace("\r", "\n") for cell in row] for row in rows])
+
+
+def has_row_names(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether each row starts with a name of its own that the header has no cell for, as in R."""
+    is_longer = all(len(row) == len(header) + 1 for row in rows)
+    ends_filled = sum(extent(row) == len(row) for row in rows) > len(rows) / 2
+    return is_longer and ends_filled and len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _holds_values(cells: Sequence[str]) -> bool:

@@ -11,17 +11,23 @@ from pipeline.formats.scanning.syntax import CR, LF, SPACE, TAB, Stretch, Syntax
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 
-_BLANKS = b" \t"
+_BLANKS, _UNIT_SEPARATOR = b" \t", b"\x1f"
 
 
 def syntax_of(delimiter: str, quote: str | None) -> Syntax:
     """Returns the syntax for the config's `delimiter` and `quote`."""
-    delimiters = _BLANKS if delimiter == "whitespace" else delimiter.encode()
-    return Syntax(delimiters, (quote or "").encode(), lone_returns=True)
+    quote_bytes = (quote or "").encode()
+    if delimiter == "whitespace":
+        return Syntax(_BLANKS, quote_bytes, lone_returns=True)
+    if len(delimiter) > 1:
+        return Syntax(_UNIT_SEPARATOR, quote_bytes, lone_returns=True, sequence=delimiter.encode())
+    return Syntax(delimiter.encode(), quote_bytes, lone_returns=True)
 
 
 def separator_pattern(syntax: Syntax) -> str:
     """Returns a regular expression for one delimiter."""
+    if syntax.sequence:
+        return f"(?:{re.escape(syntax.sequence.decode())})"
     return f"[{re.escape(syntax.delimiters.decode())}]"
 
 
@@ -61,10 +67,13 @@ class Grid:
         offsets, separators = self._layout()
         return np.diff(np.searchsorted(separators, offsets)) + 1
 
-    def table(self, width: int, rows: int) -> tuple[pa.Table, Mask]:
+    def table(self, width: int, rows: int, least: int | None = None) -> tuple[pa.Table, Mask]:
         """Returns the cells of the records that have `width` of them, and which records those are.
 
         Empty cells past the width are a trailing separator, and do not count.
+
+        Args:
+            least: A record with at least this many cells is filled up with empty ones.
         """
         try:
             table = self._parse(self._stretch.data, width)
@@ -78,9 +87,12 @@ class Grid:
         stops[wide] = separators[np.searchsorted(separators, offsets[:-1][wide]) + width - 1]
         bounds = np.append(np.column_stack([offsets[:-1], stops]), offsets[-1])
         pieces = arrays.cut(self._stretch.data, bounds).view(pa.string())
-        fits = (widths >= width) & blank(pieces[1::2], self._stretch.syntax)
+        fits = (widths >= (width if least is None else least)) & blank(
+            pieces[1::2], self._stretch.syntax
+        )
         bodies = pc.utf8_rtrim(pieces[::2].filter(fits), "\r\n")
-        data = arrays.joined(pc.binary_join_element_wise(bodies, "\n", ""))
+        padding = pc.binary_repeat(self._delimiter.decode(), np.maximum(width - widths[fits], 0))
+        data = arrays.joined(pc.binary_join_element_wise(bodies, padding, "\n", ""))
         return self._parse(data, width), fits
 
     def _layout(self) -> tuple[Ints, Ints]:
@@ -115,6 +127,8 @@ def _plain(stretch: Stretch) -> Stretch:
         stretch = Stretch(stretch.data + b"\n", stretch.syntax)
     if stretch.syntax.delimiters == _BLANKS:
         return _single_tabs(stretch)
+    if stretch.syntax.sequence:
+        stretch = _single_characters(stretch)
     return _without_spaces_before_quotes(stretch) if stretch.has_quotes else stretch
 
 
@@ -127,6 +141,16 @@ def _single_tabs(stretch: Stretch) -> Stretch:
     spare = stretch.is_boundary(blanks - 1) & (codes[blanks + 1] != LF)
     data = np.delete(codes, blanks[spare]).tobytes()
     return Stretch(data, Syntax(b"\t", stretch.syntax.quote, lone_returns=True))
+
+
+def _single_characters(stretch: Stretch) -> Stretch:
+    """Shortens each delimiter of several characters to one. Those in quotes stay as they are."""
+    syntax, codes = stretch.syntax, np.frombuffer(stretch.data, np.uint8).copy()
+    marked = np.flatnonzero(stretch.codes != codes)
+    delimiters = marked[~stretch.quoted(marked)].reshape(-1, len(syntax.sequence))
+    codes[delimiters[:, 0]] = syntax.delimiters[0]
+    data = np.delete(codes, delimiters[:, 1:].reshape(-1)).tobytes()
+    return Stretch(data, Syntax(syntax.delimiters, syntax.quote, lone_returns=True))
 
 
 def _without_spaces_before_quotes(stretch: Stretch) -> Stretch:

@@ -25,11 +25,13 @@ class Syntax:
     Attributes:
         delimiters: Each of these separates cells.
         lone_returns: Whether a carriage return with no line feed after it ends a line.
+        sequence: A delimiter of several characters. It is scanned as a run of `delimiters`.
     """
 
     delimiters: bytes = b""
     quote: bytes = b""
     lone_returns: bool = False
+    sequence: bytes = b""
 
 
 class Stretch:
@@ -37,6 +39,8 @@ class Stretch:
 
     def __init__(self, data: bytes, syntax: Syntax) -> None:
         self.data, self.syntax = data, syntax
+        if syntax.sequence:
+            data = data.replace(syntax.sequence, syntax.delimiters * len(syntax.sequence))
         self.codes: NDArray[np.uint8] = np.frombuffer(data, np.uint8)
 
     @functools.cached_property

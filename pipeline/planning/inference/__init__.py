@@ -1,64 +1,75 @@
 """Fills in what a config leaves out, from a sample of the train files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-import pyarrow as pa
+from collections.abc import Mapping, Sequence
 
 from pipeline.config.input import Column
 from pipeline.config.model import Config, Label
-from pipeline.errors import ConfigError
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
 from pipeline.planning import key_types
-from pipeline.planning.inference import columns, features, sample
+from pipeline.planning.inference import choices, columns, features
 from pipeline.planning.inference.earlier import Earlier
+from pipeline.planning.inference.expectations import Expectations, Expected
+from pipeline.planning.inference.guess import Guess
+from pipeline.planning.inference.misfits import Misfits
+from pipeline.planning.inference.resolved import Resolved
+from pipeline.planning.inference.sample import Sample, Sampler
 from transforms.ops import parse_op
-from transforms.ops.base import Op
-from transforms.options import suggest
+
+Lesson = tuple[Expectations, Misfits]
+"""What a job expected of the rows, and what it found instead."""
 
 
-@dataclass
-class Resolved:
-    """A config with no gaps, and the reason for each choice by section and key."""
-
-    config: Config
-    sources: list[Source]
-    reasons: dict[tuple[str, str], str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-
-def resolve(config: Config, sources: Sequence[Source], output: str | None = None) -> Resolved:
+def resolve(
+    config: Config,
+    sources: Sequence[Source],
+    output: str | None = None,
+    lessons: Sequence[Lesson] = (),
+) -> Resolved:
     """Settles the format, each column's type, the features and the split's defaults.
 
     Args:
         output: The folder whose rows must stay in their splits, if it holds an earlier output.
+        lessons: Those of earlier attempts at the job, which are added to the sample.
     """
     earlier = Earlier(config.transform_from) if config.transform_from else None
-    options = earlier.input(config.input) if earlier else config.input
-    options = options.changed(format=options.format or readers.format_of(sources))
-    sources = readers.reader_for(options).arrange(sources)
-    # Rows of other splits must not even choose a type.
+    given = earlier.input(config.input) if earlier else config.input
+    given = given.changed(format=given.format or readers.format_of(sources))
+    sources = readers.reader_for(given).arrange(sources)
     train = [one for one in sources if one.split in ("", config.split.train)] or list(sources)
     train.sort(key=lambda source: not source.size)
     named = [*config.columns, *config.used_columns, *(earlier.config.columns if earlier else ())]
-    options = readers.reader_for(options).sniff(train[0], named)
+    options = readers.reader_for(given).sniff(train[0], named)
+    for _, misfits in lessons:
+        options = readers.reader_for(options).widened(given, misfits.records)
     if earlier and not config.input.names:
         options = earlier.named(options)
+
     reader = readers.reader_for(options)
-    cells = sample.read(reader, train, named)
-    config = earlier.config_for(config, cells.column_names) if earlier else config
+    sampler = Sampler(reader, train, named)
+    first_rows = sampler.first_rows
+    config = earlier.config_for(config, list(first_rows.cells)) if earlier else config
     if reader.label and not (config.label or earlier):
         config = config.changed(label=Label(column=reader.label))
-    types = reader.implied(cells.column_names) | config.columns
-    resolved = Resolved(config.changed(input=options, columns=types), sources)
-    _type_columns(resolved, cells, reader)
-    if not (config.features or config.preprocessing_fn or earlier):
-        _choose_features(resolved, cells, reader)
-    resolved.config = resolved.config.with_defaults()
-    inferred = [name for name in cells.column_names if not types.get(name, Column()).type]
-    _settle_key_types(resolved, cells.select(inferred), output)
+    implied = reader.implied(list(first_rows.cells))
+    config = config.changed(input=options, columns=implied | config.columns)
+
+    sample = sampler.spread() if _open_columns(config, first_rows) else first_rows
+    for expected, misfits in lessons:
+        sample = misfits.added_to(sample, expected)
+    guesses = columns.guess_all(sample, config, reader)
+    resolved = Resolved(config, sources)
+    choices.type_columns(resolved, guesses, sample, first_rows, reader)
+    if config.infers_features:
+        choices.choose_features(resolved, sample, first_rows, reader)
+    has_all_rows = first_rows.is_whole and len(train) == len(sources)
+    if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
+        resolved.expected = _expectations(config, resolved.config, sample)
+
+    if sample is not first_rows:
+        guesses = columns.guess_all(first_rows, config, reader)
+    _settle_split(resolved, config, first_rows, guesses, reader, output)
     return resolved
 
 
@@ -66,100 +77,60 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Fills the gaps of a config that gives every column's type, by type alone."""
     if config.transform_from:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
-    elif not (config.features or config.preprocessing_fn):
+    elif config.infers_features:
         chains = {
             name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
-            if column.type and name not in _spared(config)
+            if column.type and name not in choices.spared(config)
         }
         config = config.changed(features=chains or None)
-    resolved = Resolved(config.with_defaults(), [])
-    _settle_key_types(resolved, pa.table({}), output)
-    return resolved
+    config, warnings = key_types.settle(config.with_defaults(), {}, output)
+    return Resolved(config, [], warnings=warnings)
 
 
-def _settle_key_types(resolved: Resolved, inferred: pa.Table, output: str | None) -> None:
-    config, key = resolved.config, set(resolved.config.split.key or ())
-    of_sample = {
-        name: key_types.of_sample(inferred[name], config.columns[name].under(config.input))
-        for name in key.intersection(inferred.column_names)
+def _open_columns(config: Config, sample: Sample) -> list[str]:
+    """Returns the columns of which the cells decide something that matters to the output."""
+    if config.infers_features:
+        return list(sample.cells)
+    needed = sample.cells if config.needs_all_columns else dict.fromkeys(config.used_columns)
+    return [name for name in needed if columns.is_open(config.columns.get(name, Column()))]
+
+
+def _expectations(given: Config, resolved: Config, sample: Sample) -> Expectations:
+    open_names = set(_open_columns(given, sample)).intersection(resolved.columns, sample.cells)
+    spellings = {name: resolved.columns[name].under(resolved.input) for name in sorted(open_names)}
+    expected = {
+        name: Expected.of(sample.cells[name], spelling)
+        for name, spelling in spellings.items()
+        if not spelling.column_type.is_file
     }
-    earlier = key_types.of_output(output) if output and key else {}
-    resolved.config = key_types.settled(config, key_types.inheritable(earlier, config), of_sample)
-    fresh = key_types.settled(config, of_sample)
-    resolved.warnings += key_types.warnings(resolved.config, fresh, earlier)
-    given = {*earlier, *(config.split.hash_as or ())}
-    retyped = [name for name in of_sample if of_sample[name] != config.columns[name].type]
-    if newly_retyped := sorted(set(retyped) - given):
-        resolved.warnings.append(
-            f"The whole numbers in {', '.join(map(repr, newly_retyped[:10]))} are read as floats"
-            " and hashed as ints for the split. An output of format version 1 hashed them as"
-            " floats, and so has other splits. Set `split.hash_as` to choose."
-        )
+    looks_for_more = given.needs_all_columns and not given.transform_from
+    return Expectations(
+        expected, frozenset({*sample.cells, *resolved.columns}) if looks_for_more else None
+    )
 
 
-def _spared(config: Config) -> set[str | None]:
-    """Returns the columns that have a job other than to be features."""
-    label = config.label.column if config.label else None
-    return {label, config.split.column if config.split.names_splits else None}
-
-
-def _type_columns(resolved: Resolved, cells: pa.Table, reader: Reader) -> None:
+def _settle_split(
+    resolved: Resolved,
+    given: Config,
+    first_rows: Sample,
+    guesses: Mapping[str, Guess],
+    reader: Reader,
+    output: str | None,
+) -> None:
+    """The split's key goes by the first rows alone, so that no later row can move another."""
     config = resolved.config
-    unseen = {name: one for name, one in config.columns.items() if name not in cells.column_names}
-    for name, column in unseen.items():
-        if not (reader.sparse and column.type):
-            raise ConfigError(
-                f"columns: unknown column {name!r}. {suggest(name, cells.column_names)}"
+    in_header = first_rows.cells if reader.sparse else first_rows.in_first_file
+    keyed = {*in_header, *given.columns} - first_rows.incidental
+    config = config.with_defaults([name for name in config.columns if name in keyed])
+    key_samples = {}
+    for name in set(config.split.key or ()).intersection(first_rows.cells, config.columns):
+        declared, guess = given.columns.get(name, Column()), guesses[name]
+        if not declared.type:
+            spelling = guess.column.under(config.input)
+            is_rewritten = config.columns[name].replace != declared.replace
+            key_samples[name] = key_types.KeySample(
+                first_rows.cells[name], spelling, guess.as_text or is_rewritten
             )
-    allowed: dict[str, set[str]] = {}
-    for feature, sources in config.feature_sources.items():
-        takes = set((config.features or {})[feature][0].takes)
-        for name in sources:
-            allowed[name] = allowed.get(name, takes) & takes
-    guesses = columns.guess_all(cells, config.columns, config.input, allowed, reader)
-    used = set(config.used_columns if config.features else guesses) | set(config.columns)
-    found: dict[str, Column] = {}
-    for name, guess in guesses.items():
-        if name in used and guess.ambiguity:
-            raise ConfigError(f"Column {name!r} {guess.ambiguity}")
-        if name in used and guess.warning:
-            resolved.warnings.append(f"Column {name!r} {guess.warning}")
-        found[name] = guess.column
-        is_text = guess.column.column_type.is_text and not guess.column.row_shape
-        if is_text and guess.column.under(config.input).missing is None:
-            if markers := columns.markers_in(cells[name]):
-                resolved.reasons["columns", name] = (
-                    f"has {', '.join(markers)}, which count as values unless `missing` lists them"
-                )
-    resolved.config = config.changed(columns=found | unseen)
-
-
-def _choose_features(resolved: Resolved, cells: pa.Table, reader: Reader) -> None:
-    config = resolved.config
-    spared = _spared(config)
-    shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
-    chains: dict[str, tuple[Op, ...]] = {}
-    for name in cells.column_names:
-        if name in config.shape.record_key and name not in (*spared, *shared_values):
-            chains[name] = (parse_op("keep"),)
-            resolved.reasons["features", name] = "names the group"
-        elif name not in spared and name not in reader.notes:
-            column = config.columns[name].under(config.input)
-            settings, reason = features.choose(name, cells[name], column, is_prose=reader.is_prose)
-            if settings:
-                chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
-            else:
-                resolved.reasons["columns", name] = f"left out: {reason}"
-    empty = [name for (_, name), why in resolved.reasons.items() if why.endswith(features.EMPTY)]
-    if empty:
-        names = ", ".join(map(repr, empty[:5])) + ", ..." * (len(empty) > 5)
-        resolved.warnings.append(
-            f"Left out as empty in the first rows: {names}. List `features` to store them."
-        )
-    if not chains:
-        left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
-        if not config.label:
-            raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
-        resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
-    resolved.config = config.changed(features=chains or None)
+    resolved.config, warnings = key_types.settle(config, key_samples, output)
+    resolved.warnings += warnings

@@ -1,98 +1,148 @@
 """Guesses each column's type from a sample."""
 
-import re
-from collections.abc import Collection, Mapping
+import dataclasses
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.input import MISSING_MARKERS, Column, Conventions
-from pipeline.errors import ConfigError
-from pipeline.formats.parsing import strings
+from pipeline.config.model import Config
+from pipeline.formats import parsing
+from pipeline.formats.parsing import strings, units
+from pipeline.formats.parsing.strings import share
 from pipeline.formats.readers.base import Reader
-from pipeline.planning.inference import lists, numbers, times
-from pipeline.planning.inference.guess import Guess, tolerable, typed
+from pipeline.planning.inference import features, lists, numbers, times, yes_no
+from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
+from pipeline.planning.inference.sample import Sample
 from transforms import arrays
 from transforms.column_types import TYPES
 
-_TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
+_PROBED_CELLS = 100
 
 
-def guess_all(
-    sample: pa.Table,
-    given: Mapping[str, Column],
-    shared: Conventions,
-    allowed: Mapping[str, Collection[str]],
-    reader: Reader,
-) -> dict[str, Guess]:
-    """Returns a guess for each column of the sample.
+@dataclasses.dataclass(frozen=True)
+class _Seen:
+    """What is known of a column before its type is.
 
-    Args:
-        allowed: For the columns that ops read, the types that those ops take.
+    Attributes:
+        column: What the config says of it, with the input's conventions. Of a list, of its items.
+        values: The cells, or the items, that are not missing.
+        stated: The type that the file gives them, if it gives one.
     """
-    columns = {name: given.get(name, Column()) for name in sample.column_names}
-    items = {}
-    for name, column in columns.items():
-        if _is_open(column):
-            items[name], shape = lists.items_and_shape(
-                arrays.flat(sample[name]), column.under(shared)
-            )
-            columns[name] = column.model_copy(update={"shape": shape}) if shape else column
-    texts = {name: _values(name, one, columns[name].under(shared)) for name, one in items.items()}
-    marks = {numbers.certain_decimal(values) for values in texts.values()} - {None}
+
+    name: str
+    column: Column
+    values: pa.StringArray
+    stated: pa.DataType | None
+
+
+def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess]:
+    """Returns a guess for each column of the sample. What the config says stands."""
+    guesses = {name: Guess(config.columns.get(name, Column())) for name in sample.cells}
+    seen: list[_Seen] = []
+    for name, cells in sample.weighted_cells.items():
+        column = guesses[name].column
+        if not (is_open(column) or _lacks_unit(column, cells)):
+            continue
+        spelling = column.under(config.input)
+        items, shape = lists.items_and_shape(cells, spelling, wraps_scalars=reader.wraps_scalars)
+        guesses[name] = Guess(column.changed(shape=shape) if shape else column)
+        try:
+            values = strings.present(items, spelling).drop_null()
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            guesses[name] = Guess(column, is_unreadable=True)
+            continue
+        is_typed = reader.typed and name not in sample.untyped
+        seen.append(_Seen(name, spelling.item, values, items.type if is_typed else None))
+
+    marks = {numbers.certain_decimal(one.values) for one in seen} - {None}
     decimal = marks.pop() if len(marks) == 1 else None
-    guesses = {name: Guess(column) for name, column in columns.items()}
-    for name, values in texts.items():
-        column, takes = columns[name].under(shared).item, allowed.get(name)
-        if column.type:
-            guess = times.guess(values, column) or Guess(column)
-            guess = guess if guess.ambiguity or guess.column.type == "timestamp" else Guess(column)
+    allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
+    for one in seen:
+        takes = allowed.get(one.name)
+        if one.column.type:
+            guess = _completed(one, decimal)
+        elif reader.is_exact and one.stated == pa.float64() and "float64" in (takes or ["float64"]):
+            guess = Guess(typed(one.column, "float64"))
         else:
-            stated = items[name].type if reader.typed else None
-            guess = _allowed(_guess(name, values, column, decimal, stated), values, takes)
-            if reader.is_exact and stated == pa.float64() and "float64" in (takes or ["float64"]):
-                guess = Guess(typed(column, "float64"))
-        guesses[name] = _without_shared(guess, columns[name], shared)
+            guess = _within(takes, _guess(one, decimal), one)
+            if one.name in literal:
+                guess = _as_spelt(guess, one)
+            elif not guesses[one.name].column.row_shape:
+                guess = _with_one_spelling(guess, one, config)
+        guesses[one.name] = _without_shared(guess, guesses[one.name].column, config.input)
     return guesses
 
 
-def markers_in(cells: pa.ChunkedArray) -> tuple[str, ...]:
+def is_open(column: Column) -> bool:
+    """Whether the config leaves it to the cells how a column is read."""
+    return column.type is None or (column.column_type.is_time and not column.format)
+
+
+def markers_in(cells: pa.Array) -> tuple[str, ...]:
     """Returns the usual spellings of a missing value that a string column holds."""
-    distinct = strings.trimmed(cells.unique())
+    distinct = strings.trimmed(arrays.items_of(cells).unique())
     usual = pc.is_in(pc.ascii_lower(distinct), pc.ascii_lower(pa.array(MISSING_MARKERS[1:])))
     return tuple(sorted(set(distinct.filter(usual).to_pylist())))
 
 
-def _is_open(column: Column) -> bool:
-    return column.type is None or (column.type == "timestamp" and not column.format)
+def _lacks_unit(column: Column, cells: pa.Array) -> bool:
+    """Whether cells that are declared to be numbers show a currency or a percent sign."""
+    if not column.column_type.is_number or column.unit or not pa.types.is_string(cells.type):
+        return False
+    return share(cells[:_PROBED_CELLS], r"\p{Sc}|%") > 0
 
 
-def _values(name: str, cells: pa.Array, column: Column) -> pa.StringArray:
-    try:
-        return strings.present(cells, column).drop_null()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise ConfigError(f"Column {name!r} holds {cells.type}, which cannot be stored.") from None
+def _allowed_types(config: Config) -> dict[str, set[str]]:
+    """Returns, for the columns that ops read, the types that all those ops take."""
+    allowed: dict[str, set[str]] = {}
+    for feature, sources in config.feature_sources.items():
+        takes = set((config.features or {})[feature][0].takes)
+        for name in sources:
+            allowed[name] = allowed.get(name, takes) & takes
+    return allowed
 
 
-def _guess(
-    name: str, values: pa.StringArray, column: Column, decimal: str | None, stated: pa.DataType
-) -> Guess:
-    kind = None if stated is None else _stated_type(stated)
-    if kind:
-        guess = Guess(typed(column, kind))
+def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
+    """Returns the columns whose text the config, or the user's code, may refer to."""
+    if config.preprocessing_fn:
+        return set(names)
+    by_text = [rule for rule in config.filters if rule.one_of or rule.none_of or rule.measures_text]
+    literal = {name for rule in by_text for name in rule.columns}
+    return literal | ({config.label.column} if config.label and config.label.classes else set())
+
+
+def _completed(seen: _Seen, decimal: str | None) -> Guess:
+    """Finds the format or the unit of a column whose type is declared."""
+    column = seen.column
+    if column.column_type.is_time:
+        guess = times.guess(seen.name, seen.values, column)
+    else:
+        guess = numbers.with_unit(seen.name, seen.values, column, decimal)
+    if not guess or not (guess.ambiguity or guess.column.type != "string"):
+        return Guess(column)
+    return Guess(guess.column.changed(type=column.type), ambiguity=guess.ambiguity)
+
+
+def _guess(seen: _Seen, decimal: str | None) -> Guess:
+    name, values, column = seen.name, seen.values, seen.column
+    guess: Guess | None
+    if seen.stated is not None and (kind := _stated_type(seen.stated)):
+        guess = Guess(typed(column, kind), as_text=units.is_span(seen.stated))
     elif not len(values):
         guess = None
-    elif stated is not None:
-        guess = times.guess(values, column)
+    elif column.unit:
+        guess = numbers.guess(name, values, column, decimal)
+    elif seen.stated is not None:
+        guess = times.guess(name, values, column)
     elif _are_bools(values):
         guess = Guess(typed(column, "bool"))
     else:
-        guess = times.guess(values, column) or numbers.guess(values, column, decimal)
-    if guess and guess.column.type == "int" and _TIME_NAME.search(name) and len(values):
-        for unit, zeros in ("epoch", 9), ("epoch_ms", 12):
-            if pc.all(pc.match_substring_regex(values, rf"^[12]\d{{{zeros}}}$")).as_py():
-                return Guess(typed(column, "timestamp", format=unit))
-    return guess or Guess(typed(column, "string"))
+        guess = times.guess(name, values, column) or numbers.guess(name, values, column, decimal)
+    if guess and guess.column.type == "int" and (unit := times.epoch_format(name, values)):
+        return Guess(typed(column, "timestamp", format=unit))
+    return guess or Guess(_as_string(column))
 
 
 def _stated_type(stated: pa.DataType) -> str | None:
@@ -101,6 +151,7 @@ def _stated_type(stated: pa.DataType) -> str | None:
         pa.types.is_integer: "int",
         pa.types.is_floating: "float",
         pa.types.is_decimal: "float",
+        units.is_span: "float",
         pa.types.is_timestamp: "timestamp",
         pa.types.is_date: "timestamp",
     }
@@ -112,22 +163,57 @@ def _are_bools(values: pa.StringArray) -> bool:
     return tolerable(int(others.sum()), len(values))
 
 
-def _allowed(guess: Guess, values: pa.StringArray, takes: Collection[str] | None) -> Guess:
+def _as_string(column: Column) -> Column:
+    return typed(column, "string", format=None, decimal=None, thousands=None, unit=None)
+
+
+def _within(takes: Collection[str] | None, guess: Guess, seen: _Seen) -> Guess:
     """Lets the ops decide where the cells allow it. Otherwise the plan reports the mismatch."""
-    if not takes or guess.column.type in takes:
-        return (
-            Guess(guess.column) if takes and "float" not in takes and "string" in takes else guess
-        )
+    if not takes:
+        return guess
+    if "string" in takes and "float" not in takes:
+        is_taken = guess.column.type in takes and not guess.as_text
+        return Guess(guess.column if is_taken else _as_string(guess.column))
+    if guess.column.type in takes:
+        return guess
     files = [name for name, kind in TYPES.items() if kind.is_file and name in takes]
-    if files and "string" not in takes:
-        return Guess(Column(type=files[0]))
     if "string" in takes:
-        return Guess(typed(guess.column, "string", format=None, decimal=None, thousands=None))
-    if not len(values) or (guess.column.type == "int" and "timestamp" in takes):
+        return Guess(_as_string(guess.column))
+    if files:
+        return Guess(Column(type=files[0]))
+    if not len(seen.values) or (guess.column.type == "int" and "timestamp" in takes):
         return Guess(typed(guess.column, "float" if "float" in takes else "timestamp"))
     if guess.column.type == "string" and "float" in takes and not guess.ambiguity:
-        if pc.any(pc.match_substring_regex(values, r"^[-+]?[\d.]+$")).as_py():
+        if share(seen.values, r"^[-+]?[\d.]+$"):
             return Guess(typed(guess.column, "float"))
+    return guess
+
+
+def _as_spelt(guess: Guess, seen: _Seen) -> Guess:
+    """Leaves text as it is, for a config or a function that was written for that text."""
+    if not guess.as_text:
+        return guess
+    warning = (
+        ""
+        if guess.ambiguity
+        else f"is read as text. To parse it, set {quoted(seen.name, guess.column)}."
+    )
+    return Guess(_as_string(guess.column), warning)
+
+
+def _with_one_spelling(guess: Guess, seen: _Seen, config: Config) -> Guess:
+    """Reads `Yes` and `yes` as one answer, and an id written `1.0` as `1`."""
+    column = guess.column
+    if column.column_type.is_text and not column.replace:
+        answers = yes_no.answers_in(seen.values)
+        replace = {spelling: one for spelling, one in answers.items() if spelling != one}
+        return Guess(column.changed(replace=replace)) if replace else guess
+    is_label = config.label and config.label.column == seen.name
+    if column.type == "float" and not (config.features or is_label) and features.is_code(seen.name):
+        whole = typed(column, "int")
+        faults = (parsing.parse(seen.values, one).faulty.sum() for one in (column, whole))
+        if len(set(faults)) == 1 and len(seen.values):
+            return Guess(whole)
     return guess
 
 
@@ -138,4 +224,4 @@ def _without_shared(guess: Guess, given: Column, shared: Conventions) -> Guess:
         if getattr(guess.column, key) == getattr(shared, key)
     }
     inherited |= {"separator": given.separator, "shape": given.shape}
-    return Guess(guess.column.model_copy(update=inherited), guess.warning, guess.ambiguity)
+    return dataclasses.replace(guess, column=guess.column.changed(**inherited))

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
+from transforms.arrays import Mask
 from transforms.column_types import TYPES
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _ENOUGH_ROWS = 20
-EMPTY = "it is empty in the sample"
 
 Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
@@ -27,15 +27,24 @@ def by_type(column: Column) -> dict[str, Any]:
     return {"op": "keep"} if is_kept else column.column_type.default_op
 
 
-def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool) -> Choice:
-    """Chooses by the column's type, its name, and its cells in the sample."""
+def is_code(name: str) -> bool:
+    """Whether a column's name says that its numbers identify things, and measure nothing."""
+    return bool(_ID_NAME.search(name) or _CODE_NAME.search(name))
+
+
+def choose(
+    name: str, cells: pa.Array, first_cells: pa.Array, column: Column, *, is_prose: bool
+) -> Choice:
+    """Chooses by the column's type, its name, and its cells in the sample and the first rows."""
+    if column.row_shape and column.type == "int" and _has_gaps(cells, column).any():
+        return by_type(column) | {"fill": 0, "flag_missing": True}, "a list with gaps"
     if column.row_shape or column.column_type.is_encoded:
         return by_type(column), "a list" if column.row_shape else f"of the type {column.type}"
     raw = parsing.raw_column(name, column)
     values = raw.cleaned(parsing.parse(cells, column).values)
     values = values.filter(~raw.is_missing(values))
     if not len(values):
-        return None, EMPTY
+        return None, "it is empty"
     distinct = len(values.unique())
     unique = len(values) >= _ENOUGH_ROWS and distinct > 0.9 * len(values)
     if column.type == "timestamp":
@@ -47,12 +56,21 @@ def choose(name: str, cells: pa.ChunkedArray, column: Column, *, is_prose: bool)
     if column.type == "string":
         return _for_text(values, distinct, unique, is_prose)
     if column.type == "int":
-        counts_rows = unique and bool((np.diff(values.to_numpy()) == 1).all())
-        if counts_rows or (unique and _ID_NAME.search(name)):
+        in_order = parsing.parse(first_cells, column).values
+        steps = np.diff(in_order.filter(~raw.is_missing(in_order)).to_numpy())
+        counts_rows = len(steps) > 0 and bool((steps == 1).all())
+        is_too_fine = len(np.unique(values.to_numpy().astype(np.float64))) < distinct
+        if unique and (counts_rows or _ID_NAME.search(name)):
             return None, "it looks like an id"
-        if _ID_NAME.search(name) or _CODE_NAME.search(name):
+        if is_code(name) or (is_too_fine and not unique):
             return TYPES["string"].default_op, f"a code, {distinct:,} in the sample"
     return by_type(column), "a number"
+
+
+def _has_gaps(cells: pa.Array, column: Column) -> Mask:
+    """Tells which rows are missing, or are lists with a missing item."""
+    parsed = parsing.parse(cells, column)
+    return parsing.raw_column("", column).has_gaps(parsed.values) & ~parsed.faulty
 
 
 def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pipeline import advice
 from pipeline.config.input import Column
 
 
@@ -11,16 +12,25 @@ class Guess:
 
     Attributes:
         ambiguity: Why the column cannot be used until the config says more. It is a string so far.
+        is_unreadable: Whether its cells are of a type that cannot be stored.
+        as_text: Whether a reader who knew only plain numbers and dates would take it for text.
     """
 
     column: Column
     warning: str = ""
     ambiguity: str = ""
+    is_unreadable: bool = False
+    as_text: bool = False
 
 
 def typed(column: Column, kind: str, **more: object) -> Column:
     """Returns the column with a type, and with any more keys changed."""
     return column.changed(type=kind, **more)
+
+
+def quoted(name: str, column: Column) -> str:
+    """Returns the setting that gives a column a spelling, for a message."""
+    return advice.for_column(name, **column.model_dump(mode="json", exclude_defaults=True))
 
 
 def tolerable(faults: int, total: int) -> bool:

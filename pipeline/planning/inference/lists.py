@@ -11,14 +11,19 @@ from transforms import arrays
 
 Shape = tuple[int | None, ...]
 _MAX_ITEMS = 50_000
+_RARE = 0.001
 
 
-def items_and_shape(cells: pa.Array, column: Column) -> tuple[pa.Array, Shape | None]:
+def items_and_shape(
+    cells: pa.Array, column: Column, *, wraps_scalars: bool
+) -> tuple[pa.Array, Shape | None]:
     """Returns a column's items, and its shape if that is for the sample to tell.
 
     Lists have a fixed length if their type says so, or if they are all equally long and hold
     fractions, as embeddings do.
     """
+    if wraps_scalars and not column.row_shape and _are_single(cells):
+        return arrays.first_items(cells), None
     if not (column.row_shape or (column.type is None and _are_lists(cells))):
         return cells, None
     items, bounds, _ = lists.cut(cells, column)
@@ -33,6 +38,14 @@ def items_and_shape(cells: pa.Array, column: Column) -> tuple[pa.Array, Shape | 
     is_even = len(sizes) == 1 and len(lengths) > 1 and _are_fractions(items)
     is_fixed = is_even or (pa.types.is_fixed_size_list(cells.type) and len(sizes))
     return items, (int(sizes[0]) if is_fixed else None, *inner)
+
+
+def _are_single(cells: pa.Array) -> bool:
+    """Whether so few typed lists have several items that those are likelier to be mistakes."""
+    if not arrays.is_list(cells.type):
+        return False
+    lengths = np.diff(arrays.unlisted(cells)[1])
+    return bool((lengths > 1).sum() <= _RARE * (lengths > 0).sum())
 
 
 def _are_lists(cells: pa.Array) -> bool:

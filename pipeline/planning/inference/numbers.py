@@ -1,52 +1,89 @@
-"""Recognises numbers, and their decimal and thousands marks."""
+"""Recognises numbers, their decimal and thousands marks, and their unit."""
+
+import dataclasses
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
+from pipeline.config.input import MISSING_MARKERS, Column
 from pipeline.formats import parsing
-from pipeline.planning.inference.guess import Guess, tolerable, typed
+from pipeline.formats.parsing import units
+from pipeline.formats.parsing.strings import share
+from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
+
+LEADING_ZERO = r"^[-+]?0\d+$"
 
 _MARKS = [(None, None), (",", None), (None, ","), (",", "."), (None, " "), (",", " "), (None, "'")]
-_DECORATED = r"^[-+(]?\p{Sc}? ?[-+]?\d[\d.,' ]*\)?( ?(%|\p{Sc}|[\pL°]{1,3}))?$"
+_SYMBOL = r"[A-Z]{0,2}\p{Sc}|%"
+_UNIT = rf"{_SYMBOL}|[\pL°]{{1,3}}"
+_DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({units.SPACES}({_UNIT}))?$"
+_POINT_CURRENCIES = ("$", "£", "¥")
+_MAX_MARKERS = 5
 
 
-def guess(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
+def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
     """Returns None for text that is no number.
 
     Args:
         values: The cells that are not missing.
         decimal: The decimal mark that other columns leave no doubt about.
     """
-    if not _share(values, r"\d|(?i)inf"):
+    if not share(values, r"\d|(?i)inf"):
         return None
-    if _share(values, r"^[-+]?0\d+$") and not _share(values, r"[.,]"):
+    if share(values, LEADING_ZERO) and not share(values, r"[.,]"):
         return Guess(typed(column, "string"))
-    readings = _best_readings(values, column, decimal)
-    if not readings:
-        return _lookalike(values, column)
-    best = parsing.parse(values, readings[0])
-    if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):
-        example = values.filter(pc.match_substring(values, ","))[0].as_py()
-        return Guess(
-            typed(column, "string"),
-            ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
-            ' `decimal: ","` or `thousands: ","` for the column or under `input`.',
-        )
-    numbers = values.filter(~best.faulty)
-    point = "," if readings[0].decimal == "," or readings[0].thousands == "." else "."
-    if _share(numbers, rf"[{point}eEiI]"):
-        return Guess(readings[0])
-    whole = typed(readings[0], "int")
-    return Guess(typed(column, "string") if parsing.parse(numbers, whole).faulty.any() else whole)
+    plain = _as_numbers(name, values, column, decimal)
+    with_symbol = None if column.unit else with_unit(name, values, column, decimal)
+    if plain and with_symbol:  # A few cells have the symbol, and the rest are bare.
+        return dataclasses.replace(with_symbol, as_text=False)
+    return plain or with_symbol or _lookalike(name, values, column, decimal)
+
+
+def with_unit(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
+) -> Guess | None:
+    """Reads numbers in the commonest unit that a pattern matches, by default a currency or %."""
+    unit = column.unit or _commonest_unit(values, kinds)
+    if not unit:
+        return None
+    decimal = decimal or ("." if unit in _POINT_CURRENCIES else None)
+    found = _as_numbers(name, values, column.changed(unit=unit), decimal)
+    return found and dataclasses.replace(found, as_text=not column.unit)
 
 
 def certain_decimal(values: pa.StringArray) -> str | None:
     """Returns the mark that most values have before a number of digits other than three."""
     for mark in ",.":
-        if _share(values, rf"^[-+]?[\d.,' ]*\d[{mark}](\d{{1,2}}|\d{{4,}})$") > 0.5:
+        if share(values, rf"^[-+]?[\d.,' ]*\d[{mark}](\d{{1,2}}|\d{{4,}})$") > 0.5:
             return mark
     return None
+
+
+def _as_numbers(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    readings = _best_readings(values, column, decimal)
+    if not readings:
+        return None
+    best = parsing.parse(values, readings[0])
+    if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):
+        example = values.filter(pc.match_substring(values, ","))[0].as_py()
+        as_decimal, as_thousands = (
+            quoted(name, typed(column, "float", **{key: ","})) for key in ("decimal", "thousands")
+        )
+        return Guess(
+            typed(column, "string", unit=None),
+            ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
+            f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
+        )
+    numbers = values.filter(~best.faulty)
+    point = "," if readings[0].decimal == "," or readings[0].thousands == "." else "."
+    if column.unit == "%" or share(units.bare(numbers, column)[0], rf"[{point}eEiI]"):
+        return Guess(readings[0])
+    whole = typed(readings[0], "int")
+    if parsing.parse(numbers, whole).faulty.any():
+        return Guess(typed(column, "string", unit=None))
+    return Guess(whole)
 
 
 def _best_readings(values: pa.StringArray, column: Column, decimal: str | None) -> list[Column]:
@@ -61,25 +98,56 @@ def _best_readings(values: pa.StringArray, column: Column, decimal: str | None) 
     if not tolerable(min(faults), len(values)):
         return []
     best = [one for one, count in zip(readings, faults, strict=True) if count == min(faults)]
-    if not _share(values, "[.,]"):
+    if not share(values, "[.,]"):
         return best[:1]
     agreeing = [one for one in best if (one.decimal or ".") == decimal]
     return agreeing or (best[:1] if best[0] is given else best)
 
 
-def _lookalike(values: pa.StringArray, column: Column) -> Guess | None:
-    if _share(values, _DECORATED) < (0.9 if _share(values, r"\d\pL") > 0.1 else 0.5):
+def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
+    before, after = rf"^[-+(]*(?P<before>{kinds})", rf"\d{units.SPACES}(?P<after>{kinds})\)?$"
+    pattern = rf"{before}{units.SPACES}[-+(]?[\d.]|{after}"
+    found = pc.extract_regex(values.filter(pc.match_substring_regex(values, kinds)), pattern)
+    found = found.drop_null()
+    if not len(found):
+        return None
+    counts = pc.binary_join_element_wise(*found.flatten(), "").value_counts().to_pylist()
+    return min(counts, key=lambda one: (-one["counts"], one["values"]))["values"]
+
+
+def _lookalike(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    """Warns of text that is nearly numbers. Its advice has been tried on the values."""
+    if share(values, _DECORATED) < (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
         return None
     odd = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()
+    mended = _with_markers(name, values, column, decimal)
+    mended = mended or with_unit(name, values, column, decimal, _UNIT)
+    if mended and mended.column.column_type.is_number:
+        remedy = f"If it is a number, set {quoted(name, mended.column)}."
+    else:
+        remedy = "If it is a number, give all its cells one unit and one spelling in the file."
     return Guess(
-        typed(column, "string"),
+        typed(column, "string", unit=None),
         warning=f"looks like numbers, but is read as text because of values such as {odd[:40]!r}."
-        " If it is a number, set its type to float, with `missing`, `decimal` or `thousands`.",
+        f" {remedy}",
     )
 
 
-def _share(values: pa.StringArray, pattern: str) -> float:
-    return float(pc.mean(pc.match_substring_regex(values, pattern)).as_py() or 0)
+def _with_markers(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    """Reads numbers among which a few words, such as `-` or `unknown`, stand for none."""
+    has_digits = pc.match_substring_regex(values, r"\d")
+    words = sorted(values.filter(pc.invert(has_digits)).unique().to_pylist())
+    if not 0 < len(words) <= _MAX_MARKERS:
+        return None
+    marked = column.changed(missing=(*words, *(column.missing or MISSING_MARKERS[1:])))
+    numbers = values.filter(has_digits)
+    return _as_numbers(name, numbers, marked, decimal) or with_unit(
+        name, numbers, marked, decimal, _UNIT
+    )
 
 
 def _same(left: pa.Array, right: pa.Array) -> bool:

@@ -1,14 +1,19 @@
 """Recognises dates and times, and their format."""
 
 import itertools
+import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
-from pipeline.planning.inference.guess import Guess, tolerable, typed
+from pipeline.formats.parsing import times
+from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
 
+EPOCH_RANGES = {"epoch": r"^([12]\d|[6-9])\d{8}$", "epoch_ms": r"^([12]\d|[6-9])\d{11}$"}
+
+_TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
 _DATE_LIKE = (
     r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
     r"|(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
@@ -28,14 +33,14 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [date + time for date in ["%Y/%m/%d", *_NUMERIC, *_WORDED] for time in _TIMES]
 
 
-def guess(values: pa.StringArray, column: Column) -> Guess | None:
+def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
     """Returns None for text that is no date."""
     dated = values.filter(pc.match_substring_regex(values, _DATE_LIKE))
     if 2 * len(dated) <= len(values):
         return None
     iso = typed(column, "timestamp")
     if _fits(values, iso):
-        return Guess(iso)
+        return Guess(iso, as_text=not tolerable(_count(values, times.UTC_SUFFIX), len(values)))
     formats = (typed(column, "timestamp", format=pattern) for pattern in _FORMATS)
     readings = [one for one in formats if not parsing.parse(dated[:10], one).faulty.all()]
     results = [(parsing.parse(values, one), one) for one in readings if _fits(values, one)]
@@ -44,7 +49,8 @@ def guess(values: pa.StringArray, column: Column) -> Guess | None:
         return Guess(
             typed(column, "string"),
             warning=f"looks like dates, such as {example!r}, but in no one known format, so it is"
-            " read as text. If it is a date, give it `type: timestamp` and a `format`.",
+            " read as text. If all are spelt alike, give it `type: timestamp` and a `format`."
+            " Otherwise, give them one spelling in the file.",
         )
     fewest = min(parsed.faulty.sum() for parsed, _ in results)
     (best, reading), *rivals = [result for result in results if result[0].faulty.sum() == fewest]
@@ -53,9 +59,22 @@ def guess(values: pa.StringArray, column: Column) -> Guess | None:
             return Guess(
                 typed(column, "string"),
                 ambiguity=f"has dates such as {example!r}, in which day and month are ambiguous."
-                f' Give it `type: timestamp` and `format: "{reading.format}"` or "{rival.format}".',
+                f" Set {quoted(name, reading)} or {quoted(name, rival)}.",
             )
     return Guess(reading)
+
+
+def epoch_format(name: str, whole_numbers: pa.StringArray) -> str | None:
+    """Recognises counts since 1970 by the column's name, if all lie between 1989 and 2065."""
+    if _TIME_NAME.search(name) and len(whole_numbers):
+        for unit, pattern in EPOCH_RANGES.items():
+            if _count(whole_numbers, pattern) == len(whole_numbers):
+                return unit
+    return None
+
+
+def _count(values: pa.StringArray, pattern: str) -> int:
+    return int(pc.sum(pc.match_substring_regex(values, pattern)).as_py() or 0)
 
 
 def _fits(values: pa.StringArray, column: Column) -> bool:

@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import posixpath
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -13,6 +14,7 @@ import pyarrow as pa
 from pipeline import paths
 from pipeline.config.input import Column
 from pipeline.context import Context
+from pipeline.formats import images
 from pipeline.formats.parsing import strings
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
 from pipeline.planning.plan import Plan
@@ -20,14 +22,9 @@ from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
 from pipeline.runtime.storage.base import File
 from transforms import arrays
-from transforms.column_types.base import ColumnType
 
 _ROWS = 256
 """A megabyte of paths stands for gigabytes of files, so the rows are spread again first."""
-
-
-class _Unusable(Exception):
-    """A reason to reject a row."""
 
 
 class LoadFiles(beam.PTransform):
@@ -41,8 +38,10 @@ class LoadFiles(beam.PTransform):
         columns = file_columns(self._context.plan)
         if not columns:
             return cells
-        size = self._context.sizes.block_bytes
-        return cells | once.FlatMap(pieces) | once.Spread() | once.FlatMap(load, columns, size)
+        size, unused = self._context.sizes.block_bytes, self._context.plan.unused_columns
+        return (
+            cells | once.FlatMap(pieces) | once.Spread() | once.FlatMap(load, columns, size, unused)
+        )
 
 
 def file_columns(plan: Plan) -> dict[str, Column]:
@@ -57,8 +56,10 @@ def pieces(cells: Cells) -> Iterator[Cells]:
         yield dataclasses.replace(piece, rejects=REJECTS.empty_table() if start else cells.rejects)
 
 
-def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]:
-    """Yields cells whenever they hold `size` bytes of files."""
+def load(
+    cells: Cells, columns: dict[str, Column], size: int, unused: Collection[str] = ()
+) -> Iterator[Cells]:
+    """Yields cells whenever they hold `size` bytes of files. An `unused` column rejects none."""
     folder = posixpath.dirname(cells.source.path)
     given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
     paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
@@ -66,34 +67,51 @@ def load(cells: Cells, columns: dict[str, Column], size: int) -> Iterator[Cells]
     if cells.source.has_a_file_for_each_row:
         members = tuple(file for file in cells.source.members if file.path in paths_named)
         with dataclasses.replace(cells.source, members=members).unchanged():
-            yield from _loaded(cells, columns, given, size)
+            yield from _loaded(cells, given, size, unused)
     else:
         linked = dataclasses.replace(cells, linked_files=_states(paths_named))
-        yield from _loaded(linked, columns, given, size)
+        yield from _loaded(linked, given, size, unused)
+
+
+def with_converted(values: pa.Table, plan: Plan) -> tuple[pa.Table, Counter[str]]:
+    """Returns raw values with their images as they are to be stored, and why some were converted.
+
+    Rows are hashed before this, so that no version of Pillow decides their split.
+    """
+    reasons: Counter[str] = Counter()
+    for name in set(file_columns(plan)).intersection(values.column_names):
+        pairs = [images.converted(content) for content in values[name].to_pylist()]
+        reasons.update(reason for _, reason in pairs if reason)
+        contents = pa.array([content for content, _ in pairs], pa.binary())
+        values = values.set_column(values.column_names.index(name), name, contents)
+    return values, reasons
 
 
 def _loaded(
-    cells: Cells, columns: dict[str, Column], given: dict[str, list[Any]], size: int
+    cells: Cells, given: dict[str, list[Any]], size: int, unused: Collection[str]
 ) -> Iterator[Cells]:
     rows: dict[int, dict[str, bytes]] = {}
     rejects, held = cells.rejects.to_pylist(), 0
     for row, line in enumerate(cells.lines.tolist()):
         contents = {}
-        try:
-            for name, column in columns.items():
-                reference = given[name][row]
-                contents[name] = _content(reference, column.column_type)
-        except _Unusable as reason:
-            text = reference if isinstance(reference, str) else ""
-            rejects.append({"line": line, "column": name, "reason": str(reason), "text": text})
-            continue
-        rows[row] = contents
-        held += sum(map(len, contents.values()))
+        for name, references in given.items():
+            try:
+                contents[name] = _content(references[row])
+            except images.Unusable as reason:
+                if name in unused:
+                    contents[name] = str(references[row]).encode()
+                    continue
+                text = references[row] if isinstance(references[row], str) else ""
+                rejects.append({"line": line, "column": name, "reason": str(reason), "text": text})
+                break
+        else:
+            rows[row] = contents
+            held += sum(map(len, contents.values()))
         if held >= size:
-            yield _with_contents(cells, columns, rows, rejects)
+            yield _with_contents(cells, given, rows, rejects)
             rows, rejects, held = {}, [], 0
             cells = dataclasses.replace(cells, linked_files={})
-    yield _with_contents(cells, columns, rows, rejects)
+    yield _with_contents(cells, given, rows, rejects)
 
 
 def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any]:
@@ -112,7 +130,7 @@ def _states(named: set[str]) -> dict[str, File | None]:
     return states
 
 
-def _content(reference: str | bytes | None, kind: ColumnType) -> bytes:
+def _content(reference: str | bytes | None) -> bytes:
     if not reference:
         return b""
     try:
@@ -122,17 +140,16 @@ def _content(reference: str | bytes | None, kind: ColumnType) -> bytes:
             else storage.read(reference, 0, MAX_RECORD_BYTES + 1)
         )
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
-        raise _Unusable("names no file. See the column's `path`") from None
+        raise images.Unusable("names no file. See the column's `path`") from None
     if len(data) > MAX_RECORD_BYTES:
-        raise _Unusable(f"is a file over the limit of {MAX_RECORD_BYTES // 2**20} MiB")
-    if fault := kind.fault_in(data):
-        raise _Unusable(fault)
+        raise images.Unusable(f"is a file over the limit of {MAX_RECORD_BYTES // 2**20} MiB")
+    images.check(data)
     return data
 
 
 def _with_contents(
     cells: Cells,
-    columns: dict[str, Column],
+    columns: Collection[str],
     rows: dict[int, dict[str, bytes]],
     rejects: list[dict[str, Any]],
 ) -> Cells:

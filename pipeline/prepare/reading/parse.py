@@ -13,9 +13,12 @@ from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.output import linked_files
+from pipeline.planning.inference.expectations import Expectations
+from pipeline.planning.inference.misfits import Misfits
 from pipeline.planning.plan import Plan
+from pipeline.planning.recheck import Recheck
 from pipeline.prepare.chunk import Chunk, packed
-from pipeline.prepare.reading import rejects
+from pipeline.prepare.reading import contradictions, files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.reading.validate import validate
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
@@ -25,27 +28,38 @@ from transforms import arrays
 
 
 class Parse(beam.PTransform):
-    """Returns the chunks, and one `RowCounts` that has passed the check for too many rejects."""
+    """Returns the chunks, and one `RowCounts` once inference holds and rejects are few."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, recheck: Recheck | None) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._recheck = context, recheck
 
     @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
-        chunks, counts = chunks_and_counts(cells | once.FlatMap(parse, self._context))
-        return chunks, counts | once.Apply(rejects.check, self._context)
+        context, recheck = self._context, self._recheck
+        expected = recheck.expected if recheck else None
+        chunks, counts = chunks_and_counts(cells | once.FlatMap(parse, context, expected))
+        if recheck:
+            counts |= "Recheck" >> once.Apply(contradictions.check, context, recheck)
+        return chunks, counts | once.Apply(rejects.check, context)
 
 
-def parse(cells: Cells, context: Context) -> Iterator[Chunk | RowCounts]:
+def parse(
+    cells: Cells, context: Context, expected: Expectations | None
+) -> Iterator[Chunk | RowCounts]:
     """Yields the counts of some cells, and a chunk if any of their rows are to be kept."""
     plan, source, put = context.plan, cells.source, context.scratch.put
     valid = validate(cells, plan)
     counts = rejects.set_aside(valid.rejects, source, context.staging)
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
+    if expected:
+        is_train = source.split in ("", plan.train)
+        counts.misfits = Misfits.among(cells, valid.parsed, expected, is_train=is_train)
     if cells.linked_files:
         counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
+    inputs = valid.values.select([column.name for column in plan.inputs])
+    inputs, counts.converted = files.with_converted(inputs, plan)
     yield counts
     if not len(valid.values):
         return
@@ -53,7 +67,7 @@ def parse(cells: Cells, context: Context) -> Iterator[Chunk | RowCounts]:
     number = hashing.mix(hashing.mix(np.array([source.number])) + np.uint64(valid.lines[0]))
     yield Chunk(
         number=int(number[0]) >> 1,
-        values=put(valid.values.select([column.name for column in plan.inputs])),
+        values=put(inputs),
         index=put(index_of(rows, valid.lines, source, plan)),
         sort_keys=put(sort_keys(rows, source, plan)) if plan.config.shape.gathers else None,
     )

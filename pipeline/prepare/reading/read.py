@@ -7,7 +7,6 @@ import apache_beam as beam
 
 from pipeline.context import Context
 from pipeline.errors import DataError
-from pipeline.formats import readers
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.readers.lines import LineReader, Scan
 from pipeline.formats.sources import Source, find
@@ -25,18 +24,15 @@ class Read(beam.PTransform):
         relist: Whether to fail if the config's patterns now name other files than the sources.
     """
 
-    def __init__(self, context: Context, sources: Sequence[Source], *, relist: bool) -> None:
+    def __init__(
+        self, context: Context, reader: Reader, sources: Sequence[Source], *, relist: bool
+    ) -> None:
         super().__init__()
-        self._context, self._sources, self._relist = context, sources, relist
+        self._context, self._reader, self._sources, self._relist = context, reader, sources, relist
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        context, sources = self._context, self._sources
-        reader = readers.reader_for(context.plan.config.input, list(context.plan.columns))
-        limit, size, relist = (
-            context.plan.config.input.limit,
-            context.sizes.block_bytes,
-            self._relist,
-        )
+        context, reader, sources, relist = self._context, self._reader, self._sources, self._relist
+        limit, size = context.plan.config.input.limit, context.sizes.block_bytes
 
         # The list is in this closure, which Beam compresses. `Create` would store it three times.
         def list_input(_: bytes) -> Iterable[Any]:
@@ -129,6 +125,6 @@ def blocks(
 def read(block: Block, reader: Reader, total_bytes: int) -> Iterator[Cells]:
     """Yields the cells of one block."""
     with block.source.unchanged():
-        yield from reader.read(block)
+        yield from reader.cells_of(block)
     is_range = block.blob.path == block.source.path
     progress.advance("Reading", block.blob.size, total_bytes if is_range else 0)

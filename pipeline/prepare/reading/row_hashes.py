@@ -11,9 +11,12 @@ from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
+from pipeline.names import folded
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading.validate import ValidRows
+from pipeline.splits.base import AS_SPELT
 from transforms import arrays
+from transforms.arrays import Mask
 
 
 class RowHashes:
@@ -64,19 +67,18 @@ class RowHashes:
         retyped = {name: kind for name, kind in types.items() if kind != spellings[name].type}
         if not retyped:
             return self.of_raw(types)[0]
-        values, misfits = {name: self.cleaned[name] for name in types}, []
+        values, faulty = {name: self.cleaned[name] for name in types}, self._faulty(types)
         for name in sorted(retyped):
-            column = spellings[name].changed(type=retyped[name])
-            parsed = parsing.parse(self._cells_for(name, column), column)
+            column = _retyped(spellings[name], retyped[name])
+            parsed = parsing.parse(self._cells_for(name, retyped[name]), column)
             values[name] = parsing.raw_column(name, column).cleaned(parsed.values)
-            misfits.append(pc.if_else(parsed.faulty, self._bytes_of([name]), b""))
-        rows = pc.binary_join_element_wise(hashing.row_bytes(values), *misfits, b"")
-        return hashing.digests(rows)[0]
+            faulty[name] = parsed.faulty
+        return hashing.digests(self._with_faulty_cells(hashing.row_bytes(values), faulty))[0]
 
-    def _cells_for(self, name: str, retyped: Column) -> pa.Array | pa.ChunkedArray:
-        """Returns what to parse as another type. As text, equal values get one spelling."""
+    def _cells_for(self, name: str, kind: str) -> pa.Array | pa.ChunkedArray:
+        """Returns what to parse as another type. As strings, equal values get one spelling."""
         cells, own = self._valid.cells[name], self._plan.spellings[name]
-        if not retyped.column_type.is_text or own.column_type.is_text or own.row_shape:
+        if kind != "string" or own.column_type.is_text or own.row_shape:
             return cells
         is_present = pc.is_valid(strings.present(arrays.plain(cells), own))
         return pc.if_else(is_present, pc.cast(self.cleaned[name], pa.string()), "")
@@ -84,5 +86,29 @@ class RowHashes:
     def _bytes_of(self, names: Collection[str]) -> pa.BinaryArray:
         key = frozenset(names)
         if key not in self._bytes:
-            self._bytes[key] = hashing.row_bytes({name: self.cleaned[name] for name in key})
+            rows = hashing.row_bytes({name: self.cleaned[name] for name in key})
+            self._bytes[key] = self._with_faulty_cells(rows, self._faulty(key))
         return self._bytes[key]
+
+    def _faulty(self, names: Collection[str]) -> dict[str, Mask]:
+        """Returns which cells did not parse, of the columns in which that rejects no row."""
+        valid, unused = self._valid, self._plan.unused_columns.intersection(names)
+        return {name: valid.parsed[name].faulty[valid.kept] for name in unused}
+
+    def _with_faulty_cells(self, rows: pa.BinaryArray, faulty: Mapping[str, Mask]) -> pa.Array:
+        """A cell that is no value of its type counts as its text, with `1.50` as `1.5`."""
+        for name in sorted(name for name in faulty if faulty[name].any()):
+            cells = arrays.plain(self._valid.cells[name])
+            if arrays.is_list(cells.type):
+                cells = pc.binary_join(arrays.map_items(cells, strings.trimmed), ",")
+            text = pc.replace_substring_regex(strings.trimmed(cells), r"(\.\d*[1-9])0+$", r"\1")
+            tagged = pc.binary_join_element_wise(folded(name), text.fill_null(""), "=")
+            suffixes = pc.if_else(faulty[name], tagged, "").cast(pa.binary())
+            rows = pc.binary_join_element_wise(rows, suffixes, b"")
+        return rows
+
+
+def _retyped(column: Column, kind: str) -> Column:
+    if kind == AS_SPELT:
+        return column.changed(type="string", replace={})
+    return column.changed(type=kind)

@@ -27,7 +27,7 @@ class ValidRows:
     """The raw values of the rows to keep, and what became of the others.
 
     Attributes:
-        read: All the rows as they were read, among which `kept` tells these.
+        read, parsed: All the rows before and after parsing, among which `kept` tells these.
     """
 
     values: pa.Table
@@ -36,6 +36,7 @@ class ValidRows:
     filtered: int
     warnings: list[str]
     read: pa.Table
+    parsed: Mapping[str, Parsed]
     kept: Mask
 
     @functools.cached_property
@@ -56,7 +57,8 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
             rejects.append(rejects_of(cells.lines[rows], reason, _texts(cells, rows), column))
             kept[rows] = False
 
-    for name, one in parsed.items():
+    used = {name: one for name, one in parsed.items() if name not in plan.unused_columns}
+    for name, one in used.items():
         for reason, rows in one.faults.items():
             reject(name, reason, rows)
     readable = int(kept.sum())
@@ -65,7 +67,7 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
     filtered = readable - int(kept.sum())
     for fault in _unstorable(parsed, plan):
         reject(*fault)
-    warnings = [f"Column {name!r} {text}" for name, one in parsed.items() for text in one.warnings]
+    warnings = [f"Column {name!r} {text}" for name, one in used.items() for text in one.warnings]
     return ValidRows(
         values if kept.all() else values.filter(kept),
         cells.lines[kept],
@@ -73,6 +75,7 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
         filtered,
         [*cells.warnings, *warnings],
         cells.table,
+        parsed,
         kept,
     )
 
@@ -81,6 +84,8 @@ def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:
     try:
         return parsing.parse(cells.table[name], plan.spellings[name])
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        if name in plan.unused_columns:
+            return parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
         raise DataError(
             f"{cells.source.path}: column {name!r} holds {cells.table[name].type}, which cannot be"
             f" read as {plan.columns[name].type.name}. {error}"

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import posixpath
+import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO
 
 from apache_beam.io.filesystems import FileSystems
 
-from pipeline.runtime.storage import disk, gcs, objects, s3
+from pipeline.runtime.storage import archives, disk, gcs, objects, s3
 from pipeline.runtime.storage.base import File, Store
 
 join = posixpath.join
@@ -26,6 +27,11 @@ _sealed: list[str] = []
 def is_local(path: str) -> bool:
     """Whether a path is on this machine's disk."""
     return FileSystems.get_scheme(path) is None
+
+
+def is_in_archive(path: str) -> bool:
+    """Whether a path names a member of a zip archive."""
+    return isinstance(_store(path), archives.Archive)
 
 
 def stat(path: str) -> File | None:
@@ -54,6 +60,13 @@ def match(pattern: str) -> list[File]:
     store, file = _store(pattern), stat(pattern)
     found = [file] if file else list(store.under(pattern)) or store.glob(pattern)
     return sorted(set(found), key=lambda file: file.path)
+
+
+def members(file: File) -> list[File]:
+    """Lists the files in a zip archive, in order. Any other file is its own only member."""
+    if file.path.lower().endswith(".zip") and not is_in_archive(file.path):
+        return match(file.path + "/")
+    return [file]
 
 
 def tree(folder: str) -> dict[str, File]:
@@ -141,4 +154,7 @@ def copy_tree(source: str, target: str) -> None:
 
 
 def _store(path: str) -> Store:
-    return _STORES.get(FileSystems.get_scheme(path)) or objects.ObjectStore()
+    store = _STORES.get(FileSystems.get_scheme(path)) or objects.ObjectStore()
+    in_archive = re.match(r"(?i)(.*?\.zip)/", path)
+    archive = in_archive and store.stat(in_archive[1])
+    return archives.archive_at(archive, store) if archive else store

@@ -2,6 +2,7 @@
 
 import datetime
 
+import numpy as np
 import pytest
 
 from pipeline.errors import ConfigError
@@ -36,6 +37,7 @@ MARCH_2, MAY_31 = seconds(2024, 3, 2), seconds(2024, 5, 31)
         (["TRUE", "false", ""], "bool", [1, 0, None]),
         (["NA", "US", ""], "string", ["NA", "US", ""]),
         (["2024-03-02", "2024-05-31T02:00:00+02:00"], "timestamp", [MARCH_2, MAY_31]),
+        (["2024-03-02 00:00:00 UTC", "2024-05-31 00:00:00.5 UTC"], "timestamp", [MARCH_2, MAY_31]),
         (["02/03/2024", "31/05/2024"], "timestamp", [MARCH_2, MAY_31]),
         (["3/2/24 12:00 AM", "5/31/24 1:00 PM"], "timestamp", [MARCH_2, MAY_31 + 13 * 3600]),
         (["02.03.2024", "02.03.2024"], "timestamp", [MARCH_2, MARCH_2]),
@@ -72,11 +74,53 @@ def test_another_columns_decimal_comma_settles_it_too(tmp_path):
     assert reading.values == {"a": [0.5, 1.5], "b": [1.25, 2.5], "c": [1250, 2500]}
 
 
-@pytest.mark.parametrize(
-    "cells", [["$1.50", "$2"], ["12%", "7%"], ["1", "2", "3", "4", "-", "-", "-"]]
-)
+@pytest.mark.parametrize("cells", [["$1.50", "2 €", "£3"], ["12 kg", "7 g", "1 t"]])
 def test_numbers_never_become_categories_in_silence(tmp_path, cells):
     assert "'v' looks like numbers" in column(tmp_path, cells).warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "spelling"),
+    [
+        (["$900.50", "$1,011.50", "-$2", "($3.25)"], [900.5, 1011.5, -2, -3.25], {"unit": "$"}),
+        (["$1,234", "$5,678"], [1234, 5678], {"unit": "$", "type": "int"}),
+        (["3.5%", "100 %", "0", "-7%"], [0.035, 1, 0, -0.07], {"unit": "%"}),
+        (["3,20 €", "1.000,50\u00a0€", "7"], [3.2, 1000.5, 7], {"unit": "€", "decimal": ","}),
+        (["R$ 3,20", "R$ 4,5"], [3.2, 4.5], {"unit": "R$"}),
+    ],
+)
+def test_currencies_and_percentages_are_numbers(tmp_path, cells, values, spelling):
+    reading = column(tmp_path, cells)
+    assert reading.values["v"] == np.float32(values).tolist()
+    assert spelling.items() <= reading.config.columns["v"].model_dump().items()
+    assert (reading.rejects, reading.warnings) == ([], "")
+    assert column(tmp_path, cells, "float").values == reading.values
+
+
+def test_an_op_or_a_filter_that_expects_text_keeps_it(tmp_path):
+    cells = ["$1.50", "$2"]
+    assert column(tmp_path, cells, features={"v": "vocabulary"}).values["v"] == cells
+    filtered = column(tmp_path, cells, filters=[{"column": "v", "none_of": ["$2"]}])
+    assert filtered.values["v"] == cells[:1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["874724710", "990000000", "1000000000"], "timestamp"),
+        (["874724710000", "1700000000000"], "timestamp"),
+        (["100000000", "200000000"], "int"),
+    ],
+)
+def test_counts_since_1970_under_the_name_of_a_time(tmp_path, cells, kind):
+    reading = read(tmp_path, "\n".join(["timestamp", *cells]))
+    assert reading.types == {"timestamp": kind}
+    assert reading.values["timestamp"][0] == int(cells[0][:9])
+
+
+def test_a_number_that_marks_missing_values_does_so_in_any_spelling(tmp_path):
+    spec = {"decimal": ",", "missing": [-200]}
+    assert column(tmp_path, ["-200", "-200,0", "2,5"], spec).values["v"] == [None, None, 2.5]
 
 
 @pytest.mark.parametrize(
@@ -87,6 +131,9 @@ def test_numbers_never_become_categories_in_silence(tmp_path, cells):
         ("int", ["1", "0x10"], "is not a number"),
         ("int", ["1", "-9223372036854775808"], "does not fit int64"),
         ("float", ["1", "1e39"], "float32's range"),
+        ({"type": "float", "unit": "%"}, ["1%", "3.5"], "is not a number"),
+        ({"type": "float", "unit": "$"}, ["$1", "$"], "is not a number"),
+        ("int", ["1", "1.5"], "type to float"),
         ("bool", ["yes", "maybe"], "neither true nor false"),
         ({"type": "float", "decimal": ","}, ["1,5", "1.5"], "is not a number"),
     ],
@@ -94,12 +141,6 @@ def test_numbers_never_become_categories_in_silence(tmp_path, cells):
 def test_a_faulty_cell_rejects_its_row(tmp_path, spec, cells, reason):
     [reject] = column(tmp_path, cells, spec).rejects
     assert (reject["line"], reject["column"]) == (3, "v") and reason in reject["reason"]
-
-
-def test_a_fraction_long_after_the_sample_is_never_cut(tmp_path):
-    reading = read(tmp_path, "v\n" + "1\n" * 30_000 + "1.5\n")
-    assert len(reading.values["v"]) == 30_000
-    assert "type to float" in reading.rejects[0]["reason"]
 
 
 def test_missing_and_replace_apply_to_numbers(tmp_path):

@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import pyarrow as pa
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import DataError
-from tests.harness import read
+from tests.harness import read, zipped
 
 PLAIN = "name,n,x\nAnn,1,0.5\nRenée,2,1.5\nBo,3,2.5\n"
 VALUES = {"name": ["Ann", "Renée", "Bo"], "n": [1, 2, 3], "x": [0.5, 1.5, 2.5]}
@@ -21,6 +22,8 @@ SAME_TABLE = {
     "byte order mark": "\ufeff" + PLAIN,
     "tabs": PLAIN.replace(",", "\t"),
     "pipes": PLAIN.replace(",", "|"),
+    "double colons": PLAIN.replace(",", "::"),
+    "zip": {"a.zip": zipped({"x/a.csv": PLAIN, "__MACOSX/x/._a.csv": b"\0\5\x16"})},
     "semicolons and decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "blank rows": "\n" + PLAIN.replace("\n", "\n\n  \n"),
     "bare separators": PLAIN.replace("\n", '\n,,\n"","",""\n'),
@@ -66,10 +69,10 @@ def test_a_file_as_people_save_it_is_the_same_table(tmp_path, form, block_bytes)
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     block_bytes=st.integers(1, 30),
-    zipped=st.booleans(),
+    compressed=st.booleans(),
 )
 def test_random_tables_come_back_from_tiny_ranges(
-    tmp_path, rows, delimiter, quote, ending, quoting, block_bytes, zipped
+    tmp_path, rows, delimiter, quote, ending, quoting, block_bytes, compressed
 ):
     text, lines = "", []
     for row in [["left", "id", "right"], *([a, i, b] for i, (a, b) in enumerate(rows))]:
@@ -81,7 +84,7 @@ def test_random_tables_come_back_from_tiny_ranges(
         text += file.getvalue()[:-2] + ending
     reading = read(
         tmp_path,
-        {"a.csv.gz": gzip.compress(text.encode())} if zipped else text,
+        {"a.csv.gz": gzip.compress(text.encode())} if compressed else text,
         block_bytes=block_bytes,
         input={"delimiter": delimiter, "quote": quote, "header": True},
         columns={"left": "string", "id": "int", "right": "string"},
@@ -90,6 +93,66 @@ def test_random_tables_come_back_from_tiny_ranges(
     assert reading.values["left"] == [left.strip() for left, _ in rows]
     assert reading.values["right"] == [right.strip() for _, right in rows]
     assert reading.lines == lines[1:]
+
+
+WORDS = st.text("abé,;|\t\"' \n", max_size=8).map(lambda text: f"x{text}x")
+
+
+@settings(max_examples=60)
+@given(
+    kinds=st.lists(st.sampled_from(["int", "float", "text"]), min_size=2, max_size=4),
+    delimiter=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from(
+        [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC, csv.QUOTE_NONE]
+    ),
+    data=st.data(),
+)
+def test_what_the_csv_module_writes_comes_back_with_no_config(
+    tmp_path, kinds, delimiter, quoting, data
+):
+    words = WORDS
+    if quoting == csv.QUOTE_NONE:  # It cannot write these without an escape character.
+        words = WORDS.map(lambda text: re.sub(f'[{delimiter}"\n]', "", text))
+    numbers = st.integers(-999, 999)
+    cells = {"int": numbers, "float": numbers.map(lambda n: n + 0.25), "text": words}
+    rows = data.draw(st.lists(st.tuples(*(cells[kind] for kind in kinds)), min_size=1, max_size=12))
+    names = ["first", "second", "third", "fourth"][: len(kinds)]
+    csv.writer(file := io.StringIO(), delimiter=delimiter, quoting=quoting).writerows(
+        [names, *rows]
+    )
+    reading = read(tmp_path, file.getvalue())
+    assert reading.values == {name: [row[at] for row in rows] for at, name in enumerate(names)}
+
+
+def test_long_cells_of_many_lines_do_not_hide_the_delimiter(tmp_path):
+    review = "Good tea &amp; cake\n\nFine, thanks; bye\n" * 30
+    text = "id,town,review,stars\n" + f'1,"Lyon, FR","{review}",5\n2,Oslo,Loud,3\n' * 30
+    assert read(tmp_path, text).values["review"] == [review.strip(), "Loud"] * 30
+
+
+def test_a_delimiter_of_two_characters_leaves_single_ones_and_quoted_ones(tmp_path):
+    text = '1::Alien: "Two" (1986)::5\n2::"a::b\nc"::3\n3::Up::4\n'
+    assert read(tmp_path, text).values == {
+        "c0": [1, 2, 3],
+        "c1": ['Alien: "Two" (1986)', "a::b\nc", "Up"],
+        "c2": [5, 3, 4],
+    }
+
+
+def test_cells_under_no_name_are_columns_where_they_are_filled(tmp_path):
+    reading = read(tmp_path, "y,t,,\nno,hello,,\nyes,win,now,\nno,bye\n")
+    assert reading.values == {
+        "y": ["no", "yes", "no"],
+        "t": ["hello", "win", "bye"],
+        "c2": ["", "now", ""],
+    }
+    assert reading.config.split.key == ("y", "t")
+
+
+def test_row_names_as_r_writes_them(tmp_path):
+    reading = read(tmp_path, '"x","y"\n"1",0.5,"no"\n"2",1.5,"yes"\n')
+    assert reading.values == {"c0": [1, 2], "x": [0.5, 1.5], "y": ["no", "yes"]}
+    assert "as R writes them" in reading.warnings
 
 
 @pytest.mark.slow
@@ -153,7 +216,7 @@ def test_skip_rows_and_names(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.csv": "x,y\n1,2\n", "b.csv": "x,z\n1,2\n"}, "a.csv has no column 'z'"),
+        ({"a.csv": "x,y\n1,2\n", "b.csv": "x,z\n1,2\n"}, "b.csv has no column 'y'"),
         ("x,x\n1,2\n", "two columns named 'x'"),
         ("", "has no rows"),
         ({"a.csv.gz": gzip.compress(PLAIN.encode())[:-12]}, "Cannot read .*a.csv.gz"),

@@ -1,0 +1,77 @@
+"""Cuts one JSON array into its items, without holding more than a few of them."""
+
+import json
+import re
+from collections.abc import Iterator
+
+_NO_SPACE = re.compile(r"\S")
+
+
+class Malformed(ValueError):
+    """The text is no JSON array. The message says where."""
+
+
+def items(pieces: Iterator[str], max_length: int) -> Iterator[str]:
+    """Yields the text of each item, given the array's text in pieces of any size."""
+    text = _Text(pieces, max_length)
+    text.expect("[")
+    while text.peek() != "]":
+        yield text.value()
+        if text.peek() != "]":
+            text.expect(",")
+    text.expect("]")
+    text.expect("")
+
+
+class _Text:
+    """A position in text that is read as it is needed."""
+
+    def __init__(self, pieces: Iterator[str], max_length: int) -> None:
+        self._pieces, self._max_length, self._decoder = pieces, max_length, json.JSONDecoder()
+        self._held, self._position, self._lines_dropped = "", 0, 0
+
+    def peek(self) -> str:
+        """Moves over white space, and returns the next character, or "" at the end."""
+        while not (found := _NO_SPACE.search(self._held, self._position)):
+            self._position = len(self._held)
+            if not self._read_on():
+                return ""
+        self._position = found.start()
+        return found[0]
+
+    def expect(self, character: str) -> None:
+        """Moves over a character that must come next."""
+        if self.peek() != character:
+            wanted = repr(character) if character else "the end of the file"
+            raise self._malformed(self._position, f"Expecting {wanted}")
+        self._position += 1
+
+    def value(self) -> str:
+        """Moves over one value, and returns its text."""
+        while True:
+            try:
+                end = self._decoder.raw_decode(self._held, self._position)[1]
+            except json.JSONDecodeError as error:
+                if not self._read_on():
+                    raise self._malformed(error.pos, error.msg) from None
+            except (RecursionError, ValueError):
+                raise self._malformed(self._position, "An item is too deep or too long") from None
+            else:
+                start, self._position = self._position, end
+                return self._held[start:end]
+
+    def _read_on(self) -> bool:
+        """Doubles what is held, so that a long value is not parsed over and over."""
+        rest, more = self._held[self._position :], ""
+        while len(more) <= len(rest) <= self._max_length and (piece := next(self._pieces, "")):
+            more += piece
+        if more:
+            self._lines_dropped += self._held.count("\n", 0, self._position)
+            self._held, self._position = rest + more, 0
+        return bool(more)
+
+    def _malformed(self, position: int, reason: str) -> Malformed:
+        line = 1 + self._lines_dropped + self._held.count("\n", 0, position)
+        if len(self._held) - self._position > self._max_length:
+            reason += f", or an item is over the limit of {self._max_length // 2**20} MiB"
+        return Malformed(f"line {line}: the JSON array is malformed. {reason}.")

@@ -1,0 +1,121 @@
+"""Writes the guesses into the config, and says what a user should know of them."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from pipeline import advice
+from pipeline.config.input import Column
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.formats.readers.base import Reader
+from pipeline.planning.inference import columns, features
+from pipeline.planning.inference.guess import Guess
+from pipeline.planning.inference.resolved import Resolved
+from pipeline.planning.inference.sample import Sample
+from transforms.ops import parse_op
+from transforms.ops.base import Op
+from transforms.options import suggest
+
+
+def type_columns(
+    resolved: Resolved,
+    guesses: Mapping[str, Guess],
+    sample: Sample,
+    first_rows: Sample,
+    reader: Reader,
+) -> None:
+    """Gives each column its spelling. One that nothing uses is never an error or a warning."""
+    config = resolved.config
+    unseen = {name: one for name, one in config.columns.items() if name not in sample.cells}
+    for name, column in unseen.items():
+        if not (column.type and (reader.sparse or column.optional)):
+            raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
+    used = set(config.used_columns)
+    named = {*used, *config.columns, *(config.split.key or ())}
+    everywhere = first_rows.cells if reader.sparse else sample.in_all_files - sample.incidental
+    found: dict[str, Column] = {}
+    for name, guess in guesses.items():
+        if guess.is_unreadable:
+            _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
+        elif name in named or name in everywhere or config.needs_all_columns:
+            found[name] = guess.column
+            is_stored = name in used or config.infers_features or bool(config.preprocessing_fn)
+            if is_stored:
+                _remark_on(resolved, name, guess, sample.cells[name])
+            if name in sample.incidental and name not in sample.in_all_files:
+                found[name] = guess.column.changed(optional=True)
+            elif not (reader.sparse or name in sample.in_first_file or guess.column.optional):
+                found[name] = guess.column.changed(optional=True)
+                resolved.warnings += [_only_in_later_files(name)] * is_stored
+    resolved.config = config.changed(columns=found | unseen)
+
+
+def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, reader: Reader) -> None:
+    """Gives each column an op, or a reason why it has none."""
+    config = resolved.config
+    others = spared(config)
+    shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
+    chains: dict[str, tuple[Op, ...]] = {}
+    for name in filter(config.columns.__contains__, sample.cells):
+        if name in config.shape.record_key and name not in (*others, *shared_values):
+            chains[name] = (parse_op("keep"),)
+            resolved.reasons["features", name] = "names the group"
+        elif name not in others and name not in reader.notes:
+            cells, column = sample.cells[name], config.columns[name].under(config.input)
+            first_cells = first_rows.cells.get(name, cells)
+            settings, reason = features.choose(
+                name, cells, first_cells, column, is_prose=reader.is_prose
+            )
+            if settings:
+                chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
+            else:
+                resolved.reasons["columns", name] = f"left out: {reason}"
+    if not chains:
+        left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
+        if not config.label:
+            raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
+        resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
+    resolved.config = config.changed(features=chains or None)
+
+
+def spared(config: Config) -> set[str | None]:
+    """Returns the columns that have a job other than to be features."""
+    label = config.label.column if config.label else None
+    return {label, config.split.column if config.split.names_splits else None}
+
+
+def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bool) -> None:
+    fault = f"holds {kind}, which cannot be stored"
+    if is_named:
+        raise ConfigError(f"Column {name!r} {fault}. Leave it out of the config.")
+    resolved.reasons["columns", name] = f"left out: it {fault}"
+    if resolved.config.needs_all_columns:
+        resolved.warnings.append(f"Column {name!r} {fault}, and is left out.")
+
+
+def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> None:
+    config, column = resolved.config, guess.column
+    if guess.ambiguity:
+        raise ConfigError(f"Column {name!r} {guess.ambiguity}")
+    if guess.warning:
+        resolved.warnings.append(f"Column {name!r} {guess.warning}")
+    if column.replace != config.columns.get(name, Column()).replace:
+        merged = ", ".join(f"{old!r} as {new!r}" for old, new in column.replace.items())
+        resolved.warnings.append(
+            f"Column {name!r} spells its two answers in several ways, and reads {merged}. To keep"
+            f" them apart, set {advice.for_column(name, type='string')}."
+        )
+    is_text = column.column_type.is_text and not column.row_shape
+    if is_text and column.under(config.input).missing is None:
+        if markers := columns.markers_in(cells):
+            resolved.reasons["columns", name] = (
+                f"has {', '.join(markers)}, which count as values unless `missing` lists them"
+            )
+
+
+def _only_in_later_files(name: str) -> str:
+    return (
+        f"Column {name!r} is not in the first file, and counts as missing wherever a file lacks it."
+        f" If that is meant, set {advice.for_column(name, optional=True)}."
+    )

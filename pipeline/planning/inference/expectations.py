@@ -1,0 +1,127 @@
+"""What the sample leads inference to expect of all other rows.
+
+A cell is a misfit if it does not parse, or if it shows a trait that no cell of the sample has and
+that inference would have heeded. `007` parses as an int, but is a misfit among plain numbers.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import Column
+from pipeline.formats import parsing
+from pipeline.formats.parsing import strings
+from pipeline.formats.parsing.parsed import Parsed
+from pipeline.planning.inference import numbers, times, yes_no
+from transforms import arrays
+from transforms.arrays import Mask
+from transforms.column_types.base import MISSING_INT, Parser
+
+Trait = Callable[[pa.Array, pa.Array, Column], Mask]
+"""Tells which rows have it, given a column's cells, its raw values and its spelling."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    """How a column is spelt, and the traits that none of its sampled cells has."""
+
+    spelling: Column
+    absent_traits: tuple[Trait, ...]
+
+    @classmethod
+    def of(cls, cells: pa.Array, spelling: Column) -> "Expected":
+        """Takes a column's cells in the sample."""
+        if not is_filled(cells).any():
+            return cls(spelling, (_is_filled,))
+        values, kind = parsing.parse(cells, spelling).values, spelling.column_type
+        traits = list(_TRAITS.get(kind.parser, ()))
+        if spelling.row_shape:
+            traits = [] if kind.has_storable_gaps else [_has_gaps]
+        elif kind.is_text and yes_no.answers_in(values):
+            traits.append(functools.partial(_is_none_of, values.unique()))
+        return cls(spelling, tuple(one for one in traits if not one(cells, values, spelling).any()))
+
+    def misfits(self, cells: pa.Array, parsed: Parsed) -> Mask:
+        """Tells which cells are misfits."""
+        found = (trait(cells, parsed.values, self.spelling) for trait in self.absent_traits)
+        return np.logical_or.reduce([parsed.faulty, *found])
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """What a job is to check.
+
+    Attributes:
+        known: All the sample's columns, if the job is to look for others too.
+    """
+
+    columns: Mapping[str, Expected]
+    known: frozenset[str] | None
+
+
+def is_filled(cells: pa.Array) -> Mask:
+    """Tells which cells are neither null, nor blank, nor a usual marker, nor an empty list."""
+    if pa.types.is_string(cells.type):
+        cells = strings.present(cells, Column())
+    if arrays.is_list(cells.type):
+        return np.diff(arrays.unlisted(cells)[1]) > 0
+    return arrays.mask(cells.is_valid())
+
+
+def _is_filled(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return is_filled(cells)
+
+
+def _has_gaps(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return arrays.any_item(values, column.column_type.missing)
+
+
+def _is_none_of(known: pa.Array, cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return ~arrays.mask(pc.is_in(values, known))
+
+
+def _has_leading_zero(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return _unusual_and_matching(cells, numbers.LEADING_ZERO)
+
+
+def _has_point(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return _unusual_and_matching(cells, r"\d[.eE]")
+
+
+def _has_time_of_day(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    seconds = values.to_numpy()
+    return (seconds != MISSING_INT) & (seconds % 86_400 != 0)
+
+
+def _is_beyond_epoch(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    """Milliseconds among seconds would parse, as a time thousands of years from now."""
+    if column.format not in times.EPOCH_RANGES:
+        return np.zeros(len(cells), bool)
+    usual = pc.match_substring_regex(
+        strings.present(cells, column), times.EPOCH_RANGES[column.format]
+    )
+    return arrays.mask(pc.invert(usual))
+
+
+def _unusual_and_matching(cells: pa.Array, pattern: str) -> Mask:
+    """A regular expression is slow, so it sees no cell that is plain digits."""
+    if not pa.types.is_string(cells.type):
+        return np.zeros(len(cells), bool)
+    is_plain = arrays.mask(pc.and_not(pc.ascii_is_decimal(cells), pc.starts_with(cells, "0")))
+    found = ~is_plain & (arrays.lengths_of(cells) > 1)
+    if found.any():
+        found[found] = arrays.mask(
+            pc.match_substring_regex(strings.trimmed(cells.filter(found)), pattern)
+        )
+    return found
+
+
+_TRAITS: dict[Parser, tuple[Trait, ...]] = {
+    "int": (_has_leading_zero, _has_point),
+    "bool": (_has_gaps,),
+    "time": (_has_time_of_day, _is_beyond_epoch),
+}

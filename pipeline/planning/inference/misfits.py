@@ -1,0 +1,187 @@
+"""Collects the cells that the sample gave no reason to expect, so that inference can see them.
+
+Of each column it keeps their number, a uniform draw of them, and one of each pattern of characters.
+So one fraction among a million ints is not lost in the draw, and a few words among them weigh as
+little as they do in the input.
+"""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing, row_index
+from pipeline.config.input import MAX_COLUMNS
+from pipeline.errors import DataError
+from pipeline.formats import parsing
+from pipeline.formats.parsing.mixed import combined
+from pipeline.formats.parsing.parsed import Parsed
+from pipeline.formats.readers.base import Cells
+from pipeline.hashing import Hashes
+from pipeline.names import folded
+from pipeline.planning.inference.expectations import Expectations, is_filled
+from pipeline.planning.inference.sample import MAX_ROWS, Sample
+from transforms import arrays
+from transforms.arrays import Mask
+
+_DRAWN_CELLS, _DRAWN_BYTES, _PATTERN_LENGTH = 2000, 2**20, 6
+_NEVER_DRAWN = np.uint64(2**64 - 1)
+_NUMBER = r"^\s*[-+]?[\d.,]*\d[\d.,]*\s*$"
+
+
+@dataclass(frozen=True)
+class ColumnMisfits:
+    """Some of one column's misfits.
+
+    Attributes:
+        count: How many train's files have in all.
+        cells: One of each of its `patterns` first, and then the draw.
+        ranks: A random number for each cell. The lowest are kept.
+    """
+
+    count: int
+    cells: pa.Array
+    ranks: Hashes
+    patterns: int
+
+    @classmethod
+    def of(cls, count: int, cells: pa.Array, ranks: Hashes) -> "ColumnMisfits":
+        """Keeps a bounded number of some cells."""
+        order = np.argsort(ranks, kind="stable")
+        first_of_pattern = np.unique(_patterns(cells)[order], return_index=True)[1]
+        room = min(_DRAWN_CELLS, _DRAWN_BYTES * len(cells) // max(cells.nbytes, 1))
+        drawn = np.setdiff1d(np.flatnonzero(ranks[order[:room]] != _NEVER_DRAWN), first_of_pattern)
+        kept = order[np.concatenate([np.sort(first_of_pattern), drawn])]
+        return cls(count, cells.take(kept), ranks[kept], len(first_of_pattern))
+
+    @classmethod
+    def merge(cls, parts: Sequence["ColumnMisfits"]) -> "ColumnMisfits":
+        """Gives what `of` would for all their cells together."""
+        cells, ranks = combined([one.cells for one in parts]), [one.ranks for one in parts]
+        return cls.of(sum(one.count for one in parts), cells, np.concatenate(ranks))
+
+    def weighted(self, fitting: pa.Array, rows: int) -> pa.Array:
+        """Mixes them with cells that fit, in the proportion that they have among so many rows."""
+        scale = min(1, MAX_ROWS / max(rows, 1))
+        fit_count = max(round((rows - self.count) * scale), len(fitting)) if len(fitting) else 0
+        misfit_count = max(round(self.count * scale), self.patterns)
+        return combined([_repeated(fitting, fit_count), _repeated(self.cells, misfit_count)])
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """The misfits of some rows.
+
+    Attributes:
+        rows: How many of them are in train's files.
+        records: Those that the reader rejected for want of other options.
+        incidental: The columns that no header names.
+    """
+
+    rows: int = 0
+    columns: Mapping[str, ColumnMisfits] = field(default_factory=dict)
+    records: tuple[str, ...] = ()
+    incidental: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.records)
+
+    @classmethod
+    def among(
+        cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, *, is_train: bool
+    ) -> "Misfits":
+        """Checks rows that have been parsed.
+
+        The files of other splits may only show how numbers are spelt. Nothing else of them may
+        decide what the graph is.
+        """
+        ranks = hashing.mix(row_index.origins(cells.source.number, cells.lines))
+        names = [*expected.columns]
+        if is_train and expected.known is not None:
+            names += [name for name in cells.table.column_names if name not in expected.known]
+        columns = {}
+        for name in names:
+            own = arrays.plain(cells.table[name])
+            known = expected.columns.get(name)
+            odd = known.misfits(own, parsed[name]) if known else is_filled(own)
+            if odd.any() and is_train:
+                columns[name] = ColumnMisfits.of(int(odd.sum()), own.filter(odd), ranks[odd])
+            elif odd.any() and known and known.spelling.column_type.is_number:
+                numbers = own.filter(odd & _are_numbers(own))
+                if len(numbers):
+                    columns[name] = ColumnMisfits.of(
+                        0, numbers, np.full(len(numbers), _NEVER_DRAWN)
+                    )
+        rows = len(cells.lines) if is_train else 0
+        return cls(rows, columns, cells.misfit_records, frozenset(cells.incidental))
+
+    @classmethod
+    def merge(cls, parts: Iterable["Misfits"]) -> "Misfits":
+        """Joins the misfits of different rows."""
+        parts = list(parts)
+        by_name: dict[str, list[ColumnMisfits]] = {}
+        for part in parts:
+            for name, column in part.columns.items():
+                by_name.setdefault(name, []).append(column)
+        if len(by_name) > MAX_COLUMNS:
+            raise DataError(f"The input has over {MAX_COLUMNS:,} columns. List `features`.")
+        return cls(
+            sum(part.rows for part in parts),
+            {name: ColumnMisfits.merge(by_name[name]) for name in sorted(by_name)},
+            tuple(sorted({record for part in parts for record in part.records})),
+            frozenset().union(*(part.incidental for part in parts)),
+        )
+
+    def added_to(self, sample: Sample, expected: Expectations) -> Sample:
+        """Returns the sample with these in place of its own misfits."""
+        cells, weighted = dict(sample.cells), sample.weighted_cells
+        spellings = {folded(name): name for name in cells}
+        for name, misfits in self.columns.items():
+            if name in expected.columns:
+                known = expected.columns[name]
+                fitting, weighty = (
+                    one.filter(~known.misfits(one, parsing.parse(one, known.spelling)))
+                    for one in (cells[name], weighted[name])
+                )
+            elif spellings.setdefault(folded(name), name) == name:
+                fitting = weighty = pa.nulls(min(self.rows - misfits.count, MAX_ROWS))
+            else:
+                continue  # It is a new column in another letter case.
+            cells[name] = combined([fitting, misfits.cells])
+            weighted[name] = misfits.weighted(weighty, self.rows)
+        became_text = {
+            name
+            for name, before in sample.cells.items()
+            if arrays.is_numeric(before) and pa.types.is_string(cells[name].type)
+        }
+        return replace(
+            sample,
+            cells=cells,
+            weighted=weighted,
+            untyped=sample.untyped | self.incidental | became_text,
+            incidental=sample.incidental | self.incidental,
+        )
+
+
+def _patterns(cells: pa.Array) -> np.ndarray:
+    """Returns numbers that are equal for `12.5` and `3.75`, but not for `012` or `1,5`."""
+    if arrays.is_list(cells.type):
+        return np.minimum(np.diff(arrays.unlisted(cells)[1]), 2)
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        text = pc.replace_substring_regex(cells.cast(pa.string()).fill_null(""), r"[1-9]\d*", "9")
+        text = pc.replace_substring_regex(text, r"[^\d.,:/ %$\[-]+", "a")
+        return arrays.codes(pc.utf8_slice_codeunits(text, 0, _PATTERN_LENGTH))
+    return np.zeros(len(cells), np.int32)
+
+
+def _are_numbers(cells: pa.Array) -> Mask:
+    if pa.types.is_string(cells.type):
+        return arrays.mask(pc.match_substring_regex(cells, _NUMBER))
+    return np.full(len(cells), arrays.is_numeric(cells))
+
+
+def _repeated(cells: pa.Array, count: int) -> pa.Array:
+    return cells.take(np.resize(np.arange(len(cells)), count))

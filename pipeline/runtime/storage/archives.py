@@ -1,0 +1,88 @@
+"""Zip archives, read as folders: `data.zip/train/a.csv` is a member of `data.zip`."""
+
+import contextlib
+import errno
+import functools
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NoReturn
+
+from pipeline.errors import DataError
+from pipeline.runtime.storage.base import File, Store
+from pipeline.runtime.storage.objects import ObjectStore
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
+"""What reading a member raises if its bytes are wrong."""
+
+
+class Archive(ObjectStore):
+    """The members of one archive, which is itself a file on any other store."""
+
+    def __init__(self, file: File, store: Store) -> None:
+        self._file, self._prefix = file, file.path + "/"
+        with self._as_os_errors():
+            self._zip = zipfile.ZipFile(store.open(file.path))
+        members = [member for member in self._zip.infolist() if not member.is_dir()]
+        self._members = {self._prefix + member.filename: member for member in members}
+        if len(self._members) < len(members):
+            raise DataError(f"{file.path} has two members of one name. Pack it again.")
+        check_size(self._zip, file.path, MAX_UNPACKED_BYTES, "Unpack it, and give the folder.")
+
+    def stat(self, path: str) -> File | None:
+        member = self._members.get(path)
+        if member is None:
+            return None
+        return File(path, member.file_size, self._file.modified, str(member.CRC))
+
+    def with_prefix(self, prefix: str) -> Iterator[File]:
+        return filter(None, (self.stat(path) for path in self._members if path.startswith(prefix)))
+
+    def open(self, path: str) -> Any:
+        if path not in self._members:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        with self._as_os_errors():
+            return self._zip.open(self._members[path].filename)
+
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        with self._as_os_errors():
+            return super().read(path, offset, size)
+
+    def upload(self, path: str) -> BinaryIO:
+        self._refuse_change()
+
+    def move(self, targets: object) -> None:
+        self._refuse_change()
+
+    def delete(self, paths: object) -> None:
+        self._refuse_change()
+
+    def _refuse_change(self) -> NoReturn:
+        raise OSError(errno.EROFS, "An archive can only be read", self._file.path)
+
+    @contextlib.contextmanager
+    def _as_os_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (*DAMAGE, RuntimeError) as error:  # The last is for a password, or a rare codec.
+            raise OSError(errno.EIO, str(error), self._file.path) from error
+
+
+@functools.lru_cache(maxsize=4)
+def archive_at(file: File, store: Store) -> Archive:
+    """Opens an archive once for all its members, since that reads the list of them all."""
+    return Archive(file, store)
+
+
+def check_size(archive: zipfile.ZipFile, path: str, limit: int, advice: str) -> None:
+    """Refuses an archive by the sizes that it states, past which `zipfile` reads nothing."""
+    size = sum(member.file_size for member in archive.infolist())
+    if size > limit:
+        raise DataError(
+            f"{path} unpacks to {size / 2**30:,.1f} GiB. The limit is {limit / 2**30:g} GiB."
+            f" {advice}"
+        )

@@ -1,0 +1,80 @@
+import datetime
+import io
+import re
+import zipfile
+
+import openpyxl
+import pytest
+
+from pipeline.errors import ConfigError, DataError
+from tests.harness import read, stating_size, zipped
+
+ROWS = [
+    ["name", "n", "x", "day", "ok"],
+    ['Ann "A",\nJr', 1, 0.1, datetime.date(2024, 3, 2), True],
+    ["007", 2, 1e-7, datetime.datetime(2024, 5, 31, 12, 30), None],
+]
+CSV = 'name,n,x,day,ok\n"Ann ""A"",\nJr",1,0.1,2024-03-02,true\n007,2,1e-7,2024-05-31 12:30,\n'
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def with_dimension(book, dimension):
+    archive = zipfile.ZipFile(io.BytesIO(book))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    return zipped(
+        {name: re.sub(b"<dimension .*?>", dimension, one) for name, one in members.items()}
+    )
+
+
+@pytest.mark.parametrize(
+    "book",
+    [
+        lambda: workbook(data=ROWS),
+        lambda: workbook(data=[["Members\nof 2024"], [], ROWS[0], ROWS[1], [], ROWS[2]]),
+        lambda: workbook(data=[[None, *row] for row in [[], *ROWS]]),
+        lambda: with_dimension(workbook(data=ROWS), b'<dimension ref="A1"/>'),
+        lambda: with_dimension(workbook(data=ROWS), b""),
+    ],
+    ids=["plain", "title", "margin", "wrong size", "no size"],
+)
+def test_a_sheet_is_read_as_its_csv_is(tmp_path, book):
+    reading, expected = read(tmp_path, {"a.xlsx": book()}, block_bytes=20), read(tmp_path, CSV)
+    assert {name: reading.values[name] for name in expected.values} == expected.values
+    assert (reading.types["day"], reading.rejects) == ("timestamp", [])
+
+
+def test_a_reject_has_its_row_number(tmp_path):
+    book = workbook(data=[*ROWS, ["Bo", "many"]])
+    assert read(tmp_path, {"a.xlsx": book}, columns={"n": "int"}).rejects[0]["line"] == 4
+
+
+def test_other_sheets_are_named_and_can_be_chosen(tmp_path):
+    files = {"a.xlsx": workbook(first=[["a"], [1]], second=[["b"], [2]])}
+    assert "Only the sheet 'first'" in read(tmp_path, files).warnings
+    chosen = read(tmp_path, files, input={"sheet": "second"})
+    assert (chosen.values, chosen.warnings) == ({"b": [2]}, "")
+    with pytest.raises(ConfigError, match="Did you mean 'second'"):
+        read(tmp_path, files, input={"sheet": "secnd"})
+
+
+@pytest.mark.parametrize(
+    ("book", "message"),
+    [
+        (lambda: stating_size(workbook(data=ROWS), 2**30), "The limit is 1 GiB"),
+        (lambda: workbook(data=ROWS)[:-100], "is damaged"),
+        (lambda: zipped({"a.txt": "x"}), "no .xlsx workbook"),
+        (lambda: workbook(), "has no rows"),
+    ],
+)
+def test_an_unusable_workbook_is_named(tmp_path, book, message):
+    with pytest.raises(DataError, match=rf"a\.xlsx .*{message}"):
+        read(tmp_path, {"a.xlsx": book()})

@@ -1,0 +1,75 @@
+"""Archives, partition folders, and files that are no text."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline.errors import DataError
+from tests.harness import read, stating_size, write, zipped
+
+FRAME = pd.DataFrame({"x": [0.5, 1.5]})
+CONTENTS = {
+    "csv": FRAME.to_csv(index=False),
+    "jsonl": FRAME.to_json(orient="records", lines=True),
+    "parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("archived", [False, True])
+@pytest.mark.parametrize("suffix", CONTENTS)
+def test_partition_folders_are_columns(tmp_path, suffix, archived):
+    folders = ["region=far%20north/year=2023", "region=__HIVE_DEFAULT_PARTITION__/year=2024"]
+    files = {f"{folder}/a.{suffix}": CONTENTS[suffix] for folder in folders}
+    reading = read(tmp_path, {"a.zip": zipped(files)} if archived else files)
+    assert reading.values == {
+        "x": [0.5, 1.5] * 2,
+        "region": ["", "", "far north", "far north"],
+        "year": [2024, 2024, 2023, 2023],
+    }
+    assert reading.config.split.key == ("x",)
+
+
+def test_a_folder_above_the_input_is_no_column_and_a_files_own_column_wins(tmp_path):
+    folder = write(tmp_path, {"rate=0.1/x=9/a.csv": CONTENTS["csv"]})
+    assert read(tmp_path, folder / "rate=0.1").values == {"x": [0.5, 1.5]}
+
+
+def test_a_pattern_chooses_members_of_an_archive(tmp_path):
+    folder = write(tmp_path, {"a.zip": zipped({"a.csv": "x\n1\n", "README": "Read me.\nOr not."})})
+    assert read(tmp_path, folder / "a.zip/*.csv").values == {"x": [1]}
+
+
+def damaged(archive):
+    return archive[:40] + bytes([archive[40] ^ 1]) + archive[41:]
+
+
+@pytest.mark.parametrize(
+    ("archive", "error", "message"),
+    [
+        (stating_size(zipped({"a": "", "b": ""}), 2**32 - 2), DataError, "The limit is 4 GiB"),
+        (damaged(zipped({"a.csv": "x\n1\n" * 99})), DataError, r"Cannot read .*a\.zip/a\.csv"),
+        (b"x\n1\n", OSError, r"not a zip file.*a\.zip"),
+    ],
+    ids=["large", "damaged", "none"],
+)
+def test_an_unusable_archive_is_named(tmp_path, archive, error, message):
+    with pytest.raises(error, match=message):
+        read(tmp_path, {"a.zip": archive})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "latin-1"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500),
+        b"SQLite format 3\0" + bytes(500),
+        gzip.compress(np.random.default_rng(0).bytes(3000), mtime=0),
+    ],
+    ids=["xls", "sqlite", "gzip"],
+)
+def test_a_binary_file_is_called_that(tmp_path, content, encoding):
+    with pytest.raises(DataError, match=r"a\.dat is a binary file") as raised:
+        read(tmp_path, {"a.dat": content}, input={"encoding": encoding})
+    assert "encoding" not in str(raised.value).replace(str(tmp_path), "")
