@@ -28,6 +28,7 @@ setup(
             "moto[server]",
             "mypy",
             "playwright",
+            "polars",
             "psutil",
             "pytest>=8.4",
             "pytest-socket",

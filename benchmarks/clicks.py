@@ -8,12 +8,11 @@ from pathlib import Path
 
 import make_clicks
 import numpy as np
-import pandas as pd
 from measuring import HERE, Command, compare, recordmill, shards_of
 
 RECORD_BYTES = 607
 TENFOLD = ["tenfold", "tenfold_one_shard", "tenfold_gzip"]
-VARIANTS = ["tft", "pandas", "floor", "wide", *TENFOLD]
+VARIANTS = ["polars", "tft", "pandas", "floor", *TENFOLD]
 
 
 def commands(rows: int, wanted: list[str], folder: Path) -> dict[str, Command]:
@@ -24,16 +23,13 @@ def commands(rows: int, wanted: list[str], folder: Path) -> dict[str, Command]:
     if "tenfold_gzip" in wanted:
         with open(large, "rb") as plain, gzip.open(f"{large}.gz", "wb", 1) as packed:
             shutil.copyfileobj(plain, packed)
-    if "wide" in wanted:
-        table = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 1000)).round(4))
-        table.add_prefix("x").to_csv(folder / "wide.csv", index=False)
     job = ["--config", HERE / "clicks.yaml", "--input"]
     known = {
         "recordmill": recordmill(*job, source),
+        "polars": [HERE / "peer_polars.py", source],
         "tft": [HERE / "peer_tft.py", source],
         "pandas": [HERE / "peer_pandas.py", source],
         "floor": [HERE / "floor.py", source, RECORD_BYTES],
-        "wide": recordmill("--input", folder / "wide.csv"),
         "tenfold": recordmill(*job, large),
         "tenfold_one_shard": recordmill(*job, large, "--set", "output.num_shards=1"),
         "tenfold_gzip": recordmill(*job, f"{large}.gz"),
@@ -73,12 +69,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--against", nargs="*", choices=VARIANTS, default=VARIANTS[:3])
+    parser.add_argument("--against", nargs="*", choices=VARIANTS, default=VARIANTS[:4])
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         compare(commands(flags.rows, flags.against, folder), folder, flags.repeats)
-        if peers := [one for one in flags.against if one in ("tft", "pandas")]:
+        if peers := [one for one in flags.against if one in ("polars", "tft", "pandas")]:
             check_agreement(folder, peers, flags.rows)
 
 

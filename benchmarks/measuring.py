@@ -21,24 +21,42 @@ Command = Sequence[object]
 class Measure:
     seconds: float
     gigabytes: float
+    scratch_bytes: int
 
 
-def measure(arguments: Command) -> Measure:
+@dataclass(frozen=True)
+class OnOneCore:
+    command: Command
+
+
+def measure(program: Command | OnOneCore, output: Path) -> Measure:
     """Runs Python. The memory is the peak of the resident sets of all its processes together."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, *map(str, arguments)]
+    is_pinned = isinstance(program, OnOneCore)
+    prefix = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))] if is_pinned else []
+    arguments = program.command if is_pinned else program
+    command = [str(one) for one in [*prefix, sys.executable, *arguments, output]]
+    start, memory, scratch = time.perf_counter(), 0, 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError):
             family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(one.memory_info().rss for one in family))
-        time.sleep(0.1)
-    if process.returncode:
+            memory = max(memory, sum(one.memory_info().rss for one in family))
+            scratch = max(scratch, _scratch_bytes(output))
+        with contextlib.suppress(psutil.TimeoutExpired):
+            process.wait(0.1)
+    if process.wait():
         raise SystemExit(f"Failed: {' '.join(command)}")
-    return Measure(time.perf_counter() - start, peak / 1e9)
+    return Measure(time.perf_counter() - start, memory / 1e9, scratch)
 
 
-def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dict[str, Measure]:
+def _scratch_bytes(output: Path) -> int:
+    folders = output.glob(".recordmill/*/scratch")
+    return sum(entry.stat().st_size for folder in folders for entry in os.scandir(folder))
+
+
+def compare(
+    commands: Mapping[str, Command | OnOneCore], outputs: Path, repeats: int
+) -> dict[str, Measure]:
     """Runs the commands in turn, each with a new output folder as its last argument.
 
     Prints the median time, its ratio to the first command's, and the peak memory.
@@ -48,10 +66,12 @@ def compare(commands: Mapping[str, Command], outputs: Path, repeats: int) -> dic
         for name, command in commands.items():
             shutil.rmtree(outputs / name, ignore_errors=True)
             os.sync()  # Or one program pays for writing back the files of the one before it.
-            runs[name].append(measure([*command, outputs / name]))
+            runs[name].append(measure(command, outputs / name))
     results = {
         name: Measure(
-            statistics.median(run.seconds for run in own), max(run.gigabytes for run in own)
+            statistics.median(run.seconds for run in own),
+            max(run.gigabytes for run in own),
+            max(run.scratch_bytes for run in own),
         )
         for name, own in runs.items()
     }

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import make_pairs
-from measuring import HERE, compare, recordmill, shards_of
+from measuring import HERE, Command, compare, recordmill, shards_of
 
 import pipeline
 
@@ -28,6 +28,11 @@ def paste(folder: Path) -> Path:
     return path
 
 
+def job(folder: Path) -> Command:
+    files = f"input.files={{en: {folder}/pairs.en, de: {folder}/pairs.de}}"
+    return recordmill("--config", HERE / "pairs.yaml", "--set", files)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=1_000_000)
@@ -36,8 +41,7 @@ def main() -> None:
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         make_pairs.main(flags.pairs, folder := Path(name))
-        files = f"input.files={{en: {folder}/pairs.en, de: {folder}/pairs.de}}"
-        commands = {"recordmill": recordmill("--config", HERE / "pairs.yaml", "--set", files)}
+        commands = {"recordmill": job(folder)}
         if not flags.alone:
             commands["tft"] = [HERE / "peer_tft_pairs.py", paste(folder)]
         compare(commands, folder, flags.repeats)

@@ -122,7 +122,7 @@ class Launch:
         attempt, outcome = self, self._attempt()
         while isinstance(outcome, Contradiction):
             explain(f"{outcome.explanation} Starting again.")
-            attempt = attempt._widened(outcome)
+            attempt = attempt.widened(outcome)
             self.runs.extend(attempt.runs)
             outcome = attempt._attempt()
         return outcome
@@ -175,7 +175,8 @@ class Launch:
             raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
 
-    def _widened(self, contradiction: Contradiction) -> "Launch":
+    def widened(self, contradiction: Contradiction) -> "Launch":
+        """Returns the same job, inferred again with what contradicted this one."""
         staging, recheck = self.context.staging, self.recheck
         assert recheck
         return Launch.of(

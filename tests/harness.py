@@ -128,7 +128,7 @@ class Reading:
 
 
 def read(folder, files, *, block_bytes=2**20, **config):
-    """Infers, reads and parses as the job does, without Beam. A missing number is None."""
+    """Infers from the sample alone, and reads and parses without Beam. A missing number is None."""
     settings = configured(folder, files, config)
     resolved = inference.resolve(settings, sources.find(settings.input))
     plan = Plan.of(resolved.config)

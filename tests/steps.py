@@ -67,7 +67,7 @@ class Steps:
                     raise
             self.explanations.append(found.explanation)
             assert len(self.explanations) < 4
-            self.launch = self.launch._widened(found)
+            self.launch = self.launch.widened(found)
 
     @property
     def counts(self):

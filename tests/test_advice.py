@@ -1,5 +1,6 @@
 """Each message that quotes a setting is followed, and the setting does what it says."""
 
+import datetime
 import re
 
 import numpy as np
@@ -56,6 +57,13 @@ def test_either_way_out_of_an_ambiguity(tmp_path, cells, firsts):
         read(tmp_path, text)
     choices = settings_in(str(raised.value))
     assert [read(tmp_path, text, **one).values["v"][0] for one in choices] == firsts
+
+
+def test_a_spreadsheets_serial_dates(tmp_path):
+    text = "start_date\n45353\n45353.5\n"
+    followed = read(tmp_path, text, **settings_in(read(tmp_path, text).warnings)[0])
+    noon = datetime.datetime(2024, 3, 2, 12, tzinfo=datetime.UTC).timestamp()
+    assert (followed.values["start_date"], followed.warnings) == ([noon - 43_200, noon], "")
 
 
 def test_answers_that_are_to_stay_apart(tmp_path):

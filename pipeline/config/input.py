@@ -13,6 +13,7 @@ from transforms.options import Names, Options, as_list, one_of
 
 MAX_COLUMNS = 20_000
 MAX_CELL_ITEMS = 2**23
+COUNTED_TIMES = ("epoch", "epoch_ms", "excel")
 MISSING_MARKERS = ("", "NA", "N/A", "#N/A", "NaN", "null", "None", "?")
 
 
@@ -137,8 +138,8 @@ class Column(Conventions):
             raise ValueError("`format` needs `type: timestamp`")
         if self.unit and self.type and not self.column_type.is_number:
             raise ValueError("`unit` is for numbers")
-        if self.format and "%" not in self.format and self.format not in ("epoch", "epoch_ms"):
-            raise ValueError("`format` is epoch, epoch_ms, or a pattern such as %d/%m/%Y")
+        if self.format and "%" not in self.format and self.format not in COUNTED_TIMES:
+            raise ValueError("`format` is epoch, epoch_ms, excel, or a pattern such as %d/%m/%Y")
         return self
 
     @pydantic.model_validator(mode="after")

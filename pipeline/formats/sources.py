@@ -33,7 +33,7 @@ class Source:
         column: The column that it holds, if each has a file of its own.
         members: All its files, if a reader has made one source of several.
         version, content_encoding: As the listing gave them.
-        root: The folder of its split's patterns, below which folders may be partitions.
+        partition_keys: The names before the `=` of those folders that are partitions.
     """
 
     path: str
@@ -45,7 +45,7 @@ class Source:
     members: tuple["Source", ...] = ()
     version: str = dataclasses.field(default="", repr=False)
     content_encoding: str | None = dataclasses.field(default=None, repr=False)
-    root: str = dataclasses.field(default="", repr=False)
+    partition_keys: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
 
     @property
     def files(self) -> tuple["Source", ...]:
@@ -60,13 +60,8 @@ class Source:
     @property
     def partitions(self) -> dict[str, str]:
         """The columns that its folders name, as `sales/region=north/a.csv` does."""
-        folders = self.path.removeprefix(self.root).split("/")[:-1] if self.root else []
-        pairs = (folder.split("=") for folder in folders if re.fullmatch("[^=]+=[^=]*", folder))
-        unquote = urllib.parse.unquote
-        return {
-            tidy(unquote(name)): "" if value == _NO_PARTITION_VALUE else unquote(value)
-            for name, value in pairs
-        }
+        pairs = _pairs_in(self.path) if self.partition_keys else {}
+        return {name: value for name, value in pairs.items() if name in self.partition_keys}
 
     @property
     def is_packed(self) -> bool:
@@ -132,7 +127,6 @@ def find(options: Input, output: str | None = None) -> list[Source]:
                 (),
                 file.version,
                 file.content_encoding,
-                roots[split, column],
             )
             first = sources.setdefault(file.path, source)
             if (first.split, first.column) != (split, column):
@@ -140,7 +134,11 @@ def find(options: Input, output: str | None = None) -> list[Source]:
                 raise ConfigError(f"{file.path} is in both {' and '.join(places)}.")
     if not sources:
         raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
-    return list(sources.values())
+    below_roots = (path.removeprefix(roots[one.split, one.column]) for path, one in sources.items())
+    keys = frozenset(name for path in below_roots if "=" in path for name in _pairs_in(path))
+    return [
+        dataclasses.replace(one, partition_keys=keys) if keys else one for one in sources.values()
+    ]
 
 
 def aligned(files: Sequence[Source]) -> list[Source]:
@@ -166,6 +164,16 @@ def _matching(pattern: str, output: str | None) -> list[File]:
 
     files = wanted(storage.match(pattern))
     return wanted([member for file in files for member in storage.members(file)])
+
+
+def _pairs_in(path: str) -> dict[str, str]:
+    """Returns what the folders of a path say that are named as Hive names partitions."""
+    pairs = (one.split("=") for one in path.split("/")[:-1] if re.fullmatch("[^=]+=[^=]*", one))
+    unquote = urllib.parse.unquote
+    return {
+        tidy(unquote(name)): "" if value == _NO_PARTITION_VALUE else unquote(value)
+        for name, value in pairs
+    }
 
 
 def _roots(options: Input) -> dict[tuple[str, str], str]:

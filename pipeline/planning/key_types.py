@@ -22,7 +22,6 @@ from pipeline.splits.base import AS_SPELT
 from transforms import arrays
 
 _MOSTLY = 0.9
-_FIRST_13_DIGIT_SECOND = 10**9
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,14 @@ class KeySample:
     spelling: Column
     as_text: bool
 
-    def hash_type(self, column: Column) -> str | None:
+    def hash_type(self, column: Column, *, is_key: bool) -> str | None:
         """Returns how to hash it, given how all rows have turned out to be spelt."""
         kind = self.spelling.type
         if self.as_text or kind == "string":
             return "string" if column.type == "string" and not self.as_text else AS_SPELT
-        return "int" if self.has_whole_floats or self._has_early_milliseconds else kind
+        if self.has_whole_floats:
+            return "int" if is_key else "float"
+        return "int" if self._has_odd_milliseconds else kind
 
     @property
     def has_whole_floats(self) -> bool:
@@ -59,20 +60,29 @@ class KeySample:
         return bool(are_whole) or strings.share(text, r"^[-+]?\d+$") >= _MOSTLY
 
     @property
-    def _has_early_milliseconds(self) -> bool:
-        """Format version 1 took counts of twelve digits for plain ints."""
+    def _has_odd_milliseconds(self) -> bool:
+        """Format version 1 took these for plain ints unless every count had thirteen digits."""
         if self.spelling.format != "epoch_ms":
             return False
-        seconds = parsing.parse(self.cells, self.spelling).values.to_numpy()
-        return bool(((seconds > 0) & (seconds < _FIRST_13_DIGIT_SECOND)).any())
+        return strings.share(strings.present(self.cells, self.spelling), r"^[12]\d{12}$") < 1
 
 
 def settle(
     config: Config, samples: Mapping[str, KeySample], output: str | None
 ) -> tuple[Config, list[str]]:
     """Returns the config with its `hash_as`, and warnings where that moves rows."""
-    by_sample = {name: one.hash_type(config.columns[name]) for name, one in samples.items()}
-    replaced = _config_of(output) if output and config.split.key else None
+    split = config.split
+    by_sample = {
+        name: one.hash_type(config.columns[name], is_key=bool(split.key))
+        for name, one in samples.items()
+    }
+    if not split.key:  # All its rows are drawn again if one changes, so no output is heeded.
+        retyped = {
+            name: kind for name, kind in by_sample.items() if kind != config.columns[name].type
+        }
+        hash_as = retyped | (split.hash_as or {})
+        return config.changed(split=split.changed(hash_as=hash_as or None)), []
+    replaced = _config_of(output) if output else None
     earlier = (_settled(replaced).split.hash_as or {}) if replaced else {}
     earlier = {
         name: _same_hash(kind, by_sample.get(name), config.columns.get(name))

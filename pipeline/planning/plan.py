@@ -2,8 +2,9 @@
 
 import functools
 import pickle
+import re
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 
 import pyarrow as pa
@@ -128,10 +129,15 @@ class Plan:
         return own or list(self.columns)
 
     @property
+    def hashed_columns(self) -> Sequence[str]:
+        """The columns whose hash ranks a row, unless the split's method has a rank of its own."""
+        return self.config.split.key or self.identity_columns
+
+    @property
     def key_types(self) -> dict[str, str]:
-        """The type as which each column of the split's key is hashed."""
+        """The type as which each of those is hashed."""
         split = self.config.split
-        types = {name: self.columns[name].type.name for name in split.key or ()}
+        types = {name: self.columns[name].type.name for name in self.hashed_columns}
         for name, kind in (split.hash_as or {}).items():
             is_file = kind in TYPES and TYPES[kind].is_file
             if name in types and not (self.columns[name].type.is_file or is_file):
@@ -167,9 +173,10 @@ class Plan:
         """Returns values that the config gives for a column, as that column holds them."""
         kind, texts = self.columns[column].type, [str(one) for one in spellings]
         if kind.is_time:
+            seconds = [re.sub(r"^(\d+)\.0$", r"\1", one) for one in texts]
             try:
                 return pa.array(
-                    [int(one) if one.isdigit() else kind.constant(one) for one in texts]
+                    [int(one) if one.isdigit() else kind.constant(one) for one in seconds]
                 )
             except ValueError as error:
                 hint = f"Dates of {column!r} are like 2024-01-31 here."

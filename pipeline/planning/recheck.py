@@ -12,6 +12,7 @@ from pipeline.formats.sources import Source
 from pipeline.planning import inference
 from pipeline.planning.inference import Lesson
 from pipeline.planning.inference.expectations import Expectations
+from pipeline.planning.inference.guess import quoted
 from pipeline.planning.inference.misfits import Misfits
 
 _NAMED = 3
@@ -79,9 +80,9 @@ def _reason(name: str, running: Config, wider: Config, misfits: Misfits) -> str:
     column, before = wider.columns[name], running.columns.get(name)
     if before is None:
         return f"they have the column {name!r} too"
-    outcome = (
-        f"is {column.type} and not {before.type}" if column.type != before.type else "is read anew"
-    )
+    outcome = f"is {column.type} and not {before.type}"
+    if column.type == before.type:
+        outcome = "gets another op" if column == before else f"is read as {quoted(name, column)}"
     if name not in misfits.columns:
         return f"{name!r} {outcome}"
     cells = misfits.columns[name].cells

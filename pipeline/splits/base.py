@@ -66,7 +66,7 @@ class Split(Options):
             first looked for.
     """
 
-    takes: ClassVar[tuple[str, ...]] = ("ratios",)
+    takes: ClassVar[tuple[str, ...]] = ("ratios", "hash_as")
     needs_column: ClassVar[bool] = False
     by_value: ClassVar[bool] = False
     is_stable: ClassVar[bool] = False

@@ -11,7 +11,7 @@ from transforms.column_types.raw_column import RawColumn
 class StratifiedSplit(Split):
     """Deals rows out at random, in exact counts for each class of the `column` or the label."""
 
-    takes = ("ratios", "column")
+    takes = ("ratios", "column", "hash_as")
 
     def deciding_column(self, label: str | None) -> str | None:
         return self.column or label

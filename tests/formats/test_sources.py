@@ -37,8 +37,18 @@ def test_a_folder_above_the_input_is_no_column_and_a_files_own_column_wins(tmp_p
 
 
 def test_a_pattern_chooses_members_of_an_archive(tmp_path):
-    folder = write(tmp_path, {"a.zip": zipped({"a.csv": "x\n1\n", "README": "Read me.\nOr not."})})
+    folder = write(
+        tmp_path, {"a.zip": zipped({"./a.csv": "x\n1\n", "README": "Read me.\nOr not."})}
+    )
     assert read(tmp_path, folder / "a.zip/*.csv").values == {"x": [1]}
+    with pytest.raises(DataError, match="narrow the pattern"):
+        read(tmp_path, folder)
+
+
+def test_a_partition_of_train_is_one_of_every_split(tmp_path):
+    folder = write(tmp_path, {f"r={name}/a.csv": "x\n1\n" for name in ("a1", "a2", "b")})
+    files = {"train": f"{folder}/r=a*/*.csv", "test": f"{folder}/r=b/*.csv"}
+    assert read(tmp_path, None, input={"files": files}).values["r"] == ["a1", "a2", "b"]
 
 
 def damaged(archive):

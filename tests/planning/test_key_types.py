@@ -93,11 +93,12 @@ def test_equal_ints_that_are_hashed_as_text_share_the_split_of_their_plain_spell
     ],
     ids=["currency", "utc", "answers"],
 )
-def test_text_that_inference_makes_more_of_is_hashed_as_that_text(tmp_path, cells):
+@pytest.mark.parametrize("split", [{}, {"method": "random"}])
+def test_text_that_inference_makes_more_of_is_hashed_as_that_text(tmp_path, cells, split):
     cells = [f'"{cell}"' for cell in cells]
-    steps, inferred = splits_with(tmp_path, cells)
+    steps, inferred = splits_with(tmp_path, cells, split=split)
     assert steps.plan.key_types["spare"] == "text"
-    assert inferred == splits_with(tmp_path, cells, columns={"spare": "string"})[1]
+    assert inferred == splits_with(tmp_path, cells, columns={"spare": "string"}, split=split)[1]
 
 
 def test_a_rebuild_with_a_longer_key_says_that_rows_move(tmp_path):

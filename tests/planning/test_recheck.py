@@ -42,6 +42,7 @@ ODD = {
     "fraction": ("{}", ["1.5"], "float"),
     "leading zero": ("{}", ["007"], "string"),
     "beyond int64": ("{}", ["9" * 20], "string"),
+    "one point": ("{}", ["1.0"], "int"),
     "thousands": ("{}.5", ["1,234.5"], "float"),
     "symbol": ("{}", ["$3"], "int"),
     "one word": ("{}", ["lost"], "int"),
@@ -86,6 +87,46 @@ def test_a_few_bad_cells_are_rejects_and_no_reason_to_start_again(tmp_path):
     assert (steps.explanations, steps.prepared.row_counts.rejected) == ([], 3)
 
 
+def test_a_leading_zero_leaves_numbers_that_are_compared_numbers(tmp_path):
+    steps = Steps(
+        tmp_path, table(with_odd(usual("{}"), ["07"])), filters=[{"column": "v", "min": 3}]
+    )
+    assert sum(steps.counts.values()) == ROWS * 10 // 12 + 1
+
+
+@pytest.mark.parametrize("place", [0, UNSAMPLED])
+def test_one_cell_does_not_make_thousands_of_all_decimal_points(tmp_path, place):
+    cells = usual("{}.1{}")
+    cells.insert(place, "1,5")
+    steps = Steps(tmp_path, table(cells))
+    assert max(steps.raw()["v"].to_pylist()) < 13 and steps.prepared.row_counts.rejected == 1
+
+
+@pytest.mark.parametrize(("odd", "rejected"), [("0", 0), ("1700000000000", 1), ("x", 1)])
+def test_one_odd_count_leaves_seconds_since_1970_a_time(tmp_path, odd, rejected):
+    steps = Steps(tmp_path, table(with_odd(usual("170000{:02}{}"), [odd])).replace("v", "time", 1))
+    assert steps.plan.config.columns["time"].format == "epoch"
+    assert (steps.explanations, steps.prepared.row_counts.rejected) == ([], rejected)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "odd", "kind"),
+    [("{}", "1.5", "float"), ("{:02}/01/2024", "25/01/2024", "timestamp")],
+)
+def test_what_the_first_rows_show_needs_no_second_attempt(tmp_path, pattern, odd, kind):
+    cells = usual(pattern)
+    cells.insert(250, odd)
+    steps = Steps(tmp_path, table(cells))
+    assert (steps.plan.config.columns["v"].type, steps.explanations) == (kind, [])
+
+
+def test_an_object_where_the_sample_has_null_gives_only_its_fields(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_BYTES", 2**12)
+    rows = with_odd([{"x": 0.5, "u": None}] * ROWS, [{"x": 1.5, "u": {"a": 1}}, {}])
+    steps = Steps(tmp_path, {"a.jsonl": "\n".join(map(json.dumps, rows))})
+    assert list(steps.plan.config.features) == ["x", "u.a"]
+
+
 def test_a_declared_type_is_never_changed(tmp_path):
     steps = Steps(tmp_path, table(with_odd(usual("{}"), ["1.5"])), columns={"v": "int"})
     assert (steps.plan.config.columns["v"].type, steps.prepared.row_counts.rejected) == ("int", 1)
@@ -122,6 +163,9 @@ def test_a_column_of_one_later_file_is_missing_in_the_others(tmp_path, others):
     steps = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN)
     assert steps.raw()["z"].to_pylist().count(7) == 1 and len(steps.raw()) == others + 1
     assert "'z' is not in the first file" in steps.context.warnings[0]
+    optional = {"z": {"optional": True}}
+    followed = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN, columns=optional)
+    assert followed.plan.config.split == steps.plan.config.split and not followed.context.warnings
 
 
 def test_other_splits_can_widen_a_number_and_nothing_else(tmp_path):

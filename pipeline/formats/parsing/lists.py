@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.input import Column
+from pipeline.formats import sql
 from pipeline.formats.parsing import strings
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
@@ -101,13 +102,11 @@ def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
 
 def _bracketed(text: pa.StringArray) -> pa.Array:
     """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
-    import duckdb
-
     query = """SELECT CASE
         WHEN cell IS NULL THEN NULL
         WHEN NOT starts_with(cell, '[') THEN [cell]
         WHEN json_valid(cell) THEN from_json(cell, '["VARCHAR"]')
         ELSE TRY_CAST(cell AS VARCHAR[]) END FROM cells"""
-    with duckdb.connect(config={"threads": 1}) as database:
+    with sql.connection() as database:
         database.register("cells", pa.table({"cell": text}))
         return arrays.flat(database.sql(query).to_arrow_table()[0])

@@ -31,14 +31,14 @@ def floats(cells: pa.Array, column: Column) -> Parsed:
         values = wide.astype(np.float32) + np.float32(0)  # The sum makes -0.0 into 0.0.
     too_large = np.isinf(values) & np.isfinite(wide)
     values[np.isnan(values) | too_large] = np.nan
-    faults = {_NOT_A_NUMBER: unreadable, "is beyond float32's range": too_large}
+    faults = {_no_number(column): unreadable, "is beyond float32's range": too_large}
     return Parsed(pa.array(values), faults, _rounding_warnings(wide, values))
 
 
 def wide_floats(cells: pa.Array, column: Column) -> Parsed:
     """Parses float64."""
     wide, unreadable = _as_float64(*units.bare(cells, column))
-    return Parsed(pa.array(wide), {_NOT_A_NUMBER: unreadable})
+    return Parsed(pa.array(wide), {_no_number(column): unreadable})
 
 
 def unrounded(cells: pa.Array, column: Column) -> pa.Array:
@@ -76,6 +76,12 @@ def bools(cells: pa.Array, column: Column) -> Parsed:
     values = np.where(true | false, true, MISSING_INT)
     neither = arrays.mask(text.is_valid()) & ~true & ~false
     return Parsed(pa.array(values), {"is neither true nor false": neither})
+
+
+def _no_number(column: Column) -> str:
+    if column.unit == "%":
+        return "is not a number with a percent sign, which the column's `unit` calls for"
+    return _NOT_A_NUMBER
 
 
 def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:

@@ -16,6 +16,8 @@ from transforms import arrays
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
 
+_SERIAL_OF_1970, _SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
+_SECOND_OF_YEAR_10000 = 253_402_300_800
 UTC_SUFFIX = r" (UTC|GMT)$"
 
 
@@ -50,12 +52,27 @@ def _ticks(cells: pa.Array, column: Column) -> _Ticks:
         cells = cells.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(cells.type):
         return _Ticks(cells.cast(pa.int64()).fill_null(MISSING_INT).to_numpy(), cells.type.unit)
+    if column.format == "excel":
+        return _from_serial_days(cells, column)
     if column.format in ("epoch", "epoch_ms") or (arrays.is_numeric(cells) and not column.format):
         counted = numbers.ints(cells, column)
         unit = "ms" if column.format == "epoch_ms" else "s"
         fault = f"is not a whole number of {unit} since 1970. See the column's `format`"
-        return _Ticks(counted.values.to_numpy(), unit, {fault: counted.faulty})
+        counts = counted.values.to_numpy()
+        is_too_late = counts // PER_SECOND[unit] >= _SECOND_OF_YEAR_10000
+        return _Ticks(counts, unit, {fault: counted.faulty | is_too_late})
     return _from_text(present(cells, column), column.format)
+
+
+def _from_serial_days(cells: pa.Array, column: Column) -> _Ticks:
+    """Reads days since 30 December 1899. Their fractions are good to about a millisecond."""
+    parsed = numbers.wide_floats(cells, column)
+    days = parsed.values.to_numpy()
+    is_date = (days >= 0) & (days < _SERIAL_OF_YEAR_10000)
+    counts = np.round((np.where(is_date, days, 0) - _SERIAL_OF_1970) * 86_400_000).astype(np.int64)
+    faulty = parsed.faulty | ~(is_date | np.isnan(days))
+    fault = "is not a spreadsheet's count of days. See the column's `format`"
+    return _Ticks(np.where(is_date, counts, MISSING_INT), "ms", {fault: faulty})
 
 
 def _from_text(text: pa.StringArray, pattern: str | None) -> _Ticks:

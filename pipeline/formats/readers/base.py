@@ -104,6 +104,7 @@ class Reader:
         is_exact: Whether float64 stays float64, unless an op is to compute with it.
         is_compressed: Whether its files are much smaller than the rows in them.
         wraps_scalars: Whether it stores a single value as a list of one.
+        writes_numbers: Whether it spells some numbers itself, whatever marks the text cells have.
         sample_reach: How many bytes the sample may go through, of a file that cannot seek.
         columns: The columns to read. While they are being inferred it is None, and all are read.
         optional: Those of the `columns` that a file may lack.
@@ -119,6 +120,7 @@ class Reader:
     is_exact: ClassVar[bool] = False
     is_compressed: ClassVar[bool] = False
     wraps_scalars: ClassVar[bool] = False
+    writes_numbers: ClassVar[bool] = False
     sample_reach: ClassVar[int] = 32 * 2**20
 
     options: Input
@@ -228,9 +230,11 @@ class Reader:
             if name in exact or folded(name) in loose:
                 positions[name] = exact.get(name, loose[folded(name)])
             elif not (self.sparse or name in self.optional or folded(name) in in_folders):
+                remedy = f"If some files lack it, set {advice.for_column(name, optional=True)}."
+                if loose.keys().isdisjoint(map(folded, set(self.columns) - self.optional)):
+                    remedy = "If some files are not data, narrow the pattern, as in data.zip/*.csv."
                 raise DataError(
-                    f"{source.path} has no column {name!r}. {suggest(name, found)} If some files"
-                    f" lack it, set {advice.for_column(name, optional=True)}."
+                    f"{source.path} has no column {name!r}. {suggest(name, found)} {remedy}"
                 )
         taken = set(positions.values())
         others = {name: position for name, position in exact.items() if position not in taken}

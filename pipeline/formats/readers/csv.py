@@ -75,7 +75,8 @@ class Csv(LineReader):
         """Finds a file's delimiter."""
         by_line = replace(self, options=self.options.changed(quote=None))
         lines = by_line._head(source, _SNIFFED_LINES)[0]
-        return delimiters.delimiter_of("".join(lines).encode(), self.options.quote)
+        width = len(self.options.names) if self.options.names else None
+        return delimiters.delimiter_of("".join(lines).encode(), self.options.quote, width)
 
     def least_cells(self, named: int) -> int:
         """Returns how many cells a record must have, given how many columns have names."""

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DataError
+from pipeline.formats import sql
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Cells, rejects_of
 from pipeline.formats.readers.lines import LineReader
 from pipeline.formats.scanning import json_array
@@ -24,7 +24,7 @@ from transforms import arrays
 from transforms.arrays import Ints, Mask
 
 MAX_DEPTH = 64
-_ARRAY_START, _PIECE_BYTES = re.compile(rb'\s*\[\s*[\[\]{"\d]'), 2**16
+_ARRAY_START, _PIECE_BYTES = re.compile(rb"\s*\[\s*([\[\]{]|null\s*,)"), 2**16
 
 Path = tuple[str, ...]
 
@@ -69,7 +69,7 @@ class JsonLines(LineReader):
         wanted &= lines > self.options.skip_rows
         records, lines = records.filter(wanted), lines[wanted]
         _check_depth(block.source, records, lines)
-        with duckdb.connect(config={"threads": 1}) as database:
+        with sql.connection() as database:
             valid = _are_objects(database, records)
             rejects = rejects_of(lines[~valid], "is not a JSON object", records.filter(~valid))
             records, lines = records.filter(valid), lines[valid]
@@ -79,22 +79,21 @@ class JsonLines(LineReader):
                     " one array of objects."
                 )
             table = _extract(database, records, self._paths(block.source, database, records))
-        yield Cells(block.source, table, lines, records, rejects)
+        yield Cells(block.source, _without_objects(table), lines, records, rejects)
 
     def _is_array(self, source: Source) -> bool:
-        if source.suffix in (".jsonl", ".ndjson") or self.options.skip_rows:
-            return False
-        return bool(_ARRAY_START.match(next(super().decoded(source, itertools.repeat(4096)))))
+        head = next(super().decoded(source, itertools.repeat(4096)))
+        return not self.options.skip_rows and bool(_ARRAY_START.match(head))
 
     def _paths(
-        self, source: Source, database: duckdb.DuckDBPyConnection, records: pa.StringArray
+        self, source: Source, database: Any, records: pa.StringArray
     ) -> dict[str, list[Path]]:
         """Returns the paths of each column. No record need have any, and they may differ."""
         shapes = _select(database, "json_structure(record)", records).unique()
         found = dict.fromkeys(
             path for shape in shapes for path in _leaves(json.loads(shape.as_py()))
         )
-        names = {path: tidy(".".join(path)) for path in found}
+        names = {path: tidy(".".join(path)) for path in found if path}
         parents = {path[:depth] for path in found for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
         columns = self.columns or tuple(self.match(source, distinct))
@@ -112,15 +111,17 @@ class JsonLines(LineReader):
         return {name: choices for name, choices in paths.items() if choices}
 
 
-def _select(database: duckdb.DuckDBPyConnection, what: str, records: pa.Array, *values: Any) -> Any:
+def _select(database: Any, what: str, records: pa.Array, *values: Any) -> Any:
     database.register("records", pa.table({"record": records}))
     return arrays.flat(
         database.sql(f"SELECT {what} FROM records", params=values).to_arrow_table()[0]
     )
 
 
-def _are_objects(database: duckdb.DuckDBPyConnection, records: pa.StringArray) -> Mask:
-    return arrays.mask(_select(database, r"json_valid(record) AND record ~ '(?s)\s*\{.*'", records))
+def _are_objects(database: Any, records: pa.StringArray) -> Mask:
+    return arrays.mask(
+        _select(database, r"json_valid(record) AND regexp_matches(record, '^\s*\{')", records)
+    )
 
 
 def _leaves(shape: Any, path: Path = ()) -> Iterator[Path]:
@@ -131,9 +132,7 @@ def _leaves(shape: Any, path: Path = ()) -> Iterator[Path]:
         yield from _leaves(inner, (*path, key))
 
 
-def _extract(
-    database: duckdb.DuckDBPyConnection, records: pa.StringArray, paths: dict[str, list[Path]]
-) -> pa.Table:
+def _extract(database: Any, records: pa.StringArray, paths: dict[str, list[Path]]) -> pa.Table:
     distinct = list(dict.fromkeys(path for choices in paths.values() for path in choices))
     pointers = [
         "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
@@ -146,6 +145,15 @@ def _extract(
     return pa.table(
         {name: pc.coalesce(*map(found.get, choices)) for name, choices in paths.items()}
     )
+
+
+def _without_objects(table: pa.Table) -> pa.Table:
+    """A column such as `user`, which was null so far, leaves its objects to `user.age`."""
+    names = table.column_names
+    for name in {name.rpartition(".")[0] for name in names}.intersection(names):
+        is_object = arrays.mask(pc.starts_with(table[name], "{"))
+        table = table.set_column(names.index(name), name, arrays.nullified(table[name], is_object))
+    return table
 
 
 def _check_depth(source: Source, records: pa.StringArray, lines: Ints) -> None:

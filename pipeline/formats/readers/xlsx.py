@@ -7,7 +7,7 @@ import io
 import itertools
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import advice
+from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats.readers.base import SAMPLE_BYTES, Block, Cells
 from pipeline.formats.readers.csv import Csv, Header
@@ -37,7 +38,7 @@ class Workbook(Csv):
     """One sheet of each file. A formula gives the value that was saved with it."""
 
     suffixes = (".xlsx", ".xlsm")
-    is_compressed = True
+    is_compressed = writes_numbers = True
     sample_reach = SAMPLE_BYTES
 
     @property
@@ -46,6 +47,14 @@ class Workbook(Csv):
 
     def seekable(self, source: Source) -> bool:
         return False
+
+    def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        if self.options.decimal == "," or self.options.thousands == ".":
+            raise ConfigError(
+                "input: a workbook's numbers have no marks. Give `decimal` and `thousands` only to"
+                " those `columns` that hold numbers as text."
+            )
+        return super().sniff(source, named)
 
     def delimiter(self, source: Source) -> None:
         return None
@@ -86,7 +95,7 @@ class Workbook(Csv):
     def _sheet(self, source: Source, book: Any) -> Any:
         sheets, wanted = {sheet.title: sheet for sheet in book.worksheets}, self.options.sheet
         if wanted is None:
-            return next(_filled_sheets(book), book.worksheets[0])
+            return [*_filled_sheets(book), *book.worksheets][0]
         if wanted not in sheets:
             raise ConfigError(
                 f"input.sheet: {source.path} has no sheet {wanted!r}. {suggest(wanted, sheets)}"
@@ -111,20 +120,26 @@ def _opened(source: Source) -> Iterator[Any]:
             ) from None
 
 
-def _filled_sheets(book: Any) -> Iterator[Any]:
-    for sheet in book.worksheets:
-        unbounded = copy.copy(sheet)
-        unbounded.reset_dimensions()
-        cells = itertools.chain.from_iterable(unbounded.iter_rows(values_only=True))
-        if sheet.sheet_state == "visible" and any(cell is not None for cell in cells):
-            yield sheet
+def _filled_sheets(book: Any) -> list[Any]:
+    """Returns the visible sheets that have cells. One with only a few notes comes last."""
+    visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+    widths = {sheet: _first_widths(sheet) for sheet in visible}
+    filled = [sheet for sheet in widths if widths[sheet]]
+    return sorted(filled, key=lambda sheet: sum(width > 1 for width in widths[sheet]) < 2)
+
+
+def _first_widths(sheet: Any) -> list[int]:
+    """Counts the cells of the first rows that have any."""
+    counts = (sum(cell is not None for cell in row) for row in _rows(sheet))
+    return list(itertools.islice(filter(None, counts), _ROWS_AT_ONCE))
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
     """Some programs state too small a size for a sheet, so that only says how far to pad."""
     width = min(sheet.max_column or 0, _MAX_PADDED_WIDTH)
-    sheet.reset_dimensions()
-    for row in sheet.iter_rows(values_only=True):
+    unbounded = copy.copy(sheet)
+    unbounded.reset_dimensions()
+    for row in unbounded.iter_rows(values_only=True):
         yield [*row, *[None] * (width - len(row))]
 
 

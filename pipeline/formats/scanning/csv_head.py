@@ -3,15 +3,14 @@
 import collections
 import contextlib
 import csv
-import functools
 import re
 import tempfile
 from collections.abc import Sequence
 
-import duckdb
 import numpy as np
 
 from pipeline.config.input import MISSING_MARKERS
+from pipeline.formats import sql
 from pipeline.formats.scanning.delimited import Grid
 from pipeline.formats.scanning.syntax import Stretch
 from pipeline.names import folded
@@ -22,17 +21,13 @@ _VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECA
 _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
 
-@functools.cache
-def _database() -> duckdb.DuckDBPyConnection:
-    """Opening one takes twenty times as long as sniffing a file's head."""
-    return duckdb.connect(config={"threads": 1})
-
-
 def _sniffs_header(rows: Sequence[Row]) -> bool:
     """Returns DuckDB's guess."""
+    import duckdb
+
     with (
         tempfile.NamedTemporaryFile("w", encoding="utf-8") as file,
-        _database().cursor() as database,
+        sql.connection() as database,
     ):
         csv.writer(file, lineterminator="\n").writerows(rows)
         file.flush()

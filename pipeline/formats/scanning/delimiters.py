@@ -6,27 +6,32 @@ delimiter, since only a quote at the start of a cell can hold a line break.
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.formats.scanning import delimited
 from pipeline.formats.scanning.syntax import Stretch
 from transforms import arrays
 
-_CANDIDATES = ("\t", "::", ";", "||", "|", ",")
-"""Of equally good ones the first wins. The later are likelier to occur inside cells."""
+_CANDIDATES = ("\t", ",", "|", ";", "::")
+"""Of equally good ones the first wins."""
 _RECORDS = 200
 
 
-def delimiter_of(lines: bytes, quote: str | None) -> str:
-    """Takes the first lines of a file, which may end inside a cell. The default is a comma."""
+def delimiter_of(lines: bytes, quote: str | None, width: int | None) -> str:
+    """Takes the first lines of a file, which may end inside a cell. The default is a comma.
+
+    Args:
+        width: How many columns the config names, if it does.
+    """
     present = [one for one in _CANDIDATES if one.encode() in lines]
-    scores = {one: _score(lines, one, quote) for one in present}
+    scores = {one: _score(lines, one, quote, width) for one in present}
     if not any(scores.values()):  # A quote that is never closed may hide the delimiters.
-        scores = {one: _score(lines, one, None) for one in present}
+        scores = {one: _score(lines, one, None, width) for one in present}
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
-def _score(lines: bytes, delimiter: str, quote: str | None) -> tuple[float, float] | tuple[()]:
-    """Returns the shares of records of the usual width, and of quotes at the edge of a cell."""
+def _score(lines: bytes, delimiter: str, quote: str | None, width: int | None) -> tuple[float, ...]:
+    """Returns the signs that a delimiter is right, the weightiest first. It may have none."""
     syntax = delimited.syntax_of(delimiter, quote)
     stretch = Stretch(lines + b"\n", syntax)
     ends = stretch.line_ends[stretch.record_ends()]
@@ -36,10 +41,18 @@ def _score(lines: bytes, delimiter: str, quote: str | None) -> tuple[float, floa
     records = arrays.cut(stretch.data, np.append(0, ends[:_RECORDS])).view(pa.string())
     is_filled = ~delimited.blank(records, syntax)
     counts = np.bincount(delimited.Grid(stretch).widths()[is_filled], minlength=3)
-    usual = int(counts[2:].max())
-    if not usual or usual < counts[1] / 2:
+    usual_width = 2 + int(counts[2:].argmax())
+    if not counts[usual_width] or counts[usual_width] < counts[1] / 2:
         return ()
-    return usual / is_filled.sum(), _well_placed_quotes(stretch)
+    number = r"\s*[-+]?\d+([.,]\d+)?\s*"
+    cells = pc.split_pattern(records.filter(is_filled), delimiter).flatten()
+    return (
+        counts[usual_width] / is_filled.sum(),
+        _well_placed_quotes(stretch),
+        usual_width == width,
+        pc.all(pc.match_substring_regex(cells, f"^{number}$")).as_py(),  # As in `1,5;2,5`.
+        usual_width,
+    )
 
 
 def _well_placed_quotes(stretch: Stretch) -> float:

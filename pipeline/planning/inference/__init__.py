@@ -55,21 +55,17 @@ def resolve(
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
 
+    first_guesses = columns.guess_all(first_rows, config, reader)
     sample = sampler.spread() if _open_columns(config, first_rows) else first_rows
-    for expected, misfits in lessons:
-        sample = misfits.added_to(sample, expected)
-    guesses = columns.guess_all(sample, config, reader)
+    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, lessons)
     resolved = Resolved(config, sources)
     choices.type_columns(resolved, guesses, sample, first_rows, reader)
     if config.infers_features:
         choices.choose_features(resolved, sample, first_rows, reader)
     has_all_rows = first_rows.is_whole and len(train) == len(sources)
     if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
-        resolved.expected = _expectations(config, resolved.config, sample)
-
-    if sample is not first_rows:
-        guesses = columns.guess_all(first_rows, config, reader)
-    _settle_split(resolved, config, first_rows, guesses, reader, output)
+        resolved.expected = _expectations(config, resolved.config.columns, sample)
+    _settle_split(resolved, config, first_rows, first_guesses, reader, output)
     return resolved
 
 
@@ -88,6 +84,35 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     return Resolved(config, [], warnings=warnings)
 
 
+def _guessed(
+    sample: Sample,
+    first_rows: Sample,
+    first_guesses: dict[str, Guess],
+    config: Config,
+    reader: Reader,
+    lessons: Sequence[Lesson],
+) -> tuple[Sample, dict[str, Guess]]:
+    """Returns the sample with all that the first rows and the lessons add, and its guesses."""
+
+    def guess_all(sample: Sample) -> dict[str, Guess]:
+        guesses = columns.guess_all(sample, config, reader)
+        for name, first in first_guesses.items():
+            if guesses[name].ambiguity and first.column.type != "string" and not first.ambiguity:
+                guesses[name] = first
+        return guesses
+
+    guesses = first_guesses
+    if sample is not first_rows:
+        guesses = guess_all(sample)
+        readable = {name: one.column for name, one in guesses.items() if not one.is_unreadable}
+        expected = _expectations(config, readable, sample)
+        if misfits := Misfits.among_first(first_rows, expected):
+            lessons = [(expected, misfits), *lessons]
+    for expected, misfits in lessons:
+        sample = misfits.added_to(sample, expected)
+    return sample, guess_all(sample) if lessons else guesses
+
+
 def _open_columns(config: Config, sample: Sample) -> list[str]:
     """Returns the columns of which the cells decide something that matters to the output."""
     if config.infers_features:
@@ -96,18 +121,16 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
     return [name for name in needed if columns.is_open(config.columns.get(name, Column()))]
 
 
-def _expectations(given: Config, resolved: Config, sample: Sample) -> Expectations:
-    open_names = set(_open_columns(given, sample)).intersection(resolved.columns, sample.cells)
-    spellings = {name: resolved.columns[name].under(resolved.input) for name in sorted(open_names)}
+def _expectations(given: Config, typed: Mapping[str, Column], sample: Sample) -> Expectations:
+    open_names = set(_open_columns(given, sample)).intersection(typed, sample.cells)
+    spellings = {name: typed[name].under(given.input) for name in sorted(open_names)}
     expected = {
         name: Expected.of(sample.cells[name], spelling)
         for name, spelling in spellings.items()
         if not spelling.column_type.is_file
     }
     looks_for_more = given.needs_all_columns and not given.transform_from
-    return Expectations(
-        expected, frozenset({*sample.cells, *resolved.columns}) if looks_for_more else None
-    )
+    return Expectations(expected, frozenset({*sample.cells, *typed}) if looks_for_more else None)
 
 
 def _settle_split(
@@ -121,10 +144,13 @@ def _settle_split(
     """The split's key goes by the first rows alone, so that no later row can move another."""
     config = resolved.config
     in_header = first_rows.cells if reader.sparse else first_rows.in_first_file
-    keyed = {*in_header, *given.columns} - first_rows.incidental
+    required = [name for name, column in given.columns.items() if not column.optional]
+    keyed = {*in_header, *required} - first_rows.incidental
     config = config.with_defaults([name for name in config.columns if name in keyed])
     key_samples = {}
-    for name in set(config.split.key or ()).intersection(first_rows.cells, config.columns):
+    is_hashed = "hash_as" in config.split.takes and config.split.names
+    hashed = (config.split.key or config.columns) if is_hashed else ()
+    for name in sorted(set(hashed).intersection(first_rows.cells, config.columns)):
         declared, guess = given.columns.get(name, Column()), guesses[name]
         if not declared.type:
             spelling = guess.column.under(config.input)

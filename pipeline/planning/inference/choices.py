@@ -1,5 +1,6 @@
 """Writes the guesses into the config, and says what a user should know of them."""
 
+import re
 from collections.abc import Mapping
 
 import pyarrow as pa
@@ -28,6 +29,8 @@ def type_columns(
     """Gives each column its spelling. One that nothing uses is never an error or a warning."""
     config = resolved.config
     unseen = {name: one for name, one in config.columns.items() if name not in sample.cells}
+    if config.needs_all_columns:  # The job will find it, if any file has it.
+        unseen = {name: one for name, one in unseen.items() if one.type or not one.optional}
     for name, column in unseen.items():
         if not (column.type and (reader.sparse or column.optional)):
             raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
@@ -107,6 +110,11 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
             f" them apart, set {advice.for_column(name, type='string')}."
         )
     is_text = column.column_type.is_text and not column.row_shape
+    if is_text and len(cells) == 1 and re.match(r"\[\s*\{", str(cells[0].as_py())):
+        resolved.warnings.append(
+            f"The input is one row, whose {name!r} holds a list of objects. If those are the rows,"
+            " save that list as the whole file."
+        )
     if is_text and column.under(config.input).missing is None:
         if markers := columns.markers_in(cells):
             resolved.reasons["columns", name] = (

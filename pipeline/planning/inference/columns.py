@@ -57,8 +57,9 @@ def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess
         seen.append(_Seen(name, spelling.item, values, items.type if is_typed else None))
 
     marks = {numbers.certain_decimal(one.values) for one in seen} - {None}
-    decimal = marks.pop() if len(marks) == 1 else None
+    decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
     allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
+    ordered = _ordered_columns(config)
     for one in seen:
         takes = allowed.get(one.name)
         if one.column.type:
@@ -66,7 +67,10 @@ def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess
         elif reader.is_exact and one.stated == pa.float64() and "float64" in (takes or ["float64"]):
             guess = Guess(typed(one.column, "float64"))
         else:
-            guess = _within(takes, _guess(one, decimal), one)
+            guess = _guess(one, decimal)
+            if one.name in ordered and guess.column.type == "string" and one.stated is None:
+                guess = numbers.despite_zeros(one.name, one.values, one.column) or guess
+            guess = _within(takes, guess, one)
             if one.name in literal:
                 guess = _as_spelt(guess, one)
             elif not guesses[one.name].column.row_shape:
@@ -102,6 +106,13 @@ def _allowed_types(config: Config) -> dict[str, set[str]]:
         for name in sources:
             allowed[name] = allowed.get(name, takes) & takes
     return allowed
+
+
+def _ordered_columns(config: Config) -> set[str | None]:
+    """Returns the columns whose values are compared by size."""
+    bounded = [rule.column for rule in config.filters if (rule.min, rule.max) != (None, None)]
+    in_time = config.split.column if config.split.is_chronological else None
+    return {*bounded, *config.shape.order_columns, in_time}
 
 
 def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
@@ -142,6 +153,9 @@ def _guess(seen: _Seen, decimal: str | None) -> Guess:
         guess = times.guess(name, values, column) or numbers.guess(name, values, column, decimal)
     if guess and guess.column.type == "int" and (unit := times.epoch_format(name, values)):
         return Guess(typed(column, "timestamp", format=unit))
+    if guess and guess.column.column_type.is_number:
+        warning = guess.warning or times.serial_date_warning(name, values)
+        return dataclasses.replace(guess, warning=warning)
     return guess or Guess(_as_string(column))
 
 
@@ -181,8 +195,11 @@ def _within(takes: Collection[str] | None, guess: Guess, seen: _Seen) -> Guess:
         return Guess(_as_string(guess.column))
     if files:
         return Guess(Column(type=files[0]))
-    if not len(seen.values) or (guess.column.type == "int" and "timestamp" in takes):
+    if not len(seen.values):
         return Guess(typed(guess.column, "float" if "float" in takes else "timestamp"))
+    if guess.column.type == "int" and "timestamp" in takes:
+        counted = None if seen.stated is not None else times.epoch_format("time", seen.values)
+        return Guess(typed(guess.column, "timestamp", format=counted))
     if guess.column.type == "string" and "float" in takes and not guess.ambiguity:
         if share(seen.values, r"^[-+]?[\d.]+$"):
             return Guess(typed(guess.column, "float"))

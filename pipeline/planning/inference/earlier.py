@@ -42,7 +42,9 @@ class Earlier:
         self._check_agrees(config)
         present = {folded(name) for name in found}
         columns = {
-            name: one for name, one in self.config.columns.items() if folded(name) in present
+            name: one
+            for name, one in self.config.columns.items()
+            if folded(name) in present or one.optional
         }
         needed = [name for names in self.config.feature_sources.values() for name in names]
         for name in needed:

@@ -119,6 +119,17 @@ class Misfits:
         return cls(rows, columns, cells.misfit_records, frozenset(cells.incidental))
 
     @classmethod
+    def among_first(cls, first_rows: Sample, expected: Expectations) -> "Misfits":
+        """Checks the input's first rows. They weigh nothing, since they are no fair sample."""
+        columns = {}
+        for name in expected.columns.keys() & first_rows.cells.keys():
+            known, cells = expected.columns[name], arrays.plain(first_rows.cells[name])
+            odd = np.flatnonzero(known.misfits(cells, parsing.parse(cells, known.spelling)))
+            if len(odd):
+                columns[name] = ColumnMisfits.of(0, cells.take(odd), hashing.mix(odd))
+        return cls(columns=columns)
+
+    @classmethod
     def merge(cls, parts: Iterable["Misfits"]) -> "Misfits":
         """Joins the misfits of different rows."""
         parts = list(parts)

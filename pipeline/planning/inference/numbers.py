@@ -19,6 +19,7 @@ _UNIT = rf"{_SYMBOL}|[\pL°]{{1,3}}"
 _DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({units.SPACES}({_UNIT}))?$"
 _POINT_CURRENCIES = ("$", "£", "¥")
 _MAX_MARKERS = 5
+_RARE = 0.01
 
 
 def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
@@ -39,6 +40,17 @@ def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None
     return plain or with_symbol or _lookalike(name, values, column, decimal)
 
 
+def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | None:
+    """Reads whole numbers of which only a few have a leading zero, where their order matters."""
+    padded = round(share(values, LEADING_ZERO) * len(values))
+    found = _as_numbers(name, values, column, None) if padded else None
+    return (
+        dataclasses.replace(found, as_text=True)
+        if found and tolerable(padded, len(values))
+        else None
+    )
+
+
 def with_unit(
     name: str, values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
 ) -> Guess | None:
@@ -48,7 +60,11 @@ def with_unit(
         return None
     decimal = decimal or ("." if unit in _POINT_CURRENCIES else None)
     found = _as_numbers(name, values, column.changed(unit=unit), decimal)
-    return found and dataclasses.replace(found, as_text=not column.unit)
+    if not found or column.unit:
+        return found
+    # Among `10%` and `20%`, a common `<1%` says that these are categories.
+    faults = 0 if found.ambiguity else parsing.parse(values, found.column).faulty.mean()
+    return dataclasses.replace(found, as_text=True) if faults <= _RARE else None
 
 
 def certain_decimal(values: pa.StringArray) -> str | None:
@@ -76,14 +92,24 @@ def _as_numbers(
             ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
             f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
         )
-    numbers = values.filter(~best.faulty)
+    plain = parsing.parse(values, typed(column, "float"))
+    both = ~(plain.faulty | best.faulty)
+    is_rescaled = not _same(plain.values.filter(both), best.values.filter(both))
+    if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= _RARE:
+        example = values.filter(plain.faulty)[0].as_py()
+        return Guess(
+            typed(column, "float"),
+            warning=f"is read with a decimal point, so a few cells such as {example[:40]!r} are"
+            f" rejected. If its points mark thousands, set {quoted(name, readings[0])}.",
+        )
+    numbers, whole = values.filter(~best.faulty), typed(readings[0], "int")
     point = "," if readings[0].decimal == "," or readings[0].thousands == "." else "."
-    if column.unit == "%" or share(units.bare(numbers, column)[0], rf"[{point}eEiI]"):
+    with_point = share(units.bare(numbers, column)[0], rf"[{point}eEiI]")
+    if column.unit == "%" or with_point > _RARE:
         return Guess(readings[0])
-    whole = typed(readings[0], "int")
-    if parsing.parse(numbers, whole).faulty.any():
-        return Guess(typed(column, "string", unit=None))
-    return Guess(whole)
+    if not parsing.parse(numbers, whole).faulty.any():
+        return Guess(whole)
+    return Guess(readings[0] if with_point else typed(column, "string", unit=None))
 
 
 def _best_readings(values: pa.StringArray, column: Column, decimal: str | None) -> list[Column]:

@@ -57,7 +57,8 @@ class Sampler:
     def first_rows(self) -> Sample:
         """The start of the first files, about 2 MB."""
         parts, is_whole = self._head
-        if not any(part.table.num_columns for part in parts):
+        is_empty = is_whole and not any(part.count for part in parts)
+        if is_empty or not any(part.table.num_columns for part in parts):
             raise DataError(f"{self._sources[0].path} has no rows.")
         sample, limit = self._joined(parts), self._reader.options.limit
         rows = min(limit or MAX_ROWS, MAX_ROWS)

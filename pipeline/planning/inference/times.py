@@ -9,11 +9,16 @@ import pyarrow.compute as pc
 from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.formats.parsing import times
+from pipeline.planning.inference import features
 from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
 
 EPOCH_RANGES = {"epoch": r"^([12]\d|[6-9])\d{8}$", "epoch_ms": r"^([12]\d|[6-9])\d{11}$"}
+RECENT_EPOCH_RANGES = {"epoch": r"^[12]\d{9}$", "epoch_ms": r"^[12]\d{12}$"}
+"""Since 2001. Earlier counts have a digit less, as many ids do, and so need a plainer name."""
 
+_TIME_WORD = re.compile(r"(?i:(^|[\W_])(unix|time|date|ts$)|_at$)|[a-z](Time|Date)")
 _TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
+_DATE_NAME = re.compile(r"(?i)date|day$|_(at|on)$|joined|created|born")
 _DATE_LIKE = (
     r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
     r"|(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
@@ -65,12 +70,22 @@ def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
 
 
 def epoch_format(name: str, whole_numbers: pa.StringArray) -> str | None:
-    """Recognises counts since 1970 by the column's name, if all lie between 1989 and 2065."""
-    if _TIME_NAME.search(name) and len(whole_numbers):
-        for unit, pattern in EPOCH_RANGES.items():
-            if _count(whole_numbers, pattern) == len(whole_numbers):
-                return unit
+    """Recognises counts since 1970 by the column's name, if nearly all lie from 1989 to 2065."""
+    if not _TIME_NAME.search(name):
+        return None
+    is_surely_time = _TIME_WORD.search(name) and not features.is_code(name)
+    for unit, pattern in (EPOCH_RANGES if is_surely_time else RECENT_EPOCH_RANGES).items():
+        if tolerable(len(whole_numbers) - _count(whole_numbers, pattern), len(whole_numbers)):
+            return unit
     return None
+
+
+def serial_date_warning(name: str, numbers: pa.StringArray) -> str:
+    """Warns of numbers that a spreadsheet would show as dates from 1982 to 2036."""
+    if not (_DATE_NAME.search(name) and 0 < _count(numbers, r"^[34]\d{4}([.,]|$)") == len(numbers)):
+        return ""
+    setting = quoted(name, Column(type="timestamp", format="excel"))
+    return f"is read as numbers. If those are a spreadsheet's dates, set {setting}."
 
 
 def _count(values: pa.StringArray, pattern: str) -> int:

@@ -92,7 +92,7 @@ def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) ->
         "key1": key[1],
         "size": rows.sizes(whole),
         "split": pa.repeat(source.split, count),
-        "rank": rows.of_key(plan.key_types) if split.key else rows.of_raw(whole)[0],
+        "rank": rows.of_key(plan.key_types),
     }
     if deciding := plan.split_column:
         values = rows.cleaned[deciding.name]

@@ -28,7 +28,9 @@ class Archive(ObjectStore):
         with self._as_os_errors():
             self._zip = zipfile.ZipFile(store.open(file.path))
         members = [member for member in self._zip.infolist() if not member.is_dir()]
-        self._members = {self._prefix + member.filename: member for member in members}
+        self._members = {
+            self._prefix + member.filename.removeprefix("./"): member for member in members
+        }
         if len(self._members) < len(members):
             raise DataError(f"{file.path} has two members of one name. Pack it again.")
         check_size(self._zip, file.path, MAX_UNPACKED_BYTES, "Unpack it, and give the folder.")

@@ -74,7 +74,9 @@ def test_another_columns_decimal_comma_settles_it_too(tmp_path):
     assert reading.values == {"a": [0.5, 1.5], "b": [1.25, 2.5], "c": [1250, 2500]}
 
 
-@pytest.mark.parametrize("cells", [["$1.50", "2 €", "£3"], ["12 kg", "7 g", "1 t"]])
+@pytest.mark.parametrize(
+    "cells", [["$1.50", "2 €", "£3"], ["12 kg", "7 g", "1 t"], ["10%"] * 30 + ["<1%"]]
+)
 def test_numbers_never_become_categories_in_silence(tmp_path, cells):
     assert "'v' looks like numbers" in column(tmp_path, cells).warnings
 
@@ -116,6 +118,10 @@ def test_counts_since_1970_under_the_name_of_a_time(tmp_path, cells, kind):
     reading = read(tmp_path, "\n".join(["timestamp", *cells]))
     assert reading.types == {"timestamp": kind}
     assert reading.values["timestamp"][0] == int(cells[0][:9])
+
+
+def test_nine_digits_under_a_name_that_only_contains_date_are_no_time(tmp_path):
+    assert read(tmp_path, "candidate\n700000000\n700000005\n").types == {"candidate": "int"}
 
 
 def test_a_number_that_marks_missing_values_does_so_in_any_spelling(tmp_path):

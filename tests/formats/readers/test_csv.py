@@ -130,6 +130,20 @@ def test_long_cells_of_many_lines_do_not_hide_the_delimiter(tmp_path):
     assert read(tmp_path, text).values["review"] == [review.strip(), "Loud"] * 30
 
 
+@pytest.mark.parametrize(
+    ("row", "delimiter"),
+    [
+        ("1,Mozilla (X11; Linux),ok", ","),
+        ("1,fe80::2,ok", ","),
+        ("1,Film,Comedy|Drama", ","),
+        ("1.5||2|x", "|"),
+        ("1,5;2,5", ";"),
+    ],
+)
+def test_a_symbol_that_every_row_has_in_a_cell_is_no_delimiter(tmp_path, row, delimiter):
+    assert read(tmp_path, f"{row}\n" * 5).config.input.delimiter == delimiter
+
+
 def test_a_delimiter_of_two_characters_leaves_single_ones_and_quoted_ones(tmp_path):
     text = '1::Alien: "Two" (1986)::5\n2::"a::b\nc"::3\n3::Up::4\n'
     assert read(tmp_path, text).values == {

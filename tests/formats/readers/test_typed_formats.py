@@ -86,8 +86,15 @@ def test_a_json_array_is_read_as_its_lines_would_be(tmp_path, monkeypatch, files
 
 
 def test_an_item_that_is_no_object_is_rejected_by_its_number(tmp_path):
-    reading = read(tmp_path, {"a.json": '[{"a": 1.5}, 7, {"a": NaN}]'})
+    reading = read(tmp_path, {"a.jsonl": '[{"a": 1.5}, [{"a": 2}], {"a": NaN}]'})
     assert (reading.values, [row["line"] for row in reading.rejects]) == ({"a": [1.5, None]}, [2])
+
+
+def test_rows_inside_one_object_are_pointed_out(tmp_path):
+    assert (
+        "'data' holds a list of objects"
+        in read(tmp_path, {"a.json": json.dumps({"data": ROWS})}).warnings
+    )
 
 
 def parquet(**columns):

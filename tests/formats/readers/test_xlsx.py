@@ -43,13 +43,21 @@ def with_dimension(book, dimension):
         lambda: workbook(data=[[None, *row] for row in [[], *ROWS]]),
         lambda: with_dimension(workbook(data=ROWS), b'<dimension ref="A1"/>'),
         lambda: with_dimension(workbook(data=ROWS), b""),
+        lambda: workbook(notes=[["Exported today"], ["by Ann"]], data=ROWS),
     ],
-    ids=["plain", "title", "margin", "wrong size", "no size"],
+    ids=["plain", "title", "margin", "wrong size", "no size", "notes first"],
 )
 def test_a_sheet_is_read_as_its_csv_is(tmp_path, book):
     reading, expected = read(tmp_path, {"a.xlsx": book()}, block_bytes=20), read(tmp_path, CSV)
     assert {name: reading.values[name] for name in expected.values} == expected.values
     assert (reading.types["day"], reading.rejects) == ("timestamp", [])
+
+
+def test_decimal_commas_in_text_do_not_rescale_real_numbers(tmp_path):
+    files = {"a.xlsx": workbook(data=[["a", "b"], ["0,5", 1.125], ["1,5", 2.125]])}
+    assert read(tmp_path, files).values == {"a": [0.5, 1.5], "b": [1.125, 2.125]}
+    with pytest.raises(ConfigError, match="a workbook's numbers have no marks"):
+        read(tmp_path, files, input={"decimal": ","})
 
 
 def test_a_reject_has_its_row_number(tmp_path):

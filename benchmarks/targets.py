@@ -1,0 +1,233 @@
+"""Measures each speed and memory target as a ratio within one run, and checks the outputs.
+
+Usage: targets.py [NAME ...] [--repeats N]. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import clicks
+import make_clicks
+import make_pairs
+import numpy as np
+import pairs
+import pandas as pd
+from measuring import HERE, Command, OnOneCore, compare, recordmill, shards_of
+from ruamel.yaml import YAML
+
+MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    value: float
+    at_least: float = 0
+    at_most: float = float("inf")
+
+    @property
+    def is_met(self) -> bool:
+        return self.at_least <= self.value <= self.at_most
+
+    def __str__(self) -> str:
+        bar = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
+        return f"{'met' if self.is_met else 'MISSED':6} {self.value:6.2f} ({bar})  {self.name}"
+
+
+def click_file(folder: Path, rows: int) -> Path:
+    path = folder / f"clicks-{rows}.csv"
+    if not path.exists():
+        make_clicks.main(rows, str(path))
+    return path
+
+
+def click_job(folder: Path, rows: int) -> Command:
+    return recordmill("--config", HERE / "clicks.yaml", "--input", click_file(folder, rows))
+
+
+def job_of(folder: Path, name: str, table: pd.DataFrame, **config: object) -> Command:
+    table.to_csv(folder / f"{name}.csv", index=False)
+    YAML().dump({"input": {"files": f"{name}.csv"}, **config}, folder / f"{name}.yaml")
+    return recordmill("--config", folder / f"{name}.yaml")
+
+
+def check_records(output: Path, expected: int) -> None:
+    """Counts with TensorFlow's reader, which also checks each record's checksum."""
+    import tensorflow as tf
+
+    found = sum(len(batch) for batch in tf.data.TFRecordDataset(shards_of(output)).batch(10_000))
+    if found != expected:
+        raise SystemExit(f"{output.name} has {found:,} records, not {expected:,}.")
+
+
+def splits_of(output: Path) -> dict[str, dict]:
+    return json.loads((output / "manifest.json").read_text())["splits"]
+
+
+def check_same_shards(one: Path, other: Path) -> None:
+    if splits_of(one) != splits_of(other):
+        raise SystemExit(f"The shards of {one.name} and {other.name} differ.")
+
+
+def million(folder: Path, repeats: int) -> Iterator[Result]:
+    source = click_file(folder, MILLION)
+    commands = {
+        "recordmill": click_job(folder, MILLION),
+        "polars": [HERE / "peer_polars.py", source],
+    }
+    ours, theirs = compare(commands, folder, repeats).values()
+    clicks.check_agreement(folder, ["polars"], MILLION)
+    yield Result("1M click rows, speed against Polars", theirs.seconds / ours.seconds, 1.25)
+    yield Result(
+        "Clicks, scratch over input", ours.scratch_bytes / source.stat().st_size, at_most=2
+    )
+
+
+def five_million(folder: Path, repeats: int) -> Iterator[Result]:
+    job, source = click_job(folder, 5 * MILLION), click_file(folder, 5 * MILLION)
+    commands = {
+        "recordmill": job,
+        "polars": [HERE / "peer_polars.py", source],
+        "one_core": OnOneCore(job),
+    }
+    ours, theirs, one_core = compare(commands, folder, repeats).values()
+    clicks.check_agreement(folder, ["polars"], 5 * MILLION)
+    check_same_shards(folder / "recordmill", folder / "one_core")
+    yield Result("5M click rows, speed against Polars", theirs.seconds / ours.seconds, 1.5)
+    yield Result("5M click rows, GB", ours.gigabytes, at_most=2.5)
+    yield Result("5M click rows, all cores against one", one_core.seconds / ours.seconds, 1.6)
+
+
+def small(folder: Path, repeats: int) -> Iterator[Result]:
+    floor = [HERE / "floor.py", click_file(folder, 2000), clicks.RECORD_BYTES]
+    ours, least = compare(
+        {"small": click_job(folder, 2000), "floor": floor}, folder, repeats
+    ).values()
+    check_records(folder / "small", 2000)
+    yield Result("2,000 rows, time against the floor", ours.seconds / least.seconds, at_most=1.5)
+
+
+def wide(folder: Path, repeats: int) -> Iterator[Result]:
+    commands, shapes = (
+        {"clicks": click_job(folder, MILLION)},
+        {"wide": (10_000, 1000), "wider": (200, 5000)},
+    )
+    for name, shape in shapes.items():
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=shape).round(4))
+        commands[name] = job_of(folder, name, table.add_prefix("x"))
+    usual, wide, wider = compare(commands, folder, repeats).values()
+    for name, (rows, _) in shapes.items():
+        check_records(folder / name, rows)
+    yield Result(
+        "1,000 columns, time against the click job", wide.seconds / usual.seconds, at_most=0.8
+    )
+    yield Result("5,000 columns, time against 1,000", wider.seconds / wide.seconds, at_most=5)
+    yield Result("5,000 columns, GB", wider.gigabytes, at_most=2.5)
+
+
+def files(folder: Path, repeats: int) -> Iterator[Result]:
+    header, *lines = click_file(folder, 20_000).read_text().splitlines(keepends=True)
+    (folder / "parts").mkdir(exist_ok=True)
+    for start in range(0, len(lines), 4):
+        (folder / f"parts/{start:05}.csv").write_text("".join([header, *lines[start : start + 4]]))
+    parts = recordmill("--config", HERE / "clicks.yaml", "--input", folder / "parts")
+    one, many = compare({"one": click_job(folder, 20_000), "many": parts}, folder, repeats).values()
+    check_records(folder / "many", 20_000)
+    check_same_shards(folder / "one", folder / "many")
+    yield Result("5,000 files of 4 rows, time against one", many.seconds / one.seconds, at_most=1.5)
+
+
+def classes(folder: Path, repeats: int) -> Iterator[Result]:
+    random = np.random.default_rng(0)
+    labels = pd.Series(random.permutation(MILLION) % 50_000).map("c{}".format)
+    table = pd.DataFrame({"x": random.normal(size=MILLION).round(4), "y": labels})
+    commands = {
+        method: job_of(folder, method, table, label="y", split={"method": method})
+        for method in ("hash", "stratified")
+    }
+    by_hash, stratified = compare(commands, folder, repeats).values()
+    check_records(folder / "stratified", MILLION)
+    if set(splits_of(folder / "stratified")["train"]["classes"].values()) != {16}:
+        raise SystemExit("Train does not have 16 of each class's 20 rows.")
+    yield Result(
+        "50,000 stratified classes, time against hash",
+        stratified.seconds / by_hash.seconds,
+        at_most=1.5,
+    )
+    yield Result("The same, memory", stratified.gigabytes / by_hash.gigabytes, at_most=1.5)
+
+
+def text(folder: Path, repeats: int) -> Iterator[Result]:
+    make_pairs.main(MILLION, folder)
+    commands = {"text": pairs.job(folder), "tft": [HERE / "peer_tft_pairs.py", pairs.paste(folder)]}
+    ours, theirs = compare(commands, folder, repeats).values()
+    if pairs.digest(folder / "text") != pairs.digest(folder / "tft"):
+        raise SystemExit("The two programs wrote different numbers of records or words.")
+    yield Result("1M sentence pairs, speed against tf.Transform", theirs.seconds / ours.seconds, 8)
+
+
+def scratch(folder: Path, repeats: int) -> Iterator[Result]:
+    random, rows = np.random.default_rng(0), 3 * MILLION
+    short = pd.DataFrame({"a": random.integers(0, 1000, rows), "b": random.integers(0, 1000, rows)})
+    series = pd.DataFrame(
+        {"shop": np.arange(MILLION) // 1000, "hour": np.arange(MILLION) % 1000}
+    ).assign(sales=random.normal(100, 20, MILLION).round(2), price=random.integers(1, 99, MILLION))
+    windows = {"series": "shop", "order_by": "hour", "length": 24}
+    commands = {
+        "short": job_of(folder, "short", short),
+        "windows": job_of(folder, "windows", series, label="sales", windows=windows),
+    }
+    found = compare(commands, folder, repeats)
+    check_records(folder / "short", rows)
+    check_records(folder / "windows", MILLION - 24 * 1000)
+    for name, title in ("short", "Two short columns"), ("windows", "Windows of 24"):
+        ratio = found[name].scratch_bytes / (folder / f"{name}.csv").stat().st_size
+        yield Result(f"{title}, scratch over input", ratio, at_most=8)
+
+
+def function(folder: Path, repeats: int) -> Iterator[Result]:
+    config = YAML(typ="safe").load(HERE / "clicks.yaml")
+    del config["features"]
+    config["preprocessing_fn"] = f"{HERE / 'click_function.py'}:preprocessing_fn"
+    YAML().dump(config, folder / "function.yaml")
+    sizes = {"function_1m": MILLION, "function_5m": 5 * MILLION}
+    commands = {
+        name: recordmill("--config", folder / "function.yaml", "--input", click_file(folder, rows))
+        for name, rows in sizes.items()
+    }
+    fewer, more = compare(commands, folder, repeats).values()
+    for name, rows in sizes.items():
+        check_records(folder / name, rows)
+    yield Result(
+        "A preprocessing_fn, memory at 5M against 1M", more.gigabytes / fewer.gigabytes, at_most=1.2
+    )
+
+
+TARGETS = {
+    one.__name__: one
+    for one in (million, five_million, small, wide, files, classes, text, scratch, function)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(TARGETS))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep inputs and outputs")
+    flags, results = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = flags.keep or Path(temporary)
+        folder.mkdir(exist_ok=True)
+        for name in flags.names or TARGETS:
+            for result in TARGETS[name](folder, flags.repeats):
+                print(result, flush=True)
+                results.append(result)
+    raise SystemExit(not all(result.is_met for result in results))
+
+
+if __name__ == "__main__":
+    main()
