@@ -24,7 +24,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def main(folder: Path) -> None:
     make_clicks.main(1_000_000, source := str(folder / "clicks.csv"))
-    measure([*recordmill("--config", HERE / "clicks.yaml", "--input", source), folder / "out"])
+    measure(recordmill("--config", HERE / "clicks.yaml", "--input", source), folder / "out")
     data = pipeline.Dataset(folder / "out")
     features = data.manifest["features"].items()
     spec = {name: tf.io.FixedLenFeature([], tf.as_dtype(one["dtype"])) for name, one in features}

@@ -12,8 +12,8 @@ CELLS = [f"{row % 97}" for row in range(60_000)]
 
 @pytest.fixture
 def late_fraction(tmp_path):
-    """The sample takes both ends of each stretch of the file, and the fraction lies between."""
-    return write(tmp_path, "\n".join(["v", *CELLS[:11_000], "1.5", *CELLS[11_000:]]) + "\n")
+    """The sample takes the first and the last third of the file, and the fraction lies between."""
+    return write(tmp_path, "\n".join(["v", *CELLS[:30_000], "1.5", *CELLS[30_000:]]) + "\n")
 
 
 def test_a_local_job_starts_again_and_is_then_up_to_date(tmp_path, run, late_fraction):
