@@ -148,7 +148,7 @@ class Steps:
             return of_type(outputs, Chunk)
 
         def gathered(chunks):
-            total = sum(chunk.values.size for chunk in chunks)
+            total = sum(gather._size(chunk) for chunk in chunks)
             tables = [gather.scatter(chunk, context, total) for chunk in chunks]
             return chunks_in(self._exchanged(tables, gather.make_records, context))
 
@@ -177,8 +177,7 @@ class Steps:
             ]
             to_write = self._exchanged(tables, shuffle.restore_order, context)
         also_in_train = dict(sum(map(collections.Counter, in_train), collections.Counter()))
-        fingerprint = context.fingerprints.prepare
-        return prepared(shuffled, fingerprint, to_write, counts, also_in_train, *row_counts)
+        return prepared(shuffled, context, to_write, counts, also_in_train, *row_counts)
 
     def _with_splits(self, chunks):
         method = self.plan.config.split
@@ -190,7 +189,10 @@ class Steps:
             near = boundaries.candidates(ranks, shift, wanted)
             names, found = method.names, boundaries.boundaries(near, shift, wanted)
         else:
-            names, found = [method.train, *fixed], {"": list(fixed.values())}
+            names, found = (
+                [method.train, *fixed],
+                boundaries.Boundaries.of_all_rows(list(fixed.values())),
+            )
         return [split.assign(chunk, self.context, names, found) for chunk in chunks]
 
 

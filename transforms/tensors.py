@@ -33,7 +33,11 @@ class Lists:
         """How many items each row has."""
         return np.diff(self.bounds)
 
-    def __getitem__(self, rows: NDArray[np.int64]) -> "Lists":
+    def __getitem__(self, rows: NDArray[np.int64] | slice) -> "Lists":
+        if isinstance(rows, slice):
+            start, stop, _ = rows.indices(len(self))
+            bounds = self.bounds[start : stop + 1]
+            return Lists(self.items[bounds[0] : bounds[-1]], bounds - bounds[0])
         lengths = self.lengths[rows]
         bounds = np.append(0, lengths.cumsum())
         positions = np.arange(bounds[-1]) + np.repeat(self.bounds[rows] - bounds[:-1], lengths)

@@ -4,24 +4,65 @@ A histogram of the ranks' high bits tells which bin each boundary falls in. A se
 ranks in those bins alone, and finds the boundary among them.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.hashing import Hashes
 from pipeline.runtime import exactly_once as once
 from pipeline.splits.base import PAST_ALL
 from transforms import arrays
+from transforms.arrays import Ints, Mask
 
 RANKS = pa.schema({"stratum": pa.string(), "rank": pa.uint64(), "count": pa.int64()})
 
-Boundaries = dict[str, list[int]]
-"""For each stratum, the lowest rank of each split after the first."""
 
-_Targets = dict[str, list[tuple[int, int] | None]]
-"""For each stratum and boundary, its bin and how many rows of that bin come before it."""
+@dataclass(frozen=True)
+class Boundaries:
+    """The lowest rank of each split after the first, with a row of `ranks` for each stratum."""
+
+    strata: pa.StringArray
+    ranks: Hashes
+
+    @classmethod
+    def of_all_rows(cls, ranks: Sequence[int]) -> "Boundaries":
+        """Returns those of rows that have no strata."""
+        return cls(pa.array([""]), np.array([ranks], np.uint64))
+
+    def splits_of(self, ranks: pa.Table) -> Ints:
+        """Counts the boundaries that each rank has reached. An unknown stratum has none."""
+        none = np.full((1, self.ranks.shape[1]), PAST_ALL, np.uint64)
+        strata = pc.index_in(ranks["stratum"], self.strata).fill_null(len(self.strata))
+        own = np.concatenate([self.ranks, none])[strata.to_numpy()]
+        return (ranks["rank"].to_numpy()[:, None] >= own).sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Where to look for the boundaries. Each matrix has a row for each stratum.
+
+    Attributes:
+        exists: Whether any row lies past the boundary.
+        bins, before: The boundary's bin, and how many rows of that bin come before it.
+    """
+
+    strata: pa.StringArray
+    exists: Mask
+    bins: Hashes
+    before: Ints
+
+    def keys(self, strata: pa.ChunkedArray, bins: Hashes) -> Hashes:
+        """Returns a number for each pair of a stratum and a bin, which sorts as the pair does."""
+        return _keys(pc.index_in(strata, self.strata).to_numpy(), bins)
+
+    @property
+    def own_keys(self) -> Hashes:
+        """The same of the boundaries that exist."""
+        return _keys(np.nonzero(self.exists)[0], self.bins[self.exists])
 
 
 class FindBoundaries(beam.PTransform):
@@ -38,14 +79,15 @@ class FindBoundaries(beam.PTransform):
         return near | once.Apply(boundaries, self._shift, wanted)
 
 
-def quotas(rows: int, shares: Sequence[float]) -> arrays.Ints:
-    """Divides rows by largest remainder. The first share gets at least one."""
-    exact = np.round(np.array(shares) / sum(shares) * rows, 6)
+def quotas(rows: Ints, shares: Sequence[float]) -> Ints:
+    """Divides each stratum's rows by largest remainder. The first share gets at least one."""
+    exact = np.round(np.array(shares) / sum(shares) * rows[:, None], 6)
     counts = exact.astype(np.int64)
-    counts[np.argsort(counts - exact, kind="stable")[: rows - counts.sum()]] += 1
-    if rows and not counts[0]:
-        counts[counts.argmax()] -= 1
-        counts[0] = 1
+    by_remainder = np.argsort(counts - exact, kind="stable")
+    counts += np.argsort(by_remainder) < (rows - counts.sum(axis=1))[:, None]
+    starved = np.flatnonzero(counts[:, 0] == 0)
+    counts[starved, counts[starved].argmax(axis=1)] -= 1
+    counts[starved, 0] = 1
     return counts
 
 
@@ -53,54 +95,52 @@ def added(tables: Iterable[pa.Table]) -> pa.Table:
     """Adds up the counts of equal ranks."""
     table = pa.concat_tables([RANKS.empty_table(), *tables])
     sums = table.group_by(["stratum", "rank"], use_threads=False).aggregate([("count", "sum")])
-    return pa.table([sums["stratum"], sums["rank"], sums["count_sum"]], RANKS)
+    # The chunks are slices of one buffer, all of which would be pickled for each.
+    return pa.table([sums["stratum"], sums["rank"], sums["count_sum"]], RANKS).combine_chunks()
 
 
 def binned(ranks: pa.Table, shift: int) -> pa.Table:
     """Returns a histogram of the ranks, with their high bits as the `rank`."""
-    return added([ranks.set_column(1, "rank", _bins(ranks, shift))])
+    return added([ranks.set_column(1, "rank", pa.array(_bins(ranks, shift)))])
 
 
-def targets(bins: pa.Table, shares: Sequence[float]) -> _Targets:
+def targets(bins: pa.Table, shares: Sequence[float]) -> Targets:
     """Tells from the histogram where each boundary lies."""
-    found: _Targets = {}
-    for stratum, ranks, counts in _strata(bins):
-        ends = counts.cumsum()
-        starts = quotas(int(ends[-1]), shares).cumsum()[:-1]
-        found[stratum] = [
-            (int(ranks[at]), int(start - ends[at] + counts[at])) if at < len(ranks) else None
-            for start, at in zip(starts, ends.searchsorted(starts, side="right"), strict=True)
-        ]
-    return found
+    encoded = arrays.flat(bins["stratum"]).dictionary_encode()
+    strata, numbers = encoded.indices.to_numpy(), bins["rank"].to_numpy()
+    order = np.argsort(_keys(strata, numbers))
+    # Rows are counted through all strata, from one to the next.
+    bin_starts = arrays.bounds_of(bins["count"].to_numpy()[order])
+    stratum_starts = bin_starts[arrays.runs(strata[order])]
+    counts = quotas(np.diff(stratum_starts), shares)
+    starts = stratum_starts[:-1, None] + counts.cumsum(axis=1)[:, :-1]
+    at = bin_starts[:-1].searchsorted(starts, side="right") - 1
+    exists = starts < stratum_starts[1:, None]
+    return Targets(encoded.dictionary, exists, numbers[order][at], starts - bin_starts[at])
 
 
-def candidates(ranks: pa.Table, shift: int, wanted: _Targets) -> pa.Table:
+def candidates(ranks: pa.Table, shift: int, wanted: Targets) -> pa.Table:
     """Keeps the ranks in the bins that hold a boundary."""
-    pairs = [f"{one[0]} {stratum}" for stratum in wanted for one in wanted[stratum] if one]
-    keys = pc.binary_join_element_wise(_bins(ranks, shift).cast(pa.string()), ranks["stratum"], " ")
-    return added([ranks.filter(pc.is_in(keys, pa.array(pairs, pa.string())))])
+    keys = wanted.keys(ranks["stratum"], _bins(ranks, shift))
+    return added([ranks.filter(pc.is_in(keys, pa.array(wanted.own_keys)))])
 
 
-def boundaries(near: pa.Table, shift: int, wanted: _Targets) -> Boundaries:
+def boundaries(near: pa.Table, shift: int, wanted: Targets) -> Boundaries:
     """Finds each boundary among the ranks of its bin."""
-    found = {stratum: [PAST_ALL] * len(places) for stratum, places in wanted.items()}
-    for stratum, ranks, counts in _strata(near):
-        for index, place in enumerate(wanted[stratum]):
-            if place:
-                inside = ranks >> np.uint64(shift) == place[0]
-                at = counts[inside].cumsum().searchsorted(place[1], side="right")
-                found[stratum][index] = int(ranks[inside][at])
-    return found
+    keys, ranks = wanted.keys(near["stratum"], _bins(near, shift)), near["rank"].to_numpy()
+    order = np.lexsort([ranks, keys])
+    rank_starts = arrays.bounds_of(near["count"].to_numpy()[order])
+    bin_starts = rank_starts[keys[order].searchsorted(wanted.own_keys)]
+    at = rank_starts.searchsorted(bin_starts + wanted.before[wanted.exists], side="right") - 1
+    found = np.full(wanted.exists.shape, PAST_ALL, np.uint64)
+    found[wanted.exists] = ranks[order][at]
+    return Boundaries(wanted.strata, found)
 
 
-def _bins(ranks: pa.Table, shift: int) -> pa.Array:
-    return pa.array(ranks["rank"].to_numpy() >> np.uint64(shift))
+def _bins(ranks: pa.Table, shift: int) -> Hashes:
+    return ranks["rank"].to_numpy() >> np.uint64(shift)
 
 
-def _strata(table: pa.Table) -> Iterator[tuple[str, np.ndarray, arrays.Ints]]:
-    table = table.sort_by([("stratum", "ascending"), ("rank", "ascending")])
-    strata = arrays.flat(table["stratum"]).dictionary_encode()
-    ranks, counts = table["rank"].to_numpy(), table["count"].to_numpy()
-    bounds = arrays.runs(strata.indices.to_numpy())
-    for stratum, start, stop in zip(strata.dictionary, bounds[:-1], bounds[1:], strict=True):
-        yield stratum.as_py(), ranks[start:stop], counts[start:stop]
+def _keys(strata: np.ndarray, bins: Hashes) -> Hashes:
+    """A bin has 32 bits at most."""
+    return strata.astype(np.uint64) << np.uint64(32) | bins

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from pipeline import row_index
 from pipeline.runtime.scratch import Blob, Scratch
 from transforms import arrays
 
@@ -15,19 +16,44 @@ class Chunk:
 
     Attributes:
         number: Unique in the job, and evenly spread.
-        values: The columns that the graph reads.
+        values: The columns that the graph reads, with their strings dictionary-encoded.
         index: Says what becomes of each row. See `pipeline.row_index`.
         sort_keys: For a shape that gathers rows, what places each row of `values` in its record.
+        changes: Columns that have replaced those of the `index`.
     """
 
     number: int
     values: Blob
     index: Blob
     sort_keys: Blob | None = None
+    changes: tuple[Blob, ...] = ()
+
+    def read_index(self) -> pa.Table:
+        """Returns the row index, with all changes."""
+        index = self.index.table()
+        for change in (blob.table() for blob in self.changes):
+            index = row_index.replaced(
+                index, change.column_names[0], arrays.plain(change.column(0))
+            )
+        return index
 
     def with_index(self, index: pa.Table, scratch: Scratch) -> "Chunk":
         """Returns the same values under another index."""
-        return dataclasses.replace(self, index=scratch.put(index))
+        return dataclasses.replace(self, index=scratch.put(index), changes=())
+
+    def with_column(self, name: str, values: pa.Array, scratch: Scratch) -> "Chunk":
+        """Returns the same rows with one column of their index replaced."""
+        change = scratch.put(dictionary_encoded(pa.table({name: values})))
+        return dataclasses.replace(self, changes=(*self.changes, change))
+
+
+def dictionary_encoded(table: pa.Table) -> pa.Table:
+    """Encodes the strings, so that later steps can work on the distinct ones."""
+    columns = [
+        arrays.flat(column).dictionary_encode() if column.type == pa.string() else column
+        for column in table.columns
+    ]
+    return pa.table(columns, table.column_names)
 
 
 def packed(table: pa.Table) -> pa.StructArray:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing, row_index
+from pipeline import hashing
 from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
@@ -53,7 +53,7 @@ def part_count(rows: int, context: Context) -> int:
 
 def claims(chunk: Chunk, context: Context, counts: RowCounts) -> pa.Table:
     """Returns the first row with each key, with the number of its copies in the chunk."""
-    index, bounds = _grouped(chunk.index.table(), context)
+    index, bounds = _grouped(chunk.read_index(), context)
     firsts = index.select(["key0", "key1", "split", "id0", "id1", "origin", "position"]).take(
         bounds[:-1]
     )
@@ -82,7 +82,7 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
     if len(chunks) != 1:
         raise once.lost("a chunk of rows")
     [chunk] = chunks
-    index, bounds = _grouped(chunk.index.table(), context)
+    index, bounds = _grouped(chunk.read_index(), context)
     positions, before = index["position"].to_numpy(), np.zeros(len(index), np.int64)
     if blobs := [one for one in joined if isinstance(one, Blob)]:
         answers = gathered(blobs)
@@ -92,7 +92,9 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
     if not copies.any():
         yield chunk
     elif not context.plan.config.dedupe:
-        yield chunk.with_index(row_index.replaced(index, "copy", copies), context.scratch)
+        by_position = np.empty_like(copies)
+        by_position[positions] = copies
+        yield chunk.with_column("copy", pa.array(by_position), context.scratch)
     else:
         yield RowCounts(duplicates=int(np.count_nonzero(copies)))
         if not copies.all():

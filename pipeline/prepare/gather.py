@@ -42,8 +42,9 @@ class Gather(beam.PTransform):
 def scatter(chunk: Chunk, context: Context, total_bytes: int) -> pa.Table:
     """Sends each row to the part of its key."""
     assert chunk.sort_keys
-    index = chunk.index.table()
+    index = chunk.read_index()
     values, keys = (one.table().take(index["position"]) for one in (chunk.values, chunk.sort_keys))
+    values = pa.table(list(map(arrays.plain, values.columns)), values.column_names)
     parts = hashing.scaled(keys["group0"].to_numpy(), 2 + total_bytes // context.sizes.bucket_bytes)
     table = pa.table({"values": packed(values), "index": packed(index), "keys": packed(keys)})
     return with_parts(table, parts)
@@ -92,14 +93,14 @@ def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
 
 
 def _size(chunk: Chunk) -> int:
-    return chunk.values.size + chunk.index.size
+    return int(pc.sum(chunk.read_index()["size"]).as_py()) + chunk.index.table_bytes
 
 
 def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
     """Refuses as the pieces arrive, since a runner that carries them would load them all."""
     total = 0
     for blob in blobs:
-        total += blob.size
+        total += blob.table_bytes
         if total > MAX_PART_BYTES:
             keys = unpacked(blob.table()["keys"])
             commonest = pc.index(keys["group0"], pc.mode(keys["group0"])[0]["mode"]).as_py()

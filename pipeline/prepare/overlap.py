@@ -38,7 +38,7 @@ class CountOverlap(beam.PTransform):
 
 def distinct_rows(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
     """Counts a chunk's rows by hash and split, and sends equal hashes to one part."""
-    groups = chunk.index.table().group_by(["id0", "id1", "split"], use_threads=False)
+    groups = chunk.read_index().group_by(["id0", "id1", "split"], use_threads=False)
     sums = groups.aggregate([("rows", "sum")]).rename_columns({"rows_sum": "rows"})
     parts = part_count(counts.rows.total(), context)
     return with_parts(sums, hashing.scaled(sums["id0"].to_numpy(), parts))

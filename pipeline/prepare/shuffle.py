@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pipeline import hashing
 from pipeline.context import Context
+from pipeline.prepare import row_major
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.split_counts import SplitCounts
@@ -18,7 +19,6 @@ from pipeline.runtime import progress
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from pipeline.shapes.base import Records
-from transforms import arrays
 
 
 class Shuffle(beam.PTransform):
@@ -54,7 +54,7 @@ def bucket_counts(counts: SplitCounts, bucket_bytes: int) -> dict[str, int]:
 
 def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
     """Draws each record's place in its split, and sends it to the bucket that holds that place."""
-    index, by_split = chunk.index.table(), bucket_counts(counts, context.sizes.bucket_bytes)
+    index, by_split = chunk.read_index(), bucket_counts(counts, context.sizes.bucket_bytes)
     splits = pc.index_in(index["split"], pa.array(by_split)).to_numpy()
     seed, copies = context.plan.config.seed, index["copy"].to_numpy()
     places = hashing.draw(index["id0"].to_numpy(), seed, hashing.ORDER_SALT, copies)
@@ -64,7 +64,7 @@ def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
 
     by_part = np.argsort(parts, kind="stable")
     table = {
-        "values": packed(chunk.values.table().take(index["position"].take(by_part))),
+        "values": _values(chunk, index["position"].take(by_part)),
         "own_rows": index["rows"].take(by_part),
         "place": places[by_part],
         "tie": index["id1"].take(by_part),
@@ -87,8 +87,8 @@ def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterat
 
 def with_origins(chunk: Chunk) -> pa.Table:
     """Returns a chunk's records, each with its split and its place in the input."""
-    index = chunk.index.table()
-    values = packed(chunk.values.table().take(index["position"]))
+    index = chunk.read_index()
+    values = _values(chunk, index["position"])
     columns = [values, index["rows"], index["split"], index["origin"]]
     return pa.table(columns, ["values", "own_rows", "split", "origin"])
 
@@ -112,12 +112,10 @@ def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
         yield Bucket.of(split, pc.min(own["origin"]).as_py(), records, context.scratch)
 
 
+def _values(chunk: Chunk, positions: pa.ChunkedArray) -> pa.StructArray:
+    return packed(row_major.interleaved(chunk.values.table()).take(positions))
+
+
 def _records(table: pa.Table, order: pa.Array) -> Records:
-    """Strings are dictionary-encoded, so that later steps can work on the distinct ones."""
-    values = unpacked(table["values"])
-    columns = [
-        arrays.flat(column.dictionary_encode() if column.type == pa.string() else column)
-        for column in values.columns
-    ]
-    encoded = pa.table(columns, values.column_names)
-    return Records(encoded.take(order), table["own_rows"].take(order).to_numpy())
+    values = row_major.deinterleaved(unpacked(table["values"]).combine_chunks().take(order))
+    return Records(values, table["own_rows"].take(order).to_numpy())

@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
 from pipeline.context import Context
 from pipeline.prepare.boundaries import RANKS, Boundaries, FindBoundaries
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import exactly_once as once
-from pipeline.splits.base import PAST_ALL, Split
+from pipeline.splits.base import Split
 from transforms import arrays
 
 
@@ -29,7 +28,7 @@ class AssignSplits(beam.PTransform):
             return chunks
         fixed = split.fixed_boundaries(context.plan.split_values)
         if fixed is not None:
-            names, boundaries = [split.train, *fixed], {"": list(fixed.values())}
+            names, boundaries = [split.train, *fixed], Boundaries.of_all_rows(list(fixed.values()))
             return chunks | once.Map(assign, context, names, boundaries)
         find = FindBoundaries(list(split.shares.values()), split.histogram_bits)
         found = beam.pvalue.AsSingleton(chunks | once.Map(undivided_ranks, split) | find)
@@ -38,28 +37,16 @@ class AssignSplits(beam.PTransform):
 
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
     """Returns the ranks of the rows that are to be divided."""
-    index = chunk.index.table()
+    index = chunk.read_index()
     return ranks_of(index.filter(_is_undivided(index, split)), split)
 
 
 def assign(chunk: Chunk, context: Context, names: Sequence[str], boundaries: Boundaries) -> Chunk:
-    """Rewrites a chunk's index with the splits."""
-    index = with_splits(chunk.index.table(), context.plan.config.split, names, boundaries)
-    return chunk.with_index(index, context.scratch)
-
-
-def with_splits(
-    index: pa.Table, split: Split, names: Sequence[str], boundaries: Boundaries
-) -> pa.Table:
     """Gives each undivided row the name of the last split whose boundary its rank has reached."""
-    ranks = ranks_of(index, split)
-    strata = arrays.flat(ranks["stratum"]).dictionary_encode()
-    none = [PAST_ALL] * (len(names) - 1)
-    by_stratum = [boundaries.get(one, none) for one in strata.dictionary.to_pylist()]
-    by_row = np.array(by_stratum, np.uint64)[strata.indices.to_numpy()]
-    chosen = pa.array(names).take((ranks["rank"].to_numpy()[:, None] >= by_row).sum(axis=1))
+    index, split = chunk.read_index(), context.plan.config.split
+    chosen = pa.array(names).take(boundaries.splits_of(ranks_of(index, split)))
     splits = pc.if_else(_is_undivided(index, split), chosen, arrays.flat(index["split"]))
-    return row_index.replaced(index, "split", splits)
+    return chunk.with_column("split", splits, context.scratch)
 
 
 def ranks_of(index: pa.Table, split: Split) -> pa.Table:

@@ -51,9 +51,8 @@ class SplitCounts:
 
     def class_counts(self, split: str) -> dict[str, int]:
         """Returns one split's rows by class, in the order of the names."""
-        return {
-            name: rows for (where, name), rows in sorted(self.classes.items()) if where == split
-        }
+        own = {name: rows for (where, name), rows in self.classes.items() if where == split}
+        return {name: own[name] for name in sorted(own)}
 
     def class_order(self, train: str) -> list[str]:
         """Returns train's classes and then the others, so that no other split moves an id."""
@@ -75,7 +74,7 @@ class CountSplits(beam.PTransform):
 
 def count_chunk(chunk: Chunk) -> SplitCounts:
     """Counts from the row index alone."""
-    index, counts = chunk.index.table(), SplitCounts()
+    index, counts = chunk.read_index(), SplitCounts()
     by_split = index.group_by("split", use_threads=False)
     for one in by_split.aggregate(
         [("rows", "sum"), ("size", "sum"), ([], "count_all")]
@@ -87,8 +86,9 @@ def count_chunk(chunk: Chunk) -> SplitCounts:
     splits = index["split"].take(pc.list_parent_indices(classes))
     pairs = pa.table({"split": splits, "class": classes.flatten()})
     by_class = pairs.group_by(["split", "class"], use_threads=False)
-    for one in by_class.aggregate([([], "count_all")]).to_pylist():
-        counts.classes[one["split"], one["class"]] = one["count_all"]
+    sums = by_class.aggregate([([], "count_all")]).to_pydict()
+    keys = zip(sums["split"], sums["class"], strict=True)
+    counts.classes.update(dict(zip(keys, sums["count_all"], strict=True)))
     return counts
 
 

@@ -44,19 +44,21 @@ class Prepare(beam.PTransform):
         to_write = shuffled if config.output.shuffle else chunks | KeepOrder(context, split_counts)
 
         parts = map(AsSingleton, [to_write, split_counts, overlap, *row_counts])
-        return shuffled | once.Apply(prepared, context.fingerprints.prepare, *parts)
+        return shuffled | once.Apply(prepared, context, *parts)
 
 
 def prepared(
     shuffled: list[Bucket],
-    fingerprint: str,
+    context: Context,
     to_write: list[Bucket],
     split_counts: SplitCounts,
     overlap: dict[str, int],
     *row_counts: RowCounts,
 ) -> Prepared:
-    """Puts the stage's result together."""
+    """Puts the stage's result together, and deletes the scratch files that it does not need."""
     total = RowCounts.merge(row_counts)
+    context.scratch.keep_only([*(one.blob for one in shuffled + to_write), *total.linked_files])
+    fingerprint = context.fingerprints.prepare
     return Prepared(
         fingerprint, _by_split(shuffled), _by_split(to_write), total, split_counts, overlap
     )

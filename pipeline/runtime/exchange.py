@@ -87,7 +87,7 @@ def repack(blobs: Iterable[Blob], size: int) -> Iterator[pa.Table]:
     held_bytes = 0
     for blob in blobs:
         held.append(blob)
-        held_bytes += blob.size
+        held_bytes += blob.table_bytes
         if held_bytes >= size:
             yield gathered(held)
             held, held_bytes = [], 0

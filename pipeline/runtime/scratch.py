@@ -2,25 +2,28 @@
 
 import errno
 import io
-import itertools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import BinaryIO
 
 import pyarrow as pa
 
-from pipeline.runtime import storage
+from pipeline.runtime import storage, table_files
 
 
 @dataclass(frozen=True)
 class Blob:
-    """A stretch of a file, or else bytes that the runner carries."""
+    """A stretch of a file, or else bytes that the runner carries.
+
+    Attributes:
+        table_bytes: The memory that it takes once opened, if it is a table.
+    """
 
     path: str = ""
     offset: int = 0
     size: int = 0
     data: bytes | None = None
+    table_bytes: int = 0
 
     def read(self) -> bytes:
         """Returns the bytes."""
@@ -32,12 +35,12 @@ class Blob:
         return data
 
     def table(self) -> pa.Table:
-        """Opens what `Scratch` stored. Of a local file, only the columns that are used are read."""
+        """Opens what `Scratch` stored. A local file is mapped into memory."""
         if self.data is not None or not storage.is_local(self.path):
-            return pa.ipc.open_stream(self.read()).read_all()
+            return table_files.read(self.read())
         with pa.memory_map(self.path) as file:
             file.seek(self.offset)
-            return pa.ipc.open_stream(file.read_buffer(self.size)).read_all()
+            return table_files.read(file.read_buffer(self.size))
 
 
 @dataclass(frozen=True)
@@ -65,29 +68,31 @@ class Scratch:
     def send(self, tables: Iterable[pa.Table]) -> list[Blob]:
         """Returns the blobs for pieces that are about to be shuffled."""
         if self.spills:
-            return [Blob(size=len(data), data=data) for data in map(serialized, tables)]
+            return list(map(carried, tables))
         return self._put_together(tables)
 
+    def keep_only(self, blobs: Iterable[Blob]) -> None:
+        """Frees the space of all other files, unless the runner may go back to earlier steps."""
+        if not self.spills:
+            present = {file.path for file in storage.tree(self.folder).values()}
+            storage.delete(sorted(present - {blob.path for blob in blobs}))
+
     def _put_together(self, tables: Iterable[pa.Table]) -> list[Blob]:
-        offsets, path = [0], self._new_path()
+        blobs, path = [], self._new_path()
         with storage.create(path) as file:
             for table in tables:
-                _write(table, file)
-                offsets.append(file.tell())
-        return [Blob(path, start, stop - start) for start, stop in itertools.pairwise(offsets)]
+                start = file.tell()
+                table_bytes = table_files.write(table, file)
+                blobs.append(Blob(path, start, file.tell() - start, table_bytes=table_bytes))
+        return blobs
 
     def _new_path(self) -> str:
         """A name is never used twice, so a repeated step cannot disturb its first attempt."""
         return storage.join(self.folder, os.urandom(12).hex())
 
 
-def serialized(table: pa.Table) -> bytes:
-    """Returns the bytes that `Blob.table` opens."""
+def carried(table: pa.Table) -> Blob:
+    """Returns a table as bytes for the runner to carry."""
     file = io.BytesIO()
-    _write(table, file)
-    return file.getvalue()
-
-
-def _write(table: pa.Table, file: BinaryIO) -> None:
-    with pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table)
+    table_bytes = table_files.write(table, file)
+    return Blob(size=file.tell(), data=file.getvalue(), table_bytes=table_bytes)

@@ -5,7 +5,7 @@ joined. A shard that is one task goes straight to its file.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import apache_beam as beam
@@ -21,9 +21,12 @@ from pipeline.runtime import progress
 from pipeline.runtime.scratch import Blob
 from pipeline.write.sharding import EncodeTask, ShardSpec, encode_tasks
 from pipeline.write.written import Written
+from transforms.tensors import Values
 
 _GZIP_LEVEL = 1
 """Level 6 takes over four times as long, for a file of 20% instead of 28% of the plain size."""
+
+_SLICES_PER_BATCH, _MIN_SLICE_RECORDS = 16, 1024
 
 
 @dataclass(frozen=True)
@@ -107,13 +110,20 @@ def _framed(
         for rows, bounds in shape.batches(records, fitted.batch_rows):
             of_rows = graph.apply(rows, once_each=once_each)
             of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.label_name)
-            encoded = plan.encoding.encode(of_records, fitted.stored)
-            written.add(len(encoded), of_records)
+            written.add(len(bounds) - 1, of_records)
             written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
             if plan.config.preprocessing_fn:
                 written.add_not_finite(of_rows)
-            yield tfrecord.frame(encoded)
-            progress.advance("Writing", len(encoded), total)
+            for values in _slices(of_records, len(bounds) - 1):
+                yield tfrecord.frame(plan.encoding.encode(values, fitted.stored))
+            progress.advance("Writing", len(bounds) - 1, total)
+
+
+def _slices(features: Mapping[str, Values], records: int) -> Iterator[dict[str, Values]]:
+    """Cuts a batch into slices that stay in the processor's cache while they are encoded."""
+    step = max(records // _SLICES_PER_BATCH, _MIN_SLICE_RECORDS)
+    for start in range(0, records, step):
+        yield {name: values[start : start + step] for name, values in features.items()}
 
 
 def _stage(shard: ShardSpec, framed: Iterable[pa.Buffer], context: Context) -> StagedFile:

@@ -21,10 +21,11 @@ def test_boundaries_are_the_order_statistics(rows, shares):
     found = boundaries.boundaries(boundaries.candidates(table, 62, wanted), 62, wanted)
     for stratum, count in collections.Counter(s for s, _ in rows).items():
         ranks = [*sorted(r for s, r in rows if s == stratum), PAST_ALL]
-        quotas = boundaries.quotas(count, shares)
+        quotas = boundaries.quotas(np.array([count]), shares)[0]
         assert (
             quotas.sum() == count
             and quotas[0]
             and (abs(quotas - np.multiply(shares, count)) <= 1).all()
         )
-        assert found[stratum] == [ranks[start] for start in quotas.cumsum()[:-1]]
+        own = found.ranks[found.strata.to_pylist().index(stratum)]
+        assert own.tolist() == [ranks[start] for start in quotas.cumsum()[:-1]]

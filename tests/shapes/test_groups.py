@@ -134,7 +134,7 @@ def test_a_huge_group_is_refused_by_key_and_file_before_it_is_loaded(tmp_path, m
     steps, arrived = Steps(tmp_path, STUDENTS, group={"by": "class"}, split=ALL_TRAIN), []
     keys = pa.table({"group0": [7], "file": ["a.csv"], "key": [{"class": "a"}]})
     blob = steps.context.scratch.put(pa.table({"keys": packed(keys)}))
-    monkeypatch.setattr(gather, "MAX_PART_BYTES", 3 * blob.size)
+    monkeypatch.setattr(gather, "MAX_PART_BYTES", 3 * blob.table_bytes)
     blobs = (arrived.append(blob) or blob for _ in range(1000))
     with pytest.raises(pipeline.DataError, match=r"\(class = 'a'\) are over the limit.* in a\.csv"):
         gather.runs_of(blobs, steps.plan)

@@ -2,25 +2,38 @@
 
 An Example is five nested length-delimited fields around each feature's values. All those headers
 follow from the size of the values, so a record is a header and a payload for each feature, and
-Arrow joins the pieces of all rows in one call.
+Arrow joins the pieces of all rows in one call. That is slow for pieces of a few bytes, so features
+that are single numbers are written straight to their places.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from pipeline.formats.encodings.base import Encoding, spec
-from pipeline.formats.encodings.protobuf import as_field, field_header, headers, varints
+from pipeline.formats.encodings.padded import Padded, concatenated
+from pipeline.formats.encodings.protobuf import (
+    MAX_VARINT_BYTES,
+    as_field,
+    field_header,
+    headers,
+    padded_varints,
+    varints,
+)
 from transforms import arrays
 from transforms.lazy import Tensor, tf
 from transforms.stored import StoredFeatures
 from transforms.tensors import Lists, Values, in_shape
 
 _BYTES_LIST, _FLOAT_LIST, _INT64_LIST = 1, 2, 3
+_SHORT_NAME_BYTES = 100
 
 
 class Example(Encoding):
@@ -39,11 +52,17 @@ class Example(Encoding):
 def examples(features: Mapping[str, Values]) -> pa.BinaryArray:
     """Returns an Example for each row of the features, of which there must be at least one."""
     pieces = []
-    for name in sorted(features):
-        kind, payloads = _payloads(features[name])
-        entry = functools.partial(_entry_header, name, kind)
-        pieces += [headers(arrays.lengths_of(payloads), entry), payloads]
-    return as_field(pc.binary_join_element_wise(*pieces, b""))
+    for is_number, names in itertools.groupby(
+        sorted(features), lambda name: _is_single_number(name, features[name])
+    ):
+        if is_number:
+            pieces.append(_number_entries({name: features[name] for name in names}))
+            continue
+        for name in names:
+            kind, payloads = _payloads(features[name])
+            entry = functools.partial(_entry_header, name, kind)
+            pieces += [headers(arrays.lengths_of(payloads), entry), payloads]
+    return as_field(pc.binary_join_element_wise(*pieces, b"") if len(pieces) > 1 else pieces[0])
 
 
 def feature_messages(values: Values) -> pa.BinaryArray:
@@ -53,6 +72,33 @@ def feature_messages(values: Values) -> pa.BinaryArray:
     kind, payloads = _payloads(values)
     prefixes = headers(arrays.lengths_of(payloads), functools.partial(_feature_header, kind))
     return pc.binary_join_element_wise(prefixes, payloads, b"")
+
+
+def _is_single_number(name: str, values: Values) -> bool:
+    """After a long name, the header's own size would depend on the number's."""
+    is_number = not isinstance(values, Lists) and values.ndim == 1 and values.dtype != object
+    return is_number and len(name.encode()) <= _SHORT_NAME_BYTES
+
+
+def _number_entries(features: Mapping[str, Any]) -> pa.BinaryArray:
+    """Returns each row's entries for some features of single numbers, end to end."""
+    pieces = []
+    for name, values in features.items():
+        if values.dtype == np.float32:
+            header = _headers_by_size(name, _FLOAT_LIST)[[values.itemsize - 1]]
+            pieces += [Padded(header), Padded(values[:, None].copy().view(np.uint8))]
+        else:
+            payloads = padded_varints(values)
+            header = _headers_by_size(name, _INT64_LIST).take(payloads.sizes - 1, axis=0)
+            pieces += [Padded(header), payloads]
+    return concatenated(pieces, rows=len(values))
+
+
+@functools.lru_cache(maxsize=2**14)
+def _headers_by_size(name: str, kind: int) -> NDArray[np.uint8]:
+    """Returns a row for each size that a number may have, from 1 up."""
+    found = [_entry_header(name, kind, size + 1) for size in range(MAX_VARINT_BYTES)]
+    return np.frombuffer(b"".join(found), np.uint8).reshape(MAX_VARINT_BYTES, -1)
 
 
 def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:

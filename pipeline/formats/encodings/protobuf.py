@@ -8,7 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline.formats.encodings.padded import Padded
 from transforms import arrays
+
+MAX_VARINT_BYTES = 10
 
 
 def varint(value: int) -> bytes:
@@ -22,24 +25,28 @@ def field_header(number: int, size: int) -> bytes:
     return varint(number << 3 | 2) + varint(size)
 
 
-def varints(values: NDArray[np.int64]) -> pa.BinaryArray:
-    """Encodes each value of a flat array. A negative one takes ten bytes."""
+def padded_varints(values: NDArray[np.int64]) -> Padded:
+    """Encodes each value of a flat array as a row of a matrix. A negative one takes ten bytes."""
     unsigned = values.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
-    if width == 1:
-        return arrays.rows_as_bytes(unsigned.astype(np.uint8))
-    groups = np.empty((len(values), width), np.uint8)
-    used = np.ones((len(values), width), np.bool_)
-    sizes = np.ones(len(values), np.int32)
+    groups, sizes = np.empty((len(values), width), np.uint8), np.ones(len(values), np.uint8)
     for position in range(width - 1):
         low, unsigned = unsigned.astype(np.uint8), unsigned >> np.uint64(7)
-        used[:, position + 1] = more = unsigned != 0
-        groups[:, position] = low | more.view(np.uint8) << 7
+        more = (unsigned != 0).view(np.uint8)
+        groups[:, position] = low | more << 7
         sizes += more
     groups[:, -1] = unsigned
-    offsets = np.zeros(len(values) + 1, np.int32)
-    np.cumsum(sizes, out=offsets[1:])
-    return arrays.cut(groups.reshape(-1)[used.reshape(-1)], offsets)
+    return Padded(groups, sizes)
+
+
+def varints(values: NDArray[np.int64]) -> pa.BinaryArray:
+    """Encodes each value of a flat array."""
+    padded = padded_varints(values)
+    groups, sizes = padded.matrix, padded.sizes
+    if groups.shape[1] == 1:
+        return arrays.rows_as_bytes(groups)
+    is_used = np.tri(MAX_VARINT_BYTES, groups.shape[1], dtype=bool).take(sizes - 1, axis=0)
+    return arrays.cut(groups.reshape(-1)[is_used.reshape(-1)], arrays.bounds_of(sizes))
 
 
 def headers(sizes: NDArray[np.integer], header: Callable[[int], bytes]) -> pa.Array | pa.Scalar:
@@ -49,8 +56,8 @@ def headers(sizes: NDArray[np.integer], header: Callable[[int], bytes]) -> pa.Ar
         return pa.scalar(header(low))
     if high - low < 16:
         return pa.array([header(size) for size in range(low, high + 1)]).take(sizes - low)
-    distinct, positions = np.unique(sizes, return_inverse=True)
-    return pa.array([header(size) for size in distinct.tolist()]).take(positions)
+    encoded = pa.array(sizes).dictionary_encode()
+    return pa.array(map(header, encoded.dictionary.to_pylist()), pa.binary()).take(encoded.indices)
 
 
 def as_field(values: pa.BinaryArray, number: int = 1) -> pa.BinaryArray:

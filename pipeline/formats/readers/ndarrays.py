@@ -14,7 +14,7 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.formats.readers import array_files
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.sources import Source, aligned
-from pipeline.runtime.scratch import Blob, serialized
+from pipeline.runtime.scratch import Blob, carried
 from transforms import arrays
 
 
@@ -39,7 +39,7 @@ class Arrays(Reader):
             for start in range(0, min((one.shape[0] for one in chosen.values()), default=0), step):
                 rows = slice(start, start + step)
                 table = pa.table({name: _column(array[rows]) for name, array in chosen.items()})
-                yield Block(source, start + 1, put(serialized(table)))
+                yield Block(source, start + 1, put(carried(table).read()))
 
     def read(self, block: Block) -> Iterator[Cells]:
         table = block.blob.table()

@@ -12,6 +12,7 @@ from transforms import arrays
 from transforms.arrays import Ints, Mask
 
 _BLANKS, _UNIT_SEPARATOR = b" \t", b"\x1f"
+_ARROW_BLOCK_BYTES = 2**18
 
 
 def syntax_of(delimiter: str, quote: str | None) -> Syntax:
@@ -35,7 +36,13 @@ def blank(records: pa.StringArray, syntax: Syntax) -> Mask:
     """Tells which records are empty lines or bare separators."""
     cell = rf"\s*({re.escape(syntax.quote.decode() * 2)})?\s*"
     pattern = rf"^(\s*|({cell}{separator_pattern(syntax)})+{cell})$"
-    return arrays.mask(pc.match_substring_regex(records, pattern))
+    codes = np.frombuffer(records.buffers()[2] or b" ", np.uint8)
+    firsts = codes.take(arrays.offsets_of(records)[:-1], mode="clip")
+    # Most records start with a letter or digit, and need no closer look.
+    marks = (syntax.sequence or syntax.delimiters) + syntax.quote
+    found = (arrays.lengths_of(records) == 0) | np.isin(firsts, [*b" \t\n\f\r", *marks])
+    found[found] = arrays.mask(pc.match_substring_regex(records.filter(found), pattern))
+    return found
 
 
 def runaway_quotes(stretch: Stretch) -> Ints:
@@ -106,19 +113,23 @@ class Grid:
         types = {str(position): pa.string() for position in range(width)}
         if not len(data):
             return pa.schema(types).empty_table()
+        has_quotes = self._stretch.has_quotes
+        longest_line = int(np.diff(self._stretch.line_ends, prepend=0).max(initial=0)) + width
+        # A record must fit into one of Arrow's blocks, which are fastest if they stay in the cache.
+        block_size = len(data) + 1 if has_quotes else max(_ARROW_BLOCK_BYTES, 1024 * longest_line)
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(
-                column_names=types, use_threads=False, block_size=len(data) + 1
+                column_names=types, use_threads=False, block_size=min(block_size, len(data) + 1)
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._delimiter.decode(),
-                quote_char=self._stretch.syntax.quote.decode() or False,
-                newlines_in_values=self._stretch.has_quotes,
+                quote_char=has_quotes and self._stretch.syntax.quote.decode(),
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
-        )
+        ).combine_chunks()
 
 
 def _plain(stretch: Stretch) -> Stretch:

@@ -17,7 +17,7 @@ from pipeline.planning.inference.expectations import Expectations
 from pipeline.planning.inference.misfits import Misfits
 from pipeline.planning.plan import Plan
 from pipeline.planning.recheck import Recheck
-from pipeline.prepare.chunk import Chunk, packed
+from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
 from pipeline.prepare.reading import contradictions, files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.reading.validate import validate
@@ -67,7 +67,7 @@ def parse(
     number = hashing.mix(hashing.mix(np.array([source.number])) + np.uint64(valid.lines[0]))
     yield Chunk(
         number=int(number[0]) >> 1,
-        values=put(inputs),
+        values=put(dictionary_encoded(inputs)),
         index=put(index_of(rows, valid.lines, source, plan)),
         sort_keys=put(sort_keys(rows, source, plan)) if plan.config.shape.gathers else None,
     )
