@@ -4,7 +4,7 @@ The steps that decide duplicates, splits and order read and rewrite the index al
 gathered into groups or windows, it has a row for each record.
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,7 @@ SCHEMA = pa.schema(
 )
 
 _LINE_BITS, _FILE_BITS = 40, 23
+_Origins = TypeVar("_Origins", int, arrays.Ints)
 
 
 def build(count: int, **columns: Any) -> pa.Table:
@@ -54,11 +55,16 @@ def replaced(index: pa.Table, name: str, values: Any) -> pa.Table:
     return index.set_column(SCHEMA.get_field_index(name), field, pa.array(values, field.type))
 
 
-def origins(file_number: int, lines: arrays.Ints) -> arrays.Ints:
+def origins(file_number: int | arrays.Ints, lines: arrays.Ints) -> arrays.Ints:
     """Returns numbers that sort as the input does: the file in the high bits, the line below."""
     return lines + (file_number % 2**_FILE_BITS << _LINE_BITS)
 
 
-def line_of(origin: int) -> int:
+def line_of(origin: _Origins) -> _Origins:
     """Returns the line of the file on which a row starts."""
     return origin % 2**_LINE_BITS
+
+
+def file_of(origin: _Origins) -> _Origins:
+    """Returns the number of a row's file."""
+    return origin >> _LINE_BITS

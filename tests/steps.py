@@ -132,9 +132,12 @@ class Steps:
         reader = self.launch.reader
         if options.limit:
             return list(read.first_cells(sources, reader, options.limit, size))
-        scans = [read.scan(task, reader) for task in read.ranges(sources, reader, size)]
+        scans = [
+            read.scan(task, reader)
+            for task in read.ranges(read.packed(sources, self.context), reader, size)
+        ]
         blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
-        cells = flat_map(read.read, blocks, reader, 0)
+        cells = flat_map(read.read, blocks, reader, size, 0)
         if columns := file_columns.file_columns(self.plan):
             pieces = flat_map(file_columns.pieces, cells)
             return flat_map(file_columns.load, pieces, columns, size, self.plan.unused_columns)

@@ -73,7 +73,8 @@ def is_numeric(array: pa.Array) -> bool:
 def runs(*keys: NDArray[np.generic]) -> Ints:
     """Returns where each run of equal keys starts, and lastly where the last one ends."""
     changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
-    return np.unique(np.concatenate([[0], np.flatnonzero(changes) + 1, [len(keys[0])]]))
+    is_bound = np.concatenate([[True], changes, [True]])
+    return np.flatnonzero(is_bound[: len(keys[0]) + 1])
 
 
 def positions_in_runs(bounds: Ints) -> Ints:
@@ -94,6 +95,14 @@ def bounds_of(lengths: NDArray[np.integer] | Mask) -> Ints:
 def sums_in_runs(values: NDArray[np.generic], bounds: Ints) -> Ints:
     """Adds up the values between neighbouring bounds."""
     return np.diff(bounds_of(values.astype(np.int64))[bounds])
+
+
+def summed(table: pa.Table) -> pa.Table:
+    """Adds up the last column, over the rows that agree in all others."""
+    *keys, last = table.column_names
+    sums = table.group_by(keys, use_threads=False).aggregate([(last, "sum")])
+    # The chunks are slices of one buffer, all of which would be pickled for each.
+    return sums.rename_columns(table.column_names).combine_chunks()
 
 
 def is_list(kind: pa.DataType) -> bool:

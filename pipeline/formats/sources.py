@@ -34,6 +34,7 @@ class Source:
         members: All its files, if a reader has made one source of several.
         version, content_encoding: As the listing gave them.
         partition_keys: The names before the `=` of those folders that are partitions.
+        followers: The small files after it that are read together with it.
     """
 
     path: str
@@ -46,11 +47,17 @@ class Source:
     version: str = dataclasses.field(default="", repr=False)
     content_encoding: str | None = dataclasses.field(default=None, repr=False)
     partition_keys: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
+    followers: tuple["Source", ...] = dataclasses.field(default=(), repr=False)
 
     @property
     def files(self) -> tuple["Source", ...]:
         """Its members, or itself if it has none."""
         return self.members or (self,)
+
+    @property
+    def with_followers(self) -> tuple["Source", ...]:
+        """Itself alone, and then each of its followers."""
+        return (dataclasses.replace(self, followers=()), *self.followers)
 
     @property
     def has_a_file_for_each_row(self) -> bool:

@@ -93,10 +93,7 @@ def quotas(rows: Ints, shares: Sequence[float]) -> Ints:
 
 def added(tables: Iterable[pa.Table]) -> pa.Table:
     """Adds up the counts of equal ranks."""
-    table = pa.concat_tables([RANKS.empty_table(), *tables])
-    sums = table.group_by(["stratum", "rank"], use_threads=False).aggregate([("count", "sum")])
-    # The chunks are slices of one buffer, all of which would be pickled for each.
-    return pa.table([sums["stratum"], sums["rank"], sums["count_sum"]], RANKS).combine_chunks()
+    return arrays.summed(pa.concat_tables([RANKS.empty_table(), *tables]))
 
 
 def binned(ranks: pa.Table, shift: int) -> pa.Table:

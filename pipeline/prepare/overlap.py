@@ -15,6 +15,7 @@ from pipeline.prepare.split_counts import SplitCounts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
+from transforms import arrays
 
 
 class CountOverlap(beam.PTransform):
@@ -38,8 +39,7 @@ class CountOverlap(beam.PTransform):
 
 def distinct_rows(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
     """Counts a chunk's rows by hash and split, and sends equal hashes to one part."""
-    groups = chunk.read_index().group_by(["id0", "id1", "split"], use_threads=False)
-    sums = groups.aggregate([("rows", "sum")]).rename_columns({"rows_sum": "rows"})
+    sums = arrays.summed(chunk.read_index().select(["id0", "id1", "split", "rows"]))
     parts = part_count(counts.rows.total(), context)
     return with_parts(sums, hashing.scaled(sums["id0"].to_numpy(), parts))
 

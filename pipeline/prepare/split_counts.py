@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import apache_beam as beam
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,27 +18,28 @@ from pipeline.splits.base import check_names
 from transforms import arrays
 
 MAX_CLASSES = 100_000
+CLASSES = pa.schema({"split": pa.string(), "class": pa.string(), "rows": pa.int64()})
 
 
 @dataclass
 class SplitCounts:
-    """Counts by split. `classes` is by split and class."""
+    """Counts by split. `classes` has the schema `CLASSES`, since there may be very many."""
 
     rows: Counter[str] = field(default_factory=Counter)
     records: Counter[str] = field(default_factory=Counter)
     sizes: Counter[str] = field(default_factory=Counter)
-    classes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    classes: pa.Table = field(default_factory=CLASSES.empty_table)
 
     @staticmethod
     def merge(parts: Iterable["SplitCounts"]) -> "SplitCounts":
         """Adds up counts, and refuses too many classes as soon as they show."""
-        total = SplitCounts()
+        parts = list(parts)
+        total = SplitCounts(classes=_added([part.classes for part in parts]))
         for part in parts:
             total.rows.update(part.rows)
             total.records.update(part.records)
             total.sizes.update(part.sizes)
-            total.classes.update(part.classes)
-        if len({name for _, name in total.classes}) > MAX_CLASSES:
+        if len(total.classes["class"].unique()) > MAX_CLASSES:
             raise DataError(
                 f"The label has more than {MAX_CLASSES:,} classes. Give it an op under `features`,"
                 " or a number type under `columns`."
@@ -47,17 +49,17 @@ class SplitCounts:
     @property
     def has_classes(self) -> bool:
         """Whether the label is a class in every row."""
-        return bool(self.classes) and all(name for _, name in self.classes)
+        return bool(pc.all(pc.not_equal(self.classes["class"], "")).as_py())
 
     def class_counts(self, split: str) -> dict[str, int]:
         """Returns one split's rows by class, in the order of the names."""
-        own = {name: rows for (where, name), rows in self.classes.items() if where == split}
-        return {name: own[name] for name in sorted(own)}
+        own = self.classes.filter(pc.equal(self.classes["split"], split)).sort_by("class")
+        return dict(zip(own["class"].to_pylist(), own["rows"].to_pylist(), strict=True))
 
     def class_order(self, train: str) -> list[str]:
         """Returns train's classes and then the others, so that no other split moves an id."""
         in_train = self.class_counts(train)
-        return [*in_train, *sorted({name for _, name in self.classes} - set(in_train))]
+        return [*in_train, *sorted(set(self.classes["class"].unique().to_pylist()) - set(in_train))]
 
 
 class CountSplits(beam.PTransform):
@@ -84,11 +86,8 @@ def count_chunk(chunk: Chunk) -> SplitCounts:
         counts.sizes[one["split"]] = one["size_sum"]
     classes = arrays.flat(index["classes"])
     splits = index["split"].take(pc.list_parent_indices(classes))
-    pairs = pa.table({"split": splits, "class": classes.flatten()})
-    by_class = pairs.group_by(["split", "class"], use_threads=False)
-    sums = by_class.aggregate([([], "count_all")]).to_pydict()
-    keys = zip(sums["split"], sums["class"], strict=True)
-    counts.classes.update(dict(zip(keys, sums["count_all"], strict=True)))
+    rows = np.ones(len(splits), np.int64)
+    counts.classes = _added([pa.table([splits, classes.flatten(), rows], CLASSES)])
     return counts
 
 
@@ -107,3 +106,7 @@ def check(counts: SplitCounts, plan: Plan, rows: RowCounts) -> SplitCounts:
         f"The split {plan.train!r} has no rows ({fates}{others}). Check the input,{shape}"
         " `filters` and `split`. `split.train` names the split to fit on."
     )
+
+
+def _added(classes: list[pa.Table]) -> pa.Table:
+    return arrays.summed(pa.concat_tables([CLASSES.empty_table(), *classes]))

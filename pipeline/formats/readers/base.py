@@ -48,7 +48,8 @@ class Cells:
     """Rows as the file spells them.
 
     Attributes:
-        lines: The line on which each row starts.
+        lines: The line on which each row starts. If the source has followers, the high bits tell
+            which of its files has the row, as those of `row_index.origins` do.
         records: Each row's text in the file, if it has any.
         rejects: The records that could not be cut into cells, in the schema `REJECTS`.
         linked_files: The files that cells name, and whose contents have taken their place.
@@ -171,25 +172,30 @@ class Reader:
         """Yields the rows of one block, in order."""
         raise NotImplementedError
 
+    def read_together(self, sources: Sequence[Source]) -> Cells | None:
+        """Reads small files at one go, if that is faster and sure to give what each would alone."""
+        return None
+
     def cells_of(self, block: Block) -> Iterator[Cells]:
-        """Yields what `read` does, with partition columns, and with nulls for absent ones."""
-        partitions = self.partitions(block.source)
-        for cells in self.read(block):
-            table, rows = cells.table, len(cells.lines)
-            added = {}
-            if partitions:
-                own = set(map(folded, table.column_names))
-                spellings = {folded(name): name for name in self.columns or ()}
-                added = {
-                    spellings.get(folded(name), name): pa.repeat(value, rows)
-                    for name, value in partitions.items()
-                    if folded(name) not in own
-                }
-            columns = dict(zip(table.column_names, table.columns, strict=True)) | added
-            absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
-            if added or absent:
-                table = pa.table(columns | absent)
-            yield replace(cells, table=table, incidental=(*cells.incidental, *added))
+        """Yields what `read` does, `completed`."""
+        return map(self.completed, self.read(block))
+
+    def completed(self, cells: Cells) -> Cells:
+        """Adds partition columns, and nulls for absent ones."""
+        table, rows, added = cells.table, len(cells.lines), {}
+        if partitions := self.partitions(cells.source):
+            own = set(map(folded, table.column_names))
+            spellings = {folded(name): name for name in self.columns or ()}
+            added = {
+                spellings.get(folded(name), name): pa.repeat(value, rows)
+                for name, value in partitions.items()
+                if folded(name) not in own
+            }
+        columns = dict(zip(table.column_names, table.columns, strict=True)) | added
+        absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
+        if added or absent:
+            table = pa.table(columns | absent)
+        return replace(cells, table=table, incidental=(*cells.incidental, *added))
 
     def partitions(self, source: Source) -> dict[str, str]:
         """Returns the columns that the folders above a source give all its rows."""

@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import codecs
 import collections
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline import row_index
 from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, rejects_of
@@ -18,6 +20,7 @@ from pipeline.formats.scanning.csv_head import Row
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
 from pipeline.names import folded, tidy
+from pipeline.runtime.scratch import Blob
 from transforms import arrays
 from transforms.arrays import Ints
 
@@ -144,9 +147,36 @@ class Csv(LineReader):
             lines,
             records,
             pa.concat_tables(rejects),
-            warnings=header.warnings + tuple(self._totals(source, records, lines)),
+            warnings=header.warnings + tuple(self._totals(source, records[-2:], lines[-2:])),
             incidental=header.unnamed,
         )
+
+    def read_together(self, sources: Sequence[Source]) -> Cells | None:
+        """Takes files that start with the same header, and have nothing but rows under it."""
+        if not all(map(self.seekable, sources)) or self.options.skip_rows:
+            return None
+        header, header_lines = self.header(sources[0]), int(bool(self.options.header))
+        has_rows = header.width >= len(header.positions)
+        if header.data_line != 1 + header_lines or header.unnamed or not has_rows:
+            return None
+        bodies = [_body(source, header.text) for source in sources]
+        data = b"".join(filter(None, bodies))
+        if None in bodies or b"\0" in data:
+            return None
+        stretch = Stretch(data, self.syntax)
+        offsets = arrays.bounds_of(np.array([len(body or b"") for body in bodies]))
+        if stretch.quoted(offsets).any():
+            return None
+        [cells] = self.read(Block(sources[0], header.data_line, Blob(data=data), header))
+
+        lines_before = np.searchsorted(stretch.line_ends, offsets[:-1], side="right")
+        files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
+        is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
+        assert cells.records is not None
+        totals = self._totals(sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end])
+        if len(cells.rejects) or cells.warnings or any(totals):
+            return None
+        return replace(cells, lines=row_index.origins(files, cells.lines - lines_before[files]))
 
     def _head(self, source: Source, count: int = _HEAD_ROWS) -> tuple[list[str], list[int]]:
         """Returns the first records that are neither skipped nor blank, and their lines."""
@@ -186,7 +216,7 @@ class Csv(LineReader):
         separator = delimited.separator_pattern(self.syntax)
         word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
         pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
-        for record, line in zip(records[-2:].to_pylist(), lines[-2:], strict=True):
+        for record, line in zip(records.to_pylist(), lines, strict=True):
             if pattern.match(record):
                 yield (
                     f"Line {line} of {source.path} looks like a row of totals:"
@@ -199,6 +229,16 @@ def _names(header: Row) -> list[str]:
     names = [tidy(cell) for cell in header]
     taken = set(map(folded, names))
     return [name or f"c{at}{'_' * (f'c{at}' in taken)}" for at, name in enumerate(names)]
+
+
+def _body(source: Source, header: str) -> bytes | None:
+    """Returns a file's whole lines under the header, or None if it starts with any other."""
+    data = Blob(source.path, 0, source.size).read().removeprefix(codecs.BOM_UTF8)
+    if header:
+        first_line, _, data = data.partition(b"\n")
+        if first_line.removesuffix(b"\r") != header.encode():
+            return None
+    return data + b"\n" if data and not data.endswith(b"\n") else data
 
 
 def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:

@@ -69,7 +69,9 @@ def parse(
         number=int(number[0]) >> 1,
         values=put(dictionary_encoded(inputs)),
         index=put(index_of(rows, valid.lines, source, plan)),
-        sort_keys=put(sort_keys(rows, source, plan)) if plan.config.shape.gathers else None,
+        sort_keys=put(sort_keys(rows, valid.lines, source, plan))
+        if plan.config.shape.gathers
+        else None,
     )
 
 
@@ -106,7 +108,7 @@ def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) ->
     return row_index.build(count, **columns)
 
 
-def sort_keys(rows: RowHashes, source: Source, plan: Plan) -> pa.Table:
+def sort_keys(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:
     """Returns what places rows in their records.
 
     That is a hash of the key as `group0` and `group1`, and then `order0` and so on. For messages,
@@ -116,11 +118,12 @@ def sort_keys(rows: RowHashes, source: Source, plan: Plan) -> pa.Table:
     group = rows.of_exact(shape.key_columns) if shape.key_columns else (no_key, no_key)
     order = [(rows.cleaned[name], rows.remainder(name)) for name in shape.order_columns]
     ordered_by = [values for pair in order for values in pair if values is not None]
+    paths = [file.path for file in source.with_followers]
     columns = {
         "group0": group[0],
         "group1": group[1],
         **{f"order{place}": values for place, values in enumerate(ordered_by)},
-        "file": pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [source.path]),
+        "file": pa.DictionaryArray.from_arrays(row_index.file_of(lines), paths),
     }
     if shape.key_columns:
         columns["key"] = packed(pa.table({name: rows.cleaned[name] for name in shape.key_columns}))

@@ -10,6 +10,8 @@ from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.readers.lines import LineReader, Scan
 from pipeline.formats.sources import Source, find
+from pipeline.prepare.reading import small_files
+from pipeline.prepare.reading.files import file_columns
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
 from pipeline.runtime.scratch import Scratch
@@ -41,7 +43,7 @@ class Read(beam.PTransform):
             return (
                 first_cells(sources, reader, limit, size)
                 if limit
-                else ranges(sources, reader, size)
+                else ranges(packed(sources, context), reader, size)
             )
 
         listed = begin | beam.Impulse() | once.Start() | once.FlatMap(list_input)
@@ -53,7 +55,7 @@ class Read(beam.PTransform):
             | once.Map(scan, reader)
             | once.ForEachKey(blocks, reader, size, context.scratch)
             | "Spread blocks" >> once.Spread()
-            | once.FlatMap(read, reader, sum(source.size for source in sources))
+            | once.FlatMap(read, reader, size, sum(source.size for source in sources))
         )
 
 
@@ -88,12 +90,21 @@ def first_cells(
                 break
 
 
+def packed(sources: Sequence[Source], context: Context) -> Iterable[Source]:
+    """Packs small files, unless their cells are paths, which are relative to each one's folder."""
+    if file_columns(context.plan):
+        return sources
+    return small_files.packed(sources, context.sizes.block_bytes)
+
+
 def ranges(
-    sources: Sequence[Source], reader: Reader, size: int
+    sources: Iterable[Source], reader: Reader, size: int
 ) -> Iterator[tuple[Source, range | None]]:
     """Yields each byte range to scan. A file that is read from its start has one range of None."""
     for source in sources:
-        if isinstance(reader, LineReader) and reader.seekable(source) and source.size:
+        if source.followers:
+            yield source, None
+        elif isinstance(reader, LineReader) and reader.seekable(source) and source.size:
             for start in range(0, source.size, size):
                 yield source, range(start, min(start + size, source.size))
         else:
@@ -116,14 +127,21 @@ def blocks(
     scanned = list(scanned)
     source, scans = scanned[0][0], [found for _, found in scanned if found]
     with source.unchanged():
-        if scans and isinstance(reader, LineReader):
+        if source.followers:
+            yield Block(source)
+        elif scans and isinstance(reader, LineReader):
             yield from reader.join(source, scans)
         else:
             yield from reader.blocks(source, size, scratch.put_bytes)
 
 
-def read(block: Block, reader: Reader, total_bytes: int) -> Iterator[Cells]:
+def read(block: Block, reader: Reader, size: int, total_bytes: int) -> Iterator[Cells]:
     """Yields the cells of one block."""
+    if block.source.followers:
+        yield from small_files.read(block.source, reader, size)
+        files = block.source.with_followers
+        progress.advance("Reading", sum(file.size for file in files), total_bytes)
+        return
     with block.source.unchanged():
         yield from reader.cells_of(block)
     is_range = block.blob.path == block.source.path

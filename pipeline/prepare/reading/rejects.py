@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline import row_index
 from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.formats.sources import Source
@@ -16,9 +18,17 @@ from pipeline.runtime import storage
 
 
 def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
-    """Stages a file of rejects that come from a source, and returns their counts."""
-    if not len(rejects):
-        return RowCounts()
+    """Stages the rejects of each of a source's files, and returns their counts."""
+    files, origins = source.with_followers, rejects["line"].to_numpy()
+    rejects = rejects.set_column(0, "line", [row_index.line_of(origins)])
+    numbers = row_index.file_of(origins)
+    return RowCounts.merge(
+        _staged(rejects.filter(numbers == number), files[number], staging)
+        for number in np.unique(numbers)
+    )
+
+
+def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     name = f"{source.number:05}-{rejects['line'][0].as_py():09}.jsonl"
     rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
     rows = [{"file": source.path, **row} for row in rejects.to_pylist()]

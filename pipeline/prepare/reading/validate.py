@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.formats import parsing
 from pipeline.formats.parsing.parsed import Parsed
@@ -86,9 +87,11 @@ def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if name in plan.unused_columns:
             return parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
+        first, *others = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
+        where = cells.source.with_followers[first].path + ", or a file after it" * bool(others)
         raise DataError(
-            f"{cells.source.path}: column {name!r} holds {cells.table[name].type}, which cannot be"
-            f" read as {plan.columns[name].type.name}. {error}"
+            f"{where}: column {name!r} holds {cells.table[name].type}, which cannot be read as"
+            f" {plan.columns[name].type.name}. {error}"
         ) from None
 
 
