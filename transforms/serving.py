@@ -34,7 +34,7 @@ def save(
         head: Makes the answer of the features. By default they are the answer, with lists padded.
         tracked: The variables and tables that `head` uses.
     """
-    needed = sorted(frozenset().union(*(graph.sources[name] for name in features)))
+    needed = sorted(frozenset().union(*{graph.sources[name] for name in features}))
     specs, padding = {name: graph.inputs[name] for name in needed}, pad_ids(features)
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:

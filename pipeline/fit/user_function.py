@@ -1,5 +1,6 @@
 """Fits a user's own function, with tf.Transform's analyzers."""
 
+import math
 import os
 import tempfile
 import traceback
@@ -59,10 +60,12 @@ class AnalyzeFunction(beam.PTransform):
         tensors = schemas.raw_schema(columns).tensor_representation_group[""].tensor_representation
         adapter = TensorAdapterConfig(_schema(columns), dict(tensors))
         buckets = prepared | once.Start() | once.FlatMap(_train_buckets, context) | once.Spread()
-        batches = buckets | once.FlatMap(train_batches, context)
-        sent = batches | once.Map(_one) | once.Combine(sum)
+        sent = buckets | once.Map(_count_batches, context) | once.Combine(sum)
+        # A runner keeps what passes between its stages, and the local one does so in memory. This
+        # side input ends a stage at the buckets, so that each pass can make its own batches.
+        batches = buckets | once.FlatMap(train_batches, context, beam.pvalue.AsSingleton(sent))
         try:
-            with tft_beam.Context(temp_dir=scratch):
+            with tft_beam.Context(temp_dir=scratch, use_deep_copy_optimization=True):
                 fitted = (batches | once.Values(), adapter) | tft_beam.AnalyzeDataset(
                     self._function
                 )
@@ -79,7 +82,7 @@ class AnalyzeFunction(beam.PTransform):
         return written | once.Apply(collect, target, context, modules, *counts)
 
 
-def train_batches(bucket: Bucket, context: Context) -> Iterator[pa.RecordBatch]:
+def train_batches(bucket: Bucket, context: Context, _: int) -> Iterator[pa.RecordBatch]:
     """Yields train's rows as tfx-bsl has them, with every value in a list."""
     table = context.plan.config.shape.each_row_once(bucket.read())
     schema = _schema(context.plan.inputs)
@@ -114,8 +117,8 @@ def _passes(graph: beam.PCollection) -> list[beam.PCollection]:
     return [step.outputs[None] for step in steps]
 
 
-def _one(_: pa.RecordBatch) -> int:
-    return 1
+def _count_batches(bucket: Bucket, context: Context) -> int:
+    return math.ceil(len(context.plan.config.shape.each_row_once(bucket.read())) / _BATCH_ROWS)
 
 
 def _train_buckets(prepared: Prepared, context: Context) -> list[Bucket]:

@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from pipeline.runtime import storage, table_files
 
+_SUFFIX = ".blob"
+
 
 @dataclass(frozen=True)
 class Blob:
@@ -72,9 +74,10 @@ class Scratch:
         return self._put_together(tables)
 
     def keep_only(self, blobs: Iterable[Blob]) -> None:
-        """Frees the space of all other files, unless the runner may go back to earlier steps."""
+        """Deletes all other blobs' files, unless the runner may go back to earlier steps."""
         if not self.spills:
-            present = {file.path for file in storage.tree(self.folder).values()}
+            files = storage.tree(self.folder)
+            present = {file.path for name, file in files.items() if name.endswith(_SUFFIX)}
             storage.delete(sorted(present - {blob.path for blob in blobs}))
 
     def _put_together(self, tables: Iterable[pa.Table]) -> list[Blob]:
@@ -88,7 +91,7 @@ class Scratch:
 
     def _new_path(self) -> str:
         """A name is never used twice, so a repeated step cannot disturb its first attempt."""
-        return storage.join(self.folder, os.urandom(12).hex())
+        return storage.join(self.folder, os.urandom(12).hex() + _SUFFIX)
 
 
 def carried(table: pa.Table) -> Blob:

@@ -1,7 +1,7 @@
 """Runs a saved graph, with TensorFlow alone."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -53,15 +53,12 @@ class SavedGraph:
         }
         for op in self._function.graph.get_operations():
             if op.name not in reached:
-                found = [reached[one.op.name] for one in op.inputs]
-                reached[op.name] = found[0] if len(found) == 1 else frozenset().union(*found)
+                reached[op.name] = _union(reached[one.op.name] for one in op.inputs)
         results = iter(self._function.graph.outputs)
         return {
-            name: frozenset().union(
-                *(
-                    reached[next(results).op.name]
-                    for _ in tf.nest.flatten(self.outputs[name], expand_composites=True)
-                )
+            name: _union(
+                reached[next(results).op.name]
+                for _ in tf.nest.flatten(self.outputs[name], expand_composites=True)
             )
             for name in sorted(self.outputs)
         }
@@ -110,3 +107,9 @@ class SavedGraph:
     @functools.cached_property
     def _unmixed(self) -> set[str]:
         return set(self.inputs).difference(*{one for one in self.sources.values() if len(one) > 1})
+
+
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    """Copies no set that it can share, since thousands of outputs may come of one block."""
+    distinct = set(sets)
+    return distinct.pop() if len(distinct) == 1 else frozenset().union(*distinct)

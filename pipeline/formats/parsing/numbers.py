@@ -150,6 +150,12 @@ def _rounding_warnings(wide: NDArray[np.float64], values: NDArray[np.float32]) -
     wide, values = wide[:8192], values[:8192]
     if np.array_equal(wide, values, equal_nan=True):
         return ()
-    if len(np.unique(values)) >= 0.995 * len(np.unique(wide)):
+    if _count_distinct(values) >= 0.995 * _count_distinct(wide):
         return ()
     return ("has distinct values that float32 merges. Use the type int, or float64 with `keep`.",)
+
+
+def _count_distinct(values: NDArray[np.floating]) -> int:
+    """All NaNs count as one. This is several times faster than `np.unique`."""
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])))

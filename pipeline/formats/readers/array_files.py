@@ -21,6 +21,7 @@ class Npy:
         header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         self.shape, self._by_column, self.dtype = header(file)
         self._file, self._start = file, file.tell()
+        self.is_zipped = isinstance(file, zipfile.ZipExtFile)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         total, *rest = self.shape

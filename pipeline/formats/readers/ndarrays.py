@@ -20,7 +20,7 @@ from transforms import arrays
 
 @dataclass(frozen=True)
 class Arrays(Reader):
-    """A compressed member can only be read from its start, so each file is cut in one pass."""
+    """A block is a range of rows. Zipped arrays cannot seek, so theirs are copied in one pass."""
 
     suffixes = (".npy", ".npz", ".h5", ".hdf5")
     typed = is_exact = True
@@ -29,21 +29,34 @@ class Arrays(Reader):
         return aligned(files) if files[0].column else list(files)
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
-        with contextlib.ExitStack() as stack:
-            found: dict[str, Any] = {}
-            for file in source.files:
-                found |= stack.enter_context(array_files.opened(file))
-            chosen = self._chosen(source, found)
+        with self._opened(source) as chosen:
+            is_zipped = any(file.is_packed for file in source.files) or any(
+                isinstance(one, array_files.Npy) and one.is_zipped for one in chosen.values()
+            )
             row_bytes = sum(8 * math.prod(array.shape[1:]) for array in chosen.values())
             step = max(size // max(row_bytes, 1), 1)
             for start in range(0, min((one.shape[0] for one in chosen.values()), default=0), step):
                 rows = slice(start, start + step)
-                table = pa.table({name: _column(array[rows]) for name, array in chosen.items()})
-                yield Block(source, start + 1, put(carried(table).read()))
+                if is_zipped:
+                    yield Block(source, start + 1, put(carried(_table(chosen, rows)).read()))
+                else:
+                    yield Block(source, start + 1, detail=rows)
 
     def read(self, block: Block) -> Iterator[Cells]:
-        table = block.blob.table()
+        if block.detail:
+            with self._opened(block.source) as chosen:
+                table = _table(chosen, block.detail)
+        else:
+            table = block.blob.table()
         yield Cells(block.source, table, block.first_line + np.arange(len(table)))
+
+    @contextlib.contextmanager
+    def _opened(self, source: Source) -> Iterator[dict[str, Any]]:
+        with contextlib.ExitStack() as stack:
+            found: dict[str, Any] = {}
+            for file in source.files:
+                found |= stack.enter_context(array_files.opened(file))
+            yield self._chosen(source, found)
 
     def _chosen(self, source: Source, found: dict[str, Any]) -> dict[str, Any]:
         names = list(found)
@@ -74,6 +87,10 @@ def _check_storable(subject: str, array: Any) -> None:
         raise ConfigError(
             f"{subject} has the shape {array.shape}. A row holds 1 to {MAX_CELL_ITEMS:,} values."
         )
+
+
+def _table(chosen: dict[str, Any], rows: slice) -> pa.Table:
+    return pa.table({name: _column(array[rows]) for name, array in chosen.items()})
 
 
 def _column(rows: np.ndarray) -> pa.Array:

@@ -1,7 +1,7 @@
 """Parquet. A field of a struct is a column with a dotted name."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +13,15 @@ from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.sources import Source
 from pipeline.names import tidy
 from pipeline.runtime.scratch import Blob
+from transforms import arrays
+
+_MAX_BATCH_ROWS = 512
+"""Nothing tells beforehand how long the strings are that a few dictionary indices stand for."""
 
 
 @dataclass(frozen=True)
 class Parquet(Reader):
-    """A block is a run of row groups, which is read a bounded number of rows at a time."""
+    """A block is a run of row groups, which is read a bounded number of bytes at a time."""
 
     suffixes = (".parquet", ".pq")
     typed = is_compressed = True
@@ -32,15 +36,15 @@ class Parquet(Reader):
             held += max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
             rows += group.num_rows
             if held >= size or index == metadata.num_row_groups - 1:
-                batch_rows = max(1, rows * size // max(held, 1))
-                yield Block(source, line, detail=(range(first, index + 1), batch_rows))
+                batch_rows = min(max(1, rows * size // max(held, 1)), _MAX_BATCH_ROWS)
+                yield Block(source, line, detail=(range(first, index + 1), batch_rows, size))
                 first, line, rows, held = index + 1, line + rows, 0, 0
 
     def read(self, block: Block) -> Iterator[Cells]:
-        (groups, batch_rows), line = block.detail, block.first_line
+        (groups, batch_rows, size), line = block.detail, block.first_line
         with _opened(block.source) as file:
-            for batch in file.iter_batches(batch_rows, groups, use_threads=False):
-                table = flattened(pa.table(batch))
+            batches = file.iter_batches(batch_rows, groups, use_threads=False)
+            for table in map(flattened, _regrouped(batches, size)):
                 names = [tidy(name) for name in table.column_names]
                 positions = self.match(block.source, names)
                 positions.pop("__index_level_0__", None)  # The row numbers that pandas adds.
@@ -54,6 +58,20 @@ def flattened(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table
+
+
+def _regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """Joins batches into tables that take about `size` bytes once they are decoded."""
+    held: list[pa.RecordBatch] = []
+    held_bytes = 0
+    for batch in batches:
+        held.append(pa.record_batch(list(map(arrays.plain, batch.columns)), batch.schema.names))
+        held_bytes += held[-1].get_total_buffer_size()
+        if held_bytes >= size:
+            yield pa.Table.from_batches(held).combine_chunks()
+            held, held_bytes = [], 0
+    if held:
+        yield pa.Table.from_batches(held).combine_chunks()
 
 
 @contextlib.contextmanager
