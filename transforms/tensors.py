@@ -120,7 +120,11 @@ def marked(ids: Tensor, fitted: FittedValues, *, start: bool, end: bool) -> Tens
 
 def to_arrow(vector: Tensor) -> pa.Array:
     """Returns a vector of numbers or of text."""
-    return pa.array(vector.numpy(), pa.string() if vector.dtype == tf.string else None)
+    if vector.dtype != tf.string:
+        return pa.array(vector.numpy())
+    # As one long string, they need no Python object each.
+    bounds = arrays.bounds_of(tf.strings.length(vector).numpy())
+    return arrays.cut(tf.strings.reduce_join(vector).numpy(), bounds).cast(pa.string())
 
 
 def from_flat(array: pa.Array) -> Tensor:

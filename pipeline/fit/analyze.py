@@ -14,6 +14,7 @@ from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.context import Context
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
@@ -135,8 +136,9 @@ def _grouped(
     blobs: Iterable[Blob], by: list[str], then_by: str
 ) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
     """Yields the values of the columns `by`, each time with the states that have them, in order."""
-    table = gathered(blobs).sort_by([(name, "ascending") for name in [*by, then_by]])
-    keys = [table[name].to_numpy() for name in by]
+    table = gathered(blobs)
+    order = pc.sort_indices(table, [(name, "ascending") for name in [*by, then_by]]).to_numpy()
+    keys = [table[name].to_numpy()[order] for name in by]
     for start, stop in itertools.pairwise(arrays.runs(*keys)):
-        states = [pickle.loads(one.as_buffer()) for one in table["state"][start:stop]]
+        states = [pickle.loads(table["state"][row].as_buffer()) for row in order[start:stop]]
         yield tuple(int(key[start]) for key in keys), states

@@ -44,7 +44,7 @@ def test_a_file_that_changes_after_the_listing_is_named(any_store, tmp_path, cha
     for step in [
         lambda: scans_of(found, reader),
         lambda: blocks_of(scans, reader, tmp_path),
-        lambda: flat_map(read.read, blocks, reader, 0),
+        lambda: flat_map(read.read, blocks, reader, 2**24, 0),
         lambda: list(read.first_cells(found, reader, 10, 500)),
     ]:
         with pytest.raises(DataError, match=r"a\.csv has changed since the job listed it"):
@@ -68,7 +68,7 @@ def test_a_csv_is_downloaded_about_twice(store, traffic, tmp_path):
     found, reader = listed(f"{store.root}/a.csv")
     traffic.downloaded = 0
     blocks = blocks_of(scans_of(found, reader, 2**22), reader, tmp_path)
-    assert sum(cells.count for cells in flat_map(read.read, blocks, reader, 0)) == 8000
+    assert sum(cells.count for cells in flat_map(read.read, blocks, reader, 2**24, 0)) == 8000
     assert 2 * len(text) <= traffic.downloaded < 2.1 * len(text)
 
 
@@ -80,7 +80,9 @@ def test_an_object_with_a_content_encoding_is_decompressed(gcs, tmp_path):
         blob.content_encoding = "gzip"
         blob.upload_from_string(gzip.compress(data), "text/plain")
     found, reader = listed(f"{gcs.root}/a.csv")
-    cells = flat_map(read.read, blocks_of(scans_of(found, reader), reader, tmp_path), reader, 0)
+    cells = flat_map(
+        read.read, blocks_of(scans_of(found, reader), reader, tmp_path), reader, 2**24, 0
+    )
     assert [one for some in cells for one in some.table["id"].to_pylist()] == [
         *map(str, range(1000, 1300))
     ]

@@ -39,9 +39,9 @@ def test_the_encoder_agrees_with_protobuf(features):
 
 def test_single_numbers_of_every_size_have_protobufs_own_bytes():
     edges = np.array([0, -1, 1, *(2**bits for bits in range(7, 63, 7)), 127, -(2**63)])
-    names = ["a", "b" * 100, "c" * 101, "d" * 112, "e", "f"]
+    names = ["a", "b" * 100, "c" * 101, "d" * 112, "eb", "f"]
     features = {name: np.roll(edges, shift) for shift, name in enumerate(names)}
-    features |= {"ab": edges.astype(np.float32), "g": np.tile(edges, (2, 1)).T[:, 0]}
+    features |= {"ea": edges.astype(np.float32), "g": np.tile(edges, (2, 1)).T[:, 0]}
     for row, record in enumerate(example.examples(features).to_pylist()):
         values = {name: feature_of(column[row : row + 1]) for name, column in features.items()}
         expected = tf.train.Example(features={"feature": values})

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pydantic
 
@@ -59,12 +58,11 @@ class TextOp(Vocabulary):
         return tf.strings.ngrams(tokens, list(range(1, self.ngrams + 1)), separator)
 
     def count(self, train: TrainValues) -> tuple[pa.Array, Ints]:
-        tokens, counts = self.count_in(tensors.from_flat(train.encoded))
-        tokens, counts = pa.array(tokens.numpy(), pa.string()), np.asarray(counts, np.int64)
-        present = arrays.lengths_of(tokens) > 0
-        return tokens.filter(present), counts[present]
+        tokens = tensors.to_arrow(self.counted(tensors.from_flat(train.encoded)))
+        distinct, counts = tokens.value_counts().flatten()
+        present = arrays.lengths_of(distinct) > 0
+        return distinct.filter(present), counts.to_numpy()[present]
 
-    def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the distinct tokens of some texts, and their counts."""
-        tokens, _, counts = tf.unique_with_counts(self.split(text).values)
-        return tokens, counts
+    def counted(self, text: Tensor) -> Tensor:
+        """Returns the tokens of some texts, each as often as it is to be counted."""
+        return self.split(text).values

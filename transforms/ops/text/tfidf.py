@@ -26,12 +26,13 @@ class TfIdf(TextOp):
     top_k: int = pydantic.Field(1000, ge=1, le=MAX_WIDTH)
     oov_buckets: Literal[0] = 0
 
-    def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
+    def counted(self, text: Tensor) -> Tensor:
+        """A token counts once for each text that has it."""
         tokens = self.split(text)
         distinct, indices = tf.unique(tokens.values, tf.int64)
         size = tf.size(distinct, tf.int64)
         pairs = tf.unique(tokens.value_rowids() * size + indices).y
-        return distinct, np.bincount(pairs % tf.maximum(size, 1), minlength=int(size))
+        return tf.gather(distinct, pairs % tf.maximum(size, 1))
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         counts = self.select(fitting.summary)["count"].to_numpy()

@@ -82,12 +82,9 @@ class Tokens(TextOp):
             " and `transform_from` applies an earlier output's vocabularies."
         )
 
-    def count_in(self, text: Tensor) -> tuple[Tensor, Tensor]:
+    def counted(self, text: Tensor) -> Tensor:
         """SentencePiece learns from whole sentences."""
-        if not self._in_pieces:
-            return super().count_in(text)
-        sentences, _, counts = tf.unique_with_counts(self.cleaned(text))
-        return sentences, counts
+        return self.cleaned(text) if self._in_pieces else super().counted(text)
 
     def select(self, counts: pa.Table) -> pa.Table:
         return counts.sort_by("token") if self._in_pieces else super().select(counts)
