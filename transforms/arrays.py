@@ -77,6 +77,11 @@ def runs(*keys: NDArray[np.generic]) -> Ints:
     return np.flatnonzero(is_bound[: len(keys[0]) + 1])
 
 
+def order_of(keys: Ints) -> Ints:
+    """Sorts positions by keys that are not negative. NumPy sorts small types by radix."""
+    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+
+
 def positions_in_runs(bounds: Ints) -> Ints:
     """Counts up from 0 within each run: the bounds [0, 2, 5] give [0, 1, 0, 1, 2]."""
     return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))

@@ -2,10 +2,12 @@
 
 All columns of one type become one column of fixed-size lists, and all strings share a dictionary.
 A row then moves in a few copies, and a small piece of a table has few buffers, however wide it is.
+Lists and files stay in columns of their own.
 Such a column's name is JSON: the names of those in it, and their places in the table.
 """
 
 import collections
+import itertools
 import json
 from collections.abc import Sequence
 
@@ -13,57 +15,60 @@ import numpy as np
 import pyarrow as pa
 
 from transforms import arrays
+from transforms.arrays import Ints
 
 
-def interleaved(values: pa.Table) -> pa.Table:
-    """Takes a table whose strings are dictionary-encoded. Lists and files stay as they are."""
+def interleaved(values: pa.Table, rows: Ints) -> pa.Table:
+    """Returns some rows of a table whose strings are dictionary-encoded."""
     groups: dict[object, dict[str, int]] = collections.defaultdict(dict)
     for place, field in enumerate(values.schema):
         is_scalar = pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type)
         groups[field.type if is_scalar else place][field.name] = place
     return pa.table(
         {
-            json.dumps(places): _joined([arrays.flat(values[name]) for name in places])
+            json.dumps(places): _joined([arrays.flat(values[name]) for name in places], rows)
             for places in groups.values()
         }
     )
 
 
-def deinterleaved(table: pa.Table) -> pa.Table:
-    """Undoes `interleaved`."""
+def deinterleaved(table: pa.Table, rows: Ints) -> pa.Table:
+    """Returns some rows of an interleaved table, in the columns that they had."""
     columns = {}
-    for places, rows in zip(map(json.loads, table.column_names), table.columns, strict=True):
-        for name, column in zip(places, _separated(arrays.flat(rows), len(places)), strict=True):
+    for places, joined in zip(map(json.loads, table.column_names), table.columns, strict=True):
+        separated = _separated(arrays.flat(joined), len(places), rows)
+        for name, column in zip(places, separated, strict=True):
             columns[places[name]] = name, column
     return pa.table(dict(columns[place] for place in sorted(columns)))
 
 
-def _joined(columns: Sequence[pa.Array]) -> pa.Array:
+def _joined(columns: Sequence[pa.Array], rows: Ints) -> pa.Array:
+    def row_by_row(vectors: Sequence[np.ndarray]) -> np.ndarray:
+        return np.ascontiguousarray(np.stack(vectors).T).take(rows, axis=0).reshape(-1)
+
     if len(columns) == 1:
-        return columns[0]
+        return columns[0].take(rows)
     if arrays.is_numeric(columns[0]):
-        items = pa.array(_transposed(np.stack([one.to_numpy() for one in columns])).reshape(-1))
+        items = pa.array(row_by_row([column.to_numpy() for column in columns]))
     else:
         dictionaries = [column.dictionary for column in columns]
-        indices = np.stack([column.indices.to_numpy() for column in columns])
-        indices += arrays.bounds_of(np.array(list(map(len, dictionaries))))[:-1, None].astype("i4")
-        items = pa.DictionaryArray.from_arrays(
-            _transposed(indices).reshape(-1), pa.concat_arrays(dictionaries), safe=False
-        )
+        firsts = itertools.accumulate(map(len, dictionaries), initial=0)
+        indices = [one.indices.to_numpy() + at for one, at in zip(columns, firsts, strict=False)]
+        shared = pa.concat_arrays(dictionaries)
+        items = pa.DictionaryArray.from_arrays(row_by_row(indices), shared, safe=False)
     return pa.FixedSizeListArray.from_arrays(items, len(columns))
 
 
-def _separated(rows: pa.Array, count: int) -> list[pa.Array]:
+def _separated(joined: pa.Array, count: int, rows: Ints) -> list[pa.Array]:
+    def by_column(items: pa.Array) -> np.ndarray:
+        return np.ascontiguousarray(items.to_numpy().reshape(-1, count).take(rows, axis=0).T)
+
     if count == 1:
-        return [rows]
-    items, shape = rows.flatten(), (len(rows), count)
+        return [joined.take(rows)]
+    items = joined.flatten()
     if arrays.is_numeric(items):
-        return list(map(pa.array, _transposed(items.to_numpy().reshape(shape))))
+        return list(map(pa.array, by_column(items)))
     return [
         pa.DictionaryArray.from_arrays(indices, items.dictionary, safe=False)
-        for indices in _transposed(items.indices.to_numpy().reshape(shape))
+        for indices in by_column(items.indices)
     ]
-
-
-def _transposed(matrix: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(matrix.T)

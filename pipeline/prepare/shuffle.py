@@ -19,6 +19,7 @@ from pipeline.runtime import progress
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from pipeline.shapes.base import Records
+from transforms import arrays
 
 
 class Shuffle(beam.PTransform):
@@ -62,7 +63,7 @@ def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
     first_parts = buckets.cumsum() - buckets
     parts = first_parts[splits] + hashing.scaled(places, buckets[splits])
 
-    by_part = np.argsort(parts, kind="stable")
+    by_part = arrays.order_of(parts)
     table = {
         "values": _values(chunk, index["position"].take(by_part)),
         "own_rows": index["rows"].take(by_part),
@@ -78,7 +79,8 @@ def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterat
     index = table["part"][0].as_py()
     for split, buckets in bucket_counts(counts, context.sizes.bucket_bytes).items():
         if index < buckets:
-            order = pc.sort_indices(table, [("place", "ascending"), ("tie", "ascending")])
+            keys = table.select(["place", "tie"]).combine_chunks()
+            order = pc.sort_indices(keys, [("place", "ascending"), ("tie", "ascending")])
             yield Bucket.of(split, index, _records(table, order), context.scratch)
             break
         index -= buckets
@@ -113,9 +115,9 @@ def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
 
 
 def _values(chunk: Chunk, positions: pa.ChunkedArray) -> pa.StructArray:
-    return packed(row_major.interleaved(chunk.values.table()).take(positions))
+    return packed(row_major.interleaved(chunk.values.table(), positions.to_numpy()))
 
 
 def _records(table: pa.Table, order: pa.Array) -> Records:
-    values = row_major.deinterleaved(unpacked(table["values"]).combine_chunks().take(order))
+    values = row_major.deinterleaved(unpacked(table["values"]), order.to_numpy())
     return Records(values, table["own_rows"].take(order).to_numpy())

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
 import pyarrow as pa
 
 from pipeline.runtime import exactly_once as once
@@ -74,7 +73,7 @@ def cut(table: pa.Table, scratch: Scratch, modulus: int | None) -> Iterable[tupl
         return ()
     keys = table["part"].to_numpy() % modulus if modulus else table["part"].to_numpy()
     if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
+        order = arrays.order_of(keys)
         keys, table = keys[order], table.take(order)
     bounds = arrays.runs(keys)
     pieces = (table[start:stop] for start, stop in itertools.pairwise(bounds))

@@ -1,7 +1,6 @@
 """Scratch files, and the light references to them that pass between the steps of a job."""
 
 import errno
-import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -37,12 +36,8 @@ class Blob:
         return data
 
     def table(self) -> pa.Table:
-        """Opens what `Scratch` stored. A local file is mapped into memory."""
-        if self.data is not None or not storage.is_local(self.path):
-            return table_files.read(self.read())
-        with pa.memory_map(self.path) as file:
-            file.seek(self.offset)
-            return table_files.read(file.read_buffer(self.size))
+        """Opens what `Scratch` stored."""
+        return table_files.parsed(self.read())
 
 
 @dataclass(frozen=True)
@@ -84,9 +79,9 @@ class Scratch:
         blobs, path = [], self._new_path()
         with storage.create(path) as file:
             for table in tables:
-                start = file.tell()
-                table_bytes = table_files.write(table, file)
-                blobs.append(Blob(path, start, file.tell() - start, table_bytes=table_bytes))
+                data, table_bytes = table_files.serialized(table)
+                blobs.append(Blob(path, file.tell(), len(data), table_bytes=table_bytes))
+                file.write(data)
         return blobs
 
     def _new_path(self) -> str:
@@ -96,6 +91,5 @@ class Scratch:
 
 def carried(table: pa.Table) -> Blob:
     """Returns a table as bytes for the runner to carry."""
-    file = io.BytesIO()
-    table_bytes = table_files.write(table, file)
-    return Blob(size=file.tell(), data=file.getvalue(), table_bytes=table_bytes)
+    data, table_bytes = table_files.serialized(table)
+    return Blob(size=len(data), data=data.to_pybytes(), table_bytes=table_bytes)

@@ -8,7 +8,6 @@ A fresh page of a file costs more than most steps spend on the data in it.
 """
 
 from collections.abc import Callable
-from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -23,20 +22,21 @@ _ON_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 _Change = Callable[[pa.DictionaryArray], pa.DictionaryArray]
 
 
-def write(table: pa.Table, file: BinaryIO) -> int:
-    """Appends a table to an open file. Returns about how much memory it takes once read."""
+def serialized(table: pa.Table) -> tuple[pa.Buffer, int]:
+    """Returns a table's bytes, and about how much memory it takes once they are read."""
     table = _with_dictionaries(table, _narrowed)
     integer_bytes = sum(_integer_bytes(chunk) for one in table.columns for chunk in one.chunks)
     table_bytes = table.nbytes
     options = _COMPRESSED if 2 * integer_bytes > table_bytes else None
     table = _without_copies(table)
-    with pa.ipc.new_stream(file, table.schema, options=options) as writer:
+    stream = pa.BufferOutputStream()
+    with pa.ipc.new_stream(stream, table.schema, options=options) as writer:
         writer.write_table(table)
-    return table_bytes
+    return stream.getvalue(), table_bytes
 
 
-def read(data: bytes | pa.Buffer) -> pa.Table:
-    """Undoes `write`. What is stored as it was is not copied."""
+def parsed(data: bytes) -> pa.Table:
+    """Undoes `serialized`."""
     table = pa.ipc.open_stream(data, options=_ON_ONE_THREAD).read_all()
     for position, field in enumerate(table.schema):
         if field.metadata:
@@ -66,12 +66,12 @@ def _integer_bytes(array: pa.Array) -> int:
 
 
 def _narrowed(array: pa.DictionaryArray) -> pa.DictionaryArray:
-    indices, values = array.indices.to_numpy(), array.dictionary
+    indices, values = array.indices.to_numpy().astype(np.intp), array.dictionary
     is_used = np.zeros(len(values), bool)
     is_used[indices] = True
     used = np.flatnonzero(is_used)
     new_indices = np.empty(len(values), np.min_scalar_type(len(used)))
-    new_indices[used] = np.arange(len(used))
+    new_indices[used] = np.arange(len(used), dtype=new_indices.dtype)
     values = values if len(used) == len(values) else values.take(used)
     return pa.DictionaryArray.from_arrays(new_indices.take(indices), values, safe=False)
 

@@ -85,12 +85,11 @@ def _number_entries(features: Mapping[str, Any]) -> pa.BinaryArray:
     pieces = []
     for name, values in features.items():
         if values.dtype == np.float32:
-            header = _headers_by_size(name, _FLOAT_LIST)[[values.itemsize - 1]]
-            pieces += [Padded(header), Padded(values[:, None].copy().view(np.uint8))]
+            kind, payloads = _FLOAT_LIST, Padded(values[:, None].copy().view(np.uint8))
         else:
-            payloads = padded_varints(values)
-            header = _headers_by_size(name, _INT64_LIST).take(payloads.sizes - 1, axis=0)
-            pieces += [Padded(header), payloads]
+            kind, payloads = _INT64_LIST, padded_varints(values)
+        header = _headers_by_size(name, kind).take(np.atleast_1d(payloads.sizes - 1), axis=0)
+        pieces += [Padded(header), payloads]
     return concatenated(pieces, rows=len(values))
 
 

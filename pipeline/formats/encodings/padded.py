@@ -4,7 +4,8 @@ Copying a fixed number of bytes is several times faster than copying each piece'
 short piece is copied with its padding, which the next piece then overwrites.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def concatenated(pieces: Sequence[Padded], rows: int) -> pa.BinaryArray:
 
     After a piece with padding must come one without, which is at least as long as that padding.
     """
+    pieces = list(_with_neighbours_joined(pieces, rows))
     sizes, starts = np.zeros(rows, np.int64), []
     for piece in pieces:
         starts.append(sizes)
@@ -42,8 +44,30 @@ def concatenated(pieces: Sequence[Padded], rows: int) -> pa.BinaryArray:
     return arrays.cut(data, offsets)
 
 
+def _with_neighbours_joined(pieces: Sequence[Padded], rows: int) -> Iterator[Padded]:
+    """Makes one piece of each run that has no padding."""
+    for has_padding, group in itertools.groupby(pieces, lambda piece: piece.has_padding):
+        run = list(group)
+        if has_padding or len(run) == 1:
+            yield from run
+            continue
+        first_row = np.concatenate([piece.matrix[0] for piece in run])
+        matrix, start = np.tile(first_row, (rows, 1)), 0
+        for piece in run:
+            if len(piece.matrix) > 1:
+                _as_rows(matrix[:, start : start + piece.sizes])[:] = _as_rows(piece.matrix)
+            start += piece.sizes
+        yield Padded(matrix)
+
+
+def _as_rows(matrix: NDArray[np.uint8]) -> NDArray[np.void]:
+    """Returns a view with each row as one item, which NumPy copies faster than a few bytes."""
+    return matrix.view(np.dtype((np.void, matrix.shape[1])))[:, 0]
+
+
 def _put(data: NDArray[np.uint8], offsets: arrays.Ints, matrix: NDArray[np.uint8]) -> None:
     """Copies each row of a matrix to its offset in `data`."""
-    row = np.dtype((np.void, matrix.shape[1]))
-    at_each_byte: NDArray[Any] = np.ndarray(len(data) - row.itemsize + 1, row, data, strides=1)
-    at_each_byte[offsets] = matrix.view(row)[:, 0]
+    rows = _as_rows(matrix)
+    count = len(data) - rows.itemsize + 1
+    at_each_byte: NDArray[np.void] = np.ndarray(count, rows.dtype, data, strides=1)
+    at_each_byte[offsets] = rows

@@ -29,6 +29,8 @@ def padded_varints(values: NDArray[np.int64]) -> Padded:
     """Encodes each value of a flat array as a row of a matrix. A negative one takes ten bytes."""
     unsigned = values.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
+    if width == 1:
+        return Padded(values.astype(np.uint8)[:, None])
     groups, sizes = np.empty((len(values), width), np.uint8), np.ones(len(values), np.uint8)
     for position in range(width - 1):
         low, unsigned = unsigned.astype(np.uint8), unsigned >> np.uint64(7)
@@ -43,7 +45,7 @@ def varints(values: NDArray[np.int64]) -> pa.BinaryArray:
     """Encodes each value of a flat array."""
     padded = padded_varints(values)
     groups, sizes = padded.matrix, padded.sizes
-    if groups.shape[1] == 1:
+    if not padded.has_padding:
         return arrays.rows_as_bytes(groups)
     is_used = np.tri(MAX_VARINT_BYTES, groups.shape[1], dtype=bool).take(sizes - 1, axis=0)
     return arrays.cut(groups.reshape(-1)[is_used.reshape(-1)], arrays.bounds_of(sizes))
