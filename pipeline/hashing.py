@@ -16,9 +16,6 @@ Hashes = NDArray[np.uint64]
 
 SPLIT_SALT, ORDER_SALT = 1, 2
 
-_SLICE_ROWS = 1024
-"""Python gives the memory of more objects back to the system, only to ask for it again."""
-
 
 def row_bytes(columns: Mapping[str, pa.Array]) -> pa.BinaryArray:
     """Returns each row's values as bytes that the order and case of the names do not change."""
@@ -44,9 +41,7 @@ def _bytes_of(values: pa.Array) -> pa.BinaryArray:
 
 def digests(rows: pa.BinaryArray) -> tuple[Hashes, Hashes]:
     """Returns the two halves of each row's XXH3-128."""
-    slices = (rows[start : start + _SLICE_ROWS] for start in range(0, len(rows), _SLICE_ROWS))
-    data = [b"".join(map(xxhash.xxh3_128_digest, one.to_pylist())) for one in slices]
-    halves = np.frombuffer(b"".join(data), "<u8")
+    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, arrays.each_value(rows))), "<u8")
     return halves[::2], halves[1::2]
 
 

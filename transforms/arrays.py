@@ -1,6 +1,7 @@
 """Moves between Arrow and NumPy arrays, without copying where it can."""
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+_FEW_VALUES = 512
 
 
 def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -52,6 +55,12 @@ def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
         return pa.py_buffer(b"")
     offsets = offsets_of(array)
     return array.buffers()[2][int(offsets[0]) : int(offsets[-1])]
+
+
+def each_value(array: pa.BinaryArray) -> Iterator[bytes]:
+    """Makes Python's objects a few at a time, so that they reuse memory that is in the cache."""
+    slices = (array[start : start + _FEW_VALUES] for start in range(0, len(array), _FEW_VALUES))
+    return itertools.chain.from_iterable(one.to_pylist() for one in slices)
 
 
 def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryArray:

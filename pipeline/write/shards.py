@@ -26,7 +26,8 @@ from transforms.tensors import Values
 _GZIP_LEVEL = 1
 """Level 6 takes over four times as long, for a file of 20% instead of 28% of the plain size."""
 
-_SLICES_PER_BATCH, _MIN_SLICE_RECORDS = 16, 1024
+_SLICES_PER_BATCH, _MIN_SLICE_RECORDS = 4, 2048
+"""With smaller slices, the workers would spend their time handing the GIL to each other."""
 
 
 @dataclass(frozen=True)

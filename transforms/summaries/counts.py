@@ -1,5 +1,6 @@
 """How often each token occurs."""
 
+import itertools
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,9 +49,11 @@ class TokenCounts(Summary[pa.Table]):
     def partition(self, state: pa.Table, parts: int) -> dict[int, pa.Table]:
         if parts == 1:
             return {0: state}
-        hashes = map(zlib.crc32, state["token"].cast(pa.binary()).to_pylist())
+        hashes = map(zlib.crc32, arrays.each_value(arrays.flat(state["token"]).view(pa.binary())))
         chosen = np.fromiter(hashes, np.int64, len(state)) % parts
-        return {part: state.filter(chosen == part) for part in range(parts)}
+        order = arrays.order_of(chosen)
+        bounds = itertools.pairwise(arrays.bounds_of(np.bincount(chosen, minlength=parts)))
+        return {part: state.take(order[start:stop]) for part, (start, stop) in enumerate(bounds)}
 
     def prune(self, state: pa.Table) -> pa.Table:
         return self.select(state)

@@ -20,7 +20,7 @@ _Checksums = TypeVar("_Checksums", int, NDArray[np.int64])
 
 def frame(records: pa.BinaryArray) -> pa.Buffer:
     """Returns the records as a stretch of a TFRecord file."""
-    checksums = np.fromiter(map(google_crc32c.value, records.to_pylist()), np.int64, len(records))
+    checksums = np.fromiter(map(google_crc32c.value, arrays.each_value(records)), np.int64)
     footers = arrays.rows_as_bytes(_masked(checksums).astype("<u4"))
     prefixes = headers(arrays.lengths_of(records), _header)
     return arrays.joined(pc.binary_join_element_wise(prefixes, records, footers, b""))
