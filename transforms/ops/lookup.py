@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from transforms import arrays
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf, tft
 
@@ -22,7 +23,8 @@ def file_of(tokens: pa.ChunkedArray) -> tuple[bytes, bool]:
     escaped = pc.any(pc.match_substring_regex(tokens, r"[\n\r]")).as_py()
     for pattern, rewrite in _ESCAPES if escaped else ():
         tokens = pc.replace_substring_regex(tokens, pattern, rewrite)
-    return ("\n".join(tokens.to_pylist()) + "\n").encode(), escaped
+    lines = pc.binary_join_element_wise(arrays.flat(tokens), "\n", "")
+    return arrays.joined(lines).to_pybytes(), escaped
 
 
 def tokens_of(fitted: FittedValues) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from transforms.column_types.raw_column import RawColumn
-from transforms.lazy import Tensor
+from transforms.lazy import Tensor, tf, tft
 
 PreprocessingFn = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 
@@ -15,9 +15,16 @@ _tracing = threading.Lock()
 
 def trace(function: PreprocessingFn, columns: Sequence[RawColumn], folder: Path) -> None:
     """Writes `transform_fn/` and `transformed_metadata/` into a local folder."""
-    # Not an exported name, though TFX calls it too. The requirements pin the minor version for it.
-    from tensorflow_transform.impl_helper import analyze_in_place
+    # These are the steps of tf.Transform's `analyze_in_place`, which would trace the function a
+    # second time for the schema. They are not exported, so the requirements pin the minor version.
+    from tensorflow_transform import graph_context, impl_helper, schema_inference
+    from tensorflow_transform.saved.saved_transform_io_v2 import write_v2_saved_model
+    from tensorflow_transform.tf_metadata import metadata_io
 
-    inputs = {column.name: column.spec for column in columns}
+    inputs, module = {column.name: column.spec for column in columns}, tf.Module()
     with _tracing:
-        analyze_in_place(function, False, None, inputs, str(folder))
+        context = graph_context.TFGraphContext(module_to_export=module)
+        traced = impl_helper.get_traced_transform_fn(function, inputs, context)
+        saved = write_v2_saved_model(module, traced, "transform_fn", str(folder / "transform_fn"))
+    schema = schema_inference.infer_feature_schema(saved.structured_outputs, saved.graph)
+    metadata_io.write_metadata(tft.DatasetMetadata(schema), str(folder / "transformed_metadata"))
