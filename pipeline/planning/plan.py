@@ -1,9 +1,9 @@
 """The plan: a config with no gaps, checked as a whole and bound to the graph's terms."""
 
 import functools
+import lzma
 import pickle
 import re
-import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 
@@ -81,7 +81,9 @@ class Plan:
 
     @functools.cached_property
     def _packed(self) -> bytes:
-        return zlib.compress(pickle.dumps([getattr(self, one.name) for one in fields(self)]))
+        return lzma.compress(
+            pickle.dumps([getattr(self, one.name) for one in fields(self)]), preset=1
+        )
 
     @property
     def inputs(self) -> list[RawColumn]:
@@ -210,7 +212,7 @@ class Plan:
 
 @functools.lru_cache(maxsize=4)
 def _unpacked(packed: bytes) -> Plan:
-    plan = Plan(*pickle.loads(zlib.decompress(packed)))
+    plan = Plan(*pickle.loads(lzma.decompress(packed)))
     vars(plan)["_packed"] = packed
     return plan
 

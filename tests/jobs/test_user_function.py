@@ -1,9 +1,11 @@
+import copyreg
 import runpy
 import tempfile
 
 import apache_beam as beam
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 import tensorflow_transform as tft
@@ -80,6 +82,21 @@ def test_a_function_gives_what_plain_tf_transform_gives_and_is_served(tmp_path):
     assert served.keys() == {name for name in features if not name.endswith("_length")}
     for name, values in served.items():
         np.testing.assert_allclose(values, features[name], rtol=1e-6)
+
+
+def test_the_runner_keeps_no_batch_between_two_passes(tmp_path, monkeypatch):
+    def refuse(batch):
+        raise AssertionError("The runner is storing a batch.")
+
+    (tmp_path / "twice.py").write_text(
+        "import tensorflow_transform as tft\n"
+        "def f(inputs):\n"
+        "    return {'x': tft.scale_to_0_1(tft.scale_to_z_score(inputs['x']))}\n"
+    )
+    monkeypatch.setitem(copyreg.dispatch_table, pa.RecordBatch, refuse)
+    function = f"{tmp_path}/twice.py:f"
+    output = run_job(tmp_path, "x\n1.5\n2\n3.5\n", preprocessing_fn=function, split=ALL_TRAIN)
+    np.testing.assert_allclose(sorted(output.stored()["x"]), [0, 0.25, 1], atol=1e-6)
 
 
 @pytest.mark.slow

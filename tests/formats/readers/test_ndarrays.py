@@ -6,6 +6,7 @@ import pytest
 
 import pipeline
 from tests.harness import read
+from tests.steps import Steps
 
 
 def saved(folder, kind, arrays):
@@ -35,6 +36,15 @@ def test_arrays_are_read_by_slices(tmp_path, kind):
     assert found.values["m"] == arrays["m"].reshape(50, 6).tolist()
     assert found.values["flags"] == arrays["flags"].astype(int).tolist()
     assert (found.values["half"], found.values["word"]) == (list(range(50)), ["a", "bc"] * 25)
+
+
+@pytest.mark.parametrize("kind", ["npy", "h5"])
+def test_an_array_that_can_seek_is_cut_into_blocks_without_being_copied(tmp_path, kind):
+    steps = Steps(tmp_path, input={"files": saved(tmp_path, kind, {"x": np.arange(50.0) % 7})})
+    reader, [source] = steps.launch.reader, steps.launch.resolved.sources
+    blocks = list(reader.blocks(source, 80, put=pytest.fail))
+    [last] = reader.read(blocks[-1])
+    assert len(blocks) == 5 and last.table["x"].to_pylist() == [n % 7 for n in range(40, 50)]
 
 
 class Bomb:

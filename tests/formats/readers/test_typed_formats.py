@@ -8,7 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
+from pipeline.formats import readers
+from pipeline.formats.sources import Source
 from tests.harness import read
 
 
@@ -123,3 +126,13 @@ def test_durations_and_times_of_day_are_seconds(tmp_path):
 def test_a_list_of_ints_with_gaps_gets_an_op_that_can_store_it(tmp_path):
     reading = read(tmp_path, parquet(counts=[[1, None], [2]]))
     assert (reading.rejects, reading.config.features["counts"][0].flag_missing) == ([], True)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int32(), pa.string())])
+def test_parquet_is_read_by_its_decoded_size(tmp_path, kind):
+    path, rows = tmp_path / "a.parquet", 10_000
+    pyarrow.parquet.write_table(pa.table({"a": pa.repeat("x" * 1000, rows).cast(kind)}), path)
+    reader = readers.reader_for(Input(format="parquet"))
+    parts = list(reader.cells(Source(str(path), path.stat().st_size), 2**20))
+    assert max(len(cells.lines) for cells in parts) * 1000 < 2 * 2**20
+    assert [line for cells in parts for line in cells.lines] == list(range(1, rows + 1))
