@@ -82,8 +82,11 @@ class AnalyzeFunction(beam.PTransform):
         return written | once.Apply(collect, target, context, modules, *counts)
 
 
-def train_batches(bucket: Bucket, context: Context, _: int) -> Iterator[pa.RecordBatch]:
-    """Yields train's rows as tfx-bsl has them, with every value in a list."""
+def train_batches(bucket: Bucket, context: Context, _after: int) -> Iterator[pa.RecordBatch]:
+    """Yields train's rows as tfx-bsl has them, with every value in a list.
+
+    The last argument is a side input that is only waited for.
+    """
     table = context.plan.config.shape.each_row_once(bucket.read())
     schema = _schema(context.plan.inputs)
     for start in range(0, len(table), _BATCH_ROWS):

@@ -5,6 +5,7 @@ import re
 
 from pipeline.errors import DataError
 from pipeline.formats.sources import Source
+from pipeline.runtime import storage
 
 _HEAD_BYTES = 4096
 _TEXT_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -18,6 +19,12 @@ def refuse_if_binary(source: Source) -> None:
         head = file.read(_HEAD_BYTES)
     has_controls = len(_NEVER_IN_TEXT.findall(head)) > len(head) / 100
     if head.startswith(b"%PDF-") or (has_controls and not head.startswith(_TEXT_STARTS)):
+        stored = storage.stat(source.path)
+        if stored and stored.content_encoding and not source.compression:
+            raise DataError(
+                f"{source.path} has the Content-Encoding {stored.content_encoding}, which this"
+                " store does not list. Give its name the ending of its compression, such as .gz."
+            )
         raise DataError(
             f"{source.path} is a binary file that Recordmill cannot read. Export it as CSV, JSON"
             " Lines, Parquet or .xlsx. If it is compressed, or is one of those already, give its"

@@ -84,19 +84,23 @@ def test_a_function_gives_what_plain_tf_transform_gives_and_is_served(tmp_path):
         np.testing.assert_allclose(values, features[name], rtol=1e-6)
 
 
-def test_the_runner_keeps_no_batch_between_two_passes(tmp_path, monkeypatch):
-    def refuse(batch):
-        raise AssertionError("The runner is storing a batch.")
+def refuse_stored_batch():
+    raise AssertionError("The runner has stored a batch.")
 
-    (tmp_path / "twice.py").write_text(
+
+def test_the_runner_keeps_no_batch_between_three_passes(tmp_path, monkeypatch):
+    (tmp_path / "thrice.py").write_text(
         "import tensorflow_transform as tft\n"
         "def f(inputs):\n"
-        "    return {'x': tft.scale_to_0_1(tft.scale_to_z_score(inputs['x']))}\n"
+        "    x = tft.scale_to_0_1(tft.scale_to_z_score(inputs['x']))\n"
+        "    return {'x': x - tft.mean(x)}\n"
     )
-    monkeypatch.setitem(copyreg.dispatch_table, pa.RecordBatch, refuse)
-    function = f"{tmp_path}/twice.py:f"
+    # Beam also pickles some elements to estimate their size, but it never loads those.
+    monkeypatch.setitem(copyreg.dispatch_table, pa.RecordBatch, lambda _: (refuse_stored_batch, ()))
+    function = f"{tmp_path}/thrice.py:f"
     output = run_job(tmp_path, "x\n1.5\n2\n3.5\n", preprocessing_fn=function, split=ALL_TRAIN)
-    np.testing.assert_allclose(sorted(output.stored()["x"]), [0, 0.25, 1], atol=1e-6)
+    scaled = np.array([0, 0.25, 1])
+    np.testing.assert_allclose(sorted(output.stored()["x"]), scaled - scaled.mean(), atol=1e-6)
 
 
 @pytest.mark.slow

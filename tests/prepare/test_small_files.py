@@ -2,6 +2,8 @@
 
 import gzip
 
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,12 +13,14 @@ from pipeline.config import loading
 from pipeline.errors import DataError
 from pipeline.formats import readers, sources
 from pipeline.prepare.reading import small_files
+from pipeline.runtime.exchange import Sizes
 from tests.harness import ALL_TRAIN, write
 from tests.steps import Steps
 
 HEADS = ["a,b\n"] * 8 + ["a,b\r\n", "\ufeffa,b\n", "B,A\n", "Title\n\na,b\n", "a,b,c\n", "a,b", ""]
 LINES = ["1,x\n", "2,y\r\n", '3,"two\nlines"\n', "\n", ",\n"] * 4
 ODD_LINES = ["4\n", "5,x,y\n", "a,b\n", "Total,9\n", '6,"open\n', '7,shut"\n', "8,end", "9,z\r"]
+ODD_LINES += ["\ufeff0,marked\n"]
 
 
 def found_in(cells_of_files):
@@ -75,6 +79,37 @@ def test_they_make_one_chunk_and_a_reject_names_its_own_file(tmp_path, name, con
     assert steps.raw()["n"].to_pylist() == [0, 0, 1, 1, 2, 2, 3, 4, 4]
     [reject] = steps.prepared.row_counts.examples
     assert reject["file"].endswith(name.format(3)) and reject["line"] == 3
+
+
+@pytest.mark.parametrize("block_bytes", [16, 2**20])
+def test_a_byte_order_mark_before_any_row_is_dropped(tmp_path, block_bytes):
+    files = {"a.csv": 'n,s\n1,x\n\ufeff2,"y\n\ufeffz"\n', "b.csv": "n,s\n\ufeff3,x\n\ufeff4,x\n"}
+    config = {"columns": {"n": "int"}, "features": {"n": "keep", "s": "keep"}, "split": ALL_TRAIN}
+    rows = Steps(tmp_path, files, sizes=Sizes(block_bytes=block_bytes), **config).raw().to_pylist()
+    assert {row["n"]: row["s"] for row in rows} == {1: "x", 2: "y\n\ufeffz", 3: "x", 4: "x"}
+
+
+def test_an_empty_first_file_does_not_move_a_column(tmp_path):
+    folder = write(tmp_path, {"a.csv": "", "b.csv": "1,\n"})
+    options = {"files": str(folder), "delimiter": ",", "header": False, "names": ["a", "b"]}
+    config = loading.load({"input": options})
+    [pack] = small_files.packed(sources.find(config.input), 2**20)
+    parts = small_files.read(pack, readers.FORMATS["csv"](config.input, ("b",)), 2**20)
+    assert [cell for cells in parts for cell in cells.table["b"].to_pylist()] == [""]
+
+
+def test_parquet_files_with_full_dictionaries_at_any_depth_are_joined(tmp_path):
+    (tmp_path / "in").mkdir()
+    words = [[f"{file}-{row}" for row in range(100)] for file in "abc"]
+    for number, own in enumerate(words):
+        column = pa.array(own).cast(pa.dictionary(pa.int8(), pa.string()))
+        lists = pa.ListArray.from_arrays(list(range(101)), column)
+        table = pa.table({"s": pa.StructArray.from_arrays([column], ["c"]), "l": lists})
+        pyarrow.parquet.write_table(table, tmp_path / f"in/{number}.parquet")
+    features = {"s.c": "vocabulary", "l": "vocabulary"}
+    rows = Steps(tmp_path, tmp_path / "in", features=features, split=ALL_TRAIN).raw().to_pylist()
+    expected = {word: [word] for own in words for word in own}
+    assert {row["s.c"]: row["l"] for row in rows} == expected
 
 
 def test_a_message_about_a_group_names_each_rows_own_file(tmp_path):

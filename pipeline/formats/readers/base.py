@@ -14,7 +14,6 @@ from pipeline.errors import DataError
 from pipeline.formats import binary
 from pipeline.formats.sources import Source
 from pipeline.names import folded
-from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
 from pipeline.runtime.storage.base import File
 from transforms.arrays import Ints
@@ -143,12 +142,6 @@ class Reader:
 
     def undecodable(self, source: Source, line: int | None = None) -> DataError:
         """Returns the error for bytes that are not in the configured encoding."""
-        file = storage.stat(source.path)
-        if file and file.content_encoding and not source.compression:
-            return DataError(
-                f"{source.path} has the Content-Encoding {file.content_encoding}, which this store"
-                " does not list. Give its name the ending of its compression, such as .gz."
-            )
         binary.refuse_if_binary(source)
         where = f"{source.path}, line {line}," if line else source.path
         return DataError(
@@ -173,7 +166,10 @@ class Reader:
         raise NotImplementedError
 
     def read_together(self, sources: Sequence[Source]) -> Cells | None:
-        """Reads small files at one go, if that is faster and sure to give what each would alone."""
+        """Reads small files at one go, if that is faster and sure to give what each would alone.
+
+        The cells' `lines` are then `row_index.origins`, which count files from the first one.
+        """
         return None
 
     def cells_of(self, block: Block) -> Iterator[Cells]:

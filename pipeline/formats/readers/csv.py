@@ -37,6 +37,7 @@ class Header:
         unnamed: The columns past the header's last name. They count only where they are filled.
         data_line: No row starts before this line.
         text: The header as the file has it, if it has one.
+        is_absent: Whether the file has no record at all, so that the rest says nothing.
     """
 
     positions: dict[str, int]
@@ -46,6 +47,7 @@ class Header:
     text: str = ""
     warnings: tuple[str, ...] = ()
     unnamed: tuple[str, ...] = ()
+    is_absent: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ class Csv(LineReader):
     def header(self, source: Source) -> Header:
         records, lines, rows = self._rows(source)
         if not rows:
-            return Header(dict.fromkeys(self.columns or (), 0), 1, 1, self.options.skip_rows + 1)
+            positions = dict.fromkeys(self.columns or (), 0)
+            return Header(positions, 1, 1, self.options.skip_rows + 1, is_absent=True)
         top = self._count_titles(rows)
         warnings = [
             f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
@@ -156,8 +159,7 @@ class Csv(LineReader):
         if not all(map(self.seekable, sources)) or self.options.skip_rows:
             return None
         header, header_lines = self.header(sources[0]), int(bool(self.options.header))
-        has_rows = header.width >= len(header.positions)
-        if header.data_line != 1 + header_lines or header.unnamed or not has_rows:
+        if header.is_absent or header.data_line != 1 + header_lines or header.unnamed:
             return None
         bodies = [_body(source, header.text) for source in sources]
         data = b"".join(filter(None, bodies))

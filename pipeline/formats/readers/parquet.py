@@ -65,13 +65,25 @@ def _regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Tabl
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
-        held.append(pa.record_batch(list(map(arrays.plain, batch.columns)), batch.schema.names))
+        held.append(batch.cast(pa.schema(map(_decoded, batch.schema))))
         held_bytes += held[-1].get_total_buffer_size()
         if held_bytes >= size:
             yield pa.Table.from_batches(held).combine_chunks()
             held, held_bytes = [], 0
     if held:
         yield pa.Table.from_batches(held).combine_chunks()
+
+
+def _decoded(field: pa.Field) -> pa.Field:
+    """Returns a field without dictionaries, whose indices could overflow when they are joined."""
+    kind = field.type
+    if pa.types.is_dictionary(kind):
+        return field.with_type(kind.value_type)
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(map(_decoded, kind)))
+    if arrays.is_list(kind) and (item := _decoded(kind.value_field)) != kind.value_field:
+        return field.with_type(pa.list_(item))
+    return field
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Cuts CSV records into cells, with Arrow's parser."""
 
+import codecs
 import re
 
 import numpy as np
@@ -136,11 +137,24 @@ def _plain(stretch: Stretch) -> Stretch:
     """Rewrites what Arrow has no option for. The records stay as many, and the last gets an end."""
     if stretch.data and stretch.data[-1] not in (LF, CR):
         stretch = Stretch(stretch.data + b"\n", stretch.syntax)
+    stretch = _without_byte_order_marks(stretch)
     if stretch.syntax.delimiters == _BLANKS:
         return _single_tabs(stretch)
     if stretch.syntax.sequence:
         stretch = _single_characters(stretch)
     return _without_spaces_before_quotes(stretch) if stretch.has_quotes else stretch
+
+
+def _without_byte_order_marks(stretch: Stretch) -> Stretch:
+    """Joined files have one before a record. Arrow alone would drop just that of the first."""
+    mark = codecs.BOM_UTF8
+    if mark[0] not in stretch.data or mark not in stretch.data:
+        return stretch
+    starts = np.append(0, stretch.line_ends[stretch.record_ends()])
+    marked = np.array([start for start in starts if stretch.data.startswith(mark, start)], int)
+    positions = arrays.spans(marked, np.full(len(marked), len(mark)))
+    codes = np.frombuffer(stretch.data, np.uint8)
+    return Stretch(np.delete(codes, positions).tobytes(), stretch.syntax)
 
 
 def _single_tabs(stretch: Stretch) -> Stretch:
