@@ -11,7 +11,8 @@ _M_TOP_PAD, _M_MMAP_THRESHOLD = -2, -3
 def tune() -> None:
     """Sets up the garbage collector, Keras and the allocator for one short job."""
     # The imports make millions of objects that stay, and each collection would walk them again.
-    gc.set_threshold(500_000)
+    # The older generations follow soon after, or the cycles of a wide graph's trace would stay.
+    gc.set_threshold(500_000, 2, 1)
     # tf.Transform will ask for tf_keras, so TensorFlow need not import Keras 3 first.
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     if platform.libc_ver()[0] == "glibc":

@@ -4,6 +4,7 @@ A row's split must not change because a column's type does. The choice is theref
 the first rows, written into `config.yaml`, and taken over from the output that a run replaces.
 """
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -45,7 +46,7 @@ class KeySample:
             return "int" if is_key else "float"
         return "int" if self._has_odd_milliseconds else kind
 
-    @property
+    @functools.cached_property
     def has_whole_floats(self) -> bool:
         """Whether a few numbers among whole ones have a fraction, or all are written like `3.0`."""
         column = self.spelling

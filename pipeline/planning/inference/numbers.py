@@ -78,10 +78,12 @@ def certain_decimal(values: pa.StringArray) -> str | None:
 def _as_numbers(
     name: str, values: pa.StringArray, column: Column, decimal: str | None
 ) -> Guess | None:
-    readings = _best_readings(values, column, decimal)
+    given = typed(column, "float")
+    plain = parsing.parse(values, given)
+    readings = _best_readings(values, given, int(plain.faulty.sum()), decimal)
     if not readings:
         return None
-    best = parsing.parse(values, readings[0])
+    best = plain if readings[0] is given else parsing.parse(values, readings[0])
     if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):
         example = values.filter(pc.match_substring(values, ","))[0].as_py()
         as_decimal, as_thousands = (
@@ -92,7 +94,6 @@ def _as_numbers(
             ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
             f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
         )
-    plain = parsing.parse(values, typed(column, "float"))
     both = ~(plain.faulty | best.faulty)
     is_rescaled = not _same(plain.values.filter(both), best.values.filter(both))
     if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= _RARE:
@@ -112,14 +113,15 @@ def _as_numbers(
     return Guess(readings[0] if with_point else typed(column, "string", unit=None))
 
 
-def _best_readings(values: pa.StringArray, column: Column, decimal: str | None) -> list[Column]:
-    given = typed(column, "float")
-    faults = [int(parsing.parse(values, given).faulty.sum())]
-    readings = [given]
-    if not column.thousands and (faults[0] or decimal == "," or column.decimal == ","):
+def _best_readings(
+    values: pa.StringArray, given: Column, given_faults: int, decimal: str | None
+) -> list[Column]:
+    """Returns the spellings with the fewest faults: the `given` one, or it with other marks."""
+    readings, faults = [given], [given_faults]
+    if not given.thousands and (given_faults or decimal == "," or given.decimal == ","):
         for point, thousands in _MARKS[1:]:
-            if column.decimal in (None, point or "."):
-                readings.append(typed(column, "float", decimal=point, thousands=thousands))
+            if given.decimal in (None, point or "."):
+                readings.append(typed(given, "float", decimal=point, thousands=thousands))
                 faults.append(int(parsing.parse(values, readings[-1]).faulty.sum()))
     if not tolerable(min(faults), len(values)):
         return []
