@@ -89,6 +89,13 @@ def test_a_byte_order_mark_before_any_row_is_dropped(tmp_path, block_bytes):
     assert {row["n"]: row["s"] for row in rows} == {1: "x", 2: "y\n\ufeffz", 3: "x", 4: "x"}
 
 
+def test_a_line_of_a_mark_alone_after_a_carriage_return_is_a_reject(tmp_path):
+    files = {"a.csv": "n,s\r1,x\r\ufeff\n2,y\r".encode()}
+    steps = Steps(tmp_path, files, input={"max_rejected": 1}, split=ALL_TRAIN)
+    assert sorted(steps.raw()["s"].to_pylist()) == ["x", "y"]
+    assert [reject["line"] for reject in steps.prepared.row_counts.examples] == [3]
+
+
 def test_an_empty_first_file_does_not_move_a_column(tmp_path):
     folder = write(tmp_path, {"a.csv": "", "b.csv": "1,\n"})
     options = {"files": str(folder), "delimiter": ",", "header": False, "names": ["a", "b"]}

@@ -44,7 +44,9 @@ class Parquet(Reader):
         (groups, batch_rows, size), line = block.detail, block.first_line
         with _opened(block.source) as file:
             batches = file.iter_batches(batch_rows, groups, use_threads=False)
-            for table in map(flattened, _regrouped(batches, size)):
+            schema = pa.schema(map(_decoded, file.schema_arrow))
+            decoded = (batch.cast(schema) for batch in batches)
+            for table in map(flattened, _regrouped(decoded, size)):
                 names = [tidy(name) for name in table.column_names]
                 positions = self.match(block.source, names)
                 positions.pop("__index_level_0__", None)  # The row numbers that pandas adds.
@@ -61,12 +63,12 @@ def flattened(table: pa.Table) -> pa.Table:
 
 
 def _regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
-    """Joins batches into tables that take about `size` bytes once they are decoded."""
+    """Joins batches into tables that take about `size` bytes."""
     held: list[pa.RecordBatch] = []
     held_bytes = 0
     for batch in batches:
-        held.append(batch.cast(pa.schema(map(_decoded, batch.schema))))
-        held_bytes += held[-1].get_total_buffer_size()
+        held.append(batch)
+        held_bytes += batch.get_total_buffer_size()
         if held_bytes >= size:
             yield pa.Table.from_batches(held).combine_chunks()
             held, held_bytes = [], 0

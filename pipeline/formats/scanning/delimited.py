@@ -106,9 +106,8 @@ class Grid:
     def _layout(self) -> tuple[Ints, Ints]:
         """Returns the offsets of the records, and those of the delimiters outside quotes."""
         stretch = self._stretch
-        offsets = np.append(0, stretch.line_ends[stretch.record_ends()])
         separators = np.flatnonzero(stretch.codes == self._delimiter[0])
-        return offsets, separators[~stretch.quoted(separators)]
+        return stretch.record_offsets(), separators[~stretch.quoted(separators)]
 
     def _parse(self, data: bytes | pa.Buffer, width: int) -> pa.Table:
         types = {str(position): pa.string() for position in range(width)}
@@ -150,8 +149,9 @@ def _without_byte_order_marks(stretch: Stretch) -> Stretch:
     mark = codecs.BOM_UTF8
     if mark[0] not in stretch.data or mark not in stretch.data:
         return stretch
-    starts = np.append(0, stretch.line_ends[stretch.record_ends()])
-    marked = np.array([start for start in starts if stretch.data.startswith(mark, start)], int)
+    # One before a line feed stays, or an empty line after a carriage return would vanish.
+    marks = [found.start() for found in re.finditer(mark + b"(?!\n)", stretch.data)]
+    marked = np.intersect1d(np.array(marks, np.int64), stretch.record_offsets())
     positions = arrays.spans(marked, np.full(len(marked), len(mark)))
     codes = np.frombuffer(stretch.data, np.uint8)
     return Stretch(np.delete(codes, positions).tobytes(), stretch.syntax)

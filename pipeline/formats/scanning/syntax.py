@@ -81,6 +81,10 @@ class Stretch:
         """Returns the indices of those `line_ends` that end a record."""
         return np.flatnonzero(~self.quoted(self.line_ends, inside=inside))
 
+    def record_offsets(self) -> Ints:
+        """Returns where each record starts, and where the last whole one ends."""
+        return np.append(0, self.line_ends[self.record_ends()])
+
     def ends_quoted(self, *, inside: bool = False) -> bool:
         """Whether a quote is open at the end."""
         return bool(self.quoted(np.array([len(self.data)]), inside=inside)[0])
