@@ -34,6 +34,7 @@ setup(
             "pytest-socket",
             "pytest-xdist",
             "ruff",
+            "scikit-learn",
             "tensorflow-datasets",
         ]
     },

@@ -41,6 +41,15 @@ class RawColumn:
         return tf.TensorSpec([None, *self.shape], self.type.dtype)
 
     @property
+    def inputs(self) -> tuple["RawColumn", ...]:
+        """The inputs of the graph that `read` needs. Only a derived column is not its own."""
+        return (self,)
+
+    def read(self, raw: Mapping[str, Tensor]) -> Tensor:
+        """Returns its raw tensor, given those of the graph's inputs."""
+        return raw[self.name]
+
+    @property
     def rewrites(self) -> dict[str, str]:
         """Every trimmed spelling that stands for another value, with "" for a missing one."""
         return {**{marker: "" for marker in self.missing if marker}, **self.replace}

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import pydantic
 
+from transforms import dates
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op
@@ -24,7 +25,6 @@ _FIRST_AND_PERIOD = {
     "minute": (0, 60),
     "second": (0, 60),
 }
-_YEAR_1, _END_OF_YEAR_9999 = -62_135_596_800, 253_402_300_799
 
 
 class Calendar(Op):
@@ -63,8 +63,8 @@ class Calendar(Op):
         return {"size": sum(_FIRST_AND_PERIOD[self._chosen[0]])} if self._gives_ids else {}
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        seconds = tf.floor(tf.clip_by_value(values, _YEAR_1, _END_OF_YEAR_9999))
-        parts = _take_apart(tf.cast(seconds, tf.int64))
+        seconds = tf.floor(tf.clip_by_value(values, dates.YEAR_1, dates.END_OF_YEAR_9999))
+        parts = dates.take_apart(tf.cast(seconds, tf.int64))
         if self._gives_ids:
             return parts[self._chosen[0]]
         components = []
@@ -74,29 +74,3 @@ class Calendar(Op):
             angle = (value - first) * (2 * math.pi / period)
             components += [tf.sin(angle), tf.cos(angle)] if self.cyclic else [value]
         return tf.cast(tf.stack(components, axis=-1), tf.float32)
-
-
-def _take_apart(seconds: Tensor) -> dict[str, Tensor]:
-    """Counts in years that start on 1 March, which puts the leap day last."""
-    days = seconds // 86_400
-    since_march_0 = days + 719_468
-    century = (4 * since_march_0 + 3) // 146_097
-    day_of_century = since_march_0 - 146_097 * century // 4
-    year_of_century = (4 * day_of_century + 3) // 1461
-    since_march = day_of_century - 1461 * year_of_century // 4
-    months = (5 * since_march + 2) // 153
-    month = (months + 2) % 12 + 1
-    year = 100 * century + year_of_century + months // 10
-    past = year - 1
-    new_year = 365 * past + past // 4 - past // 100 + past // 400 - 719_162
-    return {
-        "year": year,
-        "quarter": (month + 2) // 3,
-        "month": month,
-        "day": since_march - (153 * months + 2) // 5 + 1,
-        "day_of_year": days - new_year + 1,
-        "weekday": (days + 3) % 7,
-        "hour": seconds // 3600 % 24,
-        "minute": seconds // 60 % 60,
-        "second": seconds % 60,
-    }

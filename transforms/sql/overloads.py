@@ -1,0 +1,75 @@
+"""What an entry in the table of functions is made of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from transforms.sql.values import Value, all_of
+
+ANY = "ANY"
+"""Any type but a list. It is the same type wherever it stands in one overload."""
+
+TEXT = "TEXT"
+"""Any type that can be cast to VARCHAR, which is then done."""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A parameter that takes only a literal, which the function gets as a Python value.
+
+    Attributes:
+        name: What messages call it.
+    """
+
+    type: str
+    name: str
+
+
+Parameter = str | Fixed
+
+
+@dataclass(frozen=True)
+class Overload:
+    """One signature of a function, and its TensorFlow form.
+
+    Attributes:
+        compute: Takes the data of each argument, and must not fail on any. It returns the data of
+            the result, or a `Value` if it makes NULLs of its own. A NULL argument gives NULL.
+        sees_nulls: Whether `compute` instead takes and returns a `Value`, and decides all NULLs.
+        repeats: How many of the last parameters may be given again, any number of times.
+        check: Takes the values of the `Fixed` parameters, and raises a ValueError if they are bad.
+    """
+
+    takes: tuple[Parameter, ...]
+    gives: str
+    compute: Callable[..., Any]
+    sees_nulls: bool = False
+    repeats: int = 0
+    check: Callable[..., object] | None = None
+
+    def parameters(self, count: int) -> tuple[Parameter, ...] | None:
+        """Returns the parameters of a call with `count` arguments, if it may have that many."""
+        more = count - len(self.takes)
+        if not more:
+            return self.takes
+        if more < 0 or not self.repeats or more % self.repeats:
+            return None
+        return self.takes + self.takes[-self.repeats :] * (more // self.repeats)
+
+    def apply(self, arguments: Sequence[Any]) -> Value:
+        """Returns the result. An argument is a `Value`, unless its parameter is `Fixed`."""
+        if self.sees_nulls:
+            return self.compute(*arguments)
+        result = self.compute(*(one.data if isinstance(one, Value) else one for one in arguments))
+        valid = all_of(*(one.valid for one in arguments if isinstance(one, Value)))
+        if isinstance(result, Value):
+            return Value(result.data, valid & result.valid)
+        return Value(result, valid)
+
+    def __str__(self) -> str:
+        names = [one.name if isinstance(one, Fixed) else one for one in self.takes]
+        return f"({', '.join([*names, '...'] if self.repeats else names)})"
+
+
+Functions = dict[str, list[Overload]]
+"""The overloads of each name. A call gets the first that takes its arguments."""
