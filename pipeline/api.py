@@ -131,7 +131,7 @@ class _Gather(beam.DoFn):
 
     def __init__(self, plan: Plan, sizes: Sizes) -> None:
         self._reader = readers.reader_for(Input(), plan.spellings)
-        self._names, self._block_bytes = list(plan.columns), sizes.block_bytes
+        self._names, self._block_bytes = list(plan.spellings), sizes.block_bytes
 
     def start_bundle(self) -> None:
         self._rows: list[Any] = []

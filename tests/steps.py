@@ -108,7 +108,7 @@ class Steps:
     def stored(self, split="train"):
         """Runs the ops eagerly on a split's rows."""
         table, dag = self.raw(split), self.plan.dag
-        raw = {one.name: tensors.from_arrow(table[one.name], one.spec) for one in dag.columns}
+        raw = {one.name: tensors.from_arrow(table[one.name], one.spec) for one in self.plan.inputs}
         features = graph.preprocess(raw, dag.in_order, self._values)
         return {name: _as_numpy(values) for name, values in features.items()}
 

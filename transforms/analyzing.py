@@ -1,7 +1,7 @@
 """Takes an analyzer's summary of one bucket of train, by running the ops that come before it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Analyzer, Dag, Feature, Node
 from transforms.lazy import Tensor
+from transforms.sql.evaluating import table_with_derived
 from transforms.summaries.base import TrainValues
 
 
@@ -22,6 +23,12 @@ class TrainBucket:
     rows: pa.Table
     index: int = 0
     count: int = 1
+
+    def for_analyzers(self, analyzers: Iterable[Analyzer], dag: Dag) -> "TrainBucket":
+        """Returns it with the derived columns that some analyzers depend on."""
+        features = [dag.feature_of(node) for one in analyzers for node in one.inputs]
+        columns = [column for feature in features for column in feature.columns]
+        return replace(self, rows=table_with_derived(self.rows, columns))
 
     def sample(self, rows: int | None) -> pa.Table:
         """Returns its share of a sample of some rows of train. None means all rows."""
@@ -53,6 +60,7 @@ def summarise(
 def inputs_of(node: Node, rows: pa.Table, dag: Dag, fitted: graph.Fitted) -> Tensor:
     """Returns what reaches a node in the graph, given raw rows."""
     feature = dag.feature_of(node)
+    rows = table_with_derived(rows, feature.columns)
     values = graph.read(feature, *_tensors(feature, rows, fitted))
     return graph.input_of(node, graph.run(feature.nodes[: node.id[1]], values, fitted))
 

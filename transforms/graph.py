@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
@@ -10,6 +10,7 @@ from transforms.dag import Feature, Node, NodeId, column_type
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, Form
+from transforms.sql.evaluating import with_derived
 
 Fitted = Mapping[NodeId, FittedValues]
 Tensors = Mapping[str, Tensor]
@@ -19,17 +20,18 @@ _Extras = dict[str, Tensor]
 
 
 def preprocess(
-    raw: Tensors, features: Sequence[Feature], fitted: Fitted, label: str | None = None
+    raw: Tensors, features: Sequence[Feature], fitted: Fitted, withheld: Set[str] = frozenset()
 ) -> dict[str, Tensor]:
     """Returns the stored features for a batch of raw tensors.
 
     Args:
         features: Each must come after those that it reads.
-        label: The label's column, which is absent at serving time.
+        withheld: The columns that are unknown at serving time, such as a label's.
     """
+    raw = with_derived(raw, (column for one in features for column in one.direct_columns))
     started = {
         name: found
-        for block in _blocks(features, label)
+        for block in _blocks(features, withheld)
         for name, found in _run_block(block, raw, fitted)
     }
     outputs: dict[str, Tensor] = {}
@@ -106,18 +108,18 @@ def _block_nodes(feature: Feature) -> list[Node]:
     return list(itertools.takewhile(lambda node: node.op.on_blocks, feature.nodes))
 
 
-def _blocks(features: Sequence[Feature], label: str | None) -> list[list[Feature]]:
+def _blocks(features: Sequence[Feature], withheld: Set[str]) -> list[list[Feature]]:
     """Groups the features that start with the same ops on a column of numbers.
 
-    The label's column stays apart, or its block could not be computed without it at serving time.
-    So does each list, which has its own number of items.
+    What depends on a withheld column stays apart, or its block could not be computed at serving
+    time. So does each list, which has its own number of items.
     """
     blocks = defaultdict(list)
     for feature in features:
         column, nodes = feature.column, _block_nodes(feature)
         if column and nodes:
             ops = [repr(node.op.changed(**dict.fromkeys(FEATURE_OPTIONS))) for node in nodes]
-            apart = feature.name if column.shape else column.name == label
+            apart = feature.name if column.shape else column.lineage & withheld
             blocks[apart, column.type.dtype, column.type.is_encoded, *ops].append(feature)
     return list(blocks.values())
 

@@ -26,6 +26,12 @@ def one_of(table: Iterable[str]) -> pydantic.AfterValidator:
     return pydantic.AfterValidator(check)
 
 
+def resolve_name(name: str, known: Iterable[str]) -> str | None:
+    """Returns the known name that one in SQL means, which may be in another letter case."""
+    alike = [one for one in known if one.casefold() == name.casefold()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Returns a sentence with the known name nearest to `name`, or else with the first few."""
     spellings = {choice.casefold(): choice for choice in known}

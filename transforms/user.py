@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.options import suggest
+from transforms.sql.evaluating import with_derived
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class UserFunction:
         if self.name not in names:
             functions = [name for name, value in names.items() if callable(value)]
             raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
-        cleaned = {one.name: one.cleaned_tensor(inputs[one.name]) for one in self.columns}
+        raw = with_derived(inputs, self.columns)
+        cleaned = {one.name: one.cleaned_tensor(raw[one.name]) for one in self.columns}
         outputs = dict(names[self.name](cleaned))
         for path in self.neighbours():
             _imported.setdefault(path, _edited(path))

@@ -86,7 +86,11 @@ def _choices(resolved: "Resolved") -> Iterator[str]:
     for name in names[:_MAX_CHOICES]:
         op = (config.features or {})[name][0].op if ("features", name) in reasons else ""
         remark = "; ".join(filter(None, [op, reasons.get(("columns", name))]))
-        kind = config.columns[name].type if name in config.columns else ""
+        kind = (
+            config.columns[name].type
+            if name in config.columns
+            else "derived" * (name in config.derive)
+        )
         yield f"  {name:{width}}  {kind:9}  {remark}"
     if len(names) > _MAX_CHOICES:
         yield f"  and {len(names) - _MAX_CHOICES:,} more"

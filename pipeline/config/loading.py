@@ -132,4 +132,4 @@ def _explain(error: Any) -> str:
         message = "expected a file and a function, as in features.py:preprocessing_fn"
     elif error["type"] == "model_type":
         message = "expected keys with values"
-    return f"{'.'.join(keys) or 'config'}: {message}{'' if message[-1] in '.?' else '.'}"
+    return f"{'.'.join(keys) or 'config'}: {message}{'' if message[-1] in '.?^' else '.'}"

@@ -1,10 +1,12 @@
 """The whole config."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from pipeline.config.expressions import Sql, columns_in
+from pipeline.config.filters import AnyFilter, Filter, Where
 from pipeline.config.input import MAX_COLUMNS, Column, Input, Spellings
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.shapes import SHAPES, shape_in
@@ -16,10 +18,16 @@ from pipeline.splits.base import Split, check_names
 from transforms.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
-from transforms.options import Names, Options, one_of
+from transforms.options import Names, Options, one_of, resolve_name
+
+OTHER_COLUMNS, INFER = "*", "infer"
+"""Under `features`, this key and value stand for the columns that the config does not name."""
 
 
 def _chain(value: Any) -> tuple[Op, ...]:
+    """The chain that is yet to be inferred is empty."""
+    if value == INFER:
+        return ()
     return tuple(map(parse_op, value if isinstance(value, list | tuple) and value else [value]))
 
 
@@ -46,46 +54,6 @@ class Label(Options):
         return self
 
 
-class Filter(Options):
-    """Conditions that a row must meet. A missing value meets all but `required` and lengths."""
-
-    column: str
-    min: int | float | str | None = None
-    max: int | float | str | None = None
-    one_of: Spellings | None = None
-    none_of: Spellings | None = None
-    required: bool = False
-    min_length: pydantic.NonNegativeInt | None = None
-    max_length: pydantic.NonNegativeInt | None = None
-    max_ratio: float | None = pydantic.Field(None, ge=1)
-    to: str | None = None
-    unit: Literal["words", "chars"] = "words"
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that it reads."""
-        return [self.column, self.to] if self.to else [self.column]
-
-    @property
-    def operands(self) -> list[object]:
-        """The values with which it compares its column."""
-        bounds = [bound for bound in (self.min, self.max) if bound is not None]
-        return [*bounds, *(self.one_of or ()), *(self.none_of or ())]
-
-    @property
-    def measures_text(self) -> bool:
-        """Whether it has a condition on lengths."""
-        return (self.min_length, self.max_length, self.max_ratio) != (None, None, None)
-
-    @pydantic.model_validator(mode="after")
-    def _check_conditions(self) -> Self:
-        if bool(self.max_ratio) != bool(self.to):
-            raise ValueError("`max_ratio` and `to` go together")
-        if len(self.model_dump(exclude_defaults=True)) == 1:
-            raise ValueError("a filter needs a condition, such as `min`, `one_of` or `required`")
-        return self
-
-
 class Output(Options):
     """How the records are stored."""
 
@@ -100,11 +68,13 @@ class Config(Options):
 
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
+    derive: dict[str, Sql] = pydantic.Field({}, max_length=MAX_COLUMNS)
+    drop: Names = ()
     label: Label | None = None
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
     preprocessing_fn: str | None = pydantic.Field(None, pattern=r"^.+:\w+$")
     transform_from: str | None = None
-    filters: tuple[Filter, ...] = ()
+    filters: tuple[AnyFilter, ...] = ()
     dedupe: bool | Names = False
     split: SplitMethod = pydantic.Field(default_factory=lambda: parse_split({}))
     group: Group | None = None
@@ -137,6 +107,16 @@ class Config(Options):
             )
         if self.split.ratios or self.split.cuts or not self.input.is_split:
             self.shape.check_split(self.split)
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _check_inferred(self) -> Self:
+        for name, chain in (self.features or {}).items():
+            if not chain and name != OTHER_COLUMNS:
+                raise ValueError(
+                    f'`infer` goes with the key "*", not {name!r}. That stands for all columns'
+                    " that `features` does not name"
+                )
         return self
 
     @pydantic.model_validator(mode="after")
@@ -187,24 +167,71 @@ class Config(Options):
         }
 
     @property
-    def feature_sources(self) -> dict[str, tuple[str, ...]]:
-        """The columns or other features that each feature reads."""
-        return {name: source_names(name, chain) for name, chain in (self.features or {}).items()}
+    def declared_features(self) -> dict[str, tuple[Op, ...]]:
+        """The `features` that have their ops."""
+        return {name: chain for name, chain in (self.features or {}).items() if chain}
 
     @property
-    def used_columns(self) -> list[str]:
-        """The names by which any section but `columns` refers to a column."""
+    def column_filters(self) -> list[Filter]:
+        """The `filters` that each look at one column."""
+        return [rule for rule in self.filters if isinstance(rule, Filter)]
+
+    @property
+    def conditions(self) -> list[str]:
+        """The SQL of the other `filters`."""
+        return [rule.where for rule in self.filters if isinstance(rule, Where)]
+
+    @property
+    def feature_sources(self) -> dict[str, tuple[str, ...]]:
+        """The columns or other features that each feature reads."""
+        return {name: source_names(name, chain) for name, chain in self.declared_features.items()}
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The names by which any section but `columns` and `drop` refers to a column."""
         names = [name for sources in self.feature_sources.values() for name in sources]
-        names += [rule.column for rule in self.filters]
+        names += [rule.column for rule in self.column_filters]
         names += [self.label.column] if self.label else []
         names += [self.split.column] if self.split.column else []
         names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
 
     @property
+    def expression_columns(self) -> list[str]:
+        """The columns that expressions read, in the spelling of `columns` or `derive`."""
+        known = [*self.columns, *self.derive]
+        expressions = [*self.derive.values(), *self.conditions]
+        spellings = dict.fromkeys(name for sql in expressions for name in columns_in(sql))
+        return [resolve_name(name, known) or name for name in spellings]
+
+    @property
+    def used_columns(self) -> list[str]:
+        """The columns whose values something depends on."""
+        return [*self.named_columns, *self.expression_columns]
+
+    @property
     def infers_features(self) -> bool:
-        """Whether the columns' cells are to decide the features."""
-        return not (self.features or self.preprocessing_fn or self.transform_from)
+        """Whether the columns' cells are to decide some or all of the features."""
+        if self.features:
+            return self.features.get(OTHER_COLUMNS) == ()
+        return not (self.preprocessing_fn or self.transform_from)
+
+    @property
+    def spared_columns(self) -> set[str]:
+        """The columns for which no feature is inferred, since they have another job or none."""
+        read_alone = [one[0] for one in self.feature_sources.values() if len(one) == 1]
+        spared = {*self.drop, *self.declared_features, *read_alone}
+        spared |= {self.label.column} if self.label else set()
+        if self.split.names_splits and self.split.column:
+            spared.add(self.split.column)
+        return spared
+
+    def with_inferred(self, chains: Mapping[str, tuple[Op, ...]]) -> Self:
+        """Puts inferred features where `"*"` stands."""
+        features: dict[str, tuple[Op, ...]] = {}
+        for name, chain in (self.features or {OTHER_COLUMNS: ()}).items():
+            features |= {name: chain} if chain else chains
+        return self.changed(features=features or None)
 
     @property
     def needs_all_columns(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from pipeline.config.model import Config
+from pipeline.config.model import INFER, Config
 
 Comments = Mapping[tuple[str, str], str]
 """Remarks by section and key."""
@@ -19,7 +19,7 @@ def settings_of(config: Config) -> dict[str, Any]:
     for name, column in settings.get("columns", {}).items():
         settings["columns"][name] = column["type"] if list(column) == ["type"] else column
     for name, chain in settings.get("features", {}).items():
-        settings["features"][name] = chain[0] if len(chain) == 1 else chain
+        settings["features"][name] = chain[0] if len(chain) == 1 else chain or INFER
     if config.label and list(settings["label"]) == ["column"]:
         settings["label"] = config.label.column
     return settings

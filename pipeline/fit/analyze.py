@@ -90,8 +90,9 @@ def summarise(task: tuple[Bucket, int], context: Context, phase: int, state: Fit
     """Returns the `STATES` of one bucket."""
     (bucket, buckets), dag = task, context.plan.dag
     table = context.plan.config.shape.each_row_once(bucket.read())
-    train = analyzing.TrainBucket(table, bucket.index, buckets)
     analyzers = {number: one for number, one in enumerate(dag.analyzers) if one.phase == phase}
+    train = analyzing.TrainBucket(table, bucket.index, buckets)
+    train = train.for_analyzers(analyzers.values(), dag)
     needed = [node for one in analyzers.values() for node in dag.prerequisites(one.fits[0])]
     key_ranges, rows = math.ceil(buckets / _BUCKETS_PER_KEY_RANGE), []
     with tempfile.TemporaryDirectory() as assets:

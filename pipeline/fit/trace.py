@@ -20,8 +20,8 @@ def trace(state: FitState, context: Context) -> Fitted:
     assets = folder / layout.GRAPH / "assets"
     assets.mkdir(parents=True)
     fitted = state.values_of(dag.nodes, assets)
-    label = plan.label.column.name if plan.label else None
-    tracing.trace(lambda raw: preprocess(raw, dag.in_order, fitted, label), plan.inputs, folder)
+    withheld = {plan.label.column.name} if plan.label else set()
+    tracing.trace(lambda raw: preprocess(raw, dag.in_order, fitted, withheld), plan.inputs, folder)
     known = {
         name: entry
         for feature in dag.features.values()

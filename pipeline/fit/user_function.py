@@ -37,7 +37,9 @@ def function_of(plan: Plan) -> UserFunction | None:
     path, _, name = plan.config.preprocessing_fn.rpartition(":")
     if not storage.exists(path):
         raise ConfigError(f"preprocessing_fn: there is no file {path}.")
-    function = UserFunction(path, storage.read(path), name, tuple(plan.inputs), plan.label_name)
+    function = UserFunction(
+        path, storage.read(path), name, tuple(plan.function_columns), plan.label_name
+    )
     function.forget_edited_neighbours()
     return function
 
@@ -53,7 +55,7 @@ class AnalyzeFunction(beam.PTransform):
         import tensorflow_transform.beam as tft_beam
         from tfx_bsl.public.tfxio import TensorAdapterConfig
 
-        context, columns = self._context, self._function.columns
+        context, columns = self._context, self._context.plan.inputs
         scratch = storage.join(context.scratch.folder, "analysis")
         if scratch.startswith("s3://"):
             raise ConfigError("tf.Transform cannot work on S3. Give `--temp_location` elsewhere.")

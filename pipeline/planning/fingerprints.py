@@ -38,7 +38,7 @@ def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | N
     graph = swap.finished(earlier).run if earlier else function
     settings = rendering.settings_of(plan.config)
     retyped = {
-        name: kind for name, kind in plan.key_types.items() if kind != plan.spellings[name].type
+        name: kind for name, kind in plan.key_types.items() if kind != plan.columns[name].type.name
     }
     settings.get("split", {}).pop("hash_as", None)
     return _digest(settings, list(sources), graph, *retyped.items())

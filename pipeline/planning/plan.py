@@ -4,7 +4,7 @@ import functools
 import lzma
 import pickle
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import pyarrow as pa
@@ -15,14 +15,16 @@ from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
+from pipeline.planning import expressions
 from pipeline.splits.base import AS_SPELT
 from transforms.binding import BindError, bind
 from transforms.column_types import TYPES
-from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Dag, Feature
 from transforms.ops.base import Op
 from transforms.ops.labels import label_chain
 from transforms.options import suggest
+from transforms.sql.expressions import DerivedColumn
 
 
 @dataclass(frozen=True)
@@ -49,29 +51,33 @@ class Plan:
     """What a job computes.
 
     Attributes:
-        spellings: How to parse each column.
+        spellings: How to parse each column of the files.
+        columns: Those columns, and the derived ones.
+        conditions: The filters that are written in SQL.
         dag: The declared features, the label among them. With a user's function there are none.
     """
 
     config: Config
     spellings: dict[str, Column]
     columns: dict[str, RawColumn]
+    conditions: list[DerivedColumn]
     dag: Dag
     label: Label | None
 
     @classmethod
     def of(cls, config: Config) -> "Plan":
         """Checks a config that has every column's type, or raises a ConfigError."""
-        _check_columns(config)
+        _check_types(config)
         spellings = {name: one.under(config.input) for name, one in config.columns.items()}
-        columns = {name: parsing.raw_column(name, one) for name, one in spellings.items()}
+        columns = expressions.all_columns(config)
+        _check_columns(config, columns)
         dag = Dag([]) if config.preprocessing_fn else _dag(config, columns)
         label = None
         if config.label:
             name = config.label.column
             feature = dag.features.get(name)
             label = Label(name, feature.columns[0] if feature else columns[name], feature)
-        plan = cls(config, spellings, columns, dag, label)
+        plan = cls(config, spellings, columns, expressions.conditions(config, columns), dag, label)
         plan._check_rules()
         return plan
 
@@ -86,15 +92,40 @@ class Plan:
         )
 
     @property
+    def function_columns(self) -> list[RawColumn]:
+        """The columns that the user's function is given."""
+        if not self.config.preprocessing_fn:
+            return []
+        dropped = set(self.config.drop) - {self.label_name}
+        return [column for name, column in self.columns.items() if name not in dropped]
+
+    @property
+    def feature_columns(self) -> list[RawColumn]:
+        """The columns that features are made of, derived or not."""
+        return list({one.name: one for one in [*self.function_columns, *self.dag.columns]}.values())
+
+    @functools.cached_property
     def inputs(self) -> list[RawColumn]:
-        """The columns that the graph reads."""
-        return list(self.columns.values()) if self.config.preprocessing_fn else self.dag.columns
+        """The columns of the files that the graph reads."""
+        return inputs_for(self.feature_columns)
+
+    @functools.cached_property
+    def derived_for_rules(self) -> list[DerivedColumn]:
+        """The derived columns that decide whether a row is kept, and where it goes."""
+        config = self.config
+        names: set[str | None] = {name for rule in config.column_filters for name in rule.columns}
+        names |= {*self.hashed_columns, *config.shape.placing_columns, config.split.column}
+        names |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
+        names |= {column.name for column, _ in [*self.refusing_ops, *self.gapless_features]}
+        names |= {self.label.column.name} if self.label else set()
+        columns = [column for name, column in self.columns.items() if name in names]
+        return [column for column in columns if isinstance(column, DerivedColumn)]
 
     @functools.cached_property
     def unused_columns(self) -> frozenset[str]:
         """The columns that only tell rows apart. No cell of theirs can reject a row."""
         used = {*self.config.used_columns, *(column.name for column in self.inputs)}
-        return frozenset(self.columns.keys() - used)
+        return frozenset(self.spellings.keys() - used)
 
     @property
     def label_name(self) -> str | None:
@@ -127,8 +158,8 @@ class Plan:
     def identity_columns(self) -> list[str]:
         """The columns in which equal rows are equal. A row is the same row in another split."""
         split = self.config.split
-        own = [name for name in self.columns if not (split.names_splits and name == split.column)]
-        return own or list(self.columns)
+        own = [name for name in self.spellings if not (split.names_splits and name == split.column)]
+        return own or list(self.spellings)
 
     @property
     def hashed_columns(self) -> Sequence[str]:
@@ -142,7 +173,8 @@ class Plan:
         types = {name: self.columns[name].type.name for name in self.hashed_columns}
         for name, kind in (split.hash_as or {}).items():
             is_file = kind in TYPES and TYPES[kind].is_file
-            if name in types and not (self.columns[name].type.is_file or is_file):
+            is_spelt = name in types and name in self.spellings
+            if is_spelt and not (self.columns[name].type.is_file or is_file):
                 types[name] = kind
         return types
 
@@ -202,7 +234,7 @@ class Plan:
             self.config.split.check(self.split_column, self.split_values)
         except ValueError as error:
             raise ConfigError(str(error)) from None
-        for rule in self.config.filters:
+        for rule in self.config.column_filters:
             self.values(rule.column, rule.operands)
             if rule.measures_text and not all(
                 self.columns[one].type.is_text for one in rule.columns
@@ -217,15 +249,18 @@ def _unpacked(packed: bytes) -> Plan:
     return plan
 
 
-def _check_columns(config: Config) -> None:
+def _check_types(config: Config) -> None:
     for name, column in config.columns.items():
         if column.type is None:
             raise ConfigError(
                 f"columns.{name}: there is no sample to infer from, so give a `type`."
             )
+
+
+def _check_columns(config: Config, columns: Mapping[str, RawColumn]) -> None:
     shape = config.shape
     uses = {
-        "filters": [name for rule in config.filters for name in rule.columns],
+        "filters": [name for rule in config.column_filters for name in rule.columns],
         "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
         "split.key": config.split.key or (),
         "split.column": [config.split.column] if config.split.column else (),
@@ -235,12 +270,10 @@ def _check_columns(config: Config) -> None:
         uses["label"] = [config.label.column]
     for key, names in uses.items():
         for name in names:
-            if name not in config.columns:
-                raise ConfigError(
-                    f"{key}: unknown column {name!r}. {suggest(name, config.columns)}"
-                )
+            if name not in columns:
+                raise ConfigError(f"{key}: unknown column {name!r}. {suggest(name, columns)}")
     for name in [*uses["filters"], *uses["split.column"], *shape.placing_columns]:
-        if config.columns[name].row_shape or config.columns[name].column_type.is_file:
+        if columns[name].shape or columns[name].type.is_file:
             raise ConfigError(
                 f"{name!r} holds lists or images, which cannot filter, split or group."
             )

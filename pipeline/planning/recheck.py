@@ -58,7 +58,7 @@ class Recheck:
         wider = inference.resolve(self.given, self.files, lessons=[*self.lessons, lesson]).config
         used = {*running.used_columns, *wider.used_columns}
         if wider.preprocessing_fn or wider.dedupe is True:
-            used |= set(wider.columns)
+            used |= set(wider.columns) - (set() if wider.dedupe is True else set(wider.drop))
         changed = [
             name
             for name in wider.columns

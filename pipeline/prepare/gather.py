@@ -20,6 +20,7 @@ from pipeline.runtime.scratch import Blob
 from pipeline.shapes.runs import Runs, Spans, key_of, order_in
 from transforms import arrays
 from transforms.arrays import Ints
+from transforms.sql.evaluating import table_with_derived
 
 MAX_PART_BYTES = 2**30
 
@@ -86,8 +87,10 @@ def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
     bounds = arrays.runs(*(arrays.codes(one.take(ordered)) for one in run_keys.values()))
     runs = Runs(values.take(ordered), index.take(ordered), keys.take(ordered), bounds)
     for name in sorted({*shape.context_columns} - {*shape.key_columns}):
-        if name in values.column_names:
-            cleaned = hashing.row_bytes({name: plan.columns[name].cleaned(runs.values[name])})
+        column = plan.columns[name]
+        if all(one.name in values.column_names for one in column.inputs):
+            shared = table_with_derived(runs.values, [column])[name]
+            cleaned = hashing.row_bytes({name: column.cleaned(shared)})
             runs.check_constant(cleaned, f"differ in {name!r}, which is listed as `context`.")
     return runs
 

@@ -77,7 +77,7 @@ def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]
 def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str]:
     """What decides the split differs by design."""
     config = plan.config
-    spared = {*config.split.skewed_columns(len(plan.columns)), *config.shape.placing_columns}
+    spared = {*config.split.skewed_columns(len(plan.spellings)), *config.shape.placing_columns}
     gaps = {
         name: drift(columns[name], one)
         for name, one in sample.columns.items()

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pipeline.planning.plan import Plan
 from transforms import arrays
 from transforms.arrays import Mask
+from transforms.sql.evaluating import table_with_derived
 from transforms.tensors import Lists, Values
 
 ROWS, _ITEMS = 5000, 100_000
@@ -39,7 +40,8 @@ class Sample:
     def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "Sample":
         """Takes raw rows, and what the graph makes of them."""
         columns = {}
-        for column in plan.inputs:
+        table = table_with_derived(table, plan.feature_columns)
+        for column in {one.name: one for one in [*plan.inputs, *plan.feature_columns]}.values():
             if not column.type.is_file:
                 values = column.cleaned(arrays.plain(arrays.items_of(table[column.name])[:_ITEMS]))
                 columns[column.name] = ColumnSample(values, column.type.missing(values))

@@ -17,9 +17,11 @@ def sentinels(train: Sample, plan: Plan) -> Iterator[str]:
     features = [one for one in plan.dag.features.values() if one.column]
     as_categories = {one.name for one in features if "float" not in one.ops[0].takes}
     measured = {one.column.name for one in features if one.column and one.name not in as_categories}
+    measured |= set(plan.config.expression_columns)
     warned = 0
     for name, column in train.columns.items():
-        if plan.columns[name].type.is_number and (name in measured or not features):
+        is_number = name in plan.spellings and plan.columns[name].type.is_number
+        if is_number and (name in measured or not features):
             values = column.present.to_numpy()
             sentinel = sentinel_in(values)
             if sentinel is not None and warned < _MAX_WARNINGS:

@@ -19,7 +19,9 @@ def spellings(samples: Samples, features: StoredFeatures, plan: Plan, assets: st
     found: dict[str, dict[str, str]] = {}
     for name, feature in plan.dag.features.items():
         column, first = feature.column, feature.ops[0]
-        if not column or not column.type.is_text or first.reads_prose or "float" in first.takes:
+        if not column or column.name not in plan.spellings:
+            continue
+        if not column.type.is_text or first.reads_prose or "float" in first.takes:
             continue
         sampled = pa.concat_arrays([one.columns[column.name].present for one in samples.values()])
         op, fitted = features[name].fitted_ops(name, assets)[0]

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pipeline.output.manifest import Histogram
 from transforms import analyzing
+from transforms.column_types.raw_column import inputs_for
 from transforms.dag import Dag
 from transforms.stored import StoredFeatures, fitted_nodes
 from transforms.tensors import Lists, Values
@@ -91,7 +92,7 @@ class Written:
             is_full = lengths == limit
             if is_full.any():
                 fitted = fitted_nodes([*feature.upstream, feature], features, assets)
-                rows = raw.select([column.name for column in feature.columns]).filter(is_full)
+                rows = raw.select([one.name for one in inputs_for(feature.columns)]).filter(is_full)
                 inputs = analyzing.inputs_of(node, rows, dag, fitted)
                 self.cut[name] += int(np.sum(node.op.is_cut(inputs, fitted[node.id])))
 

@@ -1,5 +1,6 @@
 """Evaluates an expression on a table, in the graph and in DuckDB."""
 
+import dataclasses
 import math
 from datetime import UTC, date, datetime
 
@@ -11,6 +12,7 @@ import tensorflow as tf
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.sql import checking
+from transforms.sql.evaluating import with_derived
 
 ARROW_TYPES = {
     "int": pa.int64(),
@@ -47,11 +49,14 @@ class Table:
     def ours(self, sql, traced=True):
         column = checking.derive("result", sql, self.columns)
         if column.type.is_fractional:
-            column = checking.derive("result", sql, self.columns, TYPES["float64"])
-        read = column.read
+            column = dataclasses.replace(column, type=TYPES["float64"])
+
+        def read(raw):
+            return with_derived(raw, [column])["result"]
+
         if traced:
             specs = {name: one.spec for name, one in self.columns.items()}
-            read = tf.function(column.read, input_signature=[specs], autograph=False)
+            read = tf.function(read, input_signature=[specs], autograph=False)
         raw = read(self.raw)
         if column.shape:
             return [[_from_raw(one, column.type) for one in row] for row in raw.to_list()]

@@ -61,7 +61,8 @@ FORMS = {
         {s} || {s} ; {s} || {i} ; concat({s}, {b}, {i}) ; lower({s}) ; upper({s}) ; trim({s}, 'ab')
         trim({s} || ' ') ; ltrim({s}, 'a1') ; rtrim({s}, 'c.') ; substring({s}, {i})
         substr({s}, {i}, {i}) ; left({s}, {i}) ; right({s}, {i}) ; replace({s}, 'a', '\1')
-        replace({s}, '.', '') ; regexp_extract({s}, '[a-z]+') ; regexp_extract({s}, '(\w+)\. (.)', 2)
+        replace({s}, '.', '') ; regexp_extract({s}, '[a-z]+')
+        regexp_extract({s}, '(\w+)\. (.)', 2)
         regexp_extract({s}, '^A|c$', 0, 'i') ; regexp_replace({s}, '(a|b)', '<\1>')
         regexp_replace({s}, '\d*', '#', 'g') ; split_part({s}, ',', {i}) ; {w}[{i}] ; {i}::VARCHAR
         array_to_string({w}, '+') ; CAST({t} AS VARCHAR) ; CAST({d} AS TEXT)

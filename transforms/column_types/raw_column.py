@@ -1,6 +1,6 @@
 """One input of the graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,12 +42,13 @@ class RawColumn:
 
     @property
     def inputs(self) -> tuple["RawColumn", ...]:
-        """The inputs of the graph that `read` needs. Only a derived column is not its own."""
+        """The inputs of the graph that give its values. Only a derived column is not its own."""
         return (self,)
 
-    def read(self, raw: Mapping[str, Tensor]) -> Tensor:
-        """Returns its raw tensor, given those of the graph's inputs."""
-        return raw[self.name]
+    @property
+    def lineage(self) -> frozenset[str]:
+        """Its own name, and those of all columns that it is derived from."""
+        return frozenset([self.name])
 
     @property
     def rewrites(self) -> dict[str, str]:
@@ -83,3 +84,8 @@ class RawColumn:
     def categories(self, cleaned: pa.Array) -> pa.Array:
         """Returns the values as text, with "" where they are missing."""
         return arrays.map_items(cleaned, self.type.categories)
+
+
+def inputs_for(columns: Iterable[RawColumn]) -> list[RawColumn]:
+    """Returns the inputs of the graph that some columns need, each once."""
+    return list({one.name: one for column in columns for one in column.inputs}.values())

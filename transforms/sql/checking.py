@@ -1,13 +1,12 @@
 """Turns the text of an expression into a derived column, and checks its names and types."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from transforms.column_types.base import ColumnType
-from transforms.column_types.raw_column import RawColumn
-from transforms.options import suggest
+from transforms.column_types.raw_column import RawColumn, inputs_for
+from transforms.options import resolve_name, suggest
 from transforms.sql import calls, columns, syntax
 from transforms.sql.expressions import DerivedColumn, Expression, Literal, Reference
 from transforms.sql.functions import FUNCTIONS
@@ -55,20 +54,8 @@ _TYPE_NAMES = {
 }
 
 
-def resolve(name: str, known: Iterable[str]) -> str | None:
-    """Returns the column that a name means. As in SQL, it may be spelt in another letter case."""
-    alike = [one for one in known if one.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
-
-
-def derive(
-    name: str, sql: str, known: Mapping[str, RawColumn], kind: ColumnType | None = None
-) -> DerivedColumn:
-    """Returns the column that an expression makes of `known` ones, or raises an ExpressionError.
-
-    Args:
-        kind: The column's type, where more than one can hold the expression's values.
-    """
+def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn:
+    """Returns the column that an expression makes of `known` ones, or raises an ExpressionError."""
     checker, tree = _Checker(sql, known), syntax.parse(sql)
     expression = checker.check(tree)
     item = item_of(expression.type)
@@ -77,19 +64,15 @@ def derive(
             raise ValueError("it reads no column. Single quotes make a string, not a name")
         if expression.type == INTERVAL:
             raise ValueError("a column cannot hold an INTERVAL. Use date_diff, or epoch")
-        natural = columns.COLUMN_TYPES[item or expression.type]
-        if kind not in (None, natural) and not (kind.is_fractional and natural.is_fractional):
-            raise ValueError(f"it gives {natural}, and `columns` says {kind}. Use CAST")
-    sources = tuple(checker.sources.values())
-    leaves = {leaf.name: leaf for source in sources for leaf in source.inputs}
+    sources = checker.sources.values()
     return DerivedColumn(
         name,
-        kind or natural,
+        columns.COLUMN_TYPES[item or expression.type],
         shape=(None,) if item else (),
         sql=sql,
         expression=expression,
-        sources=sources,
-        leaves=tuple(leaves.values()),
+        leaves=tuple(inputs_for(sources)),
+        ancestors=frozenset().union(*(source.lineage for source in sources)),
     )
 
 
@@ -182,7 +165,7 @@ class _Checker:
         return None
 
     def _reference(self, spelling: str) -> Reference:
-        name = resolve(spelling, self._known)
+        name = resolve_name(spelling, self._known)
         if name is None:
             raise ValueError(f"there is no column {spelling!r}. {suggest(spelling, self._known)}")
         column = self.sources[name] = self._known[name]

@@ -1,5 +1,6 @@
 """Parses an expression with sqlglot, and points into its text."""
 
+import functools
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -19,7 +20,8 @@ class ExpressionError(ValueError):
         stop = min(stop, start + 2 * _SHOWN)
         shown = "".join(" " if one.isspace() else one for one in sql[first : stop + _SHOWN])
         pointer = " " * (start - first) + "^" * max(stop - start, 1)
-        super().__init__(f"{problem}\n    {shown}\n    {pointer}")
+        sentence = problem if problem[-1] in ".?" else f"{problem}."
+        super().__init__(f"{sentence}\n    {shown}\n    {pointer}")
 
 
 class _Parser(DuckDB.parser_class):
@@ -67,9 +69,10 @@ def column_name(node: exp.Column) -> str:
     return ".".join(part.name for part in node.parts)
 
 
-def column_names(sql: str) -> list[str]:
+@functools.lru_cache(maxsize=4096)
+def column_names(sql: str) -> tuple[str, ...]:
     """Returns the names of the columns that an expression reads, as it spells them."""
-    return list(dict.fromkeys(map(column_name, parse(sql).find_all(exp.Column, bfs=False))))
+    return tuple(dict.fromkeys(map(column_name, parse(sql).find_all(exp.Column, bfs=False))))
 
 
 def error_at(node: exp.Expr, problem: str, sql: str) -> ExpressionError:

@@ -7,7 +7,7 @@ from pipeline.config.model import Config, Label
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
-from pipeline.planning import key_types
+from pipeline.planning import expressions, key_types
 from pipeline.planning.inference import choices, columns, features
 from pipeline.planning.inference.earlier import Earlier
 from pipeline.planning.inference.expectations import Expectations, Expected
@@ -16,6 +16,8 @@ from pipeline.planning.inference.misfits import Misfits
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample, Sampler
 from transforms.ops import parse_op
+from transforms.ops.base import Op
+from transforms.options import resolve_name
 
 Lesson = tuple[Expectations, Misfits]
 """What a job expected of the rows, and what it found instead."""
@@ -39,7 +41,9 @@ def resolve(
     sources = readers.reader_for(given).arrange(sources)
     train = [one for one in sources if one.split in ("", config.split.train)] or list(sources)
     train.sort(key=lambda source: not source.size)
-    named = [*config.columns, *config.used_columns, *(earlier.config.columns if earlier else ())]
+    named = [*config.columns, *config.named_columns, *config.drop]
+    named += earlier.config.columns if earlier else ()
+    named = [name for name in named if name not in config.derive]
     options = readers.reader_for(given).sniff(train[0], named)
     for _, misfits in lessons:
         options = readers.reader_for(options).widened(given, misfits.records)
@@ -54,11 +58,13 @@ def resolve(
         config = config.changed(label=Label(column=reader.label))
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
+    config = _with_spelt_otherwise(config, first_rows)
 
     first_guesses = columns.guess_all(first_rows, config, reader)
     sample = sampler.spread() if _open_columns(config, first_rows) else first_rows
     sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, lessons)
     resolved = Resolved(config, sources)
+    expressions.check_names(config, sample.cells)
     choices.type_columns(resolved, guesses, sample, first_rows, reader)
     if config.infers_features:
         choices.choose_features(resolved, sample, first_rows, reader)
@@ -74,14 +80,22 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     if config.transform_from:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
     elif config.infers_features:
-        chains = {
+        spared = config.spared_columns
+        chains: dict[str, tuple[Op, ...]] = {
             name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
-            if column.type and name not in choices.spared(config)
+            if column.type and name not in spared
         }
-        config = config.changed(features=chains or None)
+        config = config.with_inferred(chains | choices.derived_features(config))
     config, warnings = key_types.settle(config.with_defaults(), {}, output)
     return Resolved(config, [], warnings=warnings)
+
+
+def _with_spelt_otherwise(config: Config, first_rows: Sample) -> Config:
+    """Lists the columns that an expression names in another letter case than the file does."""
+    unknown = set(config.expression_columns) - {*config.columns, *config.derive, *first_rows.cells}
+    meant = filter(None, (resolve_name(name, first_rows.cells) for name in sorted(unknown)))
+    return config.changed(columns=dict.fromkeys(meant, Column()) | config.columns)
 
 
 def _guessed(
@@ -118,7 +132,8 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
     if config.infers_features:
         return list(sample.cells)
     needed = sample.cells if config.needs_all_columns else dict.fromkeys(config.used_columns)
-    return [name for name in needed if columns.is_open(config.columns.get(name, Column()))]
+    in_files = [name for name in needed if name not in config.derive]
+    return [name for name in in_files if columns.is_open(config.columns.get(name, Column()))]
 
 
 def _expectations(given: Config, typed: Mapping[str, Column], sample: Sample) -> Expectations:

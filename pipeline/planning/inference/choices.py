@@ -10,6 +10,7 @@ from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats.readers.base import Reader
+from pipeline.planning import expressions
 from pipeline.planning.inference import columns, features
 from pipeline.planning.inference.guess import Guess
 from pipeline.planning.inference.resolved import Resolved
@@ -34,7 +35,11 @@ def type_columns(
     for name, column in unseen.items():
         if not (column.type and (reader.sparse or column.optional)):
             raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
+    known = [*sample.cells, *config.columns, *config.derive]
+    for name in sorted(set(config.drop).difference(known)):
+        raise ConfigError(f"drop: unknown column {name!r}. {suggest(name, known)}")
     used = set(config.used_columns)
+    stores_all = config.infers_features or bool(config.preprocessing_fn)
     named = {*used, *config.columns, *(config.split.key or ())}
     everywhere = first_rows.cells if reader.sparse else sample.in_all_files - sample.incidental
     found: dict[str, Column] = {}
@@ -43,7 +48,7 @@ def type_columns(
             _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
         elif name in named or name in everywhere or config.needs_all_columns:
             found[name] = guess.column
-            is_stored = name in used or config.infers_features or bool(config.preprocessing_fn)
+            is_stored = name in used or (stores_all and name not in config.drop)
             if is_stored:
                 _remark_on(resolved, name, guess, sample.cells[name])
             if name in sample.incidental and name not in sample.in_all_files:
@@ -57,7 +62,7 @@ def type_columns(
 def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, reader: Reader) -> None:
     """Gives each column an op, or a reason why it has none."""
     config = resolved.config
-    others = spared(config)
+    others = config.spared_columns
     shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
     chains: dict[str, tuple[Op, ...]] = {}
     for name in filter(config.columns.__contains__, sample.cells):
@@ -74,18 +79,28 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
             else:
                 resolved.reasons["columns", name] = f"left out: {reason}"
-    if not chains:
+    derived = derived_features(config)
+    resolved.reasons |= {("features", name): "derived" for name in derived}
+    resolved.config = config.with_inferred(chains | derived)
+    if not resolved.config.features:
         left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
         if not config.label:
             raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
         resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
-    resolved.config = config.changed(features=chains or None)
 
 
-def spared(config: Config) -> set[str | None]:
-    """Returns the columns that have a job other than to be features."""
-    label = config.label.column if config.label else None
-    return {label, config.split.column if config.split.names_splits else None}
+def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
+    """Gives each derived column an op by its type, since its values are not known yet."""
+    names = [name for name in config.derive if name not in config.spared_columns]
+    derived = expressions.all_columns(config) if names else {}
+    return {
+        name: (
+            parse_op(
+                "keep" if name in config.shape.record_key else features.for_derived(derived[name])
+            ),
+        )
+        for name in names
+    }
 
 
 def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bool) -> None:
@@ -93,7 +108,7 @@ def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bo
     if is_named:
         raise ConfigError(f"Column {name!r} {fault}. Leave it out of the config.")
     resolved.reasons["columns", name] = f"left out: it {fault}"
-    if resolved.config.needs_all_columns:
+    if resolved.config.needs_all_columns and name not in resolved.config.drop:
         resolved.warnings.append(f"Column {name!r} {fault}, and is left out.")
 
 

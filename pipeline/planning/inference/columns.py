@@ -59,7 +59,8 @@ def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess
     marks = {numbers.certain_decimal(one.values) for one in seen} - {None}
     decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
     allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
-    ordered = _ordered_columns(config)
+    ordered, in_sql = _ordered_columns(config), set(config.expression_columns)
+    declared = _declared_columns(config, sample.cells)
     for one in seen:
         takes = allowed.get(one.name)
         if one.column.type:
@@ -73,8 +74,8 @@ def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess
             guess = _within(takes, guess, one)
             if one.name in literal:
                 guess = _as_spelt(guess, one)
-            elif not guesses[one.name].column.row_shape:
-                guess = _with_one_spelling(guess, one, config)
+            elif not (guesses[one.name].column.row_shape or one.name in in_sql):
+                guess = _with_one_spelling(guess, one, is_declared=one.name in declared)
         guesses[one.name] = _without_shared(guess, guesses[one.name].column, config.input)
     return guesses
 
@@ -101,8 +102,9 @@ def _lacks_unit(column: Column, cells: pa.Array) -> bool:
 def _allowed_types(config: Config) -> dict[str, set[str]]:
     """Returns, for the columns that ops read, the types that all those ops take."""
     allowed: dict[str, set[str]] = {}
+    chains = config.declared_features
     for feature, sources in config.feature_sources.items():
-        takes = set((config.features or {})[feature][0].takes)
+        takes = set(chains[feature][0].takes)
         for name in sources:
             allowed[name] = allowed.get(name, takes) & takes
     return allowed
@@ -110,16 +112,27 @@ def _allowed_types(config: Config) -> dict[str, set[str]]:
 
 def _ordered_columns(config: Config) -> set[str | None]:
     """Returns the columns whose values are compared by size."""
-    bounded = [rule.column for rule in config.filters if (rule.min, rule.max) != (None, None)]
+    bounded = [
+        rule.column for rule in config.column_filters if (rule.min, rule.max) != (None, None)
+    ]
     in_time = config.split.column if config.split.is_chronological else None
     return {*bounded, *config.shape.order_columns, in_time}
+
+
+def _declared_columns(config: Config, names: Collection[str]) -> set[str]:
+    """Returns the columns whose features, if they have any, are the config's own choice."""
+    if config.features:
+        return config.spared_columns if config.infers_features else set(names)
+    return {config.label.column} if config.label else set()
 
 
 def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
     """Returns the columns whose text the config, or the user's code, may refer to."""
     if config.preprocessing_fn:
         return set(names)
-    by_text = [rule for rule in config.filters if rule.one_of or rule.none_of or rule.measures_text]
+    by_text = [
+        rule for rule in config.column_filters if rule.one_of or rule.none_of or rule.measures_text
+    ]
     literal = {name for rule in by_text for name in rule.columns}
     return literal | ({config.label.column} if config.label and config.label.classes else set())
 
@@ -218,15 +231,14 @@ def _as_spelt(guess: Guess, seen: _Seen) -> Guess:
     return Guess(_as_string(guess.column), warning)
 
 
-def _with_one_spelling(guess: Guess, seen: _Seen, config: Config) -> Guess:
+def _with_one_spelling(guess: Guess, seen: _Seen, *, is_declared: bool) -> Guess:
     """Reads `Yes` and `yes` as one answer, and an id written `1.0` as `1`."""
     column = guess.column
     if column.column_type.is_text and not column.replace:
         answers = yes_no.answers_in(seen.values)
         replace = {spelling: one for spelling, one in answers.items() if spelling != one}
         return Guess(column.changed(replace=replace)) if replace else guess
-    is_label = config.label and config.label.column == seen.name
-    if column.type == "float" and not (config.features or is_label) and features.is_code(seen.name):
+    if column.type == "float" and not is_declared and features.is_code(seen.name):
         whole = typed(column, "int")
         faults = (parsing.parse(seen.values, one).faulty.sum() for one in (column, whole))
         if len(set(faults)) == 1 and len(seen.values):

@@ -1,6 +1,6 @@
 """Takes over from an earlier output's config what its graph depends on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 
 from pipeline.config import loading
 from pipeline.config.input import Input
@@ -8,8 +8,10 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.names import folded
 from pipeline.output import layout, swap
+from pipeline.planning import expressions
 from pipeline.runtime import storage
 from pipeline.shapes import SHAPES
+from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
@@ -22,6 +24,7 @@ class Earlier:
         self._folder, self._manifest = folder, swap.finished(folder)
         path = storage.join(folder, layout.CONFIG)
         self.config = loading.from_yaml(storage.read(path), path)
+        self._columns = expressions.all_columns(self.config)
         self._label = self._manifest.label.column if self._manifest.label else None
 
     def input(self, given: Input) -> Input:
@@ -46,16 +49,9 @@ class Earlier:
             for name, one in self.config.columns.items()
             if folded(name) in present or one.optional
         }
-        needed = [name for names in self.config.feature_sources.values() for name in names]
-        for name in needed:
-            if name in self.config.columns and name not in columns and name != self._label:
-                raise ConfigError(f"The graph needs the column {name!r}. {suggest(name, found)}")
-        features = {
-            name: chain
-            for name, chain in (self.config.features or {}).items()
-            if self._label in columns or self._label not in self._manifest.features[name].columns
-        }
-        label = self.config.label if self._label in columns else None
+        absent = self._absent(columns)
+        features = self._features_without(absent, found)
+        label = None if self._label in absent else self.config.label
         classes = self._manifest.features[label.column].fitted.get("classes") if label else None
         if label and classes:
             label = label.changed(classes=tuple(classes))
@@ -67,17 +63,50 @@ class Earlier:
             **{key: getattr(grouped, key) for key in SHAPES},
             output=output,
             columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
+            derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
+            | config.derive,
+            drop=(
+                *(name for name in self.config.drop if name in self._columns.keys() - absent),
+                *config.drop,
+            ),
             features=features or None,
             label=label,
             preprocessing_fn=self.config.preprocessing_fn,
             split=self.config.split if self._split_applies(config, columns) else config.split,
         )
 
+    def _absent(self, present: Collection[str]) -> set[str]:
+        """Returns the earlier columns that the new data lacks, and those derived from them."""
+        lacking = self.config.columns.keys() - set(present)
+        return {name for name, column in self._columns.items() if column.lineage & lacking}
+
+    def _features_without(
+        self, absent: Set[str], found: Sequence[str]
+    ) -> dict[str, tuple[Op, ...]]:
+        """Leaves out what depends on an absent label. Any other feature needs its columns."""
+        features = {}
+        for name, chain in self.config.declared_features.items():
+            read = [self._columns[one] for one in self._manifest.features[name].columns]
+            lineage = frozenset().union(*(column.lineage for column in read))
+            if self._label in lineage & absent:
+                continue
+            for needed in sorted(lineage & absent & self.config.columns.keys()):
+                raise ConfigError(
+                    f"The graph needs the column {needed!r}. {suggest(needed, found)}"
+                )
+            features[name] = chain
+        return features
+
     def _check_agrees(self, config: Config) -> None:
         given, earlier = config.model_dump(), self.config.model_dump()
         for key in "features", "preprocessing_fn":
             if given[key] and given[key] != earlier[key]:
                 raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
+        for name, sql in config.derive.items():
+            if self.config.derive.get(name, sql) != sql:
+                raise ConfigError(
+                    f"`derive.{name}` differs from that of {self._folder}. Leave it out."
+                )
 
     def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
         """The earlier key keeps each row that both inputs have in the split that it was in."""

@@ -11,6 +11,7 @@ from pipeline.config.input import Column
 from pipeline.formats import parsing
 from transforms.arrays import Mask
 from transforms.column_types import TYPES
+from transforms.column_types.raw_column import RawColumn
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
@@ -25,6 +26,13 @@ def by_type(column: Column) -> dict[str, Any]:
     """Returns the op for a column whose values are not known."""
     is_kept = column.row_shape and column.type in ("float", "int")
     return {"op": "keep"} if is_kept else column.column_type.default_op
+
+
+def for_derived(column: RawColumn) -> dict[str, Any]:
+    """The same for a derived column, in which any value may be missing."""
+    settings = by_type(Column(type=column.type.name, shape=column.shape or None))
+    is_kept_whole = settings["op"] == "keep" and not column.type.has_storable_gaps
+    return settings | {"fill": 0, "flag_missing": True} if is_kept_whole else settings
 
 
 def is_code(name: str) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.model import Filter
+from pipeline.config.filters import Filter
 from pipeline.planning.plan import Plan
 from transforms import arrays
 from transforms.arrays import Ints, Mask

@@ -17,6 +17,8 @@ from pipeline.prepare.reading.validate import ValidRows
 from pipeline.splits.base import AS_SPELT
 from transforms import arrays
 from transforms.arrays import Mask
+from transforms.sql.evaluating import unrounded
+from transforms.sql.expressions import DerivedColumn
 
 
 class RowHashes:
@@ -28,7 +30,8 @@ class RowHashes:
 
     def __init__(self, valid: ValidRows, plan: Plan) -> None:
         self._valid, self._plan = valid, plan
-        self.cleaned = {name: one.cleaned(valid.values[name]) for name, one in plan.columns.items()}
+        columns = [*(plan.columns[name] for name in plan.spellings), *plan.derived_for_rules]
+        self.cleaned = {one.name: one.cleaned(valid.values[one.name]) for one in columns}
         self._bytes: dict[frozenset[str], pa.BinaryArray] = {}
         self._digests: dict[frozenset[str], tuple[Hashes, Hashes]] = {}
         self._remainders: dict[str, pa.Array | None] = {}
@@ -57,14 +60,18 @@ class RowHashes:
     def remainder(self, name: str) -> pa.Array | None:
         """Returns what orders and tells apart a column's equal raw values, if anything can."""
         if name not in self._remainders:
-            cells, column = self._valid.cells[name], self._plan.spellings[name]
-            self._remainders[name] = parsing.remainder(cells, column)
+            valid, column = self._valid, self._plan.columns[name]
+            if isinstance(column, DerivedColumn):
+                self._remainders[name] = unrounded(valid.values, column)
+            else:
+                spelling = self._plan.spellings[name]
+                self._remainders[name] = parsing.remainder(valid.cells[name], spelling)
         return self._remainders[name]
 
     def of_key(self, types: Mapping[str, str]) -> Hashes:
         """Hashes some columns as if they had other types. A cell that has not counts as itself."""
-        spellings = self._plan.spellings
-        retyped = {name: kind for name, kind in types.items() if kind != spellings[name].type}
+        spellings, columns = self._plan.spellings, self._plan.columns
+        retyped = {name: kind for name, kind in types.items() if kind != columns[name].type.name}
         if not retyped:
             return self.of_raw(types)[0]
         values, faulty = {name: self.cleaned[name] for name in types}, self._faulty(types)

@@ -18,6 +18,7 @@ from pipeline.prepare.reading import filters
 from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types.raw_column import RawColumn
+from transforms.sql.evaluating import table_with_derived
 
 _Fault = tuple[str, str, Mask]
 """A column, what is wrong with it, and in which rows."""
@@ -28,6 +29,7 @@ class ValidRows:
     """The raw values of the rows to keep, and what became of the others.
 
     Attributes:
+        values: The columns of the file, and the derived ones that Prepare needs.
         read, parsed: All the rows before and after parsing, among which `kept` tells these.
     """
 
@@ -48,8 +50,9 @@ class ValidRows:
 
 def validate(cells: Cells, plan: Plan) -> ValidRows:
     """A row is rejected for its first fault. One that a filter drops need not be storable."""
-    parsed = {name: _parse(cells, name, plan) for name in plan.columns}
+    parsed = {name: _parse(cells, name, plan) for name in plan.spellings}
     values = pa.table({name: one.values for name, one in parsed.items()})
+    values = table_with_derived(values, [*plan.derived_for_rules, *plan.conditions])
     kept, rejects = np.ones(len(values), bool), [cells.rejects]
 
     def reject(column: str, reason: str, rows: Mask) -> None:
@@ -63,10 +66,12 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
         for reason, rows in one.faults.items():
             reject(name, reason, rows)
     readable = int(kept.sum())
-    for rule in plan.config.filters:
+    for rule in plan.config.column_filters:
         kept &= filters.passes(rule, values, plan)
+    for condition in plan.conditions:
+        kept &= values[condition.name].to_numpy() == 1
     filtered = readable - int(kept.sum())
-    for fault in _unstorable(parsed, plan):
+    for fault in _unstorable(values, plan):
         reject(*fault)
     warnings = [f"Column {name!r} {text}" for name, one in used.items() for text in one.warnings]
     return ValidRows(
@@ -95,9 +100,9 @@ def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:
         ) from None
 
 
-def _unstorable(parsed: Mapping[str, Parsed], plan: Plan) -> Iterator[_Fault]:
+def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
     def cleaned(column: RawColumn) -> pa.Array:
-        return column.cleaned(parsed[column.name].values)
+        return column.cleaned(values[column.name])
 
     def gaps(column: RawColumn, reason: str) -> _Fault:
         return column.name, reason, column.has_gaps(cleaned(column))

@@ -1,0 +1,20 @@
+"""SQL in a config. Its syntax is checked here, and its types once the columns have theirs."""
+
+from typing import Annotated
+
+import pydantic
+
+
+def columns_in(sql: str) -> tuple[str, ...]:
+    """Returns the names that an expression reads, or raises a ValueError if it is no SQL."""
+    from transforms.sql import syntax  # Only a config with SQL waits for sqlglot's import.
+
+    return syntax.column_names(sql)
+
+
+def _checked(sql: str) -> str:
+    columns_in(sql)
+    return sql
+
+
+Sql = Annotated[str, pydantic.AfterValidator(_checked)]

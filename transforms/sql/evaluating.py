@@ -1,0 +1,110 @@
+"""Computes derived columns: in the graph, and with the same ops on a table of raw rows."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import pyarrow as pa
+
+from transforms import arrays, tensors
+from transforms.column_types.raw_column import RawColumn, inputs_for
+from transforms.lazy import Tensor, tf
+from transforms.sql.columns import from_raw, to_raw
+from transforms.sql.expressions import Call, DerivedColumn, Expression, Literal
+from transforms.sql.functions import FUNCTIONS
+from transforms.sql.overloads import Fixed
+from transforms.sql.values import DOUBLE, DTYPES, Value
+
+
+def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:
+    """Returns raw tensors, with one added for each derived column that they lack."""
+    batch = _Batch(raw)
+    derived = {one.name: to_raw(batch.result(one), one.type) for one in _lacking(columns, raw)}
+    return {**raw, **derived}
+
+
+def table_with_derived(table: pa.Table, columns: Iterable[RawColumn]) -> pa.Table:
+    """The same as `with_derived`, for parsed rows."""
+    lacking = _lacking(columns, table.column_names)
+    raw = with_derived(_tensors_for(lacking, table), lacking)
+    for column in lacking:
+        table = table.append_column(column.name, _as_arrow(raw[column.name]))
+    return table
+
+
+def unrounded(table: pa.Table, column: DerivedColumn) -> pa.Array | None:
+    """Returns a column's numbers before they are rounded to float32, if they are."""
+    if column.expression.type != DOUBLE:
+        return None
+    numbers, valid = _Batch(_tensors_for([column], table)).result(column)
+    return tensors.to_arrow(tf.where(valid, numbers, tf.constant(float("nan"), tf.float64)))
+
+
+def _lacking(columns: Iterable[RawColumn], present: Collection[str]) -> list[DerivedColumn]:
+    derived = {one.name: one for one in columns if isinstance(one, DerivedColumn)}
+    return [column for name, column in derived.items() if name not in present]
+
+
+def _tensors_for(columns: Iterable[RawColumn], table: pa.Table) -> dict[str, Tensor]:
+    def tensor(column: RawColumn) -> Tensor:
+        values = arrays.flat(table[column.name])
+        is_plain_text = values.type == pa.string()
+        encoded = values.dictionary_encode() if is_plain_text else values
+        return tensors.from_arrow(encoded, column.spec)
+
+    return {column.name: tensor(column) for column in inputs_for(columns)}
+
+
+def _as_arrow(raw: Tensor) -> pa.Array:
+    if isinstance(raw, tf.RaggedTensor):
+        return arrays.listed(tensors.to_arrow(raw.values), raw.row_splits.numpy())
+    return tensors.to_arrow(raw)
+
+
+class _Batch:
+    """Evaluates expressions on some rows, and each column only once."""
+
+    def __init__(self, raw: Mapping[str, Tensor]) -> None:
+        self._raw = raw
+        self._results: dict[str, Value] = {}
+        self._columns: dict[str, Value] = {}
+
+    def result(self, column: DerivedColumn) -> Value:
+        """Returns the value of a column's expression."""
+        if column.name not in self._results:
+            # Inputs that no feature mixes may differ in length, so each column counts its own.
+            rows = tensors.row_count(self._raw[column.leaves[0].name])
+            self._results[column.name] = self._evaluate(column.expression, rows)
+        return self._results[column.name]
+
+    def _evaluate(self, expression: Expression, rows: Tensor) -> Value:
+        if isinstance(expression, Literal):
+            return _repeated(expression, rows)
+        if isinstance(expression, Call):
+            return self._call(expression, rows)
+        name = expression.column.name
+        if name not in self._columns:
+            self._columns[name] = self._read(expression.column)
+        return self._columns[name]
+
+    def _read(self, column: RawColumn) -> Value:
+        if not isinstance(column, DerivedColumn):
+            return from_raw(self._raw[column.name], column)
+        if column.expression.type == DOUBLE:
+            return self.result(column)  # It is not rounded to float32 between two expressions.
+        return from_raw(to_raw(self.result(column), column.type), column)
+
+    def _call(self, call: Call, rows: Tensor) -> Value:
+        overload = FUNCTIONS[call.name][call.overload]
+        parameters = overload.parameters(len(call.arguments)) or ()
+        arguments = [
+            argument.value
+            if isinstance(parameter, Fixed) and isinstance(argument, Literal)
+            else self._evaluate(argument, rows)
+            for parameter, argument in zip(parameters, call.arguments, strict=True)
+        ]
+        return overload.apply(arguments)
+
+
+def _repeated(literal: Literal, rows: Tensor) -> Value:
+    dtype, is_null = DTYPES[literal.type], literal.value is None
+    scalar = tf.zeros([], dtype) if is_null else tf.constant(literal.value, dtype)
+    return Value(tf.fill([rows], scalar), tf.fill([rows], not is_null))
