@@ -25,9 +25,11 @@ SCHEMA = pa.schema(
         "split": pa.string(),  # Its split, or "" until it has one.
         "rank": pa.uint64(),  # What decides its split: a hash of its key, or its time.
         "stratum": pa.string(),  # Its class, in a stratified split.
-        "classes": pa.list_(pa.string()),  # Those of its label, if that has any.
     }
 )
+
+_CLASSES = "classes of "
+"""With a label's name, a further column that lists each row's classes."""
 
 _LINE_BITS, _FILE_BITS = 40, 23
 _Origins = TypeVar("_Origins", int, arrays.Ints)
@@ -36,17 +38,24 @@ _Origins = TypeVar("_Origins", int, arrays.Ints)
 def build(count: int, **columns: Any) -> pa.Table:
     """Returns the index of some rows. A column that is left out has its neutral value."""
     neutral = {"rows": 1, "split": "", "stratum": ""}
-    given = {
-        "position": np.arange(count, dtype=np.int32),
-        "classes": arrays.listed(pa.array([], pa.string()), np.zeros(count + 1, np.int64)),
-        **columns,
-    }
+    given = {"position": np.arange(count, dtype=np.int32), **columns}
     if unknown := given.keys() - set(SCHEMA.names):
         raise TypeError(f"The row index has no column {min(unknown)!r}.")
     for field in SCHEMA:
         if field.name not in given:
             given[field.name] = pa.repeat(pa.scalar(neutral.get(field.name, 0), field.type), count)
     return pa.table(given, SCHEMA)
+
+
+def with_classes(index: pa.Table, label: str, classes: pa.ListArray) -> pa.Table:
+    """Returns the index with the classes that one label has in each row."""
+    return index.append_column(_CLASSES + label, classes)
+
+
+def classes_in(index: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Returns what `with_classes` has added, by label."""
+    names = [name for name in index.column_names if name.startswith(_CLASSES)]
+    return {name.removeprefix(_CLASSES): index[name] for name in names}
 
 
 def replaced(index: pa.Table, name: str, values: Any) -> pa.Table:

@@ -187,15 +187,14 @@ class Steps:
         fixed = method.fixed_boundaries(self.plan.split_values)
         if fixed is None:
             ranks = boundaries.added(split.undivided_ranks(chunk, method) for chunk in chunks)
+            names, shares = zip(*method.ranges, strict=True)
             shift = 64 - method.histogram_bits
-            wanted = boundaries.targets(boundaries.binned(ranks, shift), [*method.shares.values()])
+            wanted = boundaries.targets(boundaries.binned(ranks, shift), shares)
             near = boundaries.candidates(ranks, shift, wanted)
-            names, found = method.names, boundaries.boundaries(near, shift, wanted)
+            found = boundaries.boundaries(near, shift, wanted)
         else:
-            names, found = (
-                [method.train, *fixed],
-                boundaries.Boundaries.of_all_rows(list(fixed.values())),
-            )
+            names, starts = zip(*fixed, strict=True)
+            found = boundaries.Boundaries.of_all_rows(starts[1:])
         return [split.assign(chunk, self.context, names, found) for chunk in chunks]
 
 

@@ -17,12 +17,12 @@ class Givens:
 
     Attributes:
         rows: How many train has.
-        classes: The label's classes in train, and then those that only other splits have.
+        classes: For each label, its classes in train and then those that only other splits have.
         files: The content of each file that an op's options name, by path.
     """
 
     rows: int = 0
-    classes: Sequence[str] = ()
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
 
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from transforms.column_types.base import ColumnType
@@ -14,6 +14,15 @@ from transforms.stored import StoredFeatures, decoded, pad_ids
 from transforms.tensors import in_shape
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
+
+
+def servable(
+    graph: SavedGraph, features: StoredFeatures, labels: Collection[str]
+) -> StoredFeatures:
+    """Returns the features that need no label and no weight, given the labels' columns."""
+    computable = graph.outputs_of(graph.inputs.keys() - set(labels))
+    stored = {name: features[name] for name in computable if name in features}
+    return {name: feature for name, feature in stored.items() if not feature.targets}
 
 
 def save(

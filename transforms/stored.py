@@ -41,6 +41,7 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
         ops: Their names. A feature of a user's function has none, nor has a flag.
         chain: The same ops in full.
         columns: Those that it depends on.
+        targets: The labels and the weight that it is, or depends on. Serving lacks those.
         size: How many ids there are, if it holds ids.
         raw_type: The column type that decodes it, if it is stored encoded.
         sparse: Whether a user's function gave it as a sparse tensor.
@@ -54,6 +55,7 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     ops: list[str] = []
     chain: list[StoredOp] = []
     columns: list[str] = []
+    targets: list[str] = []
     size: int | None = None
     raw_type: str | None = None
     sparse: bool = False

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
-from transforms.options import suggest
+from transforms.options import as_list, suggest
 from transforms.sql.evaluating import with_derived
 
 
@@ -18,14 +18,14 @@ class UserFunction:
     """A function that travels as the source of its file, and so reaches any worker.
 
     Attributes:
-        label: The name under which the function must return the label, if there is one.
+        label: The name under which the function must return a label, or several such names.
     """
 
     path: str
     source: bytes
     name: str
     columns: tuple[RawColumn, ...]
-    label: str | None
+    label: str | tuple[str, ...] | None
 
     def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Calls it on the raw tensors, with strings cleaned as they are for declared features."""
@@ -38,8 +38,9 @@ class UserFunction:
         outputs = dict(names[self.name](cleaned))
         for path in self.neighbours():
             _imported.setdefault(path, _edited(path))
-        if self.label and self.label not in outputs:
-            raise ValueError(f"it must return the label, under the name {self.label!r}")
+        for label in as_list(self.label or ()):
+            if label not in outputs:
+                raise ValueError(f"it must return the label, under the name {label!r}")
         for name, values in outputs.items():
             _check_storable(name, values)
         return outputs

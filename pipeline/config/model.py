@@ -7,7 +7,8 @@ import pydantic
 
 from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
-from pipeline.config.input import MAX_COLUMNS, Column, Input, Spellings
+from pipeline.config.input import MAX_COLUMNS, Column, Input
+from pipeline.config.labels import Label, Labels
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.shapes import SHAPES, shape_in
 from pipeline.shapes.base import Shape
@@ -15,6 +16,7 @@ from pipeline.shapes.groups import Group
 from pipeline.shapes.windows import Windows
 from pipeline.splits import parse_split
 from pipeline.splits.base import Split, check_names
+from pipeline.targets import Targets
 from transforms.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
@@ -35,25 +37,6 @@ Chain = Annotated[tuple[pydantic.SerializeAsAny[Op], ...], pydantic.BeforeValida
 SplitMethod = Annotated[pydantic.SerializeAsAny[Split], pydantic.BeforeValidator(parse_split)]
 
 
-class Label(Options):
-    """The column to predict. A bare name stands for `{column: ...}`."""
-
-    column: str
-    classes: Spellings | None = pydantic.Field(None, min_length=1)
-    ordered: bool = False
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, data: Any) -> Any:
-        return {"column": data} if isinstance(data, str | int) else data
-
-    @pydantic.model_validator(mode="after")
-    def _check_classes(self) -> Self:
-        if self.classes and len(set(self.classes)) < len(self.classes):
-            raise ValueError("`classes` lists a class twice")
-        return self
-
-
 class Output(Options):
     """How the records are stored."""
 
@@ -70,7 +53,8 @@ class Config(Options):
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
     derive: dict[str, Sql] = pydantic.Field({}, max_length=MAX_COLUMNS)
     drop: Names = ()
-    label: Label | None = None
+    label: Labels | None = None
+    weight: str | None = None
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
     preprocessing_fn: str | None = pydantic.Field(None, pattern=r"^.+:\w+$")
     transform_from: str | None = None
@@ -105,7 +89,7 @@ class Config(Options):
             raise ValueError(
                 f"the format {self.output.format} needs a `group`, such as {{by: qid}}"
             )
-        if self.split.ratios or self.split.cuts or not self.input.is_split:
+        if self.split.names or not self.input.is_split:
             self.shape.check_split(self.split)
         return self
 
@@ -120,9 +104,12 @@ class Config(Options):
         return self
 
     @pydantic.model_validator(mode="after")
-    def _check_function(self) -> Self:
-        if self.preprocessing_fn and (self.features or (self.label and self.label.classes)):
-            raise ValueError("`preprocessing_fn` takes the place of `features` and `label.classes`")
+    def _check_weight(self) -> Self:
+        if self.weight in (*self.targets.labels, *(self.features or ())):
+            raise ValueError(
+                f"the weight is stored as {self.weight!r}, so no label or feature can be. To use it"
+                " as a feature too, give that another name, with `column`"
+            )
         return self
 
     @pydantic.model_validator(mode="after")
@@ -167,6 +154,23 @@ class Config(Options):
         }
 
     @property
+    def labels(self) -> tuple[Label, ...]:
+        """All labels, whether `label` is one or a list."""
+        return (self.label,) if isinstance(self.label, Label) else self.label or ()
+
+    @property
+    def targets(self) -> Targets:
+        """The names under which the labels and the weight are stored."""
+        names = tuple(label.column for label in self.labels)
+        return Targets(names, self.weight, is_list=isinstance(self.label, tuple))
+
+    @property
+    def function_makes_labels(self) -> bool:
+        """Whether a `preprocessing_fn` is all that the config says of the features and labels."""
+        has_classes = any(label.classes for label in self.labels)
+        return bool(self.preprocessing_fn) and not (self.features or has_classes)
+
+    @property
     def declared_features(self) -> dict[str, tuple[Op, ...]]:
         """The `features` that have their ops."""
         return {name: chain for name, chain in (self.features or {}).items() if chain}
@@ -191,7 +195,7 @@ class Config(Options):
         """The names by which any section but `columns` and `drop` refers to a column."""
         names = [name for sources in self.feature_sources.values() for name in sources]
         names += [rule.column for rule in self.column_filters]
-        names += [self.label.column] if self.label else []
+        names += self.targets.names
         names += [self.split.column] if self.split.column else []
         names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
@@ -220,8 +224,7 @@ class Config(Options):
     def spared_columns(self) -> set[str]:
         """The columns for which no feature is inferred, since they have another job or none."""
         read_alone = [one[0] for one in self.feature_sources.values() if len(one) == 1]
-        spared = {*self.drop, *self.declared_features, *read_alone}
-        spared |= {self.label.column} if self.label else set()
+        spared = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
         if self.split.names_splits and self.split.column:
             spared.add(self.split.column)
         return spared
@@ -244,7 +247,10 @@ class Config(Options):
         Args:
             key_columns: The split's default key, if that is not to be every column.
         """
-        if self.input.is_split and not self.split.ratios:
-            return self
+        split = self.split
+        if self.input.is_split and not split.ratios:
+            if not split.folds:
+                return self
+            split = split.changed(ratios={split.train: 1.0})
         default_key = self.shape.record_key or key_columns or tuple(self.columns)
-        return self.changed(split=self.split.with_defaults(default_key))
+        return self.changed(split=split.with_defaults(default_key))

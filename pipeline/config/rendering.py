@@ -20,8 +20,10 @@ def settings_of(config: Config) -> dict[str, Any]:
         settings["columns"][name] = column["type"] if list(column) == ["type"] else column
     for name, chain in settings.get("features", {}).items():
         settings["features"][name] = chain[0] if len(chain) == 1 else chain or INFER
-    if config.label and list(settings["label"]) == ["column"]:
-        settings["label"] = config.label.column
+    if isinstance(config.label, tuple):
+        settings["label"] = list(map(_shortest_label, settings["label"]))
+    elif config.label:
+        settings["label"] = _shortest_label(settings["label"])
     return settings
 
 
@@ -41,6 +43,10 @@ def render(config: Config, comments: Comments | None = None) -> str:
     yaml.brace_single_entry_mapping_in_flow_sequence = True
     yaml.dump(document, text)
     return text.getvalue()
+
+
+def _shortest_label(label: dict[str, Any]) -> Any:
+    return label["column"] if list(label) == ["column"] else label
 
 
 def _inline(value: Any) -> Any:

@@ -35,18 +35,27 @@ class Dataset:
         return self._files.manifest_json
 
     @property
-    def class_names(self) -> list[str]:
-        """The label's classes, by id."""
-        if self._files.numbering_advice:
-            raise self._no_classes()
-        return self._classes()
+    def class_names(self) -> Any:
+        """The label's classes, by id. Of a list of labels, a dict of those that have classes."""
+        labels = self._files.manifest.targets.labels
+        numbered = [label for label in labels if not self._files.numbering_advice(label)]
+        return self._by_label(self._classes(numbered))
 
     @property
-    def class_weights(self) -> dict[int, float]:
-        """Weights that balance train's classes, for `model.fit(class_weight=...)`."""
-        names, label = self._classes(), self._files.manifest.label
-        weights = label.class_weights if label else {}
-        return {index: weights.get(name, 1.0) for index, name in enumerate(names)}
+    def class_weights(self) -> Any:
+        """Weights by id that balance train's classes, for `model.fit(class_weight=...)`.
+
+        Of a list of labels, it is a dict of such weights.
+        """
+        entries = {label.feature: label for label in self._files.manifest.all_labels}
+        weights = {
+            label: {
+                index: entries[label].class_weights.get(name, 1.0)
+                for index, name in enumerate(names)
+            }
+            for label, names in self._classes(list(entries)).items()
+        }
+        return self._by_label(weights)
 
     def vocabulary_size(self, feature: str) -> int:
         """Returns how many ids a feature has, which is an embedding's `input_dim`."""
@@ -77,6 +86,8 @@ class Dataset:
     ) -> Tensor:
         """Returns a `tf.data.Dataset` of (features, label) pairs, or of features if there is none.
 
+        A list of labels comes as a dict. A `weight` makes it (features, label, weight).
+
         Args:
             batch_size: None gives single records.
             features: The features to parse. By default all.
@@ -103,7 +114,7 @@ class Dataset:
         return self._named_damage(dataset.as_numpy_iterator(), split)
 
     def transform(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-        """Returns the features of raw rows. They include the label only if every row has it."""
+        """Returns the features of raw rows. They include a label only if every row has it."""
         return transforming.transform(self._files, rows)
 
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
@@ -118,14 +129,15 @@ class Dataset:
         """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out."""
         exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
 
-    def _classes(self) -> list[str]:
-        if self._files.classes is None:
-            raise self._no_classes()
-        return self._files.classes
+    def _classes(self, labels: Sequence[str]) -> dict[str, list[str]]:
+        return {label: names for label in labels if (names := self._files.classes(label))}
 
-    def _no_classes(self) -> ConfigError:
-        advice = self._files.numbering_advice
-        return ConfigError(f"The label has no classes that are numbered from 0.{advice}")
+    def _by_label(self, found: dict[str, Any]) -> Any:
+        targets = self._files.manifest.targets
+        if not found:
+            advice = "".join(map(self._files.numbering_advice, targets.labels[:1]))
+            raise ConfigError(f"The label has no classes that are numbered from 0.{advice}")
+        return found if targets.is_list else found[targets.labels[0]]
 
     def _named_damage(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
         try:

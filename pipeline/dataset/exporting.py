@@ -42,7 +42,7 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         batch = _as_records(rows, features, shape.request_rows) if shape.gathers else rows
         items = [name for name, one in features.items() if one.steps]
         if is_ranking:
-            dense = padding.ranking_lists(batch, None, items, pad_ids(features))
+            dense = padding.ranking_lists(batch, (), items, pad_ids(features))
         else:
             dense = padding.padded(batch, pad_ids(features))
         taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
@@ -53,12 +53,13 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
 
 
 def _servable(files: Files) -> StoredFeatures:
-    """A forecast knows its label's past. Nothing else at serving time knows the label."""
-    features, label = files.manifest.features, files.manifest.label
+    """A forecast knows its labels' past. Nothing else at serving time knows a label."""
+    manifest = files.manifest
     if files.described.shape.serves_label_column:
-        return {name: one for name, one in features.items() if name != files.manifest.label_name}
-    given = [name for name in files.columns if not label or name != label.column]
-    return {name: features[name] for name in files.graph.outputs_of(given)}
+        targets = manifest.targets.names
+        return {name: one for name, one in manifest.features.items() if name not in targets}
+    label_columns = [label.column for label in manifest.all_labels]
+    return serving.servable(files.graph, manifest.features, label_columns)
 
 
 def _as_records(
@@ -97,18 +98,35 @@ def _state_of(model: Any) -> list[Any]:
 
 
 def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
-    if isinstance(output, dict):
-        return output
-    label = files.manifest.label_name
-    ops = [op for op, _ in files.ops(label)] if label else []
-    if not label or not ops or any(op.reads_prose for op in ops):
+    """For a list of labels, a model gives a dict by label, or a list in their order."""
+    targets = files.manifest.targets
+    if targets.is_list and isinstance(output, list | tuple):
+        if len(output) != len(targets.labels):
+            raise ConfigError(
+                f"The model gives {len(output)} outputs for {len(targets.labels)} labels. Return a"
+                " dict, whose keys are the labels."
+            )
+        output = dict(zip(targets.labels, output, strict=True))
+    if not isinstance(output, dict):
+        label = targets.only_label
+        return _of_label(files, label, output, from_logits) if label else {"prediction": output}
+    answer = dict(output)
+    for label in filter(output.__contains__, targets.labels if targets.is_list else ()):
+        parts = _of_label(files, label, answer.pop(label), from_logits)
+        answer |= {f"{label}_{part}": values for part, values in parts.items()}
+    return answer
+
+
+def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> dict[str, Tensor]:
+    ops = [op for op, _ in files.ops(label)]
+    if not ops or any(op.reads_prose for op in ops):
         return {"prediction": output}
     gives = [op.output_type("") for op in ops]
     if files.feature(label).shape and gives[-1] != "indicators":
         return {"prediction": invert(files, label, output) if gives[-1] == "float" else output}
     if output.shape.rank == 2 and output.shape[1] == 1:
         output = output[:, 0]
-    classes = files.classes or []
+    classes = files.classes(label) or []
     is_named = "ids" in gives
     if not classes or not (is_named or output.shape.rank == 2 or classes == ["0", "1"]):
         return {"prediction": invert(files, label, output)}
@@ -120,6 +138,6 @@ def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
     if output.shape[1] != len(classes):
         raise ConfigError(
             f"The model gives {output.shape[1]} scores for {len(classes)} classes."
-            f"{files.numbering_advice}"
+            f"{files.numbering_advice(label)}"
         )
     return {"class": tf.gather(classes, tf.argmax(output, axis=1)), "probabilities": output}

@@ -59,25 +59,21 @@ class Files:
         """The loaded graph."""
         return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
 
-    @property
-    def classes(self) -> list[str] | None:
-        """The label's class names by id. A whole number from 0 up stands for itself."""
-        if not self.manifest.label:
-            return None
-        if names := self.feature(self.manifest.label.feature).fitted.get("classes"):
+    def classes(self, label: str) -> list[str] | None:
+        """Returns a label's class names by id. A whole number from 0 up stands for itself."""
+        if names := self.feature(label).fitted.get("classes"):
             return list(names)
-        ids = self._label_numbers
+        ids = self._label_numbers(label)
         return [str(index) for index in range(ids[-1] + 1)] if ids and ids[0] >= 0 else None
 
-    @property
-    def numbering_advice(self) -> str:
-        """A sentence for errors, if the label's classes are numbers that do not start at 0."""
-        label, numbers = self.manifest.label, self._label_numbers
-        if not label or not numbers or numbers[0] == 0:
+    def numbering_advice(self, label: str) -> str:
+        """Returns a sentence for errors, if a label's classes are numbers that start elsewhere."""
+        numbers = self._label_numbers(label)
+        if not numbers or numbers[0] == 0:
             return ""
         return (
             f" The label holds the numbers {numbers[0]} to {numbers[-1]}. To make classes of them,"
-            f" build again with `label.classes`: {advice.for_classes(label.feature, numbers)}."
+            f" build again with `label.classes`: {advice.for_classes(label, numbers)}."
         )
 
     def split(self, name: str) -> SplitEntry:
@@ -103,13 +99,12 @@ class Files:
         if size != shard.bytes:
             raise DataError(f"The shard {path} is damaged: {size:,} bytes, not {shard.bytes:,}.")
 
-    @property
-    def _label_numbers(self) -> list[int]:
-        """The values of a label that is stored as small whole numbers."""
-        label, splits = self.manifest.label, self.manifest.splits.values()
-        if not label or self.feature(label.feature).fitted.get("classes"):
+    def _label_numbers(self, label: str) -> list[int]:
+        """Returns the values of a label that is stored as small whole numbers."""
+        if self.feature(label).fitted.get("classes"):
             return []
-        return sorted({int(name) for split in splits for name in split.classes or ()})
+        counts = [self.manifest.class_counts(label, split) for split in self.manifest.splits]
+        return sorted({int(name) for by_class in counts for name in by_class})
 
     @functools.cached_property
     def _manifest_file(self) -> bytes:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
 from pipeline.output.manifest import Manifest
+from pipeline.targets import Targets
 from transforms.stored import StoredFeature, pad_ids
 
 _FILE_VALUES = 2**25
@@ -21,9 +23,9 @@ def export(
     """Yields a line on each split as it is written. A split's list file is written last."""
     import h5py
 
-    features, label = manifest.features, manifest.label_name
+    features, targets = manifest.features, manifest.targets
     numeric = [name for name, one in features.items() if _is_numeric(one)]
-    if not numeric or (label and label not in numeric):
+    if not numeric or not set(targets.labels) <= set(numeric):
         raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
@@ -38,7 +40,7 @@ def export(
         is_mask = name == "mask" and name not in features
         length = max(longest.values()) if is_mask else longest.get(owner)
         axis = 0 if time_major and owner == ctc else 1
-        is_marked = name == label and (ctc or manifest.encoding.is_ranking)
+        is_marked = name in targets.labels and (ctc or manifest.encoding.is_ranking)
         return _plain(values, length, axis, -1 if is_marked else padding.get(name, 0))
 
     for split in (name for name, one in manifest.splits.items() if one.records):
@@ -50,7 +52,7 @@ def export(
         for index, batch in enumerate(batches):
             paths.append((folder / f"{split}-{index:05}.h5").absolute())
             with h5py.File(paths[-1], "w") as file:
-                for name, values in ({**batch[0], label: batch[1]} if label else batch).items():
+                for name, values in _by_name(batch, targets).items():
                     file[name.replace("/", "_")] = padded(name, values)
         (folder / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
         yield f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' if paths[1:] else ''}."
@@ -65,6 +67,15 @@ def frames_of(manifest: Manifest) -> str | None:
     is_transcript = label.dtype == "int64" and len(label.shape) == 1
     is_per_step = label.steps and any(one.rows != one.records for one in manifest.splits.values())
     return frames[0] if is_transcript and not is_per_step and len(frames) == 1 else None
+
+
+def _by_name(batch: Any, targets: Targets) -> dict[str, np.ndarray]:
+    """Puts the labels and the weight back among a loaded batch's features."""
+    if not targets.labels:
+        return batch
+    features, labels, *weights = batch
+    values = [labels[name] for name in targets.labels] if targets.is_list else [labels]
+    return features | dict(zip(targets.names, [*values, *weights], strict=True))
 
 
 def _is_numeric(feature: StoredFeature) -> bool:

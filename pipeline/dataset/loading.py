@@ -8,6 +8,7 @@ from pipeline.dataset import bucketing, packing, padding, reading
 from pipeline.dataset.files import Files
 from pipeline.dataset.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
+from pipeline.targets import Targets
 from transforms.lazy import Tensor, tf
 from transforms.stored import StoredFeatures, decoded, pad_ids
 
@@ -68,12 +69,12 @@ class Loader:
         self._seed = request.seed if shuffle else None
         pair = request.seq2seq
         self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
-        self._label = None if request.seq2seq or request.pack else files.manifest.label_name
+        self._targets = Targets() if request.seq2seq or request.pack else files.manifest.targets
         chosen = [request.features] if isinstance(request.features, str) else request.features
         names = [
             *(request.seq2seq or chosen or files.manifest.features),
             request.ctc,
-            self._label,
+            *self._targets.names,
         ]
         self._features = {name: files.feature(name) for name in names if name}
         self._pad_ids = pad_ids(self._features)
@@ -181,24 +182,32 @@ class Loader:
         )
 
     def _formed(self, features: dict[str, Tensor]) -> Tensor:
-        request, label = self._request, self._label
-        if request.ctc and label:
+        request, targets = self._request, self._targets
+        if request.ctc and (label := targets.only_label):
             features = padding.frames_and_labels(
                 features, request.ctc, label, self._pad_ids, time_major=request.time_major
             )
         elif self._encoding.is_ranking:
             items = [name for name, one in self._features.items() if one.steps]
-            features = padding.ranking_lists(features, label, items, self._pad_ids)
+            features = padding.ranking_lists(features, targets.labels, items, self._pad_ids)
         elif self._pads:
             features = padding.padded(features, self._pad_ids)
         if self._view:
             return as_triple(features)
-        return (features, features.pop(label)) if label else features
+        if not targets.labels:
+            return features
+        labels = {name: features.pop(name) for name in targets.labels}
+        pair = features, labels if targets.is_list else labels[targets.labels[0]]
+        if not targets.weight:
+            return pair
+        if f"{targets.weight}_length" not in self._features:
+            features.pop(f"{targets.weight}_length", None)
+        return *pair, features.pop(targets.weight)
 
     def _check_ctc(self, frames: str) -> None:
         feature = self._files.feature(frames)
         if not feature.shape or feature.dtype == "string":
             raise ConfigError(f"`ctc` takes a sequence of numbers, unlike {frames!r}.")
-        label = self._features.get(self._label or "")
+        label = self._features.get(self._targets.only_label or "")
         if not label or label.dtype != "int64" or len(label.shape) != 1:
-            raise ConfigError("`ctc` needs a label that is a list of ids. See `label.ordered`.")
+            raise ConfigError("`ctc` needs one label that is a list of ids. See `label.ordered`.")

@@ -1,6 +1,6 @@
 """Makes dense tensors of lists, in the forms that rankers and sequence labellers take."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from transforms.lazy import Tensor, tf
 
@@ -21,11 +21,11 @@ def padded(features: Mapping[str, Tensor], pad_ids: PadIds) -> dict[str, Tensor]
 
 
 def ranking_lists(
-    features: Mapping[str, Tensor], label: str | None, items: list[str], pad_ids: PadIds
+    features: Mapping[str, Tensor], labels: Collection[str], items: list[str], pad_ids: PadIds
 ) -> dict[str, Tensor]:
     """Pads the `items`, and adds the `mask` of those that are real. Their labels get -1."""
     dense = {
-        name: one.to_tensor(-1 if name == label and name in items else pad_ids.get(name))
+        name: one.to_tensor(-1 if name in labels and name in items else pad_ids.get(name))
         if isinstance(one, tf.RaggedTensor)
         else one
         for name, one in features.items()

@@ -20,7 +20,7 @@ from transforms.tensors import Lists, to_numpy
 
 def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
     """Parses the rows as the job parsed its files, and applies the graph."""
-    graph, label = files.graph, files.manifest.label
+    graph, manifest = files.graph, files.manifest
     if isinstance(rows, Mapping) or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict.")
     names = [name for name in files.columns if name in graph.inputs]
@@ -28,14 +28,26 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
     cells = table_of(dicts, names)
     _check_keys({key for row in dicts for key in row}, cells, files.columns)
     columns = {name: _parsed(cells, name, files) for name in names}
-    if label and label.column in columns:
-        column = files.columns[label.column]
-        if column.is_missing(column.cleaned(columns[label.column])).any():
+
+    def is_incomplete(name: str) -> bool:
+        column = files.columns[name]
+        return bool(column.is_missing(column.cleaned(columns[name])).any())
+
+    targets = manifest.targets.names
+    unknown = {
+        name for name in targets if any(map(is_incomplete, graph.sources[name] & columns.keys()))
+    }
+    for label in manifest.all_labels:
+        if label.column in columns and is_incomplete(label.column):
             del columns[label.column]
     if not columns:
         return {}
-    outputs = decoded(graph(graph.raw_tensors(columns)), files.manifest.features)
-    features = {name: to_numpy(values) for name, values in outputs.items()}
+    outputs = decoded(graph(graph.raw_tensors(columns)), manifest.features)
+    features = {
+        name: to_numpy(values)
+        for name, values in outputs.items()
+        if name in manifest.features and unknown.isdisjoint(manifest.features[name].targets)
+    }
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
 
 

@@ -68,7 +68,8 @@ def begin(prepared: Prepared, context: Context) -> FitState:
     counts, plan = prepared.split_counts, context.plan
     files = storage.stat_all(plan.dag.files)
     contents = {path: storage.read(path) for path in plan.dag.files}
-    givens = Givens(counts.rows[plan.train], counts.class_order(plan.train), contents)
+    classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
+    givens = Givens(counts.rows[plan.train], classes, contents)
     return advance([], context, FitState(givens, {}, files))
 
 

@@ -5,7 +5,7 @@ import math
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from pipeline.context import Context
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.output.staging import StagedFile
+from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
 from transforms import tensors
@@ -80,13 +81,16 @@ def stage_graph(
     """
     plan, requires = context.plan, required_modules(folder / layout.GRAPH)
     graph = _open(folder, requires)
-    features = {
-        name: known.get(name, StoredFeature.blank()).model_copy(update=_form(graph.outputs[name]))
-        for name in graph.outputs_of(plan.columns)
-    }
+    features = {}
+    for name in _computable(graph, known, plan):
+        feature = known.get(name, StoredFeature.blank())
+        targets = _targets(name, feature.columns or graph.sources[name], plan)
+        features[name] = feature.model_copy(
+            update=_form(graph.outputs[name]) | {"targets": targets}
+        )
     stored = plan.config.shape.layout(
         features,
-        plan.label_name,
+        plan.config.targets,
         plan.encoding,
         columns_of=lambda name: features[name].columns or graph.sources[name],
     )
@@ -112,6 +116,20 @@ def _open(folder: Path, requires: list[str]) -> SavedGraph:
     graph = SavedGraph(str(folder / layout.GRAPH), requires)
     weakref.finalize(graph, shutil.rmtree, folder, ignore_errors=True)
     return graph
+
+
+def _computable(graph: SavedGraph, known: Mapping[str, StoredFeature], plan: Plan) -> list[str]:
+    """New data for an earlier graph may lack labels, and then has no weight either."""
+    targets = set(plan.config.targets.names)
+    names = graph.outputs_of(plan.columns)
+    return [name for name in names if name not in known or set(known[name].targets) <= targets]
+
+
+def _targets(name: str, columns: Collection[str], plan: Plan) -> list[str]:
+    """Returns the labels and the weight that a feature of some columns is, or depends on."""
+    lineage = {one for column in columns for one in plan.columns[column].lineage}
+    labels = [one.name for one in plan.labels if one.name == name or one.column.name in lineage]
+    return [*labels, name] if name == plan.config.weight else labels
 
 
 def _form(values: Any) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def trace(state: FitState, context: Context) -> Fitted:
     assets = folder / layout.GRAPH / "assets"
     assets.mkdir(parents=True)
     fitted = state.values_of(dag.nodes, assets)
-    withheld = {plan.label.column.name} if plan.label else set()
+    withheld = plan.label_columns
     tracing.trace(lambda raw: preprocess(raw, dag.in_order, fitted, withheld), plan.inputs, folder)
     known = {
         name: entry

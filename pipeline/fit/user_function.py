@@ -37,9 +37,9 @@ def function_of(plan: Plan) -> UserFunction | None:
     path, _, name = plan.config.preprocessing_fn.rpartition(":")
     if not storage.exists(path):
         raise ConfigError(f"preprocessing_fn: there is no file {path}.")
-    function = UserFunction(
-        path, storage.read(path), name, tuple(plan.function_columns), plan.label_name
-    )
+    targets = plan.config.targets
+    labels = targets.only_label or targets.labels or None
+    function = UserFunction(path, storage.read(path), name, tuple(plan.function_columns), labels)
     function.forget_edited_neighbours()
     return function
 

@@ -12,9 +12,10 @@ from pipeline.formats.encodings.base import Encoding
 from pipeline.output import layout
 from pipeline.shapes import shape_in
 from pipeline.shapes.base import Shape
+from pipeline.targets import Targets
 from transforms.stored import StoredFeature
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Histogram = list[list[int]]
 """Pairs of a length and the number of records that have it, by rising length."""
@@ -44,6 +45,7 @@ class SplitEntry(_Model, frozen=True):
     Attributes:
         rows: Those of the input that it holds. A record may have several.
         classes: Its rows by the label's class.
+        label_classes: The same for each label that has classes, if the labels are a list.
         lengths: Those of each feature that is a list.
         cut: How many rows of each such feature were cut to its `max_length`.
     """
@@ -52,6 +54,7 @@ class SplitEntry(_Model, frozen=True):
     records: int
     also_in_train: int | None = None
     classes: dict[str, int] | None = None
+    label_classes: dict[str, dict[str, int]] = {}
     lengths: dict[str, Histogram] = {}
     cut: dict[str, int] | None = None
     shards: list[ShardEntry]
@@ -120,7 +123,10 @@ class Manifest(_Model, frozen=True):
     """An output. `docs/output.md` describes the keys that users may rely on.
 
     Attributes:
+        labels: These take the place of `label`, if the config lists its labels.
+        weight: The key of each row's weight.
         columns: How the input spells each column.
+        derived: The SQL of each derived column.
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
         first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
@@ -135,8 +141,11 @@ class Manifest(_Model, frozen=True):
     train_split: str
     splits: dict[str, SplitEntry]
     label: LabelEntry | None
+    labels: list[LabelEntry] = []
+    weight: str | None = None
     features: dict[str, StoredFeature]
     columns: dict[str, Column] = {}
+    derived: dict[str, str] = {}
     grouping: dict[str, dict[str, Any]] = {}
     warnings: list[str]
     requires: list[str]
@@ -158,9 +167,20 @@ class Manifest(_Model, frozen=True):
         return shape_in(self.grouping)
 
     @property
-    def label_name(self) -> str | None:
-        """The label's key in the records."""
-        return self.label.feature if self.label else None
+    def all_labels(self) -> list[LabelEntry]:
+        """The labels, whether there is one or a list."""
+        return [self.label] if self.label else self.labels
+
+    @property
+    def targets(self) -> Targets:
+        """The keys of the labels and the weight in the records."""
+        names = tuple(label.feature for label in self.all_labels)
+        return Targets(names, self.weight, is_list=bool(self.labels))
+
+    def class_counts(self, label: str, split: str) -> dict[str, int]:
+        """Returns a split's rows by a label's class. It is empty if that has no classes."""
+        entry = self.splits[split]
+        return entry.classes or entry.label_classes.get(label, {})
 
     @property
     def all_files(self) -> dict[str, FileEntry]:

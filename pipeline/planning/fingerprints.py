@@ -15,7 +15,7 @@ from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
 from transforms.user import UserFunction
 
-_FIT_KEYS = ("features", "label", "preprocessing_fn", "transform_from")
+_FIT_KEYS = ("features", "label", "weight", "preprocessing_fn", "transform_from")
 _WRITE_KEYS = ("output",)
 """Every key of the config that is in neither list belongs to Prepare."""
 
@@ -56,13 +56,12 @@ def code_version() -> str:
 
 def _rules_for_rows(plan: Plan) -> list[object]:
     """Returns the little that Prepare knows of the features and of the output."""
-    label = plan.label and (
-        plan.label.column.name,
-        plan.label.feature and plan.label.feature.ops[0],
-    )
+    labels = [
+        (one.name, one.column.name, one.feature and one.feature.ops[0]) for one in plan.labels
+    ]
     return [
         [column.name for column in plan.inputs],
-        label,
+        labels,
         plan.refusing_ops,
         [(column.name, feature.name) for column, feature in plan.gapless_features],
         plan.config.output.shuffle,

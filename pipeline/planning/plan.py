@@ -22,7 +22,7 @@ from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Dag, Feature
 from transforms.ops.base import Op
-from transforms.ops.labels import label_chain
+from transforms.ops.labels import Weight, label_chain
 from transforms.options import suggest
 from transforms.sql.expressions import DerivedColumn
 
@@ -39,6 +39,12 @@ class Label:
     column: RawColumn
     feature: Feature | None = None
 
+    @classmethod
+    def of(cls, name: str, dag: Dag, columns: Mapping[str, RawColumn]) -> "Label":
+        """Returns the label that is stored under a name."""
+        feature = dag.features.get(name)
+        return cls(name, feature.columns[0] if feature else columns[name], feature)
+
     def classes_of(self, labels: pa.Array) -> pa.Array | None:
         """Returns the class of each cleaned value, if the label has classes."""
         if not (self.feature and self.feature.column):
@@ -54,7 +60,7 @@ class Plan:
         spellings: How to parse each column of the files.
         columns: Those columns, and the derived ones.
         conditions: The filters that are written in SQL.
-        dag: The declared features, the label among them. With a user's function there are none.
+        dag: The declared features, with the labels and the weight among them.
     """
 
     config: Config
@@ -62,7 +68,7 @@ class Plan:
     columns: dict[str, RawColumn]
     conditions: list[DerivedColumn]
     dag: Dag
-    label: Label | None
+    labels: list[Label]
 
     @classmethod
     def of(cls, config: Config) -> "Plan":
@@ -71,13 +77,9 @@ class Plan:
         spellings = {name: one.under(config.input) for name, one in config.columns.items()}
         columns = expressions.all_columns(config)
         _check_columns(config, columns)
-        dag = Dag([]) if config.preprocessing_fn else _dag(config, columns)
-        label = None
-        if config.label:
-            name = config.label.column
-            feature = dag.features.get(name)
-            label = Label(name, feature.columns[0] if feature else columns[name], feature)
-        plan = cls(config, spellings, columns, expressions.conditions(config, columns), dag, label)
+        dag = _dag(config, columns)
+        labels = [Label.of(name, dag, columns) for name in config.targets.labels]
+        plan = cls(config, spellings, columns, expressions.conditions(config, columns), dag, labels)
         plan._check_rules()
         return plan
 
@@ -96,7 +98,7 @@ class Plan:
         """The columns that the user's function is given."""
         if not self.config.preprocessing_fn:
             return []
-        dropped = set(self.config.drop) - {self.label_name}
+        dropped = set(self.config.drop) - set(self.config.targets.labels)
         return [column for name, column in self.columns.items() if name not in dropped]
 
     @property
@@ -117,7 +119,7 @@ class Plan:
         names |= {*self.hashed_columns, *config.shape.placing_columns, config.split.column}
         names |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
         names |= {column.name for column, _ in [*self.refusing_ops, *self.gapless_features]}
-        names |= {self.label.column.name} if self.label else set()
+        names |= self.label_columns
         columns = [column for name, column in self.columns.items() if name in names]
         return [column for column in columns if isinstance(column, DerivedColumn)]
 
@@ -128,9 +130,9 @@ class Plan:
         return frozenset(self.spellings.keys() - used)
 
     @property
-    def label_name(self) -> str | None:
-        """The label's key in the records."""
-        return self.label.name if self.label else None
+    def label_columns(self) -> frozenset[str]:
+        """The columns that the labels are made of."""
+        return frozenset(label.column.name for label in self.labels)
 
     @property
     def encoding(self) -> Encoding:
@@ -151,7 +153,8 @@ class Plan:
     @property
     def split_column(self) -> RawColumn | None:
         """The column that the method of splitting reads, and that no row may lack."""
-        name = self.config.split.deciding_column(self.label.column.name if self.label else None)
+        only_label = self.labels[0].column.name if len(self.labels) == 1 else None
+        name = self.config.split.deciding_column(only_label)
         return self.columns[name] if name else None
 
     @property
@@ -264,10 +267,10 @@ def _check_columns(config: Config, columns: Mapping[str, RawColumn]) -> None:
         "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
         "split.key": config.split.key or (),
         "split.column": [config.split.column] if config.split.column else (),
+        "label": [name for name in config.targets.labels if name not in (config.features or ())],
+        "weight": [config.weight] if config.weight else (),
         config.shape_key or "": [*shape.placing_columns, *shape.context_columns],
     }
-    if config.label and config.label.column not in (config.features or ()):
-        uses["label"] = [config.label.column]
     for key, names in uses.items():
         for name in names:
             if name not in columns:
@@ -280,13 +283,16 @@ def _check_columns(config: Config, columns: Mapping[str, RawColumn]) -> None:
 
 
 def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
-    chains, label = dict(config.features or {}), config.label
-    if label and label.column not in chains:
-        column = columns[label.column]
-        chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
-    elif label and label.classes:
-        raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
-    if not chains:
+    chains = config.declared_features
+    for label in () if config.function_makes_labels else config.labels:
+        if label.column not in chains:
+            column = columns[label.column]
+            chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
+        elif label.classes:
+            raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
+    if config.weight:
+        chains[config.weight] = (_weight_op(config, columns[config.weight]),)
+    if not (chains or config.preprocessing_fn):
         raise ConfigError("There is nothing to store. List `features`.")
     try:
         dag = bind(chains, columns)
@@ -296,3 +302,11 @@ def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
         if fault := node.op.fault_before_fitting():
             raise ConfigError(f"features.{node.id[0]}: {fault}")
     return dag
+
+
+def _weight_op(config: Config, column: RawColumn) -> Op:
+    if not config.label:
+        raise ConfigError("weight: it weighs a row's label, so the config needs a `label`.")
+    if column.shape or column.type.name not in Weight.takes:
+        raise ConfigError(f"weight: {column.name!r} must hold one number in each row.")
+    return Weight(type=column.type.name)

@@ -121,14 +121,17 @@ def _index_of(runs: Runs, spans: Spans, plan: Plan) -> pa.Table:
         name: _sums(runs.index[name].to_numpy(), spans.starts, spans.stops)
         for name in ("id0", "id1", "size")
     }
-    labelled = spans.own_rows
-    if plan.label and plan.label.column.name in plan.config.shape.context_columns:
-        labelled = np.ones_like(labelled)
-    of_rows = runs.index["classes"].take(arrays.spans(spans.stops - labelled, labelled))
-    names, bounds = arrays.unlisted(of_rows)
-    classes = arrays.listed(names, bounds[arrays.bounds_of(labelled)])
-    own_rows = spans.own_rows
-    return row_index.build(len(own_rows), **spans.index, **sums, rows=own_rows, classes=classes)
+    index = row_index.build(len(spans.own_rows), **spans.index, **sums, rows=spans.own_rows)
+    context = plan.config.shape.context_columns
+    once_per_record = {label.name for label in plan.labels if label.column.name in context}
+    for label, classes in row_index.classes_in(runs.index).items():
+        labelled = np.ones_like(spans.own_rows) if label in once_per_record else spans.own_rows
+        names, bounds = arrays.unlisted(
+            classes.take(arrays.spans(spans.stops - labelled, labelled))
+        )
+        of_records = arrays.listed(names, bounds[arrays.bounds_of(labelled)])
+        index = row_index.with_classes(index, label, of_records)
+    return index
 
 
 def _sums(values: np.ndarray, starts: Ints, stops: Ints) -> np.ndarray:

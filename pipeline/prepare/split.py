@@ -28,11 +28,12 @@ class AssignSplits(beam.PTransform):
             return chunks
         fixed = split.fixed_boundaries(context.plan.split_values)
         if fixed is not None:
-            names, boundaries = [split.train, *fixed], Boundaries.of_all_rows(list(fixed.values()))
-            return chunks | once.Map(assign, context, names, boundaries)
-        find = FindBoundaries(list(split.shares.values()), split.histogram_bits)
+            names, starts = zip(*fixed, strict=True)
+            return chunks | once.Map(assign, context, names, Boundaries.of_all_rows(starts[1:]))
+        names, shares = zip(*split.ranges, strict=True)
+        find = FindBoundaries(shares, split.histogram_bits)
         found = beam.pvalue.AsSingleton(chunks | once.Map(undivided_ranks, split) | find)
-        return chunks | once.Map(assign, context, split.names, found)
+        return chunks | once.Map(assign, context, names, found)
 
 
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:

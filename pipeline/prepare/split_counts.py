@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.planning.plan import Plan
 from pipeline.prepare.chunk import Chunk
@@ -18,7 +19,9 @@ from pipeline.splits.base import check_names
 from transforms import arrays
 
 MAX_CLASSES = 100_000
-CLASSES = pa.schema({"split": pa.string(), "class": pa.string(), "rows": pa.int64()})
+CLASSES = pa.schema(
+    {"label": pa.string(), "split": pa.string(), "class": pa.string(), "rows": pa.int64()}
+)
 
 
 @dataclass
@@ -39,27 +42,32 @@ class SplitCounts:
             total.rows.update(part.rows)
             total.records.update(part.records)
             total.sizes.update(part.sizes)
-        if len(total.classes["class"].unique()) > MAX_CLASSES:
-            raise DataError(
-                f"The label has more than {MAX_CLASSES:,} classes. Give it an op under `features`,"
-                " or a number type under `columns`."
-            )
+        for label in total.classes["label"].unique().to_pylist():
+            if len(total._of(label)["class"].unique()) > MAX_CLASSES:
+                raise DataError(
+                    f"The label {label!r} has more than {MAX_CLASSES:,} classes. Give it an op"
+                    " under `features`, or a number type under `columns`."
+                )
         return total
 
-    @property
-    def has_classes(self) -> bool:
-        """Whether the label is a class in every row."""
-        return bool(pc.all(pc.not_equal(self.classes["class"], "")).as_py())
+    def has_classes(self, label: str) -> bool:
+        """Whether a label is a class in every row."""
+        return bool(pc.all(pc.not_equal(self._of(label)["class"], "")).as_py())
 
-    def class_counts(self, split: str) -> dict[str, int]:
-        """Returns one split's rows by class, in the order of the names."""
-        own = self.classes.filter(pc.equal(self.classes["split"], split)).sort_by("class")
+    def class_counts(self, label: str, split: str) -> dict[str, int]:
+        """Returns one split's rows by a label's class, in the order of the names."""
+        own = self._of(label)
+        own = own.filter(pc.equal(own["split"], split)).sort_by("class")
         return dict(zip(own["class"].to_pylist(), own["rows"].to_pylist(), strict=True))
 
-    def class_order(self, train: str) -> list[str]:
+    def class_order(self, label: str, train: str) -> list[str]:
         """Returns train's classes and then the others, so that no other split moves an id."""
-        in_train = self.class_counts(train)
-        return [*in_train, *sorted(set(self.classes["class"].unique().to_pylist()) - set(in_train))]
+        in_train = self.class_counts(label, train)
+        all_classes = self._of(label)["class"].unique().to_pylist()
+        return [*in_train, *sorted(set(all_classes) - set(in_train))]
+
+    def _of(self, label: str) -> pa.Table:
+        return self.classes.filter(pc.equal(self.classes["label"], label))
 
 
 class CountSplits(beam.PTransform):
@@ -84,10 +92,14 @@ def count_chunk(chunk: Chunk) -> SplitCounts:
         counts.rows[one["split"]] = one["rows_sum"]
         counts.records[one["split"]] = one["count_all"]
         counts.sizes[one["split"]] = one["size_sum"]
-    classes = arrays.flat(index["classes"])
-    splits = index["split"].take(pc.list_parent_indices(classes))
-    rows = np.ones(len(splits), np.int64)
-    counts.classes = _added([pa.table([splits, classes.flatten(), rows], CLASSES)])
+    by_label = []
+    for label, column in row_index.classes_in(index).items():
+        classes = arrays.flat(column)
+        splits = index["split"].take(pc.list_parent_indices(classes))
+        rows = np.ones(len(splits), np.int64)
+        found = arrays.summed(pa.table([splits, classes.flatten(), rows], CLASSES.remove(0)))
+        by_label.append(found.add_column(0, "label", pa.repeat(label, len(found))))
+    counts.classes = _added(by_label)
     return counts
 
 

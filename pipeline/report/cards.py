@@ -34,12 +34,12 @@ class Card:
 
 
 def cards(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -> list[Card]:
-    """Returns the label's card first, and the others in the config's order."""
+    """Returns the labels' cards first, and the others in the config's order."""
     splits = [name for name in dict.fromkeys([*plan.expected_splits, *samples]) if name in samples]
     samples = {name: samples[name] for name in splits[:MAX_SPLITS]}
     found = []
-    for name in dict.fromkeys([plan.label_name, *plan.dag.features, *features]):
-        if name is None or name not in features:
+    for name in dict.fromkeys([*plan.config.targets.labels, *plan.dag.features, *features]):
+        if name not in features:
             continue
         declared = plan.dag.features.get(name)
         column = declared.column if declared else plan.columns.get(name)

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-import pyarrow as pa
-
 from pipeline.output.manifest import Baseline, Distribution
-from pipeline.planning.plan import Plan
+from pipeline.planning.plan import Label, Plan
+from pipeline.report import leaks
 from pipeline.report.baseline import unknown_rate
 from pipeline.report.distributions import drift
-from pipeline.report.sample import Sample, Samples, train_of
+from pipeline.report.sample import ENOUGH, Sample, Samples, train_of
 from transforms.stored import StoredFeatures
 
-_ENOUGH = 30
-"""Fewer values than this say too little."""
-_UNKNOWN, _EMPTY, _GIVEAWAY = 0.2, 0.5, 0.05
+_UNKNOWN, _EMPTY = 0.2, 0.5
 _NAMED = 5
 
 Distributions = Mapping[str, Distribution]
@@ -27,11 +23,8 @@ def findings(
     train = train_of(samples, plan)
     others = {name: one for name, one in samples.items() if one is not train}
     columns = own.columns
-    yield from _about(
-        "Column",
-        _giveaways(train, plan),
-        "all but gives the label away. Leave it out unless it is known before the label is.",
-    )
+    for label in () if plan.config.shape.serves_label_column else plan.labels:
+        yield from _leaks(label, train, plan)
     for split, sample in others.items():
         yield from _about(
             "Column",
@@ -74,6 +67,20 @@ def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]
         yield f"{kind} {names[0]} {predicate}"
 
 
+def _leaks(label: Label, train: Sample, plan: Plan) -> Iterator[str]:
+    named = f"the label {label.name!r}" if plan.config.targets.is_list else "the label"
+    remedy = "Leave it out unless it is known before the label is."
+    derived = leaks.derived_readers(label.column, plan)
+    yield from _about("Derived column", derived, f"is made of a column of {named}. {remedy}")
+    if sources := leaks.determining(label.column, plan):
+        yield (
+            f"Features read all that {named} is derived from: {', '.join(map(repr, sources))}."
+            " List under `drop` what is not known before the label is."
+        )
+    giveaways = dict.fromkeys(leaks.giveaways(label.column, train, plan), "")
+    yield from _about("Column", giveaways, f"all but gives {named} away. {remedy}")
+
+
 def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str]:
     """What decides the split differs by design."""
     config = plan.config
@@ -95,7 +102,7 @@ def _unknowns(others: list[Sample], features: StoredFeatures) -> dict[str, str]:
     return {
         name: f"{one[0]:.0%}"
         for name, one in rates.items()
-        if one and one[0] > _UNKNOWN and one[1] >= _ENOUGH
+        if one and one[0] > _UNKNOWN and one[1] >= ENOUGH
     }
 
 
@@ -107,7 +114,7 @@ def _constants(train: Sample, plan: Plan) -> dict[str, str]:
     return {
         name: ""
         for name, one in train.columns.items()
-        if len(one.values) >= _ENOUGH
+        if len(one.values) >= ENOUGH
         and not (one.missing.any() or name in scaled)
         and len(one.values.unique()) == 1
     }
@@ -127,48 +134,12 @@ def _mostly_empty(columns: Distributions, plan: Plan) -> dict[str, str]:
         name: f"{one.missing:.0%}"
         for name, one in columns.items()
         if one.missing > _EMPTY
-        and one.count >= _ENOUGH
+        and one.count >= ENOUGH
         and (name in filled or not plan.dag.features)
     }
 
 
 def _unmasked(columns: Distributions, plan: Plan) -> dict[str, str]:
     whole = [name for name in columns if not plan.columns[name].type.has_storable_gaps]
-    return {name: "" for name in whole if plan.config.preprocessing_fn and columns[name].missing}
-
-
-def _giveaways(train: Sample, plan: Plan) -> dict[str, str]:
-    """Sorts the rows by each column, and sees whether that sorts out their labels too."""
-    if not plan.label or plan.label.column.shape or plan.config.shape.serves_label_column:
-        return {}
-    label = plan.label.column.name
-    if label not in train.columns:
-        return {}
-    given = train.columns[label].values
-    ranks = np.unique(_codes(given), return_inverse=True)[1]
-    is_class = given.type == pa.string()
-
-    def gaps(order: np.ndarray) -> np.ndarray:
-        steps = np.abs(np.diff(ranks[order]))
-        return steps > 0 if is_class else steps
-
-    mixed = np.random.default_rng(0).permutation(len(ranks))  # The rows of a group are neighbours.
-    by_chance = gaps(mixed)
-    if np.count_nonzero(by_chance) < _ENOUGH:
-        return {}
-    found = {}
-    for name, column in train.columns.items():
-        if name != label and not plan.columns[name].shape:
-            values = column.values
-            codes = _codes(values)
-            order = mixed[np.argsort(codes[mixed], kind="stable")]
-            between = gaps(order)
-            if values.type == pa.string():  # Only equal strings are neighbours.
-                between = between[np.diff(codes[order]) == 0]
-            if 2 * len(between) > len(ranks) and between.mean() < _GIVEAWAY * by_chance.mean():
-                found[name] = ""
-    return found
-
-
-def _codes(values: pa.Array) -> np.ndarray:
-    return (values.dictionary_encode().indices if values.type == pa.string() else values).to_numpy()
+    given = {column.name for column in plan.function_columns}
+    return {name: "" for name in whole if name in given and columns[name].missing}

@@ -11,7 +11,7 @@ from pipeline.output.manifest import Manifest
 from pipeline.report import charts
 from pipeline.report.cards import MAX_SPLITS, Card
 
-_MAX_CLASSES = 20
+_MAX_CLASSES, _MAX_LABELS = 20, 20
 
 
 def render(
@@ -36,13 +36,18 @@ def render(
         "literal": repr,
     }
     filled = [name for name, split in manifest.splits.items() if split.records]
-    counts = manifest.splits[filled[0]].classes or {}
+    class_counts = {
+        label: {split: manifest.class_counts(label, split) for split in filled}
+        for label in manifest.targets.labels[:_MAX_LABELS]
+        if manifest.class_counts(label, filled[0])
+    }
     page = environment.get_template("report.html").render(
         manifest.as_dict(),
         name=posixpath.basename(output),
         colours={name: index for index, name in enumerate(filled[:MAX_SPLITS])},
-        classes=sorted(counts, key=lambda name: -counts[name])[:_MAX_CLASSES],
-        class_count=len(counts),
+        targets=manifest.targets,
+        class_counts=class_counts,
+        max_classes=_MAX_CLASSES,
         cards=cards,
         examples=rows,
         rejects=rejects,

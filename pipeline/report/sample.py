@@ -13,6 +13,8 @@ from transforms.sql.evaluating import table_with_derived
 from transforms.tensors import Lists, Values
 
 ROWS, _ITEMS = 5000, 100_000
+ENOUGH = 30
+"""Fewer values than this say too little."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pipeline.formats.encodings.base import Encoding
 from pipeline.shapes.runs import Runs, Spans
 from pipeline.splits.base import Split
+from pipeline.targets import Targets
 from transforms.arrays import Ints
 from transforms.options import Options
 from transforms.stored import StoredFeature, StoredFeatures
@@ -106,7 +107,7 @@ class Shape(Options):
     def layout(
         self,
         features: StoredFeatures,
-        label: str | None,
+        targets: Targets,
         encoding: Encoding,
         columns_of: Callable[[str], Collection[str]],
     ) -> dict[str, StoredFeature]:
@@ -120,10 +121,10 @@ class Shape(Options):
         return {name: in_record(feature) for name, feature in features.items()}
 
     def assemble(
-        self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, label: str | None
+        self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, targets: Targets
     ) -> dict[str, Values]:
         """Lays out the features of a batch's rows as `layout` says."""
-        return dict(values)
+        return {name: one for name, one in values.items() if name in stored}
 
     # Serving.
 

@@ -9,6 +9,7 @@ from pipeline.errors import DataError
 from pipeline.shapes.nested import MAX_ROWS, Nested
 from pipeline.shapes.runs import Runs, Spans
 from pipeline.splits.base import Split
+from pipeline.targets import Targets
 from transforms.arrays import Ints
 from transforms.options import Names
 from transforms.stored import StoredFeature
@@ -61,12 +62,12 @@ class Group(Nested):
         return Spans(starts, stops, _placed(runs, split), warning)
 
     def step_layout(
-        self, name: str, feature: StoredFeature, label: str | None
+        self, name: str, feature: StoredFeature, targets: Targets
     ) -> dict[str, StoredFeature]:
         return {name: feature.in_steps([None, *feature.shape])}
 
     def steps(
-        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_label: bool
+        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_target: bool
     ) -> Values:
         return Lists(rows, bounds)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pipeline.errors import ConfigError
 from pipeline.formats.encodings.base import Encoding
 from pipeline.shapes.base import Records, Shape
+from pipeline.targets import Targets
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.stored import StoredFeature, StoredFeatures
@@ -20,13 +21,13 @@ class Nested(Shape):
     """A feature of context columns is stored once, and any other has a step for each row."""
 
     def step_layout(
-        self, name: str, feature: StoredFeature, label: str | None
+        self, name: str, feature: StoredFeature, targets: Targets
     ) -> dict[str, StoredFeature]:
         """Returns what is stored of a feature that differs from row to row."""
         raise NotImplementedError
 
     def steps(
-        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_label: bool
+        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_target: bool
     ) -> Values:
         """Returns one such stored feature, given its values for each row."""
         raise NotImplementedError
@@ -43,7 +44,7 @@ class Nested(Shape):
     def layout(
         self,
         features: StoredFeatures,
-        label: str | None,
+        targets: Targets,
         encoding: Encoding,
         columns_of: Callable[[str], Collection[str]],
     ) -> dict[str, StoredFeature]:
@@ -57,19 +58,19 @@ class Nested(Shape):
                     " lists. Set `output.format: sequence_example`."
                 )
             else:
-                for key, entry in self.step_layout(name, feature, label).items():
+                for key, entry in self.step_layout(name, feature, targets).items():
                     if key == name or key not in stored:
                         stored[key] = entry
         return stored
 
     def assemble(
-        self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, label: str | None
+        self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, targets: Targets
     ) -> dict[str, Values]:
         assembled: dict[str, Values] = {}
         for name, feature in stored.items():
             rows = values[feature.past_of or name]
             if feature.steps:
-                assembled[name] = self.steps(rows, bounds, feature, is_label=name == label)
+                assembled[name] = self.steps(rows, bounds, feature, is_target=name in targets.names)
             else:
                 assembled[name] = rows[bounds[:-1]]
         return assembled

@@ -9,6 +9,7 @@ from pipeline.errors import DataError
 from pipeline.shapes.nested import MAX_ROWS, Nested
 from pipeline.shapes.runs import Runs, Spans, order_in
 from pipeline.splits.base import Split
+from pipeline.targets import Targets
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.options import Names
@@ -87,21 +88,21 @@ class Windows(Nested):
         return np.repeat(firsts, counts) + steps * self.stride
 
     def step_layout(
-        self, name: str, feature: StoredFeature, label: str | None
+        self, name: str, feature: StoredFeature, targets: Targets
     ) -> dict[str, StoredFeature]:
-        if name != label:
-            steps = self.length if label else self.length + self.horizon
+        if name not in targets.names:
+            steps = self.length if targets.labels else self.length + self.horizon
             return {name: feature.in_steps([steps, *feature.shape])}
-        past = feature.in_steps([self.length, *feature.shape])
-        return {
-            name: feature.in_steps([self.horizon, *feature.shape]),
-            f"{name}_past": past.model_copy(update={"past_of": name}),
-        }
+        stored = {name: feature.in_steps([self.horizon, *feature.shape])}
+        if name in targets.labels:
+            past = feature.in_steps([self.length, *feature.shape])
+            stored[f"{name}_past"] = past.model_copy(update={"past_of": name})
+        return stored
 
     def steps(
-        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_label: bool
+        self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_target: bool
     ) -> Values:
-        starts = bounds[:-1] + self.length if is_label else bounds[:-1]
+        starts = bounds[:-1] + self.length if is_target else bounds[:-1]
         count = feature.shape[0] or 0
         positions = starts[:, None] + np.arange(count)
         if isinstance(rows, Lists):

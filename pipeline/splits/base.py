@@ -19,7 +19,10 @@ from transforms.column_types.raw_column import RawColumn
 from transforms.options import Names, Options, one_of
 
 DEFAULT_RATIOS = {"train": 0.8, "eval": 0.1, "test": 0.1}
-MAX_SPLITS = 100
+DEFAULT_RATIOS_WITH_FOLDS = {"train": 0.9, "test": 0.1}
+HELD_OUT = "eval"
+"""The split that one of train's `folds` becomes."""
+MAX_SPLITS, MAX_FOLDS = 100, 100
 PAST_ALL = 2**64 - 1
 """The boundary of a split that gets no rows."""
 
@@ -56,7 +59,7 @@ class Split(Options):
     finds the boundaries that give the `ratios` exactly.
 
     Attributes:
-        takes: Which of `ratios`, `key`, `hash_as`, `column` and `cuts` have an effect.
+        takes: Which of `ratios`, `key`, `hash_as`, `column`, `cuts` and `folds` have an effect.
         needs_column: Whether `column` must be given.
         by_value: Whether a row's rank follows from its values, so that equal rows share a split.
         is_stable: Whether its split does too, so that no row moves as the data grows.
@@ -66,7 +69,7 @@ class Split(Options):
             first looked for.
     """
 
-    takes: ClassVar[tuple[str, ...]] = ("ratios", "hash_as")
+    takes: ClassVar[tuple[str, ...]] = ("ratios", "hash_as", "folds")
     needs_column: ClassVar[bool] = False
     by_value: ClassVar[bool] = False
     is_stable: ClassVar[bool] = False
@@ -81,6 +84,8 @@ class Split(Options):
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
     column: str | None = None
     cuts: dict[str, float | str] | None = None
+    folds: int | None = pydantic.Field(None, ge=2, le=MAX_FOLDS)
+    fold: pydantic.NonNegativeInt | None = None
     train: str = "train"
 
     @pydantic.model_validator(mode="after")
@@ -99,16 +104,41 @@ class Split(Options):
             raise ValueError(f"the method {self.method} needs a `column`")
         if self.cuts and self.ratios:
             raise ValueError("give `cuts` or `ratios`, not both")
-        for key in "key", "hash_as", "cuts", "column", "ratios":
+        for key in "key", "hash_as", "cuts", "column", "ratios", "folds":
             if getattr(self, key) and key not in self.takes:
                 raise ValueError(f"`{key}` has no effect with the method {self.method}")
         return self
 
+    @pydantic.model_validator(mode="after")
+    def _check_folds(self) -> Self:
+        if (self.folds is None) != (self.fold is None):
+            raise ValueError(f"`folds` goes with `fold`, which says which of them is {HELD_OUT}")
+        if self.folds and (self.fold or 0) >= self.folds:
+            raise ValueError(f"`fold` counts from 0, so the last of the folds is {self.folds - 1}")
+        if self.folds and HELD_OUT in (self.train, *(self.ratios or ())):
+            raise ValueError(f"one of the `folds` is {HELD_OUT}, so no other split can be")
+        return self
+
+    @property
+    def ranges(self) -> list[tuple[str, float]]:
+        """The split and the share of each range of ranks. Train's come first.
+
+        Each fold is a range, so that the boundaries are the same whichever is held out.
+        """
+        ratios = {name: ratio for name, ratio in (self.ratios or {}).items() if ratio}
+        if not (ratios or self.folds):
+            return []
+        folds, train = self.folds or 1, ratios.pop(self.train, 1.0)
+        names = [HELD_OUT if fold == self.fold else self.train for fold in range(folds)]
+        return [*((name, train / folds) for name in names), *ratios.items()]
+
     @property
     def shares(self) -> dict[str, float]:
-        """The splits that `ratios` asks for. Train comes first, and the rest keep their order."""
-        ratios = {name: ratio for name, ratio in (self.ratios or {}).items() if ratio}
-        return dict(sorted(ratios.items(), key=lambda item: item[0] != self.train))
+        """The splits that `ratios` and `folds` ask for. Train comes first."""
+        shares: dict[str, float] = {}
+        for name, share in sorted(self.ranges, key=lambda one: one[0] != self.train):
+            shares[name] = shares.get(name, 0) + share
+        return shares
 
     @property
     def names(self) -> list[str]:
@@ -119,10 +149,9 @@ class Split(Options):
         """Writes down the defaults that must not change when the data does."""
         changes: dict[str, Any] = {}
         if "ratios" in self.takes and not (self.ratios or self.cuts):
+            defaults = DEFAULT_RATIOS_WITH_FOLDS if self.folds else DEFAULT_RATIOS
             renamed = {"train": self.train}
-            changes["ratios"] = {
-                renamed.get(name, name): one for name, one in DEFAULT_RATIOS.items()
-            }
+            changes["ratios"] = {renamed.get(name, name): one for name, one in defaults.items()}
         if "key" in self.takes and not self.key:
             changes["key"] = tuple(default_key)
         return self.changed(**changes)
@@ -142,8 +171,8 @@ class Split(Options):
         """Mixes the seed into ranks that are hashes, and tells the copies of a row apart."""
         return hashing.draw(ranks, self.seed, hashing.SPLIT_SALT, None if self.by_value else copies)
 
-    def fixed_boundaries(self, parse: ParseValues) -> dict[str, int] | None:
-        """Returns the lowest rank of each split but train, rising, unless the data must tell."""
+    def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
+        """Returns each range's split and lowest rank, rising from 0, unless the data must tell."""
         return None
 
     def skewed_columns(self, all_columns: int) -> set[str]:

@@ -30,11 +30,12 @@ class TimeSplit(Split):
     def draw(self, ranks: Hashes, copies: Ints) -> Hashes:
         return ranks
 
-    def fixed_boundaries(self, parse: ParseValues) -> dict[str, int] | None:
+    def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
         if not self.cuts:
             return None
         ranks = time_ranks(parse(self.cuts.values())).tolist()
-        return {name: rank for rank, name in sorted(zip(ranks, self.cuts, strict=True))}
+        cuts = sorted(zip(ranks, self.cuts, strict=True))
+        return [(self.train, 0), *((name, rank) for rank, name in cuts)]
 
 
 def time_ranks(times: pa.Array) -> Hashes:

@@ -11,14 +11,14 @@ from transforms.column_types.raw_column import RawColumn
 class StratifiedSplit(Split):
     """Deals rows out at random, in exact counts for each class of the `column` or the label."""
 
-    takes = ("ratios", "column", "hash_as")
+    takes = ("ratios", "column", "hash_as", "folds")
 
     def deciding_column(self, label: str | None) -> str | None:
         return self.column or label
 
     def check(self, column: RawColumn | None, parse: ParseValues) -> None:
         if not column or column.type.is_fractional or column.shape:
-            raise ValueError("split: stratified needs a label or a `column` that holds classes.")
+            raise ValueError("split: stratified needs one label, or a `column` that holds classes.")
 
     def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
         return {"stratum": column.categories(values)}

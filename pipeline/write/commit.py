@@ -19,7 +19,7 @@ from pipeline.output.manifest import (
     SplitEntry,
 )
 from pipeline.output.staging import StagedFile
-from pipeline.planning.plan import Plan
+from pipeline.planning.plan import Label, Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.split_counts import SplitCounts
@@ -105,6 +105,7 @@ def _manifest(
     plan, counts = context.plan, prepared.split_counts
     written = Written.merge(shard.written for shard in shards)
     names = dict.fromkeys([*plan.expected_splits, *sorted(counts.rows)])
+    targets, labels = plan.config.targets, [_label(one, plan, counts) for one in plan.labels]
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
@@ -112,16 +113,23 @@ def _manifest(
         rows=account(prepared.row_counts, counts, written.rows),
         train_split=plan.train,
         splits={name: _split(name, plan, prepared, shards) for name in names},
-        label=_label(plan, counts),
+        label=labels[0] if labels and not targets.is_list else None,
+        labels=labels if targets.is_list else [],
+        weight=targets.weight,
         features=fitted.stored,
         columns=plan.spellings,
+        derived=plan.config.derive,
         grouping=plan.config.grouping,
         warnings=[
             *context.warnings,
             *prepared.row_counts.warnings,
             *warnings.on_rows(plan, prepared),
             *warnings.on_images(prepared.row_counts.converted),
-            *warnings.on_classes(plan, counts, fitted),
+            *(
+                text
+                for one in targets.labels
+                for text in warnings.on_classes(one, plan, counts, fitted)
+            ),
             *warnings.on_written(written),
             *warnings.on_moved_rows(context.staging, counts),
             *fitted.warnings,
@@ -140,11 +148,16 @@ def _manifest(
 def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -> SplitEntry:
     own = [shard for shard in shards if shard.split == name]
     counts, written = prepared.split_counts, Written.merge(shard.written for shard in own)
+    targets = plan.config.targets
+    classes = {
+        one: counts.class_counts(one, name) for one in targets.labels if counts.has_classes(one)
+    }
     return SplitEntry(
         rows=counts.rows[name],
         records=written.records,
         also_in_train=None if name == plan.train else prepared.also_in_train.get(name, 0),
-        classes=counts.class_counts(name) if counts.has_classes else None,
+        classes=None if targets.is_list else next(iter(classes.values()), None),
+        label_classes=classes if targets.is_list else {},
         lengths=written.histograms(),
         cut=dict(written.cut) if written.lengths else None,
         shards=list(map(_shard, own)),
@@ -156,10 +169,8 @@ def _shard(shard: Shard) -> ShardEntry:
     return ShardEntry(path=file.path, records=records, bytes=file.size, sha256=file.sha256)
 
 
-def _label(plan: Plan, counts: SplitCounts) -> LabelEntry | None:
-    if not plan.label:
-        return None
-    by_class = counts.class_counts(plan.train) if counts.has_classes else {}
+def _label(label: Label, plan: Plan, counts: SplitCounts) -> LabelEntry:
+    by_class = counts.class_counts(label.name, plan.train) if counts.has_classes(label.name) else {}
     even = sum(by_class.values()) / max(len(by_class), 1)
     weights = {name: even / rows for name, rows in by_class.items()}
-    return LabelEntry(feature=plan.label.name, column=plan.label.column.name, class_weights=weights)
+    return LabelEntry(feature=label.name, column=label.column.name, class_weights=weights)

@@ -11,10 +11,9 @@ from transforms import serving
 
 
 def stage_serving(fitted: Fitted, context: Context) -> list[StagedFile]:
-    """Returns the model's files. It leaves out the label, and there is none if that is all."""
+    """Returns the model's files. It leaves out the labels, and there is none if those are all."""
     graph, plan = fitted.graph(context), context.plan
-    given = set(plan.columns) - {plan.label.column.name if plan.label else None}
-    features = {name: fitted.features[name] for name in graph.outputs_of(given)}
+    features = serving.servable(graph, fitted.features, plan.label_columns)
     if not features:
         return []
     with tempfile.TemporaryDirectory() as folder:

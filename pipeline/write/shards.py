@@ -110,7 +110,7 @@ def _framed(
         written.rows += int(records.own_rows.sum())
         for rows, bounds in shape.batches(records, fitted.batch_rows):
             of_rows = graph.apply(rows, once_each=once_each)
-            of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.label_name)
+            of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.config.targets)
             written.add(len(bounds) - 1, of_records)
             written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
             if plan.config.preprocessing_fn:

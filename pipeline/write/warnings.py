@@ -51,27 +51,31 @@ def on_images(converted: Counter[str]) -> Iterator[str]:
         )
 
 
-def on_classes(plan: Plan, counts: SplitCounts, fitted: Fitted) -> Iterator[str]:
-    """Warns of imbalance, and of classes that train lacks."""
-    if not plan.label:
-        return
-    in_train = counts.class_counts(plan.train)
-    has_names = "classes" in fitted.features[plan.label.name].fitted
-    if counts.has_classes and not has_names:
-        yield from _on_numbering(plan.label.name, counts.class_order(plan.train))
+def on_classes(label: str, plan: Plan, counts: SplitCounts, fitted: Fitted) -> Iterator[str]:
+    """Warns of a label's imbalance, and of its classes that train lacks."""
+    in_train, classes = (
+        counts.class_counts(label, plan.train),
+        counts.class_order(label, plan.train),
+    )
+    has_classes, has_names = counts.has_classes(label), "classes" in fitted.features[label].fitted
+    is_one_of_several = plan.config.targets.is_list
+    subject = f"The label {label!r}" if is_one_of_several else "The label"
+    if has_classes and not has_names:
+        yield from _on_numbering(subject, label, classes)
     has_weights = has_names or (len(in_train) == 2 and "-1" not in in_train)
-    if counts.has_classes and in_train and has_weights:
+    if has_classes and in_train and has_weights:
         rarest, commonest = (pick(in_train, key=in_train.__getitem__) for pick in (min, max))
         if in_train[rarest] * _IMBALANCE < in_train[commonest]:
+            whose = f" of {label!r}" if is_one_of_several else ""
             yield (
-                f"The classes are imbalanced: {plan.train!r} has {in_train[commonest]:,} of"
+                f"The classes{whose} are imbalanced: {plan.train!r} has {in_train[commonest]:,} of"
                 f" {commonest!r} and {in_train[rarest]:,} of {rarest!r}. Train with"
                 " `Dataset.class_weights`, and do not judge by accuracy alone."
             )
-    unseen = counts.class_order(plan.train)[len(in_train) :]
+    unseen = classes[len(in_train) :]
     if unseen and has_names and not plan.config.transform_from:
         yield (
-            f"The label has {len(unseen):,} classes that {plan.train!r} lacks:"
+            f"{subject} has {len(unseen):,} classes that {plan.train!r} lacks:"
             f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."
         )
 
@@ -112,13 +116,13 @@ def _is_far(rows: int, total: int, share: float) -> bool:
     return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)
 
 
-def _on_numbering(label: str, classes: list[str]) -> Iterator[str]:
+def _on_numbering(subject: str, label: str, classes: list[str]) -> Iterator[str]:
     """A loss takes classes as 0 to k-1. A few numbers in a row that start elsewhere may be some."""
     numbers = sorted(map(int, classes))
     is_run = numbers == list(range(numbers[0], numbers[-1] + 1)) or numbers == [-1, 1]
     if numbers[0] != 0 and is_run and 2 <= len(numbers) <= _MAX_NUMBERED_CLASSES:
         yield (
-            f"The label is stored as the numbers {', '.join(map(str, numbers))}. If those are"
+            f"{subject} is stored as the numbers {', '.join(map(str, numbers))}. If those are"
             f" classes, number them from 0 by `label.classes`:"
             f" {advice.for_classes(label, numbers)}."
         )

@@ -48,7 +48,7 @@ def test_an_expression_reads_an_earlier_one_unrounded(tmp_path):
 def test_where_keeps_only_the_rows_for_which_it_is_true(tmp_path):
     steps = people(tmp_path, filters=[{"where": "dropoff > pickup"}])
     assert by_id(steps, "id") == [1, 3]
-    assert steps.counts["filtered"] == 2
+    assert steps.prepared.row_counts.filtered == 2
 
 
 def test_a_filter_on_a_column_takes_a_derived_one(tmp_path):
@@ -90,7 +90,8 @@ def test_a_derived_time_orders_rows_beyond_float32(tmp_path):
 def test_a_bad_cell_that_only_an_expression_reads_rejects_its_row(tmp_path):
     rows = "id,x\n" + "".join(f"{row},{row}\n" for row in range(300)) + "300,oops\n"
     config = {"columns": {"x": "int"}, "derive": {"y": "x + 1"}, "split": ALL_TRAIN}
-    assert Steps(tmp_path, rows, features={"y": "z_score"}, **config).counts["rejected"] == 1
+    steps = Steps(tmp_path, rows, features={"y": "z_score"}, **config)
+    assert steps.prepared.row_counts.rejected == 1
 
 
 def test_a_derived_context_must_be_constant_in_its_group(tmp_path):

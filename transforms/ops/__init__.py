@@ -44,8 +44,9 @@ def file_options() -> set[str]:
 
 
 def parse_stored_op(settings: dict[str, Any]) -> Op:
-    """Returns an op of a manifest, which also lists the one that a label implies."""
-    return labels.Classes(**settings) if settings["op"] == "classes" else parse_op(settings)
+    """Returns an op of a manifest, which also lists those that a label or a weight implies."""
+    implied = labels.IMPLIED_OPS.get(settings["op"])
+    return implied(**settings) if implied else parse_op(settings)
 
 
 def parse_op(settings: Any) -> Op:

@@ -1,12 +1,14 @@
-"""The ops that a label gets when `features` gives it none."""
+"""The ops that a label gets when `features` gives it none, and that of the weight."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms import arrays
+from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
@@ -27,7 +29,7 @@ class Classes(Op):
     classes: tuple[str, ...] | None = None
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        classes = list(self.classes or fitting.givens.classes)
+        classes = list(self.classes or fitting.givens.classes[fitting.name])
         return {"classes": classes, "size": len(classes)}
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
@@ -56,6 +58,40 @@ class Classes(Op):
 
     def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array:
         return column.categories(labels)
+
+
+class Weight(Op):
+    """Gives a row's weight in the loss as float32.
+
+    Attributes:
+        type: That of its column.
+    """
+
+    takes = ("float", "float64", "int", "bool")
+    reads = "raw"
+    gives = "float"
+
+    op: str = "weight"
+    type: str
+
+    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        return tf.cast(TYPES[self.type].as_numbers(values), tf.float32)
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        return values
+
+    @property
+    def refuses_rows(self) -> bool:
+        return True
+
+    def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, arrays.Mask]]:
+        yield "is the weight, and is missing", column.is_missing(values)
+        weights = values.to_numpy()
+        yield "is the weight, and is negative", weights < 0
+        yield "is the weight, and is infinite as a float32", weights > np.finfo(np.float32).max
+
+
+IMPLIED_OPS: dict[str, type[Op]] = {"classes": Classes, "weight": Weight}
 
 
 def label_chain(

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from pipeline.config.input import Column
-from pipeline.config.model import Config, Label
+from pipeline.config.labels import Label
+from pipeline.config.model import Config
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source

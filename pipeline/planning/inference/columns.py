@@ -123,7 +123,7 @@ def _declared_columns(config: Config, names: Collection[str]) -> set[str]:
     """Returns the columns whose features, if they have any, are the config's own choice."""
     if config.features:
         return config.spared_columns if config.infers_features else set(names)
-    return {config.label.column} if config.label else set()
+    return set(config.targets.names)
 
 
 def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
@@ -134,7 +134,7 @@ def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
         rule for rule in config.column_filters if rule.one_of or rule.none_of or rule.measures_text
     ]
     literal = {name for rule in by_text for name in rule.columns}
-    return literal | ({config.label.column} if config.label and config.label.classes else set())
+    return literal | {label.column for label in config.labels if label.classes}
 
 
 def _completed(seen: _Seen, decimal: str | None) -> Guess:

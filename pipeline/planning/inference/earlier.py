@@ -1,9 +1,10 @@
 """Takes over from an earlier output's config what its graph depends on."""
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 
 from pipeline.config import loading
 from pipeline.config.input import Input
+from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.names import folded
@@ -25,7 +26,7 @@ class Earlier:
         path = storage.join(folder, layout.CONFIG)
         self.config = loading.from_yaml(storage.read(path), path)
         self._columns = expressions.all_columns(self.config)
-        self._label = self._manifest.label.column if self._manifest.label else None
+        self._labels = {one.feature: one.column for one in self._manifest.all_labels}
 
     def input(self, given: Input) -> Input:
         """Fills in the spellings that the new config leaves open."""
@@ -35,13 +36,13 @@ class Earlier:
     def named(self, options: Input) -> Input:
         """Gives a file with no header the earlier names, if it has as many columns."""
         names = list(self.config.columns)
-        for choice in names, [name for name in names if name != self._label]:
+        for choice in names, [name for name in names if name not in self._training_columns]:
             if len(choice) == len(options.names or ()):
                 return options.model_copy(update={"names": tuple(choice)})
         return options
 
     def config_for(self, config: Config, found: Sequence[str]) -> Config:
-        """Returns the config for data that has the columns `found`, with or without the label."""
+        """Returns the config for data that has the columns `found`, with or without labels."""
         self._check_agrees(config)
         present = {folded(name) for name in found}
         columns = {
@@ -51,10 +52,11 @@ class Earlier:
         }
         absent = self._absent(columns)
         features = self._features_without(absent, found)
-        label = None if self._label in absent else self.config.label
-        classes = self._manifest.features[label.column].fitted.get("classes") if label else None
-        if label and classes:
-            label = label.changed(classes=tuple(classes))
+        labels = [
+            self._with_classes(label)
+            for label in self.config.labels
+            if self._labels[label.column] not in absent
+        ]
         grouped = config if config.grouping else self.config
         output = config.output
         if "format" not in output.model_fields_set:
@@ -70,10 +72,28 @@ class Earlier:
                 *config.drop,
             ),
             features=features or None,
-            label=label,
+            label=tuple(labels)
+            if labels and self.config.targets.is_list
+            else next(iter(labels), None),
+            weight=self.config.weight if labels and self.config.weight not in absent else None,
             preprocessing_fn=self.config.preprocessing_fn,
             split=self.config.split if self._split_applies(config, columns) else config.split,
         )
+
+    @property
+    def _training_columns(self) -> set[str]:
+        """The columns of the files that only the labels and the weight need."""
+        features, targets = self._manifest.features, self.config.targets
+        served = [name for one in features.values() if not one.targets for name in one.columns]
+        trained = [*self._labels.values(), *filter(None, [targets.weight])]
+        return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
+
+    def _lineage(self, names: Iterable[str]) -> set[str]:
+        return {one for name in names for one in self._columns[name].lineage}
+
+    def _with_classes(self, label: Label) -> Label:
+        classes = self._manifest.features[label.column].fitted.get("classes")
+        return label.changed(classes=tuple(classes)) if classes else label
 
     def _absent(self, present: Collection[str]) -> set[str]:
         """Returns the earlier columns that the new data lacks, and those derived from them."""
@@ -86,9 +106,8 @@ class Earlier:
         """Leaves out what depends on an absent label. Any other feature needs its columns."""
         features = {}
         for name, chain in self.config.declared_features.items():
-            read = [self._columns[one] for one in self._manifest.features[name].columns]
-            lineage = frozenset().union(*(column.lineage for column in read))
-            if self._label in lineage & absent:
+            lineage = self._lineage(self._manifest.features[name].columns)
+            if absent & lineage & set(self._labels.values()):
                 continue
             for needed in sorted(lineage & absent & self.config.columns.keys()):
                 raise ConfigError(

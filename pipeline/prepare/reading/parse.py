@@ -101,11 +101,14 @@ def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) ->
         if split.is_chronological:
             values = parsing.exact_numbers(values, rows.remainder(deciding.name), deciding.type)
         columns |= split.place(values, deciding)
-    classes = plan.label.classes_of(rows.cleaned[plan.label.column.name]) if plan.label else None
-    if classes is not None:
-        is_listed = arrays.is_list(classes.type)
-        columns["classes"] = classes if is_listed else arrays.listed(classes, np.arange(count + 1))
-    return row_index.build(count, **columns)
+    index = row_index.build(count, **columns)
+    for label in plan.labels:
+        classes = label.classes_of(rows.cleaned[label.column.name])
+        if classes is not None:
+            if not arrays.is_list(classes.type):
+                classes = arrays.listed(classes, np.arange(count + 1))
+            index = row_index.with_classes(index, label.name, classes)
+    return index
 
 
 def sort_keys(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:

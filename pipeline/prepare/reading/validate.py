@@ -107,8 +107,7 @@ def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
     def gaps(column: RawColumn, reason: str) -> _Fault:
         return column.name, reason, column.has_gaps(cleaned(column))
 
-    if plan.label:
-        column = plan.label.column
+    for column in (label.column for label in plan.labels):
         labels = cleaned(column)
         missing = column.is_missing(labels) | column.has_gaps(labels)
         yield column.name, "is the label, and is missing", missing
