@@ -108,7 +108,9 @@ class Steps:
     def stored(self, split="train"):
         """Runs the ops eagerly on a split's rows."""
         table, dag = self.raw(split), self.plan.dag
-        raw = {one.name: tensors.from_arrow(table[one.name], one.spec) for one in self.plan.inputs}
+        raw = graph.raw_tensors(table, self.plan.inputs)
+        if split != self.plan.train:
+            raw.pop(graph.FOLD_DRAWS, None)
         features = graph.preprocess(raw, dag.in_order, self._values)
         return {name: _as_numpy(values) for name, values in features.items()}
 
@@ -176,7 +178,8 @@ class Steps:
         shuffled = to_write = self._exchanged(tables, shuffle.sort, context, counts)
         if not config.output.shuffle:
             tables = [
-                shuffle.by_origin(shuffle.with_origins(one), context, counts) for one in chunks
+                shuffle.by_origin(shuffle.with_origins(one, context), context, counts)
+                for one in chunks
             ]
             to_write = self._exchanged(tables, shuffle.restore_order, context)
         also_in_train = dict(sum(map(collections.Counter, in_train), collections.Counter()))

@@ -26,7 +26,8 @@ class TrainBucket:
 
     def for_analyzers(self, analyzers: Iterable[Analyzer], dag: Dag) -> "TrainBucket":
         """Returns it with the derived columns that some analyzers depend on."""
-        features = [dag.feature_of(node) for one in analyzers for node in one.inputs]
+        nodes = [node for one in analyzers for node in one.inputs]
+        features = [*map(dag.feature_of, nodes), *(node.label for node in nodes if node.label)]
         columns = [column for feature in features for column in feature.columns]
         return replace(self, rows=table_with_derived(self.rows, columns))
 
@@ -43,6 +44,13 @@ def summarise(
     """Yields the summary's state for each channel, or the only one."""
     summary, channels = analyzer.summary, analyzer.inputs[0].channels
     rows = bucket.sample(summary.sample_rows)
+    if any(_reads_rows(node, dag) for node in analyzer.inputs):
+        state = summary.start()
+        for node in analyzer.inputs:
+            values = _with_their_rows(node, rows, dag, fitted)
+            state = summary.add(state, replace(values, bucket=bucket.index))
+        yield state
+        return
     sources = [_source(dag.feature_of(node), rows, fitted) for node in analyzer.inputs]
     for channel in range(channels or 1):
         state = summary.start()
@@ -61,16 +69,70 @@ def inputs_of(node: Node, rows: pa.Table, dag: Dag, fitted: graph.Fitted) -> Ten
     """Returns what reaches a node in the graph, given raw rows."""
     feature = dag.feature_of(node)
     rows = table_with_derived(rows, feature.columns)
-    values = graph.read(feature, *_tensors(feature, rows, fitted))
-    return graph.input_of(node, graph.run(feature.nodes[: node.id[1]], values, fitted))
+    raw, upstream = _tensors(feature, rows, fitted)
+    values = graph.read(feature, raw, upstream)
+    return graph.input_of(node, graph.run(feature.nodes[: node.id[1]], values, fitted, raw))
 
 
 def _tensors(
     feature: Feature, rows: pa.Table, fitted: graph.Fitted
 ) -> tuple[graph.Tensors, graph.Tensors]:
     """Returns the raw tensors that a feature depends on, and the features that it reads."""
-    raw = {one.name: tensors.from_arrow(rows[one.name], one.spec) for one in feature.columns}
+    raw = graph.raw_tensors(rows, feature.columns)
     return raw, graph.preprocess(raw, feature.upstream, fitted)
+
+
+def _reads_rows(node: Node, dag: Dag) -> bool:
+    """Whether its values must stay beside their rows until it is reached."""
+    return any(one.reads_rows for one in [*dag.summarised_path(node), node])
+
+
+def _with_their_rows(node: Node, rows: pa.Table, dag: Dag, fitted: graph.Fitted) -> TrainValues:
+    """Returns what reaches a node, with all that its op is to know of each value's row."""
+    feature, path = dag.feature_of(node), dag.summarised_path(node)
+    keys = labels = fold_draws = None
+    if feature.column and node.op.reads == "text" and not path:  # See `_reaching`.
+        encoded = arrays.flat(rows[feature.column.name]).dictionary_encode()
+        categories = feature.column.categories(feature.column.cleaned(encoded.dictionary))
+        values = categories.take(encoded.indices)
+    else:
+        raw, upstream = _tensors(feature, rows, fitted)
+        reaching = _run_up_to(node, graph.read(feature, raw, upstream), dag, fitted, raw)
+        values = tensors.to_arrow(reaching)
+        keys = tensors.to_arrow(graph.keys_of(node, raw)) if node.keys else None
+
+    if node.label:
+        labels, fold_draws = _labels(node.label, rows, fitted), rows[graph.FOLD_DRAWS].to_numpy()
+        usable = np.isfinite(labels) if labels.dtype == np.float64 else labels >= 0
+        labels, fold_draws = labels[usable], fold_draws[usable]
+    elif pa.types.is_string(values.type):
+        usable = arrays.lengths_of(values) > 0
+    else:
+        usable = np.isfinite(values.to_numpy())
+    keys = None if keys is None else keys.filter(usable)
+    return TrainValues(
+        values.filter(usable), len(rows), keys=keys, labels=labels, fold_draws=fold_draws
+    )
+
+
+def _labels(label: Feature, rows: pa.Table, fitted: graph.Fitted) -> np.ndarray:
+    """Returns a label as it is stored: ids, or else numbers as float64."""
+    raw = graph.raw_tensors(rows, label.columns)
+    stored = graph.preprocess(raw, [*label.upstream, label], fitted)[label.name]
+    return np.asarray(stored if label.gives == "ids" else TYPES[label.gives].as_numbers(stored))
+
+
+def _run_up_to(
+    node: Node, values: Tensor, dag: Dag, fitted: graph.Fitted, raw: graph.Tensors
+) -> Tensor:
+    """Runs the path on which a node is summarised, given what its feature reads."""
+    path = dag.summarised_path(node)
+    values = graph.run(path, values, fitted, raw)
+    # A fill that was left out of the path would have made numbers of what reached it.
+    first_passed = path[-1].id[1] + 1 if path else 0
+    for passed in dag.feature_of(node).nodes[first_passed : node.id[1] + 1]:
+        values = graph.input_of(passed, values)
+    return values
 
 
 def _source(feature: Feature, rows: pa.Table, fitted: graph.Fitted) -> tuple[pa.Array, RawColumn]:
@@ -99,11 +161,7 @@ def _reaching(
 
     if path:
         values = graph.read_items(tensors.from_flat(items), column, form)
-        values = graph.run(path, values, fitted)
-        # A fill that was left out of the path would have made numbers of what reached it.
-        for passed in feature.nodes[path[-1].id[1] + 1 : node.id[1] + 1]:
-            values = graph.input_of(passed, values)
-        items = tensors.to_arrow(values)
+        items = tensors.to_arrow(_run_up_to(node, values, dag, fitted, {}))
     else:  # TensorFlow is slow to take strings, and may not be imported yet.
         items = column.cleaned(items)
         items = column.categories(items) if form == "text" else items

@@ -9,7 +9,7 @@ from transforms.column_types import TYPES
 from transforms.column_types.base import Constant
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Dag, Feature, Node, column_type
-from transforms.ops.base import FEATURE_OPTIONS, Op
+from transforms.ops.base import CATEGORIES, FEATURE_OPTIONS, NUMBERS, Op
 from transforms.ops.implied import STATISTICS, FillNumbers, FillValues, ToFloat32
 from transforms.options import suggest
 
@@ -23,9 +23,15 @@ class BindError(Exception):
     """A chain cannot work. The message starts with its key in the config."""
 
 
-def bind(chains: Chains, columns: Mapping[str, RawColumn]) -> Dag:
-    """Returns the DAG of some features, or raises a `BindError`."""
-    binder = _Binder(chains, columns)
+def bind(
+    chains: Chains, columns: Mapping[str, RawColumn], labels: Sequence[str] | None = None
+) -> Dag:
+    """Returns the DAG of some features, or raises a `BindError`.
+
+    Args:
+        labels: The features that are labels. None says that the ops are fitted already.
+    """
+    binder = _Binder(chains, columns, labels)
     dag = Dag([binder.feature(name) for name in chains])
     for node in dag.nodes:
         _check_sharing(node, dag.sharing(node)[0])
@@ -40,8 +46,10 @@ def source_names(name: str, chain: Sequence[Op]) -> tuple[str, ...]:
 class _Binder:
     """Binds each feature once, after those that it reads."""
 
-    def __init__(self, chains: Chains, columns: Mapping[str, RawColumn]) -> None:
-        self._chains, self._columns = chains, columns
+    def __init__(
+        self, chains: Chains, columns: Mapping[str, RawColumn], labels: Sequence[str] | None
+    ) -> None:
+        self._chains, self._columns, self._labels = chains, columns, labels
         self._bound: dict[str, Feature] = {}
         self._under_way: list[str] = []
 
@@ -71,12 +79,33 @@ class _Binder:
             sources = [self._source(options.get("column", name), name)]
             taken = _type_of(sources[0])
         steps, gives = _typed(chain, taken)
-        nodes = _nodes(name, steps, gives, options)
+        nodes = tuple(map(self._with_keys_and_label, _nodes(name, steps, gives, options)))
         feature = Feature(name, tuple(sources), nodes, gives, is_filled="fill" in options)
         _check_lists(feature)
         if clashing := self._chains.keys() & feature.extra_names:
             raise ValueError(f"it adds a feature that would have the name of {min(clashing)!r}")
         return _by_channel(feature) if options.get("by_channel") else feature
+
+    def _with_keys_and_label(self, node: Node) -> Node:
+        op, label = node.op, None
+        if op.is_supervised and self._labels is not None:
+            label = self.feature(op.chosen_label(self._labels))
+            if label.gives not in (*NUMBERS, "float64", "ids") or label.inputs[0].shape:
+                raise ValueError(
+                    f"{op.op} needs a label that is one number or one class, unlike {label.name!r}"
+                )
+        return dataclasses.replace(node, keys=tuple(map(self._key, op.key_columns)), label=label)
+
+    def _key(self, name: str) -> RawColumn:
+        if name not in self._columns:
+            raise ValueError(f"unknown column {name!r}. {suggest(name, self._columns)}")
+        column = self._columns[name]
+        if column.shape or column.type.name not in CATEGORIES:
+            raise ValueError(
+                f"{name!r} cannot be a key, which is one string, whole number or boolean in each"
+                " row. `derive` can make one of it"
+            )
+        return column
 
     def _source(self, name: str, reader: str) -> RawColumn | Feature:
         """A name is that of a column if there is one, and else that of another feature."""
@@ -175,8 +204,9 @@ def _with_fill(run: list[_Step], options: Mapping[str, Any]) -> list[_Step]:
             raise ValueError(
                 f"{op.op} is not defined for all scaled values. Put it before the scaler"
             )
+    needs_default = constant is None and not (rest and rest[0][0].takes_missing)
     fill = FillNumbers(
-        statistic=statistic or ("mean" if constant is None else None),
+        statistic=statistic or ("mean" if needs_default else None),
         constant=constant,
         flag=flag,
         before=() if constant is None else tuple(op for op, _ in fixed),

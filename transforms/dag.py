@@ -36,6 +36,8 @@ class Node:
         converts: Whether they must first be brought into the form that the op reads.
         is_implied: Whether the manifest leaves it out of the feature's ops.
         channels: The size of the column's last axis, if each index of that is fitted apart.
+        keys: The op's `key_columns`.
+        label: The label that the op is fitted on. Serving does not need it.
     """
 
     id: NodeId
@@ -44,6 +46,13 @@ class Node:
     converts: bool = False
     is_implied: bool = False
     channels: int | None = None
+    keys: tuple[RawColumn, ...] = ()
+    label: "Feature | None" = None
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether its op needs to know more of a row than the value that reaches it."""
+        return bool(self.keys) or self.op.is_supervised
 
 
 @dataclass(frozen=True)
@@ -85,8 +94,9 @@ class Feature:
 
     @property
     def direct_columns(self) -> list[RawColumn]:
-        """The columns among its sources."""
-        return [one for one in self.sources if isinstance(one, RawColumn)]
+        """The columns among its sources, and then those that its ops have as keys."""
+        keys = [key for node in self.nodes for key in node.keys]
+        return [one for one in self.sources if isinstance(one, RawColumn)] + keys
 
     @property
     def columns(self) -> list[RawColumn]:
@@ -99,6 +109,11 @@ class Feature:
         """The column that it reads, if that is its only source."""
         source, *others = self.sources
         return source if isinstance(source, RawColumn) and not others else None
+
+    @property
+    def all_nodes(self) -> list[Node]:
+        """The nodes that are run to compute it, with those of the features that it reads."""
+        return [node for feature in [*self.upstream, self] for node in feature.nodes]
 
     @property
     def stores_gaps(self) -> bool:
@@ -159,6 +174,22 @@ class Dag:
         """Whether the graph need see each distinct string of a batch only once."""
         return all(node.op.per_value for node in self.nodes)
 
+    @functools.cached_property
+    def supervised(self) -> list[Feature]:
+        """The features that depend on a supervised op, in order."""
+        features = self.in_order
+        return [one for one in features if any(node.op.is_supervised for node in one.all_nodes)]
+
+    @functools.cached_property
+    def read_by_ops(self) -> set[NodeId]:
+        """The nodes whose values reach a further op that the config names."""
+        found: set[NodeId] = set()
+        for feature in self.in_order:
+            last = max(node.id for node in feature.nodes if not node.is_implied)
+            found.update(node.id for node in feature.nodes[: last[1]])
+            found.update(node.id for source in feature.upstream for node in source.nodes)
+        return found
+
     def feature_of(self, node: Node) -> Feature:
         """Returns the feature whose path a node is on."""
         return self.features[node.id[0]]
@@ -193,6 +224,7 @@ class Dag:
         for member in self.sharing(node):
             needed += self.summarised_path(member)
             needed += [one for source in self.feature_of(member).upstream for one in source.nodes]
+            needed += member.label.all_nodes if member.label else []
         return needed
 
     @functools.cached_property

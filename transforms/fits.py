@@ -57,7 +57,12 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, givens: Givens, fits: Fits
     feature, previous = dag.feature_of(node), dag.previous(node)
     earlier = fits[previous.id].values if previous and previous.id in fits else {}
     asset_name = _asset_name(node, feature)
-    channels = [Fitting(feature.name, state, givens, earlier, asset_name) for state in states]
+    label = fits[node.label.nodes[-1].id].values if node.label and node.label.gives == "ids" else {}
+    is_last = node.id not in dag.read_by_ops
+    channels = [
+        Fitting(feature.name, state, givens, earlier, asset_name, label, is_last)
+        for state in states
+    ]
     values = [node.op.fit(fitting) for fitting in channels]
     if not node.channels:
         warnings = [f"Feature {feature.name!r} {text}" for text in channels[0].warnings]

@@ -35,6 +35,9 @@ class Fitting:
         summary: The state of the op's summary over all of train, if it has one.
         earlier: The values that the op before it has fitted.
         asset_name: A file name that is this op's alone.
+        label: The values that the last op of its label has fitted, if it is supervised and the
+            label is stored as ids.
+        is_last: Whether no other op reads what it gives.
         assets: The files for the graph to read, by name. The op adds to them.
     """
 
@@ -43,6 +46,8 @@ class Fitting:
     givens: Givens = field(default_factory=Givens)
     earlier: Mapping[str, Any] = field(default_factory=dict)
     asset_name: str = ""
+    label: Mapping[str, Any] = field(default_factory=dict)
+    is_last: bool = True
     assets: dict[str, bytes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 

@@ -2,18 +2,24 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
+import pyarrow as pa
+
+from transforms import tensors
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Feature, Node, NodeId, column_type
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import FEATURE_OPTIONS, Form
+from transforms.ops.base import FEATURE_OPTIONS, Form, RowContext, one_category
 from transforms.sql.evaluating import with_derived
 
 Fitted = Mapping[NodeId, FittedValues]
 Tensors = Mapping[str, Tensor]
+
+FOLD_DRAWS = "\0fold draws"
+"""The column beside train's raw values that makes supervised ops give out-of-fold values."""
 
 _Extras = dict[str, Tensor]
 """The further features of a path, by suffix."""
@@ -44,11 +50,19 @@ def preprocess(
         on_items = [node for node in nodes if node.op.on_lists != "whole"]
         on_lists = nodes[len(on_items) :]
         column, source = feature.inputs[0], _sources(feature, raw, outputs)[0]
-        values = _in_rows(run(on_items, values, fitted, extras), column, source)
-        outputs[feature.name] = run(on_lists, values, fitted)
+        values = _in_rows(run(on_items, values, fitted, raw, extras), column, source)
+        outputs[feature.name] = run(on_lists, values, fitted, raw)
         for suffix, extra in extras.items():
             outputs[f"{feature.name}_{suffix}"] = _in_rows(extra, column, source)
     return outputs
+
+
+def raw_tensors(rows: pa.Table, columns: Iterable[RawColumn]) -> dict[str, Tensor]:
+    """Converts some columns of raw rows, and the `FOLD_DRAWS` if the rows have them."""
+    raw = {one.name: tensors.from_arrow(rows[one.name], one.spec) for one in columns}
+    if FOLD_DRAWS in rows.column_names:
+        raw[FOLD_DRAWS] = tf.constant(rows[FOLD_DRAWS].to_numpy())
+    return raw
 
 
 def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
@@ -66,15 +80,26 @@ def read_items(items: Tensor, column: RawColumn, form: Form) -> Tensor:
 
 
 def run(
-    nodes: Sequence[Node], values: Tensor, fitted: Fitted, extras: _Extras | None = None
+    nodes: Sequence[Node],
+    values: Tensor,
+    fitted: Fitted,
+    raw: Tensors,
+    extras: _Extras | None = None,
 ) -> Tensor:
     """Applies a stretch of a feature's path. Its further features are added to `extras`."""
     for node in nodes:
         values = input_of(node, values)
         if extras is not None:
             extras.update(zip(node.op.extras, node.op.extra_values(values), strict=True))
-        values = node.op.apply(values, fitted[node.id])
+        rows = RowContext(keys_of(node, raw), raw.get(FOLD_DRAWS))
+        values = node.op.apply_to_rows(values, rows, fitted[node.id])
     return values
+
+
+def keys_of(node: Node, raw: Tensors) -> Tensor | None:
+    """Returns the category that a node's key columns make in each row, if it has any."""
+    parts = [read_items(raw[column.name], column, "text") for column in node.keys]
+    return one_category(parts) if parts else None
 
 
 def input_of(node: Node, values: Tensor) -> Tensor:

@@ -2,10 +2,11 @@
 
 import functools
 import os
+import pickle
 import sys
 import types
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
@@ -19,6 +20,7 @@ class UserFunction:
 
     Attributes:
         label: The name under which the function must return a label, or several such names.
+        declared: The names of the features that are stored beside its own.
     """
 
     path: str
@@ -26,24 +28,35 @@ class UserFunction:
     name: str
     columns: tuple[RawColumn, ...]
     label: str | tuple[str, ...] | None
+    declared: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Calls it on the raw tensors, with strings cleaned as they are for declared features."""
-        names = vars(_module(self.path, self.source))
-        if self.name not in names:
-            functions = [name for name, value in names.items() if callable(value)]
-            raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
+        function = self.load()
         raw = with_derived(inputs, self.columns)
         cleaned = {one.name: one.cleaned_tensor(raw[one.name]) for one in self.columns}
-        outputs = dict(names[self.name](cleaned))
+        outputs = dict(function(cleaned))
         for path in self.neighbours():
             _imported.setdefault(path, _edited(path))
         for label in as_list(self.label or ()):
             if label not in outputs:
                 raise ValueError(f"it must return the label, under the name {label!r}")
+        if clashing := self.declared & outputs.keys():
+            raise ValueError(
+                f"it returns {min(clashing)!r}, which the config stores already as a feature, a"
+                " label or the weight. Leave that out, or give it another name"
+            )
         for name, values in outputs.items():
             _check_storable(name, values)
         return outputs
+
+    def load(self) -> Callable[[dict[str, Tensor]], Mapping[str, Tensor]]:
+        """Returns the function itself."""
+        names = vars(_module(self.path, self.source))
+        if self.name not in names:
+            functions = [name for name, value in names.items() if callable(value)]
+            raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
+        return names[self.name]
 
     def neighbours(self) -> dict[str, str]:
         """Returns the imported modules of its own folder: each one's name, by its file."""
@@ -64,6 +77,16 @@ class UserFunction:
             for path, name in neighbours.items():
                 del sys.modules[name]
                 _imported.pop(path, None)
+
+
+class PickledFunction(UserFunction):
+    """A callable that was given from Python. Its `source` is its pickle."""
+
+    def load(self) -> Callable[[dict[str, Tensor]], Mapping[str, Tensor]]:
+        return pickle.loads(self.source)
+
+    def neighbours(self) -> dict[str, str]:
+        return {}
 
 
 _imported: dict[str, int] = {}

@@ -33,7 +33,8 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
         overrides: Dotted keys with their values. Their paths start at the working directory.
     """
     if source is None or isinstance(source, Mapping):
-        settings = copy.deepcopy(dict(source or {}))
+        given = dict(source or {})
+        settings = {key: one if callable(one) else copy.deepcopy(one) for key, one in given.items()}
     else:
         path = os.fspath(source)
         settings = _read(path)
@@ -128,8 +129,6 @@ def _explain(error: Any) -> str:
     if error["type"] == "literal_error":
         choices = error["ctx"]["expected"].split("'")[1::2]
         message = f"unknown value {error['input']!r}. {suggest(str(error['input']), choices)}"
-    elif error["type"] == "string_pattern_mismatch":
-        message = "expected a file and a function, as in features.py:preprocessing_fn"
     elif error["type"] == "model_type":
         message = "expected keys with values"
     return f"{'.'.join(keys) or 'config'}: {message}{'' if message[-1] in '.?^' else '.'}"

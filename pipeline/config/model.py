@@ -7,6 +7,7 @@ import pydantic
 
 from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
+from pipeline.config.function import Function
 from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.config.labels import Label, Labels
 from pipeline.formats.encodings import ENCODINGS
@@ -56,7 +57,7 @@ class Config(Options):
     label: Labels | None = None
     weight: str | None = None
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
-    preprocessing_fn: str | None = pydantic.Field(None, pattern=r"^.+:\w+$")
+    preprocessing_fn: Function | None = None
     transform_from: str | None = None
     filters: tuple[AnyFilter, ...] = ()
     dedupe: bool | Names = False
@@ -194,6 +195,8 @@ class Config(Options):
     def named_columns(self) -> list[str]:
         """The names by which any section but `columns` and `drop` refers to a column."""
         names = [name for sources in self.feature_sources.values() for name in sources]
+        ops = [op for chain in self.declared_features.values() for op in chain]
+        names += [name for op in ops for name in op.key_columns]
         names += [rule.column for rule in self.column_filters]
         names += self.targets.names
         names += [self.split.column] if self.split.column else []

@@ -5,11 +5,12 @@ import math
 import shutil
 import tempfile
 import weakref
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
 from pipeline.context import Context
@@ -20,10 +21,14 @@ from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
 from transforms import tensors
+from transforms.dag import NodeId
+from transforms.fitting import FittedValues
 from transforms.lazy import tf
+from transforms.out_of_fold import OutOfFold
 from transforms.saved import schemas
 from transforms.saved.loading import SavedGraph, required_modules
 from transforms.stored import StoredFeature
+from transforms.tensors import Values
 
 _BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
 _USUAL_LENGTH = 64
@@ -38,6 +43,7 @@ class Fitted:
         stored: The same for a record, which is what the manifest lists.
         requires: The modules that define its ops, beside TensorFlow.
         linked_files: The list of the models and modules that it was made of, if there are any.
+        out_of_fold: The fitted values of the nodes that train's out-of-fold features depend on.
     """
 
     fingerprint: str
@@ -48,6 +54,7 @@ class Fitted:
     requires: list[str]
     warnings: list[str]
     linked_files: list[Blob]
+    out_of_fold: Mapping[NodeId, Mapping[str, Any]] = field(default_factory=dict)
 
     @functools.cached_property
     def batch_rows(self) -> int:
@@ -65,6 +72,18 @@ class Fitted:
             return _open(copy, self.requires)
 
         return context.shared_graph.acquire(load, self.folder)
+
+    def transform(self, split: str, context: Context) -> Callable[[pa.Table], dict[str, Values]]:
+        """Returns the function that makes the stored features of a split's raw rows."""
+        plan, graph = context.plan, self.graph(context)
+        once_each = plan.dag.per_value and not plan.config.preprocessing_fn
+        apply = functools.partial(graph.apply, once_each=once_each)
+        if split != plan.train or not self.out_of_fold:
+            return apply
+        nodes = self.out_of_fold.items()
+        fitted = {node: FittedValues(node[0], values, graph.assets) for node, values in nodes}
+        out_of_fold = OutOfFold(plan.dag, fitted)
+        return lambda rows: apply(rows) | out_of_fold(rows)
 
 
 def stage_graph(

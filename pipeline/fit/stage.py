@@ -6,7 +6,7 @@ from pipeline.context import Context
 from pipeline.fit.analyze import Analyze, begin
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
-from pipeline.fit.user_function import AnalyzeFunction
+from pipeline.fit.user_function import AnalyzeFunction, stage_function
 from pipeline.runtime import exactly_once as once
 
 
@@ -21,9 +21,13 @@ class Fit(beam.PTransform):
         context = self._context
         if context.plan.config.transform_from:
             return prepared | once.Apply(reuse, context)
+        analyzed = []
         if context.function:
-            return prepared | AnalyzeFunction(context, context.function)
+            function = prepared | AnalyzeFunction(context, context.function)
+            if not context.plan.dag.features:
+                return function | once.Apply(stage_function, context)
+            analyzed = [beam.pvalue.AsSingleton(function)]
         state = prepared | once.Apply(begin, context)
         for phase in range(context.plan.dag.phases):
             state = prepared | f"Phase {phase}" >> Analyze(context, phase, state)
-        return state | once.Apply(trace, context)
+        return state | once.Apply(trace, context, *analyzed)

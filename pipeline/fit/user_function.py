@@ -5,6 +5,7 @@ import os
 import tempfile
 import traceback
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from pipeline.config.function import NO_FILE, PickledCallable
 from pipeline.context import Context
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
@@ -24,28 +26,58 @@ from transforms import arrays
 from transforms.column_types.raw_column import RawColumn
 from transforms.saved import schemas
 from transforms.tensors import as_bits
-from transforms.user import UserFunction
+from transforms.user import PickledFunction, UserFunction
 
 _BATCH_ROWS = 10_000
 _ARROW_TYPES = {"float32": pa.float32(), "int64": pa.int64(), "string": pa.large_binary()}
 
 
+@dataclass(frozen=True)
+class AnalyzedFunction:
+    """What tf.Transform has written.
+
+    Attributes:
+        modules: The function's neighbours, as they were when it was traced.
+    """
+
+    folder: str
+    modules: Linked
+
+    def local_copy(self) -> Path:
+        """Returns a new temporary folder with the same files."""
+        copy = tempfile.mkdtemp()
+        storage.copy_tree(self.folder, copy)
+        return Path(copy)
+
+
 def function_of(plan: Plan) -> UserFunction | None:
     """Reads the source of the user's function, if there is one to fit."""
-    if not plan.config.preprocessing_fn or plan.config.transform_from:
+    config, given = plan.config, plan.config.preprocessing_fn
+    if not given or config.transform_from:
         return None
-    path, _, name = plan.config.preprocessing_fn.rpartition(":")
+    targets, features = config.targets, plan.dag.features.values()
+    labels = (
+        (targets.only_label or targets.labels or None) if config.function_makes_labels else None
+    )
+    columns = tuple(plan.function_columns)
+    declared = frozenset(name for one in features for name in [one.name, *one.extra_names])
+    if isinstance(given, PickledCallable):
+        return PickledFunction(given.file, given.pickled, given.name, columns, labels, declared)
+    path, _, name = given.rpartition(":")
+    if path.endswith(NO_FILE):
+        raise ConfigError(
+            f"preprocessing_fn: {name!r} was a callable, which a config file cannot hold. Give it"
+            " again from Python, or put it in a file."
+        )
     if not storage.exists(path):
         raise ConfigError(f"preprocessing_fn: there is no file {path}.")
-    targets = plan.config.targets
-    labels = targets.only_label or targets.labels or None
-    function = UserFunction(path, storage.read(path), name, tuple(plan.function_columns), labels)
+    function = UserFunction(path, storage.read(path), name, columns, labels, declared)
     function.forget_edited_neighbours()
     return function
 
 
 class AnalyzeFunction(beam.PTransform):
-    """Turns one `Prepared` into the `Fitted` of the function."""
+    """Turns one `Prepared` into one `AnalyzedFunction`."""
 
     def __init__(self, context: Context, function: UserFunction) -> None:
         super().__init__()
@@ -81,7 +113,7 @@ class AnalyzeFunction(beam.PTransform):
         modules = storage.stat_all(sorted(self._function.neighbours()))
         counts = map(beam.pvalue.AsSingleton, [sent, *seen])
         written = fitted | tft_beam.WriteTransformFn(target)
-        return written | once.Apply(collect, target, context, modules, *counts)
+        return written | once.Apply(collect, AnalyzedFunction(target, modules), *counts)
 
 
 def train_batches(bucket: Bucket, context: Context, _after: int) -> Iterator[pa.RecordBatch]:
@@ -96,17 +128,18 @@ def train_batches(bucket: Bucket, context: Context, _after: int) -> Iterator[pa.
         yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
 
 
-def collect(
-    _: Any, written: str, context: Context, modules: Linked, sent: int, *seen: int
-) -> Fitted:
-    """Stages the graph that tf.Transform has written, if each pass has `seen` every batch."""
+def collect(_: Any, written: AnalyzedFunction, sent: int, *seen: int) -> AnalyzedFunction:
+    """Hands on what tf.Transform has written, if each pass has `seen` every batch."""
     for number, batches in enumerate(seen, 1):
         if batches != sent:
             counts = f"saw {batches:,} batches of {sent:,}"
             raise once.lost(f"rows of train in pass {number} of fitting, which {counts}")
-    folder = tempfile.mkdtemp()
-    storage.copy_tree(written, folder)
-    return stage_graph(Path(folder), context, {}, [], modules)
+    return written
+
+
+def stage_function(analyzed: AnalyzedFunction, context: Context) -> Fitted:
+    """Stages the function's graph as it is, since nothing is declared beside it."""
+    return stage_graph(analyzed.local_copy(), context, {}, [], analyzed.modules)
 
 
 def _passes(graph: beam.PCollection) -> list[beam.PCollection]:

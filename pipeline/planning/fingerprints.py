@@ -13,7 +13,7 @@ from pipeline.output import swap
 from pipeline.output.manifest import Fingerprints
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
-from transforms.user import UserFunction
+from transforms.user import PickledFunction, UserFunction
 
 _FIT_KEYS = ("features", "label", "weight", "preprocessing_fn", "transform_from")
 _WRITE_KEYS = ("output",)
@@ -32,8 +32,13 @@ def of_stages(plan: Plan, sources: Sequence[Source], function: UserFunction | No
     )
 
 
-def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | None) -> str:
-    """Stands for the config and the input alone. Every release computes the same one."""
+def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | None) -> str | None:
+    """Stands for the config and the input alone. Every release computes the same one.
+
+    A callable has none, since its pickle leaves out the code that it imports.
+    """
+    if isinstance(function, PickledFunction):
+        return None
     earlier = plan.config.transform_from
     graph = swap.finished(earlier).run if earlier else function
     settings = rendering.settings_of(plan.config)
@@ -64,6 +69,7 @@ def _rules_for_rows(plan: Plan) -> list[object]:
         labels,
         plan.refusing_ops,
         [(column.name, feature.name) for column, feature in plan.gapless_features],
+        plan.has_out_of_fold_values,
         plan.config.output.shuffle,
         plan.encoding.is_ranking,
     ]
@@ -72,7 +78,7 @@ def _rules_for_rows(plan: Plan) -> list[object]:
 def _fit_inputs(plan: Plan, function: UserFunction | None) -> object:
     if plan.config.transform_from:
         return swap.finished(plan.config.transform_from).run
-    return function or [storage.checksum(path) for path in plan.dag.files]
+    return function, [storage.checksum(path) for path in plan.dag.files]
 
 
 def _digest(*parts: object) -> str:

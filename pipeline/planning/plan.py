@@ -135,6 +135,11 @@ class Plan:
         return frozenset(label.column.name for label in self.labels)
 
     @property
+    def has_out_of_fold_values(self) -> bool:
+        """Whether some of train's features differ from what the graph gives for the same rows."""
+        return bool(self.dag.supervised) and not self.config.transform_from
+
+    @property
     def encoding(self) -> Encoding:
         """The format of the records."""
         return ENCODINGS[self.config.output.format]
@@ -233,6 +238,11 @@ class Plan:
         return parsing.exact_numbers(raw, remainders, column.type)
 
     def _check_rules(self) -> None:
+        if self.has_out_of_fold_values and self.config.shape.shares_rows:
+            raise ConfigError(
+                f"features.{self.dag.supervised[0].name}: its values for train are out-of-fold, and"
+                f" `{self.config.shape_key}` puts a row into records of several folds."
+            )
         try:
             self.config.split.check(self.split_column, self.split_values)
         except ValueError as error:
@@ -295,7 +305,7 @@ def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
     if not (chains or config.preprocessing_fn):
         raise ConfigError("There is nothing to store. List `features`.")
     try:
-        dag = bind(chains, columns)
+        dag = bind(chains, columns, None if config.transform_from else config.targets.labels)
     except BindError as error:
         raise ConfigError(str(error)) from None
     for node in [] if config.transform_from else dag.nodes:

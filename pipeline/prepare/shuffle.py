@@ -12,6 +12,7 @@ from pipeline import hashing
 from pipeline.context import Context
 from pipeline.prepare import row_major
 from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.folds import with_fold_draws
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.runtime import exactly_once as once
@@ -40,7 +41,7 @@ class KeepOrder(Shuffle):
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         context, counts = self._context, beam.pvalue.AsSingleton(self._counts)
-        tables = chunks | once.Map(with_origins)
+        tables = chunks | once.Map(with_origins, context)
         if not context.plan.config.shape.gathers:
             return tables | once.FlatMap(in_file_order, context) | once.ToList()
         tables |= once.Map(by_origin, context, counts)
@@ -65,7 +66,7 @@ def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
 
     by_part = arrays.order_of(parts)
     table = {
-        "values": _values(chunk, index["position"].take(by_part)),
+        "values": _values(chunk, index, index["position"].take(by_part), context),
         "own_rows": index["rows"].take(by_part),
         "place": places[by_part],
         "tie": index["id1"].take(by_part),
@@ -87,10 +88,10 @@ def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterat
     progress.advance("Shuffling", len(table), counts.records.total())
 
 
-def with_origins(chunk: Chunk) -> pa.Table:
+def with_origins(chunk: Chunk, context: Context) -> pa.Table:
     """Returns a chunk's records, each with its split and its place in the input."""
     index = chunk.read_index()
-    values = _values(chunk, index["position"])
+    values = _values(chunk, index, index["position"], context)
     columns = [values, index["rows"], index["split"], index["origin"]]
     return pa.table(columns, ["values", "own_rows", "split", "origin"])
 
@@ -114,8 +115,11 @@ def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
         yield Bucket.of(split, pc.min(own["origin"]).as_py(), records, context.scratch)
 
 
-def _values(chunk: Chunk, positions: pa.ChunkedArray) -> pa.StructArray:
-    return packed(row_major.interleaved(chunk.values.table(), positions.to_numpy()))
+def _values(
+    chunk: Chunk, index: pa.Table, positions: pa.ChunkedArray, context: Context
+) -> pa.StructArray:
+    values = with_fold_draws(chunk.values.table(), index, context.plan)
+    return packed(row_major.interleaved(values, positions.to_numpy()))
 
 
 def _records(table: pa.Table, order: pa.Array) -> Records:

@@ -19,7 +19,7 @@ from transforms.tensors import Lists
 
 MAX_SPLITS = 4
 _MAX_VALUES, _MAX_LISTED = 100_000, 8
-_HIDDEN = {"asset", "escaped", "idf", "start_id", "end_id", "unknown_id", "pad_id"}
+_HIDDEN = {"asset", "escaped", "idf", "quantiles", "start_id", "end_id", "unknown_id", "pad_id"}
 
 Chart = charts.Histogram | charts.Bars | None
 

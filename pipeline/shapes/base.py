@@ -43,10 +43,12 @@ class Shape(Options):
     Attributes:
         gathers: When the rows that share a key are brought together, and given to `spans`.
         serves_label_column: Whether a request to a model holds past values of the label's column.
+        shares_rows: Whether a row may be in several records.
     """
 
     gathers: ClassVar[Literal["before_split", "after_split"] | None] = None
     serves_label_column: ClassVar[bool] = False
+    shares_rows: ClassVar[bool] = False
 
     # The config.
 
@@ -97,6 +99,10 @@ class Shape(Options):
     def each_row_once(self, records: Records) -> pa.Table:
         """Returns the own rows of some records."""
         return records.values
+
+    def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
+        """Returns a column for the records' `values`, in which each row has its record's number."""
+        return pa.array(of_records)
 
     def batches(self, records: Records, rows: int) -> Iterator[tuple[pa.Table, Ints]]:
         """Yields about `rows` rows of whole records at a time, and the bounds between those."""

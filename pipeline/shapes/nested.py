@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import ConfigError
@@ -35,6 +36,10 @@ class Nested(Shape):
     def each_row_once(self, records: Records) -> pa.Table:
         rows, bounds = _unnested(records.values)
         return rows.take(arrays.spans(bounds[1:] - records.own_rows, records.own_rows))
+
+    def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
+        _, bounds = _unnested(values)
+        return arrays.listed(pa.array(np.repeat(of_records, np.diff(bounds))), bounds)
 
     def batches(self, records: Records, rows: int) -> Iterator[tuple[pa.Table, Ints]]:
         table, bounds = _unnested(records.values)

@@ -26,6 +26,7 @@ class Windows(Nested):
 
     gathers = "after_split"
     serves_label_column = True
+    shares_rows = True
 
     series: Names = ()
     order_by: Names = pydantic.Field(min_length=1)

@@ -39,7 +39,7 @@ def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
     samples = {}
     for split, buckets in prepared.shuffled.items():
         table = _first_rows(buckets, min(ROWS, fitted.batch_rows), plan.config.shape)
-        samples[split] = Sample.of(table, graph.apply(table), plan)
+        samples[split] = Sample.of(table, fitted.transform(split, context)(table), plan)
     baseline = baseline_of(samples, features, plan)
     train = train_of(samples, plan)
     warnings = [

@@ -104,17 +104,18 @@ def _framed(
 ) -> Iterator[pa.Buffer]:
     """Yields a task's records a batch at a time, and counts them in `written`."""
     plan, shape, graph = context.plan, context.plan.config.shape, fitted.graph(context)
-    once_each = plan.dag.per_value and not plan.config.preprocessing_fn
+    transform = fitted.transform(task.shard.split, context)
     for bucket, wanted in task.pieces:
         records = bucket.read()[wanted]
         written.rows += int(records.own_rows.sum())
         for rows, bounds in shape.batches(records, fitted.batch_rows):
-            of_rows = graph.apply(rows, once_each=once_each)
+            of_rows = transform(rows)
             of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.config.targets)
             written.add(len(bounds) - 1, of_records)
             written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
             if plan.config.preprocessing_fn:
-                written.add_not_finite(of_rows)
+                own = (name for name in of_rows if not fitted.features[name].columns)
+                written.add_not_finite({name: of_rows[name] for name in own})
             for values in _slices(of_records, len(bounds) - 1):
                 yield tfrecord.frame(plan.encoding.encode(values, fitted.stored))
             progress.advance("Writing", len(bounds) - 1, total)

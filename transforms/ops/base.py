@@ -34,6 +34,19 @@ class ChartValues:
     labels: Callable[[list[int]], Sequence[str]] | None = None
 
 
+@dataclass(frozen=True)
+class RowContext:
+    """What an op may know of each value's row.
+
+    Attributes:
+        keys: The category that the op's `key_columns` make, if it has any.
+        fold_draws: The random number that decides the row's fold. Only rows of train have one.
+    """
+
+    keys: Tensor | None = None
+    fold_draws: Tensor | None = None
+
+
 class Op(Options):
     """One step of a feature. Its fields are its options in the config.
 
@@ -50,6 +63,8 @@ class Op(Options):
             distinct string only once.
         is_partial: Whether it gives NaN for some numbers, which must then be filled.
         is_fill: Whether it stands in for missing numbers, which later summaries must not see.
+        takes_missing: Whether it has an answer for a missing number, which then needs no fill.
+        is_supervised: Whether it is fitted on a label, and so gives train out-of-fold values.
         reads_prose: Whether its strings are sentences rather than categories.
         inverts_to_text: Whether `invert` gives words or class names.
         warns_if_constant: Whether `fit` does so, and the report need not.
@@ -64,6 +79,8 @@ class Op(Options):
     per_value: ClassVar[bool] = True
     is_partial: ClassVar[bool] = False
     is_fill: ClassVar[bool] = False
+    takes_missing: ClassVar[bool] = False
+    is_supervised: ClassVar[bool] = False
     reads_prose: ClassVar[bool] = False
     inverts_to_text: ClassVar[bool] = False
     warns_if_constant: ClassVar[bool] = False
@@ -85,6 +102,15 @@ class Op(Options):
     def combine(self, values: Sequence[Tensor]) -> Tensor:
         """Makes one tensor of its `sources`."""
         return values[0]
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        """The columns for whose categories it is fitted apart."""
+        return ()
+
+    def chosen_label(self, labels: Sequence[str]) -> str:
+        """Returns the one of the config's labels that it is fitted on, if it `is_supervised`."""
+        raise NotImplementedError
 
     def expand(self, taken: str) -> list["Op"]:
         """Returns the ops that it stands for, given the type before it."""
@@ -129,6 +155,10 @@ class Op(Options):
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Transforms a vector of values. This is the op's only form, in the job and at serving."""
         raise NotImplementedError
+
+    def apply_to_rows(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Tensor:
+        """Takes the place of `apply` for an op that has `key_columns` or `is_supervised`."""
+        return self.apply(values, fitted)
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         """Transforms float64 [features, rows], so that 1,000 features trace as fast as one."""
@@ -210,3 +240,9 @@ class NumberOp(Op):
 def per_feature(values: Sequence[float]) -> Tensor:
     """Returns one value for each feature, shaped to broadcast over a block."""
     return tf.constant([[value] for value in values], tf.float64)
+
+
+def one_category(parts: Sequence[Tensor]) -> Tensor:
+    """Joins categories into one for each row, which is missing only if all its parts are."""
+    absent = tf.equal(tf.strings.join(parts), "")
+    return tf.where(absent, "", tf.strings.join(parts, separator="\x1f"))

@@ -7,7 +7,7 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.base import CATEGORIES, Op, one_category
 from transforms.ops.vocabulary import MISSING_ID
 
 
@@ -40,6 +40,4 @@ class Cross(Hash):
         return self.columns
 
     def combine(self, values: Sequence[Tensor]) -> Tensor:
-        """Returns one category for each row, which is missing only if all its parts are."""
-        absent = tf.equal(tf.strings.join(values), "")
-        return tf.where(absent, "", tf.strings.join(values, separator="\x1f"))
+        return one_category(values)

@@ -72,7 +72,10 @@ class FillValues(_Fill):
 
 
 class FillNumbers(NumberOp, _Fill):
-    """Fills numbers, which have been through the ops `before` it. So must a constant be."""
+    """Fills numbers, which have been through the ops `before` it. So must a constant be.
+
+    With neither a constant nor a statistic, it leaves missing values to the op after it.
+    """
 
     is_fill = True
 
@@ -85,6 +88,8 @@ class FillNumbers(NumberOp, _Fill):
         return super().summary or Moments()
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
+        if self.constant is None and self.statistic is None:
+            return block
         if self.constant is None:
             fills = per_feature([one["fill"] for one in fitted])
         else:

@@ -8,9 +8,10 @@ import pydantic
 from transforms.fitting import FitError, FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES, Op
-from transforms.ops.vocabulary import Vocabulary
+from transforms.ops.vocabulary import CategoryVocabulary
 
 MAX_WIDTH = 20_000
+_VOCABULARY_OPTIONS = ("top_k", "min_count", "vocabulary")
 
 
 class OneHot(Op):
@@ -22,12 +23,16 @@ class OneHot(Op):
 
     top_k: pydantic.PositiveInt | None = None
     min_count: pydantic.PositiveInt = 1
+    vocabulary: str | None = None
 
     def expand(self, taken: str) -> list[Op]:
+        options = self.model_dump(include=set(_VOCABULARY_OPTIONS), exclude_defaults=True)
         if taken in CATEGORIES:
-            return [Vocabulary(op="vocabulary", top_k=self.top_k, min_count=self.min_count), self]
-        if self.top_k or self.min_count > 1:
-            raise ValueError("`top_k` and `min_count` belong on one_hot only where it stands alone")
+            return [CategoryVocabulary(op="vocabulary", **options), self]
+        if options:
+            raise ValueError(
+                "`top_k`, `min_count` and `vocabulary` belong on one_hot only where it stands alone"
+            )
         return [self]
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:

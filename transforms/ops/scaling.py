@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NumberOp, per_feature
+from transforms.ops.base import NumberOp, Op, per_feature
+from transforms.ops.scaling_by_key import ZScoreByKey
+from transforms.options import Names
 from transforms.summaries.numbers import Moments, Quantiles
 
 
@@ -46,7 +49,25 @@ class Scaler(NumberOp):
 
 
 class ZScore(Scaler):
-    """Gives train a mean of 0 and a standard deviation of 1."""
+    """Gives train a mean of 0 and a standard deviation of 1.
+
+    Attributes:
+        by: The columns for whose categories to do so apart.
+    """
+
+    by: Names | None = pydantic.Field(None, min_length=1)
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return self.by or ()
+
+    def expand(self, taken: str) -> list[Op]:
+        return [ZScoreByKey(**self.model_dump())] if self.by else [self]
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        if self.by:
+            raise NotImplementedError(f"{self.op} with `by` cannot be undone without the key")
+        return super().invert(values, fitted)
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
         return {"mean": fitting.summary.mean, "std": fitting.summary.std}

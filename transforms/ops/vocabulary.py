@@ -1,5 +1,6 @@
 """The op that numbers the values seen in train."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,16 @@ from transforms.summaries.counts import TokenCounts
 
 MISSING_ID, UNKNOWN_ID, FIRST_ID = 0, 1, 2
 UNKNOWN = "<unk>"
+
+_FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|/.*\.\w+$|\.txt$")
+_MAYBE_FILE = re.compile(r"(?i)/|\.(vocab|model|json|tsv|csv)$")
+
+
+def ids_of(values: Tensor, fitted: FittedValues) -> Tensor:
+    """Returns the id that each value has in a fitted vocabulary."""
+    unknown = tf.constant(UNKNOWN_ID, tf.int64)
+    ids = lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID) if fitted["tokens"] else unknown
+    return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
 
 class Vocabulary(Op):
@@ -48,6 +59,22 @@ class Vocabulary(Op):
         ordered = pc.sort_indices(frequent, [("count", "descending"), ("token", "ascending")])
         return frequent.take(ordered[: self.top_k])
 
+    def fault_before_fitting(self) -> str | None:
+        if not _FILE_LIKE.search(self.shared_name or ""):
+            return None
+        return (
+            f"`vocabulary` is a name by which features share their ids, and {self.shared_name!r}"
+            " looks like a file, which would not be read. `model` takes a SentencePiece model,"
+            " and `transform_from` applies an earlier output's vocabularies."
+        )
+
+    def warn_of_name(self, fitting: Fitting) -> None:
+        """Warns if the name of a shared vocabulary may have been meant as a file."""
+        if _MAYBE_FILE.search(self.shared_name or ""):
+            fitting.warn(
+                f"has the `vocabulary` {self.shared_name!r}. That is a name, and no file is read."
+            )
+
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         tokens = self.select(fitting.summary)["token"]
         values: dict[str, Any] = {
@@ -61,12 +88,11 @@ class Vocabulary(Op):
         return {**values, "asset": fitting.asset_name, "escaped": escaped}
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        unknown = tf.constant(UNKNOWN_ID, tf.int64)
-        ids = lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID) if fitted["tokens"] else unknown
-        if self.oov_buckets:
-            hashed = tf.strings.to_hash_bucket_fast(values, self.oov_buckets)
-            ids = tf.where(ids == unknown, hashed + (FIRST_ID + fitted["tokens"]), ids)
-        return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
+        ids = ids_of(values, fitted)
+        if not self.oov_buckets:
+            return ids
+        hashed = tf.strings.to_hash_bucket_fast(values, self.oov_buckets)
+        return tf.where(tf.equal(ids, UNKNOWN_ID), hashed + (FIRST_ID + fitted["tokens"]), ids)
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         words = ["", UNKNOWN, *lookup.tokens_of(fitted)]
@@ -79,3 +105,21 @@ class Vocabulary(Op):
         hashed_ids = ids - (FIRST_ID + fitted["tokens"])
         unknown = (ids == UNKNOWN_ID) | ((hashed_ids >= 0) & (hashed_ids < self.oov_buckets))
         return int(unknown.sum()), int((ids != MISSING_ID).sum())
+
+
+class CategoryVocabulary(Vocabulary):
+    """The vocabulary of whole values, as opposed to that of a text's words.
+
+    Attributes:
+        vocabulary: A name. Features that give the same one share their ids.
+    """
+
+    vocabulary: str | None = None
+
+    @property
+    def shared_name(self) -> str | None:
+        return self.vocabulary
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        self.warn_of_name(fitting)
+        return super().fit(fitting)

@@ -79,6 +79,21 @@ class SavedGraph:
         outputs = self._function(inputs)
         return {name: outputs[name] for name in self.outputs_of(raw)}
 
+    def inlined(self, raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Copies its ops into the graph that is being traced, and returns their outputs.
+
+        A call would be one op, by which every output would seem to need every input.
+        """
+        graph = self._function.graph
+        given = tf.nest.flatten({name: raw[name] for name in self.inputs}, expand_composites=True)
+        feeds = map(tf.identity, [*given, *self._function.captured_inputs])
+        results = tf.graph_util.import_graph_def(
+            graph.as_graph_def(add_shapes=True),
+            input_map={one.name: feed for one, feed in zip(graph.inputs, feeds, strict=True)},
+            return_elements=[one.name for one in graph.outputs],
+        )
+        return tf.nest.pack_sequence_as(self.outputs, results, expand_composites=True)
+
     def raw_tensors(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> dict[str, Tensor]:
         """Converts parsed columns to what the graph takes."""
         return {name: tensors.from_arrow(one, self.inputs[name]) for name, one in columns.items()}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf, tft
+from transforms.saved.loading import SavedGraph
 
 PreprocessingFn = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 
@@ -13,8 +14,17 @@ _tracing = threading.Lock()
 """tf.Transform keeps the state of a trace in globals, and a program may run two jobs at once."""
 
 
-def trace(function: PreprocessingFn, columns: Sequence[RawColumn], folder: Path) -> None:
-    """Writes `transform_fn/` and `transformed_metadata/` into a local folder."""
+def trace(
+    function: PreprocessingFn,
+    columns: Sequence[RawColumn],
+    folder: Path,
+    included: SavedGraph | None = None,
+) -> None:
+    """Writes `transform_fn/` and `transformed_metadata/` into a local folder.
+
+    Args:
+        included: A graph of the same columns, whose outputs are added to the function's.
+    """
     # These are the steps of tf.Transform's `analyze_in_place`, which would trace the function a
     # second time for the schema. They are not exported, so the requirements pin the minor version.
     from tensorflow_transform import graph_context, impl_helper, schema_inference
@@ -22,9 +32,15 @@ def trace(function: PreprocessingFn, columns: Sequence[RawColumn], folder: Path)
     from tensorflow_transform.tf_metadata import metadata_io
 
     inputs, module = {column.name: column.spec for column in columns}, tf.Module()
+    if included:
+        module.included = included.module  # Its tables and assets are saved with this one.
+
+    def all_outputs(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {**function(raw), **(included.inlined(raw) if included else {})}
+
     with _tracing:
         context = graph_context.TFGraphContext(module_to_export=module)
-        traced = impl_helper.get_traced_transform_fn(function, inputs, context)
+        traced = impl_helper.get_traced_transform_fn(all_outputs, inputs, context)
         saved = write_v2_saved_model(module, traced, "transform_fn", str(folder / "transform_fn"))
     schema = schema_inference.infer_feature_schema(saved.structured_outputs, saved.graph)
     metadata_io.write_metadata(tft.DatasetMetadata(schema), str(folder / "transformed_metadata"))

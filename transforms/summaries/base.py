@@ -1,6 +1,8 @@
 """What every summary of train does: start, add and merge, as a Beam `CombineFn` does."""
 
 import functools
+import itertools
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -22,12 +24,19 @@ class TrainValues:
         rows: How many rows the bucket has, with or without a value.
         unusable: How many values are left out for being infinite, or outside an op's domain.
         bucket: The bucket's place in train. Each is a uniform sample of it.
+        keys: For an op with `key_columns`, each value's category.
+        labels: For a supervised op, the label in each value's row: an id as int64, or a number as
+            float64. Such an op sees missing categories too, as "".
+        fold_draws: For a supervised op, the random number that decides each row's fold.
     """
 
     encoded: pa.Array
     rows: int
     unusable: int = 0
     bucket: int = 0
+    keys: pa.Array | None = None
+    labels: np.ndarray | None = None
+    fold_draws: arrays.Ints | None = None
 
     @functools.cached_property
     def values(self) -> pa.Array:
@@ -74,3 +83,14 @@ class Summary(Generic[State]):
     def prune(self, state: State) -> State:
         """Drops what cannot matter from one part, once that is merged over all of train."""
         return state
+
+
+def partitioned(table: pa.Table, key: str, parts: int) -> dict[int, pa.Table]:
+    """Divides a table by a column of strings, in the same way on every worker."""
+    if parts == 1:
+        return {0: table}
+    hashes = map(zlib.crc32, arrays.each_value(arrays.flat(table[key]).view(pa.binary())))
+    chosen = np.fromiter(hashes, np.int64, len(table)) % parts
+    order = arrays.order_of(chosen)
+    bounds = itertools.pairwise(arrays.bounds_of(np.bincount(chosen, minlength=parts)))
+    return {part: table.take(order[start:stop]) for part, (start, stop) in enumerate(bounds)}

@@ -1,7 +1,5 @@
 """How often each token occurs."""
 
-import itertools
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from transforms import arrays
-from transforms.summaries.base import Summary, TrainValues
+from transforms.summaries.base import Summary, TrainValues, partitioned
 
 COUNTS = pa.schema({"token": pa.string(), "count": pa.int64()})
 
@@ -47,13 +45,7 @@ class TokenCounts(Summary[pa.Table]):
         return pa.table([tokens.dictionary, sums.astype(np.int64)], COUNTS)
 
     def partition(self, state: pa.Table, parts: int) -> dict[int, pa.Table]:
-        if parts == 1:
-            return {0: state}
-        hashes = map(zlib.crc32, arrays.each_value(arrays.flat(state["token"]).view(pa.binary())))
-        chosen = np.fromiter(hashes, np.int64, len(state)) % parts
-        order = arrays.order_of(chosen)
-        bounds = itertools.pairwise(arrays.bounds_of(np.bincount(chosen, minlength=parts)))
-        return {part: state.take(order[start:stop]) for part, (start, stop) in enumerate(bounds)}
+        return partitioned(state, "token", parts)
 
     def prune(self, state: pa.Table) -> pa.Table:
         return self.select(state)

@@ -1,6 +1,5 @@
 """The op that turns a text into a list of ids."""
 
-import re
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,9 +14,6 @@ from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
 from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
-
-_FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|/.*\.\w+$|\.txt$")
-_MAYBE_FILE = re.compile(r"(?i)/|\.(vocab|model|json|tsv|csv)$")
 
 
 class Tokens(TextOp):
@@ -73,15 +69,6 @@ class Tokens(TextOp):
     def unshared_options(self) -> frozenset[str]:
         return FEATURE_OPTIONS | {"start", "end", "max_length", "pad"}
 
-    def fault_before_fitting(self) -> str | None:
-        if not _FILE_LIKE.search(self.vocabulary or ""):
-            return None
-        return (
-            f"`vocabulary` is a name by which features share their ids, and {self.vocabulary!r}"
-            " looks like a file, which would not be read. `model` takes a SentencePiece model,"
-            " and `transform_from` applies an earlier output's vocabularies."
-        )
-
     def counted(self, text: Tensor) -> Tensor:
         """SentencePiece learns from whole sentences."""
         return self.cleaned(text) if self._in_pieces else super().counted(text)
@@ -90,10 +77,7 @@ class Tokens(TextOp):
         return counts.sort_by("token") if self._in_pieces else super().select(counts)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        if _MAYBE_FILE.search(self.vocabulary or ""):
-            fitting.warn(
-                f"has the `vocabulary` {self.vocabulary!r}. That is a name, and no file is read."
-            )
+        self.warn_of_name(fitting)
         if not self._in_pieces:
             values = super().fit(fitting)
             size = values["size"]
