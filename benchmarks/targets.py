@@ -207,9 +207,36 @@ def function(folder: Path, repeats: int) -> Iterator[Result]:
     )
 
 
+def derived(folder: Path, repeats: int) -> Iterator[Result]:
+    config = YAML(typ="safe").load(HERE / "clicks.yaml")
+    config["derive"] = {f"D{n}": f"(I{n} + 1) * I{n + 1} / (I{n + 2} - 0.5)" for n in range(1, 11)}
+    config["features"] |= dict.fromkeys(config["derive"], "z_score")
+    YAML().dump(config, folder / "derived.yaml")
+    clicks = click_file(folder, MILLION)
+    commands = {
+        "plain": click_job(folder, MILLION),
+        "derived": recordmill("--config", folder / "derived.yaml", "--input", clicks),
+    }
+    plain, more = compare(commands, folder, repeats).values()
+    check_records(folder / "derived", MILLION)
+    ratio = more.seconds / plain.seconds
+    yield Result("Ten arithmetic columns, time against the click job", ratio, at_most=1.15)
+
+
 TARGETS = {
     one.__name__: one
-    for one in (million, five_million, small, wide, files, classes, text, scratch, function)
+    for one in (
+        million,
+        five_million,
+        small,
+        wide,
+        files,
+        classes,
+        text,
+        scratch,
+        function,
+        derived,
+    )
 }
 
 

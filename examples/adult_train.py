@@ -8,21 +8,9 @@ import sys
 from pathlib import Path
 
 import keras
+from table_model import make_model
 
 import pipeline
-
-
-def make_model(data: pipeline.Dataset) -> keras.Model:
-    inputs, parts = {}, []
-    for name, feature in data.manifest["features"].items():
-        if name == "income":
-            continue
-        inputs[name] = part = keras.Input(feature["shape"], dtype=feature["dtype"], name=name)
-        if "size" in feature:
-            part = keras.layers.Embedding(data.vocabulary_size(name), 4)(part)
-        parts.append(keras.layers.Flatten()(part))
-    hidden = keras.layers.Dense(64, "relu")(keras.layers.Concatenate()(parts))
-    return keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(keras.layers.Dropout(0.2)(hidden)))
 
 
 def main(adult: Path, work: Path) -> None:
@@ -31,7 +19,7 @@ def main(adult: Path, work: Path) -> None:
     data = pipeline.build(work / "adult.yaml", output=work / "data")
 
     keras.utils.set_random_seed(0)
-    model = make_model(data)
+    model = make_model(data, "income")
     model.compile("adam", "binary_crossentropy", metrics=["accuracy"])
     model.fit(data.load("train", 128), validation_data=data.load("eval", 512), epochs=3, verbose=2)
     print(f"Test accuracy: {model.evaluate(data.load('test', 512), verbose=0)[1]:.4f}")

@@ -1,5 +1,6 @@
 import copyreg
 import runpy
+import shutil
 import tempfile
 
 import apache_beam as beam
@@ -137,3 +138,48 @@ def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
         run_job(tmp_path, files, to=output.path, **config)
     again = run_job(tmp_path, files, **config)
     assert pipeline.Dataset(again.path).transform([{"x": 3, "d": 2}])["r"].tolist() == [2.5]
+
+
+def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_path):
+    power = 2
+
+    def custom(inputs):
+        words = tf.strings.split(inputs["text"])
+        return {
+            "words": tft.compute_and_apply_vocabulary(words, vocab_filename="words"),
+            "scaled": tft.scale_to_0_1(inputs["twice"] ** power),
+            "of_label": inputs["y"] * 2,
+        }
+
+    config = config_in(tmp_path) | {
+        "preprocessing_fn": custom,
+        "derive": {"twice": "x * 2"},
+        "features": {"user": "one_hot", "y": "z_score"},
+    }
+    data = pipeline.build(config, tmp_path / "out")
+    [(train, _)], [(test, labels)] = data.load("train", 300), data.load("test", 300)
+    assert (np.min(train["scaled"]), np.max(train["scaled"])) == (0, 1)
+    numbers = data.inverse("y", labels).round().astype(int)
+    np.testing.assert_array_equal(test["of_label"], numbers * 2)
+
+    moved = shutil.copytree(tmp_path / "out/serving/1", tmp_path / "moved")
+    rows = FRAME.iloc[numbers]
+    answer = tf.saved_model.load(str(moved)).signatures["serving_default"](
+        **{name: tf.constant(rows[name].to_numpy()) for name in ("x", "user", "text")}
+    )
+    assert set(answer) == {"words", "scaled", "user"}
+    for name, values in answer.items():
+        stored = test[name].to_tensor() if name == "words" else test[name]
+        np.testing.assert_array_equal(values, stored)
+    assert tft.TFTransformOutput(data.path).vocabulary_size_by_name("words") == 25
+
+    with pytest.raises(pipeline.ConfigError, match="overwrite"):
+        pipeline.build(config, tmp_path / "out")
+    with pytest.raises(pipeline.ConfigError, match="'custom' was a callable"):
+        pipeline.build(tmp_path / "out/config.yaml", tmp_path / "again")
+    with pytest.raises(pipeline.ConfigError, match="returns 'x', which the config stores"):
+        clashing = {"preprocessing_fn": lambda inputs: inputs, "features": {"x": "keep"}}
+        pipeline.build({"input": config["input"], **clashing}, tmp_path / "again")
+    more = {"input": {"files": str(write(tmp_path, rows.drop(columns="y").to_csv(index=False)))}}
+    reused = pipeline.build({**more, "transform_from": data.path}, tmp_path / "reused")
+    assert set(reused.manifest["features"]) == set(answer)

@@ -60,7 +60,9 @@ def test_z_score_by_a_derived_key_goes_between_other_ops(tmp_path):
     np.testing.assert_allclose(stored["train"]["price"], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize(("by", "message"), [("shops", "mean 'shop'"), ("price", "cannot be a key")])
+@pytest.mark.parametrize(
+    ("by", "message"), [("shops", "mean 'shop'"), ("price", "cannot be a key")]
+)
 def test_a_key_is_a_column_of_categories(tmp_path, by, message):
     with pytest.raises(ConfigError, match=message):
         built(tmp_path, {"price": {"op": "z_score", "by": by}})
