@@ -17,6 +17,7 @@ from pipeline.splits.base import Split
 from tests.harness import ROOT
 from transforms.ops import OPS
 from transforms.ops.base import Op
+from transforms.sql.functions import FUNCTIONS
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 TEXT = {page: (ROOT / page).read_text() for page in PAGES}
@@ -85,6 +86,10 @@ def test_every_op_option_format_and_argument_is_described():
     arguments = inspect.signature(Dataset.load).parameters.keys() - {"self", "split"}
     loading_table = rows("docs/serving.md", "Loading") | rows("docs/text.md", "Batches")
     assert loading_table.keys() == arguments
+
+
+def test_every_sql_function_is_listed():
+    assert {name for name in FUNCTIONS if name.islower()} <= names_in(TEXT["docs/derived.md"])
 
 
 @pytest.mark.parametrize("page", PAGES)
