@@ -140,3 +140,19 @@ def test_a_star_stands_for_the_columns_that_no_feature_names(tmp_path):
 def test_a_fault_is_explained_before_the_job(tmp_path, config, message):
     with pytest.raises(ConfigError, match=message):
         people(tmp_path, **config)
+
+
+def test_a_float_is_read_as_the_decimal_that_the_file_spells(tmp_path):
+    random = np.random.default_rng(0)
+    digits, exponents = random.integers(-(10**6), 10**6, 3000), random.integers(-15, 15, 3000)
+    cells = [*(f"{one}e{power}" for one, power in zip(digits, exponents, strict=True)), "0"]
+    cells += [f"1e{power}" for power in range(-15, 22)]
+    steps = Steps(
+        tmp_path,
+        "\n".join(["narrow,wide", *(f"{cell},{cell}" for cell in cells)]),
+        columns={"narrow": "float", "wide": "float64"},
+        derive={"same": "narrow = wide"},
+        features={"same": "keep"},
+        split=ALL_TRAIN,
+    )
+    assert steps.stored()["same"].tolist() == [1] * len(cells)

@@ -1,5 +1,9 @@
 """Moves a column between its raw tensor and SQL's values."""
 
+import functools
+import math
+from collections.abc import Callable
+
 from transforms.column_types import TYPES
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
@@ -77,7 +81,7 @@ def to_raw(value: Value, kind: ColumnType) -> Tensor:
 def _from_vector(raw: Tensor, column: RawColumn) -> Value:
     kind, cleaned = column.type, column.cleaned_tensor(raw)
     if kind.is_fractional:
-        numbers = _as_written(cleaned) if kind.dtype == "float32" else kind.as_numbers(cleaned)
+        numbers = _widening()(cleaned) if kind.dtype == "float32" else kind.as_numbers(cleaned)
         return Value(numbers, tf.math.is_finite(numbers))
     data = cleaned != 0 if kind.parser == "bool" else cleaned
     return Value(data, ~kind.is_missing(cleaned))
@@ -88,14 +92,23 @@ def _as_written(numbers: Tensor) -> Tensor:
 
     A plain cast makes 0.10000000149 of a cell's 0.1, which `x <= 0.1` would not hold for.
     """
-    wide = tf.cast(numbers, tf.float64)
-    powers = tf.constant(_EXACT_POWERS_OF_TEN, tf.float64)
-    decades = tf.constant([10.0**exponent for exponent in range(-15, 27)], tf.float64)
-    exponent = tf.searchsorted(decades, tf.abs(wide), side="right") - 16
+    wide, one = tf.cast(numbers, tf.float64), tf.constant(1, tf.float64)
+    # The logarithm may be off by one only at a power of ten, which any number of digits can spell.
+    exponent = tf.floor(tf.math.log(tf.abs(wide)) * math.log10(math.e))
+    places = 6 - tf.cast(tf.where(exponent > -16, tf.minimum(exponent, 26), -16), tf.int32)
+    scale = tf.gather(tf.constant(_EXACT_POWERS_OF_TEN, tf.float64), tf.abs(places))
+    has_places = places > 0
+    seven_digits = tf.where(has_places, scale, one), tf.where(has_places, one, scale)
+    tenth = tf.math.divide_no_nan(scale, 10 * one)  # Grappler would multiply by 0.1 instead.
+    six_digits = tf.where(has_places, tenth, one), tf.where(has_places, one, scale * 10)
     result = wide
-    for digits in (7, 6):
-        places = digits - 1 - exponent
-        up, down = (tf.gather(powers, tf.maximum(one, 0)) for one in (places, -places))
+    for up, down in seven_digits, six_digits:
         decimal = tf.math.divide_no_nan(tf.math.rint(wide * up / down) * down, up)
         result = tf.where(tf.cast(decimal, tf.float32) == numbers, decimal, result)
     return result
+
+
+@functools.cache
+def _widening() -> Callable[[Tensor], Tensor]:
+    """As a function, `_as_written` is traced and saved once for all columns."""
+    return tf.function(_as_written, [tf.TensorSpec([None], tf.float32)], autograph=False)
