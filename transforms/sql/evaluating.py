@@ -11,7 +11,7 @@ from transforms.sql.columns import from_raw, to_raw
 from transforms.sql.expressions import Call, DerivedColumn, Expression, Literal
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.overloads import Fixed
-from transforms.sql.values import DOUBLE, DTYPES, Value
+from transforms.sql.values import DOUBLE, DTYPES, NeverNull, Value
 
 
 def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:
@@ -72,14 +72,14 @@ class _Batch:
         if column.name not in self._results:
             # Inputs that no feature mixes may differ in length, so each column counts its own.
             rows = tensors.row_count(self._raw[column.leaves[0].name])
-            self._results[column.name] = self._evaluate(column.expression, rows)
+            self._results[column.name] = self._evaluate(column.expression, tf.fill([rows], True))
         return self._results[column.name]
 
-    def _evaluate(self, expression: Expression, rows: Tensor) -> Value:
+    def _evaluate(self, expression: Expression, all_rows: Tensor) -> Value:
         if isinstance(expression, Literal):
-            return _repeated(expression, rows)
+            return _repeated(expression, all_rows)
         if isinstance(expression, Call):
-            return self._call(expression, rows)
+            return self._call(expression, all_rows)
         name = expression.column.name
         if name not in self._columns:
             self._columns[name] = self._read(expression.column)
@@ -92,19 +92,20 @@ class _Batch:
             return self.result(column)  # It is not rounded to float32 between two expressions.
         return from_raw(to_raw(self.result(column), column.type), column)
 
-    def _call(self, call: Call, rows: Tensor) -> Value:
+    def _call(self, call: Call, all_rows: Tensor) -> Value:
         overload = FUNCTIONS[call.name][call.overload]
         parameters = overload.parameters(len(call.arguments)) or ()
         arguments = [
             argument.value
             if isinstance(parameter, Fixed) and isinstance(argument, Literal)
-            else self._evaluate(argument, rows)
+            else self._evaluate(argument, all_rows)
             for parameter, argument in zip(parameters, call.arguments, strict=True)
         ]
         return overload.apply(arguments)
 
 
-def _repeated(literal: Literal, rows: Tensor) -> Value:
-    dtype, is_null = DTYPES[literal.type], literal.value is None
-    scalar = tf.zeros([], dtype) if is_null else tf.constant(literal.value, dtype)
-    return Value(tf.fill([rows], scalar), tf.fill([rows], not is_null))
+def _repeated(literal: Literal, all_rows: Tensor) -> Value:
+    dtype = DTYPES[literal.type]
+    if literal.value is None:
+        return Value(tf.zeros_like(all_rows, dtype), ~all_rows)
+    return NeverNull(tf.fill(tf.shape(all_rows), tf.constant(literal.value, dtype)), all_rows)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from transforms.sql.values import Value, all_of
+from transforms.sql.values import NeverNull, Value, all_of
 
 ANY = "ANY"
 """Any type but a list. It is the same type wherever it stands in one overload."""
@@ -61,10 +61,10 @@ class Overload:
         if self.sees_nulls:
             return self.compute(*arguments)
         result = self.compute(*(one.data if isinstance(one, Value) else one for one in arguments))
-        valid = all_of(*(one.valid for one in arguments if isinstance(one, Value)))
-        if isinstance(result, Value):
-            return Value(result.data, valid & result.valid)
-        return Value(result, valid)
+        values = [one for one in [*arguments, result] if isinstance(one, Value)]
+        nullable = [one for one in values if not isinstance(one, NeverNull)]
+        valid = all_of(*(one.valid for one in nullable or values))
+        return Value(result.data if isinstance(result, Value) else result, valid)
 
     def __str__(self) -> str:
         names = [one.name if isinstance(one, Fixed) else one for one in self.takes]

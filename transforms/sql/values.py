@@ -55,9 +55,13 @@ class Items(NamedTuple):
         return tf.RaggedTensor.from_row_splits(vector, self.bounds, validate=False)
 
 
+class NeverNull(Value):
+    """A value that is known to be valid in every row, so that no op need ask."""
+
+
 def never_null(data: Tensor) -> Value:
     """Returns a vector as a value."""
-    return Value(data, tf.ones_like(data, tf.bool))
+    return NeverNull(data, tf.ones_like(data, tf.bool))
 
 
 def all_of(*masks: Tensor) -> Tensor:
