@@ -30,7 +30,7 @@ from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import flush_timer, runners
-from pipeline.runtime.exchange import Exchange, Sizes
+from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
@@ -99,8 +99,9 @@ class Preprocess(beam.PTransform):
         workspace.recover(self._output)
         swap.check_replaceable(staging)
         size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
-        exchange = Exchange(runner.scratch(self._output, staging.folder), Sizes(), size)
         resolved = inference.without_sample(self._settings, self._output)
+        scratch = runner.scratch(self._output, staging.folder)
+        exchange = launch.exchange_for(resolved, scratch, Sizes(), size)
         plan = Plan.of(resolved.config)
         function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.
@@ -118,7 +119,7 @@ class Preprocess(beam.PTransform):
             | once.FlatMap(iter)
             | once.Spread()
             | once.Map(_load_cells)
-            | BuildDataset(context)
+            | BuildDataset(context, side_sources=resolved.side_sources)
         )
 
 

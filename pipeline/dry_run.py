@@ -1,17 +1,22 @@
 """Tries a config on the first rows, in a temporary folder."""
 
+import sys
 import tempfile
 from dataclasses import dataclass
 from typing import Any
+
+import pyarrow.compute as pc
 
 from pipeline import paths
 from pipeline.config.model import Config
 from pipeline.formats import readers, sources
 from pipeline.formats.display import plain, rows_of
+from pipeline.formats.readers.base import Cells
 from pipeline.launch import Launch, check_paths, plain_errors
 from pipeline.output import layout
 from pipeline.planning import inference
 from pipeline.planning.plan import Plan
+from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.reading import files
 from pipeline.prepare.reading.read import first_cells
 from pipeline.prepare.reading.validate import validate
@@ -77,13 +82,26 @@ def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
     for cells in first_cells(job.resolved.sources, reader, ROWS, size):
         for piece in files.pieces(cells):
             for loaded in files.load(piece, files.file_columns(plan), size, plan.unused_columns):
-                valid = validate(loaded, plan)
+                valid = validate(_joined(loaded, job), plan)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
                     raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
                     values = files.with_converted(values, plan)[0]
                     return raw, rows_of(graph.apply(values), len(values), _SHOWN_ITEMS)
     return [], []
+
+
+def _joined(cells: Cells, job: Launch) -> Cells:
+    """Reads each side table through, and keeps the rows with the keys that the cells have."""
+    plan, size = job.context.plan, Sizes().block_bytes
+    for number, table in enumerate(plan.side_tables):
+        reader = readers.reader_for(table.join, table.spellings)
+        wanted = matching.wanted_by(cells, plan, number)[side_rows.KEY].unique()
+        all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, size)
+        parsed = (side_rows.parse(one, table) for one in all_cells)
+        kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted)) for rows in parsed)
+        cells = matching.joined(cells, side_rows.searchable(kept, table), plan, number)
+    return cells
 
 
 def _shown(cell: Any) -> Any:

@@ -63,3 +63,8 @@ def scaled(hashes: Hashes, count: int | NDArray[np.int64]) -> NDArray[np.int64]:
     """Maps hashes onto 0..count-1, keeping their order."""
     products = (hashes >> np.uint64(32)) * np.asarray(count, np.uint64)
     return (products >> np.uint64(32)).astype(np.int64)
+
+
+def of_place(file_number: int, line: int) -> int:
+    """Returns an evenly spread number for the block of rows that starts on a line."""
+    return int(mix(mix(np.array([file_number])) + np.uint64(line))[0]) >> 1

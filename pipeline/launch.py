@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import apache_beam as beam
 from apache_beam.io.filesystem import BeamIOError
@@ -28,11 +28,12 @@ from pipeline.prepare.reading.read import Read
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Exchange, Sizes
 from pipeline.runtime.runners import Runner
+from pipeline.runtime.scratch import Scratch
 
 _LOG = logging.getLogger("recordmill")
 _MAX_ATTEMPTS = 4
-_EXPANSION = 8
-"""How much larger than its file a compressed input is taken to be."""
+_ITEMS_IN_A_ROW, _MIN_BLOCK_BYTES = 8, 2**18
+"""About how many items of a list take the room of a usual row, and the least to read at once."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Launch:
             workspace.recover(output)
             files = files or sources.find(config.input, output)
             resolved = inference.resolve(config, files, output, lessons)
-            plan, found = Plan.of(resolved.config), resolved.sources
+            plan, found = Plan.of(resolved.config), resolved.all_sources
             _check_files_of_ops(plan, runner)
             function = function_of(plan)
             run = workspace.new_run(held=not runner.is_service)
@@ -87,7 +88,7 @@ class Launch:
                 plan,
                 fingerprints.of_stages(plan, found, function),
                 staging,
-                Exchange(runner.scratch(output, staging.folder), sizes, _input_bytes(resolved)),
+                exchange_for(resolved, runner.scratch(output, staging.folder), sizes),
                 function,
                 runner.workers,
                 tuple(resolved.warnings),
@@ -109,9 +110,9 @@ class Launch:
     @property
     def job(self) -> beam.PTransform:
         """The whole job, from the list of files to the manifest."""
-        relist = self.runner.makes_classic_template
-        read = Read(self.context, self.reader, self.resolved.sources, relist=relist)
-        return "Recordmill" >> (read | BuildDataset(self.context, self.recheck))
+        context, resolved = self.context, self.resolved
+        read = Read(context, resolved.config.input, self.reader, resolved.sources)
+        return "Recordmill" >> (read | BuildDataset(context, self.recheck, resolved.side_sources))
 
     def run(self, explain: Callable[[str], None] = _LOG.warning) -> Manifest:
         """Runs the job to its end. The manifest is an equal run's if that finished first.
@@ -193,7 +194,7 @@ class Launch:
 
 def check_paths(config: Config, output: str, runner: Runner) -> None:
     """Refuses flags, and paths, with which the runner could not do the job."""
-    patterns = [pattern for *_, pattern in config.input.patterns]
+    patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
     runner.check([paths.absolute(output), config.transform_from or "", *patterns])
 
 
@@ -239,9 +240,15 @@ def _check_files_of_ops(plan: Plan, runner: Runner) -> None:
             raise errors.ConfigError(f"features: there is no file {path}.")
 
 
-def _input_bytes(resolved: inference.Resolved) -> int:
-    reader = readers.reader_for(resolved.config.input)
-    return sum(
-        source.size * (_EXPANSION if source.compression or reader.is_compressed else 1)
-        for source in resolved.sources
+def exchange_for(
+    resolved: inference.Resolved, scratch: Scratch, sizes: Sizes, other_bytes: int = 0
+) -> Exchange:
+    """Sizes a job's work. The lists of a history make rows grow, so its blocks are smaller."""
+    config = resolved.config
+    tables = zip(
+        [config.input, *config.join], [resolved.sources, *resolved.side_sources], strict=True
     )
+    size = other_bytes + sum(readers.expanded_bytes(options, files) for options, files in tables)
+    growth = 1 + sum(one.list_items for one in config.history.values()) // _ITEMS_IN_A_ROW
+    block_bytes = max(sizes.block_bytes // growth, min(sizes.block_bytes, _MIN_BLOCK_BYTES))
+    return Exchange(scratch, replace(sizes, block_bytes=block_bytes), size * growth)

@@ -13,9 +13,23 @@ from pipeline.errors import DataError
 from pipeline.fit import analyze
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
+from pipeline.formats import readers
 from pipeline.launch import Launch
-from pipeline.prepare import boundaries, duplicates, gather, overlap, shuffle, split, split_counts
+from pipeline.prepare import (
+    boundaries,
+    duplicates,
+    gather,
+    history,
+    overlap,
+    shuffle,
+    split,
+    split_counts,
+    split_within_keys,
+    timelines,
+)
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.joining import shuffled, side_rows
+from pipeline.prepare.joining import stage as joining
 from pipeline.prepare.reading import contradictions, parse, read, rejects
 from pipeline.prepare.reading import files as file_columns
 from pipeline.prepare.row_counts import RowCounts
@@ -60,7 +74,9 @@ class Steps:
         while True:
             self.context, self.plan = self.launch.context, self.launch.context.plan
             try:
-                self.prepared = self._prepare(self._cells(self.launch.resolved.sources))
+                self.prepared = self._prepare(
+                    self._joined(self._cells(self.launch.resolved.sources))
+                )
                 return
             except DataError:
                 if not (found := contradictions.found_by(self.context)) or not widen:
@@ -121,7 +137,8 @@ class Steps:
         tasks = shards.list_tasks(self.prepared, context)
         stretches = [shards.encode(task, context, fitted) for task in tasks]
         written = for_each_key(stretches, shards.join, context)
-        serving, samples = stage_serving(fitted, context), profile(fitted, context, self.prepared)
+        serving = stage_serving(fitted, context, self.prepared)
+        samples = profile(fitted, context, self.prepared)
         commit(written, context, self.prepared, fitted, serving, samples)
         return Output(self.path)
 
@@ -129,17 +146,42 @@ class Steps:
         pieces = flat_map(exchange.cut, tables, self.context.scratch, None)
         return for_each_key(pieces[::-1], function, *args)
 
+    def _replied(self, elements, replies, settle, *args):
+        pairs = flat_map(exchange.cut, replies, self.context.scratch, None)
+        pairs += [(element.number, element) for element in elements]
+        return for_each_key(pairs, settle, self.context, *args)
+
+    def _joined(self, cells):
+        context, self._lookups = self.context, []
+        for number, sources in enumerate(self.launch.resolved.side_sources):
+            table, args = self.plan.side_tables[number], (context, number)
+            reader = readers.reader_for(table.join, table.spellings)
+            rows = [side_rows.parse(one, table) for one in self._read(sources, reader)]
+            if joining.is_side_input(*args, sources):
+                whole = joining.whole_table([joining.store(one, context) for one in rows], *args)
+                cells = [joining.join_side_input(one, *args, whole) for one in cells]
+                self._lookups += [whole] * (table.join.serving == "lookup")
+                continue
+            waiting = [shuffled.set_aside(one, context) for one in cells]
+            sent = [shuffled.ask(one, *args) for one in waiting]
+            sent += [shuffled.offer(one, *args) for one in rows]
+            replies = self._exchanged(sent, shuffled.answer, *args)
+            cells = self._replied(waiting, replies, shuffled.settle, number)
+        return cells
+
+    def _read(self, sources, reader):
+        size = self.context.sizes.block_bytes
+        tasks = read.ranges(read.packed(sources, self.context), reader, size)
+        scans = [read.scan(task, reader) for task in tasks]
+        blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
+        return flat_map(read.read, blocks, reader, size, 0)
+
     def _cells(self, sources):
         options, size = self.plan.config.input, self.context.sizes.block_bytes
         reader = self.launch.reader
         if options.limit:
             return list(read.first_cells(sources, reader, options.limit, size))
-        scans = [
-            read.scan(task, reader)
-            for task in read.ranges(read.packed(sources, self.context), reader, size)
-        ]
-        blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
-        cells = flat_map(read.read, blocks, reader, size, 0)
+        cells = self._read(sources, reader)
         if columns := file_columns.file_columns(self.plan):
             pieces = flat_map(file_columns.pieces, cells)
             return flat_map(file_columns.load, pieces, columns, size, self.plan.unused_columns)
@@ -163,11 +205,15 @@ class Steps:
         parsed = rejects.check(row_counts[0], context)
         claims = [duplicates.claims(chunk, context, parsed) for chunk in chunks]
         answers = self._exchanged(claims, duplicates.answer, context)
-        pairs = flat_map(exchange.cut, answers, context.scratch, None)
-        pairs += [(chunk.number, chunk) for chunk in chunks]
-        chunks = chunks_in(for_each_key(pairs, duplicates.settle, context))
+        chunks = chunks_in(self._replied(chunks, answers, duplicates.settle))
+        for number, timeline in enumerate(self.plan.timelines):
+            step = history if timeline.histories else split_within_keys
+            sent = [timelines.scatter(chunk, context, number, parsed) for chunk in chunks]
+            replies = self._exchanged(sent, step.answer, context, number)
+            chunks = self._replied(chunks, replies, step.settle)
         chunks = gathered(chunks) if config.shape.gathers == "before_split" else chunks
-        chunks = self._with_splits(chunks) if config.split.names else chunks
+        if config.split.names and not config.split.divides_keys:
+            chunks = self._with_splits(chunks)
         chunks = gathered(chunks) if config.shape.gathers == "after_split" else chunks
 
         counts = split_counts.SplitCounts.merge(map(split_counts.count_chunk, chunks))
@@ -175,7 +221,7 @@ class Steps:
         distinct = [overlap.distinct_rows(chunk, context, counts) for chunk in chunks]
         in_train = self._exchanged(distinct, overlap.also_in_train, self.plan.train)
         tables = [shuffle.scatter(chunk, context, counts) for chunk in chunks]
-        shuffled = to_write = self._exchanged(tables, shuffle.sort, context, counts)
+        buckets = to_write = self._exchanged(tables, shuffle.sort, context, counts)
         if not config.output.shuffle:
             tables = [
                 shuffle.by_origin(shuffle.with_origins(one, context), context, counts)
@@ -183,7 +229,9 @@ class Steps:
             ]
             to_write = self._exchanged(tables, shuffle.restore_order, context)
         also_in_train = dict(sum(map(collections.Counter, in_train), collections.Counter()))
-        return prepared(shuffled, context, to_write, counts, also_in_train, *row_counts)
+        return prepared(
+            buckets, context, to_write, counts, also_in_train, *row_counts, *self._lookups
+        )
 
     def _with_splits(self, chunks):
         method = self.plan.config.split

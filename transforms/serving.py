@@ -9,6 +9,7 @@ from typing import Any
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
+from transforms.lookups import Lookup, Lookups
 from transforms.saved.loading import SavedGraph
 from transforms.stored import StoredFeatures, decoded, pad_ids
 from transforms.tensors import in_shape
@@ -32,6 +33,7 @@ def save(
     path: str,
     head: Head | None = None,
     tracked: Sequence[Any] = (),
+    side_tables: Sequence[Lookup] = (),
 ) -> None:
     """Writes a SavedModel that takes the columns that `features` need, and no others.
 
@@ -42,12 +44,14 @@ def save(
         features: The manifest's entries of those to compute.
         head: Makes the answer of the features. By default they are the answer, with lists padded.
         tracked: The variables and tables that `head` uses.
+        side_tables: Those whose columns are looked up, so that a request has their keys instead.
     """
-    needed = sorted(frozenset().union(*{graph.sources[name] for name in features}))
-    specs, padding = {name: graph.inputs[name] for name in needed}, pad_ids(features)
+    lookups = Lookups(side_tables, graph.sources_of(features))
+    needed = lookups.request
+    specs, padding = {name: columns[name].spec for name in needed}, pad_ids(features)
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        outputs = graph(raw)
+        outputs = graph(lookups(raw))
         found = decoded({name: outputs[name] for name in features}, features)
         if head:
             return head(found)
@@ -66,7 +70,8 @@ def save(
     aliases = _aliases(needed)
     named = [tf.TensorSpec(one.shape, one.dtype, aliases[name]) for name, one in specs.items()]
     module = tf.Module()
-    module.graph, module.tracked = graph.module, list(tracked)
+    module.graph = graph.module
+    module.tracked = [*tracked, *(lookup.rows for lookup in lookups.needed)]
     signatures = {
         "serving_default": tf.function(from_tensors, named, autograph=False),
         "serving_examples": tf.function(

@@ -83,14 +83,12 @@ def _choices(resolved: "Resolved") -> Iterator[str]:
         return
     yield "Inferred from a sample (`recordmill infer` prints this as a config to edit):"
     width = min(max(map(len, names)), 32)
+    origins = dict.fromkeys(config.joined_columns, "joined")
+    origins |= dict.fromkeys(config.history, "history") | dict.fromkeys(config.derive, "derived")
     for name in names[:_MAX_CHOICES]:
         op = (config.features or {})[name][0].op if ("features", name) in reasons else ""
         remark = "; ".join(filter(None, [op, reasons.get(("columns", name))]))
-        kind = (
-            config.columns[name].type
-            if name in config.columns
-            else "derived" * (name in config.derive)
-        )
+        kind = config.columns[name].type if name in config.columns else origins.get(name, "")
         yield f"  {name:{width}}  {kind:9}  {remark}"
     if len(names) > _MAX_CHOICES:
         yield f"  and {len(names) - _MAX_CHOICES:,} more"

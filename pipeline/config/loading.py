@@ -96,9 +96,10 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
             return [anchored(value) for value in files]
         return paths.absolute(str(files), folder) if isinstance(files, str | os.PathLike) else files
 
-    section = settings.get("input")
-    if isinstance(section, dict) and "files" in section:
-        section["files"] = anchored(section["files"])
+    joins = settings.get("join")
+    for section in settings.get("input"), *(joins if isinstance(joins, list | tuple) else [joins]):
+        if isinstance(section, dict) and "files" in section:
+            section["files"] = anchored(section["files"])
     features = settings.get("features")
     for chain in features.values() if isinstance(features, dict) else ():
         for op in chain if isinstance(chain, list) else [chain]:

@@ -8,7 +8,9 @@ import pydantic
 from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
 from pipeline.config.function import Function
+from pipeline.config.history import History
 from pipeline.config.input import MAX_COLUMNS, Column, Input
+from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.shapes import SHAPES, shape_in
@@ -34,6 +36,10 @@ def _chain(value: Any) -> tuple[Op, ...]:
     return tuple(map(parse_op, value if isinstance(value, list | tuple) and value else [value]))
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
+
+
 Chain = Annotated[tuple[pydantic.SerializeAsAny[Op], ...], pydantic.BeforeValidator(_chain)]
 SplitMethod = Annotated[pydantic.SerializeAsAny[Split], pydantic.BeforeValidator(parse_split)]
 
@@ -52,6 +58,8 @@ class Config(Options):
 
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
+    join: Annotated[tuple[Join, ...], pydantic.BeforeValidator(_listed)] = ()
+    history: dict[str, History] = pydantic.Field({}, max_length=MAX_COLUMNS)
     derive: dict[str, Sql] = pydantic.Field({}, max_length=MAX_COLUMNS)
     drop: Names = ()
     label: Labels | None = None
@@ -89,6 +97,11 @@ class Config(Options):
         if is_ranking and not (self.shape.record_key or self.transform_from):
             raise ValueError(
                 f"the format {self.output.format} needs a `group`, such as {{by: qid}}"
+            )
+        if self.split.divides_keys and self.shape_key:
+            raise ValueError(
+                f"`split.method: {self.split.method}` divides single rows, so it cannot go with"
+                f" `{self.shape_key}`. `history` gives each row the earlier ones"
             )
         if self.split.names or not self.input.is_split:
             self.shape.check_split(self.split)
@@ -199,14 +212,27 @@ class Config(Options):
         names += [name for op in ops for name in op.key_columns]
         names += [rule.column for rule in self.column_filters]
         names += self.targets.names
+        names += [name for join in self.join for name in join.pairs]
+        names += [name for history in self.history.values() for name in history.columns]
+        names += (self.split.key or ()) if self.split.divides_keys else ()
         names += [self.split.column] if self.split.column else []
         names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
 
     @property
+    def joined_columns(self) -> list[str]:
+        """The columns that side tables add."""
+        return [name for join in self.join for name in join.added]
+
+    @property
+    def added_columns(self) -> list[str]:
+        """The columns that the input's own files do not have."""
+        return [*self.joined_columns, *self.history, *self.derive]
+
+    @property
     def expression_columns(self) -> list[str]:
-        """The columns that expressions read, in the spelling of `columns` or `derive`."""
-        known = [*self.columns, *self.derive]
+        """The columns that expressions read, in the spelling of the key that lists them."""
+        known = [*self.columns, *self.added_columns]
         expressions = [*self.derive.values(), *self.conditions]
         spellings = dict.fromkeys(name for sql in expressions for name in columns_in(sql))
         return [resolve_name(name, known) or name for name in spellings]

@@ -16,8 +16,9 @@ Comments = Mapping[tuple[str, str], str]
 def settings_of(config: Config) -> dict[str, Any]:
     """Returns the config as plain data, in its shortest form."""
     settings = config.model_dump(mode="json", exclude_defaults=True)
-    for name, column in settings.get("columns", {}).items():
-        settings["columns"][name] = column["type"] if list(column) == ["type"] else column
+    for table in settings, *settings.get("join", ()):
+        for name, column in table.get("columns", {}).items():
+            table["columns"][name] = column["type"] if list(column) == ["type"] else column
     for name, chain in settings.get("features", {}).items():
         settings["features"][name] = chain[0] if len(chain) == 1 else chain or INFER
     if isinstance(config.label, tuple):
@@ -31,6 +32,9 @@ def render(config: Config, comments: Comments | None = None) -> str:
     """Returns the text of `config.yaml`."""
     document = CommentedMap()
     for section, value in settings_of(config).items():
+        if section == "join":
+            document[section] = [{key: _inline(item) for key, item in one.items()} for one in value]
+            continue
         if not isinstance(value, dict):
             document[section] = _inline(value)
             continue

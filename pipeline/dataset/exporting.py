@@ -49,7 +49,7 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         return _answer(files, model(taken, training=False), from_logits)
 
     outputs = {one.past_of or name: one for name, one in features.items()}
-    serving.save(files.graph, files.columns, outputs, path, head, _state_of(model))
+    serving.save(files.graph, files.columns, outputs, path, head, _state_of(model), files.lookups)
 
 
 def _servable(files: Files) -> StoredFeatures:

@@ -6,16 +6,22 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from pipeline import advice
+from pipeline.config import loading
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats import parsing
 from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
 from pipeline.output.migration import migrated
+from pipeline.planning import expressions
 from transforms.column_types.raw_column import RawColumn
 from transforms.fitting import FittedValues
 from transforms.lazy import tf
+from transforms.lookups import Lookup
 from transforms.ops.base import Op
 from transforms.options import suggest
 from transforms.saved.loading import SavedGraph
@@ -53,6 +59,23 @@ class Files:
     def columns(self) -> dict[str, RawColumn]:
         """The raw columns."""
         return {name: parsing.raw_column(name, one) for name, one in self.described.columns.items()}
+
+    @functools.cached_property
+    def lookups(self) -> list[Lookup]:
+        """The side tables that serving looks up."""
+        joins = [(join, join.lookup) for join in self.manifest.joins if join.lookup]
+        if not joins:
+            return []
+        config = loading.from_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
+        columns = expressions.all_columns(config)  # A key may be derived.
+        return [
+            Lookup(
+                [columns[name] for name in join.key],
+                pq.read_table(pa.BufferReader(self._read(path))),
+                [columns[name] for name in join.columns],
+            )
+            for join, path in joins
+        ]
 
     @functools.cached_property
     def graph(self) -> SavedGraph:

@@ -14,8 +14,9 @@ from pipeline.errors import DataError
 from pipeline.formats import images, parsing
 from pipeline.formats.parsing.rows import as_dict, table_of
 from transforms.lazy import tf
+from transforms.lookups import Lookups
 from transforms.stored import decoded
-from transforms.tensors import Lists, to_numpy
+from transforms.tensors import Lists, from_arrow, to_numpy
 
 
 def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
@@ -23,26 +24,34 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
     graph, manifest = files.graph, files.manifest
     if isinstance(rows, Mapping) or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict.")
-    names = [name for name in files.columns if name in graph.inputs]
+    lookups = Lookups(files.lookups, graph.inputs)
+    names = [name for name in files.columns if name in lookups.request]
     dicts = [_with_files(as_dict(row), files.described.columns) for row in rows]
     cells = table_of(dicts, names)
     _check_keys({key for row in dicts for key in row}, cells, files.columns)
+    _check_prepared(dicts, manifest.prepared)
     columns = {name: _parsed(cells, name, files) for name in names}
+    raw = lookups(
+        {name: from_arrow(one, files.columns[name].spec) for name, one in columns.items()}
+    )
+    raw = {name: raw[name] for name in graph.inputs if name in raw}
 
     def is_incomplete(name: str) -> bool:
         column = files.columns[name]
+        if name not in columns:  # It is looked up.
+            return bool(tf.reduce_any(column.type.is_missing(column.cleaned_tensor(raw[name]))))
         return bool(column.is_missing(column.cleaned(columns[name])).any())
 
     targets = manifest.targets.names
     unknown = {
-        name for name in targets if any(map(is_incomplete, graph.sources[name] & columns.keys()))
+        name for name in targets if any(map(is_incomplete, graph.sources[name] & raw.keys()))
     }
     for label in manifest.all_labels:
-        if label.column in columns and is_incomplete(label.column):
-            del columns[label.column]
-    if not columns:
+        if label.column in raw and is_incomplete(label.column):
+            del raw[label.column]
+    if not raw:
         return {}
-    outputs = decoded(graph(graph.raw_tensors(columns)), manifest.features)
+    outputs = decoded(graph(raw), manifest.features)
     features = {
         name: to_numpy(values)
         for name, values in outputs.items()
@@ -80,6 +89,17 @@ def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
             value = repr(cells[name][row].as_py())[:80]
             raise DataError(f"Row {row}: {value} in column {name!r} {reason}.")
     return parsed.values
+
+
+def _check_prepared(rows: Sequence[Mapping[str, Any]], prepared: Mapping[str, str]) -> None:
+    """A column that no file has is easily forgotten, so it does not pass for a missing value."""
+    for name, content in prepared.items():
+        for number, row in enumerate(rows):
+            if name not in row:
+                raise DataError(
+                    f"Row {number} lacks the prepared column {name!r} ({content}). The graph"
+                    " cannot make it. Give None if it has no value."
+                )
 
 
 def _check_keys(keys: set[str], cells: pa.Table, known: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ REPORT = "report.html"
 GRAPH = "transform_fn"
 GRAPH_FOLDERS = (GRAPH, "transformed_metadata", "metadata")
 SERVING = "serving/1"
+LOOKUP = "lookup-{}.parquet"
 LINKED_FILES = "linked_files.jsonl"
 REJECTED = "rejected"
 WORK = ".recordmill"

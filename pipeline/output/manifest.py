@@ -119,14 +119,33 @@ class Fingerprints(_Model, frozen=True):
     write: str
 
 
+class JoinEntry(_Model, frozen=True):
+    """One side table.
+
+    Attributes:
+        key: The input's columns.
+        columns: Those that it adds.
+        unmatched: How many rows that pass the filters have found none of its own.
+        lookup: The file of its rows, if serving looks them up.
+    """
+
+    name: str
+    key: list[str]
+    columns: list[str]
+    unmatched: int
+    lookup: str | None = None
+
+
 class Manifest(_Model, frozen=True):
     """An output. `docs/output.md` describes the keys that users may rely on.
 
     Attributes:
         labels: These take the place of `label`, if the config lists its labels.
         weight: The key of each row's weight.
-        columns: How the input spells each column.
+        columns: How each column is spelt, but for the derived ones.
         derived: The SQL of each derived column.
+        prepared: The columns that a request must bring although the input's files lack them, each
+            with what it holds.
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
         first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
@@ -146,6 +165,8 @@ class Manifest(_Model, frozen=True):
     features: dict[str, StoredFeature]
     columns: dict[str, Column] = {}
     derived: dict[str, str] = {}
+    joins: list[JoinEntry] = []
+    prepared: dict[str, str] = {}
     grouping: dict[str, dict[str, Any]] = {}
     warnings: list[str]
     requires: list[str]

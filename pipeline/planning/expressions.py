@@ -6,21 +6,33 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.names import folded
+from pipeline.planning.joins import joined_spellings
+from pipeline.planning.timelines import history_spelling
 from transforms.column_types.raw_column import RawColumn
 from transforms.sql.expressions import DerivedColumn
 from transforms.sql.values import BOOLEAN
 
 
 def all_columns(config: Config) -> dict[str, RawColumn]:
-    """Returns the columns of the files, and then the derived ones."""
+    """Returns the columns of the files and the side tables, and then those made of them."""
     check_names(config, config.columns)
-    columns = {
-        name: parsing.raw_column(name, column.under(config.input))
-        for name, column in config.columns.items()
-        if column.type
-    }
+    spellings = {name: one.under(config.input) for name, one in config.columns.items()}
+    spellings |= joined_spellings(config)
+    columns = {name: parsing.raw_column(name, one) for name, one in spellings.items() if one.type}
+    waiting = dict(config.history)
+
+    def add_histories(names: Iterable[str]) -> None:
+        for name in list(names):
+            spelling = history_spelling(name, waiting.pop(name), columns, spellings)
+            columns[name] = parsing.raw_column(name, spelling)
+
+    # A history may be of a derived column, and a later one may be derived from that history.
     for name, sql in config.derive.items():
+        add_histories(
+            one for one in waiting if waiting[one].of not in config.derive.keys() - columns
+        )
         columns[name] = _checked(f"derive.{name}", name, sql, columns)
+    add_histories(waiting)
     return columns
 
 
@@ -39,15 +51,22 @@ def conditions(config: Config, columns: Mapping[str, RawColumn]) -> list[Derived
 
 
 def check_names(config: Config, file_columns: Iterable[str]) -> None:
-    """Raises a ConfigError if a derived column would hide another."""
-    taken = {folded(name): name for name in file_columns} if config.derive else {}
-    for name in config.derive:
+    """Raises a ConfigError if an added column would hide another."""
+    taken = {folded(name): name for name in file_columns} if config.added_columns else {}
+    joined = "Give the join a `prefix`, which is put before the names of its columns."
+    derived = (
+        "Give the derived one another name. Its type is that of its expression, so `columns` does"
+        " not list it."
+    )
+    added = [
+        *((f"join ({join.name})", name, joined) for join in config.join for name in join.added),
+        *((f"history.{name}", name, "Give it another name.") for name in config.history),
+        *((f"derive.{name}", name, derived) for name in config.derive),
+    ]
+    for key, name, remedy in added:
         if folded(name) in taken:
-            raise ConfigError(
-                f"derive.{name}: there is a column {taken[folded(name)]!r} already. Give the"
-                " derived one another name. Its type is that of its expression, so `columns` does"
-                " not list it."
-            )
+            other = taken[folded(name)]
+            raise ConfigError(f"{key}: there is a column {other!r} already. {remedy}")
         taken[folded(name)] = name
 
 

@@ -15,7 +15,9 @@ from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
-from pipeline.planning import expressions
+from pipeline.planning import expressions, timelines
+from pipeline.planning.joins import SideTable, joined_spellings, side_tables
+from pipeline.planning.timelines import Timeline
 from pipeline.splits.base import AS_SPELT
 from transforms.binding import BindError, bind
 from transforms.column_types import TYPES
@@ -58,7 +60,7 @@ class Plan:
 
     Attributes:
         spellings: How to parse each column of the files.
-        columns: Those columns, and the derived ones.
+        columns: Those columns, and those of side tables, of histories and of expressions.
         conditions: The filters that are written in SQL.
         dag: The declared features, with the labels and the weight among them.
     """
@@ -69,6 +71,7 @@ class Plan:
     conditions: list[DerivedColumn]
     dag: Dag
     labels: list[Label]
+    side_tables: list[SideTable]
 
     @classmethod
     def of(cls, config: Config) -> "Plan":
@@ -79,7 +82,9 @@ class Plan:
         _check_columns(config, columns)
         dag = _dag(config, columns)
         labels = [Label.of(name, dag, columns) for name in config.targets.labels]
-        plan = cls(config, spellings, columns, expressions.conditions(config, columns), dag, labels)
+        conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
+        plan = cls(config, spellings, columns, conditions, dag, labels, tables)
+        plan._check_histories()
         plan._check_rules()
         return plan
 
@@ -112,16 +117,37 @@ class Plan:
         return inputs_for(self.feature_columns)
 
     @functools.cached_property
-    def derived_for_rules(self) -> list[DerivedColumn]:
-        """The derived columns that decide whether a row is kept, and where it goes."""
+    def timelines(self) -> list[Timeline]:
+        """Those of the histories that the graph reads, and last that of the split, if any."""
+        used = {column.name for column in self.inputs}
+        of_split = timelines.of_split(self.config, self.columns)
+        return [*timelines.of_histories(self.config, self.columns, used), *filter(None, [of_split])]
+
+    @property
+    def added_spellings(self) -> dict[str, Column]:
+        """How a caller spells the columns of side tables and histories."""
+        joined = joined_spellings(self.config)
+        return joined | {
+            name: timelines.history_spelling(name, one, self.columns, self.spellings | joined)
+            for name, one in self.config.history.items()
+        }
+
+    @functools.cached_property
+    def rule_columns(self) -> list[RawColumn]:
+        """The columns that decide whether a row is kept, and where it goes."""
         config = self.config
         names: set[str | None] = {name for rule in config.column_filters for name in rule.columns}
         names |= {*self.hashed_columns, *config.shape.placing_columns, config.split.column}
         names |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
         names |= {column.name for column, _ in [*self.refusing_ops, *self.gapless_features]}
         names |= self.label_columns
-        columns = [column for name, column in self.columns.items() if name in names]
-        return [column for column in columns if isinstance(column, DerivedColumn)]
+        names |= {column.name for timeline in self.timelines for column in timeline.columns}
+        return [column for name, column in self.columns.items() if name in names]
+
+    @property
+    def derived_for_rules(self) -> list[DerivedColumn]:
+        """Those of them that Prepare must compute."""
+        return [column for column in self.rule_columns if isinstance(column, DerivedColumn)]
 
     @functools.cached_property
     def unused_columns(self) -> frozenset[str]:
@@ -206,7 +232,8 @@ class Plan:
     @functools.cached_property
     def gapless_features(self) -> list[tuple[RawColumn, Feature]]:
         """The features that can neither fill nor store a missing value of their column."""
-        kept = [(one.column, one) for one in self.dag.features.values() if one.stores_gaps]
+        features = self.dag.features.values()
+        kept = [(self._with_its_gaps(one.column), one) for one in features if one.stores_gaps]
         return [
             (column, one) for column, one in kept if column and not column.type.has_storable_gaps
         ]
@@ -236,6 +263,29 @@ class Plan:
         raw = self.values(column.name, texts)
         remainders = parsing.remainder(pa.array(texts), Column(type=column.type.name))
         return parsing.exact_numbers(raw, remainders, column.type)
+
+    def _with_its_gaps(self, column: RawColumn | None) -> RawColumn | None:
+        """A history's list has the gaps of its source, and a count has none."""
+        history = self.config.history.get(column.name) if column else None
+        if history is None:
+            return column
+        return self.columns[history.of] if history.of and not history.aggregate else None
+
+    def _check_histories(self) -> None:
+        """Rows are kept and placed before their histories are known."""
+        gapless = {column.name: feature.name for column, feature in self.gapless_features}
+        context = [self.columns[name] for name in self.config.shape.context_columns]
+        for column in [*self.rule_columns, *self.conditions, *context]:
+            for name in sorted(column.lineage & self.config.history.keys()):
+                if column.name in gapless and column.name not in self.label_columns:
+                    raise ConfigError(
+                        f"features.{gapless[column.name]}: it depends on the history {name!r}, and"
+                        " cannot store a missing value. Give it a `fill`."
+                    )
+                raise ConfigError(
+                    f"history.{name}: it is made of the rows that are kept, so only features can"
+                    " depend on it, and no filter, label, weight, key, split or other history."
+                )
 
     def _check_rules(self) -> None:
         if self.has_out_of_fold_values and self.config.shape.shares_rows:

@@ -19,6 +19,7 @@ class Chunk:
         values: The columns that the graph reads, with their strings dictionary-encoded.
         index: Says what becomes of each row. See `pipeline.row_index`.
         sort_keys: For a shape that gathers rows, what places each row of `values` in its record.
+        events: For each of the plan's timelines, what places each row of `values` on it.
         changes: Columns that have replaced those of the `index`.
     """
 
@@ -26,6 +27,7 @@ class Chunk:
     values: Blob
     index: Blob
     sort_keys: Blob | None = None
+    events: tuple[Blob, ...] = ()
     changes: tuple[Blob, ...] = ()
 
     def read_index(self) -> pa.Table:

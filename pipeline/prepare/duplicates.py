@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from pipeline import hashing
 from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.replies import WithReplies, chunk_and_replies
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
@@ -40,10 +41,8 @@ class NumberCopies(beam.PTransform):
             chunks
             | once.Map(claims, context, beam.pvalue.AsSingleton(self._row_counts))
             | exchange.ForEachPart(answer, context)
-            | exchange.ForEachPart(_by_chunk)
         )
-        pairs = (chunks | once.Map(_by_number), answers) | once.Flatten()
-        return chunks_and_counts(pairs | once.ForEachKey(settle, context))
+        return chunks_and_counts((chunks, answers) | WithReplies(settle, context))
 
 
 def part_count(rows: int, context: Context) -> int:
@@ -77,15 +76,10 @@ def answer(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
 
 def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk | RowCounts]:
     """Numbers or drops the copies in a chunk, given the answers to its claims."""
-    joined = list(joined)
-    chunks = [one for one in joined if isinstance(one, Chunk)]
-    if len(chunks) != 1:
-        raise once.lost("a chunk of rows")
-    [chunk] = chunks
+    chunk, answers = chunk_and_replies(joined)
     index, bounds = _grouped(chunk.read_index(), context)
     positions, before = index["position"].to_numpy(), np.zeros(len(index), np.int64)
-    if blobs := [one for one in joined if isinstance(one, Blob)]:
-        answers = gathered(blobs)
+    if answers is not None:
         before[answers["position"].to_numpy()] = answers["before"].to_numpy()
     copies = np.repeat(before[positions[bounds[:-1]]], np.diff(bounds))
     copies += arrays.positions_in_runs(bounds)
@@ -99,14 +93,6 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
         yield RowCounts(duplicates=int(np.count_nonzero(copies)))
         if not copies.all():
             yield chunk.with_index(index.filter(copies == 0), context.scratch)
-
-
-def _by_number(chunk: Chunk) -> tuple[int, Chunk]:
-    return chunk.number, chunk
-
-
-def _by_chunk(blobs: Iterable[Blob]) -> Iterator[tuple[int, Blob]]:
-    return ((blob.table()["part"][0].as_py(), blob) for blob in blobs)
 
 
 def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:

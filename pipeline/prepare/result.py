@@ -45,6 +45,7 @@ class Prepared:
         shuffled: Each split's buckets in order. Each is a uniform sample of its split.
         to_write: The same buckets, or under `shuffle: false` others in the files' order.
         also_in_train: How many rows of each other split occur in train too.
+        lookups: The whole table of each join that serving looks up.
         execution: Tells apart the runs of one template, which share all that the launcher chose.
     """
 
@@ -54,4 +55,5 @@ class Prepared:
     row_counts: RowCounts
     split_counts: SplitCounts
     also_in_train: dict[str, int]
+    lookups: list[Blob]
     execution: str = field(default_factory=lambda: secrets.token_hex(4))

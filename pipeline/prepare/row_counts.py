@@ -26,6 +26,7 @@ class RowCounts:
         files: The files that list all rejects.
         linked_files: Stretches of the list of the files that the rows name.
         converted: The images that were converted, by the reason.
+        unmatched: The rows for which a side table has none, by the number of its join.
         misfits: The cells that inference did not expect.
     """
 
@@ -39,6 +40,7 @@ class RowCounts:
     files: list[StagedFile] = field(default_factory=list)
     linked_files: list[Blob] = field(default_factory=list)
     converted: Counter[str] = field(default_factory=Counter)
+    unmatched: Counter[int] = field(default_factory=Counter)
     misfits: Misfits = field(default_factory=Misfits)
 
     @staticmethod
@@ -53,6 +55,7 @@ class RowCounts:
             total.duplicates += part.duplicates
             total.reasons.update(part.reasons)
             total.converted.update(part.converted)
+            total.unmatched.update(part.unmatched)
             total.examples += part.examples
             total.warnings += part.warnings
             total.files += part.files

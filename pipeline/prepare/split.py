@@ -24,7 +24,7 @@ class AssignSplits(beam.PTransform):
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         context, split = self._context, self._context.plan.config.split
-        if not split.names:
+        if not split.names or split.divides_keys:
             return chunks
         fixed = split.fixed_boundaries(context.plan.split_values)
         if fixed is not None:
@@ -39,14 +39,14 @@ class AssignSplits(beam.PTransform):
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
     """Returns the ranks of the rows that are to be divided."""
     index = chunk.read_index()
-    return ranks_of(index.filter(_is_undivided(index, split)), split)
+    return ranks_of(index.filter(is_undivided(index, split)), split)
 
 
 def assign(chunk: Chunk, context: Context, names: Sequence[str], boundaries: Boundaries) -> Chunk:
     """Gives each undivided row the name of the last split whose boundary its rank has reached."""
     index, split = chunk.read_index(), context.plan.config.split
     chosen = pa.array(names).take(boundaries.splits_of(ranks_of(index, split)))
-    splits = pc.if_else(_is_undivided(index, split), chosen, arrays.flat(index["split"]))
+    splits = pc.if_else(is_undivided(index, split), chosen, arrays.flat(index["split"]))
     return chunk.with_column("split", splits, context.scratch)
 
 
@@ -56,6 +56,6 @@ def ranks_of(index: pa.Table, split: Split) -> pa.Table:
     return pa.table([index["stratum"], ranks, np.ones(len(index), np.int64)], RANKS)
 
 
-def _is_undivided(index: pa.Table, split: Split) -> arrays.Mask:
-    """That is all rows, or those of the train files."""
+def is_undivided(index: pa.Table, split: Split) -> arrays.Mask:
+    """Tells which rows the method divides: all, or those of the train files."""
     return arrays.mask(pc.is_in(index["split"], pa.array(["", split.train])))

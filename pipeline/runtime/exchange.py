@@ -23,12 +23,14 @@ class Sizes:
         bucket_bytes: Statistics are merged by bucket, so a change moves their last bits.
         shard_bytes: The most raw bytes for a shard, unless the config gives their number.
         fan_out: The most pieces into which a table is cut in one round of an exchange.
+        side_input_bytes: The largest side table that is joined without a shuffle.
     """
 
     block_bytes: int = 16 * 2**20
     bucket_bytes: int = 16 * 2**20
     shard_bytes: int = 64 * 2**20
     fan_out: int = 256
+    side_input_bytes: int = 64 * 2**20
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pipeline.splits import at_random, by_column, by_hash, by_time, stratified
+from pipeline.splits import at_random, by_column, by_hash, by_last, by_time, stratified
 from pipeline.splits.base import Split
 from transforms.options import suggest
 
@@ -11,6 +11,7 @@ METHODS: dict[str, type[Split]] = {
     "random": at_random.RandomSplit,
     "stratified": stratified.StratifiedSplit,
     "time": by_time.TimeSplit,
+    "last": by_last.LastSplit,
     "column": by_column.ColumnSplit,
 }
 

@@ -65,6 +65,8 @@ class Split(Options):
         is_stable: Whether its split does too, so that no row moves as the data grows.
         is_chronological: Whether each split's rows come after those of the splits before it.
         names_splits: Whether the `column` holds the splits' names, and so is no part of the row.
+        divides_keys: Whether the rows of each `key` are divided among the splits, in the order of
+            the `column`. Such a method has `splits_within_keys`, and no ranks.
         histogram_bits: How many of a rank's high bits tell apart the bins in which boundaries are
             first looked for.
     """
@@ -75,6 +77,7 @@ class Split(Options):
     is_stable: ClassVar[bool] = False
     is_chronological: ClassVar[bool] = False
     names_splits: ClassVar[bool] = False
+    divides_keys: ClassVar[bool] = False
     histogram_bits: ClassVar[int] = 10
 
     method: str = "hash"
@@ -174,6 +177,10 @@ class Split(Options):
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
         """Returns each range's split and lowest rank, rising from 0, unless the data must tell."""
         return None
+
+    def splits_within_keys(self, rows_before: Ints, rows_of_key: Ints) -> Ints:
+        """Returns which of `names` each row gets, given its place among the rows of its key."""
+        raise NotImplementedError
 
     def skewed_columns(self, all_columns: int) -> set[str]:
         """Returns the columns whose values differ between the splits by design."""

@@ -25,7 +25,7 @@ from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.report import page
 from pipeline.runtime import storage
-from pipeline.write import warnings
+from pipeline.write import added_columns, warnings
 from pipeline.write.profile import Profile
 from pipeline.write.shards import Shard
 from pipeline.write.written import Written
@@ -117,13 +117,16 @@ def _manifest(
         labels=labels if targets.is_list else [],
         weight=targets.weight,
         features=fitted.stored,
-        columns=plan.spellings,
+        columns=plan.spellings | plan.added_spellings,
+        joins=added_columns.join_entries(plan, prepared.row_counts),
+        prepared=added_columns.prepared_columns(fitted, context),
         derived=plan.config.derive,
         grouping=plan.config.grouping,
         warnings=[
             *context.warnings,
             *prepared.row_counts.warnings,
             *warnings.on_rows(plan, prepared),
+            *added_columns.unmatched_warnings(plan, prepared.row_counts),
             *warnings.on_images(prepared.row_counts.converted),
             *(
                 text

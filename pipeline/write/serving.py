@@ -1,21 +1,40 @@
 """Stages the graph as a SavedModel for TensorFlow Serving."""
 
+import io
 import tempfile
+
+import pyarrow.parquet as pq
 
 from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.staging import StagedFile
+from pipeline.prepare.joining.side_rows import KEY, TIME
+from pipeline.prepare.result import Prepared
 from pipeline.runtime import storage
 from transforms import serving
+from transforms.lookups import Lookup
 
 
-def stage_serving(fitted: Fitted, context: Context) -> list[StagedFile]:
-    """Returns the model's files. It leaves out the labels, and there is none if those are all."""
+def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[StagedFile]:
+    """Returns the files of the model and of its side tables.
+
+    The model leaves out the labels, and there is none if those are all.
+    """
     graph, plan = fitted.graph(context), context.plan
+    numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
+    files, lookups = [], []
+    for number, blob in zip(numbers, prepared.lookups, strict=True):
+        side, rows, file = plan.side_tables[number], blob.table().drop_columns(TIME), io.BytesIO()
+        pq.write_table(rows.rename_columns({KEY: ""}), file)
+        files.append(context.staging.put(layout.LOOKUP.format(number), file.getvalue()))
+        lookups.append(
+            Lookup(side.ours.key, rows, [plan.columns[name] for name in side.join.added])
+        )
     features = serving.servable(graph, fitted.features, plan.label_columns)
     if not features:
-        return []
+        return files
     with tempfile.TemporaryDirectory() as folder:
-        serving.save(graph, plan.columns, features, storage.join(folder, layout.SERVING))
-        return context.staging.put_tree(folder)[1]
+        path = storage.join(folder, layout.SERVING)
+        serving.save(graph, plan.columns, features, path, side_tables=lookups)
+        return files + context.staging.put_tree(folder)[1]

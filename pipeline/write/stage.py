@@ -21,7 +21,7 @@ class Write(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
         context, (prepared, fitted) = self._context, results
-        serving = fitted | once.Apply(stage_serving, context)
+        serving = fitted | once.Apply(stage_serving, context, AsSingleton(prepared))
         samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
         shards = prepared | WriteShards(context, fitted)
         others = map(AsSingleton, (prepared, fitted, serving, samples))

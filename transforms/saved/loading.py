@@ -63,6 +63,10 @@ class SavedGraph:
             for name in sorted(self.outputs)
         }
 
+    def sources_of(self, outputs: Iterable[str]) -> frozenset[str]:
+        """Returns the inputs that some outputs are computed from."""
+        return _union(self.sources[name] for name in outputs)
+
     def outputs_of(self, given: Collection[str]) -> list[str]:
         """Returns the outputs that need no input but those given."""
         absent = self.inputs.keys() - set(given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.config.input import Column
@@ -24,6 +25,8 @@ _REMAINDERS: dict[Parser, Callable[[pa.Array, Column], pa.Array]] = {
     "float": numbers.unrounded,
     "time": times.nanoseconds,
 }
+
+MICROSECONDS = 10**6
 
 
 def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
@@ -76,3 +79,12 @@ def raw_column(name: str, column: Column) -> RawColumn:
     )
     missing = tuple(tidied(column.missing or ()))
     return RawColumn(name, column.column_type, missing, replace, column.row_shape)
+
+
+def instants(raw: pa.Array, remainders: pa.Array | None, kind: ColumnType) -> np.ndarray:
+    """Returns numbers that order rows exactly: of times, the microseconds since 1970."""
+    if not kind.is_time:
+        exact = exact_numbers(raw, remainders, kind).to_numpy()
+        return exact.astype(np.float64 if kind.is_fractional else np.int64)
+    fractions = 0 if remainders is None else remainders.to_numpy().astype(np.int64) // 1000
+    return raw.to_numpy() * MICROSECONDS + fractions

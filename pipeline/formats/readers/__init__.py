@@ -34,6 +34,9 @@ FORMATS: dict[str, type[Reader]] = {
     "images": images.Images,
 }
 
+_EXPANSION = 8
+"""How much larger than its file a compressed input is taken to be."""
+
 
 def reader_for(
     options: Input, columns: Mapping[str, Column] | None = None, *, finds_more: bool = False
@@ -60,3 +63,12 @@ def format_of(sources: Sequence[Source]) -> str:
             " `input.format`."
         )
     return next(iter(found), "csv")
+
+
+def expanded_bytes(options: Input, sources: Sequence[Source]) -> int:
+    """Returns a rough size of what some files hold."""
+    is_compressed = reader_for(options).is_compressed
+    return sum(
+        source.size * (_EXPANSION if source.compression or is_compressed else 1)
+        for source in sources
+    )

@@ -16,7 +16,7 @@ from pipeline.formats.sources import Source
 from pipeline.names import folded
 from pipeline.runtime.scratch import Blob
 from pipeline.runtime.storage.base import File
-from transforms.arrays import Ints
+from transforms.arrays import Ints, Mask
 from transforms.options import suggest
 
 MAX_RECORD_BYTES = 64 * 2**20
@@ -55,6 +55,8 @@ class Cells:
         incidental: The columns that no header names, such as those of partition folders.
         untyped: The columns that are text although the format has types.
         misfit_records: Rejected records that other options than the sniffed ones would have read.
+        joined: The raw values of the columns that side tables have added.
+        unmatched: For each of those tables, the rows that have found none of its own.
     """
 
     source: Source
@@ -67,6 +69,8 @@ class Cells:
     incidental: tuple[str, ...] = ()
     untyped: tuple[str, ...] = ()
     misfit_records: tuple[str, ...] = ()
+    joined: Mapping[str, pa.Array] = field(default_factory=dict)
+    unmatched: tuple[Mask, ...] = ()
 
     @property
     def count(self) -> int:

@@ -8,8 +8,8 @@ from pipeline.config.model import Config
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
-from pipeline.planning import expressions, key_types
-from pipeline.planning.inference import choices, columns, features
+from pipeline.planning import expressions, key_types, timelines
+from pipeline.planning.inference import choices, columns, features, side_tables
 from pipeline.planning.inference.earlier import Earlier
 from pipeline.planning.inference.expectations import Expectations, Expected
 from pipeline.planning.inference.guess import Guess
@@ -44,7 +44,7 @@ def resolve(
     train.sort(key=lambda source: not source.size)
     named = [*config.columns, *config.named_columns, *config.drop]
     named += earlier.config.columns if earlier else ()
-    named = [name for name in named if name not in config.derive]
+    named = [name for name in named if name not in config.added_columns]
     options = readers.reader_for(given).sniff(train[0], named)
     for _, misfits in lessons:
         options = readers.reader_for(options).widened(given, misfits.records)
@@ -59,12 +59,13 @@ def resolve(
         config = config.changed(label=Label(column=reader.label))
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
-    config = _with_spelt_otherwise(config, first_rows)
+    resolved = Resolved(config, sources)
+    side_tables.resolve(resolved, output)
+    config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)
 
     first_guesses = columns.guess_all(first_rows, config, reader)
     sample = sampler.spread() if _open_columns(config, first_rows) else first_rows
     sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, lessons)
-    resolved = Resolved(config, sources)
     expressions.check_names(config, sample.cells)
     choices.type_columns(resolved, guesses, sample, first_rows, reader)
     if config.infers_features:
@@ -73,6 +74,7 @@ def resolve(
     if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
         resolved.expected = _expectations(config, resolved.config.columns, sample)
     _settle_split(resolved, config, first_rows, first_guesses, reader, output)
+    resolved.warnings += timelines.leak_warnings(resolved.config)
     return resolved
 
 
@@ -80,21 +82,27 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Fills the gaps of a config that gives every column's type, by type alone."""
     if config.transform_from:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
-    elif config.infers_features:
+    resolved = Resolved(config, [])
+    side_tables.resolve(resolved, output)
+    config = resolved.config
+    if config.infers_features:
         spared = config.spared_columns
         chains: dict[str, tuple[Op, ...]] = {
             name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
             if column.type and name not in spared
         }
+        chains |= resolved.joined_features
         config = config.with_inferred(chains | choices.derived_features(config))
-    config, warnings = key_types.settle(config.with_defaults(), {}, output)
-    return Resolved(config, [], warnings=warnings)
+    resolved.config, warnings = key_types.settle(config.with_defaults(), {}, output)
+    resolved.warnings += [*warnings, *timelines.leak_warnings(resolved.config)]
+    return resolved
 
 
 def _with_spelt_otherwise(config: Config, first_rows: Sample) -> Config:
     """Lists the columns that an expression names in another letter case than the file does."""
-    unknown = set(config.expression_columns) - {*config.columns, *config.derive, *first_rows.cells}
+    known = {*config.columns, *config.added_columns, *first_rows.cells}
+    unknown = set(config.expression_columns) - known
     meant = filter(None, (resolve_name(name, first_rows.cells) for name in sorted(unknown)))
     return config.changed(columns=dict.fromkeys(meant, Column()) | config.columns)
 
@@ -133,7 +141,8 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
     if config.infers_features:
         return list(sample.cells)
     needed = sample.cells if config.needs_all_columns else dict.fromkeys(config.used_columns)
-    in_files = [name for name in needed if name not in config.derive]
+    added = set(config.added_columns)
+    in_files = [name for name in needed if name not in added]
     return [name for name in in_files if columns.is_open(config.columns.get(name, Column()))]
 
 

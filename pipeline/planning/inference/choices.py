@@ -35,7 +35,7 @@ def type_columns(
     for name, column in unseen.items():
         if not (column.type and (reader.sparse or column.optional)):
             raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
-    known = [*sample.cells, *config.columns, *config.derive]
+    known = [*sample.cells, *config.columns, *config.added_columns]
     for name in sorted(set(config.drop).difference(known)):
         raise ConfigError(f"drop: unknown column {name!r}. {suggest(name, known)}")
     used = set(config.used_columns)
@@ -81,7 +81,7 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
                 resolved.reasons["columns", name] = f"left out: {reason}"
     derived = derived_features(config)
     resolved.reasons |= {("features", name): "derived" for name in derived}
-    resolved.config = config.with_inferred(chains | derived)
+    resolved.config = config.with_inferred(chains | resolved.joined_features | derived)
     if not resolved.config.features:
         left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
         if not config.label:
@@ -90,8 +90,10 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
 
 
 def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
-    """Gives each derived column an op by its type, since its values are not known yet."""
-    names = [name for name in config.derive if name not in config.spared_columns]
+    """Gives each history and derived column an op by its type, since it has no sample."""
+    names = [
+        name for name in [*config.history, *config.derive] if name not in config.spared_columns
+    ]
     derived = expressions.all_columns(config) if names else {}
     return {
         name: (

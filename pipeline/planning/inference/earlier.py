@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence, Set
 
 from pipeline.config import loading
 from pipeline.config.input import Input
+from pipeline.config.join import Join
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
@@ -65,6 +66,8 @@ class Earlier:
             **{key: getattr(grouped, key) for key in SHAPES},
             output=output,
             columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
+            join=self._joins(config.join),
+            history=self.config.history,
             derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
             | config.derive,
             drop=(
@@ -87,6 +90,20 @@ class Earlier:
         served = [name for one in features.values() if not one.targets for name in one.columns]
         trained = [*self._labels.values(), *filter(None, [targets.weight])]
         return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
+
+    def _joins(self, given: Sequence[Join]) -> tuple[Join, ...]:
+        """New data may come with newer side tables, which must have the same columns."""
+        if not given:
+            return self.config.join
+        if len(given) != len(self.config.join):
+            raise ConfigError(
+                f"`join` must list the {len(self.config.join)} side tables of {self._folder} in the"
+                " same order, or be left out."
+            )
+        return tuple(
+            new.changed(columns=old.columns, prefix=old.prefix, serving=new.serving or old.serving)
+            for new, old in zip(given, self.config.join, strict=True)
+        )
 
     def _lineage(self, names: Iterable[str]) -> set[str]:
         return {one for name in names for one in self._columns[name].lineage}
@@ -118,7 +135,7 @@ class Earlier:
 
     def _check_agrees(self, config: Config) -> None:
         given, earlier = config.model_dump(), self.config.model_dump()
-        for key in "features", "preprocessing_fn":
+        for key in "features", "preprocessing_fn", "history":
             if given[key] and given[key] != earlier[key]:
                 raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
         for name, sql in config.derive.items():

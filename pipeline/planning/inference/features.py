@@ -29,9 +29,14 @@ def by_type(column: Column) -> dict[str, Any]:
 
 
 def for_derived(column: RawColumn) -> dict[str, Any]:
-    """The same for a derived column, in which any value may be missing."""
-    settings = by_type(Column(type=column.type.name, shape=column.shape or None))
-    is_kept_whole = settings["op"] == "keep" and not column.type.has_storable_gaps
+    """The same for a derived column."""
+    spelling = Column(type=column.type.name, shape=column.shape or None)
+    return with_fill(by_type(spelling), spelling)
+
+
+def with_fill(settings: dict[str, Any], column: Column) -> dict[str, Any]:
+    """Makes an op fit for a column in which any value may be missing, whatever a sample shows."""
+    is_kept_whole = settings["op"] == "keep" and not column.column_type.has_storable_gaps
     return settings | {"fill": 0, "flag_missing": True} if is_kept_whole else settings
 
 

@@ -22,6 +22,7 @@ from pipeline.prepare.reading import contradictions, files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.reading.validate import validate
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.prepare.timelines import events_of
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
 from transforms import arrays
@@ -52,33 +53,35 @@ def parse(
     valid = validate(cells, plan)
     counts = rejects.set_aside(valid.rejects, source, context.staging)
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
+    counts.unmatched = valid.unmatched
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
     if expected:
         is_train = source.split in ("", plan.train)
         counts.misfits = Misfits.among(cells, valid.parsed, expected, is_train=is_train)
     if cells.linked_files:
         counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
-    inputs = valid.values.select([column.name for column in plan.inputs])
+    names = [column.name for column in plan.inputs if column.name not in plan.config.history]
+    inputs = valid.values.select(names)
     inputs, counts.converted = files.with_converted(inputs, plan)
     yield counts
     if not len(valid.values):
         return
     rows = RowHashes(valid, plan)
-    number = hashing.mix(hashing.mix(np.array([source.number])) + np.uint64(valid.lines[0]))
     yield Chunk(
-        number=int(number[0]) >> 1,
+        number=hashing.of_place(source.number, valid.lines[0]),
         values=put(dictionary_encoded(inputs)),
         index=put(index_of(rows, valid.lines, source, plan)),
         sort_keys=put(sort_keys(rows, valid.lines, source, plan))
         if plan.config.shape.gathers
         else None,
+        events=tuple(put(events_of(one, valid.values, rows)) for one in plan.timelines),
     )
 
 
 def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:
     """Returns the row index of freshly parsed rows."""
     config, count, whole = plan.config, len(rows), plan.identity_columns
-    split, dedupe = config.split, config.dedupe
+    split, dedupe, joined = config.split, config.dedupe, config.joined_columns
     # What raw values round away costs a second parse, so it is hashed only where it can matter.
     is_compared = dedupe or config.shape.gathers or plan.may_overlap
     identity = rows.of_exact(whole) if is_compared else rows.of_raw(whole)
@@ -92,7 +95,7 @@ def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) ->
         "id1": identity[1],
         "key0": key[0],
         "key1": key[1],
-        "size": rows.sizes(whole),
+        "size": rows.sizes(whole) + (rows.sizes(joined) if joined else 0),
         "split": pa.repeat(source.split, count),
         "rank": rows.of_key(plan.key_types),
     }

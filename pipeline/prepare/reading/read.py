@@ -5,6 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
+from pipeline.config.input import Input
+from pipeline.config.join import Join
 from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
@@ -14,6 +16,7 @@ from pipeline.prepare.reading import small_files
 from pipeline.prepare.reading.files import file_columns
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
+from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
 
 _Scanned = tuple[Source, Scan | None]
@@ -23,23 +26,32 @@ class Read(beam.PTransform):
     """Yields the `Cells` of all sources. Each file is cut into blocks, which are then spread.
 
     Args:
-        relist: Whether to fail if the config's patterns now name other files than the sources.
+        options: Those of the input, or of a side table.
     """
 
     def __init__(
-        self, context: Context, reader: Reader, sources: Sequence[Source], *, relist: bool
+        self, context: Context, options: Input, reader: Reader, sources: Sequence[Source]
     ) -> None:
         super().__init__()
-        self._context, self._reader, self._sources, self._relist = context, reader, sources, relist
+        self._context, self._options = context, options
+        self._reader, self._sources = reader, sources
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        context, reader, sources, relist = self._context, self._reader, self._sources, self._relist
-        limit, size = context.plan.config.input.limit, context.sizes.block_bytes
+        context, options, reader, sources = (
+            self._context,
+            self._options,
+            self._reader,
+            self._sources,
+        )
+        limit, size = options.limit, context.sizes.block_bytes
+        relist = Runner.of(begin.pipeline).makes_classic_template
+        # Progress is a share of the input's own bytes.
+        total_bytes = 0 if isinstance(options, Join) else sum(source.size for source in sources)
 
         # The list is in this closure, which Beam compresses. `Create` would store it three times.
         def list_input(_: bytes) -> Iterable[Any]:
             if relist:
-                check_listing(sources, context)
+                check_listing(sources, options, context)
             return (
                 first_cells(sources, reader, limit, size)
                 if limit
@@ -55,14 +67,14 @@ class Read(beam.PTransform):
             | once.Map(scan, reader)
             | once.ForEachKey(blocks, reader, size, context.scratch)
             | "Spread blocks" >> once.Spread()
-            | once.FlatMap(read, reader, size, sum(source.size for source in sources))
+            | once.FlatMap(read, reader, size, total_bytes)
         )
 
 
-def check_listing(sources: Sequence[Source], context: Context) -> None:
+def check_listing(sources: Sequence[Source], options: Input, context: Context) -> None:
     """Raises if files have come or gone since a template was made for some sources."""
     listed = {file.path for source in sources for file in source.files}
-    present = {file.path for file in find(context.plan.config.input, context.staging.output)}
+    present = {file.path for file in find(options, context.staging.output)}
     if listed != present:
         raise DataError(
             f"{min(listed ^ present)} has been added or removed since this template was made. Make"

@@ -30,7 +30,8 @@ class RowHashes:
 
     def __init__(self, valid: ValidRows, plan: Plan) -> None:
         self._valid, self._plan = valid, plan
-        columns = [*(plan.columns[name] for name in plan.spellings), *plan.derived_for_rules]
+        names = [*plan.spellings, *plan.config.joined_columns]
+        columns = [*(plan.columns[name] for name in names), *plan.derived_for_rules]
         self.cleaned = {one.name: one.cleaned(valid.values[one.name]) for one in columns}
         self._bytes: dict[frozenset[str], pa.BinaryArray] = {}
         self._digests: dict[frozenset[str], tuple[Hashes, Hashes]] = {}
@@ -63,10 +64,9 @@ class RowHashes:
             valid, column = self._valid, self._plan.columns[name]
             if isinstance(column, DerivedColumn):
                 self._remainders[name] = unrounded(valid.values, column)
-            else:
-                spelling = self._plan.spellings[name]
+            elif spelling := self._plan.spellings.get(name):
                 self._remainders[name] = parsing.remainder(valid.cells[name], spelling)
-        return self._remainders[name]
+        return self._remainders.get(name)
 
     def of_key(self, types: Mapping[str, str]) -> Hashes:
         """Hashes some columns as if they had other types. A cell that has not counts as itself."""

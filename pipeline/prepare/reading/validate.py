@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -29,7 +30,7 @@ class ValidRows:
     """The raw values of the rows to keep, and what became of the others.
 
     Attributes:
-        values: The columns of the file, and the derived ones that Prepare needs.
+        values: The columns of the file and of side tables, and the derived ones that Prepare needs.
         read, parsed: All the rows before and after parsing, among which `kept` tells these.
     """
 
@@ -37,6 +38,7 @@ class ValidRows:
     lines: arrays.Ints
     rejects: pa.Table
     filtered: int
+    unmatched: Counter[int]
     warnings: list[str]
     read: pa.Table
     parsed: Mapping[str, Parsed]
@@ -50,8 +52,8 @@ class ValidRows:
 
 def validate(cells: Cells, plan: Plan) -> ValidRows:
     """A row is rejected for its first fault. One that a filter drops need not be storable."""
-    parsed = {name: _parse(cells, name, plan) for name in plan.spellings}
-    values = pa.table({name: one.values for name, one in parsed.items()})
+    parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
+    values = pa.table({name: one.values for name, one in parsed.items()} | dict(cells.joined))
     values = table_with_derived(values, [*plan.derived_for_rules, *plan.conditions])
     kept, rejects = np.ones(len(values), bool), [cells.rejects]
 
@@ -71,6 +73,12 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
     for condition in plan.conditions:
         kept &= values[condition.name].to_numpy() == 1
     filtered = readable - int(kept.sum())
+    unmatched = Counter(
+        {number: int((rows & kept).sum()) for number, rows in enumerate(cells.unmatched)}
+    )
+    for join, rows in zip(plan.config.join, cells.unmatched, strict=True):
+        if join.unmatched == "reject":
+            reject(next(iter(join.key)), f"has no match in {join.name}", rows)
     for fault in _unstorable(values, plan):
         reject(*fault)
     warnings = [f"Column {name!r} {text}" for name, one in used.items() for text in one.warnings]
@@ -79,6 +87,7 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
         cells.lines[kept],
         pa.concat_tables(rejects).sort_by("line"),
         filtered,
+        unmatched,
         [*cells.warnings, *warnings],
         cells.table,
         parsed,
@@ -86,7 +95,8 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
     )
 
 
-def _parse(cells: Cells, name: str, plan: Plan) -> Parsed:
+def parse_column(cells: Cells, name: str, plan: Plan) -> Parsed:
+    """Parses one column of the input's own files."""
     try:
         return parsing.parse(cells.table[name], plan.spellings[name])
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
@@ -121,6 +131,8 @@ def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
         yield gaps(plan.split_column, "decides the split, and is missing")
     for name in plan.config.shape.placing_columns:
         yield gaps(plan.columns[name], "places the row in its group, and is missing")
+    for timeline in plan.timelines:
+        yield gaps(timeline.time, "places the row in its history, and is missing")
     for column, feature in plan.gapless_features:
         first = feature.ops[0].op
         yield gaps(

@@ -1,0 +1,59 @@
+"""The key `history`: columns that are made of earlier rows."""
+
+import re
+from typing import Annotated, Self
+
+import pydantic
+
+from pipeline.aggregates import AGGREGATES
+from transforms.options import Names, Options, one_of
+
+MAX_LIST_ITEMS = 1000
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_DURATION = re.compile(r"([1-9]\d{0,5}) ?([smhdw])")
+
+
+class History(Options):
+    """A list or an aggregate of the strictly earlier rows that have the same `by`.
+
+    Attributes:
+        last: How many of the latest such rows count.
+        within: How far back they may be: a duration, or a number if `order_by` is one.
+    """
+
+    of: str | None = None
+    by: Names = pydantic.Field(min_length=1)
+    order_by: str
+    aggregate: Annotated[str, one_of(AGGREGATES)] | None = None
+    last: int | None = pydantic.Field(None, ge=1, lt=2**31)
+    within: float | str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.of and (not self.aggregate or AGGREGATES[self.aggregate].needs_numbers):
+            raise ValueError("`of` must name the column whose earlier values are wanted")
+        if not self.aggregate and not (self.last and self.last <= MAX_LIST_ITEMS):
+            raise ValueError(
+                f"give an `aggregate`, or the length of a list as `last`, up to {MAX_LIST_ITEMS:,}"
+            )
+        if isinstance(self.within, str) and not _DURATION.fullmatch(self.within):
+            raise ValueError("`within` is a duration such as 90s, 15m, 12h, 30d or 2w")
+        if isinstance(self.within, float) and not 0 < self.within < 2**62:
+            raise ValueError("`within` must be more than 0, and less than 2^62")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that it reads."""
+        return [*self.by, self.order_by, *filter(None, [self.of])]
+
+    @property
+    def seconds(self) -> int | None:
+        """The length of `within`, if that is a duration."""
+        found = _DURATION.fullmatch(self.within) if isinstance(self.within, str) else None
+        return int(found[1]) * _SECONDS_IN[found[2]] if found else None
+
+    @property
+    def list_items(self) -> int:
+        """The most items that it adds to a row as a list."""
+        return 0 if self.aggregate else self.last or 0

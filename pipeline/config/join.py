@@ -1,0 +1,71 @@
+"""The key `join`: the side tables whose columns are added to each row."""
+
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+
+from pipeline.config.input import Column, Input
+from transforms.options import as_list
+
+_NOT_FOR_JOINS = ("limit", "max_rejected")
+
+
+def _pairs(names: Any) -> Any:
+    """A name that stands alone is the same in both tables."""
+    names = as_list(names)
+    return {name: name for name in map(str, names)} if isinstance(names, list | tuple) else names
+
+
+Pairs = Annotated[dict[str, str], pydantic.BeforeValidator(_pairs)]
+"""Columns of the input, each with its counterpart in the side table."""
+
+
+class Join(Input):
+    """One side table. It is read as the input is, and has the same options for that.
+
+    Attributes:
+        columns: As the config's own, under the names that the side table has for them.
+        prefix: Is put before those names.
+        as_of: The two times. A row then takes the side table's latest that is not later.
+        serving: Whether the served model looks the columns up, or its caller gives them.
+    """
+
+    key: Pairs = pydantic.Field(min_length=1)
+    as_of: Pairs | None = pydantic.Field(None, min_length=1, max_length=1)
+    columns: dict[str, Column] = pydantic.Field({})
+    prefix: str = ""
+    unmatched: Literal["missing", "reject"] = "missing"
+    serving: Literal["lookup", "given"] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_join(self) -> Self:
+        if not self.files or self.is_split:
+            raise ValueError("`files` must name the side table, as a path or a list of them")
+        for name in filter(self.model_fields_set.__contains__, _NOT_FOR_JOINS):
+            raise ValueError(f"`{name}` does not apply to a side table, all of which must be read")
+        if self.as_of and self.serving == "lookup":
+            raise ValueError(
+                "`as_of` needs `serving: given`, since a model cannot know the rows that are added"
+                " after it is built"
+            )
+        return self
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.patterns[0][2].rpartition("/")[2]
+
+    @property
+    def pairs(self) -> dict[str, str]:
+        """The columns that are compared: those of `key`, and that of `as_of`."""
+        return self.key | (self.as_of or {})
+
+    def added_name(self, name: str) -> str | None:
+        """Returns what a column of the side table is called in the rows, if it is added to them."""
+        is_same_time = (self.as_of or {}).get(self.prefix + name) == name
+        return None if name in self.key.values() or is_same_time else self.prefix + name
+
+    @property
+    def added(self) -> dict[str, str]:
+        """Those of `columns` that are added to the rows, by the names that they have there."""
+        return {added: name for name in self.columns if (added := self.added_name(name))}

@@ -1,0 +1,112 @@
+"""Gives each row the columns that are made of the earlier rows with its key."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import row_index
+from pipeline.aggregates import AGGREGATES, Frames
+from pipeline.config.history import History
+from pipeline.context import Context
+from pipeline.formats import parsing
+from pipeline.planning.timelines import Timeline
+from pipeline.prepare import timelines
+from pipeline.prepare.chunk import Chunk, unpacked
+from pipeline.prepare.keys import TimeIndex
+from pipeline.prepare.replies import chunk_and_replies
+from pipeline.prepare.timelines import Events
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+from transforms.arrays import Ints
+
+_ITEMS_AT_ONCE = 2**21
+
+
+def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+    """Yields the histories of one part's rows."""
+    plan, timeline = context.plan, context.plan.timelines[number]
+    events = Events.of(timelines.rows_in(blobs).drop_columns("split"))
+    values = unpacked(events.table["values"]) if timeline.values else pa.table({})
+    frames, aggregated = _frames(events, timeline), {}
+    for name, history in timeline.histories.items():
+        if history.aggregate:
+            numbers = _numbers(history, values, timeline, len(events.table))
+            result = AGGREGATES[history.aggregate].compute(frames.pop(name), numbers)
+            aggregated[name] = _as_raw(result, plan.columns[name].type.name)
+
+    items = 1 + sum(history.list_items for history in timeline.histories.values())
+    for rows in timelines.in_slices(events, _ITEMS_AT_ONCE // items + 1):
+        columns = {name: column.take(rows) for name, column in aggregated.items()}
+        for name, own in frames.items():
+            starts, lengths = own.starts[rows], own.stops[rows] - own.starts[rows]
+            earlier = values[timeline.histories[name].of].take(arrays.spans(starts, lengths))
+            columns[name] = arrays.listed(earlier, arrays.bounds_of(lengths))
+        yield events.replies(columns, rows)
+
+
+def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk]:
+    """Adds the histories to a chunk's values, and their bytes to its rows' sizes."""
+    chunk, replies = chunk_and_replies(joined)
+    index, values = chunk.read_index(), chunk.values.table()
+    if replies is None or len(replies) != len(index):
+        raise once.lost("the history of some rows")
+    # The values still have the duplicates that have left the index. Those get any reply.
+    reply_of = np.zeros(len(chunk.events[0].table()), np.int64)
+    reply_of[replies["position"].to_numpy()] = np.arange(len(replies))
+    added = unpacked(replies["values"]).take(reply_of)
+    columns = dict(zip(values.column_names, values.columns, strict=True))
+    sizes, positions = index["size"].to_numpy(), index["position"].to_numpy()
+    for name in added.column_names:
+        columns[name] = arrays.flat(added[name])
+        sizes = sizes + _bytes_of(columns[name])[positions]
+    chunk = dataclasses.replace(chunk, values=context.scratch.put(pa.table(columns)))
+    yield chunk.with_index(row_index.replaced(index, "size", sizes), context.scratch)
+
+
+def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
+    """Each frame stops at the first row of its own instant."""
+    times, rows_of_key = events.table["time"].to_numpy(), np.diff(events.bounds)
+    key_numbers = np.repeat(np.arange(len(rows_of_key)), rows_of_key)
+    instants = arrays.runs(key_numbers, times)
+    stops = np.repeat(instants[:-1], np.diff(instants))
+    per_second = parsing.MICROSECONDS if timeline.time.type.is_time else 1
+    spans = {history.within for history in timeline.histories.values()} - {None}
+    index = TimeIndex(key_numbers, times) if spans else None
+    frames = {}
+    for name, history in timeline.histories.items():
+        starts = np.repeat(events.bounds[:-1], rows_of_key)
+        if index and history.within:
+            span = history.seconds * per_second if history.seconds else history.within
+            starts = index.first_at(key_numbers, times - times.dtype.type(span))
+        if history.last:
+            starts = np.maximum(starts, stops - history.last)
+        frames[name] = Frames(starts, stops, times, per_second)
+    return frames
+
+
+def _numbers(history: History, values: pa.Table, timeline: Timeline, rows: int) -> np.ndarray:
+    """Returns float64 with NaN for a missing value. Other values than numbers are only present."""
+    if not history.of:
+        return np.zeros(rows)
+    column = timeline.values[history.of]
+    cleaned = column.cleaned(values[column.name])
+    numbers = np.zeros(rows) if column.type.is_text else cleaned.to_numpy().astype(np.float64)
+    return np.where(column.is_missing(cleaned), np.nan, numbers)
+
+
+def _as_raw(result: np.ndarray, kind: str) -> pa.Array:
+    with np.errstate(over="ignore"):
+        return pa.array(result.astype(np.float32) if kind == "float" else result)
+
+
+def _bytes_of(column: pa.Array) -> Ints:
+    if arrays.is_list(column.type):
+        items, bounds = arrays.unlisted(column)
+        return arrays.sums_in_runs(_bytes_of(items), bounds)
+    if arrays.is_numeric(column):
+        return np.full(len(column), column.type.byte_width)
+    return pc.binary_length(column).to_numpy().astype(np.int64) + 4

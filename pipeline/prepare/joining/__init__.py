@@ -1,0 +1,1 @@
+"""Adds the columns of side tables to the cells of the input."""

@@ -1,0 +1,121 @@
+"""Joins a table that is too large for every worker to hold.
+
+Each block of cells waits in scratch, while the keys that it wants meet the side table's rows in an
+exchange. The rows that match come back, and are that block's own small side table.
+"""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing
+from pipeline.context import Context
+from pipeline.formats.readers.base import Cells
+from pipeline.prepare import keys
+from pipeline.prepare.chunk import packed, unpacked
+from pipeline.prepare.joining import matching, side_rows
+from pipeline.prepare.joining.side_rows import FILE, KEY, LINE, TIME
+from pipeline.prepare.replies import WithReplies
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+
+_NO_BLOCK = -1
+
+
+@dataclass(frozen=True)
+class WaitingCells:
+    """A block of cells in a scratch file. Blocks that share a `number` share their replies."""
+
+    number: int
+    pickled: Blob
+
+    def read(self) -> Cells:
+        """Returns the cells."""
+        cells: Cells = pickle.loads(self.pickled.read())
+        return cells
+
+
+class ShuffledJoin(beam.PTransform):
+    """Takes the input's cells and the side table's parsed rows, and returns the joined cells."""
+
+    def __init__(self, context: Context, number: int) -> None:
+        super().__init__()
+        self._context, self._number = context, number
+
+    @beam.typehints.no_annotations
+    def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
+        (cells, side), args = inputs, (self._context, self._number)
+        waiting = cells | once.Map(set_aside, self._context)
+        sent = (waiting | once.Map(ask, *args), side | once.Map(offer, *args)) | once.Flatten()
+        replies = sent | self._context.exchange.ForEachPart(answer, *args)
+        return (waiting, replies) | WithReplies(settle, *args)
+
+
+def set_aside(cells: Cells, context: Context) -> WaitingCells:
+    """Stores some cells, under a number that is the same if the step is repeated."""
+    number = hashing.of_place(cells.source.number, cells.lines[0] if len(cells.lines) else 0)
+    return WaitingCells(number, context.scratch.put_bytes(pickle.dumps(cells)))
+
+
+def ask(waiting: WaitingCells, context: Context, number: int) -> pa.Table:
+    """Sends each key and time that a block wants, once."""
+    wanted = matching.wanted_by(waiting.read(), context.plan, number)
+    wanted = wanted.filter(pc.field(KEY) != "").group_by([KEY, TIME], use_threads=False)
+    return _to_send(wanted.aggregate([]), waiting.number, context, number)
+
+
+def offer(rows: pa.Table, context: Context, number: int) -> pa.Table:
+    """Sends some rows of the side table."""
+    return _to_send(rows, _NO_BLOCK, context, number)
+
+
+def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+    """Replies to each block with the rows that it takes."""
+    table, side_table = gathered(blobs), context.plan.side_tables[number]
+    is_offer = pc.field("block") == _NO_BLOCK
+    offers, asked = table.filter(is_offer), table.filter(~is_offer)
+    rows = unpacked(pc.list_flatten(offers["row"]))
+    rows = rows.add_column(0, TIME, offers[TIME]).add_column(0, KEY, offers[KEY])
+    side = side_rows.searchable([rows], side_table)
+    found = matching.matches(asked, side, as_of=bool(side_table.join.as_of))
+    pairs = pa.table({"row": found, "block": asked["block"]}).filter(found != matching.NO_MATCH)
+    pairs = pairs.group_by(["block", "row"], use_threads=False).aggregate([])
+    yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
+
+
+def settle(joined: Iterable[WaitingCells | Blob], context: Context, number: int) -> Iterator[Cells]:
+    """Joins each block with its replies."""
+    joined = list(joined)
+    replies = [one.table().drop_columns("part") for one in joined if isinstance(one, Blob)]
+    side = pa.concat_tables([side_rows.no_match(context.plan.side_tables[number]), *replies])
+    side = side.sort_by([(KEY, "ascending"), (TIME, "ascending")])
+    for waiting in (one for one in joined if isinstance(one, WaitingCells)):
+        yield matching.joined(waiting.read(), side, context.plan, number)
+
+
+def _to_send(rows: pa.Table, block: int, context: Context, number: int) -> pa.Table:
+    """An exchange takes one schema, so the rest of a side row goes as a list of one or none."""
+    if block == _NO_BLOCK:
+        rest = rows.drop_columns([KEY, TIME])
+        rest = rest.set_column(0, FILE, arrays.plain(rest[FILE]))
+        bounds = np.arange(len(rows) + 1)
+    else:
+        rest = side_rows.no_match(context.plan.side_tables[number]).drop_columns([KEY, TIME])[:0]
+        rest = rest.add_column(0, LINE, pa.array([], pa.int64()))
+        rest = rest.add_column(0, FILE, pa.array([], pa.string()))
+        bounds = np.zeros(len(rows) + 1, np.int64)
+    columns = {
+        KEY: rows[KEY],
+        TIME: rows[TIME],
+        "block": pa.repeat(block, len(rows)),
+        "row": arrays.listed(packed(rest), bounds),
+    }
+    parts = 2 + context.exchange.input_bytes // context.sizes.bucket_bytes
+    return with_parts(pa.table(columns), keys.parts_of(rows[KEY], parts))

@@ -1,0 +1,78 @@
+"""Reads each side table, and joins it as a side input if it is small, or else by a shuffle."""
+
+from collections.abc import Sequence
+
+import apache_beam as beam
+import pyarrow as pa
+
+from pipeline.context import Context
+from pipeline.formats import readers
+from pipeline.formats.readers.base import Cells
+from pipeline.formats.sources import Source
+from pipeline.prepare.joining import matching, side_rows
+from pipeline.prepare.joining.shuffled import ShuffledJoin
+from pipeline.prepare.reading.read import Read
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.scratch import Blob
+
+SideSources = Sequence[Sequence[Source]]
+"""The files of each join."""
+
+
+class JoinTables(beam.PTransform):
+    """Returns the joined cells, and for each join that a model looks up, its whole table."""
+
+    def __init__(self, context: Context, sources: SideSources) -> None:
+        super().__init__()
+        self._context, self._sources = context, sources
+
+    @beam.typehints.no_annotations
+    def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, list[beam.PCollection]]:
+        context, lookups = self._context, []
+        tables = zip(context.plan.side_tables, self._sources, strict=True)
+        for number, (table, sources) in enumerate(tables):
+            reader = readers.reader_for(table.join, table.spellings)
+            read = Read(context, table.join, reader, sources)
+            side_cells = cells.pipeline | f"Read {number}" >> read
+            rows = side_cells | f"Parse {number}" >> once.Map(side_rows.parse, table)
+            if not is_side_input(context, number, sources):
+                cells = (cells, rows) | f"Join {number}" >> ShuffledJoin(context, number)
+                continue
+            whole = rows | f"Collect {number}" >> _Collect(context, number)
+            side = beam.pvalue.AsSingleton(whole)
+            cells |= f"Join {number}" >> once.Map(join_side_input, context, number, side)
+            lookups += [whole] if table.join.serving == "lookup" else []
+        return cells, lookups
+
+
+class _Collect(beam.PTransform):
+    def __init__(self, context: Context, number: int) -> None:
+        super().__init__()
+        self._context, self._number = context, number
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        pieces = rows | once.Map(store, self._context) | once.ToList()
+        return pieces | once.Apply(whole_table, self._context, self._number)
+
+
+def is_side_input(context: Context, number: int, sources: Sequence[Source]) -> bool:
+    """Whether every worker is to hold a join's table. Every server holds one that is looked up."""
+    join = context.plan.side_tables[number].join
+    is_small = readers.expanded_bytes(join, sources) <= context.sizes.side_input_bytes
+    return is_small or join.serving == "lookup"
+
+
+def store(rows: pa.Table, context: Context) -> Blob:
+    """Keeps some rows in scratch, so that the runner need not carry them."""
+    return context.scratch.put(rows)
+
+
+def whole_table(pieces: Sequence[Blob], context: Context, number: int) -> Blob:
+    """Returns all rows of a side table, ready to be searched."""
+    table = context.plan.side_tables[number]
+    return context.scratch.put(side_rows.searchable((one.table() for one in pieces), table))
+
+
+def join_side_input(cells: Cells, context: Context, number: int, side: Blob) -> Cells:
+    """Joins some cells with a whole table."""
+    return matching.joined(cells, side.table(), context.plan, number)

@@ -1,0 +1,49 @@
+"""The keys and times by which rows are matched with other rows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing
+from transforms import arrays
+from transforms.arrays import Ints
+from transforms.column_types.raw_column import RawColumn
+from transforms.lookups import KEY_SEPARATOR
+
+
+def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) -> pa.StringArray:
+    """Returns each row's key as a served model spells it, or "" if a part of it is missing."""
+    parts = [column.categories(column.cleaned(raw[column.name])) for column in key]
+    is_whole = np.logical_and.reduce([arrays.lengths_of(part) > 0 for part in parts])
+    return pc.if_else(is_whole, pc.binary_join_element_wise(*parts, KEY_SEPARATOR), "")
+
+
+def parts_of(keys: pa.Array | pa.ChunkedArray, parts: int) -> Ints:
+    """Spreads keys evenly over the parts of an exchange."""
+    encoded = arrays.flat(keys).dictionary_encode()
+    hashes = hashing.digests(encoded.dictionary.view(pa.binary()))[0]
+    return hashing.scaled(hashes, parts)[encoded.indices.to_numpy()]
+
+
+class TimeIndex:
+    """Finds places among rows that are sorted by the number of their key, and then by time."""
+
+    def __init__(self, key_numbers: Ints, times: np.ndarray) -> None:
+        self._times = np.unique(times)
+        self._sorted = self._combined(key_numbers, np.searchsorted(self._times, times))
+
+    def first_at(self, key_numbers: Ints, times: np.ndarray) -> Ints:
+        """Returns the place of the first row that is not before each key and time."""
+        return self._place(key_numbers, np.searchsorted(self._times, times, side="left"))
+
+    def first_after(self, key_numbers: Ints, times: np.ndarray) -> Ints:
+        """Returns the place of the first row that is after each key and time."""
+        return self._place(key_numbers, np.searchsorted(self._times, times, side="right"))
+
+    def _place(self, key_numbers: Ints, time_ranks: Ints) -> Ints:
+        return np.searchsorted(self._sorted, self._combined(key_numbers, time_ranks))
+
+    def _combined(self, key_numbers: Ints, time_ranks: Ints) -> Ints:
+        return key_numbers.astype(np.int64) * (len(self._times) + 1) + time_ranks

@@ -1,0 +1,40 @@
+"""Gives each row its split by its place among the rows of its key."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.context import Context
+from pipeline.prepare import timelines
+from pipeline.prepare.chunk import Chunk, unpacked
+from pipeline.prepare.replies import chunk_and_replies
+from pipeline.prepare.split import is_undivided
+from pipeline.prepare.timelines import Events
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+
+
+def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+    """Tells the rows of one part that leave train where they go."""
+    split, table = context.plan.config.split, timelines.rows_in(blobs)
+    undivided = table.filter(is_undivided(table, split)).drop_columns("split")
+    if len(undivided):
+        events = Events.of(undivided)
+        sizes = np.diff(events.bounds)
+        rows_before = arrays.positions_in_runs(events.bounds)
+        chosen = split.splits_within_keys(rows_before, np.repeat(sizes, sizes))
+        held_out = np.flatnonzero(chosen)
+        yield events.replies({"split": pa.array(split.names).take(chosen[held_out])}, held_out)
+
+
+def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk]:
+    """Fills in the `split` of a chunk's rows."""
+    chunk, replies = chunk_and_replies(joined)
+    index, split = chunk.read_index(), context.plan.config.split
+    splits = pc.if_else(is_undivided(index, split), split.train, index["split"])
+    if replies is not None:
+        reply_of = pc.index_in(index["position"], arrays.flat(replies["position"]))
+        splits = pc.coalesce(unpacked(replies["values"])["split"].take(reply_of), splits)
+    yield chunk.with_column("split", arrays.flat(splits), context.scratch)

@@ -1,0 +1,116 @@
+"""Brings together the rows of each key, in the order of time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline import hashing
+from pipeline.context import Context
+from pipeline.formats import parsing
+from pipeline.planning.timelines import Timeline
+from pipeline.prepare import keys
+from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.duplicates import part_count
+from pipeline.prepare.reading.row_hashes import RowHashes
+from pipeline.prepare.replies import WithReplies
+from pipeline.prepare.row_counts import RowCounts
+from pipeline.runtime import exactly_once as once
+from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime.scratch import Blob
+from transforms import arrays
+from transforms.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Events:
+    """The rows of some keys, sorted by key and time. A row that lacks its key is alone.
+
+    Attributes:
+        table: The columns of `events_of`, and each row's `chunk` and `position` there.
+        bounds: Where the rows of each key start.
+    """
+
+    table: pa.Table
+    bounds: Ints
+
+    @classmethod
+    def of(cls, table: pa.Table) -> "Events":
+        """Sorts rows. Those of one instant go by their values, and then by their hashes."""
+        values = unpacked(table["values"]).columns if "values" in table.column_names else []
+        key_numbers = arrays.codes(table["key"])
+        order = [key_numbers, table["time"], *values, table["id0"], table["id1"], table["copy"]]
+        by = pa.table(order, list(map(str, range(len(order))))).combine_chunks()
+        ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
+        table = table.drop_columns(["id0", "id1", "copy"]).take(ordered)
+        alone = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
+        return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], alone))
+
+    def replies(self, columns: dict[str, pa.Array], rows: Ints) -> pa.Table:
+        """Addresses the values that some rows get to those rows' chunks."""
+        table = {"position": self.table["position"].take(rows), "values": packed(pa.table(columns))}
+        return with_parts(pa.table(table), self.table["chunk"].to_numpy()[rows])
+
+
+class AlongTimeline(beam.PTransform):
+    """Sends the rows of chunks to their keys, and what `answer` makes of them back to `settle`."""
+
+    def __init__(
+        self,
+        context: Context,
+        number: int,
+        row_counts: beam.PCollection,
+        answer: once.Step,
+        settle: once.Step,
+    ) -> None:
+        super().__init__()
+        self._context, self._number, self._row_counts = context, number, row_counts
+        self._answer, self._settle = answer, settle
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        context, number = self._context, self._number
+        sent = chunks | once.Map(
+            scatter, context, number, beam.pvalue.AsSingleton(self._row_counts)
+        )
+        replies = sent | context.exchange.ForEachPart(self._answer, context, number)
+        return (chunks, replies) | WithReplies(self._settle, context)
+
+
+def events_of(timeline: Timeline, raw: pa.Table, rows: RowHashes) -> pa.Table:
+    """Returns the `key`, the `time` and any `values` of freshly parsed rows."""
+    time = timeline.time
+    times = parsing.instants(rows.cleaned[time.name], rows.remainder(time.name), time.type)
+    columns = {"key": keys.key_texts(timeline.key, raw), "time": times}
+    if timeline.values:
+        columns["values"] = packed(raw.select(list(timeline.values)))
+    return pa.table(columns)
+
+
+def scatter(chunk: Chunk, context: Context, number: int, counts: RowCounts) -> pa.Table:
+    """Sends each row that is kept to the part of its key."""
+    index = chunk.read_index()
+    table = chunk.events[number].table().take(index["position"])
+    for name in "position", "id0", "id1", "copy", "split":
+        table = table.append_column(name, index[name])
+    table = table.append_column("chunk", pa.repeat(chunk.number, len(table)))
+    count = part_count(counts.read, context)
+    parts = np.where(
+        arrays.mask(pc.equal(table["key"], "")),
+        hashing.scaled(index["id0"].to_numpy(), count),
+        keys.parts_of(table["key"], count),
+    )
+    return with_parts(table, parts)
+
+
+def rows_in(blobs: Iterable[Blob]) -> pa.Table:
+    """Returns what `scatter` has sent to one part."""
+    return gathered(blobs).drop_columns("part")
+
+
+def in_slices(events: Events, size: int) -> Iterator[Ints]:
+    """Yields all rows, some at a time and chunk by chunk, which keeps replies few and small."""
+    by_chunk = arrays.order_of(arrays.codes(events.table["chunk"]).astype(np.int64))
+    return (by_chunk[start : start + size] for start in range(0, len(by_chunk), size))

@@ -1,0 +1,68 @@
+"""What an output says of the columns that come from side tables and from earlier rows."""
+
+from collections.abc import Iterator
+
+from pipeline.config.history import History
+from pipeline.context import Context
+from pipeline.fit.result import Fitted
+from pipeline.output import layout
+from pipeline.output.manifest import JoinEntry
+from pipeline.planning.plan import Plan
+from pipeline.prepare.row_counts import RowCounts
+from transforms import serving
+from transforms.column_types.raw_column import inputs_for
+
+
+def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
+    """Describes each join."""
+    return [
+        JoinEntry(
+            name=join.name,
+            key=list(join.key),
+            columns=list(join.added),
+            unmatched=counts.unmatched[number],
+            lookup=layout.LOOKUP.format(number) if join.serving == "lookup" else None,
+        )
+        for number, join in enumerate(plan.config.join)
+    ]
+
+
+def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
+    """Warns of rows that are stored without a match. Rejected ones have their own warning."""
+    for number, join in enumerate(plan.config.join):
+        if counts.unmatched[number] and join.unmatched == "missing":
+            yield (
+                f"{counts.unmatched[number]:,} of {counts.read - counts.filtered:,} rows have no"
+                f" match in {join.name}, so its columns are missing in them. `unmatched: reject`"
+                " lists such rows."
+            )
+
+
+def prepared_columns(fitted: Fitted, context: Context) -> dict[str, str]:
+    """Returns the columns that a served model needs, and that neither it nor the files have."""
+    plan, config = context.plan, context.plan.config
+    if not (config.join or config.history):
+        return {}
+    graph = fitted.graph(context)
+    needed = set(graph.sources_of(serving.servable(graph, fitted.features, plan.label_columns)))
+    found = {name: _described(history) for name, history in config.history.items()}
+    for table in reversed(plan.side_tables):
+        join = table.join
+        if join.serving == "given":
+            time = "".join(f", as of {name}" for name in join.as_of or ())
+            found |= dict.fromkeys(join.added, f"from {join.name}, by {', '.join(join.key)}{time}")
+        elif needed & join.added.keys():
+            needed |= {column.name for column in inputs_for(table.ours.key)}
+    return {name: found[name] for name in plan.columns if name in found and name in needed}
+
+
+def _described(history: History) -> str:
+    rows = f"the last {history.last} earlier rows" if history.last else "the earlier rows"
+    span = f", within {history.within}" if history.within else ""
+    if history.aggregate:
+        content = (
+            f"{history.aggregate} of {history.of} over" if history.of else f"{history.aggregate} of"
+        )
+    else:
+        content = f"{history.of}, oldest first, of"
+    return f"{content} {rows} with the same {', '.join(history.by)}, by {history.order_by}{span}"

@@ -1,0 +1,154 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import pipeline
+from pipeline.errors import ConfigError, DataError
+from tests.harness import ALL_TRAIN, TINY, write
+from tests.prepare.tables import COLUMNS, by_id, query, random_table
+from tests.steps import Steps
+
+SHUFFLED = dataclasses.replace(TINY, side_input_bytes=0)
+BOTH_WAYS = pytest.mark.parametrize("sizes", [TINY, SHUFFLED], ids=["side input", "shuffle"])
+RATINGS = "id,film,stars\n0,1,5\n1,2,3\n2,9,4\n3,,1\n4,1,2\n"
+FILMS = "film,genres,year,studio\n1,Drama|War,1990,a\n2,Comedy,,b\n3,War,2001,a\n"
+
+
+def side(tmp_path, text, name="films.csv"):
+    return str(write(tmp_path, {name: text}) / name)
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(
+    ("seed", "key", "time"),
+    [
+        (0, ["user"], None),
+        (1, ["user", "shop"], None),
+        (2, ["user"], "at"),
+        (3, ["shop", "user"], "at"),
+        (4, ["shop"], "step"),
+        (5, ["user"], "amount"),
+    ],
+)
+def test_it_equals_duckdb(tmp_path, sizes, seed, key, time):
+    events = random_table(seed, 80, keys=14)
+    other = random_table(seed + 100, 50, keys=10).drop_duplicates([*key, *filter(None, [time])])
+    join = {
+        "files": side(tmp_path, other.to_csv(index=False)),
+        "key": key,
+        "as_of": time,
+        "prefix": "its_",
+        "columns": COLUMNS,
+        "serving": "given",
+    }
+    features = {"id": "keep", "its_id": "z_score", "its_tag": "keep"}
+    config = {"columns": COLUMNS, "join": join, "features": features, "split": ALL_TRAIN}
+    steps = Steps(tmp_path, events.to_csv(index=False), **config, sizes=sizes)
+
+    on = [f"e.{name} = o.{name}" for name in key] + [f'e."{time}" >= o."{time}"'] * bool(time)
+    expected = query(
+        f"SELECT o.id AS its_id, o.tag AS its_tag FROM e {'ASOF' * bool(time)} LEFT JOIN o"
+        f" ON {' AND '.join(on)} ORDER BY e.id",
+        e=events,
+        o=other,
+    )
+    assert by_id(steps, "its_id", "its_tag") == expected
+    assert 0 < steps.prepared.row_counts.unmatched[0] == expected["its_id"].count(None) < 70
+
+
+@BOTH_WAYS
+def test_a_repeated_key_is_an_error_with_both_lines(tmp_path, sizes):
+    films = side(tmp_path, FILMS + "3,Noir,1950,c\n")
+    join = {"files": films, "key": "film", "serving": "given"}
+    with pytest.raises(
+        DataError, match=r"'3' is in .*films.csv, line 4 and in .*films.csv, line 5"
+    ):
+        Steps(tmp_path, RATINGS, join=join, features={"year": "z_score"}, sizes=sizes)
+
+
+@pytest.mark.parametrize(
+    ("films", "config", "error", "message"),
+    [
+        (
+            "film,year\ntt1,1990\n",
+            {},
+            ConfigError,
+            "'film' is int in the input, and 'film' is string",
+        ),
+        ("film,year\n1.5,1990\n", {}, ConfigError, "'film' is float, and a key"),
+        ("films,year\n1,1990\n", {}, ConfigError, "no column 'film'. Did you mean 'films'"),
+        ("film,year,stars\n1,1990,4\n", {"label": "stars"}, ConfigError, "'stars' already.*prefix"),
+        ("film,year\n1,1990\n2,1991,x\n3,1992\n", {}, DataError, "films.csv, line 3"),
+    ],
+)
+def test_a_side_table_that_cannot_work_gets_a_message(tmp_path, films, config, error, message):
+    join = {"files": side(tmp_path, films), "key": "film"}
+    with pytest.raises(error, match=message):
+        Steps(tmp_path, RATINGS, join=join, features={"year": "z_score"}, **config)
+
+
+def test_unmatched_rows_are_rejected_if_the_config_says_so(tmp_path):
+    join = {"files": side(tmp_path, FILMS), "key": "film", "unmatched": "reject"}
+    config = {"input": {"max_rejected": 0.5}, "filters": [{"where": "stars > 1"}]}
+    steps = Steps(tmp_path, RATINGS, join=join, **config, split=ALL_TRAIN)
+    [rejected] = steps.prepared.row_counts.examples
+    assert (rejected["line"], rejected["reason"]) == (4, "has no match in films.csv")
+    assert {"genres", "year", "studio"} <= set(steps.plan.dag.features)
+
+
+def test_a_changed_side_table_is_not_up_to_date_and_moves_no_row(tmp_path):
+    ratings, films = write(tmp_path, RATINGS), write(tmp_path, FILMS) / "a.csv"
+    config = {"join": {"files": str(films), "key": "film"}, "features": {"year": "z_score"}}
+    config["features"]["id"], config["split"] = "keep", {"ratios": {"train": 0.5, "test": 0.5}}
+    before = Steps(tmp_path, ratings, **config)
+    assert Steps(tmp_path, ratings, **config).context.staging.fingerprint == (
+        before.context.staging.fingerprint
+    )
+    films.write_text(FILMS.replace("1990", "19900"))
+    after = Steps(tmp_path, ratings, **config)
+    assert after.context.staging.fingerprint != before.context.staging.fingerprint
+    assert len(before.counts) > 1
+    for split in before.counts:
+        assert by_id(after, "id", split=split) == by_id(before, "id", split=split)
+
+
+def test_serving_looks_up_chained_and_derived_keys_and_asks_for_the_rest(tmp_path):
+    genres = {"genres": {"type": "string", "separator": "|"}}
+    joins = [
+        {"files": side(tmp_path, FILMS), "key": "film", "columns": genres},
+        {"files": side(tmp_path, '{"name": "A", "staff": 7}\n', "s.jsonl"), "key": {"big": "name"}},
+        {"files": side(tmp_path, "id,price\n0,2.5\n"), "key": "id", "serving": "given"},
+    ]
+    features = {
+        "genres": "multi_hot",
+        "age": "keep",
+        "staff": {"op": "keep", "fill": -1},
+        "price": "keep",
+    }
+    derive = {"big": "upper(studio)", "age": "(2000 - year) / 10"}
+    config = {"derive": derive, "features": features, "label": "stars", "split": ALL_TRAIN}
+    output = Steps(tmp_path, RATINGS, join=joins, **config, output={"shuffle": False}).output()
+    stored = output.stored()
+    assert stored["staff"].tolist() == [7, -1, -1, -1, 7]
+    assert [one["unmatched"] for one in output.manifest["joins"]] == [2, 3, 4]
+    assert output.manifest["prepared"] == {"price": "from films.csv, by id"}
+    assert "2 of 5 rows have no match in films.csv" in output.warnings
+    assert "from films.csv, by id" in (output.path / "report.html").read_text()
+
+    films, prices = [1, 2, 9, None, 1], [2.5, *[np.nan] * 4]
+    serve = tf.saved_model.load(f"{output.path}/serving/1").signatures["serving_default"]
+    served = serve(film=tf.constant([one or -(2**63) for one in films]), price=tf.constant(prices))
+    data = pipeline.Dataset(output.path)
+    rows = [{"film": film, "price": price} for film, price in zip(films, prices, strict=True)]
+    transformed = data.transform(rows)
+    for name in features:
+        np.testing.assert_array_equal(served[name], stored[name])
+        np.testing.assert_array_equal(transformed[name], stored[name])
+    with pytest.raises(DataError, match="Row 1 lacks the prepared column 'price'"):
+        data.transform([rows[0], {"film": 1}])
+
+    again = Steps(tmp_path, "id,film\n0,1\n", transform_from=str(output.path), split=ALL_TRAIN)
+    [reused] = pipeline.Dataset(again.output().path).numpy("train", 9)
+    assert (reused["staff"], reused["price"]) == ([7], [2.5])
