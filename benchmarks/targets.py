@@ -5,6 +5,7 @@ Usage: targets.py [NAME ...] [--repeats N]. It exits with 1 if a target is misse
 
 import argparse
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import clicks
 import make_clicks
+import make_events
 import make_pairs
 import numpy as np
 import pairs
@@ -223,6 +225,23 @@ def derived(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("Ten arithmetic columns, time against the click job", ratio, at_most=1.15)
 
 
+def events(folder: Path, repeats: int) -> Iterator[Result]:
+    logs = {"events": (5 * MILLION, 0), "tenth": (MILLION // 2, 0), "busy": (5 * MILLION, 0.4)}
+    commands: dict[str, Command] = {}
+    for name, (rows, busiest) in logs.items():
+        make_events.main(rows, folder / f"{name}-input", busiest)
+        config = shutil.copy(HERE / "events.yaml", folder / f"{name}-input")
+        commands[name] = recordmill("--config", config)
+    commands["events_polars"] = [HERE / "peer_polars_events.py", folder / "events-input"]
+    whole, tenth, busy, polars = compare(commands, folder, repeats).values()
+    for name in "events", "busy", "events_polars":
+        check_records(folder / name, 5 * MILLION)
+    print(f"Events, speed against Polars: {polars.seconds / whole.seconds:.2f}")
+    yield Result("5M events with a join and a history, GB", whole.gigabytes, at_most=3)
+    yield Result("Their time against a tenth of them", whole.seconds / tenth.seconds, at_most=12)
+    yield Result("With one key in 40% of the rows, GB", busy.gigabytes, at_most=3)
+
+
 TARGETS = {
     one.__name__: one
     for one in (
@@ -236,6 +255,7 @@ TARGETS = {
         scratch,
         function,
         derived,
+        events,
     )
 }
 
