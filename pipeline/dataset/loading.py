@@ -183,7 +183,8 @@ class Loader:
 
     def _formed(self, features: dict[str, Tensor]) -> Tensor:
         request, targets = self._request, self._targets
-        if request.ctc and (label := targets.only_label):
+        label = targets.only_label
+        if request.ctc and label:
             features = padding.frames_and_labels(
                 features, request.ctc, label, self._pad_ids, time_major=request.time_major
             )

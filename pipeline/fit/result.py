@@ -14,6 +14,7 @@ import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
 from pipeline.context import Context
+from pipeline.errors import DataError
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.output.staging import StagedFile
@@ -77,7 +78,15 @@ class Fitted:
         """Returns the function that makes the stored features of a split's raw rows."""
         plan, graph = context.plan, self.graph(context)
         once_each = plan.dag.per_value and not plan.config.preprocessing_fn
-        apply = functools.partial(graph.apply, once_each=once_each)
+
+        def apply(rows: pa.Table) -> dict[str, Values]:
+            try:
+                return graph.apply(rows, once_each=once_each)
+            except tf.errors.InvalidArgumentError as error:
+                if not plan.config.preprocessing_fn:
+                    raise
+                raise DataError(_function_fault(error.message)) from None
+
         if split != plan.train or not self.out_of_fold:
             return apply
         nodes = self.out_of_fold.items()
@@ -129,6 +138,15 @@ def stage_graph(
 def release_graph() -> None:
     """Lets go of the loaded graph and its temporary files. Beam keeps only the latest object."""
     Shared().acquire(set)
+
+
+def _function_fault(message: str) -> str:
+    if "not right-ragged" in message:
+        return (
+            "preprocessing_fn: a sparse output is stored as a list, so it can have no gaps in a"
+            " row. Return its indices and its values as two lists, or make it dense."
+        )
+    return f"preprocessing_fn fails on some rows: {message.strip()[-500:]}"
 
 
 def _open(folder: Path, requires: list[str]) -> SavedGraph:

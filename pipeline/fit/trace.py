@@ -1,10 +1,9 @@
 """Saves declared features, once they are fitted, as a tf.Transform graph."""
 
-import contextlib
 import functools
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +14,9 @@ from pipeline.fit.state import FitState
 from pipeline.fit.user_function import AnalyzedFunction
 from pipeline.output import layout
 from pipeline.runtime import progress
+from transforms.column_types.raw_column import RawColumn
 from transforms.graph import preprocess
-from transforms.saved import tracing
+from transforms.saved import schemas, tracing
 from transforms.saved.loading import SavedGraph, required_modules
 from transforms.stored import described
 
@@ -35,9 +35,10 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
     declared = functools.partial(
         preprocess, features=dag.in_order, fitted=fitted, withheld=plan.label_columns
     )
-    with contextlib.ExitStack() as stack:
-        included = stack.enter_context(_loaded(function, assets)) if function else None
-        tracing.trace(declared, plan.inputs, folder, included)
+    if function:
+        _trace_beside(function, declared, plan.inputs, folder)
+    else:
+        tracing.trace(declared, plan.inputs, folder)
     known = {
         name: entry
         for feature in dag.features.values()
@@ -50,11 +51,15 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
     return replace(staged, out_of_fold={node.id: fitted[node.id].values for node in nodes})
 
 
-@contextlib.contextmanager
-def _loaded(function: AnalyzedFunction, assets: Path) -> Iterator[SavedGraph]:
-    """Opens the function's graph, and copies its vocabularies beside the declared ones."""
+def _trace_beside(
+    function: AnalyzedFunction,
+    declared: tracing.PreprocessingFn,
+    inputs: Sequence[RawColumn],
+    folder: Path,
+) -> None:
+    """Saves one graph of both, with the function's vocabularies and what its schema knows."""
     copy = function.local_copy()
-    graph = copy / layout.GRAPH
+    graph, assets = copy / layout.GRAPH, folder / layout.GRAPH / "assets"
     try:
         for file in sorted(graph.glob("assets/*")):
             if (assets / file.name).exists():
@@ -63,6 +68,7 @@ def _loaded(function: AnalyzedFunction, assets: Path) -> Iterator[SavedGraph]:
                     " Give it another `vocab_filename`."
                 )
             shutil.copy(file, assets)
-        yield SavedGraph(str(graph), required_modules(graph))
+        tracing.trace(declared, inputs, folder, SavedGraph(str(graph), required_modules(graph)))
+        schemas.copy_annotations(copy, folder)
     finally:
         shutil.rmtree(copy)

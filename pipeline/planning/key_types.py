@@ -73,6 +73,8 @@ def settle(
 ) -> tuple[Config, list[str]]:
     """Returns the config with its `hash_as`, and warnings where that moves rows."""
     split = config.split
+    if "hash_as" not in split.takes:
+        return config, []
     by_sample = {
         name: one.hash_type(config.columns[name], is_key=bool(split.key))
         for name, one in samples.items()

@@ -88,6 +88,7 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
     elif not context.plan.config.dedupe:
         by_position = np.empty_like(copies)
         by_position[positions] = copies
+        yield RowCounts(copies=int(np.count_nonzero(copies)))
         yield chunk.with_column("copy", pa.array(by_position), context.scratch)
     else:
         yield RowCounts(duplicates=int(np.count_nonzero(copies)))

@@ -21,6 +21,7 @@ class RowCounts:
     """What became of some rows.
 
     Attributes:
+        copies: The rows that are kept although an equal one came before them.
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
@@ -34,6 +35,7 @@ class RowCounts:
     rejected: int = 0
     filtered: int = 0
     duplicates: int = 0
+    copies: int = 0
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -53,6 +55,7 @@ class RowCounts:
             total.rejected += part.rejected
             total.filtered += part.filtered
             total.duplicates += part.duplicates
+            total.copies += part.copies
             total.reasons.update(part.reasons)
             total.converted.update(part.converted)
             total.unmatched.update(part.unmatched)

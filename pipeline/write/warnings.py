@@ -16,6 +16,8 @@ from pipeline.write.written import Written
 
 _IMBALANCE, _MAX_NUMBERED_CLASSES = 10, 30
 
+_MANY_COPIES = 0.02
+
 
 def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
     """Warns of rejects, of splits far from their ratios, and of rows that train has too."""
@@ -38,6 +40,15 @@ def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
             f"{rows:,} of {counts.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
             " `dedupe: true` removes them."
         )
+    copies, split = prepared.row_counts.copies, plan.config.split
+    hashes_labels = split.key and set(plan.identity_columns) <= set(split.key)
+    if plan.has_out_of_fold_values and hashes_labels and len(split.shares) > 1:
+        if copies > _MANY_COPIES * counts.rows.total():
+            yield (
+                f"{copies:,} rows equal another, and the split keeps equal rows together, so it"
+                f" sorts each category's labels. {plan.dag.supervised[0].name!r} then learns the"
+                " opposite of the other splits. Set `split: {method: random}`."
+            )
 
 
 def on_images(converted: Counter[str]) -> Iterator[str]:

@@ -148,11 +148,14 @@ def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_pa
         return {
             "words": tft.compute_and_apply_vocabulary(words, vocab_filename="words"),
             "scaled": tft.scale_to_0_1(inputs["twice"] ** power),
+            "per_key": tft.scale_to_z_score_per_key(inputs["x"], inputs["user"]),
+            "bucket": tft.bucketize(inputs["x"], 4),
             "of_label": inputs["y"] * 2,
         }
 
     config = config_in(tmp_path) | {
         "preprocessing_fn": custom,
+        "columns": {"x": "float"},
         "derive": {"twice": "x * 2"},
         "features": {"user": "one_hot", "y": "z_score"},
     }
@@ -167,11 +170,13 @@ def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_pa
     answer = tf.saved_model.load(str(moved)).signatures["serving_default"](
         **{name: tf.constant(rows[name].to_numpy()) for name in ("x", "user", "text")}
     )
-    assert set(answer) == {"words", "scaled", "user"}
+    assert set(answer) == {"words", "scaled", "per_key", "bucket", "user"}
     for name, values in answer.items():
         stored = test[name].to_tensor() if name == "words" else test[name]
         np.testing.assert_array_equal(values, stored)
-    assert tft.TFTransformOutput(data.path).vocabulary_size_by_name("words") == 25
+    output = tft.TFTransformOutput(data.path)
+    assert output.vocabulary_size_by_name("words") == 25
+    assert output.num_buckets_for_transformed_feature("bucket") == 4
 
     with pytest.raises(pipeline.ConfigError, match="overwrite"):
         pipeline.build(config, tmp_path / "out")
@@ -183,3 +188,12 @@ def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_pa
     more = {"input": {"files": str(write(tmp_path, rows.drop(columns="y").to_csv(index=False)))}}
     reused = pipeline.build({**more, "transform_from": data.path}, tmp_path / "reused")
     assert set(reused.manifest["features"]) == set(answer)
+
+
+@pytest.mark.slow
+def test_a_sparse_output_with_gaps_gets_a_message(tmp_path):
+    def one_hot(inputs):
+        return {"y": tf.sparse.from_dense(tf.one_hot(inputs["y"] % 3, 3))}
+
+    with pytest.raises(pipeline.DataError, match="no gaps in a row"):
+        pipeline.build(config_in(tmp_path) | {"preprocessing_fn": one_hot}, tmp_path / "out")

@@ -71,6 +71,12 @@ class TargetMean(Op):
         shape = (FIRST_ID + len(keys), 1 + self.folds, len(encoded_classes))
         by_key.check_size(fitting, len(keys), shape[1] * shape[2])
 
+        is_one_fold = len(np.unique(folds)) < 2
+        if is_one_fold:
+            fitting.warn(
+                "has all of train in one fold, so its records hold the label's overall mean. Rows"
+                " of one split key or group share a fold."
+            )
         table = np.empty(shape, np.float32)
         for position, class_id in enumerate(encoded_classes):
             labels = moments
@@ -80,6 +86,8 @@ class TargetMean(Op):
             for fold in range(self.folds):
                 others = folds != fold
                 table[:, 1 + fold, position] = self._means(labels[others], rows[others], len(table))
+            if is_one_fold:
+                table[:, 1:, position] = labels.overall().mean
         if len(encoded_classes) == 1:
             table = table[..., 0]
         return by_key.store(fitting, keys, table)

@@ -92,10 +92,12 @@ class SavedGraph:
         given = tf.nest.flatten({name: raw[name] for name in self.inputs}, expand_composites=True)
         feeds = map(tf.identity, [*given, *self._function.captured_inputs])
         results = tf.graph_util.import_graph_def(
-            graph.as_graph_def(add_shapes=True),
+            graph.as_graph_def(),
             input_map={one.name: feed for one, feed in zip(graph.inputs, feeds, strict=True)},
             return_elements=[one.name for one in graph.outputs],
         )
+        for result, output in zip(results, graph.outputs, strict=True):
+            result.set_shape(output.shape)
         return tf.nest.pack_sequence_as(self.outputs, results, expand_composites=True)
 
     def raw_tensors(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> dict[str, Tensor]:

@@ -59,6 +59,21 @@ def describe_groups(features: StoredFeatures, folder: Path) -> None:
     write_raw(columns, folder, "transformed_metadata")
 
 
+def copy_annotations(source: Path, folder: Path) -> None:
+    """Takes over what tf.Transform's analyzers have noted of some features, such as id ranges."""
+    from tensorflow_transform.tf_metadata import metadata_io
+
+    path = str(folder / "transformed_metadata")
+    metadata = metadata_io.read_metadata(path)
+    noted = metadata_io.read_metadata(str(source / "transformed_metadata")).schema
+    features = {feature.name: feature for feature in metadata.schema.feature}
+    for feature in noted.feature:
+        features[feature.name].CopyFrom(feature)
+    if noted.HasField("annotation"):
+        metadata.schema.annotation.MergeFrom(noted.annotation)
+    metadata_io.write_metadata(metadata, path)
+
+
 def describe_records(features: StoredFeatures, folder: Path) -> None:
     """Makes `transformed_metadata/` describe the records: their features, keys and id ranges."""
     from tensorflow_transform.tf_metadata import metadata_io
