@@ -8,6 +8,8 @@ import pytest
 
 from pipeline.cli import commands
 from pipeline.config import input, model
+from pipeline.config.history import History
+from pipeline.config.join import Join
 from pipeline.dataset import Dataset
 from pipeline.formats import readers
 from pipeline.runtime import runners
@@ -58,6 +60,7 @@ def test_the_flags_of_commands_that_need_a_cluster_exist():
         ("config", "`filters`", model.Filter),
         ("config", "`split`", Split),
         ("config", "`output`", model.Output),
+        ("joins", "History", History),
         ("shapes", "Groups", Group),
         ("shapes", "Windows", Windows),
     ],
@@ -86,6 +89,11 @@ def test_every_op_option_format_and_argument_is_described():
     arguments = inspect.signature(Dataset.load).parameters.keys() - {"self", "split"}
     loading_table = rows("docs/serving.md", "Loading") | rows("docs/text.md", "Batches")
     assert loading_table.keys() == arguments
+
+
+def test_every_key_of_a_join_is_described():
+    own = Join.model_fields.keys() - input.Input.model_fields.keys()
+    assert rows("docs/joins.md", "Side tables").keys() == own
 
 
 def test_every_sql_function_is_listed():

@@ -55,7 +55,11 @@ def matches(wanted: pa.Table, side: pa.Table, *, as_of: bool) -> Ints:
 def joined(cells: Cells, side: pa.Table, plan: Plan, number: int) -> Cells:
     """Returns the cells with one more join, given all rows of its table that they may take."""
     join = plan.side_tables[number].join
-    rows = matches(wanted_by(cells, plan, number), side, as_of=bool(join.as_of))
+    wanted = wanted_by(cells, plan, number)
+    # To hash the block's keys is much quicker than to hash the whole table's for every block.
+    wanted_keys = pa.concat_arrays([pa.array([""]), wanted[KEY].unique()])
+    side = side.filter(pc.is_in(side[KEY], wanted_keys))
+    rows = matches(wanted, side, as_of=bool(join.as_of))
     added = {name: arrays.flat(side[name].take(rows)) for name in join.added}
     return dataclasses.replace(
         cells, joined={**cells.joined, **added}, unmatched=(*cells.unmatched, rows == NO_MATCH)
