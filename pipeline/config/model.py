@@ -212,12 +212,19 @@ class Config(Options):
         names += [name for op in ops for name in op.key_columns]
         names += [rule.column for rule in self.column_filters]
         names += self.targets.names
-        names += [name for join in self.join for name in join.pairs]
+        names += self.key_columns
+        names += [name for join in self.join for name in join.as_of or ()]
         names += [name for history in self.history.values() for name in history.columns]
-        names += (self.split.key or ()) if self.split.divides_keys else ()
         names += [self.split.column] if self.split.column else []
         names += [*self.shape.placing_columns, *self.shape.context_columns]
         return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns by which rows are matched with a side table's, or with earlier ones."""
+        names = [name for join in self.join for name in join.key]
+        names += [name for history in self.history.values() for name in history.by]
+        return names + list((self.split.key or ()) if self.split.divides_keys else ())
 
     @property
     def joined_columns(self) -> list[str]:

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 
@@ -152,3 +153,13 @@ def test_serving_looks_up_chained_and_derived_keys_and_asks_for_the_rest(tmp_pat
     again = Steps(tmp_path, "id,film\n0,1\n", transform_from=str(output.path), split=ALL_TRAIN)
     [reused] = pipeline.Dataset(again.output().path).numpy("train", 9)
     assert (reused["staff"], reused["price"]) == ([7], [2.5])
+
+
+@pytest.mark.parametrize("name", ["films.csv", "films.parquet"])
+def test_ids_that_pandas_has_saved_as_floats_are_keys(tmp_path, name):
+    films = pd.DataFrame({"film": [20_000_001, None, 20_000_000], "year": [1990, 1991, 1992]})
+    (films.to_csv if name.endswith("csv") else films.to_parquet)(tmp_path / name, index=False)
+    ratings = "id,film\n0,20000000.0\n1,\n2,20000001.0\n"
+    config = {"features": {"id": "keep", "year": "z_score"}, "split": ALL_TRAIN}
+    steps = Steps(tmp_path, ratings, join={"files": str(tmp_path / name), "key": "film"}, **config)
+    assert by_id(steps, "year") == {"year": [1992, None, 1990]}

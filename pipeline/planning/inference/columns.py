@@ -37,8 +37,15 @@ class _Seen:
     stated: pa.DataType | None
 
 
-def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess]:
-    """Returns a guess for each column of the sample. What the config says stands."""
+def guess_all(
+    sample: Sample, config: Config, reader: Reader, keys: Collection[str] = ()
+) -> dict[str, Guess]:
+    """Returns a guess for each column of the sample. What the config says stands.
+
+    Args:
+        keys: Further columns by which rows are matched, beside those that the config shows.
+    """
+    keys = {*keys, *config.key_columns}
     guesses = {name: Guess(config.columns.get(name, Column())) for name in sample.cells}
     seen: list[_Seen] = []
     for name, cells in sample.weighted_cells.items():
@@ -65,6 +72,8 @@ def guess_all(sample: Sample, config: Config, reader: Reader) -> dict[str, Guess
         takes = allowed.get(one.name)
         if one.column.type:
             guess = _completed(one, decimal)
+        elif one.name in keys and (whole := _as_whole_numbers(one, decimal)):
+            guess = whole
         elif reader.is_exact and one.stated == pa.float64() and "float64" in (takes or ["float64"]):
             guess = Guess(typed(one.column, "float64"))
         else:
@@ -110,13 +119,25 @@ def _allowed_types(config: Config) -> dict[str, set[str]]:
     return allowed
 
 
+def _as_whole_numbers(seen: _Seen, decimal: str | None) -> Guess | None:
+    """A table with gaps is often saved with its ids as `1.0`, which a key must read as an int."""
+    guess = _guess(seen, decimal)
+    if not guess.column.column_type.is_fractional:
+        return None
+    whole = guess.column.changed(type="int")
+    return None if parsing.parse(seen.values, whole).faulty.any() else Guess(whole)
+
+
 def _ordered_columns(config: Config) -> set[str | None]:
     """Returns the columns whose values are compared by size."""
     bounded = [
         rule.column for rule in config.column_filters if (rule.min, rule.max) != (None, None)
     ]
-    in_time = config.split.column if config.split.is_chronological else None
-    return {*bounded, *config.shape.order_columns, in_time}
+    split = config.split
+    times = [split.column] if split.is_chronological or split.divides_keys else []
+    times += [history.order_by for history in config.history.values()]
+    times += [name for join in config.join for name in join.as_of or ()]
+    return {*bounded, *config.shape.order_columns, *times}
 
 
 def _declared_columns(config: Config, names: Collection[str]) -> set[str]:

@@ -48,7 +48,7 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
     own = Config(input=options, columns=declared, dedupe=tuple(declared))
     side = Resolved(own, files)
-    guesses = columns.guess_all(sample, own, reader)
+    guesses = columns.guess_all(sample, own, reader, keys=join.key.values())
     choices.type_columns(side, guesses, sample, first_rows, reader)
     resolved.warnings += [f"{join.name}: {text}" for text in side.warnings]
     typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}

@@ -26,7 +26,10 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
 
     def refuse(line: int, fault: str) -> DataError:
         where = f"{paths[row_index.file_of(line)]}, line {row_index.line_of(line)}"
-        return DataError(f"{where}: {fault}. A side table cannot have rejected rows.")
+        return DataError(
+            f"{where}: {fault}. A side table cannot have rejected rows. Mend it, or describe it under"
+            " the join's own `columns`."
+        )
 
     if len(cells.rejects):
         first = cells.rejects.sort_by("line")[:1].to_pylist()[0]
@@ -37,7 +40,7 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
         for reason, rows in parsed.faults.items():
             if rows.any():
                 cell = repr(cells.table[name][int(rows.argmax())].as_py())[:80]
-                fault = f"{cell} in column {name!r} {reason}, so set it under the join's `columns`"
+                fault = f"{cell} in column {name!r} {reason}"
                 raise refuse(int(cells.lines[rows.argmax()]), fault)
         raw[name] = parsed.values
 
