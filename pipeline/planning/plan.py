@@ -15,17 +15,15 @@ from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
-from pipeline.planning import expressions, timelines
+from pipeline.planning import column_checks, expressions, timelines
+from pipeline.planning.features import dag_of
 from pipeline.planning.joins import SideTable, joined_spellings, side_tables
 from pipeline.planning.timelines import Timeline
 from pipeline.splits.base import AS_SPELT
-from transforms.binding import BindError, bind
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Dag, Feature
 from transforms.ops.base import Op
-from transforms.ops.labels import Weight, label_chain
-from transforms.options import suggest
 from transforms.sql.expressions import DerivedColumn
 
 
@@ -76,11 +74,11 @@ class Plan:
     @classmethod
     def of(cls, config: Config) -> "Plan":
         """Checks a config that has every column's type, or raises a ConfigError."""
-        _check_types(config)
+        column_checks.check_types(config)
         spellings = {name: one.under(config.input) for name, one in config.columns.items()}
         columns = expressions.all_columns(config)
-        _check_columns(config, columns)
-        dag = _dag(config, columns)
+        column_checks.check_uses(config, columns)
+        dag = dag_of(config, columns)
         labels = [Label.of(name, dag, columns) for name in config.targets.labels]
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
@@ -310,63 +308,3 @@ def _unpacked(packed: bytes) -> Plan:
     plan = Plan(*pickle.loads(lzma.decompress(packed)))
     vars(plan)["_packed"] = packed
     return plan
-
-
-def _check_types(config: Config) -> None:
-    for name, column in config.columns.items():
-        if column.type is None:
-            raise ConfigError(
-                f"columns.{name}: there is no sample to infer from, so give a `type`."
-            )
-
-
-def _check_columns(config: Config, columns: Mapping[str, RawColumn]) -> None:
-    shape = config.shape
-    uses = {
-        "filters": [name for rule in config.column_filters for name in rule.columns],
-        "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
-        "split.key": config.split.key or (),
-        "split.column": [config.split.column] if config.split.column else (),
-        "label": [name for name in config.targets.labels if name not in (config.features or ())],
-        "weight": [config.weight] if config.weight else (),
-        config.shape_key or "": [*shape.placing_columns, *shape.context_columns],
-    }
-    for key, names in uses.items():
-        for name in names:
-            if name not in columns:
-                raise ConfigError(f"{key}: unknown column {name!r}. {suggest(name, columns)}")
-    for name in [*uses["filters"], *uses["split.column"], *shape.placing_columns]:
-        if columns[name].shape or columns[name].type.is_file:
-            raise ConfigError(
-                f"{name!r} holds lists or images, which cannot filter, split or group."
-            )
-
-
-def _dag(config: Config, columns: dict[str, RawColumn]) -> Dag:
-    chains = config.declared_features
-    for label in () if config.function_makes_labels else config.labels:
-        if label.column not in chains:
-            column = columns[label.column]
-            chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
-        elif label.classes:
-            raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
-    if config.weight:
-        chains[config.weight] = (_weight_op(config, columns[config.weight]),)
-    if not (chains or config.preprocessing_fn):
-        raise ConfigError("There is nothing to store. List `features`.")
-    try:
-        dag = bind(chains, columns, None if config.transform_from else config.targets.labels)
-    except BindError as error:
-        raise ConfigError(str(error)) from None
-    for node in [] if config.transform_from else dag.nodes:
-        if fault := node.op.fault_before_fitting():
-            raise ConfigError(f"features.{node.id[0]}: {fault}")
-    return dag
-
-
-def _weight_op(config: Config, column: RawColumn) -> Op:
-    if not config.label:
-        raise ConfigError("weight: it weighs a row's label, so the config needs a `label`.")
-    if column.shape or column.type.name not in Weight.takes:
-        raise ConfigError(f"weight: {column.name!r} must hold one number in each row.")
-    return Weight(type=column.type.name)
