@@ -61,6 +61,8 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
     warnings = [*resolved.warnings, *manifest.warnings]
     if config.shape_key != tried.shape_key:
         warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
+    if config.history:
+        warnings.insert(0, "The features of `history` were tried, and are not among those shown.")
     return Trial(resolved, manifest.rows.read, warnings, raw, stored)
 
 

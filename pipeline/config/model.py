@@ -212,8 +212,7 @@ class Config(Options):
         names += [name for op in ops for name in op.key_columns]
         names += [rule.column for rule in self.column_filters]
         names += self.targets.names
-        names += self.key_columns
-        names += [name for join in self.join for name in join.as_of or ()]
+        names += [*self.key_columns, *self.time_columns]
         names += [name for history in self.history.values() for name in history.columns]
         names += [self.split.column] if self.split.column else []
         names += [*self.shape.placing_columns, *self.shape.context_columns]
@@ -225,6 +224,15 @@ class Config(Options):
         names = [name for join in self.join for name in join.key]
         names += [name for history in self.history.values() for name in history.by]
         return names + list((self.split.key or ()) if self.split.divides_keys else ())
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The columns that say which rows are earlier, for a join, a history or the split."""
+        split = self.split
+        names = [name for join in self.join for name in join.as_of or ()]
+        names += [history.order_by for history in self.history.values()]
+        goes_by_time = split.is_chronological or split.divides_keys
+        return [*names, split.column] if goes_by_time and split.column else names
 
     @property
     def joined_columns(self) -> list[str]:

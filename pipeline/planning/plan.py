@@ -83,6 +83,7 @@ class Plan:
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
         plan._check_histories()
+        plan._check_label_keys()
         plan._check_rules()
         return plan
 
@@ -108,6 +109,14 @@ class Plan:
     def feature_columns(self) -> list[RawColumn]:
         """The columns that features are made of, derived or not."""
         return list({one.name: one for one in [*self.function_columns, *self.dag.columns]}.values())
+
+    @property
+    def model_columns(self) -> list[RawColumn]:
+        """The columns that a model may see, which no label's or weight's own is."""
+        targets = self.config.targets.names
+        declared = [one for name, one in self.dag.features.items() if name not in targets]
+        read = [*self.function_columns, *(column for one in declared for column in one.columns)]
+        return [column for column in read if column.name not in self.label_columns]
 
     @functools.cached_property
     def inputs(self) -> list[RawColumn]:
@@ -283,6 +292,26 @@ class Plan:
                 raise ConfigError(
                     f"history.{name}: it is made of the rows that are kept, so only features can"
                     " depend on it, and no filter, label, weight, key, split or other history."
+                )
+
+    def _check_label_keys(self) -> None:
+        """A column that is found by the label gives that away, and no request could have it."""
+        if self.config.shape.serves_label_column:
+            return
+        found_by: dict[str, Sequence[RawColumn]] = {}
+        for table in self.side_tables:
+            found_by |= dict.fromkeys(table.join.added, table.ours.columns)
+        for timeline in self.timelines:
+            found_by |= dict.fromkeys(timeline.histories, (*timeline.key, timeline.time))
+        leaking: set[str] = set()
+        for name, keys in found_by.items():
+            if any(key.lineage & (self.label_columns | leaking) for key in keys):
+                leaking.add(name)
+        for column in self.model_columns:
+            for name in sorted(column.lineage & leaking):
+                raise ConfigError(
+                    f"{name!r} is found by the label, so a feature of it would give that away."
+                    " Leave it out of `features`, or list it under `drop`."
                 )
 
     def _check_rules(self) -> None:

@@ -12,7 +12,7 @@ _GIVEAWAY = 0.05
 
 def derived_readers(label: RawColumn, plan: Plan) -> dict[str, str]:
     """Returns each derived column that is a feature and reads the label's columns, with those."""
-    derived = [one for one in _feature_columns(plan) if one.name in plan.config.derive]
+    derived = [one for one in plan.model_columns if one.name in plan.config.derive]
     shared = {one.name: sorted(one.lineage & label.lineage) for one in derived}
     return {name: "of " + ", ".join(map(repr, found)) for name, found in shared.items() if found}
 
@@ -27,7 +27,7 @@ def label_readers(label: RawColumn, plan: Plan) -> list[str]:
 
 def determining(label: RawColumn, plan: Plan) -> list[str]:
     """Returns the columns that a label is derived from, if features read all of them."""
-    read = {column.name for column in inputs_for(_feature_columns(plan))}
+    read = {column.name for column in inputs_for(plan.model_columns)}
     sources = [column.name for column in label.inputs]
     return sources if label.name in plan.config.derive and read.issuperset(sources) else []
 
@@ -48,7 +48,7 @@ def giveaways(label: RawColumn, train: Sample, plan: Plan) -> list[str]:
     by_chance = gaps(mixed)
     if np.count_nonzero(by_chance) < ENOUGH:
         return []
-    found, served = [], {column.name for column in _feature_columns(plan)}
+    found, served = [], {column.name for column in plan.model_columns}
     for name, column in train.columns.items():
         if name in served and not plan.columns[name].shape:
             values = column.values
@@ -64,11 +64,3 @@ def giveaways(label: RawColumn, train: Sample, plan: Plan) -> list[str]:
 
 def _codes(values: pa.Array) -> np.ndarray:
     return (values.dictionary_encode().indices if values.type == pa.string() else values).to_numpy()
-
-
-def _feature_columns(plan: Plan) -> list[RawColumn]:
-    """Returns the columns that a model may see, which no label's or weight's own is."""
-    targets = plan.config.targets.names
-    declared = [one for name, one in plan.dag.features.items() if name not in targets]
-    read = [*plan.function_columns, *(column for one in declared for column in one.columns)]
-    return [column for column in read if column.name not in plan.label_columns]

@@ -9,7 +9,7 @@ from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.staging import StagedFile
-from pipeline.prepare.joining.side_rows import KEY, TIME
+from pipeline.prepare.joining.side_rows import KEY
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import storage
 from transforms import serving
@@ -25,7 +25,8 @@ def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[
     numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
     files, lookups = [], []
     for number, blob in zip(numbers, prepared.lookups, strict=True):
-        side, rows, file = plan.side_tables[number], blob.table().drop_columns(TIME), io.BytesIO()
+        side, file = plan.side_tables[number], io.BytesIO()
+        rows = blob.table().select([KEY, *side.join.added])
         pq.write_table(rows.rename_columns({KEY: ""}), file)
         files.append(context.staging.put(layout.LOOKUP.format(number), file.getvalue()))
         lookups.append(

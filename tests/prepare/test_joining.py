@@ -163,3 +163,45 @@ def test_ids_that_pandas_has_saved_as_floats_are_keys(tmp_path, name):
     config = {"features": {"id": "keep", "year": "z_score"}, "split": ALL_TRAIN}
     steps = Steps(tmp_path, ratings, join={"files": str(tmp_path / name), "key": "film"}, **config)
     assert by_id(steps, "year") == {"year": [1992, None, 1990]}
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("spelling", ["2024-01-01T00:00:00.{}", "1700000000.{}"])
+def test_a_joined_time_is_as_exact_as_one_of_the_input(tmp_path, sizes, spelling):
+    times = "id,t\n" + "".join(f"{row},{spelling.format(row + 1)}\n" for row in range(4))
+    prices = f"user,t,price\na,{spelling.format(1)},1\na,{spelling.format(3)},2\n"
+    kind = {"t": "timestamp" if "T" in spelling else "float"}
+    joins = [
+        {"files": side(tmp_path, times), "key": "id", "columns": kind, "serving": "given"},
+        {"files": side(tmp_path, prices), "key": "user", "as_of": "t", "columns": kind},
+    ]
+    steps = Steps(
+        tmp_path,
+        "id,user\n0,a\n1,a\n2,a\n3,a\n",
+        join=joins,
+        history={"before": {"aggregate": "count", "by": "user", "order_by": "t"}},
+        features=dict.fromkeys(["id", "price", "before"], "keep"),
+        split={"method": "last", "key": "user", "column": "t", "last": {"test": 1}},
+        sizes=sizes,
+    )
+    assert by_id(steps, "price", "before") == {"price": [1, 1, 2], "before": [0, 1, 2]}
+    assert by_id(steps, "id", split="test") == {"id": [3]}
+
+
+def test_no_feature_may_be_found_by_the_label(tmp_path):
+    config = {"join": {"files": side(tmp_path, FILMS), "key": "film"}, "label": "film"}
+    with pytest.raises(ConfigError, match="'year' is found by the label"):
+        Steps(tmp_path, RATINGS, **config, features={"year": "z_score"})
+
+
+@pytest.mark.slow
+def test_new_data_takes_a_newer_table_as_the_old_one_was_spelt_and_needs_no_labels(tmp_path):
+    prices = {"files": side(tmp_path, "film,price\n1,4\n2,-1\n"), "key": "film", "missing": "-1"}
+    labels = {"files": side(tmp_path, "id,y\n0,1\n1,0\n"), "key": "id"}
+    config = {"features": {"price": {"op": "keep", "fill": 0}}, "label": "y", "split": ALL_TRAIN}
+    first = Steps(tmp_path, "id,film\n0,1\n1,2\n", join=[labels, prices], **config).output()
+    newer = {"files": side(tmp_path, "film,price\n1,-1\n2,7\n"), "key": "film"}
+    config = {"transform_from": str(first.path), "output": {"shuffle": False}, "split": ALL_TRAIN}
+    again = Steps(tmp_path, "id,film\n8,1\n9,2\n", join=newer, **config).output()
+    [features] = pipeline.Dataset(again.path).numpy("train", 9, shuffle=False)
+    assert {name: values.tolist() for name, values in features.items()} == {"price": [0, 7]}

@@ -133,11 +133,7 @@ def _ordered_columns(config: Config) -> set[str | None]:
     bounded = [
         rule.column for rule in config.column_filters if (rule.min, rule.max) != (None, None)
     ]
-    split = config.split
-    times = [split.column] if split.is_chronological or split.divides_keys else []
-    times += [history.order_by for history in config.history.values()]
-    times += [name for join in config.join for name in join.as_of or ()]
-    return {*bounded, *config.shape.order_columns, *times}
+    return {*bounded, *config.shape.order_columns, *config.time_columns}
 
 
 def _declared_columns(config: Config, names: Collection[str]) -> set[str]:

@@ -17,6 +17,7 @@ from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
+_OF_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 
 
 class Earlier:
@@ -51,7 +52,8 @@ class Earlier:
             for name, one in self.config.columns.items()
             if folded(name) in present or one.optional
         }
-        absent = self._absent(columns)
+        joins = self._joins(config.join)
+        absent = self._absent([*columns, *(name for join in joins for name in join.added)])
         features = self._features_without(absent, found)
         labels = [
             self._with_classes(label)
@@ -66,7 +68,7 @@ class Earlier:
             **{key: getattr(grouped, key) for key in SHAPES},
             output=output,
             columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
-            join=self._joins(config.join),
+            join=joins,
             history=self.config.history,
             derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
             | config.derive,
@@ -92,18 +94,32 @@ class Earlier:
         return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
 
     def _joins(self, given: Sequence[Join]) -> tuple[Join, ...]:
-        """New data may come with newer side tables, which must have the same columns."""
+        """New data may come with newer side tables. One of labels is joined only if it is given."""
+        earlier = list(self.config.join)
+        if len(given) != len(earlier):
+            earlier = [join for join in earlier if not self._is_for_training(join)]
         if not given:
-            return self.config.join
-        if len(given) != len(self.config.join):
+            return tuple(earlier)
+        if len(given) != len(earlier):
             raise ConfigError(
                 f"`join` must list the {len(self.config.join)} side tables of {self._folder} in the"
                 " same order, or be left out."
             )
         return tuple(
-            new.changed(columns=old.columns, prefix=old.prefix, serving=new.serving or old.serving)
-            for new, old in zip(given, self.config.join, strict=True)
+            new.changed(
+                **{key: getattr(old, key) for key in _OF_JOINS if key not in new.model_fields_set},
+                columns=old.columns,
+                prefix=old.prefix,
+            )
+            for new, old in zip(given, earlier, strict=True)
         )
+
+    def _is_for_training(self, join: Join) -> bool:
+        config = self.config
+        added = {name for name, theirs in join.added.items() if theirs not in join.pairs.values()}
+        in_histories = [name for history in config.history.values() for name in history.columns]
+        placing = self._lineage([*config.key_columns, *config.time_columns, *in_histories])
+        return bool(added) and added <= self._training_columns - placing
 
     def _lineage(self, names: Iterable[str]) -> set[str]:
         return {one for name in names for one in self._columns[name].lineage}
@@ -114,7 +130,7 @@ class Earlier:
 
     def _absent(self, present: Collection[str]) -> set[str]:
         """Returns the earlier columns that the new data lacks, and those derived from them."""
-        lacking = self.config.columns.keys() - set(present)
+        lacking = {*self.config.columns, *self.config.joined_columns} - set(present)
         return {name for name, column in self._columns.items() if column.lineage & lacking}
 
     def _features_without(

@@ -31,7 +31,7 @@ def resolve(resolved: Resolved, output: str | None) -> None:
 
 def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     config, found = resolved.config, sources.find(join, output)
-    given = Input(**join.model_dump(include=set(Input.model_fields), exclude_unset=True))
+    given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
     given = given.changed(format=given.format or readers.format_of(found))
     files = readers.reader_for(given).arrange(found)
     resolved.side_sources.append(files)

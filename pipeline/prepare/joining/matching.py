@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
+from pipeline.planning.joins import remainder_name
 from pipeline.planning.plan import Plan
 from pipeline.prepare import keys
 from pipeline.prepare.joining.side_rows import KEY, TIME
@@ -31,7 +32,7 @@ def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
     texts, time = keys.key_texts(ours.key, raw), ours.time
     if not time:
         return pa.table({KEY: texts, TIME: np.zeros(len(texts), np.int64)})
-    values, remainders = arrays.flat(raw[time.name]), None
+    values, remainders = arrays.flat(raw[time.name]), cells.joined.get(remainder_name(time.name))
     if isinstance(time, DerivedColumn):
         remainders = unrounded(raw, time)
     elif time.name in plan.spellings:
@@ -60,7 +61,8 @@ def joined(cells: Cells, side: pa.Table, plan: Plan, number: int) -> Cells:
     wanted_keys = pa.concat_arrays([pa.array([""]), wanted[KEY].unique()])
     side = side.filter(pc.is_in(side[KEY], wanted_keys))
     rows = matches(wanted, side, as_of=bool(join.as_of))
-    added = {name: arrays.flat(side[name].take(rows)) for name in join.added}
+    taken = side.drop_columns([KEY, TIME]).take(rows)
+    added = {name: arrays.flat(taken[name]) for name in taken.column_names}
     return dataclasses.replace(
         cells, joined={**cells.joined, **added}, unmatched=(*cells.unmatched, rows == NO_MATCH)
     )

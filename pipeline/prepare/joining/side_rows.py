@@ -1,7 +1,7 @@
 """Parses a side table's rows, and puts them in the order in which they are searched."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
-from pipeline.planning.joins import SideTable
+from pipeline.planning.joins import SideTable, remainder_name
 from pipeline.prepare import keys
 from transforms import arrays
 from transforms.lookups import KEY_SEPARATOR
@@ -56,6 +56,7 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
         FILE: pa.DictionaryArray.from_arrays(row_index.file_of(cells.lines), paths),
         LINE: row_index.line_of(cells.lines),
         **{added: raw[name] for added, name in table.join.added.items()},
+        **_remainders(cells.table, table),
     }
     return pa.table(columns).filter(can_match)
 
@@ -70,6 +71,7 @@ def no_match(table: SideTable) -> pa.Table:
             KEY: [""],
             TIME: np.zeros(1, np.float64 if is_fractional else np.int64),
             **{name: missing(table.spellings[theirs]).values for name, theirs in added},
+            **_remainders(dict.fromkeys(table.spellings, pa.nulls(1)), table),
         }
     )
 
@@ -85,6 +87,14 @@ def searchable(parsed: Iterable[pa.Table], table: SideTable) -> pa.Table:
     if len(repeats):
         raise _repeated(rows, int(repeats[0]), table)
     return pa.concat_tables([no_match(table), rows.drop_columns([FILE, LINE])]).combine_chunks()
+
+
+def _remainders(cells: pa.Table | Mapping[str, pa.Array], table: SideTable) -> dict[str, pa.Array]:
+    found = {}
+    for added in table.exact:
+        name = table.join.added[added]
+        found[remainder_name(added)] = parsing.remainder(cells[name], table.spellings[name])
+    return {name: values for name, values in found.items() if values is not None}
 
 
 def _repeated(rows: pa.Table, at: int, table: SideTable) -> DataError:

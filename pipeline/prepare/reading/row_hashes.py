@@ -12,6 +12,7 @@ from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.names import folded
+from pipeline.planning.joins import remainder_name
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading.validate import ValidRows
 from pipeline.splits.base import AS_SPELT
@@ -66,6 +67,8 @@ class RowHashes:
                 self._remainders[name] = unrounded(valid.values, column)
             elif spelling := self._plan.spellings.get(name):
                 self._remainders[name] = parsing.remainder(valid.cells[name], spelling)
+            elif remainder_name(name) in valid.values.column_names:
+                self._remainders[name] = arrays.flat(valid.values[remainder_name(name)])
         return self._remainders.get(name)
 
     def of_key(self, types: Mapping[str, str]) -> Hashes:
