@@ -19,6 +19,7 @@ setup(
     },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
+        "array_record": ["array-record"],
         "dev": [
             "build",
             "gcp-storage-emulator",
@@ -36,7 +37,7 @@ setup(
             "ruff",
             "scikit-learn",
             "tensorflow-datasets",
-        ]
+        ],
     },
     entry_points={"console_scripts": ["recordmill = pipeline.cli:main"]},
 )

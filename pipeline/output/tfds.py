@@ -7,9 +7,12 @@ from pipeline.output.manifest import Manifest
 from transforms.stored import StoredFeature
 
 _FEATURES = "tensorflow_datasets.core.features"
+_SHARDS = "{SPLIT}/data.tfrecords-{SHARD_X_OF_Y}"
 
 
-def files(manifest: Manifest) -> dict[str, bytes]:
+def files(
+    manifest: Manifest, file_format: str = "tfrecord", paths: str = _SHARDS
+) -> dict[str, bytes]:
     """Returns the files' contents by name, or none where TFDS would misread the records."""
     if not _is_readable(manifest):
         return {}
@@ -18,12 +21,12 @@ def files(manifest: Manifest) -> dict[str, bytes]:
             "name": name,
             "numBytes": str(split.bytes),
             "shardLengths": [str(shard.records) for shard in split.shards],
-            "filepathTemplate": "{SPLIT}/data.tfrecords-{SHARD_X_OF_Y}",
+            "filepathTemplate": paths,
         }
         for name, split in manifest.splits.items()
         if split.records
     ]
-    info = {"name": "recordmill", "version": "1.0.0", "fileFormat": "tfrecord", "splits": splits}
+    info = {"name": "recordmill", "version": "1.0.0", "fileFormat": file_format, "splits": splits}
     features = {name: _feature(one) for name, one in manifest.features.items()}
     schema = {
         "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",

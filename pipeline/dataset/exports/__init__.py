@@ -1,0 +1,9 @@
+"""The formats to which an output's records can be copied, for jobs without TensorFlow."""
+
+from pipeline.dataset.exports import array_record, parquet
+from pipeline.dataset.exports.base import Export
+
+EXPORTS: dict[str, type[Export]] = {
+    "parquet": parquet.ParquetExport,
+    "array_record": array_record.ArrayRecordExport,
+}
