@@ -1,8 +1,10 @@
 """The job as a function, and as a step in someone else's Beam pipeline."""
 
+import contextlib
 import os
 import pickle
 import secrets
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,9 +13,9 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline import launch, paths
+from pipeline import frames, launch, notebook, paths
 from pipeline.config import loading
-from pipeline.config.input import Input
+from pipeline.config.input import Conventions, Input
 from pipeline.context import Context
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
@@ -44,6 +46,7 @@ def build(
     beam_args: Sequence[str] = (),
     *,
     overwrite: bool = False,
+    data: Any = None,
 ) -> Dataset:
     """Runs the job to its end, unless the output is up to date, and opens the result.
 
@@ -51,6 +54,7 @@ def build(
         config: The path of a YAML config, or the same keys in a dict.
         beam_args: Beam's flags, such as `--runner=DataflowRunner`.
         overwrite: Whether to replace an output of another input or config.
+        data: A pandas, Polars or Arrow table, to take the place of the config's files.
 
     Raises:
         ConfigError: The config or the flags are wrong.
@@ -58,11 +62,29 @@ def build(
     """
     runner = runners.Runner.from_flags(beam_args)  # A config on S3 needs these flags.
     settings = loading.load(config)
-    job = launch.Launch.of(settings, os.fspath(output), runner, overwrite=overwrite)
-    manifest = job.run()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(notebook.quiet_progress())
+        if data is not None:
+            if not runner.is_local:
+                raise ConfigError(
+                    "`data` is in this process alone. Save it as a file for a cluster."
+                )
+            path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "data.parquet")
+            frames.write_parquet(data, path)
+            settings = settings.changed(input=_input_of_frame(settings.input, path))
+        job = launch.Launch.of(settings, os.fspath(output), runner, overwrite=overwrite)
+        manifest = job.run()
     if not job.is_same_code(manifest):
         warnings.warn(job.verdict_on(manifest, os.fspath(output)), stacklevel=2)
     return Dataset(job.context.staging.output)
+
+
+def _input_of_frame(given: Input, path: str) -> Input:
+    """Of the options for files, only those on single values still apply."""
+    kept = given.model_dump(
+        include={*Conventions.model_fields, "max_rejected", "limit"}, exclude_unset=True
+    )
+    return Input(files=(path,), format="parquet", **kept)
 
 
 class Preprocess(beam.PTransform):

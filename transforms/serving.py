@@ -4,15 +4,16 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from transforms.column_types.base import ColumnType
+from transforms import requests
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookup, Lookups
 from transforms.saved.loading import SavedGraph
 from transforms.stored import StoredFeatures, decoded, pad_ids
-from transforms.tensors import in_shape
+from transforms.tensors import all_missing, in_shape
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
 
@@ -26,6 +27,19 @@ def servable(
     return {name: feature for name, feature in stored.items() if not feature.targets}
 
 
+@dataclass(frozen=True)
+class Strings:
+    """What the signature `serving_strings` is made of.
+
+    Attributes:
+        inputs: Those of the graph that the features depend on. A block of numbers has more.
+        parse: Makes the raw tensor of a column, given its cells and its name.
+    """
+
+    inputs: Collection[str]
+    parse: Callable[[Tensor, str], Tensor]
+
+
 def save(
     graph: SavedGraph,
     columns: Mapping[str, RawColumn],
@@ -34,11 +48,12 @@ def save(
     head: Head | None = None,
     tracked: Sequence[Any] = (),
     side_tables: Sequence[Lookup] = (),
+    strings: Strings | None = None,
 ) -> None:
     """Writes a SavedModel that takes the columns that `features` need, and no others.
 
-    Its signatures are `serving_default`, for a tensor of each column, and `serving_examples`, for
-    serialized tf.Examples.
+    Its signatures are `serving_default`, for a tensor of each column, `serving_examples`, for
+    serialized tf.Examples, and given `strings` also `serving_strings`, for each column's cells.
 
     Args:
         features: The manifest's entries of those to compute.
@@ -46,38 +61,56 @@ def save(
         tracked: The variables and tables that `head` uses.
         side_tables: Those whose columns are looked up, so that a request has their keys instead.
     """
-    lookups = Lookups(side_tables, graph.sources_of(features))
+    sources, padding = graph.sources_of(features), pad_ids(features)
+    lookups = Lookups(side_tables, sources)
     needed = lookups.request
-    specs, padding = {name: columns[name].spec for name in needed}, pad_ids(features)
 
     def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        outputs = graph(lookups(raw))
+        outputs = graph(raw)
         found = decoded({name: outputs[name] for name in features}, features)
         if head:
             return head(found)
         return {name: _dense(values, padding.get(name)) for name, values in found.items()}
 
+    def from_raw(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return answer(lookups({name: requests.checked(raw[name], columns[name]) for name in raw}))
+
     def from_tensors(*given: Tensor) -> dict[str, Tensor]:
         pairs = zip(needed, given, strict=True)
-        return answer({name: _unpadded(values, columns[name]) for name, values in pairs})
+        return from_raw({name: requests.unpadded(values, columns[name]) for name, values in pairs})
 
     def from_examples(examples: Tensor) -> dict[str, Tensor]:
-        parser = functools.cache(_parser)  # Or each column adds a default of its own to the graph.
+        # Without the cache, each column adds a default of its own to the graph.
+        parser = functools.cache(requests.example_feature)
         kinds = {name: (columns[name].type, columns[name].shape) for name in needed}
         parsed = tf.io.parse_example(examples, {name: parser(*kinds[name]) for name in needed})
-        return answer({name: in_shape(parsed[name], columns[name].shape) for name in needed})
+        return from_raw({name: in_shape(parsed[name], columns[name].shape) for name in needed})
 
     aliases = _aliases(needed)
+    specs = {name: columns[name].spec for name in needed}
     named = [tf.TensorSpec(one.shape, one.dtype, aliases[name]) for name, one in specs.items()]
-    module = tf.Module()
-    module.graph = graph.module
-    module.tracked = [*tracked, *(lookup.rows for lookup in lookups.needed)]
     signatures = {
         "serving_default": tf.function(from_tensors, named, autograph=False),
         "serving_examples": tf.function(
             from_examples, [tf.TensorSpec([None], tf.string, "examples")], autograph=False
         ),
     }
+    if strings:
+        own = Lookups(side_tables, strings.inputs)
+
+        def from_strings(*cells: Tensor) -> dict[str, Tensor]:
+            pairs = zip(own.request, cells, strict=True)
+            raw = own({name: strings.parse(one, name) for name, one in pairs})
+            rows = tf.size(cells[0], tf.int64)
+            unused = {name: all_missing(columns[name].spec, rows) for name in sources - raw.keys()}
+            return answer(raw | unused)
+
+        named = [tf.TensorSpec([None], tf.string, aliases[name]) for name in own.request]
+        signatures["serving_strings"] = tf.function(from_strings, named, autograph=False)
+
+    module = tf.Module()
+    module.graph = graph.module
+    module.tracked = [*tracked, *(lookup.rows for lookup in lookups.needed)]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, path, signatures, options)
     if renamed := {alias: name for name, alias in aliases.items() if alias != name}:
@@ -102,10 +135,10 @@ def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
 
     with tf.io.gfile.GFile(path, "rb") as file:
         model = SavedModel.FromString(file.read())
-    inputs = model.meta_graphs[0].signature_def["serving_default"].inputs
-    for alias, name in names.items():
-        inputs[name].CopyFrom(inputs[alias])
-        del inputs[alias]
+    for signature in model.meta_graphs[0].signature_def.values():
+        for alias in names.keys() & set(signature.inputs):
+            signature.inputs[names[alias]].CopyFrom(signature.inputs[alias])
+            del signature.inputs[alias]
     for node in model.meta_graphs[0].object_graph_def.nodes:
         if keywords := node.bare_concrete_function.argument_keywords:
             keywords[:] = [names.get(keyword, keyword) for keyword in keywords]
@@ -118,20 +151,3 @@ def _dense(values: Tensor, padding: int | None) -> Tensor:
     if isinstance(values, tf.SparseTensor):
         return tf.sparse.to_dense(values)
     return values.to_tensor(padding) if isinstance(values, tf.RaggedTensor) else values
-
-
-def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
-    """A request pads each list to the longest with missing values."""
-    if not column.is_ragged:
-        return values
-    present = ~column.type.is_missing(values)
-    present = tf.reduce_any(present, list(range(2, values.shape.rank)))
-    ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
-    return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
-
-
-def _parser(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
-    if None in shape:
-        return tf.io.RaggedFeature(kind.dtype, row_splits_dtype=tf.int64)
-    default = tf.constant(kind.missing_value, kind.dtype, shape)
-    return tf.io.FixedLenFeature(shape, default.dtype, default)

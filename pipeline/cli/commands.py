@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pipeline.cli import export, infer, run, show, terminal, verify
+from pipeline import terminal
+from pipeline.cli import export, infer, run, show, verify
 from pipeline.errors import INTERRUPTED, ConfigError, Error
 from transforms.options import suggest
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from pipeline import paths
-from pipeline.cli.terminal import Terminal
 from pipeline.errors import ConfigError
+from pipeline.terminal import Terminal
 from transforms.options import suggest
 
 

@@ -3,8 +3,8 @@
 import argparse
 
 from pipeline.cli.flags import add_config_flags, config_from
-from pipeline.cli.terminal import Terminal
 from pipeline.config import rendering
+from pipeline.terminal import Terminal
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

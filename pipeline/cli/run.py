@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.cli.flags import add_config_flags, add_switch, config_from
-from pipeline.cli.summary import summary
-from pipeline.cli.terminal import Terminal
 from pipeline.config.model import Config
+from pipeline.output.summary import summary
+from pipeline.terminal import Terminal
 
 if TYPE_CHECKING:
     from pipeline.planning.inference.resolved import Resolved

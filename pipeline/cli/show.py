@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pipeline import paths
-from pipeline.cli.summary import summary
-from pipeline.cli.terminal import Terminal
 from pipeline.errors import ConfigError, DataError
 from pipeline.output.manifest import Manifest
+from pipeline.output.summary import summary
+from pipeline.terminal import Terminal
 from transforms.options import suggest
 
 _SPEC_RECORDS, _SPEC_BYTES = 1000, 2**26

@@ -3,8 +3,8 @@
 import argparse
 
 from pipeline import paths
-from pipeline.cli.terminal import Terminal
 from pipeline.errors import DataError
+from pipeline.terminal import Terminal
 
 _MAX_FAULTS = 20
 

@@ -1,5 +1,6 @@
 """What a training job imports. It needs TensorFlow, and neither Beam nor tf.Transform."""
 
+import html
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.dataset import exporting, loading, transforming
+from pipeline.dataset import answers, exporting, loading, transforming
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
+from pipeline.output.summary import summary
 from transforms.lazy import Tensor, tf
 from transforms.tensors import Lists
 
@@ -28,6 +30,10 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({self.path!r})"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the summary that a run prints."""
+        return f"<pre>{html.escape(summary(self._files.manifest, self.path))}</pre>"
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -113,20 +119,27 @@ class Dataset:
         dataset = self.load(split, batch_size, **{"pad": True, **options})
         return self._named_damage(dataset.as_numpy_iterator(), split)
 
-    def transform(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-        """Returns the features of raw rows. They include a label only if every row has it."""
+    def transform(self, rows: Any) -> dict[str, np.ndarray]:
+        """Returns the features of raw rows. They include a label only if every row has it.
+
+        Args:
+            rows: A list of dicts, or a pandas, Polars or Arrow table.
+        """
         return transforming.transform(self._files, rows)
 
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
         """Returns stored or predicted values as class names, words or numbers in real units."""
         pad_id = self._files.feature(feature).fitted.get("pad_id")
-        result = exporting.invert(self._files, feature, _as_tensor(values, pad_id))
+        result = answers.invert(self._files, feature, _as_tensor(values, pad_id))
         if isinstance(result, tf.RaggedTensor):
             return Lists(_as_numpy(result.values), result.row_splits.numpy()).rows()
         return _as_numpy(result)
 
     def export(self, model: Any, path: str | os.PathLike[str], from_logits: bool = False) -> None:
-        """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out."""
+        """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out.
+
+        With None for the model, it answers with the features.
+        """
         exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
 
     def _classes(self, labels: Sequence[str]) -> dict[str, list[str]]:

@@ -1,33 +1,25 @@
 """Joins the graph and a Keras model into one SavedModel."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from pipeline.dataset import padding
+from pipeline.dataset import answers, padding
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from pipeline.formats.encodings.base import in_records
+from pipeline.formats.parsing import in_graph
 from transforms import serving, tensors
+from transforms.column_types.raw_column import inputs_for
 from transforms.lazy import Tensor, tf
 from transforms.stored import StoredFeatures, pad_ids
-
-
-def invert(files: Files, name: str, values: Tensor) -> Tensor:
-    """Undoes a feature's ops, from the last to the first."""
-    name = files.feature(name).past_of or name
-    ops = files.ops(name)
-    if not ops:
-        raise ConfigError(f"{name!r} does not come from declared ops, so it has no inverse.")
-    try:
-        for op, fitted in reversed(ops):
-            values = op.invert(values, fitted)
-    except NotImplementedError as error:
-        raise ConfigError(f"{name!r} has no inverse: {error}.") from None
-    return values
 
 
 def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
     """Of grouped rows, a request holds those of one group, or of whole windows."""
     features, is_ranking = _servable(files), files.manifest.encoding.is_ranking
+    if model is None:
+        _save(files, features, path)
+        return
     declared, shape = _declared_inputs(model), files.described.shape
     if isinstance(declared, dict):
         lengths = {f"{name}_length": name for name in features}
@@ -46,10 +38,30 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         else:
             dense = padding.padded(batch, pad_ids(features))
         taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
-        return _answer(files, model(taken, training=False), from_logits)
+        return answers.of_model(files, model(taken, training=False), from_logits)
 
+    _save(files, features, path, head, _state_of(model))
+
+
+def _save(
+    files: Files,
+    features: StoredFeatures,
+    path: str,
+    head: serving.Head | None = None,
+    tracked: Sequence[Any] = (),
+) -> None:
+    if not features:
+        raise ConfigError("There is no feature to serve, since all depend on a label.")
     outputs = {one.past_of or name: one for name, one in features.items()}
-    serving.save(files.graph, files.columns, outputs, path, head, _state_of(model), files.lookups)
+    inputs: set[str] = set()
+    for name, feature in outputs.items():
+        declared = inputs_for(files.all_columns[one] for one in feature.columns)
+        inputs |= {column.name for column in declared} or files.graph.sources[name]
+    spellings = files.described.columns
+    strings = serving.Strings(
+        inputs, lambda cells, name: in_graph.raw_tensor(cells, name, spellings[name])
+    )
+    serving.save(files.graph, files.columns, outputs, path, head, tracked, files.lookups, strings)
 
 
 def _servable(files: Files) -> StoredFeatures:
@@ -95,49 +107,3 @@ def _state_of(model: Any) -> list[Any]:
         one for one in parts if isinstance(one, tf.saved_model.experimental.TrackableResource)
     ]
     return [*variables, *resources]
-
-
-def _answer(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
-    """For a list of labels, a model gives a dict by label, or a list in their order."""
-    targets = files.manifest.targets
-    if targets.is_list and isinstance(output, list | tuple):
-        if len(output) != len(targets.labels):
-            raise ConfigError(
-                f"The model gives {len(output)} outputs for {len(targets.labels)} labels. Return a"
-                " dict, whose keys are the labels."
-            )
-        output = dict(zip(targets.labels, output, strict=True))
-    if not isinstance(output, dict):
-        label = targets.only_label
-        return _of_label(files, label, output, from_logits) if label else {"prediction": output}
-    answer = dict(output)
-    for label in filter(output.__contains__, targets.labels if targets.is_list else ()):
-        parts = _of_label(files, label, answer.pop(label), from_logits)
-        answer |= {f"{label}_{part}": values for part, values in parts.items()}
-    return answer
-
-
-def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> dict[str, Tensor]:
-    ops = [op for op, _ in files.ops(label)]
-    if not ops or any(op.reads_prose for op in ops):
-        return {"prediction": output}
-    gives = [op.output_type("") for op in ops]
-    if files.feature(label).shape and gives[-1] != "indicators":
-        return {"prediction": invert(files, label, output) if gives[-1] == "float" else output}
-    if output.shape.rank == 2 and output.shape[1] == 1:
-        output = output[:, 0]
-    classes = files.classes(label) or []
-    is_named = "ids" in gives
-    if not classes or not (is_named or output.shape.rank == 2 or classes == ["0", "1"]):
-        return {"prediction": invert(files, label, output)}
-    if output.shape.rank == 1:
-        positive = tf.sigmoid(output) if from_logits else output
-        output = tf.stack([1 - positive, positive], axis=1)
-    elif from_logits:
-        output = tf.nn.softmax(output)
-    if output.shape[1] != len(classes):
-        raise ConfigError(
-            f"The model gives {output.shape[1]} scores for {len(classes)} classes."
-            f"{files.numbering_advice(label)}"
-        )
-    return {"class": tf.gather(classes, tf.argmax(output, axis=1)), "probabilities": output}

@@ -61,13 +61,18 @@ class Files:
         return {name: parsing.raw_column(name, one) for name, one in self.described.columns.items()}
 
     @functools.cached_property
+    def all_columns(self) -> dict[str, RawColumn]:
+        """The same, with the derived ones."""
+        if not self.manifest.derived:
+            return self.columns
+        config = loading.from_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
+        return expressions.all_columns(config)
+
+    @functools.cached_property
     def lookups(self) -> list[Lookup]:
         """The side tables that serving looks up."""
         joins = [(join, join.lookup) for join in self.manifest.joins if join.lookup]
-        if not joins:
-            return []
-        config = loading.from_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
-        columns = expressions.all_columns(config)  # A key may be derived.
+        columns = self.all_columns if joins else {}
         return [
             Lookup(
                 [columns[name] for name in join.key],

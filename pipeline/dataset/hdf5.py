@@ -29,6 +29,8 @@ def export(
         raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
+    if any(map(str.isspace, str(folder.absolute()))):
+        yield "The folder's path has a space, at which Caffe would cut the lines of a list file."
     if left_out := [name for name in features if name not in numeric]:
         yield f"Left out, as they are strings: {', '.join(left_out)}"
     longest, padding = _longest(manifest), pad_ids(features)

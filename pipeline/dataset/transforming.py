@@ -2,34 +2,32 @@
 
 import difflib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from pipeline import frames
 from pipeline.config.input import Column
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
 from pipeline.formats import images, parsing
 from pipeline.formats.parsing.rows import as_dict, table_of
+from pipeline.formats.readers.parquet import flattened
+from transforms import arrays
 from transforms.lazy import tf
 from transforms.lookups import Lookups
 from transforms.stored import decoded
 from transforms.tensors import Lists, from_arrow, to_numpy
 
 
-def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
-    """Parses the rows as the job parsed its files, and applies the graph."""
+def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
+    """Parses a list of dicts, or a frame, as the job parsed its files, and applies the graph."""
     graph, manifest = files.graph, files.manifest
-    if isinstance(rows, Mapping) or not len(rows):
-        raise DataError("`transform` takes a list of one or more rows, each a dict.")
     lookups = Lookups(files.lookups, graph.inputs)
     names = [name for name in files.columns if name in lookups.request]
-    dicts = [_with_files(as_dict(row), files.described.columns) for row in rows]
-    cells = table_of(dicts, names)
-    _check_keys({key for row in dicts for key in row}, cells, files.columns)
-    _check_prepared(dicts, manifest.prepared)
+    cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
     columns = {name: _parsed(cells, name, files) for name in names}
     raw = lookups(
         {name: from_arrow(one, files.columns[name].spec) for name, one in columns.items()}
@@ -58,6 +56,39 @@ def transform(files: Files, rows: Sequence[Mapping[str, Any]]) -> dict[str, np.n
         if name in manifest.features and unknown.isdisjoint(manifest.features[name].targets)
     }
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
+
+
+def _cells_of_rows(rows: Sequence[Any], names: Sequence[str], files: Files) -> pa.Table:
+    if isinstance(rows, Mapping) or not len(rows):
+        raise DataError("`transform` takes a list of one or more rows, each a dict, or a table.")
+    dicts = [_with_files(as_dict(row), files.described.columns) for row in rows]
+    cells = table_of(dicts, names)
+    _check_keys({key for row in dicts for key in row}, cells, files.columns)
+    _check_prepared(dicts, files.manifest.prepared)
+    return cells
+
+
+def _cells_of_frame(frame: Any, names: Sequence[str], files: Files) -> pa.Table:
+    table = flattened(frames.batches_of(frame).read_all())
+    if not len(table) or any(files.columns[name].type.is_file for name in names):
+        return _cells_of_rows(table.to_pylist(), names, files)
+    given, nulls = set(table.column_names), pa.nulls(len(table))
+    cells = pa.table({name: _usual(table[name]) if name in given else nulls for name in names})
+    _check_keys(given, cells, files.columns)
+    _check_prepared([given], files.manifest.prepared)
+    return cells
+
+
+def _usual(column: pa.ChunkedArray) -> pa.Array:
+    """Polars gives views of strings, and lists with 64-bit offsets."""
+    values = arrays.plain(column)
+    if pa.types.is_large_list(values.type) or pa.types.is_fixed_size_list(values.type):
+        values = values.cast(pa.list_(values.type.value_type))
+    if pa.types.is_list(values.type):
+        items, bounds = arrays.unlisted(values)
+        return arrays.listed(_usual(items), bounds)
+    is_text = pa.types.is_string_view(values.type) or pa.types.is_large_string(values.type)
+    return values.cast(pa.string()) if is_text else values
 
 
 def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
@@ -91,7 +122,7 @@ def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
     return parsed.values
 
 
-def _check_prepared(rows: Sequence[Mapping[str, Any]], prepared: Mapping[str, str]) -> None:
+def _check_prepared(rows: Sequence[Container[str]], prepared: Mapping[str, str]) -> None:
     """A column that no file has is easily forgotten, so it does not pass for a missing value."""
     for name, content in prepared.items():
         for number, row in enumerate(rows):

@@ -13,6 +13,7 @@ import tensorflow_transform as tft
 import tensorflow_transform.beam as tft_beam
 
 import pipeline
+from tests.dataset.test_any_client import constant_model, exported, in_cpp, strings
 from tests.harness import ALL_TRAIN, ROOT, run_job, write
 from tests.jobs.test_runners import on_flink
 
@@ -197,3 +198,14 @@ def test_a_sparse_output_with_gaps_gets_a_message(tmp_path):
 
     with pytest.raises(pipeline.DataError, match="no gaps in a row"):
         pipeline.build(config_in(tmp_path) | {"preprocessing_fn": one_hot}, tmp_path / "out")
+
+
+@pytest.mark.slow
+def test_a_functions_label_of_zeros_and_ones_exports_as_a_classifier(tmp_path):
+    def own(inputs):
+        return {"x": inputs["x"], "y": inputs["y"] % 2}
+
+    data = pipeline.build(config_in(tmp_path) | {"preprocessing_fn": own}, tmp_path / "out")
+    model = exported(data, constant_model({"x": ((), "float32")}, [0.75]))
+    expected = {"class": "1", "probabilities": [0.25, 0.75], "prediction": [0.75]}
+    assert in_cpp(model, strings({"x": "2"})) == [{"predictions": [expected]}]

@@ -20,6 +20,7 @@ class RawColumn:
         missing: The spellings of a missing string. Other types lose theirs when they are parsed.
         replace: Strings to read as others.
         shape: That of one row's value. Only its first size may be None, for a list of any length.
+        separator: What stands between the strings of a list in a cell.
     """
 
     name: str
@@ -27,6 +28,7 @@ class RawColumn:
     missing: tuple[str, ...] = ()
     replace: Mapping[str, str] = field(default_factory=dict)
     shape: tuple[int | None, ...] = ()
+    separator: str | None = field(default=None, repr=False)
 
     @property
     def is_ragged(self) -> bool:

@@ -78,7 +78,7 @@ def raw_column(name: str, column: Column) -> RawColumn:
         zip(tidied(list(column.replace)), tidied(list(column.replace.values())), strict=True)
     )
     missing = tuple(tidied(column.missing or ()))
-    return RawColumn(name, column.column_type, missing, replace, column.row_shape)
+    return RawColumn(name, column.column_type, missing, replace, column.row_shape, column.separator)
 
 
 def instants(raw: pa.Array, remainders: pa.Array | None, kind: ColumnType) -> np.ndarray:

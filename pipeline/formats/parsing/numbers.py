@@ -21,7 +21,7 @@ _NOT_A_NUMBER = (
     " type to string"
 )
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+TRUE, FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
 def floats(cells: pa.Array, column: Column) -> Parsed:
@@ -72,7 +72,7 @@ def bools(cells: pa.Array, column: Column) -> Parsed:
     if pa.types.is_boolean(cells.type):
         return Parsed(cells.cast(pa.int64()).fill_null(MISSING_INT))
     text = pc.ascii_lower(present(cells, column))
-    true, false = (arrays.mask(pc.is_in(text, pa.array(words))) for words in (_TRUE, _FALSE))
+    true, false = (arrays.mask(pc.is_in(text, pa.array(words))) for words in (TRUE, FALSE))
     values = np.where(true | false, true, MISSING_INT)
     neither = arrays.mask(text.is_valid()) & ~true & ~false
     return Parsed(pa.array(values), {"is neither true nor false": neither})
@@ -97,7 +97,7 @@ def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
         with contextlib.suppress(pa.ArrowInvalid):
             return present(cells, column).cast(pa.float64()), none
     text = present(cells, column)
-    unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, _pattern(column))))
+    unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, pattern(column))))
     return _text(arrays.nullified(cells, unreadable), column), unreadable
 
 
@@ -108,11 +108,16 @@ def _as_float64(cells: pa.Array, column: Column) -> tuple[NDArray[np.float64], M
     """
     numbers, unreadable = _readable(cells, column)
     values = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    markers = [float(one) for one in column.missing or () if _PLAIN_NUMBER.fullmatch(one)]
+    markers = missing_numbers(column)
     return (np.where(np.isin(values, markers), np.nan, values) if markers else values), unreadable
 
 
-def _marks(column: Column) -> tuple[str, str | None]:
+def missing_numbers(column: Column) -> list[float]:
+    """Returns the numbers among a column's markers of a missing value."""
+    return [float(one) for one in column.missing or () if _PLAIN_NUMBER.fullmatch(one)]
+
+
+def marks(column: Column) -> tuple[str, str | None]:
     """Returns the decimal mark, and a pattern for the thousands mark."""
     decimal = column.decimal or ("," if column.thousands == "." else ".")
     if column.thousands is None:
@@ -121,16 +126,16 @@ def _marks(column: Column) -> tuple[str, str | None]:
     return decimal, spellings.get(column.thousands, re.escape(column.thousands))
 
 
-def _pattern(column: Column) -> str:
+def pattern(column: Column) -> str:
     """Matches what Arrow casts to a float, spelt with the column's marks."""
-    decimal, thousands = _marks(column)
+    decimal, thousands = marks(column)
     whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)" if thousands else r"\d+"
     number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?"
     return rf"(?i)^[+\-\x{{2212}}]?({number}|inf|infinity|nan(\(\w*\))?)$"
 
 
 def _text(cells: pa.Array, column: Column) -> pa.StringArray:
-    decimal, thousands = _marks(column)
+    decimal, thousands = marks(column)
     text = pc.replace_substring(present(cells, column), "\u2212", "-")
     if thousands:
         text = pc.replace_substring_regex(text, thousands, "")

@@ -16,7 +16,7 @@ from transforms import arrays
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
 
-_SERIAL_OF_1970, _SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
+SERIAL_OF_1970, SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
 _SECOND_OF_YEAR_10000 = 253_402_300_800
 UTC_SUFFIX = r" (UTC|GMT)$"
 
@@ -68,8 +68,8 @@ def _from_serial_days(cells: pa.Array, column: Column) -> _Ticks:
     """Reads days since 30 December 1899. Their fractions are good to about a millisecond."""
     parsed = numbers.wide_floats(cells, column)
     days = parsed.values.to_numpy()
-    is_date = (days >= 0) & (days < _SERIAL_OF_YEAR_10000)
-    counts = np.round((np.where(is_date, days, 0) - _SERIAL_OF_1970) * 86_400_000).astype(np.int64)
+    is_date = (days >= 0) & (days < SERIAL_OF_YEAR_10000)
+    counts = np.round((np.where(is_date, days, 0) - SERIAL_OF_1970) * 86_400_000).astype(np.int64)
     faulty = parsed.faulty | ~(is_date | np.isnan(days))
     fault = "is not a spreadsheet's count of days. See the column's `format`"
     return _Ticks(np.where(is_date, counts, MISSING_INT), "ms", {fault: faulty})
@@ -78,8 +78,9 @@ def _from_serial_days(cells: pa.Array, column: Column) -> _Ticks:
 def _from_text(text: pa.StringArray, pattern: str | None) -> _Ticks:
     """Uses pandas, because Arrow's strptime makes 1 March of 29 February 2023."""
     encoded = text.dictionary_encode()
-    # Pandas would read "now" and "today".
-    dated = pc.if_else(pc.match_substring_regex(encoded.dictionary, r"\d"), encoded.dictionary, "")
+    # Pandas would read "now" and "today", and take -200 for a year.
+    is_dated = pc.match_substring_regex(encoded.dictionary, r"\d" if pattern else r"^\d")
+    dated = pc.if_else(is_dated, encoded.dictionary, "")
     if not pattern:
         dated = pc.replace_substring_regex(dated, UTC_SUFFIX, "")
     times = pd.to_datetime(

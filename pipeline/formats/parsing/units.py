@@ -11,11 +11,18 @@ from transforms import arrays
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SPACES = r"[\s\x{a0}\x{202f}]*"
+LOSS, ZERO = r"^\((.+)\)$", r"^[0.,]+$"
+"""A negative number as accounts spell it, and a number that is the same in any unit."""
 
 
 def is_span(kind: pa.DataType) -> bool:
     """Whether a type holds durations, or times since midnight."""
     return bool(pa.types.is_duration(kind) or pa.types.is_time(kind))
+
+
+def places_of(unit: str) -> list[str]:
+    """Returns patterns for a unit before and after its number. Their one group is to be kept."""
+    return [rf"^([(+\-\x{{2212}}]*){re.escape(unit)}{SPACES}", rf"{SPACES}{re.escape(unit)}(\)?)$"]
 
 
 def bare(cells: pa.Array, column: Column) -> tuple[pa.Array, Column]:
@@ -25,14 +32,14 @@ def bare(cells: pa.Array, column: Column) -> tuple[pa.Array, Column]:
         return pc.divide(ticks.cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]), column
     if not column.unit or arrays.is_numeric(cells):
         return cells, column
-    text, unit = present(cells, column), re.escape(column.unit)
-    number = pc.replace_substring_regex(text, rf"^([(+\-\x{{2212}}]*){unit}{SPACES}", r"\1")
-    number = pc.replace_substring_regex(number, rf"{SPACES}{unit}(\)?)$", r"\1")
+    number = text = present(cells, column)
+    for place in places_of(column.unit):
+        number = pc.replace_substring_regex(number, place, r"\1")
     has_unit = pc.not_equal(number, text)
-    number = pc.replace_substring_regex(number, r"^\((.+)\)$", r"-\1")  # A loss, in accounts.
+    number = pc.replace_substring_regex(number, LOSS, r"-\1")
     if column.unit == "%":
         # Among percentages a bare 3.5 could mean either, so it is made unreadable unless it is 0.
-        is_clear = pc.or_(has_unit, pc.match_substring_regex(text, r"^[0.,]+$"))
+        is_clear = pc.or_(has_unit, pc.match_substring_regex(text, ZERO))
         number = pc.binary_join_element_wise(number, pc.if_else(is_clear, "e-2", "%"), "")
     only_unit = arrays.mask(pc.equal(number, ""))
     return pc.if_else(only_unit, text, number), column.changed(unit=None, replace={})

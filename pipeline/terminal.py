@@ -21,6 +21,19 @@ def printable(text: str) -> str:
     return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+@contextlib.contextmanager
+def without_native_logs() -> Iterator[IO[str]]:
+    """Discards what is written to the process's standard error. Yields the way to it."""
+    with os.fdopen(os.dup(2), "w") as stderr:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        try:
+            yield stderr
+        finally:
+            sys.stderr.flush()
+            os.dup2(stderr.fileno(), 2)
+
+
 class Terminal(contextlib.ExitStack):
     """When `quiet`, it keeps standard error to itself: TensorFlow's C++ logs heed no setting."""
 
@@ -31,11 +44,7 @@ class Terminal(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         if self._quiet and sys.stderr is sys.__stderr__:
-            self._stderr = self.enter_context(os.fdopen(os.dup(2), "w"))
-            self.callback(os.dup2, self._stderr.fileno(), 2)
-            self.callback(lambda: sys.stderr.flush())
-            with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), 2)
+            self._stderr = self.enter_context(without_native_logs())
         return self
 
     def say(self, text: str = "") -> None:

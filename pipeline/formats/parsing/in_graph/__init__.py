@@ -1,0 +1,45 @@
+"""The parsers again, in TensorFlow, for a served model that takes cells as the file spells them.
+
+A property test holds them to the job's own. Where they cannot follow those, a cell is an error.
+"""
+
+from collections.abc import Callable
+
+from pipeline.config.input import Column
+from pipeline.formats.parsing.in_graph import lists, numbers, times
+from pipeline.formats.parsing.in_graph.text import Parsed
+from transforms.column_types.base import Parser
+from transforms.lazy import Tensor, tf
+
+
+def _unchanged(cells: Tensor, column: Column) -> Parsed:
+    """The graph itself trims strings, and applies their `missing` and `replace`."""
+    return Parsed(cells, tf.zeros_like(cells, tf.bool))
+
+
+_PARSERS: dict[Parser, Callable[[Tensor, Column], Parsed]] = {
+    "float": numbers.floats,
+    "float64": numbers.wide_floats,
+    "int": numbers.ints,
+    "bool": numbers.bools,
+    "time": times.timestamps,
+    "text": _unchanged,
+    "bytes": _unchanged,
+}
+
+
+def parse(cells: Tensor, column: Column) -> Parsed:
+    """Parses a vector of cells."""
+    if column.row_shape:
+        return lists.lists(cells, column, parse)
+    return _PARSERS[column.column_type.parser](cells, column)
+
+
+def raw_tensor(cells: Tensor, name: str, column: Column) -> Tensor:
+    """Returns a column's raw tensor. A cell that cannot be read fails the request."""
+    values, faulty = parse(cells, column)
+    kind = f"a list of {column.type}" if column.row_shape else column.type
+    message = f"Column {name!r} has a cell that cannot be read as {kind}:"
+    checked = tf.debugging.Assert(~tf.reduce_any(faulty), [message, cells[faulty][:1]])
+    with tf.control_dependencies([checked]):
+        return tf.nest.map_structure(tf.identity, values, expand_composites=True)

@@ -1,0 +1,77 @@
+"""Lists and matrices in a cell, as `pipeline.formats.parsing.lists` reads them."""
+
+import math
+import re
+from collections.abc import Callable
+
+from pipeline.config.input import Column
+from pipeline.formats.parsing.in_graph.text import Parsed, present
+from transforms.lazy import Tensor, tf
+
+_ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
+"""One item in brackets. A quoted one may not hold an escape, and a bare null is a missing one."""
+
+_END_OF_ITEM = "\x1f"
+
+
+def lists(cells: Tensor, column: Column, parse: Callable[[Tensor, Column], Parsed]) -> Parsed:
+    """Returns a raw tensor in the column's shape. A missing cell has no items, or missing ones."""
+    shape = column.row_shape
+    markers = column.missing or (() if column.type == "string" else None)
+    text = present(cells, Column(missing=markers))
+    items, faulty = _separated(text, column) if column.separator else _bracketed(text, shape)
+    size, lengths = math.prod(filter(None, shape)), items.row_lengths()
+    faulty |= lengths % size != 0 if None in shape else (lengths != size) & (lengths != 0)
+
+    lengths = tf.where(faulty, tf.zeros_like(lengths), lengths)
+    is_kept = tf.gather(~faulty, items.value_rowids())
+    items = tf.RaggedTensor.from_row_lengths(tf.boolean_mask(items.values, is_kept), lengths)
+    if None not in shape:
+        items = tf.RaggedTensor.from_tensor(items.to_tensor("", shape=[None, size]))
+    values, faulty_items = parse(items.values, column.item)
+    faulty |= tf.reduce_any(items.with_values(faulty_items), axis=1)
+    if None not in shape:
+        return Parsed(tf.reshape(values, [-1, *shape]), faulty)
+    rows = tf.RaggedTensor.from_row_lengths(tf.reshape(values, [-1, *shape[1:]]), lengths // size)
+    return Parsed(rows, faulty)
+
+
+def _separated(text: Tensor, column: Column) -> Parsed:
+    """An empty item is a missing number, except after the last separator. Of strings it is none."""
+    is_text = column.type == "string"
+    if not is_text:
+        unbracketed = tf.strings.strip(tf.strings.regex_replace(text, r"[\[\]]", " "))
+        text = tf.where(tf.strings.regex_full_match(text, r"(?s)\[.*"), unbracketed, text)
+    items = tf.strings.split(text, None if column.separator == " " else column.separator)
+    items = items.with_values(tf.strings.strip(items.values))
+    is_spare = items.values == ""
+    if not is_text:
+        ends = tf.gather(items.row_limits(), items.value_rowids())
+        is_spare &= tf.range(tf.size(ends, tf.int64)) + 1 == ends
+    kept = tf.ragged.boolean_mask(items, items.with_values(~is_spare))
+    return Parsed(kept, tf.zeros_like(text, tf.bool))
+
+
+def _bracketed(text: Tensor, shape: tuple[int | None, ...]) -> Parsed:
+    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
+    is_list = tf.strings.regex_full_match(text, r"(?s)\[.*")
+    is_empty = tf.strings.regex_full_match(text, r"(\[\s*\])?")
+    faulty = tf.zeros_like(is_list)
+    inner = tf.strings.regex_replace(text, r"(?s)^\[(.*)\]$", r"\1,")
+    if shape[1:]:
+        faulty |= is_list & ~_has_inner_shape(text, shape[1:])
+        inner = tf.strings.regex_replace(inner, r"[\[\]]", "")
+    faulty |= is_list & ~is_empty & ~tf.strings.regex_full_match(inner, f"({_ITEM},)*")
+    ended = tf.strings.regex_replace(inner, f"{_ITEM},", rf"\1\2\3{_END_OF_ITEM}")
+    ended = tf.where(is_empty, "", tf.where(is_list, ended, text + _END_OF_ITEM))
+    return Parsed(tf.strings.split(ended, _END_OF_ITEM)[:, :-1], faulty)
+
+
+def _has_inner_shape(text: Tensor, sizes: tuple[int | None, ...]) -> Tensor:
+    """Whether a list is flat, or each of its items is nested as the sizes say."""
+    skeleton = ""
+    for size in reversed(sizes):
+        skeleton = f"[{','.join([skeleton] * (size or 1))}]"
+    marks = tf.strings.regex_replace(text, r"[^\[\],]", "")
+    row = re.escape(skeleton)
+    return tf.strings.regex_full_match(marks, rf"\[(,*|{row}(,{row})*)\]")

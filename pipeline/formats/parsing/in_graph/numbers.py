@@ -1,0 +1,91 @@
+"""Floats, whole numbers and bools, as `pipeline.formats.parsing.numbers` reads them."""
+
+from pipeline.config.input import Column
+from pipeline.formats.parsing import numbers, units
+from pipeline.formats.parsing.in_graph.text import Parsed, is_any, present
+from transforms.column_types.base import MISSING_INT
+from transforms.lazy import Tensor, tf
+
+LONGEST_NUMBER = 30
+"""TensorFlow parses no longer one."""
+
+
+def as_float64(cells: Tensor, column: Column) -> Parsed:
+    """Returns float64 with NaN for a missing value."""
+    text, faulty = _plain_text(cells, column)
+    values = tf.strings.to_number(tf.where(faulty | (text == ""), "nan", text), tf.float64)
+    markers = tf.constant(numbers.missing_numbers(column), tf.float64)
+    is_marker = tf.reduce_any(values[:, None] == markers, axis=1)
+    return Parsed(tf.where(is_marker, tf.constant(float("nan"), tf.float64), values), faulty)
+
+
+def floats(cells: Tensor, column: Column) -> Parsed:
+    """Parses float32."""
+    wide, faulty = as_float64(cells, column)
+    values = tf.cast(wide, tf.float32)
+    too_large = tf.math.is_inf(values) & tf.math.is_finite(wide)
+    return Parsed(tf.where(values == 0, 0.0, values), faulty | too_large)
+
+
+def wide_floats(cells: Tensor, column: Column) -> Parsed:
+    """Parses float64, whose raw tensor holds its bits."""
+    wide, faulty = as_float64(cells, column)
+    return Parsed(tf.bitcast(wide, tf.int64), faulty)
+
+
+def ints(cells: Tensor, column: Column) -> Parsed:
+    """Parses int64 exactly."""
+    wide, faulty = as_float64(cells, column)
+    is_small, is_large = tf.abs(wide) < 2.0**53, tf.abs(wide) >= 2.0**53
+    small = tf.cast(tf.where(is_small, wide, tf.zeros_like(wide)), tf.int64)
+    large, fits = _large_ints(_plain_text(cells, column).values)
+    values = tf.where(is_small, small, tf.where(is_large, large, MISSING_INT))
+    return Parsed(values, faulty | (is_small & (wide != tf.floor(wide))) | (is_large & ~fits))
+
+
+def bools(cells: Tensor, column: Column) -> Parsed:
+    """Parses the usual spellings of true and false as 1 and 0."""
+    text = tf.strings.lower(present(cells, column))
+    true, false = is_any(text, numbers.TRUE), is_any(text, numbers.FALSE)
+    values = tf.where(true | false, tf.cast(true, tf.int64), MISSING_INT)
+    return Parsed(values, (text != "") & ~true & ~false)
+
+
+def _plain_text(cells: Tensor, column: Column) -> Parsed:
+    """Returns numbers with no unit and no marks but a decimal point."""
+    text = present(cells, column)
+    if column.unit:
+        text = present(_without_unit(text, column.unit), column.changed(replace={}))
+    faulty = (text != "") & ~tf.strings.regex_full_match(text, numbers.pattern(column))
+    decimal, thousands = numbers.marks(column)
+    rewrites = {"\u2212": "-", r"\(.*": "", **({thousands: ""} if thousands else {})}
+    for old, new in (rewrites | {f"[{decimal}]": "."}).items():
+        text = tf.strings.regex_replace(text, old, new)
+    return Parsed(text, faulty | (tf.strings.length(text) > LONGEST_NUMBER))
+
+
+def _without_unit(text: Tensor, unit: str) -> Tensor:
+    number = text
+    for place in units.places_of(unit):
+        number = tf.strings.regex_replace(number, place, r"\1")
+    has_unit = number != text
+    number = tf.strings.regex_replace(number, units.LOSS, r"-\1")
+    if unit == "%":
+        is_clear = has_unit | tf.strings.regex_full_match(text, units.ZERO)
+        number = tf.where(text == "", "", number + tf.where(is_clear, "e-2", "%"))
+    return tf.where(number == "", text, number)
+
+
+def _large_ints(text: Tensor) -> tuple[Tensor, Tensor]:
+    """Reads numbers that float64 would round, in two halves that cannot overflow."""
+    halves = r"[+-]?0*(\d{1,10})(\d{9})(?:\.0*)?"
+    has_halves = tf.strings.regex_full_match(text, halves)
+    digits = tf.where(has_halves, text, "0" * 10)
+    high, low = (
+        tf.strings.to_number(tf.strings.regex_replace(digits, f"^{halves}$", group), tf.int64)
+        for group in (r"\1", r"\2")
+    )
+    most_high, most_low = divmod(2**63 - 1, 10**9)
+    fits = has_halves & ((high < most_high) | ((high == most_high) & (low <= most_low)))
+    size = tf.where(fits, high, 0) * 10**9 + low
+    return tf.where(tf.strings.regex_full_match(text, "-.*"), -size, size), fits

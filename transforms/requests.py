@@ -1,0 +1,60 @@
+"""Brings the tensors of a request into the form that the graph takes."""
+
+from typing import Any
+
+from transforms import dates
+from transforms.column_types.base import ColumnType
+from transforms.column_types.raw_column import RawColumn
+from transforms.lazy import Tensor, tf
+
+
+def unpadded(values: Tensor, column: RawColumn) -> Tensor:
+    """A request pads each list to the longest with missing values."""
+    if not column.is_ragged:
+        return values
+    if column.shape[1:]:
+        values = _with_inner_axes(values, column)
+    present = ~column.type.is_missing(values)
+    present = tf.reduce_any(present, list(range(2, values.shape.rank)))
+    ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
+    return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
+
+
+def checked(values: Tensor, column: RawColumn) -> Tensor:
+    """Mends or refuses what a caller is likely to get wrong."""
+    if column.separator and column.shape == (None,):
+        return _split_items(values, column.separator)
+    if not column.type.is_time:
+        return values
+    seconds = values.flat_values if column.is_ragged else values
+    message = f"Column {column.name!r} has a time after the year 9999. Send seconds since 1970."
+    in_range = tf.debugging.Assert(tf.reduce_all(seconds <= dates.END_OF_YEAR_9999), [message])
+    with tf.control_dependencies([in_range]):
+        return tf.nest.map_structure(tf.identity, values, expand_composites=True)
+
+
+def example_feature(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
+    """Returns how to parse a raw column of a tf.Example, which may leave it out."""
+    if None in shape:
+        return tf.io.RaggedFeature(kind.dtype, row_splits_dtype=tf.int64)
+    default = tf.constant(kind.missing_value, kind.dtype, shape)
+    return tf.io.FixedLenFeature(shape, default.dtype, default)
+
+
+def _with_inner_axes(values: Tensor, column: RawColumn) -> Tensor:
+    """Of an empty JSON list, the REST API makes a tensor that lacks those."""
+    inner = [size or 1 for size in column.shape[1:]]
+    rows = tf.shape(values)[0]
+    length = tf.size(values) // tf.maximum(rows * tf.reduce_prod(inner), 1)
+    return tf.reshape(values, [rows, length, *inner])
+
+
+def _split_items(lists: Tensor, separator: str) -> Tensor:
+    """An item that holds the separator is a cell as the file has it."""
+    pieces = tf.strings.split(lists.values, None if separator == " " else separator)
+    was_split = tf.gather(pieces.row_lengths() > 1, pieces.value_rowids())
+    is_kept = ~was_split | (tf.strings.strip(pieces.values) != "")
+    pieces = tf.ragged.boolean_mask(pieces, pieces.with_values(is_kept))
+    return tf.RaggedTensor.from_row_splits(
+        pieces.values, tf.gather(pieces.row_splits, lists.row_splits)
+    )
