@@ -1,11 +1,17 @@
-"""Tables that are in memory already: those of pandas, Polars, Arrow and DuckDB."""
+"""Tables that are in memory already: those of pandas, Polars and Arrow."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import ConfigError, DataError
+from transforms import arrays
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def is_frame(value: object) -> bool:
@@ -13,24 +19,66 @@ def is_frame(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__")
 
 
-def batches_of(frame: Any) -> pa.RecordBatchReader:
-    """Returns a frame's rows."""
+def tables_of(frame: Any) -> Iterator[pa.Table]:
+    """Yields a frame's rows a batch at a time, in the types that a file's reader gives."""
     if not is_frame(frame):
         raise ConfigError(
-            f"`data` takes a table of pandas, Polars or Arrow, not a {type(frame).__name__}."
+            f"Expected a table of pandas, Polars or Arrow, not a {type(frame).__name__}."
         )
     try:
-        return pa.RecordBatchReader.from_stream(frame)
-    except (pa.ArrowException, ValueError) as error:
-        reasons = ". ".join(map(str, error.args))
+        batches = pa.RecordBatchReader.from_stream(frame)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        reasons = ". ".join(map(str, error.args)).rstrip(".")
         raise DataError(
-            f"The table cannot be read: {reasons}. Give each column one type."
+            f"The table cannot be read: {reasons}. Give each column one type that Arrow has."
         ) from None
+    for name, count in Counter(batches.schema.names).most_common(1):
+        if count > 1:
+            raise DataError(f"The table has {count} columns called {name!r}. Rename them.")
+    has_rows = False
+    for batch in filter(len, batches):
+        has_rows = True
+        named = zip(batch.schema.names, batch.columns, strict=True)
+        kept = [(name, column) for name, column in named if not _UNNAMED_INDEX.fullmatch(name)]
+        yield pa.table(dict(field for one in kept for field in _fields(*one)))
+    if not has_rows:
+        raise DataError("The table has no rows.")
 
 
 def write_parquet(frame: Any, path: str) -> None:
-    """Saves a frame, a batch at a time."""
-    batches = batches_of(frame)
-    with pq.ParquetWriter(path, batches.schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch, row_group_size=2**16)
+    """Saves a frame."""
+    tables = tables_of(frame)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first, row_group_size=2**16)
+        for table in tables:
+            writer.write_table(table, row_group_size=2**16)
+
+
+def _fields(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
+    """Yields a column, or those of its fields under dotted names."""
+    if not pa.types.is_struct(column.type):
+        yield name, _plain(name, column)
+        return
+    for field, values in zip(column.type, column.flatten(), strict=True):
+        yield from _fields(f"{name}.{field.name}", values)
+
+
+def _plain(name: str, values: pa.Array) -> pa.Array:
+    """Undoes dictionaries, views and the other kinds of lists."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return _plain(name, values.dictionary).take(values.indices)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        raise DataError(
+            f"Column {name!r} holds values of {kind.extension_name}. Convert it to strings, numbers"
+            " or dates."
+        )
+    if pa.types.is_string_view(kind):
+        return values.cast(pa.string())
+    if pa.types.is_binary_view(kind):
+        return values.cast(pa.binary())
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        lengths = values.value_lengths().fill_null(0).to_numpy()
+        return arrays.listed(_plain(name, values.flatten()), arrays.bounds_of(lengths))
+    return values

@@ -118,12 +118,14 @@ def save(
 
 
 def _aliases(names: Sequence[str]) -> dict[str, str]:
-    """TensorFlow saves a signature only if each input's name could be an op's, in any case."""
+    """TensorFlow saves a signature only if each input's name could be an op's and a keyword's."""
     plain = {name: re.sub(r"\W", "_", name, flags=re.ASCII).lower() for name in names}
     counts = Counter(plain.values())
     return {
         name: name
-        if re.fullmatch(r"[A-Za-z][\w.]*", name, re.ASCII) and counts[plain[name]] == 1
+        if re.fullmatch(r"[A-Za-z][\w.]*", name, re.ASCII)
+        and counts[plain[name]] == 1
+        and name != "self"
         else f"column{index}__{plain[name]}"
         for index, name in enumerate(names)
     }

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from pipeline.dataset.files import Files
 from pipeline.errors import DataError
 from pipeline.formats import images, parsing
 from pipeline.formats.parsing.rows import as_dict, table_of
-from pipeline.formats.readers.parquet import flattened
-from transforms import arrays
+from pipeline.names import folded
 from transforms.lazy import tf
 from transforms.lookups import Lookups
 from transforms.stored import decoded
@@ -58,37 +57,40 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
 
 
-def _cells_of_rows(rows: Sequence[Any], names: Sequence[str], files: Files) -> pa.Table:
-    if isinstance(rows, Mapping) or not len(rows):
+def _cells_of_rows(rows: Any, names: Sequence[str], files: Files) -> pa.Table:
+    if isinstance(rows, Mapping) or not hasattr(rows, "__len__") or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict, or a table.")
-    dicts = [_with_files(as_dict(row), files.described.columns) for row in rows]
+    given = [as_dict(row) for row in rows]
+    known = _known_names({key for row in given for key in row}, files)
+    renamed = [{known[key]: cell for key, cell in row.items()} for row in given]
+    dicts = [_with_files(row, files.described.columns) for row in renamed]
     cells = table_of(dicts, names)
-    _check_keys({key for row in dicts for key in row}, cells, files.columns)
+    _check_keys(set(known.values()), cells, files.columns)
     _check_prepared(dicts, files.manifest.prepared)
     return cells
 
 
 def _cells_of_frame(frame: Any, names: Sequence[str], files: Files) -> pa.Table:
-    table = flattened(frames.batches_of(frame).read_all())
-    if not len(table) or any(files.columns[name].type.is_file for name in names):
+    table = pa.concat_tables(frames.tables_of(frame))
+    if any(files.columns[name].type.is_file for name in names):
         return _cells_of_rows(table.to_pylist(), names, files)
+    table = table.rename_columns(_known_names(table.column_names, files))
     given, nulls = set(table.column_names), pa.nulls(len(table))
-    cells = pa.table({name: _usual(table[name]) if name in given else nulls for name in names})
+    cells = pa.table({name: table[name] if name in given else nulls for name in names})
     _check_keys(given, cells, files.columns)
+    if given.isdisjoint(names):
+        raise DataError(f"The table has none of the graph's columns, such as {names[0]!r}.")
     _check_prepared([given], files.manifest.prepared)
     return cells
 
 
-def _usual(column: pa.ChunkedArray) -> pa.Array:
-    """Polars gives views of strings, and lists with 64-bit offsets."""
-    values = arrays.plain(column)
-    if pa.types.is_large_list(values.type) or pa.types.is_fixed_size_list(values.type):
-        values = values.cast(pa.list_(values.type.value_type))
-    if pa.types.is_list(values.type):
-        items, bounds = arrays.unlisted(values)
-        return arrays.listed(_usual(items), bounds)
-    is_text = pa.types.is_string_view(values.type) or pa.types.is_large_string(values.type)
-    return values.cast(pa.string()) if is_text else values
+def _known_names(given: Collection[Any], files: Files) -> dict[Any, str]:
+    """As in a file's header, a name may differ from its column's in letter case and spaces."""
+    unclaimed = {folded(name): name for name in files.columns if name not in given}
+    return {
+        key: key if key in files.columns else unclaimed.pop(folded(str(key)), key)
+        for key in sorted(given, key=str)
+    }
 
 
 def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:

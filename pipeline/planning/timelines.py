@@ -35,7 +35,10 @@ class Timeline:
 def history_spelling(
     name: str, history: History, columns: Mapping[str, RawColumn], spellings: Mapping[str, Column]
 ) -> Column:
-    """Returns the type of a history's column. A list's items are spelt as its source is."""
+    """Returns the type of a history's column. Strings and times are spelt as their source is.
+
+    Numbers are plain, since a decimal comma cannot stand in a list in brackets.
+    """
     where, source = f"history.{name}", None
     if history.of:
         source = keys.named(where, history.of, columns)
@@ -43,7 +46,8 @@ def history_spelling(
             raise ConfigError(f"{where}: {source.name!r} holds lists or images, unlike a history.")
     if not history.aggregate:
         assert source
-        spelling = spellings.get(source.name, Column(type=source.type.name))
+        plain = Column(type=source.type.name)
+        spelling = plain if source.type.is_number else spellings.get(source.name, plain)
         return spelling.changed(shape=(None,), optional=False)
     aggregate = AGGREGATES[history.aggregate]
     if source and aggregate.needs_numbers:

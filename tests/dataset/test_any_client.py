@@ -182,3 +182,15 @@ def test_each_kind_of_model_answers_in_cpp_and_needs_only_what_it_uses(
     model = exported(data, constant_model(inputs, scores))
     raw = {"instances": [{"x": 1.5, "unused": 0.0}] * 2}
     assert in_cpp(model, strings(*ROWS), raw) == [{"predictions": expected}] * 2
+
+
+def test_a_history_is_sent_in_plain_numbers_however_the_file_spells_them(tmp_path):
+    data = built(
+        tmp_path,
+        "u;t;p\na;1;1,125\na;2;2\n",
+        columns={"p": {"type": "float", "decimal": ",", "thousands": "."}},
+        history={"ps": {"of": "p", "by": "u", "order_by": "t", "last": 3}},
+        features={"ps": {"op": "keep", "fill": -1}},
+    )
+    serve = tf.saved_model.load(exported(data)).signatures["serving_strings"]
+    assert serve(ps=tf.constant(["[1.125, null]"]))["ps"].numpy().tolist() == [[1.125, -1]]

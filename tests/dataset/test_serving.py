@@ -49,7 +49,7 @@ def test_transform_names_a_bad_value_and_a_misspelt_key(small):
     with pytest.raises(pipeline.DataError, match="Row 1: 'heavy' in column 'Body Mass"):
         small.transform([{"Body Mass (g)": 3}, {"Body Mass (g)": "heavy"}])
     with pytest.raises(pipeline.DataError, match="Did you mean 'city'"):
-        small.transform([{"City": "Oslo"}])
+        small.transform([{"citty": "Oslo"}])
 
 
 def test_inverse(small):

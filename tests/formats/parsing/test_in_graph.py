@@ -19,6 +19,7 @@ NUMBERS += [
     str(sign * (2**power + step)) for sign in (1, -1) for power in (53, 63) for step in (-1, 0, 1)
 ]
 TIMES = ["2023-02-29", "2024-02-29", "2024-13-01", "2024-01-01 24:00", "2024-01-01T10:61", "now"]
+TIMES += ["202411", "2024111"]
 ISO = ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%Y-%m", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ"]
 ISO += ["%Y-%m-%dT%H:%M:%S.%f+05:30", "%Y-%m-%d %H:%M:%S-0800", "%Y-%m-%d %H:%M:%S UTC"]
 PATTERNS = ["%d/%m/%Y", "%m-%d-%y %I:%M %p", "%b %d, %Y", "%d %B %Y %H:%M:%S", "%Y.%j"]
@@ -75,6 +76,7 @@ def spellings(seed):
         ({"type": "int", "shape": [None]}, lists(random, "[{}]", ", ", ["1", "-20", "null", "x"])),
         ({"type": "string", "shape": [None]}, lists(random, "[{}]", ",", ['"a,b"', '""', "null"])),
         ({"type": "string", "shape": [None]}, lists(random, "[{}]", ", ", ["'a'", "'b c'"])),
+        ({"type": "float", "shape": [None]}, ["[1,2,]", "[1.50]", "7"]),
         ({"type": "float64", "shape": [2, 2]}, matrices),
         ({"type": "float", "shape": [None, 2]}, matrices),
         ({"type": "timestamp", "separator": "|"}, lists(random, "{}", "|", TIMES[:2])),
@@ -113,3 +115,9 @@ def test_they_give_the_same_values_and_refuse_the_same_cells(seed):
             if expected != ("error" if refused else row):
                 differences.append((settings, cell, expected, "error" if refused else row))
     assert not differences
+
+
+def test_a_fraction_in_a_list_of_strings_is_refused_and_not_read_otherwise():
+    cells = tf.constant(["[1.50, 2]", '["a", 2e1]', '["1.50", 2]'])
+    found = in_graph.parse(cells, Column(type="string", shape=[None]))
+    assert found.faulty.numpy().tolist() == [True, True, False]

@@ -19,7 +19,7 @@ def lists(cells: Tensor, column: Column, parse: Callable[[Tensor, Column], Parse
     shape = column.row_shape
     markers = column.missing or (() if column.type == "string" else None)
     text = present(cells, Column(missing=markers))
-    items, faulty = _separated(text, column) if column.separator else _bracketed(text, shape)
+    items, faulty = _separated(text, column) if column.separator else _bracketed(text, column)
     size, lengths = math.prod(filter(None, shape)), items.row_lengths()
     faulty |= lengths % size != 0 if None in shape else (lengths != size) & (lengths != 0)
 
@@ -52,12 +52,17 @@ def _separated(text: Tensor, column: Column) -> Parsed:
     return Parsed(kept, tf.zeros_like(text, tf.bool))
 
 
-def _bracketed(text: Tensor, shape: tuple[int | None, ...]) -> Parsed:
+def _bracketed(text: Tensor, column: Column) -> Parsed:
     """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
     is_list = tf.strings.regex_full_match(text, r"(?s)\[.*")
     is_empty = tf.strings.regex_full_match(text, r"(\[\s*\])?")
-    faulty = tf.zeros_like(is_list)
-    inner = tf.strings.regex_replace(text, r"(?s)^\[(.*)\]$", r"\1,")
+    faulty, shape = tf.zeros_like(is_list), column.row_shape
+    inner = tf.strings.regex_replace(text, r"(?s)^\[(.*?),?\s*\]$", r"\1,")
+    if column.type == "string":  # The job's reader of JSON would spell 1.50 as 1.5.
+        unquoted = tf.strings.regex_replace(inner, "\"[^\"]*\"|'[^']*'", "")
+        faulty |= is_list & tf.strings.regex_full_match(
+            unquoted, r"(?s)(.*,)?\s*-?\d+[.eE][\d+-].*"
+        )
     if shape[1:]:
         faulty |= is_list & ~_has_inner_shape(text, shape[1:])
         inner = tf.strings.regex_replace(inner, r"[\[\]]", "")

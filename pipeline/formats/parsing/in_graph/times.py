@@ -20,6 +20,9 @@ _ISO = (
     r"(?P<Y>\d{4})(?:[-/. ]?(?P<m>\d\d?)(?:[-/. ]?(?P<d>\d\d?)"
     rf"(?:[T ]{_CLOCK} ?{_ZONE}?)?)?)?(?: UTC| GMT)?"
 )
+_TOO_SHORT = r"\d{5,7}(\D.*)?"
+"""A date with no separators has all its eight digits."""
+
 _DIRECTIVES = {
     "Y": r"(?P<Y>\d{4})",
     "y": r"(?P<y>\d\d)",
@@ -53,8 +56,11 @@ def timestamps(cells: Tensor, column: Column) -> Parsed:
         seconds = counts // (1000 if column.format == "epoch_ms" else 1)
         seconds = tf.where(counts == MISSING_INT, counts, seconds)
         return Parsed(seconds, faulty | (seconds > dates.END_OF_YEAR_9999))
-    pattern = f"(?i){_as_regex(column.format)}" if column.format else _ISO
-    return _from_text(present(cells, column), pattern)
+    text = present(cells, column)
+    if column.format:
+        return _from_text(text, f"(?i){_as_regex(column.format)}")
+    seconds, faulty = _from_text(text, _ISO)
+    return Parsed(seconds, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
 
 
 def _from_serial_days(cells: Tensor, column: Column) -> Parsed:
