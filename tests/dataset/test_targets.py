@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import pipeline
+from tests.dataset.test_any_client import in_cpp, strings
 from tests.harness import ALL_TRAIN
 from tests.steps import Steps
 
@@ -80,6 +81,9 @@ def test_keras_fits_on_them_and_the_export_answers_for_each(tmp_path, data):
     np.testing.assert_allclose(answer["dear_probabilities"][:, 1], raw["dear"][:, 0], rtol=1e-5)
     prices = data.inverse("price", raw["price"][:, 0])
     np.testing.assert_allclose(answer["price_prediction"], prices, rtol=1e-5)
+    [[in_rest]] = (one["predictions"] for one in in_cpp(tmp_path / "model", strings({"x": "2"})))
+    assert in_rest.keys() == answer.keys()
+    np.testing.assert_allclose(in_rest["price_prediction"], prices[0], rtol=1e-5)
 
 
 @pytest.mark.slow

@@ -160,6 +160,7 @@ def test_a_config_that_cannot_work_is_refused(tmp_path, config, message):
         Steps(tmp_path, random_table(9, 30, keys=9).to_csv(index=False), **config)
 
 
+@pytest.mark.slow
 def test_transform_takes_a_history_and_names_one_that_a_row_lacks(tmp_path):
     text = "user,at,tag\n1,2024-01-01,x\n1,2024-01-02,y\n1,2024-01-03,y\n"
     config = {"history": SEEN, "features": {"seen": "vocabulary"}, "split": ALL_TRAIN}

@@ -115,6 +115,7 @@ def test_a_changed_side_table_is_not_up_to_date_and_moves_no_row(tmp_path):
         assert by_id(after, "id", split=split) == by_id(before, "id", split=split)
 
 
+@pytest.mark.slow
 def test_serving_looks_up_chained_and_derived_keys_and_asks_for_the_rest(tmp_path):
     genres = {"genres": {"type": "string", "separator": "|"}}
     joins = [

@@ -8,6 +8,7 @@ from tensorflow_serving.apis import input_pb2
 import pipeline
 from pipeline.prepare import gather
 from pipeline.prepare.chunk import packed
+from tests.dataset.test_any_client import in_cpp, strings
 from tests.harness import ALL_TRAIN, TINY
 from tests.steps import Steps
 
@@ -54,7 +55,9 @@ def test_students_in_classes_are_loaded_with_a_mask_and_served(tmp_path):
     )
     served = (model := tf.saved_model.load(tmp_path / "m")).signatures["serving_default"]
     np.testing.assert_allclose(served(score=tf.constant([0.1, 0.3]))["prediction"], [[1, 3]], 1e-6)
-    assert list(model.signatures) == ["serving_default", "serving_examples"]
+    assert list(model.signatures) == ["serving_default", "serving_examples", "serving_strings"]
+    [answer] = in_cpp(tmp_path / "m", strings({"score": "0.5"}, {"score": "0.25"}))
+    assert answer == {"predictions": [{"prediction": [5, 2.5]}]}
 
 
 def test_a_long_group_is_refused_or_cut(tmp_path):

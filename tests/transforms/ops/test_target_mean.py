@@ -54,6 +54,7 @@ def test_it_equals_scikit_learn_given_the_same_folds(tmp_path, label, smoothing)
     np.testing.assert_allclose(steps.stored("test")["city"], expected.squeeze(), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_unique_ids_predict_train_no_better_than_test(tmp_path):
     labels = np.random.default_rng(1).integers(2, size=8000)
     text = table(id=[f"i{one}" for one in range(8000)], y=labels)
@@ -83,6 +84,7 @@ def test_rows_that_share_a_split_share_a_fold(tmp_path, config):
     assert len(pairs) == len({user for user, _ in pairs}) == len({draw for _, draw in pairs})
 
 
+@pytest.mark.slow
 def test_later_ops_are_fitted_on_what_the_records_hold(tmp_path):
     features = {
         "bucket": {"op": "bucketize", "column": "id", "buckets": 9},
@@ -131,6 +133,7 @@ def test_train_in_one_fold_gets_the_overall_mean_and_a_warning(tmp_path):
     assert "all of train in one fold" in steps.warnings
 
 
+@pytest.mark.slow
 def test_a_split_that_sorts_labels_and_a_feature_of_the_label_get_warnings(tmp_path):
     random = np.random.default_rng(4)
     text = table(city=random.integers(50, size=500), y=random.integers(2, size=500))
