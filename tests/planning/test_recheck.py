@@ -55,6 +55,7 @@ ODD = {
 
 
 @pytest.mark.parametrize("case", ODD)
+@pytest.mark.slow
 def test_odd_rows_give_the_same_choices_wherever_they_are(tmp_path, case):
     pattern, odd, kind = ODD[case]
     cells = usual(pattern)
@@ -222,6 +223,7 @@ def test_the_sample_finds_whole_records_in_the_middle_of_quoted_text(tmp_path, m
     assert set(cells["t"].to_pylist()) == {'a\nword,b\n"c",d\ne'}
 
 
+@pytest.mark.slow
 def test_the_lines_for_a_remote_runner_give_what_a_local_one_finds(tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "SAMPLE_BYTES", 2**12)
     rows = with_odd([{"x": 0.5, "v": 1}] * ROWS, [{"x": 1.5, "v": 2.5, "late": "a"}])

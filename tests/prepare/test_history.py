@@ -84,6 +84,7 @@ def test_the_last_rows_equal_duckdbs(tmp_path, seed, last, days):
     assert_equal(by_id(steps, *expected), expected)
 
 
+@pytest.mark.slow
 def test_changing_later_rows_changes_no_earlier_rows_history(tmp_path):
     table, cut = random_table(7, 150, keys=4), pd.Timestamp("2024-01-04")
     table["amount"] /= 7

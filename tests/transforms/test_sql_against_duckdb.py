@@ -205,6 +205,7 @@ def test_nested_expressions_equal_duckdb_in_an_optimised_graph(seed):
     assert not [found for sql in expressions if (found := difference(table, sql, traced=True))]
 
 
+@pytest.mark.slow
 def test_operators_without_parentheses_bind_as_in_duckdb_or_are_refused():
     rng = random.Random(0)
     numbers = {name: ("int", [rng.randint(1, 3) for _ in range(40)]) for name in "abc"}

@@ -50,6 +50,7 @@ def test_z_score_by_key_equals_a_group_by(tmp_path, by):
         np.testing.assert_array_equal(stored[split]["price_missing"], frame["price"].isna())
 
 
+@pytest.mark.slow
 def test_z_score_by_a_derived_key_goes_between_other_ops(tmp_path):
     chain = [{"op": "clip", "min": 0}, "log1p", {"op": "z_score", "by": "odd"}, "min_max"]
     frames, stored = built(tmp_path, {"price": chain}, derive={"odd": "open = 1"})
