@@ -8,9 +8,8 @@ import pyarrow as pa
 from transforms import graph, tensors
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.lazy import Tensor, tf
+from transforms.ops.base import KEY_SEPARATOR
 from transforms.sql.evaluating import with_derived
-
-KEY_SEPARATOR = "\x1f"
 
 
 class Lookup:

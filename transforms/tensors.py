@@ -14,6 +14,9 @@ from transforms.column_types.base import MISSING_BY_DTYPE
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 
+MAX_NUMBER_LENGTH = 30
+"""The most characters that `tf.strings.to_number` reads as a float."""
+
 
 @dataclass(frozen=True)
 class Lists:

@@ -231,8 +231,7 @@ class Config(Options):
         split = self.split
         names = [name for join in self.join for name in join.as_of or ()]
         names += [history.order_by for history in self.history.values()]
-        goes_by_time = split.is_chronological or split.divides_keys
-        return [*names, split.column] if goes_by_time and split.column else names
+        return [*names, split.column] if split.goes_by_time and split.column else names
 
     @property
     def joined_columns(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.dataset import Dataset
+from pipeline.dataset.exports.base import check_is_unused
 from pipeline.errors import ConfigError
 from pipeline.output.manifest import Manifest
 from pipeline.targets import Targets
@@ -27,8 +28,7 @@ def export(
     numeric = [name for name, one in features.items() if _is_numeric(one)]
     if not numeric or not set(targets.labels) <= set(numeric):
         raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
+    check_is_unused(folder)
     if any(map(str.isspace, str(folder.absolute()))):
         yield "The folder's path has a space, at which Caffe would cut the lines of a list file."
     if left_out := [name for name in features if name not in numeric]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
+from pipeline.planning import keys
 from transforms.column_types.raw_column import RawColumn
-from transforms.options import suggest
 
 
 def check_types(config: Config) -> None:
@@ -31,8 +31,7 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
     }
     for key, names in uses.items():
         for name in names:
-            if name not in columns:
-                raise ConfigError(f"{key}: unknown column {name!r}. {suggest(name, columns)}")
+            keys.named(key, name, columns)
     for name in [*uses["filters"], *uses["split.column"], *shape.placing_columns]:
         if columns[name].shape or columns[name].type.is_file:
             raise ConfigError(

@@ -21,8 +21,7 @@ def with_fold_draws(values: pa.Table, index: pa.Table, plan: Plan) -> pa.Table:
         return values
     config, salt = plan.config, hashing.FOLD_SALT
     has_own_key = not set(plan.identity_columns) <= set(plan.hashed_columns)
-    goes_by_time = config.split.is_chronological or config.split.divides_keys
-    if (has_own_key or config.shape.gathers) and not goes_by_time:
+    if (has_own_key or config.shape.gathers) and not config.split.goes_by_time:
         drawn = hashing.draw(index["rank"].to_numpy(), config.seed, salt)
     else:
         drawn = hashing.draw(index["id0"].to_numpy(), config.seed, salt, index["copy"].to_numpy())

@@ -74,8 +74,8 @@ def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
     instants = arrays.runs(key_numbers, times)
     stops = np.repeat(instants[:-1], np.diff(instants))
     per_second = parsing.MICROSECONDS if timeline.time.type.is_time else 1
-    spans = {history.within for history in timeline.histories.values()} - {None}
-    index = TimeIndex(key_numbers, times) if spans else None
+    has_spans = any(history.within for history in timeline.histories.values())
+    index = TimeIndex(key_numbers, times) if has_spans else None
     frames = {}
     for name, history in timeline.histories.items():
         starts = np.repeat(events.bounds[:-1], rows_of_key)

@@ -10,7 +10,7 @@ from pipeline import hashing
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.column_types.raw_column import RawColumn
-from transforms.lookups import KEY_SEPARATOR
+from transforms.ops.base import KEY_SEPARATOR
 
 
 def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) -> pa.StringArray:

@@ -123,6 +123,11 @@ class Split(Options):
         return self
 
     @property
+    def goes_by_time(self) -> bool:
+        """Whether its `column` puts rows in order, be it all of them or those of each key."""
+        return self.is_chronological or self.divides_keys
+
+    @property
     def ranges(self) -> list[tuple[str, float]]:
         """The split and the share of each range of ranks. Train's come first.
 

@@ -17,6 +17,9 @@ from transforms.summaries.base import Summary
 NUMBERS = ("float", "int", "bool", "timestamp")
 CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
 
+KEY_SEPARATOR = "\x1f"
+"""Stands between the parts of a category or a key that several columns make."""
+
 FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing", "by_channel"})
 """Options that any one op of a chain may carry for the whole feature."""
 
@@ -245,4 +248,4 @@ def per_feature(values: Sequence[float]) -> Tensor:
 def one_category(parts: Sequence[Tensor]) -> Tensor:
     """Joins categories into one for each row, which is missing only if all its parts are."""
     absent = tf.equal(tf.strings.join(parts), "")
-    return tf.where(absent, "", tf.strings.join(parts, separator="\x1f"))
+    return tf.where(absent, "", tf.strings.join(parts, separator=KEY_SEPARATOR))

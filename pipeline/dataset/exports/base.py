@@ -62,10 +62,15 @@ class Export:
             raise DataError(f"The shard {path} is damaged.") from error
 
 
-@contextlib.contextmanager
-def _whole_or_absent(folder: Path) -> Iterator[Path]:
+def check_is_unused(folder: Path) -> None:
+    """Raises a ConfigError unless a folder is absent or empty."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
+
+
+@contextlib.contextmanager
+def _whole_or_absent(folder: Path) -> Iterator[Path]:
+    check_is_unused(folder)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     beside = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))

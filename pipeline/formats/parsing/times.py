@@ -12,12 +12,11 @@ from pipeline.formats.parsing import numbers
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present
 from pipeline.formats.parsing.units import PER_SECOND
-from transforms import arrays
+from transforms import arrays, dates
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
 
 SERIAL_OF_1970, SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
-_SECOND_OF_YEAR_10000 = 253_402_300_800
 UTC_SUFFIX = r" (UTC|GMT)$"
 
 
@@ -59,7 +58,7 @@ def _ticks(cells: pa.Array, column: Column) -> _Ticks:
         unit = "ms" if column.format == "epoch_ms" else "s"
         fault = f"is not a whole number of {unit} since 1970. See the column's `format`"
         counts = counted.values.to_numpy()
-        is_too_late = counts // PER_SECOND[unit] >= _SECOND_OF_YEAR_10000
+        is_too_late = counts // PER_SECOND[unit] > dates.END_OF_YEAR_9999
         return _Ticks(counts, unit, {fault: counted.faulty | is_too_late})
     return _from_text(present(cells, column), column.format)
 

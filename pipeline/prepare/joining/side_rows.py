@@ -14,7 +14,7 @@ from pipeline.formats.readers.base import Cells
 from pipeline.planning.joins import SideTable, remainder_name
 from pipeline.prepare import keys
 from transforms import arrays
-from transforms.lookups import KEY_SEPARATOR
+from transforms.ops.base import KEY_SEPARATOR
 
 KEY, TIME, FILE, LINE = "\0key", "\0time", "\0file", "\0line"
 """The columns beside those that are added to the input, under names that no file has."""

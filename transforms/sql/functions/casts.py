@@ -7,11 +7,11 @@ from transforms.lazy import Tensor, tf
 from transforms.sql.functions import maths, times
 from transforms.sql.overloads import Functions, Overload
 from transforms.sql.values import BIGINT, BOOLEAN, DATE, DOUBLE, TIMESTAMP, VARCHAR, Value, all_of
+from transforms.tensors import MAX_NUMBER_LENGTH
 
 # TensorFlow fails a whole batch on one string that it cannot parse, so these admit none such.
 _WHOLE = r"[+-]?\d{1,18}"
 _DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
-_LONGEST_DECIMAL = 30
 _ISO_TIME = r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?Z?)?)?"
 
 
@@ -26,7 +26,7 @@ def _numbers(text: Tensor, valid: Tensor, dtype: str) -> Tensor:
 
 def _parse_double(text: Tensor) -> Value:
     text = tf.strings.strip(text)
-    is_short = tf.strings.length(text) <= _LONGEST_DECIMAL
+    is_short = tf.strings.length(text) <= MAX_NUMBER_LENGTH
     valid = tf.strings.regex_full_match(text, _DECIMAL) & is_short
     number = maths.finite(_numbers(text, valid, "float64"))
     return Value(number.data, number.valid & valid)

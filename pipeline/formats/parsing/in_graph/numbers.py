@@ -5,9 +5,7 @@ from pipeline.formats.parsing import numbers, units
 from pipeline.formats.parsing.in_graph.text import Parsed, is_any, present
 from transforms.column_types.base import MISSING_INT
 from transforms.lazy import Tensor, tf
-
-LONGEST_NUMBER = 30
-"""TensorFlow parses no longer one."""
+from transforms.tensors import MAX_NUMBER_LENGTH
 
 
 def as_float64(cells: Tensor, column: Column) -> Parsed:
@@ -61,7 +59,7 @@ def _plain_text(cells: Tensor, column: Column) -> Parsed:
     rewrites = {"\u2212": "-", r"\(.*": "", **({thousands: ""} if thousands else {})}
     for old, new in (rewrites | {f"[{decimal}]": "."}).items():
         text = tf.strings.regex_replace(text, old, new)
-    return Parsed(text, faulty | (tf.strings.length(text) > LONGEST_NUMBER))
+    return Parsed(text, faulty | (tf.strings.length(text) > MAX_NUMBER_LENGTH))
 
 
 def _without_unit(text: Tensor, unit: str) -> Tensor:
