@@ -5,6 +5,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+PRETRAINED = ["huggingface-hub>=1", "tokenizers>=0.22"]
 
 setup(
     name="recordmill",
@@ -20,7 +21,9 @@ setup(
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
         "array_record": ["array-record"],
+        "pretrained": PRETRAINED,
         "dev": [
+            *PRETRAINED,
             "build",
             "gcp-storage-emulator",
             "hypothesis",
@@ -37,6 +40,7 @@ setup(
             "ruff",
             "scikit-learn",
             "tensorflow-datasets",
+            "transformers",
         ],
     },
     entry_points={"console_scripts": ["recordmill = pipeline.cli:main"]},

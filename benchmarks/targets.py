@@ -13,6 +13,7 @@ from pathlib import Path
 
 import clicks
 import make_clicks
+import make_documents
 import make_events
 import make_pairs
 import numpy as np
@@ -242,6 +243,36 @@ def events(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("With one key in 40% of the rows, GB", busy.gigabytes, at_most=3)
 
 
+def pretrained(folder: Path, repeats: int) -> Iterator[Result]:
+    op = {"op": "tokens", "pretrained": make_documents.MODEL}
+    YAML().dump({"features": {"text": op}}, folder / "documents.yaml")
+    commands: dict[str, Command] = {}
+    for megabytes in 200, 600:
+        source = folder / f"documents-{megabytes}.jsonl"
+        if not source.exists():
+            make_documents.main(megabytes, source)
+        commands[f"{megabytes}_mb"] = recordmill(
+            "--config", folder / "documents.yaml", "--input", source
+        )
+    commands["datasets"] = [
+        HERE / "peer_datasets.py",
+        folder / "documents-200.jsonl",
+        op["pretrained"],
+    ]
+    ours, thrice, theirs = compare(commands, folder, repeats).values()
+    lengths = [
+        one for split in splits_of(folder / "200_mb").values() for one in split["lengths"]["text"]
+    ]
+    if sum(length * records for length, records in lengths) != int(
+        (folder / "datasets/tokens.txt").read_text()
+    ):
+        raise SystemExit("The two programs made different numbers of tokens.")
+    yield Result(
+        "200 MB with GPT-2's tokenizer, speed against datasets", theirs.seconds / ours.seconds, 1
+    )
+    yield Result("Memory at 600 MB against 200 MB", thrice.gigabytes / ours.gigabytes, at_most=1.2)
+
+
 TARGETS = {
     one.__name__: one
     for one in (
@@ -256,6 +287,7 @@ TARGETS = {
         function,
         derived,
         events,
+        pretrained,
     )
 }
 

@@ -7,7 +7,7 @@ FROM ${BEAM_IMAGE} AS worker
 COPY setup.py pyproject.toml constraints.txt README.md /src/
 COPY pipeline /src/pipeline
 COPY transforms /src/transforms
-RUN pip install --no-cache-dir --constraint /src/constraints.txt /src
+RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[pretrained]"
 
 FROM worker AS template
 COPY --from=launcher /opt/google/dataflow/python_template_launcher /opt/google/dataflow/

@@ -127,7 +127,7 @@ class Preprocess(beam.PTransform):
         plan = Plan.of(resolved.config)
         function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.
-        stages = fingerprints.of_stages(plan, [Source(staging.run)], function)
+        stages = fingerprints.of_stages(plan, [Source(staging.run)], function, resolved.tokenizers)
         context = Context(
             plan, stages, staging, exchange, function, runner.workers, tuple(resolved.warnings)
         )
@@ -141,7 +141,7 @@ class Preprocess(beam.PTransform):
             | once.FlatMap(iter)
             | once.Spread()
             | once.Map(_load_cells)
-            | BuildDataset(context, side_sources=resolved.side_sources)
+            | BuildDataset(context, resolved)
         )
 
 

@@ -24,6 +24,7 @@ from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.runners import Runner
 from pipeline.splits import parse_split
+from transforms.preparing import in_pieces
 from transforms.saved.loading import SavedGraph
 
 ROWS, _SHOWN_ROWS, _SHOWN_ITEMS = 2000, 3, 30
@@ -84,11 +85,14 @@ def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
     for cells in first_cells(job.resolved.sources, reader, ROWS, size):
         for piece in files.pieces(cells):
             for loaded in files.load(piece, files.file_columns(plan), size, plan.unused_columns):
-                valid = validate(_joined(loaded, job), plan)
+                valid = validate(_joined(loaded, job), plan, job.resolved.tokenizers)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
                     raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
                     values = files.with_converted(values, plan)[0]
+                    for feature in plan.dag.in_pieces:
+                        pieces, bounds = in_pieces(values, [one.name for one in feature.prepared])
+                        values = pieces.take(bounds[:-1])
                     return raw, rows_of(graph.apply(values), len(values), _SHOWN_ITEMS)
     return [], []
 

@@ -14,7 +14,7 @@ from transforms import arrays
 
 Hashes = NDArray[np.uint64]
 
-SPLIT_SALT, ORDER_SALT, FOLD_SALT = 1, 2, 3
+SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT = 1, 2, 3, 4
 
 
 def row_bytes(columns: Mapping[str, pa.Array]) -> pa.BinaryArray:

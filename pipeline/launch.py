@@ -82,11 +82,11 @@ class Launch:
             _check_files_of_ops(plan, runner)
             function = function_of(plan)
             run = workspace.new_run(held=not runner.is_service)
-            fingerprint = fingerprints.of_request(plan, found, function)
+            fingerprint = fingerprints.of_request(plan, found, function, resolved.tokenizers)
             staging = Staging(output, run, overwrite, fingerprint, first_fingerprint)
             context = Context(
                 plan,
-                fingerprints.of_stages(plan, found, function),
+                fingerprints.of_stages(plan, found, function, resolved.tokenizers),
                 staging,
                 exchange_for(resolved, runner.scratch(output, staging.folder), sizes),
                 function,
@@ -112,7 +112,7 @@ class Launch:
         """The whole job, from the list of files to the manifest."""
         context, resolved = self.context, self.resolved
         read = Read(context, resolved.config.input, self.reader, resolved.sources)
-        return "Recordmill" >> (read | BuildDataset(context, self.recheck, resolved.side_sources))
+        return "Recordmill" >> (read | BuildDataset(context, resolved, self.recheck))
 
     def run(self, explain: Callable[[str], None] = _LOG.warning) -> Manifest:
         """Runs the job to its end. The manifest is an equal run's if that finished first.

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms import arrays
 
@@ -56,6 +57,14 @@ def classes_in(index: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Returns what `with_classes` has added, by label."""
     names = [name for name in index.column_names if name.startswith(_CLASSES)]
     return {name.removeprefix(_CLASSES): index[name] for name in names}
+
+
+def without_classes(index: pa.Table, where: pa.BooleanArray) -> pa.Table:
+    """Returns the index with some records counted for no class."""
+    for label, classes in classes_in(index).items():
+        emptied = pc.if_else(where, pa.scalar([], classes.type), classes)
+        index = with_classes(index.drop_columns(_CLASSES + label), label, emptied)
+    return index
 
 
 def replaced(index: pa.Table, name: str, values: Any) -> pa.Table:

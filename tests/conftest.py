@@ -19,7 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.stores"]
+pytest_plugins = ["tests.stores", "tests.pretrained"]
 
 # As in the command line: full collections over TensorFlow's modules would take a third of the time.
 gc.set_threshold(500_000)

@@ -21,6 +21,7 @@ from pipeline.prepare import (
     gather,
     history,
     overlap,
+    pieces,
     shuffle,
     split,
     split_counts,
@@ -97,7 +98,7 @@ class Steps:
     @functools.cached_property
     def state(self):
         context = self.context
-        state = analyze.begin(self.prepared, context)
+        state = analyze.begin(self.prepared, context, self.launch.resolved.tokenizers)
         for phase in range(self.plan.dag.phases):
             tasks = analyze.train_buckets(self.prepared, self.plan.train)
             states = [analyze.summarise(task, context, phase, state) for task in tasks]
@@ -199,7 +200,10 @@ class Steps:
             tables = [gather.scatter(chunk, context, total) for chunk in chunks]
             return chunks_in(self._exchanged(tables, gather.make_records, context))
 
-        chunks = chunks_in(flat_map(parse.parse, cells, context, self.launch.resolved.expected))
+        resolved = self.launch.resolved
+        chunks = chunks_in(
+            flat_map(parse.parse, cells, context, resolved.expected, resolved.tokenizers)
+        )
         if self.launch.recheck:
             row_counts[0] = contradictions.check(row_counts[0], context, self.launch.recheck)
         parsed = rejects.check(row_counts[0], context)
@@ -215,6 +219,8 @@ class Steps:
         if config.split.names and not config.split.divides_keys:
             chunks = self._with_splits(chunks)
         chunks = gathered(chunks) if config.shape.gathers == "after_split" else chunks
+        if self.plan.dag.in_pieces:
+            chunks = [pieces.cut_into_pieces(chunk, context) for chunk in chunks]
 
         counts = split_counts.SplitCounts.merge(map(split_counts.count_chunk, chunks))
         split_counts.check(counts, self.plan, parsed)

@@ -1,6 +1,7 @@
 """Moves between Arrow and NumPy arrays, without copying where it can."""
 
 import itertools
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -147,6 +148,13 @@ def first_items(lists: pa.Array) -> pa.Array:
     return items.take(nullified(pa.array(bounds[:-1]), np.diff(bounds) == 0))
 
 
+def heads(lists: pa.Array, length: int) -> pa.ListArray:
+    """Cuts each list to a length."""
+    items, bounds = unlisted(lists)
+    lengths = np.minimum(np.diff(bounds), length)
+    return listed(items.take(spans(bounds[:-1], lengths)), bounds_of(lengths))
+
+
 def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
     """Tells which rows pass a test, or have an item that does."""
     if not is_list(values.type):
@@ -172,6 +180,18 @@ def map_items(values: pa.Array, function: Callable[[pa.Array], pa.Array]) -> pa.
         return function(values)
     items, bounds = unlisted(values)
     return listed(function(items), bounds)
+
+
+def composed(text: pa.StringArray) -> pa.StringArray:
+    """Returns strings in Unicode's form NFC."""
+    data = joined(text)
+    is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 0x80
+    if is_ascii or unicodedata.is_normalized("NFC", str(data, "utf-8")):
+        return text
+    # Arrow's `utf8_normalize` decomposes where it is asked to compose.
+    encoded = text.dictionary_encode()
+    distinct = [unicodedata.normalize("NFC", one) for one in encoded.dictionary.to_pylist()]
+    return pa.array(distinct, pa.string()).take(encoded.indices)
 
 
 def rewritten(text: pa.StringArray, rewrites: Mapping[str, str]) -> pa.StringArray:

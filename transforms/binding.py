@@ -82,9 +82,25 @@ class _Binder:
         nodes = tuple(map(self._with_keys_and_label, _nodes(name, steps, gives, options)))
         feature = Feature(name, tuple(sources), nodes, gives, is_filled="fill" in options)
         _check_lists(feature)
+        self._check_pretrained(feature)
         if clashing := self._chains.keys() & feature.extra_names:
             raise ValueError(f"it adds a feature that would have the name of {min(clashing)!r}")
         return _by_channel(feature) if options.get("by_channel") else feature
+
+    def _check_pretrained(self, feature: Feature) -> None:
+        reads_columns = all(isinstance(source, RawColumn) for source in feature.sources)
+        for op in feature.ops:
+            if op.tokenizer_source and (len(feature.ops) > 1 or not reads_columns):
+                raise ValueError(
+                    "a pretrained tokenizer reads columns, and follows no op. `derive` can change"
+                    " a text first"
+                )
+        for column in feature.prepared:
+            if column.name in self._columns:
+                raise ValueError(
+                    f"the graph would take it as {column.name!r}, which is a column's name. Give"
+                    " the feature another name, and a `column`"
+                )
 
     def _with_keys_and_label(self, node: Node) -> Node:
         op, label = node.op, None

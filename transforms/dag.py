@@ -105,6 +105,17 @@ class Feature:
         return list({column.name: column for column in found}.values())
 
     @property
+    def prepared(self) -> list[RawColumn]:
+        """The lists of ids that the graph takes in place of its columns, if its op runs before."""
+        names = (f"{self.name}_{suffix}" for suffix in self.ops[0].prepared_suffixes)
+        return [RawColumn(name, TYPES["int"], shape=(None,)) for name in names]
+
+    @property
+    def graph_columns(self) -> list[RawColumn]:
+        """The columns that the graph reads for it."""
+        return self.prepared or self.direct_columns
+
+    @property
     def column(self) -> RawColumn | None:
         """The column that it reads, if that is its only source."""
         source, *others = self.sources
@@ -160,9 +171,19 @@ class Dag:
 
     @functools.cached_property
     def columns(self) -> list[RawColumn]:
-        """The columns that any feature reads."""
-        found = (one for feature in self.features.values() for one in feature.direct_columns)
+        """The columns that the graph reads for any feature."""
+        found = (one for feature in self.features.values() for one in feature.graph_columns)
         return list({column.name: column for column in found}.values())
+
+    @functools.cached_property
+    def prepared(self) -> list[Feature]:
+        """The features whose op runs before the graph."""
+        return [feature for feature in self.features.values() if feature.prepared]
+
+    @property
+    def in_pieces(self) -> list[Feature]:
+        """Those of them that make several records of a row."""
+        return [feature for feature in self.prepared if feature.ops[0].makes_pieces]
 
     @property
     def files(self) -> list[str]:

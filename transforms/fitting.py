@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from transforms.lazy import tf
+from transforms.pretrained.tokenizer import Tokenizer
 
 
 class FitError(ValueError):
@@ -19,11 +20,13 @@ class Givens:
         rows: How many train has.
         classes: For each label, its classes in train and then those that only other splits have.
         files: The content of each file that an op's options name, by path.
+        tokenizers: The pretrained ones, by feature.
     """
 
     rows: int = 0
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
+    tokenizers: Mapping[str, Tokenizer] = field(default_factory=dict)
 
 
 @dataclass

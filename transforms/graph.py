@@ -34,7 +34,7 @@ def preprocess(
         features: Each must come after those that it reads.
         withheld: The columns that are unknown at serving time, such as a label's.
     """
-    raw = with_derived(raw, (column for one in features for column in one.direct_columns))
+    raw = with_derived(raw, (column for one in features for column in one.graph_columns))
     started = {
         name: found
         for block in _blocks(features, withheld)
@@ -42,6 +42,9 @@ def preprocess(
     }
     outputs: dict[str, Tensor] = {}
     for feature in features:
+        if feature.prepared:
+            outputs |= _of_prepared(feature, raw, fitted)
+            continue
         if feature.name in started:
             values, extras = started[feature.name]
             nodes = feature.nodes[len(_block_nodes(feature)) :]
@@ -69,6 +72,8 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
     """Returns what a feature's first node takes. Ops see lists as one long vector of items."""
     first = feature.ops[0]
     pairs = zip(feature.inputs, _sources(feature, raw, outputs), strict=True)
+    if first.reads_verbatim:
+        return first.combine([column.as_written_tensor(one) for column, one in pairs])
     return first.combine(
         [read_items(_items(one, column), column, first.reads) for column, one in pairs]
     )
@@ -88,11 +93,10 @@ def run(
 ) -> Tensor:
     """Applies a stretch of a feature's path. Its further features are added to `extras`."""
     for node in nodes:
-        values = input_of(node, values)
-        if extras is not None:
-            extras.update(zip(node.op.extras, node.op.extra_values(values), strict=True))
         rows = RowContext(keys_of(node, raw), raw.get(FOLD_DRAWS))
-        values = node.op.apply_to_rows(values, rows, fitted[node.id])
+        values, *extra_values = node.op.outputs(input_of(node, values), rows, fitted[node.id])
+        if extras is not None:
+            extras.update(zip(node.op.extras, extra_values, strict=True))
     return values
 
 
@@ -105,6 +109,13 @@ def keys_of(node: Node, raw: Tensors) -> Tensor | None:
 def input_of(node: Node, values: Tensor) -> Tensor:
     """Brings what the node before it gave into the form that a node's op reads."""
     return _converted(values, column_type(node.takes), node.op.reads) if node.converts else values
+
+
+def _of_prepared(feature: Feature, raw: Tensors, fitted: Fitted) -> dict[str, Tensor]:
+    """Returns a feature whose op has run before the graph, and those beside it."""
+    [node], prepared = feature.nodes, [raw[column.name] for column in feature.prepared]
+    found = node.op.outputs(prepared, RowContext(), fitted[node.id])
+    return dict(zip([feature.name, *feature.extra_names], found, strict=True))
 
 
 def _converted(values: Tensor, kind: ColumnType, form: Form) -> Tensor:

@@ -47,6 +47,8 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
         sparse: Whether a user's function gave it as a sparse tensor.
         steps: Whether its first axis counts a record's rows or steps.
         past_of: The label whose history it is, in a window.
+        beside: The list of tokens for each of which it has an entry.
+        prepared: The graph's inputs for it, if its op runs before the graph.
     """
 
     dtype: str
@@ -61,6 +63,8 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     sparse: bool = False
     steps: bool = False
     past_of: str | None = None
+    beside: str | None = None
+    prepared: list[str] = []
 
     @classmethod
     def blank(cls, **known: Any) -> "StoredFeature":
@@ -115,6 +119,7 @@ def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[s
         return StoredOp.of(node.op, {key: one for key, one in own.items() if one != values[key]})
 
     columns = [column.name for column in feature.columns]
+    prepared = [column.name for column in feature.prepared]
     is_encoded = feature.gives in TYPES and TYPES[feature.gives].is_encoded
     entry = StoredFeature.blank(
         fitted=values,
@@ -123,9 +128,12 @@ def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[s
         columns=columns,
         size=values["size"] if feature.gives in ("ids", "tokens") else None,
         raw_type=feature.gives if is_encoded else None,
+        prepared=prepared,
     )
-    extras = dict.fromkeys(feature.extra_names, StoredFeature.blank(columns=columns))
-    return {feature.name: entry, **extras}
+    is_of_pretrained = feature.ops[-1].tokenizer_source is not None
+    beside = feature.name if is_of_pretrained else None
+    extra = StoredFeature.blank(columns=columns, beside=beside, prepared=prepared)
+    return {feature.name: entry, **dict.fromkeys(feature.extra_names, extra)}
 
 
 def fitted_nodes(

@@ -122,7 +122,9 @@ def marked(ids: Tensor, fitted: FittedValues, *, start: bool, end: bool) -> Tens
 
 
 def to_arrow(vector: Tensor) -> pa.Array:
-    """Returns a vector of numbers or of text."""
+    """Returns a vector of numbers or of text, or a ragged tensor of those as lists."""
+    if isinstance(vector, tf.RaggedTensor):
+        return arrays.listed(to_arrow(vector.values), vector.row_splits.numpy())
     if vector.dtype != tf.string:
         return pa.array(vector.numpy())
     # As one long string, they need no Python object each.

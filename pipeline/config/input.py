@@ -126,6 +126,7 @@ class Column(Conventions):
     path: str | None = None
     unit: str | None = pydantic.Field(None, min_length=1)
     optional: bool = False
+    verbatim: bool | None = None
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -136,6 +137,8 @@ class Column(Conventions):
     def _check_format(self) -> Self:
         if self.format and not self.column_type.is_time:
             raise ValueError("`format` needs `type: timestamp`")
+        if self.verbatim and (not self.column_type.is_text or self.row_shape):
+            raise ValueError("`verbatim` is for a column of single strings")
         if self.unit and self.type and not self.column_type.is_number:
             raise ValueError("`unit` is for numbers")
         if self.format and "%" not in self.format and self.format not in COUNTED_TIMES:

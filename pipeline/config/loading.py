@@ -3,6 +3,7 @@
 import copy
 import os
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from pipeline import paths
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
-from transforms.ops import file_options
+from transforms.ops import file_options, folder_options
 from transforms.options import suggest
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -103,10 +104,17 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
     features = settings.get("features")
     for chain in features.values() if isinstance(features, dict) else ():
         for op in chain if isinstance(chain, list) else [chain]:
-            for key in file_options() & op.keys() if isinstance(op, dict) else ():
-                op[key] = anchored(op[key])
+            for key, value in op.items() if isinstance(op, dict) else ():
+                if key in file_options() or (key in folder_options() and _is_folder(value, folder)):
+                    op[key] = anchored(value)
     for key in settings.keys() & {"preprocessing_fn", "transform_from"}:
         settings[key] = anchored(settings[key])
+
+
+def _is_folder(name: Any, start: str) -> bool:
+    """As in `transformers`, `org/model` is a name on the hub unless there is such a folder."""
+    is_name = isinstance(name, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name)
+    return not is_name or os.path.isdir(posixpath.join(start, name))
 
 
 def _override(settings: dict[str, Any], key: str, value: Any) -> None:

@@ -55,7 +55,7 @@ def _save(
     outputs = {one.past_of or name: one for name, one in features.items()}
     inputs: set[str] = set()
     for name, feature in outputs.items():
-        declared = inputs_for(files.all_columns[one] for one in feature.columns)
+        declared = inputs_for(files.all_columns[one] for one in feature.prepared or feature.columns)
         inputs |= {column.name for column in declared} or files.graph.sources[name]
     spellings = files.described.columns
     strings = serving.Strings(

@@ -18,12 +18,15 @@ from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
 from pipeline.output.migration import migrated
 from pipeline.planning import expressions
+from transforms.binding import bind
 from transforms.column_types.raw_column import RawColumn
+from transforms.dag import Feature
 from transforms.fitting import FittedValues
 from transforms.lazy import tf
 from transforms.lookups import Lookup
 from transforms.ops.base import Op
 from transforms.options import suggest
+from transforms.pretrained.tokenizer import Tokenizer
 from transforms.saved.loading import SavedGraph
 from transforms.stored import StoredFeature
 
@@ -66,7 +69,7 @@ class Files:
         if not self.manifest.derived:
             return self.columns
         config = loading.from_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
-        return expressions.all_columns(config)
+        return self.columns | expressions.all_columns(config)
 
     @functools.cached_property
     def lookups(self) -> list[Lookup]:
@@ -86,6 +89,18 @@ class Files:
     def graph(self) -> SavedGraph:
         """The loaded graph."""
         return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
+
+    @functools.cached_property
+    def prepared(self) -> list[tuple[Feature, Tokenizer]]:
+        """The features whose op runs before the graph, each with the copy of its tokenizer."""
+        features = self.manifest.features.items()
+        ops = {name: self.ops(name)[0] for name, one in features if one.prepared and one.ops}
+        made = {column for name in ops for column in self.feature(name).prepared}
+        columns = (
+            {name: one for name, one in self.all_columns.items() if name not in made} if ops else {}
+        )
+        dag = bind({name: [op] for name, (op, _) in ops.items()}, columns)
+        return [(one, Tokenizer.stored_in(ops[one.name][1].asset_path)) for one in dag.prepared]
 
     def classes(self, label: str) -> list[str] | None:
         """Returns a label's class names by id. A whole number from 0 up stands for itself."""

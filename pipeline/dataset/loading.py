@@ -137,7 +137,9 @@ class Loader:
     def _packed(self, records: reading.Records) -> Tensor:
         pack, view = self._request.pack, self._view
         widths = {
-            name: pack.get(name, 0) if isinstance(pack, Mapping) else pack or 0
+            name: pack.get(name) or pack.get(self._features[name].beside or "", 0)
+            if isinstance(pack, Mapping)
+            else pack or 0
             for name in self._lengths
         }
         for name, histogram in self._lengths.items():
@@ -152,7 +154,7 @@ class Loader:
 
         def packed(features: dict[str, Tensor]) -> Tensor:
             rows = packing.pack({name: features[name] for name in widths}, widths, self._pad_ids)
-            return as_triple(rows) if view else rows
+            return as_triple(rows) if view else self._without_repeats(rows)
 
         rows = self._parsed(records.dataset.batch(packing.POOL), packed).unbatch()
         if self._seed is not None:
@@ -192,7 +194,7 @@ class Loader:
             items = [name for name, one in self._features.items() if one.steps]
             features = padding.ranking_lists(features, targets.labels, items, self._pad_ids)
         elif self._pads:
-            features = padding.padded(features, self._pad_ids)
+            features = self._without_repeats(padding.padded(features, self._pad_ids))
         if self._view:
             return as_triple(features)
         if not targets.labels:
@@ -204,6 +206,15 @@ class Loader:
         if f"{targets.weight}_length" not in self._features:
             features.pop(f"{targets.weight}_length", None)
         return *pair, features.pop(targets.weight)
+
+    def _without_repeats(self, features: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A list such as a loss mask has the lengths and places of the tokens that it is beside."""
+        lists = [name for name, one in self._features.items() if one.beside in self._features]
+        suffixes = "length", "segment_ids", "positions"
+        repeats = {f"{name}_{suffix}" for name in lists for suffix in suffixes} - set(
+            self._features
+        )
+        return {name: values for name, values in features.items() if name not in repeats}
 
     def _check_ctc(self, frames: str) -> None:
         feature = self._files.feature(frames)

@@ -15,13 +15,13 @@ class Seq2Seq:
         (self.source, self.target), self._dropout = names, dropout
         for name in names:
             ops = files.ops(name)
-            marks = ops[-1][0].marks if ops else None
+            marks = ops[-1][0].marks(ops[-1][1]) if ops else None
             if not (marks and files.feature(name).is_ragged):
                 raise ConfigError(
                     f"seq2seq needs `tokens` features without `pad`, unlike {name!r}."
                 )
         target, self._fitted = files.ops(self.target)[-1]
-        self._has_start, self._has_end = target.marks or (False, False)
+        self._has_start, self._has_end = target.marks(self._fitted) or (False, False)
 
     @property
     def growth(self) -> int:
@@ -43,7 +43,9 @@ class Seq2Seq:
         heard = words
         if self._dropout:
             draws = tf.random.stateless_uniform(tf.shape(words.values), tf.stack([seed, 0]))
-            unknown = tf.constant(self._fitted["unknown_id"], tf.int64)
+            unknown = tf.constant(
+                self._fitted.values.get("unknown_id", self._fitted.pad_id), tf.int64
+            )
             heard = words.with_values(tf.where(draws < self._dropout, unknown, words.values))
         return {
             "encoder_input": features[self.source],

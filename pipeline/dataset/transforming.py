@@ -15,23 +15,28 @@ from pipeline.errors import DataError
 from pipeline.formats import images, parsing
 from pipeline.formats.parsing.rows import as_dict, table_of
 from pipeline.names import folded
-from transforms.lazy import tf
+from transforms import preparing
+from transforms.column_types.raw_column import inputs_for
+from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookups
+from transforms.sql.evaluating import with_derived
 from transforms.stored import decoded
-from transforms.tensors import Lists, from_arrow, to_numpy
+from transforms.tensors import Lists, from_arrow, to_arrow, to_numpy
 
 
 def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     """Parses a list of dicts, or a frame, as the job parsed its files, and applies the graph."""
     graph, manifest = files.graph, files.manifest
-    lookups = Lookups(files.lookups, graph.inputs)
+    texts = [column for feature, _ in files.prepared for column in feature.inputs]
+    tokenized = {column.name for feature, _ in files.prepared for column in feature.prepared}
+    needed = [*(graph.inputs.keys() - tokenized), *(one.name for one in inputs_for(texts))]
+    lookups = Lookups(files.lookups, needed)
     names = [name for name in files.columns if name in lookups.request]
     cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
     columns = {name: _parsed(cells, name, files) for name in names}
     raw = lookups(
         {name: from_arrow(one, files.columns[name].spec) for name, one in columns.items()}
     )
-    raw = {name: raw[name] for name in graph.inputs if name in raw}
 
     def is_incomplete(name: str) -> bool:
         column = files.columns[name]
@@ -43,9 +48,12 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     unknown = {
         name for name in targets if any(map(is_incomplete, graph.sources[name] & raw.keys()))
     }
-    for label in manifest.all_labels:
-        if label.column in raw and is_incomplete(label.column):
-            del raw[label.column]
+    absent = {
+        one.column for one in manifest.all_labels if one.column in raw and is_incomplete(one.column)
+    }
+    unknown |= {label.feature for label in manifest.all_labels if label.column in absent}
+    raw = _with_tokenized(raw, files) if texts else raw
+    raw = {name: raw[name] for name in graph.inputs if name in raw and name not in absent}
     if not raw:
         return {}
     outputs = decoded(graph(raw), manifest.features)
@@ -57,6 +65,23 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
 
 
+def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
+    """Runs the ops that come before the graph. A text in pieces gives a row for each."""
+    for feature, tokenizer in sorted(files.prepared, key=lambda one: one[0].ops[0].makes_pieces):
+        derived = with_derived(raw, feature.inputs)
+        texts = pa.table({one.name: to_arrow(derived[one.name]) for one in feature.inputs})
+        found = preparing.prepare(feature, texts, tokenizer)
+        for reason, faulty in found.faults.items():
+            raise DataError(f"Row {faulty.argmax()}: column {feature.inputs[-1].name!r} {reason}.")
+        made = pa.table(dict(preparing.columns_of(feature, found)))
+        if feature.ops[0].makes_pieces:
+            made, bounds = preparing.in_pieces(made, [one.name for one in feature.prepared])
+            owners = np.repeat(np.arange(len(texts)), np.diff(bounds))
+            raw = {name: tf.gather(values, owners) for name, values in raw.items()}
+        raw = raw | {one.name: from_arrow(made[one.name], one.spec) for one in feature.prepared}
+    return raw
+
+
 def _cells_of_rows(rows: Any, names: Sequence[str], files: Files) -> pa.Table:
     if isinstance(rows, Mapping) or not hasattr(rows, "__len__") or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict, or a table.")
@@ -66,7 +91,7 @@ def _cells_of_rows(rows: Any, names: Sequence[str], files: Files) -> pa.Table:
     dicts = [_with_files(row, files.described.columns) for row in renamed]
     cells = table_of(dicts, names)
     _check_keys(set(known.values()), cells, files.columns)
-    _check_prepared(dicts, files.manifest.prepared)
+    _check_prepared(dicts, names, files)
     return cells
 
 
@@ -80,7 +105,7 @@ def _cells_of_frame(frame: Any, names: Sequence[str], files: Files) -> pa.Table:
     _check_keys(given, cells, files.columns)
     if given.isdisjoint(names):
         raise DataError(f"The table has none of the graph's columns, such as {names[0]!r}.")
-    _check_prepared([given], files.manifest.prepared)
+    _check_prepared([given], names, files)
     return cells
 
 
@@ -124,11 +149,11 @@ def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
     return parsed.values
 
 
-def _check_prepared(rows: Sequence[Container[str]], prepared: Mapping[str, str]) -> None:
+def _check_prepared(rows: Sequence[Container[str]], names: Container[str], files: Files) -> None:
     """A column that no file has is easily forgotten, so it does not pass for a missing value."""
-    for name, content in prepared.items():
+    for name, content in files.manifest.prepared.items():
         for number, row in enumerate(rows):
-            if name not in row:
+            if name in names and name not in row:
                 raise DataError(
                     f"Row {number} lacks the prepared column {name!r} ({content}). The graph"
                     " cannot make it. Give None if it has no value."

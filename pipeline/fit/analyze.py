@@ -26,6 +26,7 @@ from pipeline.runtime.scratch import Blob
 from transforms import analyzing, arrays
 from transforms.fits import Fits, fit_analyzer, fit_unsummarised
 from transforms.fitting import Givens
+from transforms.preparing import Tokenizers
 
 _MIN_PARTS = 32
 _BUCKETS_PER_KEY_RANGE = 16
@@ -63,13 +64,13 @@ class Analyze(beam.PTransform):
         )
 
 
-def begin(prepared: Prepared, context: Context) -> FitState:
+def begin(prepared: Prepared, context: Context, tokenizers: Tokenizers) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
     files = storage.stat_all(plan.dag.files)
     contents = {path: storage.read(path) for path in plan.dag.files}
     classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
-    givens = Givens(counts.rows[plan.train], classes, contents)
+    givens = Givens(counts.rows[plan.train], classes, contents, tokenizers)
     return advance([], context, FitState(givens, {}, files))
 
 

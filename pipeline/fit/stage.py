@@ -8,14 +8,15 @@ from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.fit.user_function import AnalyzeFunction, stage_function
 from pipeline.runtime import exactly_once as once
+from transforms.preparing import Tokenizers
 
 
 class Fit(beam.PTransform):
     """Turns one `Prepared` into one `Fitted`."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, tokenizers: Tokenizers) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._tokenizers = context, tokenizers
 
     def expand(self, prepared: beam.PCollection) -> beam.PCollection:
         context = self._context
@@ -27,7 +28,7 @@ class Fit(beam.PTransform):
             if not context.plan.dag.features:
                 return function | once.Apply(stage_function, context)
             analyzed = [beam.pvalue.AsSingleton(function)]
-        state = prepared | once.Apply(begin, context)
+        state = prepared | once.Apply(begin, context, self._tokenizers)
         for phase in range(context.plan.dag.phases):
             state = prepared | f"Phase {phase}" >> Analyze(context, phase, state)
         return state | once.Apply(trace, context, *analyzed)

@@ -13,6 +13,7 @@ from pipeline.output import swap
 from pipeline.output.manifest import Fingerprints
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
+from transforms.preparing import Tokenizers
 from transforms.user import PickledFunction, UserFunction
 
 _FIT_KEYS = ("features", "label", "weight", "preprocessing_fn", "transform_from")
@@ -20,19 +21,25 @@ _WRITE_KEYS = ("output",)
 """Every key of the config that is in neither list belongs to Prepare."""
 
 
-def of_stages(plan: Plan, sources: Sequence[Source], function: UserFunction | None) -> Fingerprints:
+def of_stages(
+    plan: Plan, sources: Sequence[Source], function: UserFunction | None, tokenizers: Tokenizers
+) -> Fingerprints:
     """Each covers its part of the config, the files that it reads, and the stage before it."""
     settings = rendering.settings_of(plan.config)
     for_fit = {key: settings.pop(key, None) for key in _FIT_KEYS}
     for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
-    prepare = _digest(code_version(), settings, sources, _rules_for_rows(plan))
-    fit = _digest(prepare, for_fit, plan.config.output.format, _fit_inputs(plan, function))
+    prepare = _digest(code_version(), settings, sources, _rules_for_rows(plan, tokenizers))
+    fit = _digest(
+        prepare, for_fit, plan.config.output.format, _fit_inputs(plan, function), tokenizers
+    )
     return Fingerprints(
         code=code_version(), prepare=prepare, fit=fit, write=_digest(fit, for_write)
     )
 
 
-def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | None) -> str | None:
+def of_request(
+    plan: Plan, sources: Sequence[Source], function: UserFunction | None, tokenizers: Tokenizers
+) -> str | None:
     """Stands for the config and the input alone. Every release computes the same one.
 
     A callable has none, since its pickle leaves out the code that it imports.
@@ -46,7 +53,13 @@ def of_request(plan: Plan, sources: Sequence[Source], function: UserFunction | N
         name: kind for name, kind in plan.key_types.items() if kind != plan.columns[name].type.name
     }
     settings.get("split", {}).pop("hash_as", None)
-    return _digest(settings, list(sources), graph, *retyped.items())
+    return _digest(
+        settings,
+        list(sources),
+        graph,
+        *retyped.items(),
+        *(one.checksum for one in tokenizers.values()),
+    )
 
 
 @functools.cache
@@ -59,7 +72,7 @@ def code_version() -> str:
     return digest.hexdigest()
 
 
-def _rules_for_rows(plan: Plan) -> list[object]:
+def _rules_for_rows(plan: Plan, tokenizers: Tokenizers) -> list[object]:
     """Returns the little that Prepare knows of the features and of the output."""
     labels = [
         (one.name, one.column.name, one.feature and one.feature.ops[0]) for one in plan.labels
@@ -69,6 +82,7 @@ def _rules_for_rows(plan: Plan) -> list[object]:
         labels,
         plan.refusing_ops,
         [(column.name, feature.name) for column, feature in plan.gapless_features],
+        [(one.name, one.ops, one.inputs, tokenizers[one.name]) for one in plan.dag.prepared],
         plan.has_out_of_fold_values,
         plan.config.output.shuffle,
         plan.encoding.is_ranking,

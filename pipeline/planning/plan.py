@@ -58,7 +58,7 @@ class Plan:
 
     Attributes:
         spellings: How to parse each column of the files.
-        columns: Those columns, and those of side tables, of histories and of expressions.
+        columns: Those columns, and those of side tables, histories, expressions and tokenizers.
         conditions: The filters that are written in SQL.
         dag: The declared features, with the labels and the weight among them.
     """
@@ -81,9 +81,11 @@ class Plan:
         dag = dag_of(config, columns)
         labels = [Label.of(name, dag, columns) for name in config.targets.labels]
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
+        columns |= {column.name: column for one in dag.prepared for column in one.prepared}
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
         plan._check_histories()
         plan._check_label_keys()
+        plan._check_pieces()
         plan._check_rules()
         return plan
 
@@ -103,7 +105,13 @@ class Plan:
         if not self.config.preprocessing_fn:
             return []
         dropped = set(self.config.drop) - set(self.config.targets.labels)
+        dropped |= self.tokenized_columns
         return [column for name, column in self.columns.items() if name not in dropped]
+
+    @property
+    def tokenized_columns(self) -> set[str]:
+        """The columns that ops make before the graph."""
+        return {column.name for feature in self.dag.prepared for column in feature.prepared}
 
     @property
     def feature_columns(self) -> list[RawColumn]:
@@ -132,12 +140,14 @@ class Plan:
 
     @property
     def added_spellings(self) -> dict[str, Column]:
-        """How a caller spells the columns of side tables and histories."""
+        """How a caller spells the columns of side tables, histories and tokenizers."""
         joined = joined_spellings(self.config)
-        return joined | {
+        histories = {
             name: timelines.history_spelling(name, one, self.columns, self.spellings | joined)
             for name, one in self.config.history.items()
         }
+        ids = Column(type="int", shape=(None,))
+        return joined | histories | dict.fromkeys(sorted(self.tokenized_columns), ids)
 
     @functools.cached_property
     def rule_columns(self) -> list[RawColumn]:
@@ -148,6 +158,7 @@ class Plan:
         names |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
         names |= {column.name for column, _ in [*self.refusing_ops, *self.gapless_features]}
         names |= self.label_columns
+        names |= {column.name for feature in self.dag.prepared for column in feature.inputs}
         names |= {column.name for timeline in self.timelines for column in timeline.columns}
         return [column for name, column in self.columns.items() if name in names]
 
@@ -313,6 +324,16 @@ class Plan:
                     f"{name!r} is found by the label, so a feature of it would give that away."
                     " Leave it out of `features`, or list it under `drop`."
                 )
+
+    def _check_pieces(self) -> None:
+        names = [feature.name for feature in self.dag.in_pieces]
+        if len(names) > 1:
+            raise ConfigError(f"features.{names[1]}: only one feature can have `pieces`.")
+        if names and self.config.shape_key:
+            raise ConfigError(
+                f"features.{names[0]}: `pieces` makes several records of a row, so it cannot go"
+                f" with `{self.config.shape_key}`."
+            )
 
     def _check_rules(self) -> None:
         if self.has_out_of_fold_values and self.config.shape.shares_rows:

@@ -10,6 +10,7 @@ from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
 from pipeline.prepare.overlap import CountOverlap
+from pipeline.prepare.pieces import cut_into_pieces
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, Prepared
@@ -20,23 +21,29 @@ from pipeline.prepare.split_counts import CountSplits, SplitCounts
 from pipeline.prepare.timelines import AlongTimeline
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.scratch import Blob
+from transforms.preparing import Tokenizers
 
 
 class Prepare(beam.PTransform):
     """Turns the `Cells` of the input into one `Prepared`."""
 
     def __init__(
-        self, context: Context, recheck: Recheck | None, side_sources: SideSources
+        self,
+        context: Context,
+        recheck: Recheck | None,
+        side_sources: SideSources,
+        tokenizers: Tokenizers,
     ) -> None:
         super().__init__()
         self._context, self._recheck, self._side_sources = context, recheck, side_sources
+        self._tokenizers = tokenizers
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
         context, config = self._context, self._context.plan.config
         cells, lookups = cells | LoadFiles(context), []
         if config.join:
             cells, lookups = cells | JoinTables(context, self._side_sources)
-        chunks, parsed = cells | Parse(context, self._recheck)
+        chunks, parsed = cells | Parse(context, self._recheck, self._tokenizers)
         chunks, duplicates = chunks | NumberCopies(context, parsed)
         row_counts = [parsed, duplicates]
         for number, timeline in enumerate(context.plan.timelines):
@@ -50,6 +57,8 @@ class Prepare(beam.PTransform):
         if config.shape.gathers == "after_split":
             chunks, left_out = chunks | Gather(context)
             row_counts.append(left_out)
+        if context.plan.dag.in_pieces:
+            chunks |= once.Map(cut_into_pieces, context)
 
         split_counts = chunks | CountSplits(context.plan, parsed)
         overlap = chunks | CountOverlap(context, split_counts)

@@ -20,6 +20,7 @@ from transforms.tensors import Lists
 MAX_SPLITS = 4
 _MAX_VALUES, _MAX_LISTED = 100_000, 8
 _HIDDEN = {"asset", "escaped", "idf", "quantiles", "start_id", "end_id", "unknown_id", "pad_id"}
+_HIDDEN |= {"has_start", "has_end"}
 
 Chart = charts.Histogram | charts.Bars | None
 
@@ -76,7 +77,7 @@ def _spelt(value: Any) -> str:
 
 
 def _before(samples: Samples, column: RawColumn | None, first: Op | None) -> Iterator[Chart]:
-    if not column or column.type.is_file:
+    if not column or column.name not in next(iter(samples.values())).columns:
         return
     values = {split: sample.columns[column.name].present for split, sample in samples.items()}
     if first and first.reads_prose:

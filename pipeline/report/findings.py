@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
+import pyarrow as pa
+
+from pipeline.formats.parsing import strings
 from pipeline.output.manifest import Baseline, Distribution
 from pipeline.planning.plan import Label, Plan
 from pipeline.report import leaks
@@ -12,6 +15,7 @@ from transforms.stored import StoredFeatures
 
 _UNKNOWN, _EMPTY = 0.2, 0.5
 _NAMED = 5
+_MESSAGES = r"""^\[\s*\{\s*["'](role|content)["']\s*:"""
 
 Distributions = Mapping[str, Distribution]
 
@@ -37,6 +41,12 @@ def findings(
         _unknowns(list(others.values()), features),
         "meets many values outside train that are unknown to its vocabulary. If it has a `top_k`"
         " or `min_count`, loosen that. Otherwise use subwords for text, and leave out an id.",
+    )
+    yield from _about(
+        "Column",
+        _conversations(train),
+        "holds conversations, whose JSON is read as one plain string. The op `chat` applies a"
+        " model's template to them, and masks the loss.",
     )
     yield from _about(
         "Column",
@@ -107,6 +117,15 @@ def _unknowns(others: list[Sample], features: StoredFeatures) -> dict[str, str]:
         name: f"{one[0]:.0%}"
         for name, one in rates.items()
         if one and one[0] > _UNKNOWN and one[1] >= ENOUGH
+    }
+
+
+def _conversations(train: Sample) -> dict[str, str]:
+    texts = {name: one.present for name, one in train.columns.items()}
+    return {
+        name: ""
+        for name, values in texts.items()
+        if values.type == pa.string() and strings.share(values[:ENOUGH], _MESSAGES) > 0.5
     }
 
 

@@ -10,6 +10,7 @@ from pipeline.formats.display import brief
 from pipeline.output.manifest import Manifest
 from pipeline.report import charts
 from pipeline.report.cards import MAX_SPLITS, Card
+from pipeline.report.tokens import token_counts
 
 _MAX_CLASSES, _MAX_LABELS = 20, 20
 
@@ -47,6 +48,7 @@ def render(
         colours={name: index for index, name in enumerate(filled[:MAX_SPLITS])},
         targets=manifest.targets,
         class_counts=class_counts,
+        token_counts=list(token_counts(manifest)),
         max_classes=_MAX_CLASSES,
         cards=cards,
         examples=rows,

@@ -32,7 +32,7 @@ class ColumnSample:
 
 @dataclass(frozen=True)
 class Sample:
-    """The first rows of a shuffled split. Columns that hold whole files are left out."""
+    """The first rows of a shuffled split. Columns of files and of token ids are left out."""
 
     rows: int
     columns: dict[str, ColumnSample]
@@ -44,7 +44,7 @@ class Sample:
         columns = {}
         table = table_with_derived(table, plan.feature_columns)
         for column in {one.name: one for one in [*plan.inputs, *plan.feature_columns]}.values():
-            if not column.type.is_file:
+            if not (column.type.is_file or column.name in plan.tokenized_columns):
                 values = column.cleaned(arrays.plain(arrays.items_of(table[column.name])[:_ITEMS]))
                 columns[column.name] = ColumnSample(values, column.type.missing(values))
         return cls(len(table), columns, features)

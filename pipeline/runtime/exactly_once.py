@@ -93,6 +93,15 @@ class Flatten(beam.PTransform):
         return parts | beam.Flatten() | "Scale" >> scale
 
 
+def side_input(pipeline: beam.Pipeline, label: str, value: Any) -> Any:
+    """Returns an argument for steps, which the job's graph holds once however many take it."""
+    if not value:
+        return value
+    # The value is in this closure, which Beam compresses. `Create` would store it three times.
+    values = pipeline | f"{label}: start" >> beam.Impulse() | label >> _par_do(lambda _: [value])
+    return beam.pvalue.AsSingleton(values)
+
+
 def lost(what: str) -> DataError:
     """Returns the error for data that the runner did not deliver exactly once."""
     return DataError(

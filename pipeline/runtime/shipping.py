@@ -5,6 +5,7 @@ The wheel is made of the imported files, so a checkout and an installation ship 
 
 import contextlib
 import importlib.metadata
+import importlib.util
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -52,8 +53,10 @@ def build_wheel(folder: Path) -> Path:
 
 
 def pins() -> list[str]:
-    """Returns each requirement at its installed version."""
+    """Returns each requirement at its installed version. Workers never reach a model hub."""
     requirements = [Requirement(line) for line in REQUIREMENTS.read_text().split()]
+    if importlib.util.find_spec("tokenizers"):
+        requirements.append(Requirement("tokenizers"))
     for one in requirements:
         one.specifier = SpecifierSet(f"=={importlib.metadata.version(one.name)}")
     return [str(one) for one in requirements]

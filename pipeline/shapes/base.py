@@ -97,8 +97,9 @@ class Shape(Options):
     # Fit and Write.
 
     def each_row_once(self, records: Records) -> pa.Table:
-        """Returns the own rows of some records."""
-        return records.values
+        """Returns the own rows of some records. Of a row's pieces, the first stands for it."""
+        is_own = records.own_rows > 0
+        return records.values if is_own.all() else records.values.filter(is_own)
 
     def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
         """Returns a column for the records' `values`, in which each row has its record's number."""

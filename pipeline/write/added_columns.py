@@ -1,4 +1,4 @@
-"""What an output says of the columns that come from side tables and from earlier rows."""
+"""What an output says of the columns that come from side tables, earlier rows and tokenizers."""
 
 from collections.abc import Iterator
 
@@ -41,11 +41,16 @@ def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
 def prepared_columns(fitted: Fitted, context: Context) -> dict[str, str]:
     """Returns the columns that a served model needs, and that neither it nor the files have."""
     plan, config = context.plan, context.plan.config
-    if not (config.join or config.history):
+    if not (config.join or config.history or plan.dag.prepared):
         return {}
     graph = fitted.graph(context)
     needed = set(graph.sources_of(serving.servable(graph, fitted.features, plan.label_columns)))
     found = {name: _described(history) for name, history in config.history.items()}
+    for feature in plan.dag.prepared:
+        texts = " and ".join(column.name for column in feature.inputs)
+        for column, suffix in zip(feature.prepared, feature.ops[0].prepared_suffixes, strict=True):
+            content = suffix.replace("_", " ")
+            found[column.name] = f"the {content} of {texts}, as `Dataset.transform` gives them"
     for table in reversed(plan.side_tables):
         join = table.join
         if join.serving == "given":

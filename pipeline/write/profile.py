@@ -15,6 +15,7 @@ from pipeline.prepare.result import Bucket, Prepared
 from pipeline.report.baseline import baseline_of, since
 from pipeline.report.cards import Card, cards
 from pipeline.report.findings import findings
+from pipeline.report.references import differences
 from pipeline.report.sample import ROWS, Sample, train_of
 from pipeline.report.sentinels import sentinels
 from pipeline.report.spellings import spellings
@@ -36,13 +37,16 @@ class Profile:
 def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
     """Applies the graph to the samples, and compares them with train and with any earlier data."""
     plan, graph, features = context.plan, fitted.graph(context), fitted.features
-    samples = {}
+    samples, tables = {}, {}
     for split, buckets in prepared.shuffled.items():
-        table = _first_rows(buckets, min(ROWS, fitted.batch_rows), plan.config.shape)
+        table = tables[split] = _first_rows(
+            buckets, min(ROWS, fitted.batch_rows), plan.config.shape
+        )
         samples[split] = Sample.of(table, fitted.transform(split, context)(table), plan)
     baseline = baseline_of(samples, features, plan)
     train = train_of(samples, plan)
     warnings = [
+        *differences(tables, samples, features, plan, graph.assets),
         *findings(baseline, samples, features, plan),
         *sentinels(train, plan),
         *spellings(samples, features, plan, graph.assets),
@@ -59,5 +63,7 @@ def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
     for bucket in buckets[:_BUCKETS]:
         wanted = rows - sum(map(len, tables))
         if wanted > 0:
-            tables.append(shape.each_row_once(bucket.read()[:wanted])[:wanted])
+            records = bucket.read()[:wanted]
+            rows_found = shape.each_row_once(records) if shape.gathers else records.values
+            tables.append(rows_found[:wanted])
     return pa.concat_tables(tables).combine_chunks()

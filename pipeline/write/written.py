@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.output.manifest import Histogram
-from transforms import analyzing
+from transforms import analyzing, preparing
 from transforms.column_types.raw_column import inputs_for
 from transforms.dag import Dag
+from transforms.ops.base import ATTENTION_MASK
 from transforms.stored import StoredFeatures, fitted_nodes
 from transforms.tensors import Lists, Values
 
@@ -84,10 +85,16 @@ class Written:
             if isinstance(ids, Lists):
                 lengths = ids.lengths
             else:
-                is_token = ids != features[name].fitted.get("pad_id", 0)
+                if ATTENTION_MASK in node.op.extras:
+                    is_token = np.asarray(of_rows[f"{name}_{ATTENTION_MASK}"]) == 1
+                else:
+                    is_token = ids != features[name].fitted.get("pad_id", 0)
                 lengths = (is_token * np.arange(1, limit + 1)).max(axis=1)
                 if not isinstance(of_records[name], Lists):
                     self._add_lengths(name, lengths)
+            if feature.prepared:
+                self.cut[name] += int(raw[preparing.cut_column(feature)].to_numpy().sum())
+                continue
             # Only a row that is full can have been cut, so only those are looked at again.
             is_full = lengths == limit
             if is_full.any():

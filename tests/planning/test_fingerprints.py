@@ -9,7 +9,9 @@ from tests.harness import TABLE_FEATURES, configured, table_text, write
 def stages_of(folder, **changes):
     config = configured(None, folder, {"features": TABLE_FEATURES, "label": "y", **changes})
     resolved = inference.resolve(config, sources.find(config.input))
-    return fingerprints.of_stages(Plan.of(resolved.config), resolved.sources, None)
+    return fingerprints.of_stages(
+        Plan.of(resolved.config), resolved.sources, None, resolved.tokenizers
+    )
 
 
 def changed(before, after):

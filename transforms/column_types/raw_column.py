@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types.base import ColumnType
-from transforms.lazy import Tensor, tf
+from transforms.lazy import Tensor, tf, tf_text
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class RawColumn:
         replace: Strings to read as others.
         shape: That of one row's value. Only its first size may be None, for a list of any length.
         separator: What stands between the strings of a list in a cell.
+        verbatim: Whether its strings come as the file has them, and are yet to be normalized.
     """
 
     name: str
@@ -29,6 +31,7 @@ class RawColumn:
     replace: Mapping[str, str] = field(default_factory=dict)
     shape: tuple[int | None, ...] = ()
     separator: str | None = field(default=None, repr=False)
+    verbatim: bool = field(default=False, repr=False)
 
     @property
     def is_ragged(self) -> bool:
@@ -61,7 +64,7 @@ class RawColumn:
         """Trims strings, and applies `missing` and `replace`."""
         if not self.type.is_text:
             return raw
-        text = tf.strings.strip(raw)
+        text = tf.strings.strip(tf_text.normalize_utf8(raw, "NFC") if self.verbatim else raw)
         if not self.rewrites:
             return text
         matches = tf.equal(text[..., None], list(self.rewrites))
@@ -69,11 +72,28 @@ class RawColumn:
         return tf.where(tf.reduce_any(matches, axis=-1), rewritten, text)
 
     def cleaned(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """The same as `cleaned_tensor`, of parsed Arrow values, which are trimmed already."""
+        """The same as `cleaned_tensor`, of parsed Arrow values."""
         values = arrays.flat(values)
+        if self.verbatim:  # The parser has done this to all other strings.
+            values = arrays.composed(pc.ascii_trim_whitespace(arrays.plain(values)))
         if not self.rewrites:
             return values
         return arrays.map_items(values, lambda text: arrays.rewritten(text, self.rewrites))
+
+    def as_written_tensor(self, raw: Tensor) -> Tensor:
+        """Applies `missing` and `replace`, and leaves all other strings as they are."""
+        if not self.rewrites:
+            return raw
+        is_listed = tf.equal(tf.strings.strip(raw)[..., None], list(self.rewrites))
+        return tf.where(tf.reduce_any(is_listed, axis=-1), self.cleaned_tensor(raw), raw)
+
+    def as_written(self, values: pa.Array | pa.ChunkedArray) -> pa.StringArray:
+        """The same as `as_written_tensor`, of parsed Arrow values."""
+        values = arrays.plain(values)
+        if not self.rewrites:
+            return values
+        is_listed = pc.is_in(pc.ascii_trim_whitespace(values), pa.array(list(self.rewrites)))
+        return pc.if_else(is_listed, self.cleaned(values), values)
 
     def is_missing(self, cleaned: pa.Array) -> Mask:
         """Tells which rows are missing. A list is if it has no item that is not."""

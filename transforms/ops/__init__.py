@@ -18,7 +18,7 @@ from transforms.ops import (
     vocabulary,
 )
 from transforms.ops.base import Op
-from transforms.ops.text import tfidf, tokens
+from transforms.ops.text import chat, tfidf, tokens
 from transforms.options import suggest
 
 OPS: dict[str, type[Op]] = {
@@ -39,6 +39,7 @@ OPS: dict[str, type[Op]] = {
     "target_mean": target_mean.TargetMean,
     "calendar": calendar.Calendar,
     "tokens": tokens.Tokens,
+    "chat": chat.Chat,
     "tfidf": tfidf.TfIdf,
     "image": image.Image,
 }
@@ -47,6 +48,11 @@ OPS: dict[str, type[Op]] = {
 def file_options() -> set[str]:
     """Returns the options, of any op, that hold a path."""
     return {name for op in OPS.values() for name in op.file_options}
+
+
+def folder_options() -> set[str]:
+    """Returns those that hold the path of a folder, or else the name of a model."""
+    return {name for op in OPS.values() for name in op.folder_options}
 
 
 def parse_stored_op(settings: dict[str, Any]) -> Op:
@@ -66,4 +72,4 @@ def parse_op(settings: Any) -> Op:
     name = str(settings["op"])
     if name not in OPS:
         raise ValueError(f"unknown op {name!r}. {suggest(name, OPS)}")
-    return OPS[name].model_validate(settings)
+    return OPS[name].variant(settings).model_validate(settings)

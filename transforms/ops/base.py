@@ -1,8 +1,8 @@
 """What every op has: options, types, a summary of train, a fit, and a TensorFlow form."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,9 @@ from transforms.column_types.raw_column import RawColumn
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.options import Options
+from transforms.pretrained.tokenizer import Tokenizer
 from transforms.summaries.base import Summary
+from transforms.tensors import Values
 
 NUMBERS = ("float", "int", "bool", "timestamp")
 CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
@@ -22,6 +24,9 @@ KEY_SEPARATOR = "\x1f"
 
 FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing", "by_channel"})
 """Options that any one op of a chain may carry for the whole feature."""
+
+ATTENTION_MASK = "attention_mask"
+"""The suffix of the further feature that tells an op's tokens from its padding, if it has one."""
 
 Form = Literal["text", "numbers", "raw"]
 """How values reach an op: as strings with "" for a missing one, as float64 with NaN, or as they
@@ -50,6 +55,23 @@ class RowContext:
     fold_draws: Tensor | None = None
 
 
+@dataclass(frozen=True)
+class PreparedValues:
+    """What an op that runs before the graph has made of some rows.
+
+    Attributes:
+        columns: One for each of its `prepared_suffixes`.
+        is_cut: Which rows were longer than its `length_limit`.
+        faults: The rows that it could not read, by the reason.
+        useless: The same for rows that it could read, and from which no model can learn.
+    """
+
+    columns: Sequence[pa.Array]
+    is_cut: Mask
+    faults: Mapping[str, Mask] = field(default_factory=dict)
+    useless: Mapping[str, Mask] = field(default_factory=dict)
+
+
 class Op(Options):
     """One step of a feature. Its fields are its options in the config.
 
@@ -69,9 +91,11 @@ class Op(Options):
         takes_missing: Whether it has an answer for a missing number, which then needs no fill.
         is_supervised: Whether it is fitted on a label, and so gives train out-of-fold values.
         reads_prose: Whether its strings are sentences rather than categories.
+        reads_verbatim: Whether it needs them as the file has them, neither trimmed nor normalized.
         inverts_to_text: Whether `invert` gives words or class names.
         warns_if_constant: Whether `fit` does so, and the report need not.
         file_options: The options that name a file, whose content is among `Fitting.givens`.
+        folder_options: The options that name a folder, unless they name a model on a hub.
     """
 
     takes: ClassVar[tuple[str, ...]]
@@ -85,15 +109,22 @@ class Op(Options):
     takes_missing: ClassVar[bool] = False
     is_supervised: ClassVar[bool] = False
     reads_prose: ClassVar[bool] = False
+    reads_verbatim: ClassVar[bool] = False
     inverts_to_text: ClassVar[bool] = False
     warns_if_constant: ClassVar[bool] = False
     file_options: ClassVar[tuple[str, ...]] = ()
+    folder_options: ClassVar[tuple[str, ...]] = ()
 
     op: str
     column: str | None = None
     fill: bool | int | float | str | None = None
     flag_missing: bool = False
     by_channel: bool = False
+
+    @classmethod
+    def variant(cls, settings: Mapping[str, Any]) -> type["Op"]:
+        """Returns the class that some options ask for, if one name in the config has several."""
+        return cls
 
     # Its place in a chain.
 
@@ -145,6 +176,15 @@ class Op(Options):
         """The paths that its `file_options` hold."""
         return [getattr(self, name) for name in self.file_options if getattr(self, name)]
 
+    @property
+    def tokenizer_source(self) -> tuple[str, str | None] | None:
+        """The folder or the name of a pretrained tokenizer that it needs, and its revision."""
+        return None
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        """Returns it with the options that this tokenizer decides, or raises a ValueError."""
+        return self
+
     def fault_before_fitting(self) -> str | None:
         """Says what is wrong with options that an output which is fitted already may still have."""
         return None
@@ -176,6 +216,11 @@ class Op(Options):
         """Returns a tensor for each of `extras`, given the op's input."""
         return ()
 
+    def outputs(self, values: Any, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
+        """Returns its result and then its `extras`, for an op that computes them together."""
+        extra_values = self.extra_values(values)
+        return [self.apply_to_rows(values, rows, fitted), *extra_values]
+
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Returns what the op took, given what it gave or what a model predicts of that."""
         raise NotImplementedError(f"{self.op} loses information")
@@ -195,6 +240,23 @@ class Op(Options):
         """Returns each label's class, or "" for one that is none, if the op keeps classes."""
         return None
 
+    @property
+    def prepared_suffixes(self) -> tuple[str, ...]:
+        """If it runs before the graph, the suffixes of the prepared columns that it gives.
+
+        Its `outputs` then takes a list of their tensors, in place of the feature's column.
+        """
+        return ()
+
+    @property
+    def makes_pieces(self) -> bool:
+        """Whether `prepare` gives each row a list of values, of which each becomes a record."""
+        return False
+
+    def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
+        """Makes its prepared columns, given the feature's own."""
+        raise NotImplementedError
+
     # Stored values, for the manifest, the report and the loader.
 
     @property
@@ -207,7 +269,15 @@ class Op(Options):
         raise NotImplementedError
 
     @property
-    def marks(self) -> tuple[bool, bool] | None:
+    def has_reference(self) -> bool:
+        """Whether it must agree with a library, so that `difference` is to be asked."""
+        return False
+
+    def difference(self, values: Tensor, stored: Values, fitted: FittedValues) -> str | None:
+        """Says how the stored values of some inputs differ from the library's, if they do."""
+        raise NotImplementedError
+
+    def marks(self, fitted: FittedValues) -> tuple[bool, bool] | None:
         """If it gives tokens, whether they start with `start_id` and end with `end_id`."""
         return None
 

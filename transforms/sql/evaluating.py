@@ -26,7 +26,7 @@ def table_with_derived(table: pa.Table, columns: Iterable[RawColumn]) -> pa.Tabl
     lacking = _lacking(columns, table.column_names)
     raw = with_derived(_tensors_for(lacking, table), lacking)
     for column in lacking:
-        table = table.append_column(column.name, _as_arrow(raw[column.name]))
+        table = table.append_column(column.name, tensors.to_arrow(raw[column.name]))
     return table
 
 
@@ -51,12 +51,6 @@ def _tensors_for(columns: Iterable[RawColumn], table: pa.Table) -> dict[str, Ten
         return tensors.from_arrow(encoded, column.spec)
 
     return {column.name: tensor(column) for column in inputs_for(columns)}
-
-
-def _as_arrow(raw: Tensor) -> pa.Array:
-    if isinstance(raw, tf.RaggedTensor):
-        return arrays.listed(tensors.to_arrow(raw.values), raw.row_splits.numpy())
-    return tensors.to_arrow(raw)
 
 
 class _Batch:

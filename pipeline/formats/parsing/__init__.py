@@ -32,6 +32,8 @@ MICROSECONDS = 10**6
 def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     """Parses text, or converts the typed values of a format such as Parquet."""
     cells, parser = arrays.plain(cells), column.column_type.parser
+    if column.verbatim:
+        return strings.verbatim(cells)
     if column.row_shape:
         return lists.lists(cells, column, parse)
     if arrays.is_list(cells.type):
@@ -78,7 +80,8 @@ def raw_column(name: str, column: Column) -> RawColumn:
         zip(tidied(list(column.replace)), tidied(list(column.replace.values())), strict=True)
     )
     missing = tuple(tidied(column.missing or ()))
-    return RawColumn(name, column.column_type, missing, replace, column.row_shape, column.separator)
+    kind, shape, verbatim = column.column_type, column.row_shape, bool(column.verbatim)
+    return RawColumn(name, kind, missing, replace, shape, column.separator, verbatim)
 
 
 def instants(raw: pa.Array, remainders: pa.Array | None, kind: ColumnType) -> np.ndarray:

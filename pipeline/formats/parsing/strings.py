@@ -1,27 +1,28 @@
 """Strings, and the text from which every other type is parsed."""
 
-import unicodedata
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.input import MISSING_MARKERS, Column
+from pipeline.formats import sql
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
 
 
 def strings(cells: pa.Array, column: Column) -> Parsed:
     """Trims and normalises. `missing` and `replace` are left to the graph."""
-    text = trimmed(cells).fill_null("")
-    data = arrays.joined(text)
-    is_ascii = np.frombuffer(data, np.uint8).max(initial=0) < 0x80
-    if not is_ascii and not unicodedata.is_normalized("NFC", str(data, "utf-8")):
-        # Arrow's `utf8_normalize` decomposes where it is asked to compose.
-        encoded = text.dictionary_encode()
-        distinct = [unicodedata.normalize("NFC", one) for one in encoded.dictionary.to_pylist()]
-        text = pa.array(distinct, pa.string()).take(encoded.indices)
-    return Parsed(text)
+    return Parsed(arrays.composed(trimmed(cells).fill_null("")))
+
+
+def verbatim(cells: pa.Array) -> Parsed:
+    """Keeps text as it is. Nested values, such as Parquet's lists of messages, become JSON."""
+    if pa.types.is_nested(cells.type):
+        with sql.connection() as database:
+            database.register("cells", pa.table({"cell": cells}))
+            found = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
+        cells = arrays.flat(found[0])
+    return Parsed(cells.cast(pa.string()).fill_null(""))
 
 
 def trimmed(cells: pa.Array) -> pa.StringArray:

@@ -9,7 +9,7 @@ from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
 from pipeline.planning import expressions, key_types, timelines
-from pipeline.planning.inference import choices, columns, features, side_tables
+from pipeline.planning.inference import choices, columns, features, pretrained, side_tables
 from pipeline.planning.inference.earlier import Earlier
 from pipeline.planning.inference.expectations import Expectations, Expected
 from pipeline.planning.inference.guess import Guess
@@ -61,6 +61,7 @@ def resolve(
     config = config.changed(input=options, columns=implied | config.columns)
     resolved = Resolved(config, sources)
     side_tables.resolve(resolved, output)
+    pretrained.resolve(resolved, first_rows.cells)
     config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)
 
     first_guesses = columns.guess_all(first_rows, config, reader)
@@ -84,6 +85,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
     resolved = Resolved(config, [])
     side_tables.resolve(resolved, output)
+    pretrained.resolve(resolved, ())
     config = resolved.config
     if config.infers_features:
         spared = config.spared_columns

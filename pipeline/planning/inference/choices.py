@@ -126,7 +126,7 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
             f"Column {name!r} spells its two answers in several ways, and reads {merged}. To keep"
             f" them apart, set {advice.for_column(name, type='string')}."
         )
-    is_text = column.column_type.is_text and not column.row_shape
+    is_text = column.column_type.is_text and not (column.row_shape or column.verbatim)
     if is_text and len(cells) == 1 and re.match(r"\[\s*\{", str(cells[0].as_py())):
         resolved.warnings.append(
             f"The input is one row, whose {name!r} holds a list of objects. If those are the rows,"

@@ -1,6 +1,7 @@
 """Takes over from an earlier output's config what its graph depends on."""
 
 from collections.abc import Collection, Iterable, Sequence, Set
+from typing import Any
 
 from pipeline.config import loading
 from pipeline.config.input import Input
@@ -17,6 +18,7 @@ from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
+_SETTLED_BY_TOKENIZERS = ("revision", "in_graph")
 _OF_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 
 
@@ -152,7 +154,7 @@ class Earlier:
     def _check_agrees(self, config: Config) -> None:
         given, earlier = config.model_dump(), self.config.model_dump()
         for key in "features", "preprocessing_fn", "history":
-            if given[key] and given[key] != earlier[key]:
+            if given[key] and _without_settled(given[key]) != _without_settled(earlier[key]):
                 raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
         for name, sql in config.derive.items():
             if self.config.derive.get(name, sql) != sql:
@@ -172,3 +174,18 @@ class Earlier:
         if self.config.shape.gathers == "after_split" and config.shape.gathers != "after_split":
             return True  # The shape is taken over, and allows no other split.
         return split.is_stable and set(split.key or ()) <= set(columns)
+
+
+def _without_settled(section: Any) -> Any:
+    """An output's config has options that the one from which it was built leaves open."""
+    if isinstance(section, tuple):
+        return [
+            {key: one for key, one in op.items() if key not in _SETTLED_BY_TOKENIZERS}
+            for op in section
+        ]
+    if isinstance(section, dict):
+        return {
+            name: _without_settled(one) if isinstance(one, tuple) else one
+            for name, one in section.items()
+        }
+    return section

@@ -6,6 +6,7 @@ from pipeline.config.model import Config
 from pipeline.formats.sources import Source
 from pipeline.planning.inference.expectations import Expectations
 from transforms.ops.base import Op
+from transforms.pretrained.tokenizer import Tokenizer
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Resolved:
         expected: What the job must check of all rows, if a choice rests on only some of them.
         side_sources: The files of each join.
         joined_features: Those that are inferred for the columns of side tables.
+        tokenizers: The pretrained ones, by feature.
     """
 
     config: Config
@@ -25,6 +27,7 @@ class Resolved:
     expected: Expectations | None = None
     side_sources: list[list[Source]] = field(default_factory=list)
     joined_features: dict[str, tuple[Op, ...]] = field(default_factory=dict)
+    tokenizers: dict[str, Tokenizer] = field(default_factory=dict)
 
     @property
     def all_sources(self) -> list[Source]:

@@ -25,32 +25,34 @@ from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.prepare.timelines import events_of
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
-from transforms import arrays
+from transforms import arrays, preparing
+from transforms.preparing import Tokenizers
 
 
 class Parse(beam.PTransform):
     """Returns the chunks, and one `RowCounts` once inference holds and rejects are few."""
 
-    def __init__(self, context: Context, recheck: Recheck | None) -> None:
+    def __init__(self, context: Context, recheck: Recheck | None, tokenizers: Tokenizers) -> None:
         super().__init__()
-        self._context, self._recheck = context, recheck
+        self._context, self._recheck, self._tokenizers = context, recheck, tokenizers
 
     @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context, recheck = self._context, self._recheck
         expected = recheck.expected if recheck else None
-        chunks, counts = chunks_and_counts(cells | once.FlatMap(parse, context, expected))
+        parsed = cells | once.FlatMap(parse, context, expected, self._tokenizers)
+        chunks, counts = chunks_and_counts(parsed)
         if recheck:
             counts |= "Recheck" >> once.Apply(contradictions.check, context, recheck)
         return chunks, counts | once.Apply(rejects.check, context)
 
 
 def parse(
-    cells: Cells, context: Context, expected: Expectations | None
+    cells: Cells, context: Context, expected: Expectations | None, tokenizers: Tokenizers
 ) -> Iterator[Chunk | RowCounts]:
     """Yields the counts of some cells, and a chunk if any of their rows are to be kept."""
     plan, source, put = context.plan, cells.source, context.scratch.put
-    valid = validate(cells, plan)
+    valid = validate(cells, plan, tokenizers)
     counts = rejects.set_aside(valid.rejects, source, context.staging)
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     counts.unmatched = valid.unmatched
@@ -61,7 +63,7 @@ def parse(
     if cells.linked_files:
         counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
     names = [column.name for column in plan.inputs if column.name not in plan.config.history]
-    inputs = valid.values.select(names)
+    inputs = valid.values.select([*names, *map(preparing.cut_column, plan.dag.prepared)])
     inputs, counts.converted = files.with_converted(inputs, plan)
     yield counts
     if not len(valid.values):

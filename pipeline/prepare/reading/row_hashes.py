@@ -120,5 +120,5 @@ class RowHashes:
 
 def _retyped(column: Column, kind: str) -> Column:
     if kind == AS_SPELT:
-        return column.changed(type="string", replace={})
-    return column.changed(type=kind)
+        return column.changed(type="string", replace={}, verbatim=None)
+    return column.changed(type=kind, verbatim=None)

@@ -16,9 +16,10 @@ from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.readers.base import Cells, rejects_of
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import filters
-from transforms import arrays
+from transforms import arrays, preparing
 from transforms.arrays import Mask
 from transforms.column_types.raw_column import RawColumn
+from transforms.preparing import Tokenizers
 from transforms.sql.evaluating import table_with_derived
 
 _Fault = tuple[str, str, Mask]
@@ -30,7 +31,7 @@ class ValidRows:
     """The raw values of the rows to keep, and what became of the others.
 
     Attributes:
-        values: The columns of the file and of side tables, and the derived ones that Prepare needs.
+        values: The columns of the file and of side tables, and those that Prepare makes of them.
         read, parsed: All the rows before and after parsing, among which `kept` tells these.
     """
 
@@ -50,7 +51,7 @@ class ValidRows:
         return self.read if self.kept.all() else self.read.filter(self.kept)
 
 
-def validate(cells: Cells, plan: Plan) -> ValidRows:
+def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
     """A row is rejected for its first fault. One that a filter drops need not be storable."""
     parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
     values = pa.table({name: one.values for name, one in parsed.items()} | dict(cells.joined))
@@ -81,6 +82,16 @@ def validate(cells: Cells, plan: Plan) -> ValidRows:
             reject(next(iter(join.key)), f"has no match in {join.name}", rows)
     for fault in _unstorable(values, plan):
         reject(*fault)
+    for feature in plan.dag.prepared:
+        candidates = kept.copy()
+        found = preparing.prepare(feature, values.filter(candidates), tokenizers[feature.name])
+        for reason, rows in {**found.faults, **found.useless}.items():
+            reject(feature.inputs[-1].name, reason, preparing.scattered(rows, candidates))
+        positions = arrays.nullified(pa.array(candidates.cumsum() - 1), ~candidates)
+        for name, column in preparing.columns_of(feature, found):
+            values = values.append_column(
+                name, column if candidates.all() else column.take(positions)
+            )
     warnings = [f"Column {name!r} {text}" for name, one in used.items() for text in one.warnings]
     return ValidRows(
         values if kept.all() else values.filter(kept),

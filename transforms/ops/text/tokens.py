@@ -1,5 +1,6 @@
 """The op that turns a text into a list of ids."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import pydantic
 from transforms import tensors
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import FEATURE_OPTIONS, ChartValues
+from transforms.ops.base import FEATURE_OPTIONS, ChartValues, Op
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
+from transforms.ops.text.pretrained_tokens import PretrainedTokens
 from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
 
@@ -37,6 +39,10 @@ class Tokens(TextOp):
     end: bool = False
     max_length: pydantic.PositiveInt | None = None
     pad: bool = False
+
+    @classmethod
+    def variant(cls, settings: Mapping[str, Any]) -> type[Op]:
+        return PretrainedTokens if "pretrained" in settings else cls
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
@@ -107,8 +113,7 @@ class Tokens(TextOp):
     def length_limit(self) -> int | None:
         return self.max_length
 
-    @property
-    def marks(self) -> tuple[bool, bool]:
+    def marks(self, fitted: FittedValues) -> tuple[bool, bool]:
         return self.start, self.end
 
     def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:

@@ -1,0 +1,30 @@
+"""Makes a record of each piece of a long text. The rows have their splits by then."""
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline import hashing, row_index
+from pipeline.context import Context
+from pipeline.prepare.chunk import Chunk
+from transforms import arrays, preparing
+
+
+def cut_into_pieces(chunk: Chunk, context: Context) -> Chunk:
+    """A row's first piece stands for the row. The others get their own hashes, to be shuffled."""
+    [feature], index = context.plan.dag.in_pieces, chunk.read_index()
+    rows = chunk.values.table().take(index["position"])
+    values, bounds = preparing.in_pieces(rows, [column.name for column in feature.prepared])
+    counts, numbers = np.diff(bounds), arrays.positions_in_runs(bounds)
+    index, is_first = index.take(np.repeat(np.arange(len(rows)), counts)), numbers == 0
+
+    hashes = index["id0"].to_numpy()
+    changes = {
+        "position": np.arange(len(index)),
+        "rows": is_first.astype(np.int32),
+        "size": index["size"].to_numpy() // np.repeat(counts, counts) + 1,
+        "id0": np.where(is_first, hashes, hashing.draw(hashes, 0, hashing.PIECE_SALT, numbers)),
+    }
+    for name, column in changes.items():
+        index = row_index.replaced(index, name, column)
+    index = row_index.without_classes(index, pa.array(~is_first))
+    return Chunk(chunk.number, context.scratch.put(values), context.scratch.put(index))

@@ -1,0 +1,188 @@
+"""Conversations, against `transformers`."""
+
+import io
+import itertools
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import pipeline
+from pipeline.errors import ConfigError, DataError
+from tests.pretrained import CHAT_ML, as_jsonl, from_hub, library, public_texts
+from tests.steps import Steps
+from tests.transforms.ops.test_pretrained import IN_ORDER, lists, odd_texts
+
+TAGGED = (
+    "{% for m in messages %}<|start|>{{ m.role }}:{% if m.role == 'assistant' %}"
+    "{% generation %}{{ m.content | tojson }}{{ eos_token }}{% endgeneration %}"
+    "{% else %}{{ m.content }}{% endif %}{% endfor %}"
+)
+THINKS_LAST = CHAT_ML.replace(
+    "m.content +", "('<think>' if loop.last and m.role == 'assistant' else '') + m.content +"
+)
+
+
+def said(*contents):
+    roles = itertools.cycle(["user", "assistant"])
+    return [{"role": role, "content": one} for role, one in zip(roles, contents, strict=False)]
+
+
+def steps(folder, chats, pretrained, **options):
+    features = {"messages": {"op": "chat", "pretrained": pretrained, **options}}
+    rows = chats if isinstance(chats, dict) else as_jsonl({"messages": one} for one in chats)
+    return Steps(folder, rows, features=features, input={"max_rejected": 1}, **IN_ORDER)
+
+
+def learnt(stored, folder):
+    """Returns the text of each row's tokens whose mask is 1."""
+    rows = zip(stored["messages"], stored["messages_loss_mask"], strict=True)
+    return [library(folder).decode(ids[mask == 1], False) for ids, mask in rows]
+
+
+def test_the_mask_covers_the_assistants_turns_with_their_ends(tmp_path, gpt):
+    chats = [said("dog", "dog"), said("a", " b ", "c", "東京"), said("a", "b", "unanswered")]
+    assert learnt(steps(tmp_path, chats, gpt).stored(), gpt) == [
+        "dog<|end|>\n",
+        " b <|end|>\n東京<|end|>\n",
+        "b<|end|>\n",
+    ]
+
+
+def test_turns_are_found_where_a_template_changes_earlier_ones(tmp_path, gpt):
+    chats = [said("dog", "dog", "b", "fox"), said("", "hello", "a", "b")[1:]]
+    stored = steps(tmp_path, chats, gpt, template=THINKS_LAST).stored()
+    assert learnt(stored, gpt) == ["dog<|end|><think>fox<|end|>\n", "hello<|end|><think>b<|end|>\n"]
+
+
+def test_parquet_csv_and_columns_give_the_same_ids(tmp_path, gpt):
+    chat = [{"role": "system", "content": "Be brief."}, *said(" a\n", 'say "é" ')]
+    pq.write_table(
+        pa.table({"messages": [chat, [chat[1], chat[2] | {"name": "x"}]]}), file := io.BytesIO()
+    )
+    cell = json.dumps(chat).replace('"', '""')
+    columns = as_jsonl([{key: one["content"] for key, one in zip("spc", chat, strict=True)}])
+    found = [
+        steps(tmp_path, {"a.parquet": file.getvalue()}, gpt),
+        steps(tmp_path, {"a.csv": f'id,messages\n1,"{cell}"\n'}, gpt),
+        steps(tmp_path, columns, gpt, system="s", prompt="p", completion="c"),
+    ]
+    text = "".join(f"<|start|>{one['role']}\n{one['content']}<|end|>\n" for one in chat)
+    assert [lists(one.stored()["messages"])[0] for one in found] == [
+        library(gpt).encode(text).ids
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("chat", "reason"),
+    [
+        (None, "is missing"),
+        ("[{'role': 'user'}]", "is not JSON"),
+        (["hello"], "is not a list of {role, content}"),
+        ([], "has no messages"),
+        (said(*"ab" * 501), "more than the limit of 1,000"),
+        ([{"from": "human", "value": "a"}], "whose `role` is none of"),
+        (said("a", None), "whose `content` is not a string"),
+        (said("a"), "has no answer of the assistant"),
+        (said("a b " * 40, "c"), "has no token of the assistant within `max_length`"),
+        (said("refuse", "b"), "is refused by the chat template: Not that."),
+    ],
+)
+def test_a_conversation_that_teaches_nothing_is_rejected_with_the_reason(
+    tmp_path, gpt, chat, reason
+):
+    template = (
+        "{% if messages[0].content == 'refuse' %}{{ raise_exception('Not that.') }}{% endif %}"
+    )
+    found = steps(
+        tmp_path,
+        [said("a", "b"), chat, said("c", "d")],
+        gpt,
+        max_length=40,
+        template=template + CHAT_ML,
+    )
+    [reject] = found.prepared.row_counts.examples
+    assert (reject["line"], reject["column"]) == (2, "messages") and reason in reject["reason"]
+    assert learnt(found.stored(), gpt) == ["b<|end|>\n", "d<|end|>\n"]
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{{ messages.__class__.__mro__ }}", "unsafe"),
+        ("{{ messages.clear() }}", "unsafe"),
+        ("{% for %}", "the chat template, line 1"),
+        ("{{ strftime_now('%Y') }}" + CHAT_ML, "Give the op a `date`"),
+    ],
+)
+def test_a_template_that_cannot_run_is_refused_before_the_job(tmp_path, gpt, template, message):
+    with pytest.raises(ConfigError, match=message):
+        steps(tmp_path, [said("a", "b")], gpt, template=template)
+
+
+def test_a_template_gets_its_variables_and_its_date(tmp_path, gpt, bert):
+    options = {"template": "{{ strftime_now('%Y') }}{{ mood }}" + CHAT_ML, "date": "2031-01-02"}
+    stored = steps(tmp_path, [said("a", "b")], gpt, variables={"mood": "!"}, **options).stored()
+    assert library(gpt).decode(stored["messages"][0]).startswith("2031!")
+    with pytest.raises(ConfigError, match="has no chat template"):
+        steps(tmp_path, [said("a", "b")], bert)
+
+
+@pytest.mark.slow
+def test_the_mask_is_padded_packed_and_transformed_with_its_ids(tmp_path, gpt):
+    chats = [said("a", "b"), said("a b c", "fox", "d", "dog")]
+    output = steps(tmp_path, chats, gpt).output()
+    data, stored = pipeline.Dataset(output.path), output.stored()
+    found = data.transform([{"messages": one} for one in chats])
+    assert {name: lists(one) for name, one in found.items()} == {
+        name: lists(one) for name, one in stored.items()
+    }
+    padded = next(data.numpy("train", 2, shuffle=False))
+    assert padded.keys() == {*stored, "messages_length"} and learnt(padded, gpt) == learnt(
+        stored, gpt
+    )
+    packed = next(data.numpy("train", 1, pack={"messages": 256}))
+    assert packed.keys() == {*stored, "messages_segment_ids", "messages_positions"}
+    assert learnt(packed, gpt) == ["".join(learnt(stored, gpt)[::-1])]
+    assert data.inverse("messages", padded["messages"])[0].endswith("assistant\nb<|end|>\n")
+    with pytest.raises(DataError, match="Row 1: column 'messages' is not JSON"):
+        data.transform([{"messages": json.dumps(chats[0])}, {"messages": "hello"}])
+
+
+@pytest.mark.slow
+def test_conversations_that_are_read_as_plain_text_are_warned_of(tmp_path):
+    rows = as_jsonl({"messages": said(f"question {n}", "a b c")} for n in range(40))
+    assert "'messages' holds conversations" in Steps(tmp_path, rows).output().warnings
+
+
+@pytest.mark.slow
+def test_a_generation_tag_gives_the_mask_of_transformers(tmp_path, gpt):
+    from transformers import PreTrainedTokenizerFast
+
+    texts = [f"a{text}." for text in odd_texts(200)]
+    chats = [said(*texts[at : at + 4]) for at in range(0, 200, 4)]
+    expected = PreTrainedTokenizerFast.from_pretrained(gpt).apply_chat_template(
+        chats, chat_template=TAGGED, return_assistant_tokens_mask=True
+    )
+    stored = steps(tmp_path, chats, gpt, template=TAGGED).stored()
+    assert lists(stored["messages"]) == expected["input_ids"]
+    assert lists(stored["messages_loss_mask"]) == expected["assistant_masks"]
+
+
+@pytest.mark.slow
+def test_a_real_models_ids_are_those_of_transformers(tmp_path, data):
+    # AutoTokenizer would build GPT-2's pre-tokenizer anew, and so drop a step that the file has.
+    from transformers import PreTrainedTokenizerFast
+
+    folder, texts = from_hub("HuggingFaceTB/SmolLM2-135M-Instruct"), public_texts(data)[:40_000]
+    chats = [said(*texts[at : at + 4]) for at in range(0, len(texts), 4)]
+    stored = steps(tmp_path, chats, folder).stored()
+    expected = PreTrainedTokenizerFast.from_pretrained(folder).apply_chat_template(chats)[
+        "input_ids"
+    ]
+    assert lists(stored["messages"]) == expected
+    first = {name: one[:50] for name, one in stored.items()}
+    assert learnt(first, folder) == [
+        f"{one[1]['content']}<|im_end|>\n{one[3]['content']}<|im_end|>\n" for one in chats[:50]
+    ]

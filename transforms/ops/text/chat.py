@@ -1,0 +1,140 @@
+"""The op that turns a conversation into ids, with a mask of those that the assistant says."""
+
+import collections
+import datetime
+from collections.abc import Sequence
+from typing import Any, Self
+
+import jinja2
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from transforms import arrays
+from transforms.ops.base import PreparedValues
+from transforms.ops.text.pretrained import PretrainedOp
+from transforms.pretrained import conversations
+from transforms.pretrained.conversations import ASSISTANT, Malformed, Message, Rendered
+from transforms.pretrained.tokenizer import Tokenizer, as_lists, in_batches
+
+_EXAMPLE = [{"role": "user", "content": "Hello."}, {"role": ASSISTANT, "content": "Good day."}]
+
+
+class Chat(PretrainedOp):
+    """Applies a model's chat template to a JSON list of `{role, content}`, and tokenizes that.
+
+    `NAME_loss_mask` is 1 for each token of the assistant's turns, and 0 for the others.
+
+    Attributes:
+        prompt: The column of a user's message, in place of a list of messages.
+        completion: The column of the assistant's answer to that.
+        system: The column of a system message before the prompt. It may be empty.
+        template: The text of a Jinja template, in place of the model's own.
+        variables: Further values for the template, such as `tools`.
+        date: The day that the template's `strftime_now` gives.
+    """
+
+    prompt: str | None = None
+    completion: str | None = None
+    system: str | None = None
+    template: str | None = None
+    variables: dict[str, Any] = pydantic.Field({})
+    date: datetime.date | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if (self.prompt or self.completion or self.system) and not (
+            self.prompt and self.completion
+        ):
+            raise ValueError("give the columns of both the `prompt` and the `completion`")
+        return self
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(self._columns_by_role.values())
+
+    @property
+    def beside_ids(self) -> tuple[str, ...]:
+        return ("loss_mask",)
+
+    @property
+    def decodes_special_tokens(self) -> bool:
+        return True
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        try:
+            self._template(tokenizer).render(_EXAMPLE)
+        except jinja2.TemplateSyntaxError as error:
+            raise ValueError(f"the chat template, line {error.lineno}: {error.message}") from None
+        except Malformed as error:
+            hint = ". Give the op a `date`" if "strftime_now" in str(error) else ""
+            raise ValueError(f"a plain question with its answer {error}{hint}") from None
+        return super().with_tokenizer(tokenizer)
+
+    def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
+        template, count = self._template(tokenizer), len(texts[0])
+        faults: dict[str, arrays.Mask] = collections.defaultdict(lambda: np.zeros(count, bool))
+        rendered = []
+        for row, cells in enumerate(zip(*(one.to_pylist() for one in texts), strict=True)):
+            try:
+                rendered.append(template.render(self._messages(cells)))
+            except Malformed as error:
+                faults[str(error)][row] = True
+                rendered.append(Rendered("", []))
+        ids, mask = _tokenized(rendered, tokenizer)
+        is_cut = np.diff(arrays.unlisted(ids)[1]) > (self.max_length or np.inf)
+        is_unanswered = ~_has_ones(mask)
+        if self.max_length:
+            ids, mask = (arrays.heads(one, self.max_length) for one in (ids, mask))
+        useless = {
+            "has no answer of the assistant": is_unanswered,
+            "has no token of the assistant within `max_length`": ~_has_ones(mask),
+        }
+        return PreparedValues([ids, mask], is_cut, dict(faults), useless)
+
+    @property
+    def _columns_by_role(self) -> dict[str, str]:
+        columns = {"system": self.system, "user": self.prompt, ASSISTANT: self.completion}
+        return {role: column for role, column in columns.items() if column}
+
+    def _messages(self, cells: Sequence[str]) -> list[Message]:
+        if not self.prompt:
+            return conversations.parse(cells[0])
+        said = {
+            role: one for role, one in zip(self._columns_by_role, cells, strict=True) if one.strip()
+        }
+        if "user" not in said:
+            raise Malformed("has no prompt")
+        return [{"role": role, "content": content} for role, content in said.items()]
+
+    def _template(self, tokenizer: Tokenizer) -> conversations.ChatTemplate:
+        source = self.template or conversations.template_of(tokenizer)
+        if not source:
+            raise ValueError(
+                f"{self.pretrained} has no chat template. Name the model's instruction-tuned"
+                " variant, or give a `template`"
+            )
+        return conversations.ChatTemplate(source, tokenizer, self.variables, self.date)
+
+
+def _tokenized(
+    rendered: Sequence[Rendered], tokenizer: Tokenizer
+) -> tuple[pa.ListArray, pa.ListArray]:
+    """Returns the ids and the loss mask. A token counts if any of its characters is in a turn."""
+    library = tokenizer.new_library()
+    library.post_processor = None  # It would move the offsets of spaces.
+    ids, masks, waiting = [as_lists([])], [np.zeros(0, bool)], iter(rendered)
+    for batch in in_batches(pa.array([one.text for one in rendered], pa.string())):
+        encodings = library.encode_batch(batch, add_special_tokens=False)
+        ids.append(as_lists([one.ids for one in encodings]))
+        for encoding in encodings:
+            starts, ends = np.array(encoding.offsets).reshape(-1, 2).T
+            firsts, lasts = np.array(next(waiting).spans).reshape(-1, 2).T
+            masks.append(((starts[:, None] < lasts) & (ends[:, None] > firsts)).any(axis=1))
+    lists = pa.concat_arrays(ids)
+    mask = pa.array(np.concatenate(masks).astype(np.int64))
+    return lists, arrays.listed(mask, arrays.unlisted(lists)[1])
+
+
+def _has_ones(mask: pa.ListArray) -> arrays.Mask:
+    return arrays.any_item(mask, lambda items: items.to_numpy() == 1)

@@ -1,0 +1,119 @@
+"""What the ops on a pretrained tokenizer share: its copy, its padding, and decoding."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pydantic
+
+from transforms.fitting import FittedValues, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import ATTENTION_MASK, ChartValues, Op, RowContext
+from transforms.pretrained.tokenizer import Tokenizer
+
+
+class PretrainedOp(Op):
+    """Gives the ids of a pretrained model, with lists beside them that have an entry for each.
+
+    Attributes:
+        pretrained: A model's name on the Hugging Face Hub, or a folder with its tokenizer's files.
+        revision: A branch, tag or commit on the hub. The output's config records the commit.
+        max_length: The most ids to store, special tokens included.
+        pad: Whether to store `max_length` ids always, with `NAME_attention_mask` beside them.
+    """
+
+    takes = ("string",)
+    gives = "tokens"
+    on_lists = "never"
+    reads_prose = reads_verbatim = inverts_to_text = True
+    folder_options = ("pretrained",)
+
+    pretrained: str = pydantic.Field(min_length=1)
+    revision: str | None = None
+    max_length: pydantic.PositiveInt | None = None
+    pad: bool = False
+
+    @pydantic.model_validator(mode="after")
+    def _check_padding(self) -> Self:
+        if self.pad and not self.max_length:
+            raise ValueError("`pad` needs a `max_length`")
+        if self.fill is not None or self.flag_missing:
+            raise ValueError("a missing text is an empty one, so it takes no `fill` and no flag")
+        return self
+
+    @property
+    def tokenizer_source(self) -> tuple[str, str | None]:
+        return self.pretrained, self.revision
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        return self.changed(revision=tokenizer.revision or self.revision)
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        tokenizer = fitting.givens.tokenizers[fitting.name]
+        folder = f"tokenizer-{tokenizer.checksum[:8]}"
+        fitting.assets |= {f"{folder}/{name}": file for name, file in tokenizer.files.items()}
+        size = max(tokenizer.library.get_vocab().values()) + 1
+        pad_id = size if tokenizer.pad_id is None else tokenizer.pad_id
+        values = {"asset": folder, "size": max(size, pad_id + 1), "pad_id": pad_id}
+        if tokenizer.unknown_id is not None:
+            values["unknown_id"] = tokenizer.unknown_id
+        return values
+
+    @property
+    def beside_ids(self) -> tuple[str, ...]:
+        """The suffixes of the lists that go with its ids."""
+        return ()
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return (*self.beside_ids, ATTENTION_MASK) if self.pad else self.beside_ids
+
+    @property
+    def prepared_suffixes(self) -> tuple[str, ...]:
+        return "ids", *self.beside_ids
+
+    def lists(self, values: Any, fitted: FittedValues) -> Sequence[Tensor]:
+        """Returns the ragged ids and the lists `beside_ids`. Prepared columns are those already."""
+        return values
+
+    def outputs(self, values: Any, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
+        ids, *others = self.lists(values, fitted)
+        if not self.pad:
+            return [ids, *others]
+        shape, zeros = [None, self.max_length], [*others, tf.ones_like(ids)]
+        padded = [ids.to_tensor(fitted.pad_id, shape=shape)]
+        padded += [one.to_tensor(0, shape=shape) for one in zeros]
+        return [tf.ensure_shape(one, shape) for one in padded]
+
+    @property
+    def length_limit(self) -> int | None:
+        return self.max_length
+
+    @property
+    def decodes_special_tokens(self) -> bool:
+        """Whether `invert` spells them out."""
+        return False
+
+    def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        """Returns the text of each row of ids, without the padding at its end."""
+        rows = np.atleast_2d(values)
+        if rows.size and (rows.dtype.kind == "f" or rows.min() < 0 or rows.max() >= fitted["size"]):
+            raise NotImplementedError(f"it takes ids from 0 to {fitted['size'] - 1}")
+        unpadded = [row[: len(np.trim_zeros(row != fitted.pad_id, "b"))].tolist() for row in rows]
+        library = Tokenizer.stored_in(fitted.asset_path).library
+        texts = library.decode_batch(unpadded, not self.decodes_special_tokens)
+        return tf.constant(texts if values.shape.rank > 1 else texts[0])
+
+    def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
+        if fitted.values.get("unknown_id") in (None, fitted.pad_id):
+            return None
+        return int((ids == fitted["unknown_id"]).sum()), int((ids != fitted.pad_id).sum())
+
+    def chart(self, stored: np.ndarray, fitted: FittedValues) -> ChartValues:
+        library = Tokenizer.stored_in(fitted.asset_path).library
+
+        def spelt(ids: list[int]) -> list[str]:
+            return [library.decode([one]).strip() or library.id_to_token(one) for one in ids]
+
+        is_special = np.isin(stored, [fitted.pad_id, *library.get_added_tokens_decoder()])
+        return ChartValues("Commonest tokens", stored[~is_special], spelt)

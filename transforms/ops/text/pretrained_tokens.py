@@ -1,0 +1,190 @@
+"""The op `tokens`, where it names a `pretrained` model."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from transforms import arrays, tensors
+from transforms.fitting import FittedValues, Fitting
+from transforms.lazy import Tensor, tf
+from transforms.ops.base import PreparedValues
+from transforms.ops.text.pretrained import PretrainedOp
+from transforms.pretrained import special_tokens, wordpiece
+from transforms.pretrained.special_tokens import Slot
+from transforms.pretrained.tokenizer import Tokenizer
+from transforms.tensors import Lists, Values
+
+
+class PretrainedTokens(PretrainedOp):
+    """Gives the ids that a pretrained model's own tokenizer does, with its special tokens.
+
+    Attributes:
+        columns: Two columns that make a pair of texts. `NAME_type_ids` then tells them apart.
+        start: Adds the model's start token, if the tokenizer puts none before a text.
+        end: Adds the model's end token, if the tokenizer puts none after a text.
+        pieces: Makes several records of a text that is longer than `max_length`.
+        in_graph: Whether the graph tokenizes. By default it does for BERT's WordPiece.
+    """
+
+    columns: tuple[str, ...] = pydantic.Field((), min_length=2, max_length=2)
+    start: bool = False
+    end: bool = False
+    pieces: bool = False
+    in_graph: bool | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _check_pieces(self) -> Self:
+        if self.pieces and (not self.max_length or self.columns or self.in_graph):
+            raise ValueError("`pieces` needs a `max_length` and one text, and is not `in_graph`")
+        return self
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.columns
+
+    def combine(self, values: Sequence[Tensor]) -> Tensor:
+        return tf.stack(values, axis=1)
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        fits = wordpiece.fits_in_graph(tokenizer)
+        if self.in_graph and not fits:
+            raise ValueError("only BERT's WordPiece runs in the graph. Leave out `in_graph`")
+        if self.max_length and self._room(self._slots(tokenizer)) < self._texts:
+            raise ValueError("`max_length` leaves no room beside the special tokens")
+        self._marks(tokenizer)
+        in_graph = fits and not self.pieces if self.in_graph is None else self.in_graph
+        return super().with_tokenizer(tokenizer).changed(in_graph=in_graph)
+
+    def fit(self, fitting: Fitting) -> dict[str, Any]:
+        tokenizer = fitting.givens.tokenizers[fitting.name]
+        slots = self._slots(tokenizer)
+        first, last = slots[0].id, slots[-1].id
+        marks = {
+            "start_id": _first_of(first, *map(tokenizer.special_id, ["decoder_start", "bos"])),
+            "end_id": _first_of(last, tokenizer.special_id("eos")),
+        }
+        values = {key: one for key, one in marks.items() if one is not None}
+        values |= {"has_start": first is not None, "has_end": last is not None}
+        return super().fit(fitting) | values
+
+    def marks(self, fitted: FittedValues) -> tuple[bool, bool] | None:
+        if self.pieces or not {"start_id", "end_id"} <= fitted.values.keys():
+            return None
+        return fitted["has_start"], fitted["has_end"]
+
+    @property
+    def beside_ids(self) -> tuple[str, ...]:
+        return ("type_ids",) if self.columns else ()
+
+    # In the graph.
+
+    def lists(self, values: Any, fitted: FittedValues) -> Sequence[Tensor]:
+        if not self.in_graph:
+            return values
+        tokenizer = Tokenizer.stored_in(fitted.asset_path)
+        return self._assembled(self._wordpieces(values, tokenizer), self._slots(tokenizer))
+
+    def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
+        tokenizer = Tokenizer.stored_in(fitted.asset_path)
+        return self._are_too_long(self._wordpieces(values, tokenizer), self._slots(tokenizer))
+
+    @property
+    def has_reference(self) -> bool:
+        return bool(self.in_graph)
+
+    def difference(self, values: Tensor, stored: Values, fitted: FittedValues) -> str | None:
+        tokenizer = Tokenizer.stored_in(fitted.asset_path)
+        library, (before, after) = tokenizer.new_library(), self._marks(tokenizer)
+        if self.max_length:
+            library.enable_truncation(self.max_length - len(before) - len(after))
+        rows = stored.rows() if isinstance(stored, Lists) else stored
+        differing = []
+        for row, cells in zip(rows, values.numpy(), strict=True):
+            texts = [cell.decode() for cell in cells]
+            ids = [*before, *library.encode(*texts).ids, *after]
+            if row.tolist() != ids + [fitted.pad_id] * (len(row) - len(ids)) * self.pad:
+                differing.append(texts[0])
+        if not differing:
+            return None
+        return (
+            f"has other ids than `tokenizers` gives for {len(differing):,} of {len(rows):,} sampled"
+            f" texts, such as {min(differing, key=len)[:80]!r}. `in_graph: false` stores the"
+            " library's own."
+        )
+
+    # Before the graph.
+
+    @property
+    def prepared_suffixes(self) -> tuple[str, ...]:
+        return () if self.in_graph else super().prepared_suffixes
+
+    @property
+    def makes_pieces(self) -> bool:
+        return self.pieces
+
+    def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
+        encoded = [tokenizer.encode(one) for one in texts]
+        spec = tf.RaggedTensorSpec([None, None], tf.int64)
+        ids, slots = [tensors.from_arrow(one, spec) for one in encoded], self._slots(tokenizer)
+        if self.pieces:
+            return PreparedValues(
+                [self._in_pieces(ids[0], tokenizer)], np.zeros(len(texts[0]), bool)
+            )
+        columns = list(map(tensors.to_arrow, self._assembled(ids, slots)))
+        return PreparedValues(columns, self._are_too_long(ids, slots).numpy())
+
+    def _in_pieces(self, ids: Tensor, tokenizer: Tokenizer) -> pa.ListArray:
+        """`start` and `end` mark the whole text. The tokenizer's own go around each piece."""
+        before, after = self._marks(tokenizer)
+        whole, _ = special_tokens.filled([*map(Slot, before), Slot(None), *map(Slot, after)], [ids])
+        slots = self._slots(tokenizer)
+        pieces, counts = special_tokens.in_pieces(whole, self._room(slots))
+        pieces, _ = special_tokens.filled(slots, [pieces])
+        return arrays.listed(tensors.to_arrow(pieces), arrays.bounds_of(counts.numpy()))
+
+    # Either way.
+
+    @property
+    def _texts(self) -> int:
+        return len(self.columns) or 1
+
+    def _marks(self, tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
+        """Returns the ids that `start` and `end` add."""
+        slots = special_tokens.slots_of(tokenizer, self._texts)
+
+        def added(option: str, role: str, outermost: Slot) -> list[int]:
+            if not getattr(self, option) or outermost.id is not None:
+                return []
+            if (found := tokenizer.special_id(role)) is None:
+                raise ValueError(f"`{option}` needs the model's `{role}_token`, and it names none")
+            return [found]
+
+        return added("start", "bos", slots[0]), added("end", "eos", slots[-1])
+
+    def _slots(self, tokenizer: Tokenizer) -> list[Slot]:
+        """Returns the layout of one record."""
+        own = special_tokens.slots_of(tokenizer, self._texts)
+        before, after = ([], []) if self.pieces else self._marks(tokenizer)
+        return [*map(Slot, before), *own, *(Slot(one, own[-1].type_id) for one in after)]
+
+    def _room(self, slots: Sequence[Slot]) -> int:
+        return (self.max_length or np.iinfo(np.int32).max) - special_tokens.count(slots)
+
+    def _wordpieces(self, values: Tensor, tokenizer: Tokenizer) -> list[Tensor]:
+        """Both texts of a pair go through one tokenizer, so that the graph holds it once."""
+        ids = wordpiece.ids_of(tf.reshape(values, [-1]), tokenizer)
+        return [ids[text :: self._texts] for text in range(self._texts)] if self.columns else [ids]
+
+    def _assembled(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Sequence[Tensor]:
+        cut = special_tokens.truncated(ids, self._room(slots)) if self.max_length else ids
+        return special_tokens.filled(slots, cut)[: 1 + len(self.beside_ids)]
+
+    def _are_too_long(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Tensor:
+        return tf.add_n([one.row_lengths() for one in ids]) > self._room(slots)
+
+
+def _first_of(*ids: int | None) -> int | None:
+    return next((one for one in ids if one is not None), None)

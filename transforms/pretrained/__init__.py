@@ -1,0 +1,1 @@
+"""The tokenizers of pretrained models: their files, special tokens and chat templates."""

@@ -1,0 +1,155 @@
+"""A pretrained tokenizer as its files describe it, run by Hugging Face's `tokenizers`."""
+
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from transforms import arrays
+from transforms.lazy import tf
+
+MAIN_FILE = "tokenizer.json"
+FILES = (
+    MAIN_FILE,
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "config.json",
+)
+EXTRA = "Pretrained tokenizers need an extra: pip install 'recordmill[pretrained]'"
+
+_BATCH_BYTES = 2**20
+"""The library keeps about a hundred bytes for each token of a batch."""
+
+_USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Those of `FILES` that a model has. Two tokenizers are equal if their files are.
+
+    Attributes:
+        revision: The hub's commit, if the files come from there.
+    """
+
+    checksum: str
+    files: Mapping[str, bytes] = field(compare=False, repr=False)
+    revision: str | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, files: Mapping[str, bytes], revision: str | None = None) -> "Tokenizer":
+        """Returns the tokenizer of some files, by name."""
+        checksums = [(name, hashlib.sha256(files[name]).digest()) for name in sorted(files)]
+        return cls(hashlib.sha256(repr(checksums).encode()).hexdigest(), files, revision)
+
+    @classmethod
+    def stored_in(cls, folder: str) -> "Tokenizer":
+        """Opens the copy among a graph's assets."""
+        files = {}
+        for name in FILES:
+            if tf.io.gfile.exists(path := f"{folder}/{name}"):
+                with tf.io.gfile.GFile(path, "rb") as file:
+                    files[name] = bytes(file.read())
+        return cls.of(files)
+
+    @property
+    def library(self) -> Any:
+        """The library's tokenizer, which neither cuts nor pads. All threads share it."""
+        return _shared(self)
+
+    def new_library(self) -> Any:
+        """The same, for a caller that changes its settings."""
+        try:
+            import tokenizers
+        except ImportError:
+            raise ImportError(EXTRA) from None
+
+        library = tokenizers.Tokenizer.from_buffer(self.files[MAIN_FILE])
+        library.no_truncation()
+        library.no_padding()
+        if isinstance(library.model, tokenizers.models.BPE):
+            library.model.dropout = None
+        return library
+
+    def settings(self, name: str) -> Mapping[str, Any]:
+        """Returns one of the JSON files, without a vocabulary. One that is absent is empty."""
+        return _settings(self, name)
+
+    @property
+    def special_tokens(self) -> dict[str, str]:
+        """Such tokens as the `eos_token`, under those names."""
+        named = {
+            **self.settings("special_tokens_map.json"),
+            **self.settings("tokenizer_config.json"),
+        }
+        tokens = {
+            name: token.get("content") if isinstance(token, dict) else token
+            for name, token in named.items()
+            if name.endswith("_token")
+        }
+        return {name: token for name, token in tokens.items() if isinstance(token, str)}
+
+    def special_id(self, role: str) -> int | None:
+        """Returns the id of the "bos", "eos", "pad" or another special token, if there is one."""
+        if token := self.special_tokens.get(f"{role}_token"):
+            return self.library.token_to_id(token)
+        of_model = self.settings("config.json").get(f"{role}_token_id")
+        return of_model if isinstance(of_model, int) and of_model >= 0 else None
+
+    @property
+    def pad_id(self) -> int | None:
+        """The model's own padding. One that has none, such as GPT-2, pads with its end token."""
+        choices = [
+            self.special_id("pad"),
+            (self.settings(MAIN_FILE).get("padding") or {}).get("pad_id"),
+            *map(self.library.token_to_id, _USUAL_PAD_TOKENS),
+            self.special_id("eos"),
+        ]
+        return next((one for one in choices if one is not None), None)
+
+    @property
+    def unknown_id(self) -> int | None:
+        """The id of text that the vocabulary cannot spell. A tokenizer of bytes has none."""
+        model = self.settings(MAIN_FILE)["model"]
+        token = model.get("unk_token")
+        return self.library.token_to_id(token) if token else model.get("unk_id")
+
+    def encode(self, texts: pa.StringArray) -> pa.ListArray:
+        """Returns each text's ids, without special tokens around them."""
+        lists = [
+            as_lists([one.ids for one in self.library.encode_batch_fast(batch, False, False)])
+            for batch in in_batches(texts)
+        ]
+        return pa.concat_arrays([as_lists([]), *lists])
+
+
+def in_batches(texts: pa.StringArray) -> Iterator[list[str]]:
+    """Yields as many texts at a time as the library is to be given."""
+    bounds = arrays.runs(arrays.lengths_of(texts).cumsum() // _BATCH_BYTES)
+    return (texts[start:stop].to_pylist() for start, stop in itertools.pairwise(bounds))
+
+
+def as_lists(rows: Sequence[Sequence[int]]) -> pa.ListArray:
+    """Returns the library's lists of ids in Arrow."""
+    bounds = arrays.bounds_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    ids = np.fromiter(itertools.chain.from_iterable(rows), np.int64, bounds[-1])
+    return arrays.listed(pa.array(ids), bounds)
+
+
+@functools.lru_cache(maxsize=8)
+def _shared(tokenizer: Tokenizer) -> Any:
+    return tokenizer.new_library()
+
+
+@functools.lru_cache(maxsize=32)
+def _settings(tokenizer: Tokenizer, name: str) -> dict[str, Any]:
+    settings = json.loads(tokenizer.files.get(name, "{}"))
+    if name == MAIN_FILE:
+        settings["model"] |= {"vocab": None, "merges": None}
+    return settings
