@@ -25,6 +25,7 @@ setup(
         "dev": [
             *PRETRAINED,
             "build",
+            "datasets",
             "gcp-storage-emulator",
             "hypothesis",
             "import-linter",

@@ -2,16 +2,11 @@
 
 import functools
 import hashlib
-import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from transforms import arrays
 from transforms.lazy import tf
 
 MAIN_FILE = "tokenizer.json"
@@ -23,9 +18,6 @@ FILES = (
     "config.json",
 )
 EXTRA = "Pretrained tokenizers need an extra: pip install 'recordmill[pretrained]'"
-
-_BATCH_BYTES = 2**20
-"""The library keeps about a hundred bytes for each token of a batch."""
 
 _USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
@@ -119,27 +111,6 @@ class Tokenizer:
         model = self.settings(MAIN_FILE)["model"]
         token = model.get("unk_token")
         return self.library.token_to_id(token) if token else model.get("unk_id")
-
-    def encode(self, texts: pa.StringArray) -> pa.ListArray:
-        """Returns each text's ids, without special tokens around them."""
-        lists = [
-            as_lists([one.ids for one in self.library.encode_batch_fast(batch, False, False)])
-            for batch in in_batches(texts)
-        ]
-        return pa.concat_arrays([as_lists([]), *lists])
-
-
-def in_batches(texts: pa.StringArray) -> Iterator[list[str]]:
-    """Yields as many texts at a time as the library is to be given."""
-    bounds = arrays.runs(arrays.lengths_of(texts).cumsum() // _BATCH_BYTES)
-    return (texts[start:stop].to_pylist() for start, stop in itertools.pairwise(bounds))
-
-
-def as_lists(rows: Sequence[Sequence[int]]) -> pa.ListArray:
-    """Returns the library's lists of ids in Arrow."""
-    bounds = arrays.bounds_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    ids = np.fromiter(itertools.chain.from_iterable(rows), np.int64, bounds[-1])
-    return arrays.listed(pa.array(ids), bounds)
 
 
 @functools.lru_cache(maxsize=8)

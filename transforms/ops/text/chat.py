@@ -15,7 +15,8 @@ from transforms.ops.base import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
 from transforms.pretrained import conversations
 from transforms.pretrained.conversations import ASSISTANT, Malformed, Message, Rendered
-from transforms.pretrained.tokenizer import Tokenizer, as_lists, in_batches
+from transforms.pretrained.encoding import as_lists, in_batches
+from transforms.pretrained.tokenizer import Tokenizer
 
 _EXAMPLE = [{"role": "user", "content": "Hello."}, {"role": ASSISTANT, "content": "Good day."}]
 

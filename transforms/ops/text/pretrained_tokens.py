@@ -12,7 +12,7 @@ from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
-from transforms.pretrained import special_tokens, wordpiece
+from transforms.pretrained import encoding, special_tokens, wordpiece
 from transforms.pretrained.special_tokens import Slot
 from transforms.pretrained.tokenizer import Tokenizer
 from transforms.tensors import Lists, Values
@@ -126,7 +126,7 @@ class PretrainedTokens(PretrainedOp):
         return self.pieces
 
     def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
-        encoded = [tokenizer.encode(one) for one in texts]
+        encoded = [encoding.encode(one, tokenizer) for one in texts]
         spec = tf.RaggedTensorSpec([None, None], tf.int64)
         ids, slots = [tensors.from_arrow(one, spec) for one in encoded], self._slots(tokenizer)
         if self.pieces:
