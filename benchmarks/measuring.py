@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,17 @@ def measure(program: Command | OnOneCore, output: Path) -> Measure:
     if process.wait():
         raise SystemExit(f"Failed: {' '.join(command)}")
     return Measure(time.perf_counter() - start, memory / 1e9, scratch)
+
+
+def kill_when(arguments: Command, output: Path, is_time: Callable[[], bool]) -> None:
+    """Runs Python, and kills it at some point."""
+    command = [str(one) for one in [sys.executable, *arguments, output]]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not is_time():
+            if process.poll() is not None:
+                raise SystemExit(f"It ended before it was killed: {' '.join(command)}")
+            time.sleep(0.05)
+        process.kill()
 
 
 def _scratch_bytes(output: Path) -> int:

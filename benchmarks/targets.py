@@ -5,6 +5,7 @@ Usage: targets.py [NAME ...] [--repeats N]. It exits with 1 if a target is misse
 
 import argparse
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ import make_pairs
 import numpy as np
 import pairs
 import pandas as pd
-from measuring import HERE, Command, OnOneCore, compare, recordmill, shards_of
+from measuring import HERE, Command, OnOneCore, compare, kill_when, measure, recordmill, shards_of
 from ruamel.yaml import YAML
 
 MILLION = 1_000_000
@@ -273,6 +274,58 @@ def pretrained(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("Memory at 600 MB against 200 MB", thrice.gigabytes / ours.gigabytes, at_most=1.2)
 
 
+def reuse(folder: Path, repeats: int) -> Iterator[Result]:
+    """Each of these runs changes what the next would find, so each is timed once."""
+    config = YAML(typ="safe").load(HERE / "clicks.yaml")
+    config["features"]["I1"] = "min_max"
+    YAML().dump(config, folder / "changed.yaml")
+    source, more = click_file(folder, 5 * MILLION), click_file(folder, MILLION // 10)
+    full, resumed, cached, alone, cache = (
+        folder / name for name in ("full", "resumed", "cached", "alone", "cache")
+    )
+    for output in full, resumed, cached, alone, cache:
+        shutil.rmtree(output, ignore_errors=True)
+
+    def seconds(command: Command, output: Path) -> float:
+        os.sync()
+        taken = measure(command, output).seconds
+        print(f"{output.name:18} {taken:7.1f} s", flush=True)
+        return taken
+
+    job = click_job(folder, 5 * MILLION)
+    whole = seconds(job, full)
+    shards = sum(len(split["shards"]) for split in splits_of(full).values())
+    kill_when(
+        job,
+        resumed,
+        lambda: len(list(resumed.glob(".recordmill/*/checkpoints/write-*"))) >= 0.9 * shards,
+    )
+    again = seconds(job, resumed)
+    check_same_shards(full, resumed)
+    yield Result(
+        "A rerun after a kill at 90% of the shards, time against a full run",
+        again / whole,
+        at_most=0.35,
+    )
+
+    seconds(
+        recordmill(
+            "--config", HERE / "clicks.yaml", "--input", source, "--cache", cache, "--overwrite"
+        ),
+        resumed,
+    )
+    changed = seconds(
+        recordmill("--config", folder / "changed.yaml", "--input", source, "--cache", cache), cached
+    )
+    check_records(cached, 5 * MILLION)
+    yield Result("A changed feature with a cache, the same", changed / whole, at_most=0.65)
+
+    by_itself = seconds(click_job(folder, MILLION // 10), alone)
+    appended = seconds(recordmill("--input", more, "--append"), full)
+    check_records(full, 5 * MILLION + MILLION // 10)
+    yield Result("Appending 2%, time against those rows alone", appended / by_itself, at_most=1.3)
+
+
 TARGETS = {
     one.__name__: one
     for one in (
@@ -288,6 +341,7 @@ TARGETS = {
         derived,
         events,
         pretrained,
+        reuse,
     )
 }
 

@@ -1,6 +1,7 @@
 """The job as a function, and as a step in someone else's Beam pipeline."""
 
 import contextlib
+import dataclasses
 import os
 import pickle
 import secrets
@@ -47,6 +48,8 @@ def build(
     *,
     overwrite: bool = False,
     data: Any = None,
+    cache: str | os.PathLike[str] | None = None,
+    append: bool = False,
 ) -> Dataset:
     """Runs the job to its end, unless the output is up to date, and opens the result.
 
@@ -55,6 +58,8 @@ def build(
         beam_args: Beam's flags, such as `--runner=DataflowRunner`.
         overwrite: Whether to replace an output of another input or config.
         data: A pandas, Polars or Arrow table, to take the place of the config's files.
+        cache: A folder that keeps the parsed and shuffled rows, for builds with other features.
+        append: Whether to add the files that the output has not seen, with its graph unchanged.
 
     Raises:
         ConfigError: The config or the flags are wrong.
@@ -69,12 +74,24 @@ def build(
                 raise ConfigError(
                     "`data` is in this process alone. Save it as a file for a cluster."
                 )
+            if cache or append:
+                raise ConfigError(
+                    "`cache` and `append` know a file by its path and time, which `data` lacks."
+                    " Save it as a file."
+                )
             path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "data.parquet")
             frames.write_parquet(data, path)
             settings = settings.changed(input=_input_of_frame(settings.input, path))
-        job = launch.Launch.of(settings, os.fspath(output), runner, overwrite=overwrite)
+        job = launch.Launch.of(
+            settings,
+            os.fspath(output),
+            runner,
+            overwrite=overwrite,
+            append=append,
+            cache=os.fspath(cache) if cache else None,
+        )
         manifest = job.run()
-    if not job.is_same_code(manifest):
+    if not (append or job.is_same_code(manifest)):
         warnings.warn(job.verdict_on(manifest, os.fspath(output)), stacklevel=2)
     return Dataset(job.context.staging.output)
 
@@ -127,7 +144,8 @@ class Preprocess(beam.PTransform):
         plan = Plan.of(resolved.config)
         function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.
-        stages = fingerprints.of_stages(plan, [Source(staging.run)], function, resolved.tokenizers)
+        named = dataclasses.replace(resolved, sources=[Source(staging.run)])
+        stages = fingerprints.of_stages(plan, named, function)
         context = Context(
             plan, stages, staging, exchange, function, runner.workers, tuple(resolved.warnings)
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from apache_beam.utils.shared import Shared
 
+from pipeline.output.cache import Cache
 from pipeline.output.manifest import Fingerprints
 from pipeline.output.staging import Staging
 from pipeline.planning.plan import Plan
@@ -20,6 +21,7 @@ class Context:
         function: The user's `preprocessing_fn`, if there is one to fit.
         workers: How many tasks can run at once, as far as the launcher knows.
         warnings: What the launcher has found, for the manifest.
+        cache: Where to keep Prepare's result for other runs, if anywhere.
         shared_graph: Holds each worker's one loaded copy of the graph.
     """
 
@@ -30,6 +32,7 @@ class Context:
     function: UserFunction | None = None
     workers: int = 1
     warnings: tuple[str, ...] = ()
+    cache: Cache | None = None
     shared_graph: Shared = field(default_factory=Shared)
 
     @property
@@ -41,3 +44,14 @@ class Context:
     def sizes(self) -> Sizes:
         """The sizes of blocks, buckets and shards."""
         return self.exchange.sizes
+
+    @property
+    def kept_columns(self) -> list[str]:
+        """The columns that Prepare hands on. For a cache, it keeps those that others may need."""
+        names = [column.name for column in self.plan.inputs]
+        return list(dict.fromkeys([*names, *(self.plan.plain_columns if self.cache else ())]))
+
+    @property
+    def earlier_rows(self) -> int:
+        """How many rows the output has, if the job appends to it."""
+        return self.staging.append.earlier_rows if self.staging.append else 0

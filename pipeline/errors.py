@@ -3,6 +3,12 @@
 INTERRUPTED = "Interrupted. Nothing half-written was published."
 
 
+def is_interrupt(error: BaseException) -> bool:
+    """Beam's steps, and extension modules that are being imported, wrap one in their own error."""
+    causes = error, error.__cause__, error.__context__
+    return any(isinstance(one, KeyboardInterrupt) for one in causes)
+
+
 class Error(Exception):
     """A failure that says where it is, what it is, and what to change."""
 

@@ -4,26 +4,52 @@ import apache_beam as beam
 
 from pipeline.context import Context
 from pipeline.fit.stage import Fit
+from pipeline.output import input_files
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.recheck import Recheck
-from pipeline.prepare.stage import Prepare
+from pipeline.prepare.result import ParsedRows
+from pipeline.prepare.stage import Prepare, PrepareFold
+from pipeline.resume import Done
 from pipeline.runtime import exactly_once as once
 from pipeline.write.stage import Write
 
 
 class BuildDataset(beam.PTransform):
-    """Turns the `Cells` of the input into an output. Returns its manifest, once that is written."""
+    """Turns the `Cells` of the input into an output. Returns its manifest, once that is written.
+
+    Args:
+        done: What an earlier run has finished. If that has the rows, the input is the pipeline.
+    """
 
     def __init__(
-        self, context: Context, resolved: Resolved, recheck: Recheck | None = None
+        self,
+        context: Context,
+        resolved: Resolved,
+        recheck: Recheck | None = None,
+        done: Done | None = None,
     ) -> None:
         super().__init__()
-        self._context, self._resolved, self._recheck = context, resolved, recheck
+        self._context, self._resolved = context, resolved
+        self._recheck, self._done = recheck, done or Done()
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        context, resolved = self._context, self._resolved
-        tokenizers = once.side_input(cells.pipeline, "Tokenizers", resolved.tokenizers)
-        prepare = Prepare(context, self._recheck, resolved.side_sources, tokenizers)
-        prepared = cells | prepare  # Buckets of raw rows, counts, rejects.
-        fitted = prepared | Fit(context, tokenizers)  # The graph, fitted values, warnings.
-        return (prepared, fitted) | Write(context)  # Shards, the report, the manifest.
+        context, resolved, done, job = self._context, self._resolved, self._done, cells.pipeline
+        tokenizers = once.side_input(job, "Tokenizers", resolved.tokenizers)
+
+        # Prepare gives buckets of raw rows, counts and rejects.
+        if not done.rows:
+            prepared = cells | Prepare(context, self._recheck, resolved.side_sources, tokenizers)
+        elif isinstance(done.rows, ParsedRows):
+            prepared = job | "Cached rows" >> once.Constant(done.rows) | PrepareFold(context)
+        else:
+            prepared = job | "Prepared" >> once.Constant(done.rows)
+
+        # Fit gives the graph, fitted values and warnings.
+        if not done.fitted:
+            fitted = prepared | Fit(context, tokenizers)
+        else:
+            fitted = job | "Fitted" >> once.Constant(done.fitted)
+
+        # Write gives shards, the report and the manifest.
+        read_files = input_files.lines(resolved.all_sources)
+        return (prepared, fitted) | Write(context, read_files, done.stretches)

@@ -3,13 +3,13 @@
 import contextlib
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import apache_beam as beam
 from apache_beam.io.filesystem import BeamIOError
 
-from pipeline import errors, paths
+from pipeline import errors, paths, resume
 from pipeline.config.model import Config
 from pipeline.context import Context
 from pipeline.fit.result import release_graph
@@ -18,9 +18,10 @@ from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Reader
 from pipeline.job import BuildDataset
 from pipeline.output import freshness, swap, workspace
+from pipeline.output.cache import Cache
 from pipeline.output.manifest import Manifest
-from pipeline.output.staging import Staging
-from pipeline.planning import fingerprints, inference
+from pipeline.output.staging import Append, Staging
+from pipeline.planning import appending, fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.planning.recheck import Contradiction, Recheck
 from pipeline.prepare.reading import contradictions
@@ -61,6 +62,8 @@ class Launch:
         runner: Runner,
         *,
         overwrite: bool,
+        append: bool = False,
+        cache: str | None = None,
         sizes: Sizes = Sizes(),
         files: Sequence[sources.Source] = (),
         lessons: tuple[inference.Lesson, ...] = (),
@@ -72,30 +75,44 @@ class Launch:
             files: The input, if it has been listed already.
             lessons, first_fingerprint: Those of earlier attempts at the same job.
         """
-        output = paths.folder_at(output)
+        output, cache = paths.folder_at(output), cache and paths.folder_at(cache)
         check_paths(config, output, runner)
+        _check_reuse(runner, cache, append=append, overwrite=overwrite)
         with plain_errors():
-            workspace.recover(output)
-            files = files or sources.find(config.input, output)
-            resolved = inference.resolve(config, files, output, lessons)
-            plan, found = Plan.of(resolved.config), resolved.all_sources
+            workspace.recover(output, spare_checkpoints=True)
+            earlier = swap.current(output) if append else None
+            if earlier:
+                resolved = appending.resolve(config, output, earlier)
+            else:
+                files = files or sources.find(config.input, output)
+                resolved = inference.resolve(config, files, output, lessons, checks_all=bool(cache))
+            plan = Plan.of(resolved.config)
             _check_files_of_ops(plan, runner)
-            function = function_of(plan)
-            run = workspace.new_run(held=not runner.is_service)
-            fingerprint = fingerprints.of_request(plan, found, function, resolved.tokenizers)
-            staging = Staging(output, run, overwrite, fingerprint, first_fingerprint)
+            function, run = function_of(plan), workspace.new_run(held=not runner.is_service)
+            if earlier:
+                added_to = Append(earlier.appends + 1, earlier.run, earlier.rows.written)
+                staging = Staging(output, run, append=added_to)
+                finished = None if resolved.sources else earlier
+            else:
+                fingerprint = fingerprints.of_request(plan, resolved, function)
+                staging = Staging(output, run, overwrite, fingerprint, first_fingerprint)
+                finished = freshness.up_to_date(staging)
             context = Context(
                 plan,
-                fingerprints.of_stages(plan, found, function, resolved.tokenizers),
+                fingerprints.of_stages(plan, resolved, function, sizes, staging.append),
                 staging,
                 exchange_for(resolved, runner.scratch(output, staging.folder), sizes),
                 function,
                 runner.workers,
                 tuple(resolved.warnings),
+                Cache(cache) if cache else None,
             )
-            finished = freshness.up_to_date(staging)
-            if not finished:
+            if finished:
+                workspace.sweep_all(output, context.scratch.folder)
+            else:
                 swap.check_replaceable(staging)
+        if append and not earlier:
+            appending.check_appendable(plan, output)
         expected = resolved.expected
         recheck = Recheck(config, files, lessons, expected) if expected else None
         return cls(runner, context, resolved, finished, recheck, [run])
@@ -110,31 +127,33 @@ class Launch:
     @property
     def job(self) -> beam.PTransform:
         """The whole job, from the list of files to the manifest."""
-        context, resolved = self.context, self.resolved
-        read = Read(context, resolved.config.input, self.reader, resolved.sources)
-        return "Recordmill" >> (read | BuildDataset(context, resolved, self.recheck))
+        return self._job(resume.Done())
 
-    def run(self, explain: Callable[[str], None] = _LOG.warning) -> Manifest:
+    def run(self, explain: resume.Explain = _LOG.warning) -> Manifest:
         """Runs the job to its end. The manifest is an equal run's if that finished first.
 
         Args:
-            explain: Is told why, if a local job starts again with a wider config.
+            explain: Is told of work that is taken over, and why a local job starts again.
         """
-        attempt, outcome = self, self._attempt()
+        attempt, outcome = self, self._attempt(explain)
         while isinstance(outcome, Contradiction):
             explain(f"{outcome.explanation} Starting again.")
             attempt = attempt.widened(outcome)
             self.runs.extend(attempt.runs)
-            outcome = attempt._attempt()
+            outcome = attempt._attempt(explain)
         return outcome
 
-    def submit(self) -> str | None:
+    def submit(self, explain: resume.Explain = _LOG.warning) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
-        # A Flex Template's launcher must hand over a job, even if there is nothing to do.
-        is_idle = self.finished and not self.runner.makes_classic_template
-        job = "Up to date" >> beam.Create([None]) if is_idle else self.job
-        with plain_errors(), self.runner.started(job) as result:
-            return result.job_id() if result.has_job else None
+        with plain_errors():
+            if self.runner.makes_classic_template:
+                job = self.job
+            elif self.finished:  # A Flex Template's launcher must hand over a job even so.
+                job = "Up to date" >> beam.Create([None])
+            else:
+                job = self._job(self._restored(explain))
+            with self.runner.started(job) as result:
+                return result.job_id() if result.has_job else None
 
     def wrote(self, manifest: Manifest) -> bool:
         """Whether a manifest is this job's own."""
@@ -148,6 +167,8 @@ class Launch:
 
     def verdict_on(self, kept: Manifest, name: str) -> str:
         """Says why an output of the same config and input was left as it is."""
+        if self.context.staging.append:
+            return f"{name} has all these files already, so there is nothing to append."
         if self.is_same_code(kept):
             return f"{name} is up to date."
         return (
@@ -155,13 +176,31 @@ class Launch:
             " It was kept. `--overwrite` builds it with this version."
         )
 
-    def _attempt(self) -> Manifest | Contradiction:
+    def _job(self, done: resume.Done) -> beam.PTransform:
+        context, resolved = self.context, self.resolved
+        build = BuildDataset(context, resolved, self.recheck, done)
+        if done.rows:
+            return "Recordmill" >> build
+        read = Read(context, resolved.config.input, self.reader, resolved.sources)
+        return "Recordmill" >> (read | build)
+
+    def _restored(self, explain: resume.Explain) -> resume.Done:
+        context = self.context
+        if context.cache:
+            context.cache.open()
+        done = resume.restore(context, self.recheck, explain)
+        # A job that may start again with a wider config could yet resume a dead run.
+        if done.rows or not self.recheck:
+            workspace.sweep_all(context.staging.output, context.scratch.folder)
+        return done
+
+    def _attempt(self, explain: resume.Explain) -> Manifest | Contradiction:
         if self.finished:
             return self.finished
-        staging = self.context.staging
-        with plain_errors(), workspace.claimed(staging, self.context.scratch.folder) as claim:
+        staging, scratch = self.context.staging, self.context.scratch.folder
+        with plain_errors(), workspace.claimed(staging, scratch) as claim:
             try:
-                with self.runner.started(self.job) as result:
+                with self.runner.started(self._job(self._restored(explain))) as result:
                     state = self.runner.wait(result, on_left_running=claim.leave)
             except Exception:
                 attempts_left = self.recheck and len(self.recheck.lessons) + 1 < _MAX_ATTEMPTS
@@ -172,6 +211,7 @@ class Launch:
             finally:
                 release_graph()
             manifest = swap.current(staging.output)
+            workspace.sweep_all(staging.output, scratch)
         if not manifest or not (self.wrote(manifest) or staging.would_keep(manifest)):
             raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
@@ -185,6 +225,7 @@ class Launch:
             staging.output,
             self.runner,
             overwrite=staging.overwrite,
+            cache=self.context.cache.folder if self.context.cache else None,
             sizes=self.context.sizes,
             files=recheck.files,
             lessons=(*recheck.lessons, contradiction.lesson),
@@ -231,6 +272,17 @@ def _plain(error: Exception) -> errors.Error | None:
     if kind in ("DataError", "ConfigError"):
         return getattr(errors, kind)(message)
     return errors.DataError(f"The storage failed: {message.splitlines()[0][:500]}")
+
+
+def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: bool) -> None:
+    runner.check([cache or ""])
+    if append and overwrite:
+        raise errors.ConfigError("Give `--append` or `--overwrite`, not both.")
+    if (append or cache) and runner.makes_classic_template:
+        raise errors.ConfigError(
+            "A classic template has no launcher to look at the output or the cache when it runs, so"
+            " it takes neither `--append` nor `--cache`. Use a Flex Template."
+        )
 
 
 def _check_files_of_ops(plan: Plan, runner: Runner) -> None:

@@ -65,6 +65,7 @@ def configured(folder, files, config):
 @dataclass
 class Output:
     path: Path
+    notes: str = ""
 
     @property
     def manifest(self):
@@ -105,12 +106,30 @@ def checksums(manifest):
     return {one["path"]: one["sha256"] for s in manifest["splits"].values() for one in s["shards"]}
 
 
-def run_job(folder, files=None, *, to=None, flags=(), sizes=Sizes(), overwrite=False, **config):
+def run_job(
+    folder,
+    files=None,
+    *,
+    to=None,
+    flags=(),
+    sizes=Sizes(),
+    overwrite=False,
+    append=False,
+    cache=None,
+    **config,
+):
     """Runs the real Beam job."""
     output = to or Path(tempfile.mkdtemp(prefix="output", dir=folder))
     settings, runner = configured(folder, files, config), Runner.from_flags(flags)
-    launch.Launch.of(settings, str(output), runner, overwrite=overwrite, sizes=sizes).run()
-    return Output(output)
+    options = {
+        "overwrite": overwrite,
+        "append": append,
+        "cache": cache and str(cache),
+        "sizes": sizes,
+    }
+    notes = []
+    launch.Launch.of(settings, str(output), runner, **options).run(explain=notes.append)
+    return Output(output, "\n".join(notes))
 
 
 @dataclass

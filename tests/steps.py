@@ -15,9 +15,11 @@ from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.formats import readers
 from pipeline.launch import Launch
+from pipeline.output import input_files
 from pipeline.prepare import (
     boundaries,
     duplicates,
+    earlier_rows,
     gather,
     history,
     overlap,
@@ -136,11 +138,19 @@ class Steps:
         context, is_reused = self.context, self.plan.config.transform_from
         fitted = reuse(self.prepared, context) if is_reused else trace(self.state, context)
         tasks = shards.list_tasks(self.prepared, context)
-        stretches = [shards.encode(task, context, fitted) for task in tasks]
+        stretches = [shards.encode(task, context, fitted, {}) for task in tasks]
         written = for_each_key(stretches, shards.join, context)
         serving = stage_serving(fitted, context, self.prepared)
         samples = profile(fitted, context, self.prepared)
-        commit(written, context, self.prepared, fitted, serving, samples)
+        commit(
+            written,
+            context,
+            self.prepared,
+            fitted,
+            serving,
+            samples,
+            input_files.lines(self.launch.resolved.all_sources),
+        )
         return Output(self.path)
 
     def _exchanged(self, tables, function, *args):
@@ -218,6 +228,8 @@ class Steps:
         chunks = gathered(chunks) if config.shape.gathers == "before_split" else chunks
         if config.split.names and not config.split.divides_keys:
             chunks = self._with_splits(chunks)
+        if earlier_rows.hashed_columns(self.plan):
+            row_counts += [earlier_rows.stage_hashes(chunk, context) for chunk in chunks]
         chunks = gathered(chunks) if config.shape.gathers == "after_split" else chunks
         if self.plan.dag.in_pieces:
             chunks = [pieces.cut_into_pieces(chunk, context) for chunk in chunks]

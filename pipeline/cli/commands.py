@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from pipeline import terminal
 from pipeline.cli import export, infer, run, show, verify
-from pipeline.errors import INTERRUPTED, ConfigError, Error
+from pipeline.errors import INTERRUPTED, ConfigError, Error, is_interrupt
 from transforms.options import suggest
 
 COMMANDS = {"run": run, "infer": infer, "show": show, "verify": verify, "export": export}
@@ -62,10 +62,7 @@ def _set_logging(*, verbose: bool) -> None:
 
 
 def _message(error: BaseException) -> str:
-    # An extension module reports an interrupt during its import as an error of its own.
-    if any(
-        isinstance(one, KeyboardInterrupt) for one in (error, error.__cause__, error.__context__)
-    ):
+    if is_interrupt(error):
         return INTERRUPTED
     if isinstance(error, Error):
         return f"Error: {error}"

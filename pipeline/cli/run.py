@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.cli.flags import add_config_flags, add_switch, config_from
 from pipeline.config.model import Config
+from pipeline.errors import ConfigError
 from pipeline.output.summary import summary
 from pipeline.terminal import Terminal
 
@@ -23,12 +24,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_config_flags(parser)
     parser.add_argument("--output", metavar="DIR", default="output", help="default: output")
     add_switch(parser, "--overwrite", "replace an earlier output")
+    add_switch(parser, "--append", "add the files that the output has not seen, and fit nothing")
+    parser.add_argument(
+        "--cache", metavar="DIR", help="keep the parsed rows here, for runs with other features"
+    )
     add_switch(parser, "--dry_run", "try the config on the first rows, and write nothing")
     parser.epilog = "All of Beam's flags apply too, such as --runner and --temp_location."
 
 
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
-    if not flags.config and not config_from(flags, beam_flags).input.files:
+    if flags.append and flags.dry_run:
+        raise ConfigError("`--dry_run` fits a graph of its own, so it cannot try `--append`.")
+    if not (flags.config or flags.append) and not config_from(flags, beam_flags).input.files:
         flags.config = str(SAMPLE)
         terminal.say("No input was given, so this runs the packaged sample: a generated table.")
     config = config_from(flags, beam_flags)
@@ -40,7 +47,14 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     if flags.dry_run:
         _dry_run(config, flags.output, runner, terminal)
         return
-    job = launch.Launch.of(config, flags.output, runner, overwrite=flags.overwrite)
+    job = launch.Launch.of(
+        config,
+        flags.output,
+        runner,
+        overwrite=flags.overwrite,
+        append=flags.append,
+        cache=flags.cache,
+    )
     output = job.context.staging.output
     shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
     if job.finished and not runner.makes_template:
@@ -49,15 +63,20 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     for line in _choices(job.resolved):
         terminal.say(line)
     if runner.is_service:
-        job_id = job.submit()
+        job_id = job.submit(explain=terminal.note)
         terminal.say(f"Submitted the job {job_id}." if job_id else "Wrote the job's template.")
         terminal.say(f"The output is complete once {shown}/manifest.json exists.")
         return
     with terminal.progress():
         manifest = job.run(explain=terminal.note)
+    if added_to := job.context.staging.append:
+        rows, files = manifest.rows.written - added_to.earlier_rows, len(job.resolved.sources)
+        terminal.say(f"Appended {rows:,} rows of {files:,} new file{'s' * (files != 1)}. In all:")
     terminal.say(
         summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(manifest, shown)
     )
+    if job.context.cache:
+        terminal.say(job.context.cache.summary())
 
 
 def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) -> None:

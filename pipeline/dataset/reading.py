@@ -1,12 +1,15 @@
 """Reads one split's shards as a tf.data pipeline of serialized records."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
+from pipeline.output.manifest import ShardEntry, by_append
 from transforms.lazy import Tensor, tf
 
 _OPEN_FILES, _READ_BYTES = 8, 2**20
+_APPENDED_STREAMS = 16
 _SHUFFLE_RECORDS, _SHUFFLE_BYTES = 10_000, 2**28
 
 
@@ -23,7 +26,7 @@ def records(files: Files, split: str, worker: tuple[int, int], seed: int | None)
     shards, (index, workers) = files.split(split).shards, worker
     if not 0 <= index < workers:
         raise ConfigError(f"`worker` is (index, count) with 0 <= index < count, not {worker}.")
-    if len(shards) % workers == 0:
+    if _divides_evenly(shards, workers):
         shards, index, workers = shards[index::workers], 0, 1
     counts = [len(range(index, shard.records, workers)) for shard in shards]
     if not sum(counts):
@@ -37,12 +40,34 @@ def records(files: Files, split: str, worker: tuple[int, int], seed: int | None)
         dataset = tf.data.TFRecordDataset(path, compression, _READ_BYTES)
         return dataset.shard(workers, index) if workers > 1 else dataset
 
-    paths = tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in shards])
+    def paths_of(some: Sequence[ShardEntry]) -> Tensor:
+        return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in some])
+
     if seed is None:
-        return Records(paths.flat_map(read), sum(counts))
+        return Records(paths_of(shards).flat_map(read), sum(counts))
     # The shards are in random order already, so a small buffer is enough to vary each epoch.
     record_bytes = sum(shard.bytes for shard in shards) / sum(one.records for one in shards)
     buffer = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
     parallel = tf.data.AUTOTUNE if compression or "://" in files.folder else None
-    dataset = paths.shuffle(len(shards), seed).interleave(read, _OPEN_FILES, 64, parallel)
+    groups = _mixed_apart(shards)
+    streams = [
+        paths_of(own).shuffle(len(own), seed).interleave(read, _OPEN_FILES, 64, parallel)
+        for own in groups
+    ]
+    weights = [float(sum(shard.records for shard in own)) for own in groups]
+    dataset = tf.data.Dataset.sample_from_datasets(
+        streams, weights, seed, rerandomize_each_iteration=True
+    )
     return Records(dataset.shuffle(buffer, seed), sum(counts))
+
+
+def _divides_evenly(shards: Sequence[ShardEntry], workers: int) -> bool:
+    """Whether whole shards give the workers equal parts. Appended ones are of another size."""
+    return all(len(own) % workers == 0 for own in by_append(shards))
+
+
+def _mixed_apart(shards: Sequence[ShardEntry]) -> list[list[ShardEntry]]:
+    """Returns the shards of each stream that is drawn from. Each run has shuffled only its own."""
+    first, *appended = by_append(shards)
+    streams = (appended[start::_APPENDED_STREAMS] for start in range(_APPENDED_STREAMS))
+    return [first, *([shard for run in runs for shard in run] for runs in streams if runs)]

@@ -48,7 +48,6 @@ class Fitted:
     """
 
     fingerprint: str
-    folder: str
     files: list[StagedFile]
     features: dict[str, StoredFeature]
     stored: dict[str, StoredFeature]
@@ -56,6 +55,11 @@ class Fitted:
     warnings: list[str]
     linked_files: list[Blob]
     out_of_fold: Mapping[NodeId, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> str:
+        """Where its files are staged."""
+        return self.files[0].location.removesuffix(f"/{self.files[0].path}")
 
     @functools.cached_property
     def batch_rows(self) -> int:
@@ -132,7 +136,7 @@ def stage_graph(
     context.shared_graph.acquire(lambda: graph, staged)
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
     fingerprint = context.fingerprints.fit
-    return Fitted(fingerprint, staged, files, features, stored, requires, warnings, listed)
+    return Fitted(fingerprint, files, features, stored, requires, warnings, listed)
 
 
 def release_graph() -> None:

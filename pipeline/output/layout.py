@@ -10,19 +10,27 @@ GRAPH_FOLDERS = (GRAPH, "transformed_metadata", "metadata")
 SERVING = "serving/1"
 LOOKUP = "lookup-{}.parquet"
 LINKED_FILES = "linked_files.jsonl"
+INPUT_FILES = "input_files.jsonl"
+ROW_HASHES = "row-hashes.d"
+"""Holds what appended rows are compared with. No split can have this name."""
+
 REJECTED = "rejected"
 WORK = ".recordmill"
 """Holds what runs have staged. It is gone once none is under way."""
 
+CHECKPOINTS = "checkpoints"
+"""Holds a run's checkpoints, within its own folder."""
+
 _OURS = re.compile(
-    r"config\.yaml|report\.html|[^/]+/data\.tfrecords-[^/]*"
+    r"config\.yaml|report\.html|input_files\.jsonl|[^/]+/data\.tfrecords-[^/]*"
     r"|(transform_fn|transformed_metadata|metadata|serving/1)/.*"
 )
 
 
-def shard_path(split: str, index: int, count: int, compression: str | None) -> str:
-    """Returns the path of the shard number `index` of a split's `count`."""
-    return f"{split}/data.tfrecords-{index:05}-of-{count:05}{'.gz' if compression else ''}"
+def shard_path(split: str, index: int, count: int, compression: str | None, append: int = 0) -> str:
+    """Returns the path of the shard number `index` of the `count` that a run writes for a split."""
+    prefix, suffix = f"append{append:04}-" if append else "", ".gz" if compression else ""
+    return f"{split}/data.tfrecords-{prefix}{index:05}-of-{count:05}{suffix}"
 
 
 def is_reserved(path: str) -> bool:

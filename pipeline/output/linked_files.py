@@ -25,7 +25,12 @@ def first_changed(output: str, manifest: Manifest) -> str | None:
     """Returns a listed file that has since been changed, removed or added."""
     if layout.LINKED_FILES not in manifest.files:
         return None
-    entries = map(json.loads, storage.read(storage.join(output, layout.LINKED_FILES)).splitlines())
+    return first_changed_in(storage.read(storage.join(output, layout.LINKED_FILES)))
+
+
+def first_changed_in(listing: bytes) -> str | None:
+    """The same, given the list."""
+    entries = map(json.loads, listing.splitlines())
     states = {entry["path"]: entry["state"] for entry in entries}
     present = storage.stat_all(states)
     return next((path for path in states if _state(present.get(path)) != states[path]), None)

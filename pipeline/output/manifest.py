@@ -1,6 +1,8 @@
 """The model of `manifest.json`, which describes an output and vouches for its files."""
 
+import itertools
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pydantic
@@ -15,7 +17,7 @@ from pipeline.shapes.base import Shape
 from pipeline.targets import Targets
 from transforms.stored import StoredFeature
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Histogram = list[list[int]]
 """Pairs of a length and the number of records that have it, by rising length."""
@@ -33,10 +35,15 @@ class FileEntry(_Model, frozen=True):
 
 
 class ShardEntry(FileEntry, frozen=True):
-    """One file of records."""
+    """One file of records.
+
+    Attributes:
+        append: The number of the append that added it, or 0 if the first run wrote it.
+    """
 
     path: str
     records: int
+    append: int = 0
 
 
 class SplitEntry(_Model, frozen=True):
@@ -65,6 +72,11 @@ class SplitEntry(_Model, frozen=True):
         return sum(shard.bytes for shard in self.shards)
 
 
+def by_append(shards: Iterable[ShardEntry]) -> list[list[ShardEntry]]:
+    """Groups a split's shards by the run that wrote them, and so shuffled them together."""
+    return [list(own) for _, own in itertools.groupby(shards, lambda shard: shard.append)]
+
+
 class RowAccount(_Model, frozen=True):
     """What became of the rows that were read."""
 
@@ -86,6 +98,12 @@ class LabelEntry(_Model, frozen=True):
     feature: str
     column: str
     class_weights: dict[str, float] = {}
+
+    def weighted(self, rows_by_class: Mapping[str, int]) -> "LabelEntry":
+        """Returns it with the weights for train's rows."""
+        even = sum(rows_by_class.values()) / max(len(rows_by_class), 1)
+        weights = {name: even / rows for name, rows in rows_by_class.items()}
+        return self.model_copy(update={"class_weights": weights})
 
 
 class Distribution(_Model, frozen=True):
@@ -111,9 +129,14 @@ class Baseline(_Model, frozen=True):
 
 
 class Fingerprints(_Model, frozen=True):
-    """Hashes of all that decided each stage's result, and of the code that ran."""
+    """Hashes of all that decided each stage's result, and of the code that ran.
+
+    Attributes:
+        parse: That of the rows before they are split, which all folds share.
+    """
 
     code: str
+    parse: str = ""
     prepare: str
     fit: str
     write: str
@@ -149,7 +172,9 @@ class Manifest(_Model, frozen=True):
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
         first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
-        run: The name of the run that wrote it.
+        run: The name of the run that wrote it last.
+        appends: How many runs have added to it.
+        first_run: The name of the run that built it, if others have added to it.
         files: Every file but the shards and the manifest.
     """
 
@@ -175,7 +200,14 @@ class Manifest(_Model, frozen=True):
     first_fingerprint: str | None = None
     stages: Fingerprints | None = None
     run: str
+    appends: int = 0
+    first_run: str | None = None
     files: dict[str, FileEntry]
+
+    @property
+    def graph_run(self) -> str:
+        """The name of the run that wrote its graph."""
+        return self.first_run or self.run
 
     @property
     def encoding(self) -> Encoding:

@@ -13,7 +13,7 @@ def migrated(manifest: Manifest, read: Callable[[str], bytes]) -> Manifest:
     """Returns the manifest as today's version has it. `read` gives a file of its output."""
     if manifest.format_version == FORMAT_VERSION:
         return manifest
-    if manifest.format_version == 2:  # Version 3 only adds keys.
+    if manifest.format_version >= 2:  # The versions since then only add keys and files.
         return manifest.model_copy(update={"format_version": FORMAT_VERSION})
     # Version 1 left the columns, the grouping and the ops' options to config.yaml.
     config = loading.from_yaml(read(layout.CONFIG), layout.CONFIG)

@@ -29,12 +29,28 @@ class StagedFile:
 
 
 @dataclass(frozen=True)
+class Append:
+    """What a run adds to.
+
+    Attributes:
+        number: Counts the output's appends from 1.
+        after_run: The run that wrote the output last.
+        earlier_rows: How many rows the output has.
+    """
+
+    number: int
+    after_run: str
+    earlier_rows: int
+
+
+@dataclass(frozen=True)
 class Staging:
     """Where a run stages its files, and on what terms it may publish them.
 
     Attributes:
         fingerprint: Stands for the input and the config, if a rerun could tell that they are equal.
         first_fingerprint: The first attempt's, if rows beyond the sample have changed the config.
+        append: Is set if the run adds to the output, and does not replace it.
     """
 
     output: str
@@ -42,6 +58,7 @@ class Staging:
     overwrite: bool = False
     fingerprint: str | None = None
     first_fingerprint: str | None = None
+    append: Append | None = None
 
     @property
     def folder(self) -> str:
@@ -59,7 +76,7 @@ class Staging:
 
     def put_pieces(self, path: str, pieces: Iterable[bytes], folder: str = "") -> StagedFile:
         """Stages a file. By default it goes where no other attempt at the same step can write."""
-        location = storage.join(folder or self._new_folder(), path)
+        location = storage.join(folder or self.new_folder(), path)
         sha256, xxh3, size = hashlib.sha256(), xxhash.xxh3_128(), 0
         with storage.create(location) as file:
             for piece in pieces:
@@ -73,11 +90,12 @@ class Staging:
 
     def put_tree(self, source: str) -> tuple[str, list[StagedFile]]:
         """Stages a folder's files under a name of this attempt's own. Returns that, and them."""
-        folder = self._new_folder()
+        folder = self.new_folder()
         files = storage.tree(source).items()
         return folder, [
             self.put_pieces(name, storage.pieces(one.path), folder) for name, one in files
         ]
 
-    def _new_folder(self) -> str:
+    def new_folder(self) -> str:
+        """Returns a folder that nothing else writes to."""
         return storage.join(self.folder, f"attempt.{os.urandom(6).hex()}")

@@ -45,6 +45,17 @@ def described(output: str) -> Manifest:
     return migrated(finished(output), lambda name: storage.read(storage.join(output, name)))
 
 
+def appended_to(staging: Staging) -> Manifest:
+    """Returns the manifest that a run adds to, or raises if another run has replaced that."""
+    manifest = current(staging.output)
+    if not (manifest and staging.append and manifest.run == staging.append.after_run):
+        raise DataError(
+            f"Another run has changed {staging.output} meanwhile, so nothing was appended. Run"
+            " again."
+        )
+    return manifest
+
+
 def published(staging: Staging, run: str) -> Manifest | None:
     """Returns the run's own manifest, if an earlier attempt has published it or begun to."""
     with locks.exclusive(staging.output) as renew:
@@ -56,9 +67,12 @@ def published(staging: Staging, run: str) -> Manifest | None:
 def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
     """Returns the files of the present output, or raises if it may not be replaced."""
     output, manifest = staging.output, current(staging.output)
-    if manifest and not staging.overwrite:
+    if staging.append:
+        appended_to(staging)
+    elif manifest and not staging.overwrite:
         raise ConfigError(
-            f"{output} holds the output of another input or config. `--overwrite` replaces it."
+            f"{output} holds the output of another input or config. `--overwrite` replaces it,"
+            " and `--append` adds new files to it."
         )
     ours, paths = set(manifest.all_files if manifest else ()), set(paths)
     for path in sorted(set(storage.tree(output)) - ours):
@@ -86,7 +100,7 @@ def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -
         paths = [file.path for file in files]
         journal = {
             "run": staging.run,
-            "stale": sorted(check_replaceable(staging, paths) - set(paths)),
+            "stale": sorted(check_replaceable(staging, paths) - manifest.all_files.keys()),
             "moves": [
                 (one.location.removeprefix(output + "/"), one.path) for one in [*files, last]
             ],

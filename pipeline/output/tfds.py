@@ -7,6 +7,7 @@ from pipeline.output.manifest import Manifest
 from transforms.stored import StoredFeature
 
 _FEATURES = "tensorflow_datasets.core.features"
+FILES = ("dataset_info.json", "features.json")
 _SHARDS = "{SPLIT}/data.tfrecords-{SHARD_X_OF_Y}"
 
 
@@ -14,7 +15,8 @@ def files(
     manifest: Manifest, file_format: str = "tfrecord", paths: str = _SHARDS
 ) -> dict[str, bytes]:
     """Returns the files' contents by name, or none where TFDS would misread the records."""
-    if not _is_readable(manifest):
+    has_other_paths = manifest.appends and paths == _SHARDS
+    if has_other_paths or not _is_readable(manifest):
         return {}
     splits = [
         {
@@ -32,7 +34,7 @@ def files(
         "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
         "featuresDict": {"features": features},
     }
-    contents = {"dataset_info.json": info, "features.json": schema}
+    contents = dict(zip(FILES, [info, schema], strict=True))
     return {name: json.dumps(content, indent=2).encode() for name, content in contents.items()}
 
 

@@ -4,9 +4,10 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from pipeline.output import layout, locks, swap
+from pipeline.errors import is_interrupt
+from pipeline.output import checkpoints, layout, locks, swap
 from pipeline.output.staging import Staging
 from pipeline.runtime import storage
 
@@ -18,13 +19,13 @@ def new_run(*, held: bool) -> str:
     return f"{'held' if held else 'run'}-{os.urandom(6).hex()}"
 
 
-def recover(output: str) -> None:
+def recover(output: str, *, spare_checkpoints: bool = False) -> None:
     """Finishes a swap that was cut short, and removes what dead runs have left."""
     work = storage.join(output, layout.WORK)
     if os.path.isdir(work) or storage.tree(work):
         with locks.exclusive(output) as renew:
             swap.finish(output, renew)
-            sweep(work)
+            sweep(work, checkpoints.by_run(output) if spare_checkpoints else ())
 
 
 class Claim:
@@ -33,24 +34,33 @@ class Claim:
     is_left = False
 
     def leave(self) -> None:
-        """Keeps the folders as they are, for a job that is still running elsewhere."""
+        """Keeps the folders as they are, for a later run or a job that is still running."""
         self.is_left = True
 
 
 @contextlib.contextmanager
 def claimed(staging: Staging, scratch: str) -> Iterator[Claim]:
-    """Holds a run's folders, and then removes all but the rejects of a run that failed."""
+    """Holds a run's folders, and then removes all but the rejects of a run that failed.
+
+    An interrupted run that has checkpoints keeps everything, for the next one to resume from.
+    """
     output = staging.output
     existed = not storage.is_local(output) or os.path.exists(output)
     with contextlib.ExitStack() as stack:
         with locks.exclusive(output):
             stack.enter_context(_held(staging.folder))
         if not scratch.startswith(staging.folder):
-            sweep(os.path.dirname(scratch))
+            sweep(os.path.dirname(scratch), checkpoints.by_run(output))
             stack.enter_context(_held(scratch))
         claim = Claim()
         try:
             yield claim
+        except BaseException as error:
+            if is_interrupt(error) and staging.run in checkpoints.by_run(output):
+                storage.seal(scratch)
+                storage.seal(staging.folder)
+                claim.leave()
+            raise
         finally:
             if not claim.is_left:
                 _release(staging, scratch)
@@ -58,10 +68,17 @@ def claimed(staging: Staging, scratch: str) -> Iterator[Claim]:
                     storage.prune(output)
 
 
-def sweep(parent: str) -> None:
+def sweep_all(output: str, scratch: str) -> None:
+    """Removes what dead runs have left at an output and beside a scratch folder."""
+    recover(output)
+    if not scratch.startswith(storage.join(output, layout.WORK)):
+        sweep(os.path.dirname(scratch))
+
+
+def sweep(parent: str, spared: Collection[str] = ()) -> None:
     """Removes the folders of runs whose launcher has died, or that have long written nothing."""
     names = os.listdir(parent) if os.path.isdir(parent) else storage.tree(parent)
-    for run in {name.split("/")[0] for name in names}:
+    for run in {name.split("/")[0] for name in names}.difference(spared):
         if re.fullmatch(r"(held|run)-[0-9a-f]{12}", run) and _is_dead(storage.join(parent, run)):
             storage.delete_tree(storage.join(parent, run))
     storage.prune(parent)

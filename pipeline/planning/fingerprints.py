@@ -1,45 +1,56 @@
 """Fingerprints of all that decides each stage's result."""
 
+import contextlib
 import functools
 import hashlib
-from collections.abc import Sequence
+import importlib.metadata
 from pathlib import Path
 
 import pipeline
 import transforms
 from pipeline.config import rendering
-from pipeline.formats.sources import Source
 from pipeline.output import swap
 from pipeline.output.manifest import Fingerprints
+from pipeline.output.staging import Append
+from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
-from transforms.preparing import Tokenizers
+from pipeline.runtime.exchange import Sizes
 from transforms.user import PickledFunction, UserFunction
 
-_FIT_KEYS = ("features", "label", "weight", "preprocessing_fn", "transform_from")
+_FIT_KEYS = ("features", "label", "weight", "derive", "drop", "preprocessing_fn", "transform_from")
 _WRITE_KEYS = ("output",)
 """Every key of the config that is in neither list belongs to Prepare."""
 
+_LIBRARIES = ("duckdb", "numpy", "pillow", "pyarrow", "tensorflow", "tokenizers")
+
 
 def of_stages(
-    plan: Plan, sources: Sequence[Source], function: UserFunction | None, tokenizers: Tokenizers
+    plan: Plan,
+    resolved: Resolved,
+    function: UserFunction | None,
+    sizes: Sizes = Sizes(),
+    append: Append | None = None,
 ) -> Fingerprints:
-    """Each covers its part of the config, the files that it reads, and the stage before it."""
-    settings = rendering.settings_of(plan.config)
+    """Each covers its part of the config, the files that it reads, and the stage before it.
+
+    Which of the plain columns are read is not Prepare's part. `prepare.reuse` looks at that.
+    """
+    settings, sources = rendering.settings_of(plan.config), resolved.all_sources
     for_fit = {key: settings.pop(key, None) for key in _FIT_KEYS}
     for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
-    prepare = _digest(code_version(), settings, sources, _rules_for_rows(plan, tokenizers))
-    fit = _digest(
-        prepare, for_fit, plan.config.output.format, _fit_inputs(plan, function), tokenizers
-    )
-    return Fingerprints(
-        code=code_version(), prepare=prepare, fit=fit, write=_digest(fit, for_write)
-    )
+    fold = settings.get("split", {}).pop("fold", None)
+    files = [(file.version, file.partitions) for source in sources for file in source.files]
+    code = code_version(), _library_versions(), sizes
+    parse = _digest(code, settings, sources, files, append, _rules_for_rows(plan, resolved))
+    prepare = _digest(parse, fold)
+    fit_inputs = _fit_inputs(plan, function), resolved.tokenizers
+    fit = _digest(prepare, for_fit, plan.config.output.format, fit_inputs)
+    write = _digest(fit, for_write)
+    return Fingerprints(code=code_version(), parse=parse, prepare=prepare, fit=fit, write=write)
 
 
-def of_request(
-    plan: Plan, sources: Sequence[Source], function: UserFunction | None, tokenizers: Tokenizers
-) -> str | None:
+def of_request(plan: Plan, resolved: Resolved, function: UserFunction | None) -> str | None:
     """Stands for the config and the input alone. Every release computes the same one.
 
     A callable has none, since its pickle leaves out the code that it imports.
@@ -47,19 +58,14 @@ def of_request(
     if isinstance(function, PickledFunction):
         return None
     earlier = plan.config.transform_from
-    graph = swap.finished(earlier).run if earlier else function
+    graph = swap.finished(earlier).graph_run if earlier else function
     settings = rendering.settings_of(plan.config)
     retyped = {
         name: kind for name, kind in plan.key_types.items() if kind != plan.columns[name].type.name
     }
     settings.get("split", {}).pop("hash_as", None)
-    return _digest(
-        settings,
-        list(sources),
-        graph,
-        *retyped.items(),
-        *(one.checksum for one in tokenizers.values()),
-    )
+    tokenizers = [one.checksum for one in resolved.tokenizers.values()]
+    return _digest(settings, resolved.all_sources, graph, *retyped.items(), *tokenizers)
 
 
 @functools.cache
@@ -72,26 +78,51 @@ def code_version() -> str:
     return digest.hexdigest()
 
 
-def _rules_for_rows(plan: Plan, tokenizers: Tokenizers) -> list[object]:
+@functools.cache
+def _library_versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def _rules_for_rows(plan: Plan, resolved: Resolved) -> list[object]:
     """Returns the little that Prepare knows of the features and of the output."""
+    config, plain = plan.config, set(plan.plain_columns)
     labels = [
         (one.name, one.column.name, one.feature and one.feature.ops[0]) for one in plan.labels
     ]
+    join_keys = [column for table in plan.side_tables for column in table.ours.columns]
+    read = {
+        name for one in [*plan.rule_columns, *plan.conditions, *join_keys] for name in one.lineage
+    }
+    read |= {name for one in config.shape.context_columns for name in plan.columns[one].lineage}
     return [
-        [column.name for column in plan.inputs],
+        sorted({column.name for column in plan.inputs} - plain),
+        sorted(plan.unused_columns - plain),
+        {name: sql for name, sql in config.derive.items() if name in read},
+        [list(timeline.histories) for timeline in plan.timelines],
         labels,
         plan.refusing_ops,
-        [(column.name, feature.name) for column, feature in plan.gapless_features],
-        [(one.name, one.ops, one.inputs, tokenizers[one.name]) for one in plan.dag.prepared],
+        [
+            (column.name, feature.name, feature.ops[0].op)
+            for column, feature in plan.gapless_features
+        ],
+        [
+            (one.name, one.ops, one.inputs, resolved.tokenizers[one.name])
+            for one in plan.dag.prepared
+        ],
         plan.has_out_of_fold_values,
-        plan.config.output.shuffle,
+        bool(config.transform_from),
+        config.output.shuffle,
         plan.encoding.is_ranking,
     ]
 
 
 def _fit_inputs(plan: Plan, function: UserFunction | None) -> object:
     if plan.config.transform_from:
-        return swap.finished(plan.config.transform_from).run
+        return swap.finished(plan.config.transform_from).graph_run
     return function, [storage.checksum(path) for path in plan.dag.files]
 
 

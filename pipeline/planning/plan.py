@@ -174,6 +174,34 @@ class Plan:
         return frozenset(self.spellings.keys() - used)
 
     @property
+    def plain_columns(self) -> list[str]:
+        """The columns that Prepare treats alike whether or not they are used, if all parse."""
+        shared = [self.columns[name] for name in self.config.shape.context_columns]
+        checked = {column.name for column in inputs_for(shared)}
+        return [
+            name
+            for name, column in self.spellings.items()
+            if not (column.column_type.is_file or name in checked)
+        ]
+
+    @property
+    def obstacle_to_appending(self) -> str | None:
+        """Says why new rows cannot be stored without changing the earlier ones, if they cannot."""
+        config, split = self.config, self.config.split
+        if config.shape_key:
+            return f"a record of `{config.shape_key}` may have rows in both old and new files"
+        if config.history:
+            return "the `history` of a new row may hold old ones, which the output does not keep"
+        if split.divides_keys:
+            return f"the split `{split.method}` would move a key's old rows once it has later ones"
+        if split.names and split.fixed_boundaries(self.split_values) is None:
+            return (
+                f"the split `{split.method}` deals out exact shares of all rows, so old ones would"
+                " move. A split by `hash`, by `column` or by `cuts` in time moves none"
+            )
+        return "`input.limit` reads only the first rows" if config.input.limit else None
+
+    @property
     def label_columns(self) -> frozenset[str]:
         """The columns that the labels are made of."""
         return frozenset(label.column.name for label in self.labels)

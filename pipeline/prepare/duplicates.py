@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
+from pipeline import hashing, row_index
 from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.earlier_rows import EarlierRows
 from pipeline.prepare.replies import WithReplies, chunk_and_replies
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import exactly_once as once
@@ -24,6 +25,7 @@ from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
+_CLAIMED = ["key0", "key1", "split", "id0", "id1", "origin", "position"]
 _CLAIM_BYTES = 72
 
 
@@ -37,29 +39,33 @@ class NumberCopies(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context, exchange = self._context, self._context.exchange
-        answers = (
-            chunks
-            | once.Map(claims, context, beam.pvalue.AsSingleton(self._row_counts))
-            | exchange.ForEachPart(answer, context)
-        )
+        counts = beam.pvalue.AsSingleton(self._row_counts)
+        tables = chunks | once.Map(claims, context, counts)
+        if context.staging.append and context.plan.config.dedupe:
+            earlier = chunks.pipeline | EarlierRows(context)
+            tables = (tables, earlier | once.Map(earlier_claims, context, counts)) | once.Flatten()
+        answers = tables | exchange.ForEachPart(answer, context)
         return chunks_and_counts((chunks, answers) | WithReplies(settle, context))
 
 
 def part_count(rows: int, context: Context) -> int:
     """Returns into how many parts to cut a few numbers for each row."""
-    return 2 + rows * _CLAIM_BYTES // context.sizes.bucket_bytes
+    return 2 + (rows + context.earlier_rows) * _CLAIM_BYTES // context.sizes.bucket_bytes
 
 
 def claims(chunk: Chunk, context: Context, counts: RowCounts) -> pa.Table:
     """Returns the first row with each key, with the number of its copies in the chunk."""
     index, bounds = _grouped(chunk.read_index(), context)
-    firsts = index.select(["key0", "key1", "split", "id0", "id1", "origin", "position"]).take(
-        bounds[:-1]
-    )
-    firsts = firsts.append_column("count", pa.array(np.diff(bounds)))
-    firsts = firsts.append_column("chunk", pa.repeat(chunk.number, len(firsts)))
-    parts = part_count(counts.read, context)
-    return with_parts(firsts, hashing.scaled(firsts["key0"].to_numpy(), parts))
+    firsts = index.select(_CLAIMED).take(bounds[:-1])
+    return _sent(firsts, np.diff(bounds), chunk.number, part_count(counts.read, context))
+
+
+def earlier_claims(keys: pa.Table, context: Context, counts: RowCounts) -> pa.Table:
+    """Returns claims for rows that the output has. They sort first, and so get no answer."""
+    train = pa.repeat(context.plan.train, len(keys))
+    index = row_index.build(len(keys), key0=keys["key0"], key1=keys["key1"], split=train)
+    copies = np.ones(len(keys), np.int64)
+    return _sent(index.select(_CLAIMED), copies, 0, part_count(counts.read, context))
 
 
 def answer(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
@@ -94,6 +100,12 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
         yield RowCounts(duplicates=int(np.count_nonzero(copies)))
         if not copies.all():
             yield chunk.with_index(index.filter(copies == 0), context.scratch)
+
+
+def _sent(firsts: pa.Table, copies: arrays.Ints, chunk: int, parts: int) -> pa.Table:
+    firsts = firsts.append_column("count", pa.array(copies))
+    firsts = firsts.append_column("chunk", pa.repeat(chunk, len(firsts)))
+    return with_parts(firsts, hashing.scaled(firsts["key0"].to_numpy(), parts))
 
 
 def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:

@@ -11,6 +11,7 @@ from pipeline import hashing
 from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import part_count
+from pipeline.prepare.earlier_rows import EarlierRows
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
@@ -19,7 +20,10 @@ from transforms import arrays
 
 
 class CountOverlap(beam.PTransform):
-    """Returns one dict, by split. A split with no such row is left out."""
+    """Returns one dict, by split. A split with no such row is left out.
+
+    The counts of an append cover the earlier rows too.
+    """
 
     def __init__(self, context: Context, split_counts: beam.PCollection) -> None:
         super().__init__()
@@ -29,17 +33,23 @@ class CountOverlap(beam.PTransform):
         context = self._context
         if not context.plan.may_overlap:
             return self._counts | "None" >> once.Apply(lambda _: {})
-        return (
-            chunks
-            | once.Map(distinct_rows, context, beam.pvalue.AsSingleton(self._counts))
-            | context.exchange.ForEachPart(also_in_train, context.plan.train)
-            | once.Combine(_added)
-        )
+        counts = beam.pvalue.AsSingleton(self._counts)
+        tables = chunks | once.Map(distinct_rows, context, counts)
+        if context.staging.append:
+            earlier = chunks.pipeline | EarlierRows(context) | once.Map(by_hash, context, counts)
+            tables = (tables, earlier) | once.Flatten()
+        found = tables | context.exchange.ForEachPart(also_in_train, context.plan.train)
+        return found | once.Combine(_added)
 
 
 def distinct_rows(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
-    """Counts a chunk's rows by hash and split, and sends equal hashes to one part."""
-    sums = arrays.summed(chunk.read_index().select(["id0", "id1", "split", "rows"]))
+    """Returns `by_hash` of a chunk's rows."""
+    return by_hash(chunk.read_index(), context, counts)
+
+
+def by_hash(index: pa.Table, context: Context, counts: SplitCounts) -> pa.Table:
+    """Counts rows by hash and split, and sends equal hashes to one part."""
+    sums = arrays.summed(index.select(["id0", "id1", "split", "rows"]))
     parts = part_count(counts.rows.total(), context)
     return with_parts(sums, hashing.scaled(sums["id0"].to_numpy(), parts))
 

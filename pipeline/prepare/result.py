@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from pipeline.prepare.chunk import packed, unpacked
+from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.runtime.scratch import Blob, Scratch
@@ -35,6 +35,15 @@ class Bucket:
         """Returns the records, whose strings are dictionary-encoded."""
         table = self.blob.table()
         return Records(unpacked(table["values"]), table["own_rows"].to_numpy())
+
+
+@dataclass(frozen=True)
+class ParsedRows:
+    """The input before it is split, which is the same for all folds."""
+
+    chunks: list[Chunk]
+    row_counts: RowCounts
+    lookups: list[Blob]
 
 
 @dataclass(frozen=True)

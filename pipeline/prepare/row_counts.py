@@ -28,7 +28,9 @@ class RowCounts:
         linked_files: Stretches of the list of the files that the rows name.
         converted: The images that were converted, by the reason.
         unmatched: The rows for which a side table has none, by the number of its join.
+        faulty_columns: Those with a cell that did not parse, or that gave cause for a warning.
         misfits: The cells that inference did not expect.
+        checks: Once those are found harmless, the file that keeps them for other runs.
     """
 
     read: int = 0
@@ -43,7 +45,9 @@ class RowCounts:
     linked_files: list[Blob] = field(default_factory=list)
     converted: Counter[str] = field(default_factory=Counter)
     unmatched: Counter[int] = field(default_factory=Counter)
+    faulty_columns: set[str] = field(default_factory=set)
     misfits: Misfits = field(default_factory=Misfits)
+    checks: list[Blob] = field(default_factory=list)
 
     @staticmethod
     def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
@@ -62,6 +66,8 @@ class RowCounts:
             total.examples += part.examples
             total.warnings += part.warnings
             total.files += part.files
+            total.checks += part.checks
+            total.faulty_columns |= part.faulty_columns
             total.linked_files += part.linked_files
         total.examples.sort(key=lambda example: (example["file"], example["line"]))
         total.examples = total.examples[:MAX_EXAMPLES]

@@ -1,11 +1,14 @@
 """The stage Prepare: join, parse, dedupe, add histories, gather, split, count and shuffle."""
 
+from collections.abc import Sequence
+
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
 from pipeline.context import Context
 from pipeline.planning.recheck import Recheck
-from pipeline.prepare import history, split_within_keys
+from pipeline.prepare import earlier_rows, history, reuse, split_within_keys
+from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
@@ -13,7 +16,7 @@ from pipeline.prepare.overlap import CountOverlap
 from pipeline.prepare.pieces import cut_into_pieces
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
-from pipeline.prepare.result import Bucket, Prepared
+from pipeline.prepare.result import Bucket, ParsedRows, Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.shuffle import KeepOrder, Shuffle
 from pipeline.prepare.split import AssignSplits
@@ -22,6 +25,9 @@ from pipeline.prepare.timelines import AlongTimeline
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.scratch import Blob
 from transforms.preparing import Tokenizers
+
+_Part = RowCounts | Blob | list[Blob]
+"""The counts of one step, or the tables of joins that serving looks up."""
 
 
 class Prepare(beam.PTransform):
@@ -53,20 +59,56 @@ class Prepare(beam.PTransform):
         if config.shape.gathers == "before_split":
             chunks, left_out = chunks | Gather(context)
             row_counts.append(left_out)
-        chunks |= AssignSplits(context)
-        if config.shape.gathers == "after_split":
-            chunks, left_out = chunks | Gather(context)
-            row_counts.append(left_out)
-        if context.plan.dag.in_pieces:
-            chunks |= once.Map(cut_into_pieces, context)
+        others = [*row_counts, *lookups]
+        if reuse.caches_before_split(context):
+            listed = chunks | once.ToList()
+            others.append(listed | once.Apply(cache_rows, context, *map(AsSingleton, others)))
+        return _split_and_shuffle(chunks, parsed, others, context)
 
-        split_counts = chunks | CountSplits(context.plan, parsed)
-        overlap = chunks | CountOverlap(context, split_counts)
-        shuffled = chunks | Shuffle(context, split_counts)
-        to_write = shuffled if config.output.shuffle else chunks | KeepOrder(context, split_counts)
 
-        parts = map(AsSingleton, [to_write, split_counts, overlap, *row_counts, *lookups])
-        return shuffled | once.Apply(prepared, context, *parts)
+class PrepareFold(beam.PTransform):
+    """Turns one `ParsedRows` into one `Prepared`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        chunks = rows | once.Start() | once.FlatMap(lambda one: one.chunks) | once.Spread()
+        counts = rows | "Counts" >> once.Apply(lambda one: one.row_counts)
+        lookups = rows | "Lookups" >> once.Apply(lambda one: one.lookups)
+        return _split_and_shuffle(chunks, counts, [counts, lookups], self._context)
+
+
+def _split_and_shuffle(
+    chunks: beam.PCollection,
+    parsed: beam.PCollection,
+    counts_and_lookups: list[beam.PCollection],
+    context: Context,
+) -> beam.PCollection:
+    plan, others = context.plan, list(counts_and_lookups)
+    chunks |= AssignSplits(context)
+    if earlier_rows.hashed_columns(plan):
+        staged = chunks | once.Map(earlier_rows.stage_hashes, context)
+        others.append(staged | once.Combine(RowCounts.merge))
+    if plan.config.shape.gathers == "after_split":
+        chunks, left_out = chunks | Gather(context)
+        others.append(left_out)
+    if plan.dag.in_pieces:
+        chunks |= once.Map(cut_into_pieces, context)
+
+    split_counts = chunks | CountSplits(plan, parsed)
+    overlap = chunks | CountOverlap(context, split_counts)
+    shuffled = chunks | Shuffle(context, split_counts)
+    to_write = shuffled if plan.config.output.shuffle else chunks | KeepOrder(context, split_counts)
+    parts = map(AsSingleton, [to_write, split_counts, overlap, *others])
+    return shuffled | once.Apply(prepared, context, *parts)
+
+
+def cache_rows(chunks: list[Chunk], context: Context, *counts_and_lookups: _Part) -> RowCounts:
+    """Adds the rows to the cache. `prepared` waits for its empty result before it deletes them."""
+    reuse.add_to_cache(ParsedRows(chunks, *_sorted_out(counts_and_lookups)), context)
+    return RowCounts()
 
 
 def prepared(
@@ -75,17 +117,26 @@ def prepared(
     to_write: list[Bucket],
     split_counts: SplitCounts,
     overlap: dict[str, int],
-    *counts_and_lookups: RowCounts | Blob,
+    *counts_and_lookups: _Part,
 ) -> Prepared:
-    """Puts the stage's result together, and deletes the scratch files that it does not need."""
-    total = RowCounts.merge(one for one in counts_and_lookups if isinstance(one, RowCounts))
-    lookups = [one for one in counts_and_lookups if isinstance(one, Blob)]
+    """Puts the stage's result together and keeps it, and deletes all other scratch files."""
+    total, lookups = _sorted_out(counts_and_lookups)
     buckets = [one.blob for one in shuffled + to_write]
-    context.scratch.keep_only([*buckets, *total.linked_files, *lookups])
+    context.scratch.keep_only([*buckets, *total.linked_files, *total.checks, *lookups])
     fingerprint = context.fingerprints.prepare
-    return Prepared(
+    result = Prepared(
         fingerprint, _by_split(shuffled), _by_split(to_write), total, split_counts, overlap, lookups
     )
+    if context.cache and not reuse.caches_before_split(context):
+        reuse.add_to_cache(result, context)
+    reuse.save(reuse.Reusable.of(result, context), context)
+    return result
+
+
+def _sorted_out(parts: Sequence[_Part]) -> tuple[RowCounts, list[Blob]]:
+    flat = [one for part in parts for one in (part if isinstance(part, list) else [part])]
+    total = RowCounts.merge(one for one in flat if isinstance(one, RowCounts))
+    return total, [one for one in flat if isinstance(one, Blob)]
 
 
 def _by_split(buckets: list[Bucket]) -> dict[str, list[Bucket]]:

@@ -77,7 +77,10 @@ def _spelt(value: Any) -> str:
 
 
 def _before(samples: Samples, column: RawColumn | None, first: Op | None) -> Iterator[Chart]:
-    if not column or column.name not in next(iter(samples.values())).columns:
+    samples = {
+        split: one for split, one in samples.items() if column and column.name in one.columns
+    }
+    if not (column and samples):
         return
     values = {split: sample.columns[column.name].present for split, sample in samples.items()}
     if first and first.reads_prose:

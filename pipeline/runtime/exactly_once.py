@@ -93,13 +93,22 @@ class Flatten(beam.PTransform):
         return parts | beam.Flatten() | "Scale" >> scale
 
 
+class Constant(beam.PTransform):
+    """Gives a PCollection of one plain value."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__()
+        self._value = value
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        value = self._value
+        # The value is in this closure, which Beam compresses. `Create` would store it three times.
+        return begin | beam.Impulse() | "Value" >> _par_do(lambda _: [value])
+
+
 def side_input(pipeline: beam.Pipeline, label: str, value: Any) -> Any:
     """Returns an argument for steps, which the job's graph holds once however many take it."""
-    if not value:
-        return value
-    # The value is in this closure, which Beam compresses. `Create` would store it three times.
-    values = pipeline | f"{label}: start" >> beam.Impulse() | label >> _par_do(lambda _: [value])
-    return beam.pvalue.AsSingleton(values)
+    return beam.pvalue.AsSingleton(pipeline | label >> Constant(value)) if value else value
 
 
 def lost(what: str) -> DataError:

@@ -3,9 +3,10 @@
 import errno
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import xxhash
 
 from pipeline.runtime import storage, table_files
 
@@ -18,6 +19,7 @@ class Blob:
 
     Attributes:
         table_bytes: The memory that it takes once opened, if it is a table.
+        xxh3: Its checksum, if it is a whole file.
     """
 
     path: str = ""
@@ -25,6 +27,7 @@ class Blob:
     size: int = 0
     data: bytes | None = None
     table_bytes: int = 0
+    xxh3: str = ""
 
     def read(self) -> bytes:
         """Returns the bytes."""
@@ -54,13 +57,14 @@ class Scratch:
 
     def put(self, table: pa.Table) -> Blob:
         """Stores a table in a file of its own."""
-        return self._put_together([table])[0]
+        data, table_bytes = table_files.serialized(table)
+        return replace(self.put_bytes(data), table_bytes=table_bytes)
 
     def put_bytes(self, data: bytes) -> Blob:
         """Stores bytes in a file of their own."""
-        path = self._new_path()
+        path = self.new_path()
         storage.write(path, data)
-        return Blob(path, 0, len(data))
+        return Blob(path, 0, len(data), xxh3=xxhash.xxh3_128_hexdigest(data))
 
     def send(self, tables: Iterable[pa.Table]) -> list[Blob]:
         """Returns the blobs for pieces that are about to be shuffled."""
@@ -76,7 +80,7 @@ class Scratch:
             storage.delete(sorted(present - {blob.path for blob in blobs}))
 
     def _put_together(self, tables: Iterable[pa.Table]) -> list[Blob]:
-        blobs, path = [], self._new_path()
+        blobs, path = [], self.new_path()
         with storage.create(path) as file:
             for table in tables:
                 data, table_bytes = table_files.serialized(table)
@@ -84,7 +88,7 @@ class Scratch:
                 file.write(data)
         return blobs
 
-    def _new_path(self) -> str:
+    def new_path(self) -> str:
         """A name is never used twice, so a repeated step cannot disturb its first attempt."""
         return storage.join(self.folder, os.urandom(12).hex() + _SUFFIX)
 

@@ -18,14 +18,15 @@ from pipeline.output.manifest import (
     ShardEntry,
     SplitEntry,
 )
-from pipeline.output.staging import StagedFile
+from pipeline.output.staging import StagedFile, Staging
+from pipeline.planning import appending
 from pipeline.planning.plan import Label, Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.report import page
 from pipeline.runtime import storage
-from pipeline.write import added_columns, warnings
+from pipeline.write import added_columns, appended, warnings
 from pipeline.write.profile import Profile
 from pipeline.write.shards import Shard
 from pipeline.write.written import Written
@@ -38,6 +39,7 @@ def commit(
     fitted: Fitted,
     serving: list[StagedFile],
     profile: Profile,
+    input_files: bytes,
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
     staging = context.staging
@@ -46,35 +48,44 @@ def commit(
         staging
     )
     if not manifest:
-        manifest = _publish(shards, context, prepared, fitted, serving, profile)
+        shards = sorted(shards, key=lambda shard: shard.file.path)
+        manifest, config = (
+            _manifest(context, prepared, fitted, profile, shards),
+            context.plan.config,
+        )
+        linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
+        lists = {layout.INPUT_FILES: input_files}
+        lists |= {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
+        files = [*prepared.row_counts.files, *serving]
+        if staging.append:
+            earlier = swap.appended_to(staging)
+            manifest = appended.merged(earlier, manifest)
+            config = appending.config_after(config.input, staging.output)
+            lists = appended.lists_after(earlier, lists, staging.output)
+        else:
+            files += fitted.files
+        rejects = prepared.row_counts.examples
+        texts = {
+            layout.CONFIG: rendering.render(config).encode(),
+            layout.REPORT: page.render(
+                manifest, staging.output, profile.cards, profile.rows, rejects
+            ),
+            **tfds.files(manifest),
+            **lists,
+        }
+        files += itertools.starmap(staging.put, texts.items())
+        manifest = _publish(manifest, files, shards, staging)
     storage.delete_tree(context.scratch.folder)
     storage.delete_tree(staging.folder)
     return manifest.as_dict()
 
 
 def _publish(
-    shards: Sequence[Shard],
-    context: Context,
-    prepared: Prepared,
-    fitted: Fitted,
-    serving: list[StagedFile],
-    profile: Profile,
+    manifest: Manifest, files: Sequence[StagedFile], shards: Sequence[Shard], staging: Staging
 ) -> Manifest:
-    staging = context.staging
-    shards = sorted(shards, key=lambda shard: shard.file.path)
-    manifest = _manifest(context, prepared, fitted, profile, shards)
-    rejects = prepared.row_counts.examples
-    texts = {
-        layout.CONFIG: rendering.render(context.plan.config).encode(),
-        layout.REPORT: page.render(manifest, staging.output, profile.cards, profile.rows, rejects),
-        **tfds.files(manifest),
-    }
-    files = [*itertools.starmap(staging.put, texts.items()), *fitted.files, *serving]
-    if linked := [*prepared.row_counts.linked_files, *fitted.linked_files]:
-        files.append(staging.put_pieces(layout.LINKED_FILES, (blob.read() for blob in linked)))
-    files = sorted([*files, *prepared.row_counts.files], key=lambda file: file.path)
+    files = sorted(files, key=lambda file: file.path)
     entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
-    manifest = manifest.model_copy(update={"files": entries})
+    manifest = manifest.model_copy(update={"files": manifest.files | entries})
     return swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
 
 
@@ -104,15 +115,16 @@ def _manifest(
 ) -> Manifest:
     plan, counts = context.plan, prepared.split_counts
     written = Written.merge(shard.written for shard in shards)
-    names = dict.fromkeys([*plan.expected_splits, *sorted(counts.rows)])
+    names = dict.fromkeys([*plan.expected_splits, *sorted({*counts.rows, *prepared.also_in_train})])
     targets, labels = plan.config.targets, [_label(one, plan, counts) for one in plan.labels]
+    splits = {name: _split(name, plan, prepared, shards) for name in names}
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
         compression=plan.config.output.compression,
         rows=account(prepared.row_counts, counts, written.rows),
         train_split=plan.train,
-        splits={name: _split(name, plan, prepared, shards) for name in names},
+        splits=splits,
         label=labels[0] if labels and not targets.is_list else None,
         labels=labels if targets.is_list else [],
         weight=targets.weight,
@@ -125,7 +137,9 @@ def _manifest(
         warnings=[
             *context.warnings,
             *prepared.row_counts.warnings,
-            *warnings.on_rows(plan, prepared),
+            *warnings.on_rejects(prepared.row_counts),
+            *(() if context.staging.append else warnings.on_splits(plan, prepared)),
+            *(() if context.staging.append else warnings.on_overlap(splits, plan.train)),
             *added_columns.unmatched_warnings(plan, prepared.row_counts),
             *warnings.on_images(prepared.row_counts.converted),
             *(
@@ -174,6 +188,4 @@ def _shard(shard: Shard) -> ShardEntry:
 
 def _label(label: Label, plan: Plan, counts: SplitCounts) -> LabelEntry:
     by_class = counts.class_counts(label.name, plan.train) if counts.has_classes(label.name) else {}
-    even = sum(by_class.values()) / max(len(by_class), 1)
-    weights = {name: even / rows for name, rows in by_class.items()}
-    return LabelEntry(feature=label.name, column=label.column.name, class_weights=weights)
+    return LabelEntry(feature=label.name, column=label.column.name).weighted(by_class)

@@ -19,6 +19,7 @@ from pipeline.report.references import differences
 from pipeline.report.sample import ROWS, Sample, train_of
 from pipeline.report.sentinels import sentinels
 from pipeline.report.spellings import spellings
+from pipeline.report.whole_output import with_earlier
 from pipeline.shapes.base import Shape
 
 _BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
@@ -55,6 +56,9 @@ def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
         baseline = swap.finished(plan.config.transform_from).baseline
         warnings = [*since(baseline, samples, features), *warnings]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
+    if context.staging.append:
+        earlier, added = swap.appended_to(context.staging), prepared.split_counts.records
+        samples = dict(with_earlier(samples, added, earlier, context.staging.output))
     return Profile(baseline, warnings, cards(samples, features, plan, graph.assets), shown)
 
 

@@ -19,8 +19,10 @@ from transforms.lookups import Lookup
 def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[StagedFile]:
     """Returns the files of the model and of its side tables.
 
-    The model leaves out the labels, and there is none if those are all.
+    The model leaves out the labels, and there is none if those are all. An append keeps both.
     """
+    if context.staging.append:
+        return []
     graph, plan = fitted.graph(context), context.plan
     numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
     files, lookups = [], []

@@ -37,9 +37,14 @@ class EncodeTask:
     index: int
     count: int
 
+    @property
+    def name(self) -> str:
+        """Is the same in two runs of one job only if the task has the same records."""
+        return f"write-{self.shard.number}-{self.index}-of-{self.count}"
+
 
 def encode_tasks(
-    prepared: Prepared, output: Output, shard_bytes: int, workers: int
+    prepared: Prepared, output: Output, shard_bytes: int, workers: int, append: int = 0
 ) -> Iterator[EncodeTask]:
     """Yields tasks no larger than a usual shard, and enough of them for all workers."""
     counts, numbers = prepared.split_counts, itertools.count()
@@ -48,7 +53,7 @@ def encode_tasks(
         shards = output.num_shards or shard_count(counts.sizes[split], shard_bytes)
         wanted = math.ceil(counts.sizes[split] / shards / task_bytes)
         for index, pieces in enumerate(divide(buckets, shards)):
-            path = layout.shard_path(split, index, shards, output.compression)
+            path = layout.shard_path(split, index, shards, output.compression, append)
             shard, tasks = ShardSpec(next(numbers), split, path), max(min(wanted, len(pieces)), 1)
             for task in range(tasks):
                 own = pieces[task * len(pieces) // tasks : (task + 1) * len(pieces) // tasks]

@@ -14,6 +14,7 @@ import pyarrow as pa
 from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.formats.encodings import tfrecord
+from pipeline.output import checkpoints
 from pipeline.output.staging import StagedFile
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import exactly_once as once
@@ -49,21 +50,25 @@ class Stretch:
     written: Written
 
 
+Stretches = Mapping[str, Stretch]
+"""Those that an earlier run has finished, by the name of their task."""
+
+
 class WriteShards(beam.PTransform):
     """Turns one `Prepared` into one list of shards."""
 
-    def __init__(self, context: Context, fitted: beam.PCollection) -> None:
+    def __init__(self, context: Context, fitted: beam.PCollection, done: Stretches) -> None:
         super().__init__()
-        self._context, self._fitted = context, fitted
+        self._context, self._fitted, self._done = context, fitted, done
 
     def expand(self, prepared: beam.PCollection) -> beam.PCollection:
-        context = self._context
+        context, done = self._context, once.side_input(prepared.pipeline, "Done", self._done)
         return (
             prepared
             | once.Start()
             | once.FlatMap(list_tasks, context)
             | once.Spread()
-            | once.Map(encode, context, beam.pvalue.AsSingleton(self._fitted))
+            | once.Map(encode, context, beam.pvalue.AsSingleton(self._fitted), done)
             | once.ForEachKey(join, context)
             | once.ToList()
         )
@@ -72,13 +77,19 @@ class WriteShards(beam.PTransform):
 def list_tasks(prepared: Prepared, context: Context) -> Iterator[tuple[EncodeTask, int]]:
     """Yields each task, with the number of all records, by which it reports its progress."""
     output, total = context.plan.config.output, prepared.split_counts.records.total()
-    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, context.workers):
+    append = context.staging.append.number if context.staging.append else 0
+    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, context.workers, append):
         yield task, total
 
 
-def encode(work: tuple[EncodeTask, int], context: Context, fitted: Fitted) -> tuple[int, Stretch]:
+def encode(
+    work: tuple[EncodeTask, int], context: Context, fitted: Fitted, done: Stretches
+) -> tuple[int, Stretch]:
     """Carries out one task. Returns the result under the number of its shard."""
     (task, total), written = work, Written()
+    if task.name in done:
+        progress.advance("Writing", done[task.name].written.records, total)
+        return task.shard.number, done[task.name]
     framed = _framed(task, context, fitted, written, total)
     content: StagedFile | list[Blob]
     if task.count == 1:
@@ -86,7 +97,9 @@ def encode(work: tuple[EncodeTask, int], context: Context, fitted: Fitted) -> tu
     else:
         content = [context.scratch.put_bytes(batch) for batch in framed]
     progress.count_rows(written=written.rows)
-    return task.shard.number, Stretch(task.shard, task.index, content, written)
+    stretch = Stretch(task.shard, task.index, content, written)
+    checkpoints.save(stretch, context.fingerprints.write, task.name, context.staging)
+    return task.shard.number, stretch
 
 
 def join(found: Iterable[Stretch], context: Context) -> Iterator[Shard]:

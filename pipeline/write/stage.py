@@ -8,21 +8,26 @@ from pipeline.runtime import exactly_once as once
 from pipeline.write.commit import commit
 from pipeline.write.profile import profile
 from pipeline.write.serving import stage_serving
-from pipeline.write.shards import WriteShards
+from pipeline.write.shards import Stretches, WriteShards
 
 
 class Write(beam.PTransform):
-    """Turns one `Prepared` and one `Fitted` into an output. Returns what its manifest holds."""
+    """Turns one `Prepared` and one `Fitted` into an output. Returns what its manifest holds.
 
-    def __init__(self, context: Context) -> None:
+    Args:
+        input_files: The list of the files that were read.
+    """
+
+    def __init__(self, context: Context, input_files: bytes, done: Stretches) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._input_files, self._done = context, input_files, done
 
     @beam.typehints.no_annotations
     def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
         context, (prepared, fitted) = self._context, results
         serving = fitted | once.Apply(stage_serving, context, AsSingleton(prepared))
         samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
-        shards = prepared | WriteShards(context, fitted)
+        shards = prepared | WriteShards(context, fitted, self._done)
         others = map(AsSingleton, (prepared, fitted, serving, samples))
-        return shards | once.Apply(commit, context, *others)
+        input_files = once.side_input(prepared.pipeline, "Input files", self._input_files)
+        return shards | once.Apply(commit, context, *others, input_files)

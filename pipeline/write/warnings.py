@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pipeline import advice
 from pipeline.fit.result import Fitted
 from pipeline.output import layout, swap
+from pipeline.output.manifest import SplitEntry
 from pipeline.output.staging import Staging
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import rejects
 from pipeline.prepare.result import Prepared
+from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.split_counts import SplitCounts
 from pipeline.write.written import Written
 
@@ -18,28 +20,39 @@ _IMBALANCE, _MAX_NUMBERED_CLASSES = 10, 30
 
 _MANY_COPIES = 0.02
 
+NO_ROWS = "The split {!r} has no rows."
 
-def on_rows(plan: Plan, prepared: Prepared) -> Iterator[str]:
-    """Warns of rejects, of splits far from their ratios, and of rows that train has too."""
+
+def on_rejects(counts: RowCounts) -> Iterator[str]:
+    """Warns if any row was rejected."""
+    if counts.rejected:
+        yield f"{rejects.describe(counts)} They are listed under {layout.REJECTED}/."
+
+
+def on_overlap(splits: Mapping[str, SplitEntry], train: str) -> Iterator[str]:
+    """Warns of rows that train has too."""
+    for name, split in sorted(splits.items()):
+        if split.also_in_train:
+            yield (
+                f"{split.also_in_train:,} of {split.rows:,} rows of {name!r} also occur in"
+                f" {train!r}. `dedupe: true` removes them."
+            )
+
+
+def on_splits(plan: Plan, prepared: Prepared) -> Iterator[str]:
+    """Warns of splits far from their ratios, and of a split that misleads a supervised op."""
     counts, shares = prepared.split_counts, plan.config.split.shares
-    if prepared.row_counts.rejected:
-        yield f"{rejects.describe(prepared.row_counts)} They are listed under {layout.REJECTED}/."
     dealt = counts.records if plan.config.shape.gathers == "before_split" else counts.rows
     divided = sum(dealt[name] for name in shares)
     for name in plan.expected_splits:
         asked = shares.get(name)
         if not counts.rows[name] and (asked or name != plan.train):
-            yield f"The split {name!r} has no rows."
+            yield NO_ROWS.format(name)
         elif asked and _is_far(dealt[name], divided, asked):
             yield (
                 f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
                 f" {asked:.1%} were asked for. Many rows may share a key or a time."
             )
-    for name, rows in sorted(prepared.also_in_train.items()):
-        yield (
-            f"{rows:,} of {counts.rows[name]:,} rows of {name!r} also occur in {plan.train!r}."
-            " `dedupe: true` removes them."
-        )
     copies, split = prepared.row_counts.copies, plan.config.split
     hashes_labels = split.key and set(plan.identity_columns) <= set(split.key)
     if plan.has_out_of_fold_values and hashes_labels and len(split.shares) > 1:

@@ -137,9 +137,9 @@ def test_a_runner_that_carries_the_shuffled_pieces_gives_the_same_shards(tmp_pat
     assert run_job(tmp_path, text, **config).checksums == local.checksums
 
 
-def on_flink(folder, config):
+def on_flink(folder, config, *more_flags):
     (folder / "config.yaml").write_text(json.dumps(config))
-    flags = ["--config", folder / "config.yaml", "--output", folder / "out"]
+    flags = ["--config", folder / "config.yaml", "--output", folder / "out", *more_flags]
     environment = {**os.environ, "STARTED_BY": str(folder)}
     subprocess.run([ROOT / "deploy/flink/run.sh", *flags], check=True, cwd=folder, env=environment)
     found = psutil.process_iter(["environ", "cmdline"], ad_value={})

@@ -9,9 +9,7 @@ from tests.harness import TABLE_FEATURES, configured, table_text, write
 def stages_of(folder, **changes):
     config = configured(None, folder, {"features": TABLE_FEATURES, "label": "y", **changes})
     resolved = inference.resolve(config, sources.find(config.input))
-    return fingerprints.of_stages(
-        Plan.of(resolved.config), resolved.sources, None, resolved.tokenizers
-    )
+    return fingerprints.of_stages(Plan.of(resolved.config), resolved, None)
 
 
 def changed(before, after):
@@ -24,7 +22,7 @@ def changed(before, after):
         ({}, []),
         ({"output": {"num_shards": 3}}, ["write"]),
         ({"features": {**TABLE_FEATURES, "x": "min_max"}}, ["fit", "write"]),
-        ({"features": {**TABLE_FEATURES, "user": "keep"}}, ["prepare", "fit", "write"]),
+        ({"features": {**TABLE_FEATURES, "user": "keep"}}, ["fit", "write"]),
         ({"label": {"column": "y", "classes": ["no"]}}, ["prepare", "fit", "write"]),
         ({"output": {"shuffle": False}}, ["prepare", "fit", "write"]),
         ({"seed": 1}, ["prepare", "fit", "write"]),

@@ -1,6 +1,7 @@
 """Fills in what a config leaves out, from a sample of the train files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from pipeline.config.input import Column
 from pipeline.config.labels import Label
@@ -29,12 +30,15 @@ def resolve(
     sources: Sequence[Source],
     output: str | None = None,
     lessons: Sequence[Lesson] = (),
+    *,
+    checks_all: bool = False,
 ) -> Resolved:
     """Settles the format, each column's type, the features and the split's defaults.
 
     Args:
         output: The folder whose rows must stay in their splits, if it holds an earlier output.
         lessons: Those of earlier attempts at the job, which are added to the sample.
+        checks_all: Whether the job is to check the inferred types of unused columns too.
     """
     earlier = Earlier(config.transform_from) if config.transform_from else None
     given = earlier.input(config.input) if earlier else config.input
@@ -74,6 +78,9 @@ def resolve(
     has_all_rows = first_rows.is_whole and len(train) == len(sources)
     if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
         resolved.expected = _expectations(config, resolved.config.columns, sample)
+        if checks_all:
+            spare = _expected(config, resolved.config.columns, sample, sample.cells)
+            resolved.expected = replace(resolved.expected, spare=spare)
     _settle_split(resolved, config, first_rows, first_guesses, reader, output)
     resolved.warnings += timelines.leak_warnings(resolved.config)
     return resolved
@@ -149,15 +156,21 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
 
 
 def _expectations(given: Config, typed: Mapping[str, Column], sample: Sample) -> Expectations:
-    open_names = set(_open_columns(given, sample)).intersection(typed, sample.cells)
-    spellings = {name: typed[name].under(given.input) for name in sorted(open_names)}
-    expected = {
+    expected = _expected(given, typed, sample, _open_columns(given, sample))
+    looks_for_more = given.needs_all_columns and not given.transform_from
+    return Expectations(expected, frozenset({*sample.cells, *typed}) if looks_for_more else None)
+
+
+def _expected(
+    given: Config, typed: Mapping[str, Column], sample: Sample, names: Iterable[str]
+) -> dict[str, Expected]:
+    present = sorted(set(names).intersection(typed, sample.cells))
+    spellings = {name: typed[name].under(given.input) for name in present}
+    return {
         name: Expected.of(sample.cells[name], spelling)
         for name, spelling in spellings.items()
         if not spelling.column_type.is_file
     }
-    looks_for_more = given.needs_all_columns and not given.transform_from
-    return Expectations(expected, frozenset({*sample.cells, *typed}) if looks_for_more else None)
 
 
 def _settle_split(

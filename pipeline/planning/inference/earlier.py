@@ -58,7 +58,7 @@ class Earlier:
         absent = self._absent([*columns, *(name for join in joins for name in join.added)])
         features = self._features_without(absent, found)
         labels = [
-            self._with_classes(label)
+            self.with_classes(label)
             for label in self.config.labels
             if self._labels[label.column] not in absent
         ]
@@ -126,7 +126,8 @@ class Earlier:
     def _lineage(self, names: Iterable[str]) -> set[str]:
         return {one for name in names for one in self._columns[name].lineage}
 
-    def _with_classes(self, label: Label) -> Label:
+    def with_classes(self, label: Label) -> Label:
+        """Returns a label that has only the classes which the graph knows."""
         classes = self._manifest.features[label.column].fitted.get("classes")
         return label.changed(classes=tuple(classes)) if classes else label
 

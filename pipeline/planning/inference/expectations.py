@@ -6,7 +6,7 @@ that inference would have heeded. `007` parses as an int, but is a misfit among 
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +45,15 @@ class Expected:
             traits.append(functools.partial(_is_none_of, values.unique()))
         return cls(spelling, tuple(one for one in traits if not one(cells, values, spelling).any()))
 
+    @property
+    def description(self) -> str:
+        """Is equal, in any process, for two that find the same misfits."""
+        traits = [
+            sorted(one.args[0].to_pylist()) if isinstance(one, functools.partial) else one.__name__
+            for one in self.absent_traits
+        ]
+        return repr((self.spelling, traits))
+
     def misfits(self, cells: pa.Array, parsed: Parsed) -> Mask:
         """Tells which cells are misfits."""
         found = (trait(cells, parsed.values, self.spelling) for trait in self.absent_traits)
@@ -57,10 +66,17 @@ class Expectations:
 
     Attributes:
         known: All the sample's columns, if the job is to look for others too.
+        spare: Those of columns that this job does not use, and one that shares its cache might.
     """
 
     columns: Mapping[str, Expected]
     known: frozenset[str] | None
+    spare: Mapping[str, Expected] = field(default_factory=dict)
+
+    @property
+    def with_spare(self) -> "Expectations":
+        """The same, with the spare columns among the others."""
+        return Expectations({**self.spare, **self.columns}, self.known)
 
 
 def is_filled(cells: pa.Array) -> Mask:

@@ -146,6 +146,16 @@ class Misfits:
             frozenset().union(*(part.incidental for part in parts)),
         )
 
+    def within(self, expected: Expectations) -> "Misfits":
+        """Leaves out those that a job with fewer expectations would not have looked for."""
+        known = expected.known
+        columns = {
+            name: one
+            for name, one in self.columns.items()
+            if name in expected.columns or (known is not None and name not in known)
+        }
+        return replace(self, columns=columns)
+
     def added_to(self, sample: Sample, expected: Expectations) -> Sample:
         """Returns the sample with these in place of its own misfits."""
         cells, weighted = dict(sample.cells), sample.weighted_cells

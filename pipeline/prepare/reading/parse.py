@@ -39,7 +39,7 @@ class Parse(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context, recheck = self._context, self._recheck
-        expected = recheck.expected if recheck else None
+        expected = recheck.expected.with_spare if recheck else None
         parsed = cells | once.FlatMap(parse, context, expected, self._tokenizers)
         chunks, counts = chunks_and_counts(parsed)
         if recheck:
@@ -56,13 +56,16 @@ def parse(
     counts = rejects.set_aside(valid.rejects, source, context.staging)
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     counts.unmatched = valid.unmatched
+    counts.faulty_columns = {
+        name for name, one in valid.parsed.items() if one.warnings or one.faulty.any()
+    }
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
     if expected:
         is_train = source.split in ("", plan.train)
         counts.misfits = Misfits.among(cells, valid.parsed, expected, is_train=is_train)
     if cells.linked_files:
         counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
-    names = [column.name for column in plan.inputs if column.name not in plan.config.history]
+    names = [name for name in context.kept_columns if name not in plan.config.history]
     inputs = valid.values.select([*names, *map(preparing.cut_column, plan.dag.prepared)])
     inputs, counts.converted = files.with_converted(inputs, plan)
     yield counts

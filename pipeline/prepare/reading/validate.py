@@ -112,7 +112,8 @@ def parse_column(cells: Cells, name: str, plan: Plan) -> Parsed:
         return parsing.parse(cells.table[name], plan.spellings[name])
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if name in plan.unused_columns:
-            return parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
+            missing = parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
+            return Parsed(missing.values, warnings=("cannot be read.",))
         first, *others = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
         where = cells.source.with_followers[first].path + ", or a file after it" * bool(others)
         raise DataError(

@@ -148,9 +148,20 @@ def prune(folder: str) -> None:
 def copy_tree(source: str, target: str) -> None:
     """Copies a folder, between stores if need be."""
     for name, file in tree(source).items():
-        with create(join(target, name)) as copy:
-            for piece in pieces(file.path):
-                copy.write(piece)
+        _copy_bytes(file.path, join(target, name))
+
+
+def share(source: str, target: str) -> None:
+    """Copies a file that will never be changed to a new path, as cheaply as its store allows."""
+    store = _store(source)
+    if store is not _store(target) or not store.copy(source, target):
+        _copy_bytes(source, target)
+
+
+def _copy_bytes(source: str, target: str) -> None:
+    with create(target) as copy:
+        for piece in pieces(source):
+            copy.write(piece)
 
 
 def _store(path: str) -> Store:

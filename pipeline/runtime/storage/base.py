@@ -55,6 +55,10 @@ class Store:
         """Moves each file to its target, replacing what is there."""
         raise NotImplementedError
 
+    def copy(self, source: str, target: str) -> bool:
+        """Copies a file without moving its bytes through this process. Returns whether it could."""
+        raise NotImplementedError
+
     def delete(self, paths: Sequence[str]) -> None:
         """Deletes those of the files that exist."""
         raise NotImplementedError

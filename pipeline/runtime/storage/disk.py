@@ -54,6 +54,14 @@ class Disk(Store):
             os.makedirs(os.path.dirname(target), exist_ok=True)
             os.replace(source, target)
 
+    def copy(self, source: str, target: str) -> bool:
+        """No file of ours is ever changed in place, so a hard link will do."""
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with contextlib.suppress(OSError):  # It is on another device, or this one has no links.
+            os.link(source, target)
+            return True
+        return False
+
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
             Path(path).unlink(missing_ok=True)

@@ -48,6 +48,11 @@ class Gcs(RangedStore):
     def upload(self, path: str) -> BinaryIO:
         return self.client.open(path, "wb")
 
+    def copy(self, source: str, target: str) -> bool:
+        with self.os_errors(source):
+            self.client.copy(source, target)
+        return True
+
     def delete(self, paths: Sequence[str]) -> None:
         """Sends a hundred names in a request. `FileSystems.delete` would take them for globs."""
         for path, status in self.client.delete_batch(list(paths)):

@@ -73,6 +73,11 @@ class ObjectStore(Store):
     def move(self, targets: Mapping[str, str]) -> None:
         FileSystems.rename(list(targets), list(targets.values()))
 
+    def copy(self, source: str, target: str) -> bool:
+        with self.os_errors(source):
+            FileSystems.copy([source], [target])
+        return True
+
     def delete(self, paths: Sequence[str]) -> None:
         FileSystems.delete([path for path in paths if FileSystems.exists(path)])
 

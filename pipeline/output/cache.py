@@ -1,0 +1,68 @@
+"""The folder of `--cache`: checkpoints by fingerprint, each with copies of its files.
+
+An entry has a folder that no other writer uses, and its checkpoint is written last. So runs can
+share a cache without a lock.
+"""
+
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import rich.filesize
+
+from pipeline.output.checkpoints import Checkpoint
+from pipeline.output.workspace import ABANDONED_AFTER_SECONDS
+from pipeline.runtime import storage
+
+_ENTRIES = "_recordmill"
+"""The listing of an input passes over this name, so the cache may be among the input's files."""
+
+_CHECKPOINT = "checkpoint"
+_NOTE = b"Recordmill's cache. Any folder in here, or all of it, may be deleted at any time.\n"
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A cache on a disk or an object store."""
+
+    folder: str
+
+    def open(self) -> None:
+        """Fails at once, and not after the input is parsed, if it cannot be written to."""
+        storage.write(storage.join(self.folder, _ENTRIES, "README"), _NOTE)
+
+    def put(self, checkpoint: Checkpoint) -> None:
+        """Adds an entry."""
+        entry = storage.join(self._folder_of(checkpoint.fingerprint), os.urandom(6).hex())
+        checkpoint.copied_into(entry).write(storage.join(entry, _CHECKPOINT))
+
+    def entries(self, fingerprint: str) -> Iterator[tuple[str, Checkpoint | None]]:
+        """Yields the folder of each entry for a fingerprint, and its checkpoint unless damaged.
+
+        It deletes the unfinished entries of runs that were killed long ago.
+        """
+        latest: dict[str, float] = {}
+        files = storage.tree(self._folder_of(fingerprint)).values()
+        for file in files:
+            entry = posixpath.dirname(file.path)
+            latest[entry] = max(latest.get(entry, 0), file.modified)
+        paths = {file.path for file in files}
+        for entry, modified in sorted(latest.items()):
+            if (path := storage.join(entry, _CHECKPOINT)) in paths:
+                yield entry, Checkpoint.read(path)
+            elif time.time() - modified > ABANDONED_AFTER_SECONDS:
+                storage.delete_tree(entry)
+
+    def summary(self) -> str:
+        """Returns a sentence on its size."""
+        files = storage.tree(storage.join(self.folder, _ENTRIES))
+        size = rich.filesize.decimal(sum(file.size for file in files.values()))
+        count = sum(posixpath.basename(name) == _CHECKPOINT for name in files)
+        return (
+            f"The cache {self.folder} holds {size} in {count:,} entr{'y' if count == 1 else 'ies'}."
+        )
+
+    def _folder_of(self, fingerprint: str) -> str:
+        return storage.join(self.folder, _ENTRIES, fingerprint[:32])

@@ -1,0 +1,125 @@
+"""Makes one manifest of an output and of what a run appends to it."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from pipeline.output import tfds
+from pipeline.output.manifest import Histogram, LabelEntry, Manifest, RowAccount, SplitEntry
+from pipeline.runtime import storage
+from pipeline.write import warnings
+
+_EMPTY = SplitEntry(rows=0, records=0, shards=[])
+
+
+def merged(earlier: Manifest, added: Manifest) -> Manifest:
+    """Returns the earlier manifest, with counts that cover both. Its graph and features stay."""
+    number = earlier.appends + 1
+    counted = [
+        one
+        for one in earlier.targets.labels
+        if _has_classes(earlier, one) and _has_classes(added, one)
+    ]
+    splits = {
+        name: _split(name, earlier, added, counted, number)
+        for name in {**earlier.splits, **added.splits}
+    }
+    fates = {fate: count + getattr(added.rows, fate) for fate, count in earlier.rows}
+    joins = [
+        old.model_copy(update={"unmatched": old.unmatched + new.unmatched})
+        for old, new in zip(earlier.joins, added.joins, strict=True)
+    ]
+    whole = earlier.model_copy(
+        update={
+            "format_version": added.format_version,
+            "rows": RowAccount(**fates),
+            "splits": splits,
+            "joins": joins,
+            "warnings": _warnings(earlier, added, splits, number),
+            "fingerprint": None,
+            "first_fingerprint": None,
+            "stages": added.stages,
+            "run": added.run,
+            "appends": number,
+            "first_run": earlier.graph_run,
+            "files": {name: one for name, one in earlier.files.items() if name not in tfds.FILES},
+        }
+    )
+
+    def weighted(label: LabelEntry) -> LabelEntry:
+        has_train = whole.train_split in splits
+        return label.weighted(
+            whole.class_counts(label.feature, whole.train_split) if has_train else {}
+        )
+
+    label, labels = whole.label and weighted(whole.label), list(map(weighted, whole.labels))
+    return whole.model_copy(update={"label": label, "labels": labels})
+
+
+def lists_after(earlier: Manifest, added: Mapping[str, bytes], output: str) -> dict[str, bytes]:
+    """Returns files of JSON lines by name, with the lines that the output has before the added."""
+
+    def before(name: str) -> bytes:
+        return storage.read(storage.join(output, name)) if name in earlier.files else b""
+
+    return {
+        name: b"".join(dict.fromkeys((before(name) + lines).splitlines(keepends=True)))
+        for name, lines in added.items()
+    }
+
+
+def _has_classes(manifest: Manifest, label: str) -> bool:
+    return any(manifest.class_counts(label, split) for split in manifest.splits)
+
+
+def _split(
+    name: str, earlier: Manifest, added: Manifest, counted: Collection[str], number: int
+) -> SplitEntry:
+    old, new = earlier.splits.get(name, _EMPTY), added.splits.get(name, _EMPTY)
+    classes = {
+        label: _summed(
+            *(one.class_counts(label, name) for one in (earlier, added) if name in one.splits)
+        )
+        for label in counted
+    }
+    is_list = earlier.targets.is_list
+    return SplitEntry(
+        rows=old.rows + new.rows,
+        records=old.records + new.records,
+        also_in_train=None if name == earlier.train_split else new.also_in_train or 0,
+        classes=None if is_list else next(iter(classes.values()), None),
+        label_classes=classes if is_list else {},
+        lengths={
+            feature: _histogram(old.lengths.get(feature, []), new.lengths.get(feature, []))
+            for feature in {**old.lengths, **new.lengths}
+        },
+        cut=None if old.cut is new.cut is None else _summed(old.cut or {}, new.cut or {}),
+        shards=[*old.shards, *(one.model_copy(update={"append": number}) for one in new.shards)],
+    )
+
+
+def _summed(*counts: Mapping[str, int]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for one in counts:
+        total.update(one)
+    return dict(sorted(total.items()))
+
+
+def _histogram(*histograms: Histogram) -> Histogram:
+    total: Counter[int] = Counter()
+    for length, records in (pair for one in histograms for pair in one):
+        total[length] += records
+    return [list(pair) for pair in sorted(total.items())]
+
+
+def _warnings(
+    earlier: Manifest, added: Manifest, splits: Mapping[str, SplitEntry], number: int
+) -> list[str]:
+    """The newest come first. Those on the whole replace the earlier ones of their kind."""
+    train = earlier.train_split
+    outdated = set(warnings.on_overlap(earlier.splits, train))
+    outdated |= {warnings.NO_ROWS.format(name) for name, split in splits.items() if split.rows}
+    return [
+        *(f"In append {number}: {text}" for text in added.warnings),
+        *warnings.on_overlap(splits, train),
+        *(text for text in earlier.warnings if text not in outdated),
+    ]
