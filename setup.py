@@ -16,7 +16,7 @@ setup(
     python_requires=">=3.11,<3.14",
     packages=find_packages(include=["pipeline*", "transforms*"]),
     package_data={
-        "pipeline": ["requirements.txt", "report/*.html", "sample/*.csv", "sample/*.yaml"]
+        "pipeline": ["requirements.txt", "config/*.json", "report/*.html", "sample/*.csv", "sample/*.yaml"]
     },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
@@ -30,6 +30,7 @@ setup(
             "hypothesis",
             "import-linter",
             "importlib-resources",  # TFDS imports it without requiring it.
+            "jsonschema",
             "moto[server]",
             "mypy",
             "playwright",

@@ -1,7 +1,8 @@
 """The base of every block of settings, and the hint for a misspelt name."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -15,15 +16,21 @@ def as_list(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(as_list)]
 
 
-def one_of(table: Iterable[str]) -> pydantic.AfterValidator:
-    """Makes a field take only the keys of a table, as that is when a config is read."""
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    """Takes only the keys of a table, as that is when a config is read."""
 
-    def check(name: str) -> str:
-        if name not in table:
-            raise ValueError(f"unknown value {name!r}. {suggest(name, table)}")
+    table: Collection[str]
+
+    def __call__(self, name: str) -> str:
+        if name not in self.table:
+            raise ValueError(f"unknown value {name!r}. {suggest(name, self.table)}")
         return name
 
-    return pydantic.AfterValidator(check)
+
+def one_of(table: Collection[str]) -> pydantic.AfterValidator:
+    """Makes a field take only the keys of a table."""
+    return pydantic.AfterValidator(OneOf(table))
 
 
 def resolve_name(name: str, known: Iterable[str]) -> str | None:

@@ -1,10 +1,14 @@
 """Print the config that `run` would infer, with comments."""
 
 import argparse
+from pathlib import Path
 
 from pipeline.cli.flags import add_config_flags, config_from
 from pipeline.config import rendering
 from pipeline.terminal import Terminal
+
+SCHEMA = Path(rendering.__file__).with_name("schema.json")
+"""With this, editors complete and check a config's keys."""
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +27,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     with launch.plain_errors():
         resolved = inference.resolve(config, sources.find(config.input))
     plan.Plan.of(resolved.config)
+    terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")
     terminal.say("# Inferred from a sample. Edit it, and give it to `run` as --config.")
     for warning in resolved.warnings:
         terminal.say(f"# Warning: {warning}")

@@ -10,7 +10,21 @@ from transforms.options import Options
 
 
 class Filter(Options):
-    """Conditions that a row must meet. A missing value meets all but `required` and lengths."""
+    """Conditions on one column. A missing value meets them all, but for `required` and the lengths.
+
+    Attributes:
+        column: The column to test.
+        min: The lowest value that passes. A date is in ISO 8601.
+        max: The highest value that passes.
+        one_of: The values that pass.
+        none_of: The values that fail.
+        required: Whether a missing value fails.
+        min_length: The length of the shortest text that passes.
+        max_length: The length of the longest text that passes.
+        max_ratio: How many times longer or shorter than the column `to` a text may be.
+        to: The column that `max_ratio` compares it with.
+        unit: What those lengths count.
+    """
 
     column: str
     min: int | float | str | None = None
@@ -50,7 +64,11 @@ class Filter(Options):
 
 
 class Where(Options):
-    """A condition in SQL. A row is kept only if it is true, and not if it is NULL."""
+    """A condition in SQL.
+
+    Attributes:
+        where: A row is kept if this is true, and not if it is false or NULL.
+    """
 
     where: Sql
 

@@ -17,8 +17,13 @@ class History(Options):
     """A list or an aggregate of the strictly earlier rows that have the same `by`.
 
     Attributes:
-        last: How many of the latest such rows count.
-        within: How far back they may be: a duration, or a number if `order_by` is one.
+        of: The column whose earlier values are wanted. `count` and `time_since` need none.
+        by: The column, or the columns, that the rows share.
+        order_by: The timestamp or the number that says which rows are earlier.
+        aggregate: What to compute of them. Without it the result is a list, oldest first.
+        last: How many of the latest such rows count. A list needs this, and may have 1,000 items.
+        within: How far back they may be, that moment included: `90s`, `15m`, `12h`, `30d` or `2w`,
+            or a number if `order_by` is one.
     """
 
     of: str | None = None

@@ -33,7 +33,14 @@ Spellings = Annotated[tuple[Spelling, ...], pydantic.BeforeValidator(as_list)]
 
 
 class Conventions(Options):
-    """What `input` sets for all columns, and a column may set for itself."""
+    """What `input` sets for all columns, and a column may set for itself.
+
+    Attributes:
+        decimal: The decimal mark in numbers. By default it is inferred.
+        thousands: The mark between thousands. By default it is inferred.
+        missing: The spellings of a missing value, beside the empty cell. A number such as `-200`
+            also matches `-200.0`.
+    """
 
     decimal: Literal[".", ","] | None = None
     thousands: Literal[",", ".", " ", "'"] | None = None
@@ -47,7 +54,27 @@ class Conventions(Options):
 
 
 class Input(Conventions):
-    """A value of None is inferred from a sample, except that `quote: null` means no quoting."""
+    """Which files to read, and how. `decimal`, `thousands` and `missing` here apply to all columns.
+
+    Attributes:
+        files: A path, a glob or a list of them. Files that are split already go under their splits,
+            as in `{train: a.csv, test: b.csv}`.
+        format: The format of the files. By default their endings tell.
+        delimiter: One character, a few symbols such as `::`, or `whitespace` for runs of blanks. By
+            default it is inferred.
+        quote: The character around a quoted cell, or `null` if quotes are ordinary characters.
+        header: Whether the first row names the columns. By default it is inferred.
+        names: The names of the columns, in place of a header's. With neither, they are `c0`, `c1`
+            and so on.
+        skip_rows: How many lines to pass over at the start of each file.
+        encoding: Any of Python's codecs. It is never guessed.
+        max_rejected: The share of rows that may be rejected before the run fails.
+        limit: Reads only this many rows. Of files that are split already, it reads this many for
+            each split.
+        width: How many features a LIBSVM file has. By default it is inferred.
+        first_index: The index of a LIBSVM file's first feature. By default it is inferred.
+        sheet: The name of a workbook's sheet. By default it is the first visible one with a table.
+    """
 
     files: Names | dict[str, Names] | dict[str, dict[str, Names]] = ()
     format: str | None = None
@@ -116,7 +143,23 @@ class Input(Conventions):
 
 
 class Column(Conventions):
-    """One column. A bare type stands for `{type: ...}`, and a type of None is inferred."""
+    """One column. `age: int` is short for `age: {type: int}`.
+
+    Attributes:
+        type: The type of its values. By default it is inferred.
+        format: How a timestamp is written: a `strptime` pattern, `epoch`, `epoch_ms`, or `excel`
+            for a spreadsheet's count of days. By default it is ISO 8601. A time with no zone is
+            UTC.
+        replace: Spellings to read as others, as in `{">50K.": ">50K"}`.
+        separator: What stands between the items, if a cell holds a list.
+        shape: The sizes of a list or a matrix in a cell. The first may be `null`, for any length.
+        path: The path of an image, with `{}` where the cell goes.
+        unit: What stands before or after its numbers, such as `$` or `kg`. With `"%"`, `3.5%` is
+            0.035.
+        optional: Whether a file may lack the column, which is then missing in its rows.
+        verbatim: Whether a pretrained tokenizer gets the text as it is written, neither trimmed nor
+            normalized. By default it does.
+    """
 
     type: Annotated[str, one_of(TYPES)] | None = None
     format: str | None = None

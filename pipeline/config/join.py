@@ -21,13 +21,18 @@ Pairs = Annotated[dict[str, str], pydantic.BeforeValidator(_pairs)]
 
 
 class Join(Input):
-    """One side table. It is read as the input is, and has the same options for that.
+    """One side table. It also takes `files` and the other keys of `input`, but for its two limits.
 
     Attributes:
-        columns: As the config's own, under the names that the side table has for them.
-        prefix: Is put before those names.
-        as_of: The two times. A row then takes the side table's latest that is not later.
-        serving: Whether the served model looks the columns up, or its caller gives them.
+        key: The column that both tables share, a list of them, or `{ours: theirs}` if their names
+            differ.
+        as_of: A time, in the same form as `key`. A row then takes the side table's latest row that
+            is not later.
+        columns: The types and spellings of the side table's columns. By default they are inferred.
+        prefix: Is put before the names of the added columns, to tell them from the input's.
+        unmatched: What becomes of a row that finds no match. The report counts such rows.
+        serving: With `lookup` the served model holds the table, and with `given` its caller sends
+            the columns. By default a table of up to 64 MiB is looked up.
     """
 
     key: Pairs = pydantic.Field(min_length=1)

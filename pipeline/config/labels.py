@@ -11,7 +11,14 @@ MAX_LABELS = 1000
 
 
 class Label(Options):
-    """The column to predict. A bare name stands for `{column: ...}`."""
+    """What to predict. `label: y` is short for `label: {column: y}`.
+
+    Attributes:
+        column: The column that holds it.
+        classes: The classes, in the order of their ids. A row of another class is rejected.
+        ordered: Whether a list of classes stays a list of ids. Otherwise it becomes a multi-hot
+            vector.
+    """
 
     column: str
     classes: Spellings | None = pydantic.Field(None, min_length=1)

@@ -45,7 +45,15 @@ SplitMethod = Annotated[pydantic.SerializeAsAny[Split], pydantic.BeforeValidator
 
 
 class Output(Options):
-    """How the records are stored."""
+    """How the records are stored.
+
+    Attributes:
+        format: The kind of record. `elwc` is TensorFlow Ranking's `ExampleListWithContext`.
+        num_shards: How many files each split has. By default it is a power of two, with up to 64
+            MiB of raw values in each.
+        compression: How the files are compressed.
+        shuffle: `false` keeps the order of the input files.
+    """
 
     format: Annotated[str, one_of(ENCODINGS)] = "example"
     num_shards: int | None = pydantic.Field(None, ge=1, le=99_999)
@@ -54,7 +62,33 @@ class Output(Options):
 
 
 class Config(Options):
-    """All sections. `docs/config.md` describes each key."""
+    """Every key but the input is optional.
+
+    Attributes:
+        input: Which files to read, and how.
+        columns: The type and the spelling of each column, by name. Those that are not listed are
+            inferred.
+        join: Side tables, whose columns are added to each row.
+        history: Columns that are made of earlier rows, by name.
+        derive: New columns by name, each as an SQL expression.
+        drop: Columns for which no feature is inferred, and which a `preprocessing_fn` does not get.
+        label: The column to predict, or a list of several.
+        weight: The column that holds each row's weight in the loss.
+        features: The op, or the list of ops, that makes each stored feature. Without this key,
+            every column gets a feature that suits it. `"*": infer` does that for the columns that
+            are not listed.
+        preprocessing_fn: Your own tf.Transform function, as in `features.py:preprocessing_fn`. From
+            Python it may be a callable.
+        transform_from: An earlier output. Its graph is applied, and nothing is fitted.
+        filters: Conditions that a row must meet. The other rows count as filtered.
+        dedupe: `true` keeps one copy of equal rows. A list of columns keeps one row for each of
+            their values.
+        split: How rows are divided among train, eval and test.
+        group: Makes one record of all rows that share a key.
+        windows: Makes a record of each window that slides over a series.
+        output: How the records are stored.
+        seed: Decides the order of the records, and sampling. It moves no row to another split.
+    """
 
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)

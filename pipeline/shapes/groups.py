@@ -17,7 +17,16 @@ from transforms.tensors import Lists, Values
 
 
 class Group(Nested):
-    """One record of all rows with the same `by`. Splitting then deals out whole groups."""
+    """One record of all rows with the same `by`. A group is never divided between splits.
+
+    Attributes:
+        by: The columns that the rows of a record share. They are also the default `split.key`.
+        order_by: The columns to sort those rows by. Without it they keep the order of the files.
+        context: Further columns that have one value in a group. Their features are stored once.
+        max_rows: The size of the longest group.
+        too_long: What becomes of a longer group. `cut` keeps its first rows, and counts the others
+            as filtered.
+    """
 
     gathers = "before_split"
 

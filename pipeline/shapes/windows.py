@@ -22,6 +22,14 @@ class Windows(Nested):
 
     A window belongs to the split that holds its whole horizon. Its past may reach back into an
     earlier split, as a forecast's does, so no window holds a value from a later one.
+
+    Attributes:
+        series: The columns that name a series. Without them all rows are one series.
+        order_by: The columns of its time. Two rows of a series at one time are an error.
+        context: Further columns that have one value in a series. Their features are stored once.
+        length: How many rows a model sees.
+        horizon: How many rows it predicts.
+        stride: How many rows lie between the start of one window and that of the next.
     """
 
     gathers = "after_split"

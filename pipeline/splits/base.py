@@ -69,6 +69,21 @@ class Split(Options):
             the `column`. Such a method has `splits_within_keys`, and no ranks.
         histogram_bits: How many of a rank's high bits tell apart the bins in which boundaries are
             first looked for.
+        method: How rows are divided.
+        ratios: The share of each split, under any names. By default train gets 0.8, and eval and
+            test 0.1 each. Of files that are split already, it divides train's.
+        key: For `hash`, the columns whose rows must stay together, which by default are all. For
+            `last`, the columns whose rows are divided.
+        hash_as: The type as which each column of the key is hashed. A run writes it into
+            `config.yaml`, so that no row moves if a type changes.
+        seed: Another seed draws another split.
+        column: The column that `time`, `last`, `column` or `stratified` goes by. For `stratified`
+            the default is the label.
+        cuts: For `time`, in place of `ratios`: when each later split starts, as in `{test:
+            2024-06-01}`.
+        folds: Into how many folds to divide train.
+        fold: Which of the folds becomes eval, counting from 0.
+        train: The name of the split to fit on.
     """
 
     takes: ClassVar[tuple[str, ...]] = ("ratios", "hash_as", "folds")

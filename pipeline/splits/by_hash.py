@@ -6,7 +6,7 @@ from pipeline.splits.base import PAST_ALL, ParseValues, Split
 
 
 class HashSplit(Split):
-    """Ranks a row by a hash of its key. The boundaries are fixed, so no row moves as data grows."""
+    """Goes by a hash of the key, so that no row moves as the data grows."""
 
     takes = ("ratios", "key", "hash_as", "folds")
     by_value = is_stable = True

@@ -10,10 +10,10 @@ from transforms.arrays import Ints
 
 
 class LastSplit(Split):
-    """Holds out each key's latest rows. A key that would have none left in train stays there whole.
+    """Holds out each key's latest rows, unless that would leave it none in train.
 
     Attributes:
-        last: How many rows of each key go to each split, in the order of time.
+        last: For `last`, how many rows of each key go to each split, in the order of time.
     """
 
     takes = ("key", "column")

@@ -72,4 +72,5 @@ def parse_op(settings: Any) -> Op:
     name = str(settings["op"])
     if name not in OPS:
         raise ValueError(f"unknown op {name!r}. {suggest(name, OPS)}")
-    return OPS[name].variant(settings).model_validate(settings)
+    variants = [variant for key, variant in OPS[name].variants.items() if key in settings]
+    return (variants[0] if variants else OPS[name]).model_validate(settings)

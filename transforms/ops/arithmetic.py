@@ -11,7 +11,7 @@ from transforms.ops.base import NumberOp, per_feature
 
 
 class Log1p(NumberOp):
-    """Gives log(1 + x). A value of -1 or less counts as missing."""
+    """Gives log(1 + x). A value of -1 or less counts as missing. It cannot follow a fitted op."""
 
     is_partial = True
 
@@ -23,7 +23,12 @@ class Log1p(NumberOp):
 
 
 class Clip(NumberOp):
-    """Moves values beyond `min` or `max` to that bound."""
+    """Moves values beyond `min` or `max` to that bound.
+
+    Attributes:
+        min: The lower bound.
+        max: The upper bound.
+    """
 
     min: float | None = None
     max: float | None = None

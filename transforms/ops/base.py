@@ -79,13 +79,15 @@ class Op(Options):
     default, and is how the rest of Recordmill learns what is special about an op.
 
     Attributes:
+        variants: The classes that take its place where the config gives some option, by that
+            option.
         takes: The types that it accepts: those of columns, or "ids".
         reads: The form into which its input is converted.
         gives: The type that it hands on. No op takes "tokens", "indicators" or "final".
         on_lists: Whether it works on each item of a list, on the list as a whole, or not at all.
         on_blocks: Whether it has `apply_to_block`, to work on many features at once.
-        per_value: Whether equal values always give equal results, so that it need see each
-            distinct string only once.
+        per_value: Whether equal values always give equal results, so that it need see each distinct
+            string only once.
         is_partial: Whether it gives NaN for some numbers, which must then be filled.
         is_fill: Whether it stands in for missing numbers, which later summaries must not see.
         takes_missing: Whether it has an answer for a missing number, which then needs no fill.
@@ -96,6 +98,13 @@ class Op(Options):
         warns_if_constant: Whether `fit` does so, and the report need not.
         file_options: The options that name a file, whose content is among `Fitting.givens`.
         folder_options: The options that name a folder, unless they name a model on a hub.
+        op: The op's name.
+        column: The column or the other feature to read. By default it is the column of the
+            feature's own name.
+        fill: What stands in for a missing value: `mean`, `median`, or a constant in the column's
+            units. Ops on numbers use the mean by default.
+        flag_missing: Also stores `NAME_missing`, which is 1 where the value was missing.
+        by_channel: Fits ops on numbers apart for each index of a list's last axis.
     """
 
     takes: ClassVar[tuple[str, ...]]
@@ -114,17 +123,13 @@ class Op(Options):
     warns_if_constant: ClassVar[bool] = False
     file_options: ClassVar[tuple[str, ...]] = ()
     folder_options: ClassVar[tuple[str, ...]] = ()
+    variants: ClassVar[Mapping[str, type["Op"]]] = {}
 
     op: str
     column: str | None = None
     fill: bool | int | float | str | None = None
     flag_missing: bool = False
     by_channel: bool = False
-
-    @classmethod
-    def variant(cls, settings: Mapping[str, Any]) -> type["Op"]:
-        """Returns the class that some options ask for, if one name in the config has several."""
-        return cls
 
     # Its place in a chain.
 

@@ -13,10 +13,12 @@ from transforms.summaries.numbers import Quantiles
 
 
 class Bucketize(NumberOp):
-    """Gives the number of boundaries at or below a value, as `tft.apply_buckets` does.
+    """Gives the id of the interval that a value lies in, as `tft.apply_buckets` does.
 
-    The boundaries are given, or are train's quantiles for `buckets` (default 10) buckets. Equal
-    quantiles make one boundary, so there may be fewer buckets than asked for.
+    Attributes:
+        buckets: How many intervals of equal frequency to make of train, by default 10. There are
+            fewer if some quantiles are equal.
+        boundaries: The boundaries between the intervals, in place of fitted ones.
     """
 
     gives = "ids"

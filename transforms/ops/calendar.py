@@ -28,9 +28,12 @@ _FIRST_AND_PERIOD = {
 
 
 class Calendar(Op):
-    """Gives one `part` as an id, or several `parts` as a float vector. Monday is weekday 0.
+    """Gives parts of a time in UTC. Monday is weekday 0.
 
-    With `cyclic`, each part becomes a sine and a cosine, so that December lies beside January.
+    Attributes:
+        part: One part, which is given as an id.
+        parts: Several parts, which are given as a vector of floats.
+        cyclic: Makes a sine and a cosine of each part, so that December lies beside January.
     """
 
     takes = ("timestamp",)

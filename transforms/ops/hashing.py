@@ -12,7 +12,11 @@ from transforms.ops.vocabulary import MISSING_ID
 
 
 class Hash(Op):
-    """Gives 0 for a missing value, and spreads all others over 1..buckets-1 with FarmHash."""
+    """Gives 0 for a missing value, and spreads all others over 1..buckets-1 with FarmHash.
+
+    Attributes:
+        buckets: How many ids there are.
+    """
 
     takes = CATEGORIES
     gives = "ids"
@@ -28,7 +32,11 @@ class Hash(Op):
 
 
 class Cross(Hash):
-    """Hashes the combination of several columns, or of features that bucket a number or a time."""
+    """Hashes the combination of several columns, or of features that bucket a number or a time.
+
+    Attributes:
+        columns: The columns or the features to combine.
+    """
 
     takes = (*CATEGORIES, "ids")
     on_lists = "never"

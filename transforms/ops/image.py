@@ -12,7 +12,13 @@ from transforms.ops.base import Op
 
 
 class Image(Op):
-    """Stores the file's bytes. The options say what pixels to decode them to, when loaded."""
+    """Stores an image's encoded bytes, which are decoded when they are loaded or served.
+
+    Attributes:
+        size: The height and the width to resize it to, with no cropping.
+        channels: 3 gives colour, and 1 gives grey.
+        range: The values of black and of white.
+    """
 
     takes = ("image",)
     reads = "raw"

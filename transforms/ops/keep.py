@@ -13,7 +13,7 @@ _CLASS_NUMBERS = range(-1, 100)
 
 
 class Keep(Op):
-    """Stores the raw tensor, with strings cleaned and missing values filled if asked."""
+    """Stores the value as it is. A row with a missing int is rejected, unless there is a `fill`."""
 
     takes = tuple(TYPES)
     reads = "raw"

@@ -15,7 +15,13 @@ _VOCABULARY_OPTIONS = ("top_k", "min_count", "vocabulary")
 
 
 class OneHot(Op):
-    """Gives a float vector with a 1 at the id. On a raw column it fits a vocabulary first."""
+    """Gives a float vector with a 1 at the id. On a raw column it fits a vocabulary first.
+
+    Attributes:
+        top_k: Only this many of the commonest values get an id.
+        min_count: Only values that train has this often get an id.
+        vocabulary: A name, and not a file. Features that give the same name share their ids.
+    """
 
     takes = ("ids",)
     reads = "raw"

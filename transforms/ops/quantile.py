@@ -19,6 +19,7 @@ class Quantile(NumberOp):
     """Maps train to a uniform or normal distribution, as scikit-learn's `QuantileTransformer` does.
 
     Attributes:
+        distribution: The distribution that train then has.
         quantiles: Between how many evenly spaced quantiles it interpolates.
     """
 

@@ -52,7 +52,7 @@ class ZScore(Scaler):
     """Gives train a mean of 0 and a standard deviation of 1.
 
     Attributes:
-        by: The columns for whose categories to do so apart.
+        by: Columns for each of whose values the mean and the deviation are taken apart.
     """
 
     by: Names | None = pydantic.Field(None, min_length=1)

@@ -28,9 +28,10 @@ class TargetMean(Op):
     With more than two classes, each of those means is a vector: the share of each class.
 
     Attributes:
-        label: Which of several labels to take.
-        smoothing: As how many rows the overall mean counts in each category's. `auto` estimates
-            that for each category, from its variance.
+        label: Which label to average, if there are several.
+        smoothing: How many rows of the overall mean are mixed into each category's. `auto`
+            estimates that from the category's variance.
+        folds: Into how many folds train is divided for its out-of-fold values.
     """
 
     takes = (*CATEGORIES, "ids")

@@ -34,7 +34,10 @@ def ids_of(values: Tensor, fitted: FittedValues) -> Tensor:
 class Vocabulary(Op):
     """Gives 0 for missing, 1 for unknown, then train's values by falling count.
 
-    With `oov_buckets`, unknown values are hashed to that many ids after the known ones.
+    Attributes:
+        top_k: Only this many of the commonest values get an id.
+        min_count: Only values that train has this often get an id.
+        oov_buckets: Hashes unknown values to this many ids after the known ones.
     """
 
     takes = CATEGORIES
@@ -108,10 +111,10 @@ class Vocabulary(Op):
 
 
 class CategoryVocabulary(Vocabulary):
-    """The vocabulary of whole values, as opposed to that of a text's words.
+    """Gives a value's id: 0 if missing, 1 if unknown, and from 2 up by falling count in train.
 
     Attributes:
-        vocabulary: A name. Features that give the same one share their ids.
+        vocabulary: A name, and not a file. Features that give the same name share their ids.
     """
 
     vocabulary: str | None = None

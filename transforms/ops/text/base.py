@@ -13,7 +13,16 @@ from transforms.summaries.base import TrainValues
 
 
 class TextOp(Vocabulary):
-    """A vocabulary of the words or characters of a text, and of their n-grams up to `ngrams`."""
+    """A vocabulary of the words or characters of a text, and of their n-grams up to `ngrams`.
+
+    Attributes:
+        tokenizer: What a text is cut into.
+        normalize: The Unicode form that the text is brought into, or `null` for none.
+        lowercase: Whether to lower its letter case.
+        strip_accents: Whether to then remove accents.
+        split_punctuation: Whether to then make a token of each punctuation mark.
+        ngrams: Adds runs of up to this many tokens.
+    """
 
     takes = ("string",)
     on_lists = "never"

@@ -14,9 +14,13 @@ from transforms.ops.vocabulary import FIRST_ID
 
 
 class TfIdf(TextOp):
-    """Weighs each of the `top_k` tokens that most train texts have, as `tft.tfidf` does.
+    """Gives a vector with a weight for each common token, as `tft.tfidf` does.
 
     That is the token's share of the text, times 1 + ln((texts + 1) / (texts with it + 1)).
+
+    Attributes:
+        top_k: How many tokens the vector has. They are those that most texts of train have.
+        oov_buckets: It has no place for unknown tokens.
     """
 
     gives = "final"

@@ -1,7 +1,7 @@
 """The op that turns a text into a list of ids."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +19,22 @@ from transforms.summaries.counts import TokenCounts
 
 
 class Tokens(TextOp):
-    """Gives the ids of a text's words, characters or SentencePiece pieces.
+    """Gives the ids of a text's words, characters or SentencePiece pieces, fitted on train.
 
     Attributes:
-        vocabulary: A name. Features that give the same one share their ids.
-        model: The file of a SentencePiece model. Without it one is trained on `sample` rows.
-        max_length: Counts the marks, which survive the cut.
+        vocabulary: A name, and not a file. Features that give the same name share their ids.
+        model: The file of an existing SentencePiece model, in place of training one.
+        vocab_size: The most pieces that SentencePiece learns.
+        sample: From how many rows of train it learns them.
+        start: Adds a start token, whose id is the fitted value `start_id`.
+        end: Adds an end token, whose id is the fitted value `end_id`.
+        max_length: Cuts longer texts. It counts the start and end tokens, which are never cut off.
+        pad: Stores `max_length` ids always, with padding.
     """
 
     gives = "tokens"
     file_options = ("model",)
+    variants: ClassVar[Mapping[str, type[Op]]] = {"pretrained": PretrainedTokens}
 
     tokenizer: Literal["words", "chars", "sentencepiece"] = "words"
     vocabulary: str | None = None
@@ -39,10 +45,6 @@ class Tokens(TextOp):
     end: bool = False
     max_length: pydantic.PositiveInt | None = None
     pad: bool = False
-
-    @classmethod
-    def variant(cls, settings: Mapping[str, Any]) -> type[Op]:
-        return PretrainedTokens if "pretrained" in settings else cls
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
