@@ -16,7 +16,13 @@ setup(
     python_requires=">=3.11,<3.14",
     packages=find_packages(include=["pipeline*", "transforms*"]),
     package_data={
-        "pipeline": ["requirements.txt", "config/*.json", "report/*.html", "sample/*.csv", "sample/*.yaml"]
+        "pipeline": [
+            "requirements.txt",
+            "config/*.json",
+            "report/*.html",
+            "sample/*.csv",
+            "sample/*.yaml",
+        ]
     },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={

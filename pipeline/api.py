@@ -27,8 +27,8 @@ from pipeline.formats.readers.base import Cells
 from pipeline.formats.readers.parquet import flattened
 from pipeline.formats.sources import Source
 from pipeline.job import BuildDataset
-from pipeline.output import swap, workspace
-from pipeline.output.staging import Staging
+from pipeline.output.publishing import swap, workspace
+from pipeline.output.publishing.staging import Staging
 from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.runtime import exactly_once as once
@@ -72,7 +72,7 @@ def build(
         if data is not None:
             if not runner.is_local:
                 raise ConfigError(
-                    "`data` is in this process alone. Save it as a file for a cluster."
+                    "`data` needs the local runner. For a cluster, save it as a file."
                 )
             if cache or append:
                 raise ConfigError(

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from apache_beam.utils.shared import Shared
 
-from pipeline.output.cache import Cache
 from pipeline.output.manifest import Fingerprints
-from pipeline.output.staging import Staging
+from pipeline.output.publishing.cache import Cache
+from pipeline.output.publishing.staging import Staging
 from pipeline.planning.plan import Plan
 from pipeline.runtime.exchange import Exchange, Sizes
 from pipeline.runtime.scratch import Scratch

@@ -12,7 +12,7 @@ from pipeline.config.model import Config
 from pipeline.formats import readers, sources
 from pipeline.formats.display import plain, rows_of
 from pipeline.formats.readers.base import Cells
-from pipeline.launch import Launch, check_paths, plain_errors
+from pipeline.launch import Launch, check_paths
 from pipeline.output import layout
 from pipeline.planning import inference
 from pipeline.planning.plan import Plan
@@ -22,6 +22,7 @@ from pipeline.prepare.reading.read import first_cells
 from pipeline.prepare.reading.validate import validate
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
+from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
 from pipeline.splits import parse_split
 from transforms.preparing import in_pieces

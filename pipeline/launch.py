@@ -1,13 +1,10 @@
 """Makes a job of a config, and runs it."""
 
-import contextlib
 import logging
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import apache_beam as beam
-from apache_beam.io.filesystem import BeamIOError
 
 from pipeline import errors, paths, resume
 from pipeline.config.model import Config
@@ -17,10 +14,11 @@ from pipeline.fit.user_function import function_of
 from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Reader
 from pipeline.job import BuildDataset
-from pipeline.output import freshness, swap, workspace
-from pipeline.output.cache import Cache
+from pipeline.output import freshness
 from pipeline.output.manifest import Manifest
-from pipeline.output.staging import Append, Staging
+from pipeline.output.publishing import swap, workspace
+from pipeline.output.publishing.cache import Cache
+from pipeline.output.publishing.staging import Append, Staging
 from pipeline.planning import appending, fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.planning.recheck import Contradiction, Recheck
@@ -28,6 +26,7 @@ from pipeline.prepare.reading import contradictions
 from pipeline.prepare.reading.read import Read
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Exchange, Sizes
+from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
 
@@ -237,41 +236,6 @@ def check_paths(config: Config, output: str, runner: Runner) -> None:
     """Refuses flags, and paths, with which the runner could not do the job."""
     patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
     runner.check([paths.absolute(output), config.transform_from or "", *patterns])
-
-
-@contextlib.contextmanager
-def plain_errors() -> Iterator[None]:
-    """Raises a worker's or the storage's failure as the few lines that a user needs."""
-    logger = logging.getLogger("apache_beam")
-    level = logger.level
-    if not logging.getLogger().isEnabledFor(logging.INFO):
-        logger.setLevel(logging.CRITICAL)  # Beam logs each failure, with its traceback, twice.
-    try:
-        yield
-    except Exception as error:
-        if plain := _plain(error):
-            raise plain from error
-        raise
-    finally:
-        logger.setLevel(level)
-
-
-def _plain(error: Exception) -> errors.Error | None:
-    """Runners hand a worker's exception back as text, with the step's name added."""
-    text = f"{type(error).__name__}: {error}"
-    pattern = (
-        r"\b(DataError|ConfigError|OSError|PermissionError|FileNotFoundError|BeamIOError)"
-        r": (.*?) \[while running"
-    )
-    if found := re.findall(pattern, text, re.DOTALL):
-        kind, message = found[-1]
-    elif isinstance(error, OSError | BeamIOError):
-        kind, message = "OSError", str(error)
-    else:
-        return None
-    if kind in ("DataError", "ConfigError"):
-        return getattr(errors, kind)(message)
-    return errors.DataError(f"The storage failed: {message.splitlines()[0][:500]}")
 
 
 def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: bool) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 from pipeline.context import Context
 from pipeline.fit import stage as fit
 from pipeline.fit.result import Fitted
-from pipeline.output import checkpoints, linked_files
-from pipeline.output.checkpoints import Checkpoint
+from pipeline.output import linked_files
+from pipeline.output.publishing import checkpoints
+from pipeline.output.publishing.checkpoints import Checkpoint
 from pipeline.planning.recheck import Recheck
 from pipeline.prepare import reuse
 from pipeline.prepare.result import ParsedRows, Prepared

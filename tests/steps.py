@@ -16,26 +16,15 @@ from pipeline.fit.trace import trace
 from pipeline.formats import readers
 from pipeline.launch import Launch
 from pipeline.output import input_files
-from pipeline.prepare import (
-    boundaries,
-    duplicates,
-    earlier_rows,
-    gather,
-    history,
-    overlap,
-    pieces,
-    shuffle,
-    split,
-    split_counts,
-    split_within_keys,
-    timelines,
-)
+from pipeline.prepare import duplicates, earlier_rows, gather, history, timelines
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.joining import shuffled, side_rows
 from pipeline.prepare.joining import stage as joining
 from pipeline.prepare.reading import contradictions, parse, read, rejects
 from pipeline.prepare.reading import files as file_columns
 from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.shuffling import pieces, shuffle
+from pipeline.prepare.splitting import boundaries, overlap, split, split_counts, split_within_keys
 from pipeline.prepare.stage import prepared
 from pipeline.runtime import exchange
 from pipeline.runtime.runners import Runner

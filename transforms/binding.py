@@ -108,7 +108,8 @@ class _Binder:
             label = self.feature(op.chosen_label(self._labels))
             if label.gives not in (*NUMBERS, "float64", "ids") or label.inputs[0].shape:
                 raise ValueError(
-                    f"{op.op} needs a label that is one number or one class, unlike {label.name!r}"
+                    f"{op.op} needs a label that is one number or one class, and {label.name!r} is"
+                    " not"
                 )
         return dataclasses.replace(node, keys=tuple(map(self._key, op.key_columns)), label=label)
 

@@ -46,7 +46,10 @@ def keys_of(options: type[Options], schema: dict[str, Any], without: Iterable[st
             continue
         if choices := choices_in(properties[name]):
             meaning += f" It takes {', '.join(choices[:-1])} or {choices[-1]}."
-        default, is_required = properties[name].get("default"), options.model_fields[name].is_required()
+        default, is_required = (
+            properties[name].get("default"),
+            options.model_fields[name].is_required(),
+        )
         spelt = default if isinstance(default, str) else json.dumps(default).replace('"', "")
         shown = "" if default in (None, "", [], {}) else f"`{spelt}`"
         rows.append([f"`{name}`", "required" if is_required else shown, meaning])
@@ -75,7 +78,9 @@ def config_page(schema: dict[str, Any]) -> Iterator[str]:
         inherited = Input.model_fields if options is join.Join else ()
         yield from [f"## {title}", summary_of(options), keys_of(options, schema, inherited)]
     yield from ["## `split`", keys_of(METHODS["last"], schema)]
-    yield table(["Method", "Meaning"], ([f"`{name}`", summary_of(one)] for name, one in METHODS.items()))
+    yield table(
+        ["Method", "Meaning"], ([f"`{name}`", summary_of(one)] for name, one in METHODS.items())
+    )
 
 
 def ops_page(schema: dict[str, Any]) -> Iterator[str]:

@@ -88,5 +88,8 @@ def config_schema() -> Schema:
     sections["LastSplit"]["properties"]["method"] |= {"enum": list(METHODS)}
     for columns in keys["columns"], sections["Join"]["properties"]["columns"]:
         columns["additionalProperties"] = any_of({"enum": list(TYPES)}, {"$ref": "#/$defs/Column"})
-    keys["label"]["anyOf"] = [one_or_list(any_of(TEXT, {"$ref": "#/$defs/Label"})), {"type": "null"}]
+    keys["label"]["anyOf"] = [
+        one_or_list(any_of(TEXT, {"$ref": "#/$defs/Label"})),
+        {"type": "null"},
+    ]
     return {"$schema": ConfigSchema.schema_dialect, **schema, "title": "Recordmill's config"}

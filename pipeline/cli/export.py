@@ -10,7 +10,7 @@ from transforms.options import suggest
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DIR")
+    parser.add_argument("data", metavar="DIR", help="the folder of an output")
     parser.add_argument(
         "--to", metavar="FORMAT", required=True, help="parquet, array_record or hdf5"
     )
@@ -18,7 +18,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ctc",
         metavar="FEATURE",
-        help="for HDF5, the frames that the label transcribes, if that is not plain",
+        help="for HDF5, the feature of frames to train CTC on, if several could be",
     )
     parser.add_argument(
         "--time_major", action="store_true", help="for HDF5, frames as [time, batch, ...]"

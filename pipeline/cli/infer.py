@@ -18,13 +18,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
     config = config_from(flags, beam_flags)
 
-    from pipeline import launch
     from pipeline.formats import sources
     from pipeline.planning import inference, plan
-    from pipeline.runtime import runners
+    from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
-    with launch.plain_errors():
+    with failures.plain_errors():
         resolved = inference.resolve(config, sources.find(config.input))
     plan.Plan.of(resolved.config)
     terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")

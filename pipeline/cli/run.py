@@ -22,7 +22,9 @@ _MAX_CHOICES = 40
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_config_flags(parser)
-    parser.add_argument("--output", metavar="DIR", default="output", help="default: output")
+    parser.add_argument(
+        "--output", metavar="DIR", default="output", help="the folder to write. By default output"
+    )
     add_switch(parser, "--overwrite", "replace an earlier output")
     add_switch(parser, "--append", "add the files that the output has not seen, and fit nothing")
     parser.add_argument(
@@ -89,7 +91,7 @@ def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) 
     lines += [f"Warning: {warning}" for warning in trial.warnings[:_MAX_CHOICES]]
     terminal.say("\n".join(lines))
     terminal.say(
-        f"The config works on the first {trial.rows_read:,} rows, which alone were fitted on."
+        f"The config works on the first {trial.rows_read:,} rows, and was fitted on those only."
         " Nothing was written."
     )
 

@@ -17,8 +17,12 @@ _SPEC_RECORDS, _SPEC_BYTES = 1000, 2**26
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="PATH", help="an output, or a file, folder or quoted glob")
-    parser.add_argument("--split", metavar="S", help="of an output. By default train")
-    parser.add_argument("--limit", metavar="N", type=int, default=5, help="records. By default 5")
+    parser.add_argument(
+        "--split", metavar="S", help="the split of an output to show. By default train"
+    )
+    parser.add_argument(
+        "--limit", metavar="N", type=int, default=5, help="how many records to show. By default 5"
+    )
     parser.add_argument("--json", action="store_true", help="only the records, as JSON Lines")
     parser.add_argument("--words", action="store_true", help="turn an output's ids back into words")
 
@@ -26,13 +30,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
     if flags.limit < 0:
         raise ConfigError("`--limit` cannot be negative.")
-    from pipeline import launch
-    from pipeline.output import swap
-    from pipeline.runtime import runners
+    from pipeline.output.publishing import swap
+    from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
     path = paths.folder_at(flags.path)
-    with launch.plain_errors():
+    with failures.plain_errors():
         manifest = swap.current(path)
         for line in _of_output(path, manifest, flags) if manifest else _of_files(path, flags):
             terminal.say(line)
@@ -41,7 +44,8 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iterator[str]:
     from pipeline.dataset import Dataset
     from pipeline.formats.display import plain, rows_of
-    from pipeline.output import browsing, swap
+    from pipeline.output import browsing
+    from pipeline.output.publishing import swap
 
     split = flags.split or manifest.train_split
     if split not in manifest.splits:

@@ -10,16 +10,15 @@ _MAX_FAULTS = 20
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("output", metavar="DIR")
+    parser.add_argument("output", metavar="DIR", help="the folder of an output")
 
 
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
-    from pipeline import launch
     from pipeline.output import verification
-    from pipeline.runtime import runners
+    from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
-    with launch.plain_errors():
+    with failures.plain_errors():
         faults = list(verification.faults(paths.folder_at(flags.output)))
     if faults:
         more = [f"and {len(faults) - _MAX_FAULTS:,} more"] * (len(faults) > _MAX_FAULTS)

@@ -155,7 +155,8 @@ class Config(Options):
     def _check_weight(self) -> Self:
         if self.weight in (*self.targets.labels, *(self.features or ())):
             raise ValueError(
-                f"the weight is stored as {self.weight!r}, so no label or feature can be. To use it"
+                f"the weight is stored as {self.weight!r}, so no label or feature may have that"
+                " name. To use it"
                 " as a feature too, give that another name, with `column`"
             )
         return self
@@ -178,7 +179,7 @@ class Config(Options):
             )
         carved = set(self.split.names) - {self.split.train}
         if both := sorted(carved & set(files)):
-            raise ValueError(f"{both[0]!r} has files of its own, and `split` carves it out too")
+            raise ValueError(f"{both[0]!r} has files of its own, so leave it out of `split.ratios`")
         if not carved and not self.split.is_stable:
             raise ValueError("the files are split already. Give `split.ratios` to divide train")
         return self

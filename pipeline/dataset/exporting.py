@@ -25,9 +25,7 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         lengths = {f"{name}_length": name for name in features}
         inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
         if lacking := sorted(inputs - set(features) - ({"mask"} if is_ranking else set())):
-            raise ConfigError(
-                f"The model takes {lacking[0]!r}, which is no feature at serving time."
-            )
+            raise ConfigError(f"The model takes {lacking[0]!r}, and serving has no such feature.")
         features = {name: one for name, one in features.items() if name in inputs}
 
     def head(rows: dict[str, Tensor]) -> dict[str, Tensor]:

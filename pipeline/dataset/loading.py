@@ -219,7 +219,7 @@ class Loader:
     def _check_ctc(self, frames: str) -> None:
         feature = self._files.feature(frames)
         if not feature.shape or feature.dtype == "string":
-            raise ConfigError(f"`ctc` takes a sequence of numbers, unlike {frames!r}.")
+            raise ConfigError(f"`ctc` takes a sequence of numbers, and {frames!r} is not one.")
         label = self._features.get(self._targets.only_label or "")
         if not label or label.dtype != "int64" or len(label.shape) != 1:
             raise ConfigError("`ctc` needs one label that is a list of ids. See `label.ordered`.")

@@ -18,7 +18,8 @@ class Seq2Seq:
             marks = ops[-1][0].marks(ops[-1][1]) if ops else None
             if not (marks and files.feature(name).is_ragged):
                 raise ConfigError(
-                    f"seq2seq needs `tokens` features without `pad`, unlike {name!r}."
+                    f"seq2seq needs `tokens` features without `pad` or `pieces`, and {name!r} is"
+                    " not one."
                 )
         target, self._fitted = files.ops(self.target)[-1]
         self._has_start, self._has_end = target.marks(self._fitted) or (False, False)

@@ -17,7 +17,7 @@ from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
-from pipeline.output.staging import StagedFile
+from pipeline.output.publishing.staging import StagedFile
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pipeline.context import Context
 from pipeline.fit.result import Fitted, stage_graph
-from pipeline.output import layout, swap
+from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import storage
 

@@ -8,7 +8,7 @@ from pipeline.fit.result import Fitted
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.fit.user_function import AnalyzeFunction, stage_function
-from pipeline.output import checkpoints
+from pipeline.output.publishing import checkpoints
 from pipeline.runtime import exactly_once as once
 from transforms.preparing import Tokenizers
 

@@ -1,1 +1,1 @@
-"""The output folder: its layout, its manifest, and how it is replaced safely."""
+"""The output folder: its layout, its manifest, and the checks that it is whole."""

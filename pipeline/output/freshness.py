@@ -3,9 +3,10 @@
 import hashlib
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.output import integrity, layout, linked_files, swap
+from pipeline.output import integrity, layout, linked_files
 from pipeline.output.manifest import Manifest
-from pipeline.output.staging import Staging
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import Staging
 from pipeline.runtime import storage
 
 

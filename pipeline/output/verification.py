@@ -8,8 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from pipeline.formats.encodings import tfrecord
-from pipeline.output import layout, swap
+from pipeline.output import layout
 from pipeline.output.manifest import Manifest, ShardEntry
+from pipeline.output.publishing import swap
 from pipeline.runtime import storage
 from transforms.lazy import tf, tft
 from transforms.saved.loading import SavedGraph
@@ -46,7 +47,7 @@ def _file_faults(output: str, manifest: Manifest) -> Iterator[str]:
     for path in sorted(present.keys() - listed.keys()):
         folder, _, name = path.partition("/")
         if layout.is_reserved(path) or (folder in manifest.splits and not name.startswith(".")):
-            yield f"{path} is a stray: the manifest does not list it."
+            yield f"{path} is a stray file, which the manifest does not list."
 
 
 def _count_faults(manifest: Manifest) -> Iterator[str]:

@@ -161,9 +161,8 @@ def _add_files(resolved: Resolved, options: Input, files: Sequence[Source], seen
         dataclasses.replace(file, number=number, partition_keys=partitions)
         for number, file in enumerate(files, len(seen))
     ]
-    options = options.changed(format=options.format or readers.format_of(files))
-    resolved.sources = readers.reader_for(options).arrange(files)
-    filled_first = sorted(resolved.sources, key=lambda source: not source.size)
+    options, resolved.sources = readers.arranged(options, files)
+    filled_first = readers.filled_first(resolved.sources)
     names = list(resolved.config.columns)
     options = readers.reader_for(options).sniff(filled_first[0], names)
     resolved.config, reader = resolved.config.changed(input=options), readers.reader_for(options)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pipeline
 import transforms
 from pipeline.config import rendering
-from pipeline.output import swap
 from pipeline.output.manifest import Fingerprints
-from pipeline.output.staging import Append
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import Append
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage

@@ -17,7 +17,8 @@ from pipeline.config.model import Config
 from pipeline.errors import Error
 from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
-from pipeline.output import layout, swap
+from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.runtime import storage
 from pipeline.splits.base import AS_SPELT
 from transforms import arrays
@@ -103,7 +104,7 @@ def settle(
     if any(one.has_whole_floats for name, one in samples.items() if name not in chosen):
         warnings.append(
             "The split hashes `3.0` as it does `3`. An output of format version 1 did not, and so"
-            " has other splits. `split.hash_as` in config.yaml has the choice."
+            " has other splits. To get those, set the column to float under `split.hash_as`."
         )
     return settled, warnings
 

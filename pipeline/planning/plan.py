@@ -15,7 +15,7 @@ from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
-from pipeline.planning import column_checks, expressions, timelines
+from pipeline.planning import column_checks, conflicts, expressions, timelines
 from pipeline.planning.features import dag_of
 from pipeline.planning.joins import SideTable, joined_spellings, side_tables
 from pipeline.planning.timelines import Timeline
@@ -83,10 +83,7 @@ class Plan:
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
         columns |= {column.name: column for one in dag.prepared for column in one.prepared}
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
-        plan._check_histories()
-        plan._check_label_keys()
-        plan._check_pieces()
-        plan._check_rules()
+        conflicts.check(plan)
         return plan
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
@@ -316,69 +313,6 @@ class Plan:
         if history is None:
             return column
         return self.columns[history.of] if history.of and not history.aggregate else None
-
-    def _check_histories(self) -> None:
-        """Rows are kept and placed before their histories are known."""
-        gapless = {column.name: feature.name for column, feature in self.gapless_features}
-        context = [self.columns[name] for name in self.config.shape.context_columns]
-        for column in [*self.rule_columns, *self.conditions, *context]:
-            for name in sorted(column.lineage & self.config.history.keys()):
-                if column.name in gapless and column.name not in self.label_columns:
-                    raise ConfigError(
-                        f"features.{gapless[column.name]}: it depends on the history {name!r}, and"
-                        " cannot store a missing value. Give it a `fill`."
-                    )
-                raise ConfigError(
-                    f"history.{name}: it is made of the rows that are kept, so only features can"
-                    " depend on it, and no filter, label, weight, key, split or other history."
-                )
-
-    def _check_label_keys(self) -> None:
-        """A column that is found by the label gives that away, and no request could have it."""
-        if self.config.shape.serves_label_column:
-            return
-        found_by: dict[str, Sequence[RawColumn]] = {}
-        for table in self.side_tables:
-            found_by |= dict.fromkeys(table.join.added, table.ours.columns)
-        for timeline in self.timelines:
-            found_by |= dict.fromkeys(timeline.histories, (*timeline.key, timeline.time))
-        leaking: set[str] = set()
-        for name, keys in found_by.items():
-            if any(key.lineage & (self.label_columns | leaking) for key in keys):
-                leaking.add(name)
-        for column in self.model_columns:
-            for name in sorted(column.lineage & leaking):
-                raise ConfigError(
-                    f"{name!r} is found by the label, so a feature of it would give that away."
-                    " Leave it out of `features`, or list it under `drop`."
-                )
-
-    def _check_pieces(self) -> None:
-        names = [feature.name for feature in self.dag.in_pieces]
-        if len(names) > 1:
-            raise ConfigError(f"features.{names[1]}: only one feature can have `pieces`.")
-        if names and self.config.shape_key:
-            raise ConfigError(
-                f"features.{names[0]}: `pieces` makes several records of a row, so it cannot go"
-                f" with `{self.config.shape_key}`."
-            )
-
-    def _check_rules(self) -> None:
-        if self.has_out_of_fold_values and self.config.shape.shares_rows:
-            raise ConfigError(
-                f"features.{self.dag.supervised[0].name}: its values for train are out-of-fold, and"
-                f" `{self.config.shape_key}` puts a row into records of several folds."
-            )
-        try:
-            self.config.split.check(self.split_column, self.split_values)
-        except ValueError as error:
-            raise ConfigError(str(error)) from None
-        for rule in self.config.column_filters:
-            self.values(rule.column, rule.operands)
-            if rule.measures_text and not all(
-                self.columns[one].type.is_text for one in rule.columns
-            ):
-                raise ConfigError(f"filters: only a string has a length, unlike {rule.column!r}.")
 
 
 @functools.lru_cache(maxsize=4)

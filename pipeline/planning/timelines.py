@@ -43,7 +43,9 @@ def history_spelling(
     if history.of:
         source = keys.named(where, history.of, columns)
         if source.shape or source.type.is_file:
-            raise ConfigError(f"{where}: {source.name!r} holds lists or images, unlike a history.")
+            raise ConfigError(
+                f"{where}: {source.name!r} holds lists or images, of which no history can be made."
+            )
     if not history.aggregate:
         assert source
         plain = Column(type=source.type.name)

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.context import Context
-from pipeline.output import layout, swap
+from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.planning.plan import Plan
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.row_counts import RowCounts

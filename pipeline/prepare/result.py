@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime.scratch import Blob, Scratch
 from pipeline.shapes.base import Records
 

@@ -6,8 +6,9 @@ Its fingerprint leaves out which plain columns the features read, so that other 
 from dataclasses import dataclass
 
 from pipeline.context import Context
-from pipeline.output import checkpoints, linked_files
-from pipeline.output.checkpoints import Checkpoint
+from pipeline.output import linked_files
+from pipeline.output.publishing import checkpoints
+from pipeline.output.publishing.checkpoints import Checkpoint
 from pipeline.planning.recheck import Recheck
 from pipeline.prepare.reading import contradictions
 from pipeline.prepare.result import ParsedRows, Prepared

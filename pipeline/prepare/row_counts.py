@@ -7,7 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from pipeline.output.staging import StagedFile
+from pipeline.output.publishing.staging import StagedFile
 from pipeline.planning.inference.misfits import Misfits
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import exactly_once as once

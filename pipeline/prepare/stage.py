@@ -7,20 +7,21 @@ from apache_beam.pvalue import AsSingleton
 
 from pipeline.context import Context
 from pipeline.planning.recheck import Recheck
-from pipeline.prepare import earlier_rows, history, reuse, split_within_keys
+from pipeline.prepare import earlier_rows, history, reuse
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
-from pipeline.prepare.overlap import CountOverlap
-from pipeline.prepare.pieces import cut_into_pieces
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, ParsedRows, Prepared
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.shuffle import KeepOrder, Shuffle
-from pipeline.prepare.split import AssignSplits
-from pipeline.prepare.split_counts import CountSplits, SplitCounts
+from pipeline.prepare.shuffling.pieces import cut_into_pieces
+from pipeline.prepare.shuffling.shuffle import KeepOrder, Shuffle
+from pipeline.prepare.splitting import split_within_keys
+from pipeline.prepare.splitting.overlap import CountOverlap
+from pipeline.prepare.splitting.split import AssignSplits
+from pipeline.prepare.splitting.split_counts import CountSplits, SplitCounts
 from pipeline.prepare.timelines import AlongTimeline
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.scratch import Blob

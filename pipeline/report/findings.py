@@ -40,7 +40,7 @@ def findings(
         "Feature",
         _unknowns(list(others.values()), features),
         "meets many values outside train that are unknown to its vocabulary. If it has a `top_k`"
-        " or `min_count`, loosen that. Otherwise use subwords for text, and leave out an id.",
+        " or `min_count`, loosen that. For text, try subwords. If it is an id, leave it out.",
     )
     yield from _about(
         "Column",
@@ -92,7 +92,9 @@ def _leaks(label: Label, train: Sample, plan: Plan) -> Iterator[str]:
             " List under `drop` what is not known before the label is."
         )
     giveaways = dict.fromkeys(leaks.giveaways(label.column, train, plan), "")
-    yield from _about("Column", giveaways, f"all but gives {named} away. {remedy}")
+    yield from _about(
+        "Column", giveaways, f"all but gives {named} away, so it may be a leak. {remedy}"
+    )
 
 
 def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str]:

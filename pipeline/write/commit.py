@@ -8,7 +8,7 @@ from pipeline.config import rendering
 from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.fit.result import Fitted
-from pipeline.output import freshness, layout, swap, tfds
+from pipeline.output import freshness, layout, tfds
 from pipeline.output.manifest import (
     FORMAT_VERSION,
     FileEntry,
@@ -18,12 +18,13 @@ from pipeline.output.manifest import (
     ShardEntry,
     SplitEntry,
 )
-from pipeline.output.staging import StagedFile, Staging
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import StagedFile, Staging
 from pipeline.planning import appending
 from pipeline.planning.plan import Label, Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.report import page
 from pipeline.runtime import storage
 from pipeline.write import added_columns, appended, warnings

@@ -9,8 +9,8 @@ import pyarrow as pa
 from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.formats.display import rows_of
-from pipeline.output import swap
 from pipeline.output.manifest import Baseline
+from pipeline.output.publishing import swap
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.report.baseline import baseline_of, since
 from pipeline.report.cards import Card, cards

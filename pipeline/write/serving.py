@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
-from pipeline.output.staging import StagedFile
+from pipeline.output.publishing.staging import StagedFile
 from pipeline.prepare.joining.side_rows import KEY
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import storage

@@ -14,8 +14,8 @@ import pyarrow as pa
 from pipeline.context import Context
 from pipeline.fit.result import Fitted
 from pipeline.formats.encodings import tfrecord
-from pipeline.output import checkpoints
-from pipeline.output.staging import StagedFile
+from pipeline.output.publishing import checkpoints
+from pipeline.output.publishing.staging import StagedFile
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 
 from pipeline import advice
 from pipeline.fit.result import Fitted
-from pipeline.output import layout, swap
+from pipeline.output import layout
 from pipeline.output.manifest import SplitEntry
-from pipeline.output.staging import Staging
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import Staging
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import rejects
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.write.written import Written
 
 _IMBALANCE, _MAX_NUMBERED_CLASSES = 10, 30
@@ -58,8 +59,9 @@ def on_splits(plan: Plan, prepared: Prepared) -> Iterator[str]:
     if plan.has_out_of_fold_values and hashes_labels and len(split.shares) > 1:
         if copies > _MANY_COPIES * counts.rows.total():
             yield (
-                f"{copies:,} rows equal another, and the split keeps equal rows together, so it"
-                f" sorts each category's labels. {plan.dag.supervised[0].name!r} then learns the"
+                f"{copies:,} rows equal another, and the split keeps equal rows together, so a"
+                f" category's labels differ between the splits. {plan.dag.supervised[0].name!r}"
+                " then learns the"
                 " opposite of the other splits. Set `split: {method: random}`."
             )
 

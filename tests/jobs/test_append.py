@@ -9,7 +9,8 @@ import pytest
 import pipeline
 from pipeline import launch
 from pipeline.errors import ConfigError, DataError
-from pipeline.output import swap, verification
+from pipeline.output import verification
+from pipeline.output.publishing import swap
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
 from tests.harness import (

@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from pipeline.output import swap, verification
+from pipeline.output import verification
+from pipeline.output.publishing import swap
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
 from pipeline.write import shards
@@ -43,7 +44,8 @@ def states_left_by_kills(folder, job, monkeypatch):
             patch.setattr(os, name, watched(getattr(os, name)))
         patch.setattr(shutil, "rmtree", lambda path, **_: subprocess.run(["rm", "-rf", path]))
         patch.setattr(
-            "pipeline.output.checkpoints.ThreadPoolExecutor.map", lambda _, *given: map(*given)
+            "pipeline.output.publishing.checkpoints.ThreadPoolExecutor.map",
+            lambda _, *given: map(*given),
         )
         job()
     return states

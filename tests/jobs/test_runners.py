@@ -15,8 +15,9 @@ import pytest
 from pipeline import launch
 from pipeline.cli import commands
 from pipeline.errors import DataError
-from pipeline.output import swap, verification
-from pipeline.runtime import shipping, storage
+from pipeline.output import verification
+from pipeline.output.publishing import swap
+from pipeline.runtime import failures, shipping, storage
 from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
 from tests.harness import (
@@ -204,7 +205,7 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     template = launch.Launch.of(settings, str(output.path), runner, overwrite=True)
 
     def run():
-        with launch.plain_errors(), beam.Pipeline("FnApiRunner") as job:
+        with failures.plain_errors(), beam.Pipeline("FnApiRunner") as job:
             _ = job | template.job
         assert not storage.tree(f"{tmp_path}/tmp") and not storage.tree(
             f"{output.path}/.recordmill"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline.output import swap, verification
+from pipeline.output import verification
+from pipeline.output.publishing import swap
 from tests.harness import TINY, run_job
 
 GROUP = {"group": {"by": "g", "order_by": "t"}}

@@ -11,8 +11,9 @@ from PIL import Image
 
 from pipeline.errors import ConfigError, DataError
 from pipeline.launch import Launch
-from pipeline.output import freshness, swap
-from pipeline.output.staging import Staging
+from pipeline.output import freshness
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import Staging
 from pipeline.planning import fingerprints
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner

@@ -6,9 +6,9 @@ from contextlib import nullcontext
 import pytest
 
 from pipeline.errors import DataError
-from pipeline.output import locks, swap, workspace
 from pipeline.output.manifest import FileEntry
-from pipeline.output.staging import Staging
+from pipeline.output.publishing import locks, swap, workspace
+from pipeline.output.publishing.staging import Staging
 from pipeline.runtime import storage
 from tests.harness import ROOT, write
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.prepare import boundaries
+from pipeline.prepare.splitting import boundaries
 from pipeline.splits.base import PAST_ALL
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pipeline.prepare import row_major
 from pipeline.prepare.chunk import dictionary_encoded, packed, unpacked
+from pipeline.prepare.shuffling import row_major
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Scratch, carried

@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.errors import DataError
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.write.commit import account
 
 

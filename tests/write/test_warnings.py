@@ -1,9 +1,9 @@
 import shutil
 from collections import Counter
 
-from pipeline.output import swap
-from pipeline.output.staging import Staging
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.staging import Staging
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.write import warnings
 from tests.harness import ROOT
 

@@ -37,7 +37,8 @@ class OneHot(Op):
             return [CategoryVocabulary(op="vocabulary", **options), self]
         if options:
             raise ValueError(
-                "`top_k`, `min_count` and `vocabulary` belong on one_hot only where it stands alone"
+                "`top_k`, `min_count` and `vocabulary` belong to the op before one_hot, which"
+                " makes the ids"
             )
         return [self]
 

@@ -25,7 +25,9 @@ class ParquetExport(Export):
         super().__init__(files)
         names = [_split_name(name) for name in self.manifest.splits]
         if len(set(names)) < len(names):
-            raise ConfigError("Two splits differ only in - and _, which Hugging Face cannot tell.")
+            raise ConfigError(
+                "Two splits differ only in - and _, which Hugging Face takes for the same."
+            )
 
     @property
     def record_bytes(self) -> int:

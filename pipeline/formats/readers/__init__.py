@@ -1,6 +1,6 @@
 """Input formats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.config.input import Column, Input
 from pipeline.errors import ConfigError
@@ -63,6 +63,17 @@ def format_of(sources: Sequence[Source]) -> str:
             " `input.format`."
         )
     return next(iter(found), "csv")
+
+
+def arranged(given: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
+    """Returns the options with their format, and the sources that its reader makes of the files."""
+    options = given.changed(format=given.format or format_of(files))
+    return options, reader_for(options).arrange(files)
+
+
+def filled_first(sources: Iterable[Source]) -> list[Source]:
+    """Puts empty files last, since the first file shows how all are written."""
+    return sorted(sources, key=lambda source: not source.size)
 
 
 def expanded_bytes(options: Input, sources: Sequence[Source]) -> int:

@@ -102,7 +102,7 @@ class LibSvm(LineReader):
         reason = "has an index out of range. See `input.width` and `input.first_index`"
         rejects.append(rejects_of(lines[~fits], reason, records.filter(~fits)))
         table = pa.table({name: found.field(name) for name in ("label", *self.notes)} | lists)
-        warnings = (f"{source.path} repeats an index within a line. The last value stands.",)
+        warnings = (f"{source.path} repeats an index within a line. The last value is kept.",)
         cells = Cells(
             source, table, lines, records, pa.concat_tables(rejects), warnings * pairs.has_repeats
         )

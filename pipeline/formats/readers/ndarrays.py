@@ -68,7 +68,8 @@ class Arrays(Reader):
         if len({array.shape[0] for array in chosen.values()}) > 1:
             listed = ", ".join(f"{name!r} has {one.shape[0]:,}" for name, one in chosen.items())
             raise DataError(
-                f"The arrays of {source.path} must have as many rows, but {listed[:500]}. Choose"
+                f"The arrays of {source.path} must have the same number of rows, but"
+                f" {listed[:500]}. Choose"
                 " some with `input.names`."
             )
         return chosen

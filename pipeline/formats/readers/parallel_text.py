@@ -40,7 +40,7 @@ class ParallelText(Reader):
         if len(set(totals)) > 1:
             pairs = zip(source.members, totals, strict=True)
             listed = " and ".join(f"{file.path} has {total:,}" for file, total in pairs)
-            raise DataError(f"Aligned files must have as many lines, but {listed}.")
+            raise DataError(f"Aligned files must have the same number of lines, but {listed}.")
 
     def read(self, block: Block) -> Iterator[Cells]:
         reader, columns = LineReader(self.options), {}

@@ -51,7 +51,8 @@ class Workbook(Csv):
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
         if self.options.decimal == "," or self.options.thousands == ".":
             raise ConfigError(
-                "input: a workbook's numbers have no marks. Give `decimal` and `thousands` only to"
+                "input: a workbook stores numbers, and not how they are written. Give `decimal`"
+                " and `thousands` only to"
                 " those `columns` that hold numbers as text."
             )
         return super().sniff(source, named)

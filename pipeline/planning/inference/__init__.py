@@ -42,10 +42,9 @@ def resolve(
     """
     earlier = Earlier(config.transform_from) if config.transform_from else None
     given = earlier.input(config.input) if earlier else config.input
-    given = given.changed(format=given.format or readers.format_of(sources))
-    sources = readers.reader_for(given).arrange(sources)
-    train = [one for one in sources if one.split in ("", config.split.train)] or list(sources)
-    train.sort(key=lambda source: not source.size)
+    given, sources = readers.arranged(given, sources)
+    in_train = [one for one in sources if one.split in ("", config.split.train)]
+    train = readers.filled_first(in_train or sources)
     named = [*config.columns, *config.named_columns, *config.drop]
     named += earlier.config.columns if earlier else ()
     named = [name for name in named if name not in config.added_columns]

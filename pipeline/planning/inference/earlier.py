@@ -10,7 +10,8 @@ from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.names import folded
-from pipeline.output import layout, swap
+from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.planning import expressions
 from pipeline.runtime import storage
 from pipeline.shapes import SHAPES

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
-from pipeline.output import layout, swap
+from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.runtime import storage
 from transforms.pretrained.tokenizer import EXTRA, FILES, MAIN_FILE, Tokenizer
@@ -69,7 +70,7 @@ def _downloaded(name: str, revision: str | None) -> str:
     except (OSError, ValueError) as error:
         reason = " ".join(str(error).split())[:300].rstrip(".")
         raise ValueError(
-            f"{name} is no folder, and cannot be fetched from the Hugging Face Hub: {reason}"
+            f"{name} is not a folder, and cannot be fetched from the Hugging Face Hub: {reason}"
         ) from None
 
 

@@ -32,13 +32,12 @@ def resolve(resolved: Resolved, output: str | None) -> None:
 def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     config, found = resolved.config, sources.find(join, output)
     given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
-    given = given.changed(format=given.format or readers.format_of(found))
-    files = readers.reader_for(given).arrange(found)
+    given, files = readers.arranged(given, found)
     resolved.side_sources.append(files)
     used = [*config.used_columns, *(config.split.key or ()), *config.drop]
     named = [*join.pairs.values(), *join.columns]
     named += [name.removeprefix(join.prefix) for name in used if name.startswith(join.prefix)]
-    filled_first = sorted(files, key=lambda source: not source.size)
+    filled_first = readers.filled_first(files)
     options = readers.reader_for(given).sniff(filled_first[0], named)
     reader = readers.reader_for(options)
     sampler = Sampler(reader, filled_first, named)

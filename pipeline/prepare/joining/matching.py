@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
-from pipeline.planning.joins import remainder_name
 from pipeline.planning.plan import Plan
 from pipeline.prepare import keys
 from pipeline.prepare.joining.side_rows import KEY, TIME
@@ -16,8 +15,7 @@ from pipeline.prepare.reading.validate import parse_column
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.column_types.raw_column import inputs_for
-from transforms.sql.evaluating import table_with_derived, unrounded
-from transforms.sql.expressions import DerivedColumn
+from transforms.sql.evaluating import table_with_derived
 
 NO_MATCH = 0
 """Where a searchable table has its row of missing values."""
@@ -32,11 +30,10 @@ def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
     texts, time = keys.key_texts(ours.key, raw), ours.time
     if not time:
         return pa.table({KEY: texts, TIME: np.zeros(len(texts), np.int64)})
-    values, remainders = arrays.flat(raw[time.name]), cells.joined.get(remainder_name(time.name))
-    if isinstance(time, DerivedColumn):
-        remainders = unrounded(raw, time)
-    elif time.name in plan.spellings:
-        remainders = parsing.remainder(cells.table[time.name], plan.spellings[time.name])
+    values, remainders = (
+        arrays.flat(raw[time.name]),
+        keys.remainder_of(time, raw, cells.table, plan),
+    )
     texts = pc.if_else(time.is_missing(values), "", texts)
     return pa.table({KEY: texts, TIME: parsing.instants(values, remainders, time.type)})
 

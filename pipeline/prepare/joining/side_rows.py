@@ -27,7 +27,7 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
     def refuse(line: int, fault: str) -> DataError:
         where = f"{paths[row_index.file_of(line)]}, line {row_index.line_of(line)}"
         return DataError(
-            f"{where}: {fault}. A side table cannot have rejected rows. Mend it, or describe it"
+            f"{where}: {fault}. A side table cannot have rejected rows. Correct it, or describe it"
             " under the join's own `columns`."
         )
 

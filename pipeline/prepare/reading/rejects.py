@@ -12,7 +12,7 @@ from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.formats.sources import Source
 from pipeline.output import layout
-from pipeline.output.staging import Staging
+from pipeline.output.publishing.staging import Staging
 from pipeline.prepare.row_counts import MAX_EXAMPLES, RowCounts
 from pipeline.runtime import storage
 

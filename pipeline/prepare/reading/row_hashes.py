@@ -12,14 +12,12 @@ from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.names import folded
-from pipeline.planning.joins import remainder_name
 from pipeline.planning.plan import Plan
+from pipeline.prepare.keys import remainder_of
 from pipeline.prepare.reading.validate import ValidRows
 from pipeline.splits.base import AS_SPELT
 from transforms import arrays
 from transforms.arrays import Mask
-from transforms.sql.evaluating import unrounded
-from transforms.sql.expressions import DerivedColumn
 
 
 class RowHashes:
@@ -63,13 +61,8 @@ class RowHashes:
         """Returns what orders and tells apart a column's equal raw values, if anything can."""
         if name not in self._remainders:
             valid, column = self._valid, self._plan.columns[name]
-            if isinstance(column, DerivedColumn):
-                self._remainders[name] = unrounded(valid.values, column)
-            elif spelling := self._plan.spellings.get(name):
-                self._remainders[name] = parsing.remainder(valid.cells[name], spelling)
-            elif remainder_name(name) in valid.values.column_names:
-                self._remainders[name] = arrays.flat(valid.values[remainder_name(name)])
-        return self._remainders.get(name)
+            self._remainders[name] = remainder_of(column, valid.values, valid.cells, self._plan)
+        return self._remainders[name]
 
     def of_key(self, types: Mapping[str, str]) -> Hashes:
         """Hashes some columns as if they had other types. A cell that has not counts as itself."""

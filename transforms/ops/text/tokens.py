@@ -56,7 +56,7 @@ class Tokens(TextOp):
         if self.pad and not self.max_length:
             raise ValueError("`pad` needs a `max_length`")
         if self.max_length and self.max_length <= self.start + self.end:
-            raise ValueError("`max_length` leaves no room beside the marks")
+            raise ValueError("`max_length` leaves no room beside the start and end tokens")
         return self
 
     @property

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import rich.filesize
 
-from pipeline.output.checkpoints import Checkpoint
-from pipeline.output.workspace import ABANDONED_AFTER_SECONDS
+from pipeline.output.publishing.checkpoints import Checkpoint
+from pipeline.output.publishing.workspace import ABANDONED_AFTER_SECONDS
 from pipeline.runtime import storage
 
 _ENTRIES = "_recordmill"

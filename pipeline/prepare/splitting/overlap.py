@@ -12,7 +12,7 @@ from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import part_count
 from pipeline.prepare.earlier_rows import EarlierRows
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob

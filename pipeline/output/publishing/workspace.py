@@ -7,8 +7,9 @@ import time
 from collections.abc import Collection, Iterator
 
 from pipeline.errors import is_interrupt
-from pipeline.output import checkpoints, layout, locks, swap
-from pipeline.output.staging import Staging
+from pipeline.output import layout
+from pipeline.output.publishing import checkpoints, locks, swap
+from pipeline.output.publishing.staging import Staging
 from pipeline.runtime import storage
 
 ABANDONED_AFTER_SECONDS = 24 * 3600

@@ -13,11 +13,12 @@ from typing import TypeVar
 import xxhash
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.output import integrity, layout, locks
+from pipeline.output import integrity, layout
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest
 from pipeline.output.migration import migrated
-from pipeline.output.staging import StagedFile, Staging
+from pipeline.output.publishing import locks
+from pipeline.output.publishing.staging import StagedFile, Staging
 from pipeline.runtime import storage
 
 JOURNAL = f"{layout.WORK}/swap.json"

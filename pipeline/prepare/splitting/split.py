@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.context import Context
-from pipeline.prepare.boundaries import RANKS, Boundaries, FindBoundaries
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.splitting.boundaries import RANKS, Boundaries, FindBoundaries
 from pipeline.runtime import exactly_once as once
 from pipeline.splits.base import Split
 from transforms import arrays

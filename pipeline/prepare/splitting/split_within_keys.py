@@ -10,7 +10,7 @@ from pipeline.context import Context
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, unpacked
 from pipeline.prepare.replies import chunk_and_replies
-from pipeline.prepare.split import is_undivided
+from pipeline.prepare.splitting.split import is_undivided
 from pipeline.prepare.timelines import Events
 from pipeline.runtime.scratch import Blob
 from transforms import arrays

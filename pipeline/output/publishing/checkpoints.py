@@ -16,7 +16,7 @@ from typing import Any
 import xxhash
 
 from pipeline.output import integrity, layout
-from pipeline.output.staging import StagedFile, Staging
+from pipeline.output.publishing.staging import StagedFile, Staging
 from pipeline.runtime import plain_pickle, storage
 from pipeline.runtime.scratch import Blob, Scratch
 

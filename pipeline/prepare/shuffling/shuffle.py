@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from pipeline import hashing
 from pipeline.context import Context
-from pipeline.prepare import row_major
 from pipeline.prepare.chunk import Chunk, packed, unpacked
-from pipeline.prepare.folds import with_fold_draws
 from pipeline.prepare.result import Bucket
-from pipeline.prepare.split_counts import SplitCounts
+from pipeline.prepare.shuffling import row_major
+from pipeline.prepare.shuffling.folds import with_fold_draws
+from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import progress
 from pipeline.runtime.exchange import gathered, with_parts

@@ -1,0 +1,1 @@
+"""What a run keeps while it works, and how that becomes the output, whole or not at all."""

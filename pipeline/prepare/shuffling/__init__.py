@@ -1,0 +1,1 @@
+"""Puts each split's records into buckets, in their final order."""

@@ -1,0 +1,1 @@
+"""Gives each row its split, and counts what each split has."""
