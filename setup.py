@@ -47,6 +47,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "scikit-learn",
+            "setuptools>=70.1",
             "tensorflow-datasets",
             "transformers",
         ],

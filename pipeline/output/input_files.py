@@ -15,7 +15,7 @@ class SeenFile:
     """A file as it was listed when it was read.
 
     Attributes:
-        partitions: The columns that its folders named.
+        partitions: The columns that its folders named, with their values.
     """
 
     path: str
@@ -23,14 +23,12 @@ class SeenFile:
     modified: float
     version: str
     split: str
-    partitions: list[str]
+    partitions: dict[str, str]
 
     @classmethod
     def of(cls, file: Source) -> "SeenFile":
         """Describes one file of a listing."""
-        return cls(
-            file.path, file.size, file.modified, file.version, file.split, [*file.partitions]
-        )
+        return cls(file.path, file.size, file.modified, file.version, file.split, file.partitions)
 
     def is_same(self, file: Source) -> bool:
         """Whether the file at its path is as it was."""

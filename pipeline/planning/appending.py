@@ -1,12 +1,14 @@
 """Plans `--append`: the output's own config, applied to the files that it has not seen."""
 
+import contextlib
 import dataclasses
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pipeline.config.input import Input
-from pipeline.config.model import OTHER_COLUMNS, Config
+from pipeline.config.input import Conventions, Input
+from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats import readers, sources
 from pipeline.formats.sources import Source
@@ -23,8 +25,10 @@ from pipeline.runtime import storage
 
 Seen = Mapping[str, SeenFile]
 
-_NOT_COMPARED = {"input", "revision", OTHER_COLUMNS}
-"""The files are new, a branch's name is not the commit that was recorded, and "*" is filled in."""
+_NOT_COMPARED = re.compile(r"\.features\.(\*|.*\.revision)")
+"""The output's config has the inferred features, and the commit that a revision stood for."""
+
+_LAYOUT = ("header", "names", "delimiter", "skip_rows")
 
 
 def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
@@ -32,18 +36,24 @@ def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
     earlier = Earlier(output)
     stored = earlier.config
     _check_output(output, manifest)
-    _check_config(given, stored, output)
+    options = earlier.input(given.input).changed(files=given.input.files or stored.input.files)
+    if isinstance(options.files, dict):  # The format decides whether its keys are columns.
+        options = options.changed(format=options.format or stored.input.format)
+    _check_config(given, options, stored, output)
     seen = input_files.seen_by(output)
     labels = tuple(map(earlier.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
     resolved = Resolved(stored.changed(label=label, transform_from=output), [])
-    pretrained.resolve(resolved, ())
-    options = earlier.input(given.input).changed(files=given.input.files or stored.input.files)
+    pretrained.resolve(resolved, {})
     limited = stored.input.changed(limit=options.limit or stored.input.limit)
     check_appendable(Plan.of(resolved.config.changed(input=limited)), output)
-    if new_files := _unseen(sources.find(options, output), seen, output):
+    partitions = frozenset(name for one in seen.values() for name in one.partitions)
+    listed = [
+        dataclasses.replace(one, partition_keys=partitions) for one in sources.find(options, output)
+    ]
+    if new_files := _unseen(listed, seen, output):
         resolved.warnings += _warnings_of_copies(new_files, seen, output)
-        _add_files(resolved, _as_before(options, stored.input, new_files, seen), new_files, seen)
+        _add_files(resolved, options, new_files, seen)
         resolved.side_sources = list(_side_sources(stored, seen, output))
     return resolved
 
@@ -86,16 +96,17 @@ def _check_output(output: str, manifest: Manifest) -> None:
             )
 
 
-def _check_config(given: Config, stored: Config, output: str) -> None:
+def _check_config(given: Config, options: Input, stored: Config, output: str) -> None:
     """What the given config leaves out is taken from the output. What it says must agree."""
     settings = given.model_dump(mode="json", exclude_unset=True)
+    # New files may be laid out otherwise, but their cells must mean the same.
+    settings["input"] = options.model_dump(mode="json", include=set(Conventions.model_fields))
     differing = list(_differences(settings, stored.model_dump(mode="json"), ""))
     if given.features and not given.infers_features:
         differing += [
             f".features.{name}" for name in stored.features or () if name not in given.features
         ]
-    has_same_layout = {bool(split) for split, *_ in given.input.patterns} <= {stored.input.is_split}
-    if differing or not has_same_layout:
+    if differing or options.is_split != stored.input.is_split:
         key = differing[0][1:] if differing else "input.files"
         raise ConfigError(
             f"`{key}` does not go with the config of {output}, which `--append` keeps. Give it as"
@@ -105,7 +116,7 @@ def _check_config(given: Config, stored: Config, output: str) -> None:
 
 def _differences(given: Any, stored: Any, key: str) -> Iterator[str]:
     if isinstance(given, dict) and isinstance(stored, dict):
-        for name in (name for name in given if name not in _NOT_COMPARED):
+        for name in (name for name in given if not _NOT_COMPARED.fullmatch(f"{key}.{name}")):
             yield from _differences(given[name], stored.get(name), f"{key}.{name}")
     elif isinstance(given, list) and isinstance(stored, list) and len(given) == len(stored):
         for one, other in zip(given, stored, strict=True):
@@ -117,7 +128,11 @@ def _differences(given: Any, stored: Any, key: str) -> Iterator[str]:
 def _unseen(files: Sequence[Source], seen: Seen, output: str) -> list[Source]:
     for file in files:
         before = seen.get(file.path)
-        if before and (not before.is_same(file) or before.split != file.split):
+        if before and before.split != file.split:
+            raise ConfigError(
+                f"{output} has {file.path} in {before.split}, and not in {file.split}."
+            )
+        if before and not before.is_same(file):
             raise DataError(
                 f"{file.path} has changed since {output} took its rows, and `--append` cannot"
                 " replace those. Put new rows in a new file, or build anew with `--overwrite`."
@@ -131,48 +146,55 @@ def _warnings_of_copies(files: Sequence[Source], seen: Seen, output: str) -> lis
     warnings = []
     for file in files:
         before = by_name.get((posixpath.basename(file.path), file.size))
-        if before and before.modified == file.modified and not storage.exists(before.path):
+        if not (before and file.size) or file.partitions != before.partitions:
+            continue
+        if before.is_same(file):
             raise DataError(
                 f"{file.path} seems to be {before.path} under a new path, and {output} has its rows"
                 " already. Leave it out of the input."
             )
-        if before and file.size and not file.partitions:
-            warnings.append(
-                f"{file.path} has the name and the size of {before.path}. If it is a copy, its rows"
-                " were read a second time."
-            )
+        warnings.append(
+            f"{file.path} has the name and the size of {before.path}. If it is a copy, its rows"
+            " were read a second time."
+        )
     return warnings[:1]
 
 
-def _as_before(options: Input, stored: Input, files: Sequence[Source], seen: Seen) -> Input:
-    """Files of a known kind are read as the earlier ones were, but for what a header shows."""
-    keys = ["max_rejected"]
-    if files[0].suffix in {Source(path).suffix for path in seen}:
-        keys += ["format", "sheet"]
-        keys += ["names", "header", "delimiter", "skip_rows"] if stored.names else []
-    open_keys = [key for key in keys if key not in options.model_fields_set]
-    return options.changed(**{key: getattr(stored, key) for key in open_keys})
-
-
-def _add_files(resolved: Resolved, options: Input, files: Sequence[Source], seen: Seen) -> None:
+def _add_files(resolved: Resolved, given: Input, files: Sequence[Source], seen: Seen) -> None:
     """The files are numbered on from the earlier ones, since their rejects are named by that."""
-    partitions = frozenset(name for one in seen.values() for name in one.partitions)
-    files = [
-        dataclasses.replace(file, number=number, partition_keys=partitions)
-        for number, file in enumerate(files, len(seen))
-    ]
+    stored, names = resolved.config.input, list(resolved.config.columns)
+    files = [dataclasses.replace(one, number=at) for at, one in enumerate(files, len(seen))]
+    is_known_kind = files[0].suffix in {Source(path).suffix for path in seen}
+
+    def inheriting(options: Input, *keys: str) -> Input:
+        open_keys = [key for key in keys if key not in given.model_fields_set]
+        return options.changed(**{key: getattr(stored, key) for key in open_keys})
+
+    options = inheriting(given, "max_rejected", *("format", "sheet") * is_known_kind)
     options, resolved.sources = readers.arranged(options, files)
-    filled_first = readers.filled_first(resolved.sources)
-    names = list(resolved.config.columns)
-    options = readers.reader_for(options).sniff(filled_first[0], names)
-    resolved.config, reader = resolved.config.changed(input=options), readers.reader_for(options)
-    if not reader.sparse:
-        found = Sampler(reader, filled_first, names).first_rows.cells
-        if extra := [name for name in found if folded(name) not in set(map(folded, names))]:
-            resolved.warnings.append(
-                f"The new files have columns that the output lacks, such as {extra[0]!r}. They are"
-                " not read."
-            )
+    # They are read as the earlier ones were, unless their header then lacks the columns.
+    chosen, found = _first_look(inheriting(options, *_LAYOUT), resolved.sources, names)
+    wanted = set(map(folded, names))
+    if not is_known_kind or not wanted <= set(map(folded, found)):
+        sniffed, now_found = _first_look(options, resolved.sources, names)
+        if not is_known_kind or wanted <= set(map(folded, now_found)):
+            chosen, found = sniffed, now_found
+    resolved.config = resolved.config.changed(input=chosen)
+    extra = [name for name in found if folded(name) not in wanted]
+    if extra and not readers.reader_for(chosen).sparse:
+        resolved.warnings.append(
+            f"The new files have columns that the output lacks, such as {extra[0]!r}. They are not"
+            " read."
+        )
+
+
+def _first_look(given: Input, files: Sequence[Source], names: list[str]) -> tuple[Input, list[str]]:
+    """Returns options with no gaps, and the columns that they show. The job reports any fault."""
+    files, options, found = readers.filled_first(files), given, []
+    with contextlib.suppress(DataError):
+        options = readers.reader_for(given).sniff(files[0], names)
+        found = list(Sampler(readers.reader_for(options), files, names).first_rows.cells)
+    return options, found
 
 
 def _side_sources(stored: Config, seen: Seen, output: str) -> Iterator[list[Source]]:

@@ -98,7 +98,7 @@ def _split_and_shuffle(
     if plan.dag.in_pieces:
         chunks |= once.Map(cut_into_pieces, context)
 
-    split_counts = chunks | CountSplits(plan, parsed)
+    split_counts = chunks | CountSplits(plan, parsed, may_be_empty=bool(context.staging.append))
     overlap = chunks | CountOverlap(context, split_counts)
     shuffled = chunks | Shuffle(context, split_counts)
     to_write = shuffled if plan.config.output.shuffle else chunks | KeepOrder(context, split_counts)

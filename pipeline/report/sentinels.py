@@ -48,4 +48,9 @@ def _warning(name: str, sentinel: np.generic, share: float, plan: Plan) -> str:
     spelt = float(str(sentinel))  # The shortest decimal, also of a float32.
     marker = int(spelt) if spelt.is_integer() else spelt
     markers = [marker, *(plan.spellings[name].missing or MISSING_MARKERS[1:])]
-    return f"Column {name!r} is {marker} in {share:.0%} of train, apart from all its other values. If that stands for a missing value, list it as `missing`: {advice.for_column(name, missing=markers)}."
+    return (
+        f"Column {name!r} is {marker} in {share:.0%} of train, apart from all its other values. If"
+        " that stands for a missing value, list it as `missing`:"
+        f" {advice.for_column(name, missing=markers)}."
+    )
+    f" {advice.for_column(name, missing=markers)}."

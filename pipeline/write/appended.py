@@ -68,7 +68,9 @@ def lists_after(earlier: Manifest, added: Mapping[str, bytes], output: str) -> d
 
 
 def _has_classes(manifest: Manifest, label: str) -> bool:
-    return any(manifest.class_counts(label, split) for split in manifest.splits)
+    """No rows at all do not speak against it."""
+    is_counted = any(manifest.class_counts(label, split) for split in manifest.splits)
+    return is_counted or not manifest.rows.written
 
 
 def _split(

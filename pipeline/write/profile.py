@@ -44,6 +44,12 @@ def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
             buckets, min(ROWS, fitted.batch_rows), plan.config.shape
         )
         samples[split] = Sample.of(table, fitted.transform(split, context)(table), plan)
+    drawn = samples
+    if context.staging.append:
+        earlier, added = swap.appended_to(context.staging), prepared.split_counts.records
+        drawn = dict(with_earlier(samples, added, earlier, context.staging.output))
+        if not samples:
+            return Profile(earlier.baseline, [], cards(drawn, features, plan, graph.assets), [])
     baseline = baseline_of(samples, features, plan)
     train = train_of(samples, plan)
     warnings = [
@@ -56,10 +62,7 @@ def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
         baseline = swap.finished(plan.config.transform_from).baseline
         warnings = [*since(baseline, samples, features), *warnings]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
-    if context.staging.append:
-        earlier, added = swap.appended_to(context.staging), prepared.split_counts.records
-        samples = dict(with_earlier(samples, added, earlier, context.staging.output))
-    return Profile(baseline, warnings, cards(samples, features, plan, graph.assets), shown)
+    return Profile(baseline, warnings, cards(drawn, features, plan, graph.assets), shown)
 
 
 def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:

@@ -86,7 +86,7 @@ def on_classes(label: str, plan: Plan, counts: SplitCounts, fitted: Fitted) -> I
     has_classes, has_names = counts.has_classes(label), "classes" in fitted.features[label].fitted
     is_one_of_several = plan.config.targets.is_list
     subject = f"The label {label!r}" if is_one_of_several else "The label"
-    if has_classes and not has_names:
+    if classes and has_classes and not has_names:
         yield from _on_numbering(subject, label, classes)
     has_weights = has_names or (len(in_train) == 2 and "-1" not in in_train)
     if has_classes and in_train and has_weights:

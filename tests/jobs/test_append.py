@@ -1,5 +1,6 @@
 """`--append`, against one run over all files with the same graph."""
 
+import json
 import os
 import shutil
 
@@ -181,6 +182,9 @@ def test_what_would_make_the_output_untrue_is_refused(tmp_path, built):
     refused(
         ConfigError, r"`input\.files` does not go", None, input={"files": {"train": str(source)}}
     )
+    refused(ConfigError, r"`input\.decimal` does not go with", input={"decimal": ","})
+    (tmp_path / "link").symlink_to(source)
+    refused(DataError, r"a\.csv under a new path", tmp_path / "link")
     refused(ConfigError, "not both", overwrite=True)
     refused(pipeline.Error, "'y'", "id,user,day,x,word\n1,u,2024-01-01,1,w\n")
     moved = (source / "a.csv").rename(write(tmp_path, {}) / "a.csv")
@@ -260,3 +264,41 @@ def test_flink_appends_the_same_shards(tmp_path, built):
     on_flink(tmp_path, CONFIG | {"input": {"files": str(source)}}, "--append")
     local = run_job(tmp_path, source, to=output.path, append=True)
     assert Output(tmp_path / "out").checksums == local.checksums
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", [FIRST, HEADER], ids=["duplicates", "no rows"])
+def test_a_file_that_adds_no_row_is_counted_and_seen(tmp_path, built, run, text):
+    source, output = built
+    (source / "b.csv").write_text(text)
+    before = output.checksums
+    assert "Appended 0 rows" in run("run", "--append", "--output", output.path)[1]
+    assert "nothing to append" in run("run", "--append", "--output", output.path)[1]
+    assert output.checksums == before
+    assert_equals_one_run(tmp_path, output, files=source, dedupe=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "suffixes"),
+    [
+        ({"files": "*.csv", "delimiter": "tab", "header": True}, ["csv"]),
+        (
+            {"files": {"t": "*.en", "u": "*.de"}, "format": "parallel_text", "skip_rows": 1},
+            ["en", "de"],
+        ),
+    ],
+)
+def test_new_files_are_read_with_the_outputs_options(tmp_path, run, options, suffixes):
+    def add(name):
+        for suffix in suffixes:
+            (tmp_path / f"{name}.{suffix}").write_text(f"t\n{name},1\n{name},2\n")
+
+    add("a")
+    config = {"input": options, "features": {"t": "keep"}, "split": ALL_TRAIN}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    output = Output(tmp_path / "out")
+    pipeline.build(tmp_path / "config.yaml", output.path)
+    add("b")
+    assert run("run", "--append", "--output", output.path)[0] == 0
+    assert sorted(output.stored()["t"]) == [b"a,1", b"a,2", b"b,1", b"b,2"]

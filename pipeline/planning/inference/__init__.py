@@ -91,7 +91,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
         config = Earlier(config.transform_from).config_for(config, list(config.columns))
     resolved = Resolved(config, [])
     side_tables.resolve(resolved, output)
-    pretrained.resolve(resolved, ())
+    pretrained.resolve(resolved, {})
     config = resolved.config
     if config.infers_features:
         spared = config.spared_columns

@@ -3,19 +3,24 @@
 import functools
 import importlib.util
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
+import pyarrow as pa
+
+from pipeline.config.expressions import columns_in
 from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
+from pipeline.formats.parsing import strings
 from pipeline.output import layout
 from pipeline.output.publishing import swap
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.runtime import storage
+from transforms.options import resolve_name
 from transforms.pretrained.tokenizer import EXTRA, FILES, MAIN_FILE, Tokenizer
 
 
-def resolve(resolved: Resolved, file_columns: Collection[str]) -> None:
+def resolve(resolved: Resolved, sample: Mapping[str, pa.Array]) -> None:
     """Adds the tokenizers, and makes the columns that they read verbatim."""
     config, fetch_once = resolved.config, functools.cache(fetch)
     features = dict(config.features or {})
@@ -34,7 +39,9 @@ def resolve(resolved: Resolved, file_columns: Collection[str]) -> None:
             raise ConfigError(f"features.{name}: {error}.") from None
     if resolved.tokenizers:
         texts = {one for name in resolved.tokenizers for one in config.feature_sources[name]}
-        resolved.config = _with_verbatim(config.changed(features=features), texts, file_columns)
+        resolved.config = _with_verbatim(config.changed(features=features), texts, sample)
+        for name in sorted(texts & config.derive.keys()):
+            resolved.warnings += _on_trimmed(name, config, sample)
 
 
 def fetch(name: str, revision: str | None) -> Tokenizer:
@@ -72,6 +79,22 @@ def _downloaded(name: str, revision: str | None) -> str:
         raise ValueError(
             f"{name} is not a folder, and cannot be fetched from the Hugging Face Hub: {reason}"
         ) from None
+
+
+def _on_trimmed(derived: str, config: Config, sample: Mapping[str, pa.Array]) -> list[str]:
+    """Warns if an expression drops spaces that the tokenizer would have had ids for."""
+    read = set(columns_in(config.derive[derived]))
+    for name in reversed(config.derive):
+        read |= set(columns_in(config.derive[name])) if resolve_name(name, read) else set()
+    for name, cells in sample.items():
+        is_read = resolve_name(name, read) and cells.type == pa.string()
+        if is_read and strings.share(cells, r"^\s|\s$"):
+            return [
+                f"Column {name!r} has spaces or line breaks at the ends of its cells, which the"
+                f" expression of {derived!r} does not see. To tokenize those too, join the texts in"
+                " the file."
+            ]
+    return []
 
 
 def _with_verbatim(config: Config, texts: Collection[str], file_columns: Collection[str]) -> Config:

@@ -73,13 +73,14 @@ class SplitCounts:
 class CountSplits(beam.PTransform):
     """Turns chunks into one `SplitCounts`, or fails if there is nothing to fit on."""
 
-    def __init__(self, plan: Plan, row_counts: beam.PCollection) -> None:
+    def __init__(self, plan: Plan, row_counts: beam.PCollection, *, may_be_empty: bool) -> None:
         super().__init__()
-        self._plan, self._row_counts = plan, row_counts
+        self._plan, self._row_counts, self._may_be_empty = plan, row_counts, may_be_empty
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         counts = chunks | once.Map(count_chunk) | once.Combine(SplitCounts.merge)
-        return counts | once.Apply(check, self._plan, beam.pvalue.AsSingleton(self._row_counts))
+        rows = beam.pvalue.AsSingleton(self._row_counts)
+        return counts | once.Apply(check, self._plan, rows, self._may_be_empty)
 
 
 def count_chunk(chunk: Chunk) -> SplitCounts:
@@ -103,13 +104,16 @@ def count_chunk(chunk: Chunk) -> SplitCounts:
     return counts
 
 
-def check(counts: SplitCounts, plan: Plan, rows: RowCounts) -> SplitCounts:
+def check(
+    counts: SplitCounts, plan: Plan, rows: RowCounts, may_be_empty: bool = False
+) -> SplitCounts:
     """Returns the counts, or raises if the splits cannot be written or train is empty."""
     try:
         check_names(counts.rows)
     except ValueError as error:
         raise DataError(f"Cannot split the rows: {error}.") from None
-    if counts.rows.total() if plan.config.transform_from else counts.rows[plan.train]:
+    needed = counts.rows.total() if plan.config.transform_from else counts.rows[plan.train]
+    if needed or may_be_empty:
         return counts
     fates = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
     others = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))

@@ -255,3 +255,23 @@ def test_t5s_decoder_starts_with_its_own_token(tmp_path):
     inputs, target, _ = next(pipeline.Dataset(output.path).numpy("train", 1, seq2seq=("en", "de")))
     ids = library(op["pretrained"]).encode("Ein Hund.").ids
     assert (lists(target), lists(inputs["decoder_input"])) == ([ids], [[0, *ids[:-1]]])
+
+
+def test_spaces_that_an_expression_drops_are_warned_of(tmp_path, gpt):
+    config = {
+        "derive": {"a": "lower(P)", "b": "a || q"},
+        "features": {"b": {"op": "tokens", "pretrained": gpt}},
+    }
+    for prompt, is_trimmed in ("if x:\n", True), ("x", False):
+        found = Steps(tmp_path, as_jsonl([{"p": prompt, "q": "y"}]), **config, **IN_ORDER)
+        assert any("'p' has spaces" in one for one in found.context.warnings) == is_trimmed
+
+
+@pytest.mark.slow
+def test_the_texts_of_a_group_are_decoded(tmp_path, gpt):
+    op = {"op": "tokens", "pretrained": gpt, "max_length": 9, "pad": True}
+    output = Steps(
+        tmp_path, "u,t\n1,fox\n1,dog\n", features={"t": op}, group={"by": "u"}, **IN_ORDER
+    ).output()
+    data = pipeline.Dataset(output.path)
+    assert data.inverse("t", next(data.numpy("train", 1))["t"]).tolist() == [["fox", "dog"]]

@@ -1,5 +1,6 @@
 """What the ops on a pretrained tokenizer share: its copy, its padding, and decoding."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -96,13 +97,14 @@ class PretrainedOp(Op):
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Returns the text of each row of ids, without the padding at its end."""
-        rows = np.atleast_2d(values)
+        *outer, length = values.shape
+        rows = np.reshape(values, [math.prod(outer), length])
         if rows.size and (rows.dtype.kind == "f" or rows.min() < 0 or rows.max() >= fitted["size"]):
             raise NotImplementedError(f"it takes ids from 0 to {fitted['size'] - 1}")
         unpadded = [row[: len(np.trim_zeros(row != fitted.pad_id, "b"))].tolist() for row in rows]
         library = Tokenizer.stored_in(fitted.asset_path).library
         texts = library.decode_batch(unpadded, not self.decodes_special_tokens)
-        return tf.constant(texts if values.shape.rank > 1 else texts[0])
+        return tf.constant(texts, tf.string, outer)
 
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
         if fitted.values.get("unknown_id") in (None, fitted.pad_id):

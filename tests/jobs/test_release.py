@@ -1,0 +1,57 @@
+"""What users of a release rely on: their programs, and the ways to install."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from tests import release_program
+from tests.harness import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def assert_same(found, expected, key=""):
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys(), key
+        for name in expected:
+            assert_same(found[name], expected[name], f"{key}.{name}")
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_same(one, other, key)
+    elif isinstance(expected, float):
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-7, err_msg=key)
+    else:
+        assert found == expected, key
+
+
+def test_a_program_for_the_first_release_gets_the_same_splits_and_values(tmp_path):
+    expected = json.loads((ROOT / "tests/fixtures/release-1.json").read_text())
+    assert_same(release_program.main(tmp_path), expected)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_works_outside_the_checkout(tmp_path, source):
+    def run(*command, **options):
+        return subprocess.run(
+            command, cwd=tmp_path, check=True, capture_output=True, text=True, **options
+        ).stdout
+
+    pip, offline = (
+        [sys.executable, "-m", "pip"],
+        ["--no-deps", "--no-index", "--no-build-isolation"],
+    )
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(*pip, "wheel", *offline, package)
+        [package] = tmp_path.glob("*.whl")
+    run(*pip, "install", *offline, "--target", "site", package)
+    installed = {"env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}}
+    (tmp_path / "a.csv").write_text(run(sys.executable, "-m", "pipeline.sample", **installed))
+    schema = run("site/bin/recordmill", "infer", "--input", "a.csv", **installed).splitlines()[0]
+    assert schema.endswith((tmp_path / "site/pipeline/config/schema.json").as_uri())
+    assert (tmp_path / "site/pipeline/config/schema.json").exists()
+    assert "1,200 written" in run("site/bin/recordmill", "run", **installed)
