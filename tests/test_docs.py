@@ -1,28 +1,31 @@
 """The manual's reference names what the code has."""
 
 import inspect
+import json
 import re
 import shlex
 
+import jsonschema
 import pytest
 
+from docs.reference import generate
 from pipeline.cli import commands
-from pipeline.config import input, model
-from pipeline.config.history import History
-from pipeline.config.join import Join
+from pipeline.config import loading
 from pipeline.dataset import Dataset
 from pipeline.formats import readers
 from pipeline.runtime import runners
-from pipeline.shapes.groups import Group
-from pipeline.shapes.windows import Windows
-from pipeline.splits.base import Split
+from tests import release_program
 from tests.harness import ROOT
-from transforms.ops import OPS
-from transforms.ops.base import Op
-from transforms.sql.functions import FUNCTIONS
 
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+PAGES = [
+    "README.md",
+    "CONTRIBUTING.md",
+    *(str(page.relative_to(ROOT)) for page in sorted(ROOT.glob("docs/**/*.md"))),
+]
 TEXT = {page: (ROOT / page).read_text() for page in PAGES}
+SCHEMA = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "pipeline/config/schema.json").read_text())
+)
 
 
 def blocks(page, *languages):
@@ -51,53 +54,51 @@ def test_the_flags_of_commands_that_need_a_cluster_exist():
         runners._check_flags(others, flags.own)
 
 
-@pytest.mark.parametrize(
-    ("page", "heading", "options"),
-    [
-        ("config", "Top level", model.Config),
-        ("config", "`input`", input.Input),
-        ("config", "`columns`", input.Column),
-        ("config", "`filters`", model.Filter),
-        ("config", "`split`", Split),
-        ("config", "`output`", model.Output),
-        ("joins", "History", History),
-        ("shapes", "Groups", Group),
-        ("shapes", "Windows", Windows),
-    ],
-)
-def test_a_table_of_keys_agrees_with_its_model(page, heading, options):
-    table = rows(f"docs/{page}.md", heading)
-    assert table.keys() == options.model_fields.keys()
-    for name, cells in table.items():
-        default = options.model_fields[name].default
-        if len(cells) == 2 and isinstance(default, int | float | str):
-            shown = cells[0].removeprefix(name).strip("` ").replace(",", "")
-            assert shown == str(default).lower(), name
+def test_the_reference_and_the_schema_are_what_the_code_gives():
+    stale = [path for path, text in generate.files().items() if (ROOT / path).read_text() != text]
+    assert not stale, "Run `python -m docs.reference.generate`."
 
 
-def test_every_op_option_format_and_argument_is_described():
-    table, common = rows("docs/features.md", "Features"), Op.model_fields.keys() - {"op"}
-    assert table.keys() == OPS.keys()
-    assert common <= names_in(TEXT["docs/features.md"])
-    for name, op in OPS.items():
-        own = op.model_fields.keys() - Op.model_fields.keys()
-        if "text.md" in table[name][0]:
-            assert own <= names_in(TEXT["docs/text.md"]), name
-        else:
-            assert own == names_in(table[name][0]), name
+def test_every_format_and_argument_is_described():
     assert rows("docs/input.md", "Input").keys() == readers.FORMATS.keys()
     arguments = inspect.signature(Dataset.load).parameters.keys() - {"self", "split"}
     loading_table = rows("docs/serving.md", "Loading") | rows("docs/text.md", "Batches")
     assert loading_table.keys() == arguments
 
 
-def test_every_key_of_a_join_is_described():
-    own = Join.model_fields.keys() - input.Input.model_fields.keys()
-    assert rows("docs/joins.md", "Side tables").keys() == own
+def test_the_schema_takes_the_configs_of_the_manual_the_examples_and_outputs():
+    patterns = "examples/*.yaml", "benchmarks/*.yaml", "tests/fixtures/*/config.yaml"
+    texts = [path.read_text() for pattern in patterns for path in ROOT.glob(pattern)]
+    texts += [code for page in PAGES for _, code in blocks(page, "yaml")]
+    SCHEMA.check_schema(SCHEMA.schema)
+    for config in [
+        *(loading.parse_yaml(text, "") for text in texts),
+        *release_program.CONFIGS.values(),
+    ]:
+        SCHEMA.validate(config)
 
 
-def test_every_sql_function_is_listed():
-    assert {name for name in FUNCTIONS if name.islower()} <= names_in(TEXT["docs/derived.md"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lable: y",
+        "columns: {x: integer}",
+        "input: {format: tsv}",
+        "features: {x: zscore}",
+        "features: {x: [log1p, {op: z_score, top_k: 3}]}",
+        "features: {x: {op: tokens, pretrained: a, lowercase: true}}",
+        "split: {method: randomly}",
+    ],
+)
+def test_the_schema_refuses_a_misspelt_config(text):
+    assert not SCHEMA.is_valid(loading.parse_yaml(text, ""))
+
+
+def test_the_rows_and_the_tests_that_the_manual_shows_exist():
+    for _, lines in (block for page in PAGES for block in blocks(page, "csv")):
+        assert (ROOT / "pipeline/sample/customers.csv").read_text().startswith(lines)
+    table = TEXT["CONTRIBUTING.md"].split("# What backs each promise")[1].split("\n\n")[1]
+    assert all((ROOT / "tests" / path).exists() for path in re.findall(r"`(?!tests/)(.*?)`", table))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -53,4 +53,3 @@ def _warning(name: str, sentinel: np.generic, share: float, plan: Plan) -> str:
         " that stands for a missing value, list it as `missing`:"
         f" {advice.for_column(name, missing=markers)}."
     )
-    f" {advice.for_column(name, missing=markers)}."

@@ -23,7 +23,11 @@ class Longest(Summary[int]):
 
 
 class RelativeLength(Op):
-    """Gives a string's length as a share of train's longest, times `scale`."""
+    """Gives a string's length as a share of train's longest.
+
+    Attributes:
+        scale: What to multiply that by.
+    """
 
     takes = ("string",)
     gives = "float"

@@ -1,59 +1,106 @@
-"""The manual's examples run."""
+"""The manual's examples run, and print what it says."""
 
-import shlex
+import json
+import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import pipeline
-from tests.harness import ROOT, command
-from tests.test_docs import PAGES, blocks
+from tests.dataset.test_any_client import in_cpp
+from tests.harness import ROOT
+from tests.pretrained import as_jsonl, from_hub
+from tests.test_docs import PAGES, TEXT, blocks
 
-# What the README leaves to the reader.
-MODEL = """
-import keras, pipeline
-batch = next(iter(pipeline.Dataset("output").load("train", 8)))[0]
-inputs = {name: keras.Input(one.shape[1:], dtype=one.dtype, name=name) for name, one in batch.items()}
-model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(inputs["age"][:, None]))
-model.compile("adam", "binary_crossentropy")
-"""  # noqa: E501
+pytestmark = pytest.mark.slow
+TUTORIAL = "docs/tutorial.md"
+RUN = ("sh", "yaml", "python")
 
 
 @pytest.fixture(scope="module")
-def start(tmp_path_factory):
-    """The files that the pages speak of, and the sample's output."""
+def files(tmp_path_factory):
+    """The files that the how-to pages speak of, and the sample's output."""
     folder = tmp_path_factory.mktemp("docs")
-    customers = shutil.copy(ROOT / "pipeline/sample/customers.csv", folder)
+    header, *lines = (ROOT / "pipeline/sample/customers.csv").read_text().splitlines(keepends=True)
+    chat = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    reviews = [{"title": "Fine", "text": f"I own {n}.", "stars": n % 2} for n in range(50)]
+    chats = [{"messages": chat, "question": f"{n}?", "reply": f"{n}."} for n in range(50)]
+    ratings = [f"{n % 9},{n % 20},{n % 5},2024-01-{1 + n // 9:02}\n" for n in range(200)]
+    contents = {
+        "customers.csv": [header, *lines],
+        "later.csv": [header, *(f"9{line}" for line in lines[:200])],
+        "data/people.csv": [header.replace("churned", "income"), *lines],
+        "corpus.en": [f"I have {n} dogs.\n" for n in range(50)],
+        "corpus.de": [f"Ich habe {n} Hunde.\n" for n in range(50)],
+        "reviews.jsonl": as_jsonl(reviews).values(),
+        "chats.jsonl": as_jsonl(chats).values(),
+        "ratings.csv": ["user,film,stars,time\n", *ratings],
+        "films.csv": ["film,year\n", *(f"{n},{1990 + n}\n" for n in range(20))],
+        "prices.csv": ["id,valid_from,price\n", *(f"{n},2023-06-01,{n}.5\n" for n in range(20))],
+    }
     (folder / "data").mkdir()
-    with open(customers) as file:
-        (folder / "data/people.csv").write_text(file.read().replace("churned", "income"))
-    (folder / "corpus.en").write_text("".join(f"I have {n} dogs.\n" for n in range(50)))
-    (folder / "corpus.de").write_text("".join(f"Ich habe {n} Hunde.\n" for n in range(50)))
+    for name, parts in contents.items():
+        (folder / name).write_text("".join(parts))
     pipeline.build(ROOT / "pipeline/sample/config.yaml", folder / "output")
     return folder
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh", "yaml", "python")])
-def test_the_examples_of_a_page_run_in_order(page, start, tmp_path):
-    folder = shutil.copytree(
-        start, tmp_path / "work", ignore=lambda *_: ["output"] * (page == PAGES[0])
-    )
-    for index, (language, code) in enumerate(blocks(page, "sh", "yaml", "python")):
+@pytest.fixture
+def clone(tmp_path):
+    """Stands for a clone whose environment is installed."""
+    (tmp_path / "run_local.sh").write_text(f'exec "{ROOT}/run_local.sh" "$@"')
+    (tmp_path / "run_local.sh").chmod(0o755)
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    shutil.copytree(ROOT / "pipeline/sample", tmp_path / "pipeline/sample")
+    return tmp_path
+
+
+def follow(page, folder):
+    """Does what a reader of the page would. Returns the folder that it ends in."""
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    environment["PYTHONSAFEPATH"], printed = "1", ""
+    for index, (language, code) in enumerate(blocks(page, *RUN, "output")):
+        if language == "output":
+            assert set(code.splitlines()) <= {"", *printed.splitlines()}, printed
+            continue
         if language == "yaml":
-            (folder / "config.yaml").write_text(code)
-            results = [command("run", "--config=config.yaml", f"--output={index}", cwd=folder)]
-        elif language == "python":
-            program = MODEL * ("model.fit" in code) + code
-            options = {"cwd": folder, "capture_output": True, "text": True}
-            results = [subprocess.run([sys.executable, "-c", program], **options)]
-        else:
-            lines = code.replace("./run_local.sh", "recordmill run").splitlines()
-            calls = [shlex.split(line, comments=True) for line in lines]
-            assert {call[0] for call in calls} == {"recordmill"}
-            # `./run_local.sh test` is what runs this test.
-            results = [command(*call[1:], cwd=folder) for call in calls if call[-1] != "test"]
-        for result in results:
-            assert result.returncode == 0, f"{code}\n{result.stderr[-2000:]}"
+            named = re.match(r"# (\S+\.yaml)\n", code)
+            (folder / (named[1] if named else "config.yaml")).write_text(code)
+            code = "" if named else f"recordmill run --config config.yaml --output {index}"
+        command = (
+            [sys.executable, "-c", code]
+            if language == "python"
+            else ["bash", "-ec", f"{code}\npwd"]
+        )
+        result = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True
+        )
+        assert result.returncode == 0, f"{code}\n{result.stderr[-2000:]}"
+        printed = result.stdout
+        folder = folder if language == "python" else Path(printed.splitlines()[-1])
+    return folder
+
+
+def test_the_readme_works_in_a_clone(clone):
+    assert (follow("README.md", clone) / "output/report.html").exists()
+
+
+def test_the_tutorial_works_word_for_word(clone):
+    folder = follow(TUTORIAL, clone)
+    assert "Nothing was found." in (folder / "churn/report.html").read_text()
+    [(_, request)] = blocks(TUTORIAL, "json")
+    [answer] = in_cpp(folder / "served/1", json.loads(request))
+    assert answer["predictions"][0]["class"] == "yes"
+
+
+@pytest.mark.parametrize(
+    "page", [one for one in PAGES if blocks(one, *RUN) and one not in ("README.md", TUTORIAL)]
+)
+def test_the_examples_of_a_page_run_in_order(page, files, tmp_path):
+    for name in set(re.findall(r"pretrained: ([\w/.-]+)", TEXT[page])):
+        from_hub(name)
+    follow(page, shutil.copytree(files, tmp_path / "work"))
