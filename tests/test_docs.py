@@ -103,7 +103,8 @@ def test_the_rows_and_the_tests_that_the_manual_shows_exist():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", TEXT[page]):
+    prose = re.sub(r"(?ms)^```.*?^```", "", TEXT[page])
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
         if anchor:

@@ -62,7 +62,8 @@ def clone(tmp_path):
 def follow(page, folder):
     """Does what a reader of the page would. Returns the folder that it ends in."""
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    environment["PYTHONSAFEPATH"], printed = "1", ""
+    environment |= {"PYTHONSAFEPATH": "1", "COLUMNS": "120"}
+    printed = ""
     for index, (language, code) in enumerate(blocks(page, *RUN, "output")):
         if language == "output":
             assert set(code.splitlines()) <= {"", *printed.splitlines()}, printed
