@@ -16,7 +16,7 @@ _TAIL = 1e-7
 
 
 class Quantile(NumberOp):
-    """Maps train to a uniform or normal distribution, as scikit-learn's `QuantileTransformer` does.
+    """Maps train to a uniform or normal distribution, like scikit-learn 1.9's `QuantileTransformer`.
 
     Attributes:
         distribution: The distribution that train then has.

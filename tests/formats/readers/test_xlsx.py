@@ -56,7 +56,7 @@ def test_a_sheet_is_read_as_its_csv_is(tmp_path, book):
 def test_decimal_commas_in_text_do_not_rescale_real_numbers(tmp_path):
     files = {"a.xlsx": workbook(data=[["a", "b"], ["0,5", 1.125], ["1,5", 2.125]])}
     assert read(tmp_path, files).values == {"a": [0.5, 1.5], "b": [1.125, 2.125]}
-    with pytest.raises(ConfigError, match="a workbook's numbers have no marks"):
+    with pytest.raises(ConfigError, match="a workbook stores numbers"):
         read(tmp_path, files, input={"decimal": ","})
 
 

@@ -26,6 +26,8 @@ def test_it_equals_scikit_learn_with_ties_and_beyond_the_range(tmp_path, distrib
             for split in ("train", "test")
         )
         oracle = QuantileTransformer(n_quantiles=50, output_distribution=distribution).fit(train)
+        # These are the quantiles of scikit-learn up to 1.9. Later versions do not interpolate them.
+        oracle.quantiles_ = np.quantile(train, oracle.references_, axis=0)
         stored = steps.stored("test")[name]
         np.testing.assert_allclose(stored, oracle.transform(test)[:, 0], atol=1e-5)
         inverse = parse_op(op).invert(tf.constant(stored), FittedValues(name, steps.fitted(name)))
