@@ -159,6 +159,7 @@ def test_a_field_that_the_sample_lacks_becomes_a_feature(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("others", [1, 99])
+@pytest.mark.slow
 def test_a_column_of_one_later_file_is_missing_in_the_others(tmp_path, others):
     files = {f"{number:02}.csv": "x\n0.5\n" for number in range(others)}
     steps = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN)

@@ -44,6 +44,7 @@ def assert_equal(found, expected):
         (3, ["shop"], "step", 4, "4"),
     ],
 )
+@pytest.mark.slow
 def test_a_span_of_time_equals_duckdbs_window_functions(tmp_path, seed, by, order_by, within, span):
     table = random_table(seed, 120, keys=6)
     steps = with_histories(tmp_path, table, by, order_by, {"within": within})

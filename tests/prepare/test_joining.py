@@ -33,6 +33,7 @@ def side(tmp_path, text, name="films.csv"):
         (5, ["user"], "amount"),
     ],
 )
+@pytest.mark.slow
 def test_it_equals_duckdb(tmp_path, sizes, seed, key, time):
     events = random_table(seed, 80, keys=14)
     other = random_table(seed + 100, 50, keys=10).drop_duplicates([*key, *filter(None, [time])])

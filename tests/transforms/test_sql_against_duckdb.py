@@ -199,6 +199,7 @@ def test_the_forms_cover_every_function():
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))]
 )
+@pytest.mark.slow
 def test_nested_expressions_equal_duckdb_in_an_optimised_graph(seed):
     rng, table = random.Random(seed), generated_table(seed)
     expressions = [with_a_column(rng, rng.choice("iffsbbtdr"), 3) for _ in range(30)]

@@ -16,7 +16,7 @@ _TAIL = 1e-7
 
 
 class Quantile(NumberOp):
-    """Maps train to a uniform or normal distribution, like scikit-learn 1.9's `QuantileTransformer`.
+    """Makes train uniform or normal, as the `QuantileTransformer` of scikit-learn 1.9 does.
 
     Attributes:
         distribution: The distribution that train then has.
