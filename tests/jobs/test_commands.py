@@ -59,7 +59,8 @@ def test_a_signal_at_any_stage_of_an_overwrite_leaves_a_whole_output(tmp_path, r
             said = process.stderr.read()
         if number != signal.SIGKILL:
             assert process.returncode == 1 and said.splitlines()[-1].startswith("Interrupted")
-            assert not list(output.glob(".recordmill/*/*/*"))
+            # Once Prepare is done, an interrupted run keeps its files for the next one.
+            assert bool(list(output.glob(".recordmill/*/*/*"))) == (stage == "Saving the graph")
         assert Output(output).checksums == before
         assert run("verify", output)[0] == 0
     assert run(*flags)[0] == 0
