@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import pipeline
+from pipeline.cli import commands
 from tests.dataset.test_any_client import in_cpp
 from tests.harness import ROOT
 from tests.pretrained import as_jsonl, from_hub
@@ -60,7 +62,10 @@ def clone(tmp_path):
 
 
 def follow(page, folder):
-    """Does what a reader of the page would. Returns the folder that it ends in."""
+    """Does what a reader of the page would. Returns the folder that it ends in.
+
+    A config is built in this process, unless it needs the hub.
+    """
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     environment |= {"PYTHONSAFEPATH": "1", "COLUMNS": "120"}
     printed = ""
@@ -71,7 +76,11 @@ def follow(page, folder):
         if language == "yaml":
             named = re.match(r"# (\S+\.yaml)\n", code)
             (folder / (named[1] if named else "config.yaml")).write_text(code)
-            code = "" if named else f"recordmill run --config config.yaml --output {index}"
+            flags = ["run", f"--config={folder}/config.yaml", f"--output={folder}/{index}"]
+            if named or "pretrained" not in code:
+                assert named or commands.execute(flags) == 0, code
+                continue
+            code = shlex.join(["recordmill", *flags])
         command = (
             [sys.executable, "-c", code]
             if language == "python"
