@@ -6,6 +6,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+_MAX_LISTED = 5
+
 
 def setting(section: str, value: Any) -> str:
     """Returns text such as `label: {column: y, classes: [1, 2]}`, in backticks."""
@@ -24,3 +26,9 @@ def for_column(name: str, **keys: Any) -> str:
 def for_classes(label: str, classes: Sequence[int]) -> str:
     """Returns the setting that numbers a label's classes from 0."""
     return setting("label", {"column": label, "classes": list(classes)})
+
+
+def listed(names: Sequence[str]) -> str:
+    """Returns the first few names in quotes, and how many more there are."""
+    more = f" and {len(names) - _MAX_LISTED:,} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(map(repr, names[:_MAX_LISTED])) + more

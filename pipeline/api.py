@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import frames, launch, notebook, paths
+from pipeline.checks.stage import before_job
 from pipeline.config import loading
 from pipeline.config.input import Conventions, Input
 from pipeline.context import Context
@@ -147,7 +148,15 @@ class Preprocess(beam.PTransform):
         named = dataclasses.replace(resolved, sources=[Source(staging.run)])
         stages = fingerprints.of_stages(plan, named, function)
         context = Context(
-            plan, stages, staging, exchange, function, runner.workers, tuple(resolved.warnings)
+            plan,
+            stages,
+            staging,
+            exchange,
+            function,
+            runner.workers,
+            tuple(resolved.warnings),
+            findings=before_job(plan, resolved),
+            inferred=resolved.inferred,
         )
         # The list of stored batches is to a PCollection what the listing is to files.
         return (

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +15,10 @@ from pipeline.formats.display import plain, rows_of
 from pipeline.formats.readers.base import Cells
 from pipeline.launch import Launch, check_paths
 from pipeline.output import layout
+from pipeline.output.publishing import swap
 from pipeline.planning import inference
 from pipeline.planning.plan import Plan
+from pipeline.planning.precision import Precision
 from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.reading import files
 from pipeline.prepare.reading.read import first_cells
@@ -25,6 +28,7 @@ from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
 from pipeline.splits import parse_split
+from transforms.column_types.raw_column import RawColumn, raw_table
 from transforms.preparing import in_pieces
 from transforms.saved.loading import SavedGraph
 
@@ -59,7 +63,7 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
         job = Launch.of(tried, folder, runner.local(), overwrite=False, files=found)
         manifest = job.run()
         graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
-        raw, stored = _first_rows(job, graph)
+        raw, stored = _first_rows(job, graph, Plan.of(swap.config_of(folder), Precision()).inputs)
     warnings = [*resolved.warnings, *manifest.warnings]
     if config.shape_key != tried.shape_key:
         warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
@@ -71,16 +75,21 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
 def _on_first_rows(config: Config) -> Config:
     """The first rows may all belong to one split, or fill no window, so they all go to train."""
     options, train = config.input, config.split.train
-    split = {"train": train} if options.is_split else {"train": train, "ratios": {train: 1}}
+    split: dict[str, Any] = (
+        {"train": train} if options.is_split else {"train": train, "ratios": {train: 1}}
+    )
+    split |= {"ignore": config.split.ignore, "copies": config.split.copies}
     changes: dict[str, Any] = {"split": parse_split(split)}
     if config.transform_from:  # These are taken over from the earlier output again.
         changes |= {"features": None, "preprocessing_fn": None}
-    if config.shape_key and config.shape.gathers == "after_split":
+    if config.shape_key and not config.shape.is_split_whole:
         changes[config.shape_key] = None
     return config.changed(input=options.changed(limit=min(options.limit or ROWS, ROWS)), **changes)
 
 
-def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
+def _first_rows(
+    job: Launch, graph: SavedGraph, inputs: Sequence[RawColumn]
+) -> tuple[list[Any], list[Any]]:
     plan, size = job.context.plan, Sizes().block_bytes
     reader = readers.reader_for(plan.config.input, plan.spellings)
     for cells in first_cells(job.resolved.sources, reader, ROWS, size):
@@ -94,7 +103,9 @@ def _first_rows(job: Launch, graph: SavedGraph) -> tuple[list[Any], list[Any]]:
                     for feature in plan.dag.in_pieces:
                         pieces, bounds = in_pieces(values, [one.name for one in feature.prepared])
                         values = pieces.take(bounds[:-1])
-                    return raw, rows_of(graph.apply(values), len(values), _SHOWN_ITEMS)
+                    return raw, rows_of(
+                        graph.apply(raw_table(values, inputs)), len(values), _SHOWN_ITEMS
+                    )
     return [], []
 
 

@@ -1,56 +1,37 @@
 """The hashes that decide a row's split and its place. Changing one changes every output."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from pipeline.formats.encodings.protobuf import as_field
-from pipeline.names import folded
 from transforms import arrays
 
 Hashes = NDArray[np.uint64]
 
-SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT = 1, 2, 3, 4
+SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT, COPY_SALT = 1, 2, 3, 4, 5
+_SAMPLED_HASHES = 4096
 
 
-def row_bytes(columns: Mapping[str, pa.Array]) -> pa.BinaryArray:
-    """Returns each row's values as bytes that the order and case of the names do not change."""
-    values = [columns[name] for name in sorted(columns, key=lambda name: (folded(name), name))]
-    pieces = [one.view(pa.binary()) for one in values if pa.types.is_string(one.type)]
-    for kind in pa.int64(), pa.float32():
-        if numbers := [one.to_numpy() for one in values if one.type == kind]:
-            pieces.append(arrays.rows_as_bytes(np.column_stack(numbers)))
-    plain = (pa.string(), pa.int64(), pa.float32())
-    pieces += [_bytes_of(one) for one in values if one.type not in plain]
-    return pc.binary_join_element_wise(*pieces, b"\xff")  # No UTF-8 text holds this byte.
-
-
-def _bytes_of(values: pa.Array) -> pa.BinaryArray:
-    """Puts each value's length before it, so that no two rows run together in the same way."""
-    if arrays.is_numeric(values):
-        return arrays.rows_as_bytes(values.to_numpy())
-    if arrays.is_list(values.type):
-        items, bounds = arrays.unlisted(values)
-        values = arrays.regrouped(_bytes_of(items), bounds)
-    return as_field(values.view(pa.binary()))
-
-
-def digests(rows: pa.BinaryArray) -> tuple[Hashes, Hashes]:
+def digests(rows: pa.BinaryArray | pa.StringArray) -> tuple[Hashes, Hashes]:
     """Returns the two halves of each row's XXH3-128."""
-    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, arrays.each_value(rows))), "<u8")
+    each_row = arrays.each_value(rows.view(pa.binary()))
+    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, each_row)), "<u8")
     return halves[::2], halves[1::2]
 
 
 def mix(values: NDArray[np.integer]) -> Hashes:
     """SplitMix64's step, which maps distinct values to distinct, unrelated ones."""
-    mixed = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ mixed >> np.uint64(31)
+    mixed = values.astype(np.uint64)
+    mixed += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 def draw(hashes: Hashes, seed: int, salt: int, copies: NDArray[np.int64] | None = None) -> Hashes:
@@ -68,3 +49,37 @@ def scaled(hashes: Hashes, count: int | NDArray[np.int64]) -> NDArray[np.int64]:
 def of_place(file_number: int, line: int) -> int:
     """Returns an evenly spread number for the block of rows that starts on a line."""
     return int(mix(mix(np.array([file_number])) + np.uint64(line))[0]) >> 1
+
+
+@dataclass(frozen=True)
+class DistinctSample:
+    """The lowest distinct hashes of some rows, each with its number of rows.
+
+    It is a uniform sample of the distinct values, and the same in whatever order rows are merged.
+    """
+
+    hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    counts: arrays.Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> "DistinctSample":
+        """Takes one hash for each row."""
+        distinct, counts = np.unique(hashes, return_counts=True)
+        return cls(distinct[:_SAMPLED_HASHES].copy(), counts[:_SAMPLED_HASHES].copy())
+
+    @classmethod
+    def merge(cls, parts: Sequence["DistinctSample"]) -> "DistinctSample":
+        """Gives what `of` would for all their rows together."""
+        parts = [cls(), *parts]
+        distinct, places = np.unique(
+            np.concatenate([part.hashes for part in parts]), return_inverse=True
+        )
+        counts = np.bincount(places, np.concatenate([part.counts for part in parts]))
+        return cls(distinct[:_SAMPLED_HASHES], counts[:_SAMPLED_HASHES].astype(np.int64))
+
+    @property
+    def distinct(self) -> int:
+        """How many distinct values there are. Of thousands, it is an estimate within about 2%."""
+        if len(self.hashes) < _SAMPLED_HASHES:
+            return len(self.hashes)
+        return round((_SAMPLED_HASHES - 1) * 2**64 / int(self.hashes[-1]))

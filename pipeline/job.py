@@ -2,6 +2,7 @@
 
 import apache_beam as beam
 
+from pipeline.checks.stage import Check
 from pipeline.context import Context
 from pipeline.fit.stage import Fit
 from pipeline.output import input_files
@@ -44,12 +45,15 @@ class BuildDataset(beam.PTransform):
         else:
             prepared = job | "Prepared" >> once.Constant(done.rows)
 
+        # The checks stop a run that would leak, and tell how wide the graph's inputs must be.
+        checked = prepared | Check(context)
+
         # Fit gives the graph, fitted values and warnings.
         if not done.fitted:
-            fitted = prepared | Fit(context, tokenizers)
+            fitted = (prepared, checked) | Fit(context, tokenizers)
         else:
             fitted = job | "Fitted" >> once.Constant(done.fitted)
 
         # Write gives shards, the report and the manifest.
         read_files = input_files.lines(resolved.all_sources)
-        return (prepared, fitted) | Write(context, read_files, done.stretches)
+        return (prepared, checked, fitted) | Write(context, read_files, done.stretches)

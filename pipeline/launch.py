@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import apache_beam as beam
 
 from pipeline import errors, paths, resume
+from pipeline.checks.stage import before_job
 from pipeline.config.model import Config
 from pipeline.context import Context
 from pipeline.fit.result import release_graph
@@ -87,6 +88,9 @@ class Launch:
                 resolved = inference.resolve(config, files, output, lessons, checks_all=bool(cache))
             plan = Plan.of(resolved.config)
             _check_files_of_ops(plan, runner)
+            findings = (
+                before_job(plan, resolved, is_append=bool(earlier)) if resolved.sources else ()
+            )
             function, run = function_of(plan), workspace.new_run(held=not runner.is_service)
             if earlier:
                 added_to = Append(earlier.appends + 1, earlier.run, earlier.rows.written)
@@ -105,6 +109,8 @@ class Launch:
                 runner.workers,
                 tuple(resolved.warnings),
                 Cache(cache) if cache else None,
+                findings,
+                resolved.inferred,
             )
             if finished:
                 workspace.sweep_all(output, context.scratch.folder)

@@ -16,15 +16,17 @@ SCHEMA = pa.schema(
     {
         "position": pa.int32(),  # Its row in the values. A dropped row leaves the index only.
         "origin": pa.int64(),  # Its file and line. See `origins`.
-        "id0": pa.uint64(),  # A 128-bit hash of its cleaned values.
+        "id0": pa.uint64(),  # Its identity: a 128-bit hash of its values.
         "id1": pa.uint64(),
         "key0": pa.uint64(),  # The same, of the columns that identify a duplicate.
         "key1": pa.uint64(),
+        "content": pa.uint64(),  # A hash of its values but for those under `split.ignore`.
+        "unit": pa.uint64(),  # A hash of its split key. A unit's rows share a split and a fold.
         "copy": pa.int64(),  # How many equal rows of its split came before it.
         "size": pa.int64(),  # Its bytes.
         "rows": pa.int32(),  # How many rows of the input it accounts for.
         "split": pa.string(),  # Its split, or "" until it has one.
-        "rank": pa.uint64(),  # What decides its split: a hash of its key, or its time.
+        "rank": pa.uint64(),  # What decides its split if the unit does not, such as its time.
         "stratum": pa.string(),  # Its class, in a stratified split.
     }
 )

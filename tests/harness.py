@@ -30,6 +30,8 @@ from transforms.lazy import tf, tft
 ROOT = Path(__file__).parents[1]
 TINY = Sizes(block_bytes=700, bucket_bytes=600, shard_bytes=2500, fan_out=4)
 ALL_TRAIN = {"ratios": {"train": 1}}
+APART = {"copies": "apart"}
+"""For tables of a few distinct rows, whose copies could not be kept together."""
 
 
 def write(folder, files):

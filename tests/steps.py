@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from pipeline.checks import stage as checks
+from pipeline.checks.survey import Survey
 from pipeline.errors import DataError
 from pipeline.fit import analyze
 from pipeline.fit.reuse import reuse
@@ -24,7 +26,14 @@ from pipeline.prepare.reading import contradictions, parse, read, rejects
 from pipeline.prepare.reading import files as file_columns
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.shuffling import pieces, shuffle
-from pipeline.prepare.splitting import boundaries, overlap, split, split_counts, split_within_keys
+from pipeline.prepare.splitting import (
+    boundaries,
+    overlap,
+    split,
+    split_counts,
+    split_within_keys,
+    units,
+)
 from pipeline.prepare.stage import prepared
 from pipeline.runtime import exchange
 from pipeline.runtime.runners import Runner
@@ -69,6 +78,8 @@ class Steps:
                 self.prepared = self._prepare(
                     self._joined(self._cells(self.launch.resolved.sources))
                 )
+                self.checked = self._checked()
+                self.plan = self.plan.with_precision(self.checked.precision)
                 return
             except DataError:
                 if not (found := contradictions.found_by(self.context)) or not widen:
@@ -89,7 +100,7 @@ class Steps:
     @functools.cached_property
     def state(self):
         context = self.context
-        state = analyze.begin(self.prepared, context, self.launch.resolved.tokenizers)
+        state = analyze.begin(self.prepared, context, self.checked, self.launch.resolved.tokenizers)
         for phase in range(self.plan.dag.phases):
             tasks = analyze.train_buckets(self.prepared, self.plan.train)
             states = [analyze.summarise(task, context, phase, state) for task in tasks]
@@ -125,7 +136,7 @@ class Steps:
     def output(self):
         """Traces the graph, and writes and publishes everything."""
         context, is_reused = self.context, self.plan.config.transform_from
-        fitted = reuse(self.prepared, context) if is_reused else trace(self.state, context)
+        fitted = reuse(self.checked, context) if is_reused else trace(self.state, context)
         tasks = shards.list_tasks(self.prepared, context)
         stretches = [shards.encode(task, context, fitted, {}) for task in tasks]
         written = for_each_key(stretches, shards.join, context)
@@ -135,6 +146,7 @@ class Steps:
             written,
             context,
             self.prepared,
+            self.checked,
             fitted,
             serving,
             samples,
@@ -209,24 +221,26 @@ class Steps:
         claims = [duplicates.claims(chunk, context, parsed) for chunk in chunks]
         answers = self._exchanged(claims, duplicates.answer, context)
         chunks = chunks_in(self._replied(chunks, answers, duplicates.settle))
+        if self.plan.places_copies_apart:
+            chunks = [duplicates.set_copies_apart(chunk, context) for chunk in chunks]
+        if config.split.names and not config.split.divides_keys:
+            chunks = self._with_splits(chunks, parsed)
         for number, timeline in enumerate(self.plan.timelines):
             step = history if timeline.histories else split_within_keys
             sent = [timelines.scatter(chunk, context, number, parsed) for chunk in chunks]
             replies = self._exchanged(sent, step.answer, context, number)
             chunks = self._replied(chunks, replies, step.settle)
-        chunks = gathered(chunks) if config.shape.gathers == "before_split" else chunks
-        if config.split.names and not config.split.divides_keys:
-            chunks = self._with_splits(chunks)
+        shared_keys = self._overlap(chunks, "unit", parsed)
         if earlier_rows.hashed_columns(self.plan):
             row_counts += [earlier_rows.stage_hashes(chunk, context) for chunk in chunks]
-        chunks = gathered(chunks) if config.shape.gathers == "after_split" else chunks
+        chunks = gathered(chunks) if config.shape.gathers else chunks
         if self.plan.dag.in_pieces:
             chunks = [pieces.cut_into_pieces(chunk, context) for chunk in chunks]
 
-        counts = split_counts.SplitCounts.merge(map(split_counts.count_chunk, chunks))
-        split_counts.check(counts, self.plan, parsed)
-        distinct = [overlap.distinct_rows(chunk, context, counts) for chunk in chunks]
-        in_train = self._exchanged(distinct, overlap.also_in_train, self.plan.train)
+        divided = config.split.names or [self.plan.train]
+        counts = [split_counts.count_chunk(chunk, divided) for chunk in chunks]
+        counts = split_counts.check(split_counts.SplitCounts.merge(counts))
+        also_in_train = self._overlap(chunks, "content", parsed)
         tables = [shuffle.scatter(chunk, context, counts) for chunk in chunks]
         buckets = to_write = self._exchanged(tables, shuffle.sort, context, counts)
         if not config.output.shuffle:
@@ -235,13 +249,36 @@ class Steps:
                 for one in chunks
             ]
             to_write = self._exchanged(tables, shuffle.restore_order, context)
-        also_in_train = dict(sum(map(collections.Counter, in_train), collections.Counter()))
         return prepared(
-            buckets, context, to_write, counts, also_in_train, *row_counts, *self._lookups
+            buckets,
+            context,
+            to_write,
+            counts,
+            also_in_train,
+            shared_keys,
+            *row_counts,
+            *self._lookups,
         )
 
-    def _with_splits(self, chunks):
+    def _overlap(self, chunks, column, parsed):
+        if column not in self.plan.overlaps:
+            return {}
+        distinct = [overlap.distinct_rows(chunk, column, self.context, parsed) for chunk in chunks]
+        in_train = self._exchanged(distinct, overlap.also_in_train, self.plan.train)
+        return dict(sum(map(collections.Counter, in_train), collections.Counter()))
+
+    def _checked(self):
+        look = checks.first_look(self.prepared, self.context)
+        buckets = checks.buckets_to_survey(self.prepared, self.context, look)
+        surveyed = Survey.merge(checks.survey_bucket(one, self.context, look) for one in buckets)
+        return checks.checked(self.prepared, self.context, look, surveyed)
+
+    def _with_splits(self, chunks, parsed):
         method = self.plan.config.split
+        if units.need_one_rank(self.plan):
+            sent = [units.scatter(chunk, self.context, parsed) for chunk in chunks]
+            replies = self._exchanged(sent, units.answer, self.context)
+            chunks = self._replied(chunks, replies, units.settle)
         fixed = method.fixed_boundaries(self.plan.split_values)
         if fixed is None:
             ranks = boundaries.added(split.undivided_ranks(chunk, method) for chunk in chunks)

@@ -48,7 +48,7 @@ def test_text_that_looks_like_numbers(tmp_path, cells, values):
     [
         (["1,250", "5,500"], [1.25, 1250]),
         (["1,250 €", "5,500 €"], [1.25, 1250]),
-        (["01/02/1970", "03/04/1970"], [31 * 86_400, 86_400]),
+        (["01/02/1970", "03/04/1970"], [31 * 86_400e6, 86_400e6]),
     ],
 )
 def test_either_way_out_of_an_ambiguity(tmp_path, cells, firsts):
@@ -62,8 +62,8 @@ def test_either_way_out_of_an_ambiguity(tmp_path, cells, firsts):
 def test_a_spreadsheets_serial_dates(tmp_path):
     text = "start_date\n45353\n45353.5\n"
     followed = read(tmp_path, text, **settings_in(read(tmp_path, text).warnings)[0])
-    noon = datetime.datetime(2024, 3, 2, 12, tzinfo=datetime.UTC).timestamp()
-    assert (followed.values["start_date"], followed.warnings) == ([noon - 43_200, noon], "")
+    noon = datetime.datetime(2024, 3, 2, 12, tzinfo=datetime.UTC).timestamp() * 1e6
+    assert (followed.values["start_date"], followed.warnings) == ([noon - 43_200e6, noon], "")
 
 
 def test_answers_that_are_to_stay_apart(tmp_path):

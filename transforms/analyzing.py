@@ -11,7 +11,8 @@ from transforms import arrays, graph, tensors
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Analyzer, Dag, Feature, Node
-from transforms.lazy import Tensor
+from transforms.fitting import FittedValues, Fitting
+from transforms.lazy import Tensor, tf
 from transforms.sql.evaluating import table_with_derived
 from transforms.summaries.base import TrainValues
 
@@ -72,6 +73,29 @@ def inputs_of(node: Node, rows: pa.Table, dag: Dag, fitted: graph.Fitted) -> Ten
     raw, upstream = _tensors(feature, rows, fitted)
     values = graph.read(feature, raw, upstream)
     return graph.input_of(node, graph.run(feature.nodes[: node.id[1]], values, fitted, raw))
+
+
+def outside_domain(feature: Feature, rows: pa.Table) -> arrays.Mask:
+    """Tells which rows hold a finite number for which the `partial_nodes` are not defined."""
+    assert feature.column
+    values = arrays.flat(table_with_derived(rows, feature.columns)[feature.column.name])
+    fitted = {
+        node.id: FittedValues(feature.name, node.op.fit(Fitting(feature.name)))
+        for node in feature.partial_nodes
+    }
+
+    def is_outside(items: pa.Array) -> arrays.Mask:
+        numbers = _numbers(items, feature)
+        results = graph.run(feature.partial_nodes, tf.constant(numbers), fitted, {})
+        return np.isfinite(numbers) & ~np.isfinite(results)
+
+    return arrays.any_item(values, is_outside)
+
+
+def _numbers(items: pa.Array, feature: Feature) -> np.ndarray:
+    """Returns what `graph.read` makes of the parsed items of a feature's column."""
+    kind, rounded = feature.inputs[0].type, feature.reads_rounded
+    return (kind.narrow if rounded else kind).numbers(items, rounded=rounded)
 
 
 def _tensors(
@@ -136,12 +160,16 @@ def _run_up_to(
 
 
 def _source(feature: Feature, rows: pa.Table, fitted: graph.Fitted) -> tuple[pa.Array, RawColumn]:
-    """Returns the items that a feature reads, and the column that they are or stand for."""
-    if feature.column:
-        return arrays.items_of(rows[feature.column.name]), feature.column
-    values = graph.read(feature, *_tensors(feature, rows, fitted))
-    kind = {"numbers": TYPES["float"], "text": TYPES["string"], "raw": feature.inputs[0].type}
-    return tensors.to_arrow(values), RawColumn(feature.name, kind[feature.ops[0].reads])
+    """Returns the raw items that a feature reads, and the column that they are or stand for."""
+    form, kind = feature.ops[0].reads, feature.inputs[0].type
+    kinds = {"numbers": TYPES["float64"], "text": TYPES["string"], "raw": kind.narrow}
+    as_read = RawColumn(feature.name, kinds[form])
+    if not feature.column:
+        return tensors.to_arrow(graph.read(feature, *_tensors(feature, rows, fitted))), as_read
+    items = arrays.items_of(rows[feature.column.name])
+    if form == "numbers":
+        return pa.array(_numbers(items, feature)), as_read
+    return kind.narrow.to_raw(items), replace(feature.column, type=kind.narrow)
 
 
 def _reaching(

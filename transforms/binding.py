@@ -12,6 +12,7 @@ from transforms.dag import Dag, Feature, Node, column_type
 from transforms.ops.base import CATEGORIES, FEATURE_OPTIONS, NUMBERS, Op
 from transforms.ops.implied import STATISTICS, FillNumbers, FillValues, ToFloat32
 from transforms.options import suggest
+from transforms.zones import SEVERAL, UTC
 
 Chains = Mapping[str, Sequence[Op]]
 
@@ -78,7 +79,10 @@ class _Binder:
         else:
             sources = [self._source(options.get("column", name), name)]
             taken = _type_of(sources[0])
-        steps, gives = _typed(chain, taken)
+        zone = _zone_of(sources[0])
+        steps, gives = _typed([_on_clock(op, zone) for op in chain], taken)
+        if isinstance(fill := options.get("fill"), str) and fill not in STATISTICS:
+            options["fill"] = column_type(taken).constant(fill, zone)
         nodes = tuple(map(self._with_keys_and_label, _nodes(name, steps, gives, options)))
         feature = Feature(name, tuple(sources), nodes, gives, is_filled="fill" in options)
         _check_lists(feature)
@@ -106,7 +110,7 @@ class _Binder:
         op, label = node.op, None
         if op.is_supervised and self._labels is not None:
             label = self.feature(op.chosen_label(self._labels))
-            if label.gives not in (*NUMBERS, "float64", "ids") or label.inputs[0].shape:
+            if label.gives not in (*NUMBERS, "ids") or label.inputs[0].shape:
                 raise ValueError(
                     f"{op.op} needs a label that is one number or one class, and {label.name!r} is"
                     " not"
@@ -152,6 +156,19 @@ class _Binder:
 
 def _type_of(source: RawColumn | Feature) -> str:
     return source.type.name if isinstance(source, RawColumn) else source.gives
+
+
+def _zone_of(source: RawColumn | Feature) -> str | None:
+    return source.zone if isinstance(source, RawColumn) else _zone_of(source.sources[0])
+
+
+def _on_clock(op: Op, zone: str | None) -> Op:
+    """Gives an op that reads a clock the zone of its column, unless it names another."""
+    if not op.reads_clock or "zone" in op.model_dump(exclude_none=True) or zone in (None, UTC):
+        return op
+    if zone == SEVERAL:
+        raise ValueError(f"its times come from columns of {SEVERAL}. Give {op.op} a `zone`")
+    return op.changed(zone=zone)
 
 
 def _feature_options(chain: Sequence[Op]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ it, so `z_score` is fitted in phase 0 and `min_max`, which needs it, in phase 1.
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -130,6 +131,31 @@ class Feature:
     def stores_gaps(self) -> bool:
         """Whether a missing value of its column reaches the records as it is."""
         return not self.is_filled and all(op.reads == "raw" for op in self.ops)
+
+    def needs_all_digits(self, *, is_dense: bool) -> bool:
+        """Whether its values would differ if its source were rounded as a record holds it."""
+        first_run = itertools.takewhile(lambda op: op.reads == "numbers", self.ops)
+        digits = {op.digits for op in first_run}
+        return "all" in digits or ("scaled" in digits and is_dense)
+
+    @property
+    def reads_rounded(self) -> bool:
+        """Whether it reads its source as a record would hold it.
+
+        It then does so from a wide raw tensor too, so that no other feature changes its values.
+        """
+        column = self.inputs[0]
+        is_derived = column.inputs != (column,)
+        return not self.needs_all_digits(is_dense=column.is_dense or is_derived)
+
+    @property
+    def partial_nodes(self) -> tuple[Node, ...]:
+        """The arithmetic on its column before the fill, if that is not defined for all numbers."""
+        first = itertools.takewhile(
+            lambda node: not node.op.is_fill and node.op.on_blocks, self.nodes
+        )
+        nodes = tuple(first) if self.column else ()
+        return nodes if any(node.op.is_partial for node in nodes) else ()
 
     @property
     def extra_names(self) -> list[str]:

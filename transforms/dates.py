@@ -1,8 +1,9 @@
-"""The Gregorian calendar in UTC, on int64 tensors."""
+"""The Gregorian calendar, on int64 tensors."""
 
 from transforms.lazy import Tensor
 
 DAY = 86_400
+MICROSECONDS = 10**6
 YEAR_1, END_OF_YEAR_9999 = -62_135_596_800, 253_402_300_799
 
 _MARCH_0_TO_1970 = 719_468

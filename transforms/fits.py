@@ -19,11 +19,13 @@ class Fit:
     Attributes:
         values: Fit for JSON. Under `by_channel` each is a list, with an entry for each channel.
         assets: The files for the graph, by name.
+        unusable: How many of train's numbers a fill takes for missing, as they are not finite.
     """
 
     values: dict[str, Any]
     assets: Mapping[str, Any]
     warnings: list[str]
+    unusable: int = 0
 
 
 Fits = Mapping[NodeId, Fit]
@@ -57,20 +59,27 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, givens: Givens, fits: Fits
     feature, previous = dag.feature_of(node), dag.previous(node)
     earlier = fits[previous.id].values if previous and previous.id in fits else {}
     asset_name = _asset_name(node, feature)
-    label = fits[node.label.nodes[-1].id].values if node.label and node.label.gives == "ids" else {}
+    label = _of_label(node.label, givens, fits) if node.label and node.label.gives == "ids" else {}
     is_last = node.id not in dag.read_by_ops
     channels = [
         Fitting(feature.name, state, givens, earlier, asset_name, label, is_last)
         for state in states
     ]
     values = [node.op.fit(fitting) for fitting in channels]
+    unusable = sum(fitting.unusable for fitting in channels)
     if not node.channels:
         warnings = [f"Feature {feature.name!r} {text}" for text in channels[0].warnings]
-        return Fit(values[0], channels[0].assets, warnings)
+        return Fit(values[0], channels[0].assets, warnings, unusable)
     joint: dict[str, Any] = {key: [one[key] for one in values] for key in values[0]}
     if "size" in joint:
         joint["size"] = max(joint["size"])
-    return Fit(joint, {}, _channel_warnings(channels))
+    return Fit(joint, {}, _channel_warnings(channels), unusable)
+
+
+def _of_label(label: Feature, givens: Givens, fits: Fits) -> dict[str, Any]:
+    values = fits[label.nodes[-1].id].values
+    are_found_in_rows = "classes" in values and not label.ops[-1].refuses_rows
+    return values | {"size": givens.train_classes[label.name]} if are_found_in_rows else values
 
 
 def _channel_warnings(channels: Sequence[Fitting]) -> list[str]:

@@ -21,12 +21,14 @@ class Givens:
         classes: For each label, its classes in train and then those that only other splits have.
         files: The content of each file that an op's options name, by path.
         tokenizers: The pretrained ones, by feature.
+        train_classes: For each label, how many of its classes train has.
     """
 
     rows: int = 0
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     tokenizers: Mapping[str, Tokenizer] = field(default_factory=dict)
+    train_classes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -39,9 +41,10 @@ class Fitting:
         earlier: The values that the op before it has fitted.
         asset_name: A file name that is this op's alone.
         label: The values that the last op of its label has fitted, if it is supervised and the
-            label is stored as ids.
+            label is stored as ids. Its `size` leaves out the classes that only held-out rows have.
         is_last: Whether no other op reads what it gives.
         assets: The files for the graph to read, by name. The op adds to them.
+        unusable: How many numbers were not finite. A fill sets it.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Fitting:
     is_last: bool = True
     assets: dict[str, bytes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    unusable: int = 0
 
     def warn(self, predicate: str) -> None:
         """Adds a warning, given as a sentence that lacks only the feature as its subject."""

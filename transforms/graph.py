@@ -61,8 +61,8 @@ def preprocess(
 
 
 def raw_tensors(rows: pa.Table, columns: Iterable[RawColumn]) -> dict[str, Tensor]:
-    """Converts some columns of raw rows, and the `FOLD_DRAWS` if the rows have them."""
-    raw = {one.name: tensors.from_arrow(rows[one.name], one.spec) for one in columns}
+    """Converts some columns of parsed rows, and the `FOLD_DRAWS` if the rows have them."""
+    raw = {one.name: tensors.raw_tensor(rows[one.name], one) for one in columns}
     if FOLD_DRAWS in rows.column_names:
         raw[FOLD_DRAWS] = tf.constant(rows[FOLD_DRAWS].to_numpy())
     return raw
@@ -74,6 +74,9 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
     pairs = zip(feature.inputs, _sources(feature, raw, outputs), strict=True)
     if first.reads_verbatim:
         return first.combine([column.as_written_tensor(one) for column, one in pairs])
+    if first.reads == "numbers":
+        [(column, source)] = pairs
+        return _numbers(_items(source, column), feature)
     return first.combine(
         [read_items(_items(one, column), column, first.reads) for column, one in pairs]
     )
@@ -81,7 +84,10 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
 
 def read_items(items: Tensor, column: RawColumn, form: Form) -> Tensor:
     """Cleans a vector of a column's values, and brings it into a form."""
-    return _converted(column.cleaned_tensor(items), column.type, form)
+    cleaned = column.cleaned_tensor(items)
+    if form == "raw":
+        return column.type.narrowed(cleaned)
+    return _converted(cleaned, column.type, form)
 
 
 def run(
@@ -124,6 +130,13 @@ def _converted(values: Tensor, kind: ColumnType, form: Form) -> Tensor:
     return kind.as_text(values) if form == "text" else values
 
 
+def _numbers(raw: Tensor, feature: Feature) -> Tensor:
+    kind = feature.inputs[0].type
+    if feature.reads_rounded:
+        return kind.narrow.as_numbers(kind.narrowed(raw))
+    return kind.as_exact_numbers(raw)
+
+
 def _sources(feature: Feature, raw: Tensors, outputs: Tensors) -> list[Tensor]:
     return [(raw if isinstance(one, RawColumn) else outputs)[one.name] for one in feature.sources]
 
@@ -156,8 +169,13 @@ def _blocks(features: Sequence[Feature], withheld: Set[str]) -> list[list[Featur
         if column and nodes:
             ops = [repr(node.op.changed(**dict.fromkeys(FEATURE_OPTIONS))) for node in nodes]
             apart = feature.name if column.shape else column.lineage & withheld
-            blocks[apart, column.type.dtype, column.type.is_encoded, *ops].append(feature)
+            blocks[apart, _reading(feature), *ops].append(feature)
     return list(blocks.values())
+
+
+def _reading(feature: Feature) -> object:
+    """Is equal for features whose raw tensors become numbers in the same way."""
+    return feature.inputs[0].type, feature.reads_rounded
 
 
 def _run_block(
@@ -165,7 +183,7 @@ def _run_block(
 ) -> Iterator[tuple[str, tuple[Tensor, _Extras]]]:
     """Runs the first ops of some features at once. A row of the block is a feature or a channel."""
     first, columns = features[0], [feature.inputs[0] for feature in features]
-    block = columns[0].type.as_numbers(tf.stack([_items(raw[one.name], one) for one in columns]))
+    block = _numbers(tf.stack([_items(raw[one.name], one) for one in columns]), first)
     channels = first.nodes[0].channels
     if channels:
         block = tf.transpose(tf.reshape(block, [-1, channels]))

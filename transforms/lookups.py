@@ -17,7 +17,7 @@ class Lookup:
 
     Args:
         key: The columns of a request, or those derived from them.
-        table: Its first column is the key as text, and its first row has the missing values.
+        table: Raw values. Its first column is the key as text, and its first row is all missing.
         columns: Its other columns.
     """
 

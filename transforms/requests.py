@@ -4,11 +4,27 @@ from typing import Any
 
 from transforms import dates
 from transforms.column_types.base import ColumnType
+from transforms.column_types.numbers import WideFloat
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 
 
-def unpadded(values: Tensor, column: RawColumn) -> Tensor:
+def request_spec(column: RawColumn, name: str) -> Any:
+    """Returns what `serving_default` takes. Of a wide float, that is float64 and not its bits."""
+    dtype = "float64" if _is_wide_float(column) else column.type.dtype
+    return tf.TensorSpec(column.spec.shape, dtype, name)
+
+
+def from_request(values: Tensor, column: RawColumn) -> Tensor:
+    """Returns the raw tensor of what `serving_default` has taken."""
+    return _unpadded(column.type.from_exact(values) if _is_wide_float(column) else values, column)
+
+
+def _is_wide_float(column: RawColumn) -> bool:
+    return isinstance(column.type, WideFloat)
+
+
+def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
     """A request pads each list to the longest with missing values."""
     if not column.is_ragged:
         return values
@@ -26,9 +42,15 @@ def checked(values: Tensor, column: RawColumn) -> Tensor:
         return _split_items(values, column.separator)
     if not column.type.is_time:
         return values
-    seconds = values.flat_values if column.is_ragged else values
-    message = f"Column {column.name!r} has a time after the year 9999. Send seconds since 1970."
-    in_range = tf.debugging.Assert(tf.reduce_all(seconds <= dates.END_OF_YEAR_9999), [message])
+    counts = values.flat_values if column.is_ragged else values
+    could_be_seconds = counts <= dates.END_OF_YEAR_9999
+    if column.type == column.type.narrow:
+        is_right = could_be_seconds
+        fault = "has a time after the year 9999. Send seconds since 1970."
+    else:
+        is_right = ~could_be_seconds | (counts <= 0)
+        fault = "has a time in the first days of 1970. It is wide, so send microseconds."
+    in_range = tf.debugging.Assert(tf.reduce_all(is_right), [f"Column {column.name!r} {fault}"])
     with tf.control_dependencies([in_range]):
         return tf.nest.map_structure(tf.identity, values, expand_composites=True)
 

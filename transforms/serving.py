@@ -4,16 +4,15 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from transforms import requests
-from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookup, Lookups
 from transforms.saved.loading import SavedGraph
 from transforms.stored import StoredFeatures, decoded, pad_ids
-from transforms.tensors import all_missing, in_shape
+from transforms.tensors import all_missing, in_shape, row_count
 
 Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
 
@@ -27,17 +26,22 @@ def servable(
     return {name: feature for name, feature in stored.items() if not feature.targets}
 
 
-@dataclass(frozen=True)
-class Strings:
-    """What the signature `serving_strings` is made of.
+ParseCells = Callable[[Tensor, str], Tensor]
+"""Makes the raw tensor of a column, given its cells and its name."""
 
-    Attributes:
-        inputs: Those of the graph that the features depend on. A block of numbers has more.
-        parse: Makes the raw tensor of a column, given its cells and its name.
+
+def inputs_of(
+    features: StoredFeatures, graph: SavedGraph, columns: Mapping[str, RawColumn]
+) -> set[str]:
+    """Returns the inputs of the graph that some features depend on.
+
+    The graph itself names too many, since it computes a block of number columns at once.
     """
-
-    inputs: Collection[str]
-    parse: Callable[[Tensor, str], Tensor]
+    inputs: set[str] = set()
+    for name, feature in features.items():
+        declared = inputs_for(columns[one] for one in feature.prepared or feature.columns)
+        inputs |= {column.name for column in declared} or graph.sources[name]
+    return inputs
 
 
 def save(
@@ -48,12 +52,12 @@ def save(
     head: Head | None = None,
     tracked: Sequence[Any] = (),
     side_tables: Sequence[Lookup] = (),
-    strings: Strings | None = None,
+    parse_cells: ParseCells | None = None,
 ) -> None:
     """Writes a SavedModel that takes the columns that `features` need, and no others.
 
     Its signatures are `serving_default`, for a tensor of each column, `serving_examples`, for
-    serialized tf.Examples, and given `strings` also `serving_strings`, for each column's cells.
+    serialized tf.Examples, and given `parse_cells` also `serving_strings`, for their cells.
 
     Args:
         features: The manifest's entries of those to compute.
@@ -62,22 +66,26 @@ def save(
         side_tables: Those whose columns are looked up, so that a request has their keys instead.
     """
     sources, padding = graph.sources_of(features), pad_ids(features)
-    lookups = Lookups(side_tables, sources)
+    lookups = Lookups(side_tables, inputs_of(features, graph, columns))
     needed = lookups.request
 
-    def answer(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        outputs = graph(raw)
+    def answer(request: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        raw, rows = lookups(request), row_count(request[needed[0]])
+        unused = {name: all_missing(columns[name].spec, rows) for name in sources - raw.keys()}
+        outputs = graph(raw | unused)
         found = decoded({name: outputs[name] for name in features}, features)
         if head:
             return head(found)
         return {name: _dense(values, padding.get(name)) for name, values in found.items()}
 
     def from_raw(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return answer(lookups({name: requests.checked(raw[name], columns[name]) for name in raw}))
+        return answer({name: requests.checked(raw[name], columns[name]) for name in raw})
 
     def from_tensors(*given: Tensor) -> dict[str, Tensor]:
         pairs = zip(needed, given, strict=True)
-        return from_raw({name: requests.unpadded(values, columns[name]) for name, values in pairs})
+        return from_raw(
+            {name: requests.from_request(values, columns[name]) for name, values in pairs}
+        )
 
     def from_examples(examples: Tensor) -> dict[str, Tensor]:
         # Without the cache, each column adds a default of its own to the graph.
@@ -87,25 +95,20 @@ def save(
         return from_raw({name: in_shape(parsed[name], columns[name].shape) for name in needed})
 
     aliases = _aliases(needed)
-    specs = {name: columns[name].spec for name in needed}
-    named = [tf.TensorSpec(one.shape, one.dtype, aliases[name]) for name, one in specs.items()]
+    named = [requests.request_spec(columns[name], aliases[name]) for name in needed]
     signatures = {
         "serving_default": tf.function(from_tensors, named, autograph=False),
         "serving_examples": tf.function(
             from_examples, [tf.TensorSpec([None], tf.string, "examples")], autograph=False
         ),
     }
-    if strings:
-        own = Lookups(side_tables, strings.inputs)
+    if parse_cells:
 
         def from_strings(*cells: Tensor) -> dict[str, Tensor]:
-            pairs = zip(own.request, cells, strict=True)
-            raw = own({name: strings.parse(one, name) for name, one in pairs})
-            rows = tf.size(cells[0], tf.int64)
-            unused = {name: all_missing(columns[name].spec, rows) for name in sources - raw.keys()}
-            return answer(raw | unused)
+            pairs = zip(needed, cells, strict=True)
+            return answer({name: parse_cells(one, name) for name, one in pairs})
 
-        named = [tf.TensorSpec([None], tf.string, aliases[name]) for name in own.request]
+        named = [tf.TensorSpec([None], tf.string, aliases[name]) for name in needed]
         signatures["serving_strings"] = tf.function(from_strings, named, autograph=False)
 
     module = tf.Module()

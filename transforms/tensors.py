@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from transforms import arrays
 from transforms.column_types.base import MISSING_BY_DTYPE
+from transforms.column_types.raw_column import RawColumn
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 
@@ -54,8 +55,13 @@ class Lists:
 Values = NDArray[Any] | Lists
 
 
+def raw_tensor(parsed: pa.Array | pa.ChunkedArray, column: RawColumn) -> Tensor:
+    """Returns a column's parsed values as its raw tensor."""
+    return from_arrow(column.to_raw(parsed), column.spec)
+
+
 def from_arrow(array: pa.Array | pa.ChunkedArray, spec: Any) -> Tensor:
-    """Returns a column as the raw tensor of `spec`. Arrow holds a matrix as one flat list."""
+    """Returns raw values as the tensor of `spec`. Arrow holds a matrix as one flat list."""
     array = arrays.flat(array)
     if not pa.types.is_list(array.type):
         return from_flat(array)

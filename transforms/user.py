@@ -6,11 +6,11 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
-from transforms.options import as_list, suggest
+from transforms.options import suggest
 from transforms.sql.evaluating import with_derived
 
 
@@ -19,7 +19,7 @@ class UserFunction:
     """A function that travels as the source of its file, and so reaches any worker.
 
     Attributes:
-        label: The name under which the function must return a label, or several such names.
+        labels: The names under which the function must return the labels.
         declared: The names of the features that are stored beside its own.
     """
 
@@ -27,18 +27,21 @@ class UserFunction:
     source: bytes
     name: str
     columns: tuple[RawColumn, ...]
-    label: str | tuple[str, ...] | None
-    declared: frozenset[str] = field(default=frozenset(), repr=False)
+    labels: tuple[str, ...]
+    declared: frozenset[str] = frozenset()
 
     def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Calls it on the raw tensors, with strings cleaned as they are for declared features."""
+        """Calls it on narrow raw tensors, with strings cleaned as for declared features."""
         function = self.load()
         raw = with_derived(inputs, self.columns)
-        cleaned = {one.name: one.cleaned_tensor(raw[one.name]) for one in self.columns}
+        cleaned = {
+            one.name: one.cleaned_tensor(one.converted(raw[one.name], one.type.narrow))
+            for one in self.columns
+        }
         outputs = dict(function(cleaned))
         for path in self.neighbours():
             _imported.setdefault(path, _edited(path))
-        for label in as_list(self.label or ()):
+        for label in self.labels:
             if label not in outputs:
                 raise ValueError(f"it must return the label, under the name {label!r}")
         if clashing := self.declared & outputs.keys():

@@ -14,7 +14,7 @@ class Filter(Options):
 
     Attributes:
         column: The column to test.
-        min: The lowest value that passes. A date is in ISO 8601.
+        min: The lowest value that passes, spelt as the column's cells are. A date may be ISO 8601.
         max: The highest value that passes.
         one_of: The values that pass.
         none_of: The values that fail.

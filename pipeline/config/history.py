@@ -1,7 +1,7 @@
 """The key `history`: columns that are made of earlier rows."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 
@@ -24,6 +24,7 @@ class History(Options):
         last: How many of the latest such rows count. A list needs this, and may have 1,000 items.
         within: How far back they may be, that moment included: `90s`, `15m`, `12h`, `30d` or `2w`,
             or a number if `order_by` is one.
+        wide: As under `columns`, for the raw tensor that a request has for it.
     """
 
     of: str | None = None
@@ -32,6 +33,7 @@ class History(Options):
     aggregate: Annotated[str, one_of(AGGREGATES)] | None = None
     last: int | None = pydantic.Field(None, ge=1, lt=2**31)
     within: float | str | None = None
+    wide: bool | None = None
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
@@ -62,3 +64,15 @@ class History(Options):
     def list_items(self) -> int:
         """The most items that it adds to a row as a list."""
         return 0 if self.aggregate else self.last or 0
+
+
+def history_split(
+    given: dict[str, Any], histories: Any, *, files_are_split: bool
+) -> dict[str, Any]:
+    """Returns the config's `split`, by the first history's time unless it says anything else."""
+    first = next(iter(histories.values()), None) if isinstance(histories, dict) else None
+    time = first.get("order_by") if isinstance(first, dict) else None
+    is_chosen = given.keys() & {"method", "key", "folds"}
+    if not time or is_chosen or (files_are_split and not given.keys() & {"ratios", "cuts"}):
+        return given
+    return {"method": "time", "column": time, **given}

@@ -10,6 +10,7 @@ import pydantic
 from transforms.column_types import TYPES
 from transforms.column_types.base import ColumnType
 from transforms.options import Names, Options, as_list, one_of
+from transforms.zones import ZoneName
 
 MAX_COLUMNS = 20_000
 MAX_CELL_ITEMS = 2**23
@@ -148,8 +149,12 @@ class Column(Conventions):
     Attributes:
         type: The type of its values. By default it is inferred.
         format: How a timestamp is written: a `strptime` pattern, `epoch`, `epoch_ms`, or `excel`
-            for a spreadsheet's count of days. By default it is ISO 8601. A time with no zone is
-            UTC.
+            for a spreadsheet's count of days. By default it is ISO 8601.
+        zone: A timestamp's clock, such as `Australia/Sydney` or `"+05:30"`. It reads the times that
+            have no offset, and gives the parts of the calendar. By default it is the one offset
+            that the cells have, or else UTC.
+        wide: Whether the raw tensor of a float is float64, and that of a timestamp microseconds. By
+            default it is where rounding would change a feature. `false` rounds all the same.
         replace: Spellings to read as others, as in `{">50K.": ">50K"}`.
         separator: What stands between the items, if a cell holds a list.
         shape: The sizes of a list or a matrix in a cell. The first may be `null`, for any length.
@@ -163,6 +168,8 @@ class Column(Conventions):
 
     type: Annotated[str, one_of(TYPES)] | None = None
     format: str | None = None
+    zone: ZoneName | None = None
+    wide: bool | None = None
     replace: dict[Spelling, Spelling] = pydantic.Field({})
     separator: str | None = pydantic.Field(None, min_length=1)
     shape: tuple[pydantic.PositiveInt | None, ...] | None = pydantic.Field(None, max_length=8)
@@ -178,11 +185,16 @@ class Column(Conventions):
 
     @pydantic.model_validator(mode="after")
     def _check_format(self) -> Self:
-        if self.format and not self.column_type.is_time:
+        is_string = self.type == "string"  # Its cells that are times or numbers are split as such.
+        if self.format and not (self.column_type.is_time or is_string):
             raise ValueError("`format` needs `type: timestamp`")
+        if self.zone and self.type and not (self.column_type.is_time or is_string):
+            raise ValueError("`zone` is for timestamps")
+        if self.wide and self.type and self.column_type == self.column_type.narrow:
+            raise ValueError("`wide` is for floats and timestamps")
         if self.verbatim and (not self.column_type.is_text or self.row_shape):
             raise ValueError("`verbatim` is for a column of single strings")
-        if self.unit and self.type and not self.column_type.is_number:
+        if self.unit and self.type and not (self.column_type.is_number or is_string):
             raise ValueError("`unit` is for numbers")
         if self.format and "%" not in self.format and self.format not in COUNTED_TIMES:
             raise ValueError("`format` is epoch, epoch_ms, excel, or a pattern such as %d/%m/%Y")
@@ -203,7 +215,8 @@ class Column(Conventions):
     @property
     def column_type(self) -> ColumnType:
         """What `type` names. Until that is known, the cells are strings."""
-        return TYPES[self.type or "string"]
+        kind = TYPES[self.type or "string"]
+        return kind.wide if self.wide else kind
 
     @property
     def row_shape(self) -> tuple[int | None, ...]:

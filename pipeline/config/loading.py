@@ -1,6 +1,7 @@
 """Reads a config from a file or a dict, applies overrides, and explains what is wrong with it."""
 
 import copy
+import datetime
 import os
 import posixpath
 import re
@@ -35,7 +36,7 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
     """
     if source is None or isinstance(source, Mapping):
         given = dict(source or {})
-        settings = {key: one if callable(one) else copy.deepcopy(one) for key, one in given.items()}
+        settings = {key: one if callable(one) else _plain(one) for key, one in given.items()}
     else:
         path = os.fspath(source)
         settings = _read(path)
@@ -44,11 +45,6 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
         _override(settings, key, value)
     _anchor(settings, "")
     return validate(settings)
-
-
-def from_yaml(text: bytes, where: str) -> Config:
-    """Returns the config that an output has kept, whose paths are absolute already."""
-    return validate(parse_yaml(text, where))
 
 
 def validate(settings: Mapping[str, Any]) -> Config:
@@ -87,6 +83,15 @@ def _read(path: str) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise ConfigError(f"{path} must hold keys such as `input` and `features`.")
     return settings
+
+
+def _plain(value: Any) -> Any:
+    """Returns a copy in which dates are text, as they are in YAML."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_plain, value))
+    return value.isoformat() if isinstance(value, datetime.date) else copy.deepcopy(value)
 
 
 def _anchor(settings: dict[str, Any], folder: str) -> None:

@@ -1,14 +1,15 @@
 """The whole config."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from pipeline.config.checks import Checks
 from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
 from pipeline.config.function import Function
-from pipeline.config.history import History
+from pipeline.config.history import History, history_split
 from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
@@ -87,6 +88,7 @@ class Config(Options):
         group: Makes one record of all rows that share a key.
         windows: Makes a record of each window that slides over a series.
         output: How the records are stored.
+        checks: Which findings do not stop the run.
         seed: Decides the order of the records, and sampling. It moves no row to another split.
     """
 
@@ -107,11 +109,12 @@ class Config(Options):
     group: Group | None = None
     windows: Windows | None = None
     output: Output = pydantic.Field(default_factory=Output)
+    checks: Checks = pydantic.Field(default_factory=Checks)
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
 
     @pydantic.model_validator(mode="before")
     @classmethod
-    def _split_as_the_shape_says(cls, data: Any) -> Any:
+    def _split_as_the_shape_or_a_history_says(cls, data: Any) -> Any:
         given, options = data.get("split") or {}, data.get("input")
         try:
             shape = shape_in(data)
@@ -121,6 +124,7 @@ class Config(Options):
             return data
         files_are_split = isinstance(options, dict) and isinstance(options.get("files"), dict)
         settings = shape.split_settings(given, files_are_split=files_are_split)
+        settings = history_split(settings, data.get("history"), files_are_split=files_are_split)
         return data if settings == given else {**data, "split": settings}
 
     @pydantic.model_validator(mode="after")
@@ -291,6 +295,59 @@ class Config(Options):
         """The columns whose values something depends on."""
         return [*self.named_columns, *self.expression_columns]
 
+    def lineage(self, names: Iterable[str]) -> set[str]:
+        """Returns some columns, and all that they are derived from."""
+        found, known = set(names), [*self.columns, *self.added_columns]
+        for name in reversed(self.derive):
+            if name in found:
+                found |= {resolve_name(one, known) or one for one in columns_in(self.derive[name])}
+        return found
+
+    @property
+    def label_sources(self) -> set[str]:
+        """The labels' own columns, and all that those are derived from."""
+        columns, sources = {*self.columns, *self.added_columns}, self.feature_sources
+        found = {one for name in self.targets.labels for one in sources.get(name, [name])}
+        while features := {name for name in found - columns if name in sources}:
+            found = found - features | {one for name in features for one in sources.pop(name)}
+        return self.lineage(found)
+
+    @property
+    def example_columns(self) -> tuple[str, ...]:
+        """The columns that make a row an example. Rows that are equal in them are copies.
+
+        Where that leaves none, as in a table of ids and labels, the least harmful ones stand in.
+        """
+        split, targets = self.split, self.targets.names
+        never = {split.column} if split.names_splits else set()
+        for left_out in (
+            {*targets, *self.label_sources, *(split.ignore or ())},
+            {*targets, *self.label_sources},
+            set(targets),
+        ):
+            if names := tuple(name for name in self.columns if name not in left_out | never):
+                return names
+        return tuple(self.columns)
+
+    @property
+    def has_own_key(self) -> bool:
+        """Whether `split.key` is a choice of the user's, and not the default or more."""
+        required = (name for name in self.example_columns if not self.columns[name].optional)
+        default = self.shape.record_key or required
+        key = self.split.key if self.split.goes_by_key else None
+        return bool(key) and not set(default) <= set(key or ())
+
+    @property
+    def places_by_example(self) -> bool:
+        """Whether the `example_columns` are to decide the splits or the folds of rows."""
+        split = self.split
+        if self.shape_key or self.transform_from or (split.key and split.goes_by_key):
+            return False
+        if any(op.is_supervised for chain in self.declared_features.values() for op in chain):
+            return True
+        is_divided = len(split.names) > 1 if split.names else not self.input.is_split
+        return is_divided and "key" in split.takes
+
     @property
     def infers_features(self) -> bool:
         """Whether the columns' cells are to decide some or all of the features."""
@@ -303,6 +360,7 @@ class Config(Options):
         """The columns for which no feature is inferred, since they have another job or none."""
         read_alone = [one[0] for one in self.feature_sources.values() if len(one) == 1]
         spared = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
+        spared |= self.label_sources
         if self.split.names_splits and self.split.column:
             spared.add(self.split.column)
         return spared
@@ -319,16 +377,12 @@ class Config(Options):
         """Whether even a column that the config does not name can change what is stored."""
         return self.infers_features or bool(self.preprocessing_fn) or self.dedupe is True
 
-    def with_defaults(self, key_columns: Sequence[str] = ()) -> Self:
-        """Writes down the split's defaults, which must not change when the data does.
-
-        Args:
-            key_columns: The split's default key, if that is not to be every column.
-        """
+    def with_defaults(self) -> Self:
+        """Writes down the split's defaults, which must not change when the data does."""
         split = self.split
         if self.input.is_split and not split.ratios:
             if not split.folds:
                 return self
             split = split.changed(ratios={split.train: 1.0})
-        default_key = self.shape.record_key or key_columns or tuple(self.columns)
+        default_key = self.shape.record_key or self.example_columns
         return self.changed(split=split.with_defaults(default_key))

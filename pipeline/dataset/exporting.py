@@ -9,7 +9,6 @@ from pipeline.errors import ConfigError
 from pipeline.formats.encodings.base import in_records
 from pipeline.formats.parsing import in_graph
 from transforms import serving, tensors
-from transforms.column_types.raw_column import inputs_for
 from transforms.lazy import Tensor, tf
 from transforms.stored import StoredFeatures, pad_ids
 
@@ -51,15 +50,12 @@ def _save(
     if not features:
         raise ConfigError("There is no feature to serve, since all depend on a label.")
     outputs = {one.past_of or name: one for name, one in features.items()}
-    inputs: set[str] = set()
-    for name, feature in outputs.items():
-        declared = inputs_for(files.all_columns[one] for one in feature.prepared or feature.columns)
-        inputs |= {column.name for column in declared} or files.graph.sources[name]
-    spellings = files.described.columns
-    strings = serving.Strings(
-        inputs, lambda cells, name: in_graph.raw_tensor(cells, name, spellings[name])
-    )
-    serving.save(files.graph, files.columns, outputs, path, head, tracked, files.lookups, strings)
+
+    def parse_cells(cells: Tensor, name: str) -> Tensor:
+        return in_graph.raw_tensor(cells, name, files.described.columns[name])
+
+    columns = files.all_columns
+    serving.save(files.graph, columns, outputs, path, head, tracked, files.lookups, parse_cells)
 
 
 def _servable(files: Files) -> StoredFeatures:

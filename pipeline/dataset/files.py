@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline import advice
-from pipeline.config import loading
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats import parsing
 from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
-from pipeline.output.migration import migrated
+from pipeline.output.migration import config_of, migrated
 from pipeline.planning import expressions
 from transforms.binding import bind
 from transforms.column_types.raw_column import RawColumn
@@ -68,8 +67,7 @@ class Files:
         """The same, with the derived ones."""
         if not self.manifest.derived:
             return self.columns
-        config = loading.from_yaml(self._read(layout.CONFIG), self.path(layout.CONFIG))
-        return self.columns | expressions.all_columns(config)
+        return self.columns | expressions.all_columns(config_of(self.manifest, self._read))
 
     @functools.cached_property
     def lookups(self) -> list[Lookup]:

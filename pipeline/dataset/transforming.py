@@ -21,7 +21,7 @@ from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookups
 from transforms.sql.evaluating import with_derived
 from transforms.stored import decoded
-from transforms.tensors import Lists, from_arrow, to_arrow, to_numpy
+from transforms.tensors import Lists, from_arrow, raw_tensor, to_arrow, to_numpy
 
 
 def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
@@ -34,9 +34,7 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     names = [name for name in files.columns if name in lookups.request]
     cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
     columns = {name: _parsed(cells, name, files) for name in names}
-    raw = lookups(
-        {name: from_arrow(one, files.columns[name].spec) for name, one in columns.items()}
-    )
+    raw = lookups({name: raw_tensor(one, files.columns[name]) for name, one in columns.items()})
 
     def is_incomplete(name: str) -> bool:
         column = files.columns[name]

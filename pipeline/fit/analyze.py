@@ -9,6 +9,7 @@ import math
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.checks.stage import Checked
 from pipeline.context import Context
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
 from pipeline.prepare.result import Bucket, Prepared
@@ -64,14 +66,17 @@ class Analyze(beam.PTransform):
         )
 
 
-def begin(prepared: Prepared, context: Context, tokenizers: Tokenizers) -> FitState:
+def begin(
+    prepared: Prepared, context: Context, checked: Checked, tokenizers: Tokenizers
+) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
     files = storage.stat_all(plan.dag.files)
     contents = {path: storage.read(path) for path in plan.dag.files}
     classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
-    givens = Givens(counts.rows[plan.train], classes, contents, tokenizers)
-    return advance([], context, FitState(givens, {}, files))
+    in_train = {one.name: len(counts.class_counts(one.name, plan.train)) for one in plan.labels}
+    givens = Givens(counts.rows[plan.train], classes, contents, tokenizers, in_train)
+    return advance([], context, FitState(givens, {}, files, checked.precision))
 
 
 def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitState:
@@ -79,7 +84,7 @@ def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitStat
     fits = {key: one for some in [state.fits, *found] for key, one in some.items()}
     with as_data_errors():
         added = fit_unsummarised(context.plan.dag, state.givens, fits)
-    return FitState(state.givens, fits | with_stored_assets(added, context.scratch), state.files)
+    return replace(state, fits=fits | with_stored_assets(added, context.scratch))
 
 
 def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
@@ -90,7 +95,7 @@ def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
 
 def summarise(task: tuple[Bucket, int], context: Context, phase: int, state: FitState) -> pa.Table:
     """Returns the `STATES` of one bucket."""
-    (bucket, buckets), dag = task, context.plan.dag
+    (bucket, buckets), dag = task, context.plan.with_precision(state.precision).dag
     table = context.plan.config.shape.each_row_once(bucket.read())
     analyzers = {number: one for number, one in enumerate(dag.analyzers) if one.phase == phase}
     train = analyzing.TrainBucket(table, bucket.index, buckets)

@@ -13,15 +13,19 @@ from typing import Any
 import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
+from pipeline.checks.labels import readers_in_function
 from pipeline.context import Context
 from pipeline.errors import DataError
+from pipeline.findings import Finding
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.output.publishing.staging import StagedFile
 from pipeline.planning.plan import Plan
+from pipeline.planning.precision import Precision
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
 from transforms import tensors
+from transforms.column_types.raw_column import raw_table
 from transforms.dag import NodeId
 from transforms.fitting import FittedValues
 from transforms.lazy import tf
@@ -44,6 +48,8 @@ class Fitted:
         stored: The same for a record, which is what the manifest lists.
         requires: The modules that define its ops, beside TensorFlow.
         linked_files: The list of the models and modules that it was made of, if there are any.
+        precision: How wide its inputs are.
+        findings: Those of fitting that the config allows.
         out_of_fold: The fitted values of the nodes that train's out-of-fold features depend on.
     """
 
@@ -54,6 +60,8 @@ class Fitted:
     requires: list[str]
     warnings: list[str]
     linked_files: list[Blob]
+    precision: Precision
+    findings: tuple[Finding, ...]
     out_of_fold: Mapping[NodeId, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
@@ -79,13 +87,13 @@ class Fitted:
         return context.shared_graph.acquire(load, self.folder)
 
     def transform(self, split: str, context: Context) -> Callable[[pa.Table], dict[str, Values]]:
-        """Returns the function that makes the stored features of a split's raw rows."""
-        plan, graph = context.plan, self.graph(context)
+        """Returns the function that makes the stored features of a split's parsed rows."""
+        plan, graph = context.plan.with_precision(self.precision), self.graph(context)
         once_each = plan.dag.per_value and not plan.config.preprocessing_fn
 
         def apply(rows: pa.Table) -> dict[str, Values]:
             try:
-                return graph.apply(rows, once_each=once_each)
+                return graph.apply(raw_table(rows, plan.inputs), once_each=once_each)
             except tf.errors.InvalidArgumentError as error:
                 if not plan.config.preprocessing_fn:
                     raise
@@ -102,6 +110,7 @@ class Fitted:
 def stage_graph(
     folder: Path,
     context: Context,
+    precision: Precision,
     known: Mapping[str, StoredFeature],
     warnings: list[str],
     linked: Linked,
@@ -111,7 +120,7 @@ def stage_graph(
     Args:
         known: What is known of features, but for their types and shapes, which the graph tells.
     """
-    plan, requires = context.plan, required_modules(folder / layout.GRAPH)
+    plan, requires = context.plan.with_precision(precision), required_modules(folder / layout.GRAPH)
     graph = _open(folder, requires)
     features = {}
     for name in _computable(graph, known, plan):
@@ -120,6 +129,7 @@ def stage_graph(
         features[name] = feature.model_copy(
             update=_form(graph.outputs[name]) | {"targets": targets}
         )
+    findings = plan.config.checks.passed(readers_in_function(plan, features))
     stored = plan.config.shape.layout(
         features,
         plan.config.targets,
@@ -136,7 +146,9 @@ def stage_graph(
     context.shared_graph.acquire(lambda: graph, staged)
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
     fingerprint = context.fingerprints.fit
-    return Fitted(fingerprint, files, features, stored, requires, warnings, listed)
+    return Fitted(
+        fingerprint, files, features, stored, requires, warnings, listed, precision, findings
+    )
 
 
 def release_graph() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pipeline.errors import DataError
 from pipeline.output.linked_files import Linked
+from pipeline.planning.precision import Precision
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
 from transforms.dag import Node, NodeId
@@ -26,6 +27,7 @@ class FitState:
     givens: Givens
     fits: Fits
     files: Linked
+    precision: Precision
 
     def values_of(self, nodes: Iterable[Node], folder: Path) -> dict[NodeId, FittedValues]:
         """Returns what some nodes need to run, with their assets written into a local folder."""

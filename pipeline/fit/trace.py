@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.checks.survey import outside_fitted_domain
 from pipeline.context import Context
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
@@ -28,7 +29,8 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
         function: The user's own, whose graph becomes a part of this one.
     """
     progress.advance("Saving the graph", 0, 1)
-    plan, dag, folder = context.plan, context.plan.dag, Path(tempfile.mkdtemp())
+    plan, folder = context.plan.with_precision(state.precision), Path(tempfile.mkdtemp())
+    dag, findings = plan.dag, plan.config.checks.passed(outside_fitted_domain(plan, state.fits))
     assets = folder / layout.GRAPH / "assets"
     assets.mkdir(parents=True)
     fitted = state.values_of(dag.nodes, assets)
@@ -36,7 +38,7 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
         preprocess, features=dag.in_order, fitted=fitted, withheld=plan.label_columns
     )
     if function:
-        _trace_beside(function, declared, plan.inputs, folder)
+        _trace_beside(function, context.plan.inputs, declared, plan.inputs, folder)
     else:
         tracing.trace(declared, plan.inputs, folder)
     known = {
@@ -46,13 +48,15 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
     }
     warnings = dict.fromkeys(text for node in dag.nodes for text in state.fits[node.id].warnings)
     linked = {**state.files, **(function.modules if function else {})}
-    staged = stage_graph(folder, context, known, list(warnings), linked)
+    staged = stage_graph(folder, context, state.precision, known, list(warnings), linked)
     nodes = [node for feature in dag.supervised for node in feature.all_nodes]
-    return replace(staged, out_of_fold={node.id: fitted[node.id].values for node in nodes})
+    out_of_fold = {node.id: fitted[node.id].values for node in nodes}
+    return replace(staged, findings=(*findings, *staged.findings), out_of_fold=out_of_fold)
 
 
 def _trace_beside(
     function: AnalyzedFunction,
+    function_inputs: Sequence[RawColumn],
     declared: tracing.PreprocessingFn,
     inputs: Sequence[RawColumn],
     folder: Path,
@@ -68,7 +72,8 @@ def _trace_beside(
                     " Give it another `vocab_filename`."
                 )
             shutil.copy(file, assets)
-        tracing.trace(declared, inputs, folder, SavedGraph(str(graph), required_modules(graph)))
+        included = SavedGraph(str(graph), required_modules(graph))
+        tracing.trace(declared, inputs, folder, (included, function_inputs))
         schemas.copy_annotations(copy, folder)
     finally:
         shutil.rmtree(copy)

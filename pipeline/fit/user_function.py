@@ -13,6 +13,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from pipeline.checks.stage import Checked
 from pipeline.config.function import NO_FILE, PickledCallable
 from pipeline.context import Context
 from pipeline.errors import ConfigError
@@ -23,7 +24,7 @@ from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
 from transforms import arrays
-from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.raw_column import RawColumn, raw_table
 from transforms.saved import schemas
 from transforms.tensors import as_bits
 from transforms.user import PickledFunction, UserFunction
@@ -56,9 +57,7 @@ def function_of(plan: Plan) -> UserFunction | None:
     if not given or config.transform_from:
         return None
     targets, features = config.targets, plan.dag.features.values()
-    labels = (
-        (targets.only_label or targets.labels or None) if config.function_makes_labels else None
-    )
+    labels = targets.labels if config.function_makes_labels else ()
     columns = tuple(plan.function_columns)
     declared = frozenset(name for one in features for name in [one.name, *one.extra_names])
     if isinstance(given, PickledCallable):
@@ -122,7 +121,7 @@ def train_batches(bucket: Bucket, context: Context, _after: int) -> Iterator[pa.
     The last argument is a side input that is only waited for.
     """
     table = context.plan.config.shape.each_row_once(bucket.read())
-    schema = _schema(context.plan.inputs)
+    table, schema = raw_table(table, context.plan.inputs), _schema(context.plan.inputs)
     for start in range(0, len(table), _BATCH_ROWS):
         rows = table[start : start + _BATCH_ROWS]
         yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
@@ -137,9 +136,9 @@ def collect(_: Any, written: AnalyzedFunction, sent: int, *seen: int) -> Analyze
     return written
 
 
-def stage_function(analyzed: AnalyzedFunction, context: Context) -> Fitted:
-    """Stages the function's graph as it is, since nothing is declared beside it."""
-    return stage_graph(analyzed.local_copy(), context, {}, [], analyzed.modules)
+def stage_function(analyzed: AnalyzedFunction, context: Context, checked: Checked) -> Fitted:
+    """Stages the function's graph as it is, since nothing is declared beside or before it."""
+    return stage_graph(analyzed.local_copy(), context, checked.precision, {}, [], analyzed.modules)
 
 
 def _passes(graph: beam.PCollection) -> list[beam.PCollection]:

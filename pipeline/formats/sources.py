@@ -44,10 +44,10 @@ class Source:
     split: str = ""
     column: str = ""
     members: tuple["Source", ...] = ()
-    version: str = dataclasses.field(default="", repr=False)
-    content_encoding: str | None = dataclasses.field(default=None, repr=False)
-    partition_keys: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
-    followers: tuple["Source", ...] = dataclasses.field(default=(), repr=False)
+    version: str = ""
+    content_encoding: str | None = None
+    partition_keys: frozenset[str] = frozenset()
+    followers: tuple["Source", ...] = ()
 
     @property
     def files(self) -> tuple["Source", ...]:

@@ -17,7 +17,7 @@ from pipeline.shapes.base import Shape
 from pipeline.targets import Targets
 from transforms.stored import StoredFeature
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 Histogram = list[list[int]]
 """Pairs of a length and the number of records that have it, by rising length."""
@@ -159,6 +159,25 @@ class JoinEntry(_Model, frozen=True):
     lookup: str | None = None
 
 
+class FindingEntry(_Model, frozen=True):
+    """A finding that the config allows."""
+
+    code: str
+    message: str
+    columns: list[str] = []
+    counts: dict[str, int] = {}
+
+
+class OtherHashes(_Model, frozen=True):
+    """Says that an output's rows were not hashed as a run would hash them today.
+
+    Attributes:
+        same_keys: The kinds of split key that get the same hash all the same, such as `word`.
+    """
+
+    same_keys: list[str]
+
+
 class Manifest(_Model, frozen=True):
     """An output. `docs/output.md` describes the keys that users may rely on.
 
@@ -194,6 +213,8 @@ class Manifest(_Model, frozen=True):
     prepared: dict[str, str] = {}
     grouping: dict[str, dict[str, Any]] = {}
     warnings: list[str]
+    findings: list[FindingEntry] = []
+    other_hashes: OtherHashes | None = None
     requires: list[str]
     baseline: Baseline
     fingerprint: str | None
@@ -252,7 +273,7 @@ class Manifest(_Model, frozen=True):
 
 
 def loads(data: bytes, path: str) -> Manifest:
-    """Reads a manifest of any version as it is. `pipeline.output.migration` fills in old ones."""
+    """Reads a manifest as it is. `pipeline.output.migration` brings old ones up to date."""
     try:
         found = json.loads(data)
         version = found["format_version"]

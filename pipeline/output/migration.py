@@ -1,31 +1,70 @@
-"""Brings the manifest of an earlier format version up to date, in memory."""
+"""Brings the manifest and the config of an earlier format version up to date, in memory.
+
+No other module knows of earlier versions.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
 from pipeline.config import loading
 from pipeline.config.model import Config
 from pipeline.output import layout
-from pipeline.output.manifest import FORMAT_VERSION, Manifest
+from pipeline.output.manifest import FORMAT_VERSION, Manifest, OtherHashes
 from transforms.stored import StoredFeature, StoredOp
 
+Read = Callable[[str], bytes]
+"""Gives a file of the output."""
 
-def migrated(manifest: Manifest, read: Callable[[str], bytes]) -> Manifest:
-    """Returns the manifest as today's version has it. `read` gives a file of its output."""
-    if manifest.format_version == FORMAT_VERSION:
-        return manifest
-    if manifest.format_version >= 2:  # The versions since then only add keys and files.
-        return manifest.model_copy(update={"format_version": FORMAT_VERSION})
-    # Version 1 left the columns, the grouping and the ops' options to config.yaml.
-    config = loading.from_yaml(read(layout.CONFIG), layout.CONFIG)
-    features = {name: _with_chain(name, one, config) for name, one in manifest.features.items()}
-    return manifest.model_copy(
-        update={
-            "format_version": FORMAT_VERSION,
-            "features": features,
+_SAME_KEYS = {"int": ["whole_number"], "string": ["missing", "word"], "text": ["missing", "word"]}
+"""The kinds of key that version 5 hashes as before, by the type that they were hashed as."""
+
+
+def migrated(stored: Manifest, read: Read) -> Manifest:
+    """Returns a manifest as today's version has it."""
+    if stored.format_version == FORMAT_VERSION:
+        return stored
+    config = config_of(stored, read)
+    changes: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "other_hashes": OtherHashes(same_keys=_same_keys(config, _settings(read))),
+    }
+    if stored.format_version == 1:  # It left the columns and the ops' options to config.yaml.
+        changes |= {
+            "features": {
+                name: _with_chain(name, one, config) for name, one in stored.features.items()
+            },
             "columns": {name: one.under(config.input) for name, one in config.columns.items()},
             "grouping": config.grouping,
         }
-    )
+    return stored.model_copy(update=changes)
+
+
+def config_of(stored: Manifest, read: Read) -> Config:
+    """Returns an output's config as today's version has it, given its manifest as it is stored."""
+    settings = _settings(read)
+    if stored.format_version < 5:
+        split = settings.get("split", {})
+        split.pop("hash_as", None)
+        if split.get("method") in ("random", "stratified"):
+            split["copies"] = "apart"
+        # Its graph rounds every float and reads every clock in UTC, and must go on doing so.
+        settings["checks"] = {"allow": {"rounded_values": True, "several_offsets": True}}
+    return loading.validate(settings)
+
+
+def _settings(read: Read) -> dict[str, Any]:
+    return loading.parse_yaml(read(layout.CONFIG), layout.CONFIG)
+
+
+def _same_keys(config: Config, settings: dict[str, Any]) -> list[str]:
+    """Only a key of one column can have kept its hash."""
+    name, *others = config.split.key or [""]
+    column = config.columns.get(name)
+    if others or not column or column.row_shape:
+        return []
+    hashed_as = settings.get("split", {}).get("hash_as", {}).get(name, column.type)
+    is_spelt_otherwise = column.format or (hashed_as == "text" and column.replace)
+    return [] if is_spelt_otherwise else _SAME_KEYS.get(hashed_as, [])
 
 
 def _with_chain(name: str, feature: StoredFeature, config: Config) -> StoredFeature:

@@ -25,8 +25,9 @@ from pipeline.runtime import storage
 
 Seen = Mapping[str, SeenFile]
 
-_NOT_COMPARED = re.compile(r"\.features\.(\*|.*\.revision)")
-"""The output's config has the inferred features, and the commit that a revision stood for."""
+_NOT_COMPARED = re.compile(r"\.checks|\.features\.(\*|.*\.revision)")
+"""The output's config has the inferred features, and the commit that a revision stood for.
+Each append may have `checks` of its own."""
 
 _LAYOUT = ("header", "names", "delimiter", "skip_rows")
 
@@ -43,7 +44,8 @@ def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
     seen = input_files.seen_by(output)
     labels = tuple(map(earlier.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
-    resolved = Resolved(stored.changed(label=label, transform_from=output), [])
+    checks = given.checks.over(stored.checks)
+    resolved = Resolved(stored.changed(label=label, checks=checks, transform_from=output), [])
     pretrained.resolve(resolved, {})
     limited = stored.input.changed(limit=options.limit or stored.input.limit)
     check_appendable(Plan.of(resolved.config.changed(input=limited)), output)
@@ -82,7 +84,7 @@ def _check_output(output: str, manifest: Manifest) -> None:
     """Sizes alone are compared, since reading the whole output would cost more than the append."""
     if layout.INPUT_FILES not in manifest.files:
         raise ConfigError(
-            f"{output} is from a release that kept no list of its input, so `--append` cannot tell"
+            f"{output} keeps no list of its input, so `--append` cannot tell"
             " which files are new. Build it again with `--overwrite` first."
         )
     present = storage.tree(output)

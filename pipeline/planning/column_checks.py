@@ -24,6 +24,7 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
         "filters": [name for rule in config.column_filters for name in rule.columns],
         "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
         "split.key": config.split.key or (),
+        "split.ignore": config.split.ignore or (),
         "split.column": [config.split.column] if config.split.column else (),
         "label": [name for name in config.targets.labels if name not in (config.features or ())],
         "weight": [config.weight] if config.weight else (),

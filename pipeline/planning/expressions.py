@@ -1,7 +1,9 @@
 """Binds the config's SQL to the columns, and checks its types."""
 
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping
 
+from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
@@ -13,18 +15,23 @@ from transforms.sql.expressions import DerivedColumn
 from transforms.sql.values import BOOLEAN
 
 
-def all_columns(config: Config) -> dict[str, RawColumn]:
+def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawColumn]:
     """Returns the columns of the files and the side tables, and then those made of them."""
+
+    def raw_column(name: str, spelling: Column) -> RawColumn:
+        column = parsing.raw_column(name, spelling)
+        return dataclasses.replace(column, is_dense=True) if name in dense else column
+
     check_names(config, config.columns)
     spellings = {name: one.under(config.input) for name, one in config.columns.items()}
     spellings |= joined_spellings(config)
-    columns = {name: parsing.raw_column(name, one) for name, one in spellings.items() if one.type}
+    columns = {name: raw_column(name, one) for name, one in spellings.items() if one.type}
     waiting = dict(config.history)
 
     def add_histories(names: Iterable[str]) -> None:
         for name in list(names):
             spelling = history_spelling(name, waiting.pop(name), columns, spellings)
-            columns[name] = parsing.raw_column(name, spelling)
+            columns[name] = raw_column(name, spelling)
 
     # A history may be of a derived column, and a later one may be derived from that history.
     for name, sql in config.derive.items():

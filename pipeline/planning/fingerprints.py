@@ -1,25 +1,34 @@
-"""Fingerprints of all that decides each stage's result."""
+"""Fingerprints of all that decides each stage's result.
+
+They hash JSON of the content, so no name of a class or a field is a part of them.
+"""
 
 import contextlib
 import functools
 import hashlib
 import importlib.metadata
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import astuple
 from pathlib import Path
 
 import pipeline
 import transforms
 from pipeline.config import rendering
+from pipeline.formats.sources import Source
 from pipeline.output.manifest import Fingerprints
 from pipeline.output.publishing import swap
 from pipeline.output.publishing.staging import Append
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.plan import Plan
+from pipeline.planning.precision import wide_columns, with_wide
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
+from transforms.ops.base import Op
 from transforms.user import PickledFunction, UserFunction
 
 _FIT_KEYS = ("features", "label", "weight", "derive", "drop", "preprocessing_fn", "transform_from")
-_WRITE_KEYS = ("output",)
+_WRITE_KEYS = ("output", "checks")
 """Every key of the config that is in neither list belongs to Prepare."""
 
 _LIBRARIES = ("duckdb", "numpy", "pillow", "pyarrow", "tensorflow", "tokenizers")
@@ -40,32 +49,36 @@ def of_stages(
     for_fit = {key: settings.pop(key, None) for key in _FIT_KEYS}
     for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
     fold = settings.get("split", {}).pop("fold", None)
-    files = [(file.version, file.partitions) for source in sources for file in source.files]
-    code = code_version(), _library_versions(), sizes
-    parse = _digest(code, settings, sources, files, append, _rules_for_rows(plan, resolved))
+    versions = [(file.version, file.partitions) for source in sources for file in source.files]
+    code = code_version(), _library_versions(), astuple(sizes)
+    files = _files(sources), versions, append and astuple(append)
+    parse = _digest(code, settings, files, _rules_for_rows(plan, resolved))
     prepare = _digest(parse, fold)
-    fit_inputs = _fit_inputs(plan, function), resolved.tokenizers
+    fit_inputs = _fit_inputs(plan, function), _tokenizers(resolved)
     fit = _digest(prepare, for_fit, plan.config.output.format, fit_inputs)
     write = _digest(fit, for_write)
     return Fingerprints(code=code_version(), parse=parse, prepare=prepare, fit=fit, write=write)
 
 
 def of_request(plan: Plan, resolved: Resolved, function: UserFunction | None) -> str | None:
-    """Stands for the config and the input alone. Every release computes the same one.
+    """Stands for the config and the input alone, whichever version of Recordmill computes it.
 
     A callable has none, since its pickle leaves out the code that it imports.
     """
     if isinstance(function, PickledFunction):
         return None
-    earlier = plan.config.transform_from
-    graph = swap.finished(earlier).graph_run if earlier else function
-    settings = rendering.settings_of(plan.config)
-    retyped = {
-        name: kind for name, kind in plan.key_types.items() if kind != plan.columns[name].type.name
-    }
-    settings.get("split", {}).pop("hash_as", None)
-    tokenizers = [one.checksum for one in resolved.tokenizers.values()]
-    return _digest(settings, resolved.all_sources, graph, *retyped.items(), *tokenizers)
+    config, wide = plan.config, wide_columns(plan.config)
+    earlier = config.transform_from
+    graph = swap.finished(earlier).graph_run if earlier else _function(function)
+    settings = rendering.settings_of(with_wide(config, wide, None))
+    digest = _digest(settings, _files(resolved.all_sources), graph, _tokenizers(resolved))
+    return for_wide_columns(digest, wide)
+
+
+def for_wide_columns(request: str, wide: Collection[str]) -> str:
+    """Returns `of_request` of the same config, if that said of some columns that they are wide."""
+    digest = request.partition("-")[0]
+    return f"{digest}-{_digest(sorted(wide))[:16]}" if wide else digest
 
 
 @functools.cache
@@ -91,7 +104,8 @@ def _rules_for_rows(plan: Plan, resolved: Resolved) -> list[object]:
     """Returns the little that Prepare knows of the features and of the output."""
     config, plain = plan.config, set(plan.plain_columns)
     labels = [
-        (one.name, one.column.name, one.feature and one.feature.ops[0]) for one in plan.labels
+        (one.name, one.column.name, one.feature and _ops(one.feature.ops[:1]))
+        for one in plan.labels
     ]
     join_keys = [column for table in plan.side_tables for column in table.ours.columns]
     read = {
@@ -104,15 +118,19 @@ def _rules_for_rows(plan: Plan, resolved: Resolved) -> list[object]:
         {name: sql for name, sql in config.derive.items() if name in read},
         [list(timeline.histories) for timeline in plan.timelines],
         labels,
-        plan.refusing_ops,
+        sorted(config.label_sources),
+        [(one.columns[0].name, _ops(one.ops)) for one in plan.partial_labels],
+        [(column.name, _ops([op])) for column, op in plan.refusing_ops],
+        config.weight,
         [
             (column.name, feature.name, feature.ops[0].op)
             for column, feature in plan.gapless_features
         ],
         [
-            (one.name, one.ops, one.inputs, resolved.tokenizers[one.name])
+            (one.name, _ops(one.ops), [column.name for column in one.inputs])
             for one in plan.dag.prepared
         ],
+        [resolved.tokenizers[one.name].checksum for one in plan.dag.prepared],
         plan.has_out_of_fold_values,
         bool(config.transform_from),
         config.output.shuffle,
@@ -123,8 +141,27 @@ def _rules_for_rows(plan: Plan, resolved: Resolved) -> list[object]:
 def _fit_inputs(plan: Plan, function: UserFunction | None) -> object:
     if plan.config.transform_from:
         return swap.finished(plan.config.transform_from).graph_run
-    return function, [storage.checksum(path) for path in plan.dag.files]
+    return _function(function), [storage.checksum(path) for path in plan.dag.files]
+
+
+def _function(function: UserFunction | None) -> object:
+    return function and (function.name, hashlib.sha256(function.source).hexdigest())
+
+
+def _files(sources: Sequence[Source]) -> list[object]:
+    return [
+        [(file.path, file.size, file.modified, file.split, file.column) for file in source.files]
+        for source in sources
+    ]
+
+
+def _ops(ops: Sequence[Op]) -> list[object]:
+    return [op.model_dump(mode="json") for op in ops]
+
+
+def _tokenizers(resolved: Resolved) -> dict[str, str]:
+    return {name: tokenizer.checksum for name, tokenizer in resolved.tokenizers.items()}
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

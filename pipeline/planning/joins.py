@@ -31,19 +31,12 @@ class SideTable:
 
     Attributes:
         spellings: How to parse each column of the side table, by the name that it has there.
-        exact: Those that it adds with their remainders, since they order or tell apart rows.
     """
 
     join: Join
     spellings: dict[str, Column]
     ours: Matching
     theirs: Matching
-    exact: tuple[str, ...]
-
-
-def remainder_name(column: str) -> str:
-    """Returns the name under which a joined column's remainders go beside it."""
-    return f"\0remainder of {column}"
 
 
 def joined_spellings(config: Config) -> dict[str, Column]:
@@ -58,8 +51,6 @@ def joined_spellings(config: Config) -> dict[str, Column]:
 def side_tables(config: Config, columns: Mapping[str, RawColumn]) -> list[SideTable]:
     """Checks the joins, each of which may use the columns of those before it."""
     tables, known = [], set(config.columns)
-    compared = {*config.time_columns, *config.shape.placing_columns}
-    compared |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
     for join in config.join:
         where = f"join ({join.name})"
         spellings = {name: column.under(join) for name, column in join.columns.items()}
@@ -81,8 +72,7 @@ def side_tables(config: Config, columns: Mapping[str, RawColumn]) -> list[SideTa
                     " `columns` and under the join's own `columns`."
                 )
         known |= set(join.added)
-        exact = tuple(name for name in join.added if name in compared)
-        tables.append(SideTable(join, spellings, ours, theirs, exact))
+        tables.append(SideTable(join, spellings, ours, theirs))
     return tables
 
 

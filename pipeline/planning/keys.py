@@ -36,10 +36,4 @@ def time(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:
         raise ConfigError(
             f"{where}: {name!r} must be a timestamp or a number. Set its type under `columns`."
         )
-    for source in column.inputs if column.inputs != (column,) else ():
-        if source.type.dtype == "float32":
-            raise ConfigError(
-                f"{where}: {name!r} is derived from {source.name!r}, of which a float holds only 7"
-                " digits. Set that column's type to float64."
-            )
     return column

@@ -3,7 +3,6 @@
 import functools
 import lzma
 import pickle
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
@@ -11,16 +10,14 @@ import pyarrow as pa
 
 from pipeline.config.input import Column
 from pipeline.config.model import Config
-from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
-from pipeline.planning import column_checks, conflicts, expressions, timelines
+from pipeline.planning import column_checks, conflicts, constants, expressions, timelines
 from pipeline.planning.features import dag_of
 from pipeline.planning.joins import SideTable, joined_spellings, side_tables
+from pipeline.planning.precision import Precision, with_wide
 from pipeline.planning.timelines import Timeline
-from pipeline.splits.base import AS_SPELT
-from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Dag, Feature
 from transforms.ops.base import Op
@@ -72,11 +69,20 @@ class Plan:
     side_tables: list[SideTable]
 
     @classmethod
-    def of(cls, config: Config) -> "Plan":
-        """Checks a config that has every column's type, or raises a ConfigError."""
+    def of(cls, config: Config, precision: Precision | None = None) -> "Plan":
+        """Checks a config that has every column's type, or raises a ConfigError.
+
+        Args:
+            precision: That of the saved graph. Until the rows have told it, all that SQL reads is
+                wide.
+        """
         column_checks.check_types(config)
+        if precision:
+            config = with_wide(config, precision.wide)
+            columns = expressions.all_columns(config, precision.dense)
+        else:
+            columns = expressions.all_columns(with_wide(config, set(config.expression_columns)))
         spellings = {name: one.under(config.input) for name, one in config.columns.items()}
-        columns = expressions.all_columns(config)
         column_checks.check_uses(config, columns)
         dag = dag_of(config, columns)
         labels = [Label.of(name, dag, columns) for name in config.targets.labels]
@@ -85,6 +91,18 @@ class Plan:
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
         conflicts.check(plan)
         return plan
+
+    def with_precision(self, precision: Precision) -> "Plan":
+        """Returns the plan of the saved graph, once the rows have shown how wide it must be."""
+        if precision == Precision() and not self.config.expression_columns:
+            return self
+        if precision not in self._by_precision:
+            self._by_precision[precision] = Plan.of(self.config, precision)
+        return self._by_precision[precision]
+
+    @functools.cached_property
+    def _by_precision(self) -> dict[Precision, "Plan"]:
+        return {}
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Plan"], tuple[bytes]]:
         """Beam copies the plan into every step, which for a wide table would take seconds."""
@@ -130,15 +148,31 @@ class Plan:
 
     @functools.cached_property
     def timelines(self) -> list[Timeline]:
-        """Those of the histories that the graph reads, and last that of the split, if any."""
+        """That of the split, if any, and then those of the histories that the graph reads."""
         used = {column.name for column in self.inputs}
         of_split = timelines.of_split(self.config, self.columns)
-        return [*timelines.of_histories(self.config, self.columns, used), *filter(None, [of_split])]
+        return [*filter(None, [of_split]), *timelines.of_histories(self.config, self.columns, used)]
+
+    @property
+    def lookup_keys(self) -> list[RawColumn]:
+        """The keys by which a served model looks up side tables."""
+        tables = (table for table in self.side_tables if table.join.serving == "lookup")
+        return [column for table in tables for column in table.ours.key]
+
+    def spelling_of(self, name: str) -> Column:
+        """Returns how the cells of a column are spelt. A derived one has the plainest spelling."""
+        if spelling := self.spellings.get(name) or self._joined_spellings.get(name):
+            return spelling
+        return parsing.plain_spelling(self.columns[name])
+
+    @functools.cached_property
+    def _joined_spellings(self) -> dict[str, Column]:
+        return joined_spellings(self.config)
 
     @property
     def added_spellings(self) -> dict[str, Column]:
         """How a caller spells the columns of side tables, histories and tokenizers."""
-        joined = joined_spellings(self.config)
+        joined = self._joined_spellings
         histories = {
             name: timelines.history_spelling(name, one, self.columns, self.spellings | joined)
             for name, one in self.config.history.items()
@@ -151,7 +185,12 @@ class Plan:
         """The columns that decide whether a row is kept, and where it goes."""
         config = self.config
         names: set[str | None] = {name for rule in config.column_filters for name in rule.columns}
-        names |= {*self.hashed_columns, *config.shape.placing_columns, config.split.column}
+        names |= {
+            *self.unit_columns,
+            *self.ignored_columns,
+            *config.shape.placing_columns,
+            config.split.column,
+        }
         names |= set(config.dedupe if isinstance(config.dedupe, tuple) else ())
         names |= {column.name for column, _ in [*self.refusing_ops, *self.gapless_features]}
         names |= self.label_columns
@@ -238,31 +277,60 @@ class Plan:
         own = [name for name in self.spellings if not (split.names_splits and name == split.column)]
         return own or list(self.spellings)
 
-    @property
-    def hashed_columns(self) -> Sequence[str]:
-        """The columns whose hash ranks a row, unless the split's method has a rank of its own."""
-        return self.config.split.key or self.identity_columns
-
-    @property
-    def key_types(self) -> dict[str, str]:
-        """The type as which each of those is hashed."""
-        split = self.config.split
-        types = {name: self.columns[name].type.name for name in self.hashed_columns}
-        for name, kind in (split.hash_as or {}).items():
-            is_file = kind in TYPES and TYPES[kind].is_file
-            is_spelt = name in types and name in self.spellings
-            if is_spelt and not (self.columns[name].type.is_file or is_file):
-                types[name] = kind
-        return types
-
-    @property
-    def may_overlap(self) -> bool:
-        """Whether a row of another split can occur in train too."""
+    @functools.cached_property
+    def unit_columns(self) -> Sequence[str]:
+        """The columns in which rows are equal that share a split and a fold."""
         config = self.config
-        equal_rows_share_a_split = config.split.by_value and not config.input.is_split
-        if AS_SPELT in self.key_types.values():
-            equal_rows_share_a_split = False
-        return not (equal_rows_share_a_split or config.dedupe)
+        key = config.split.key if config.split.goes_by_key else None
+        return key or config.shape.record_key or config.example_columns
+
+    @functools.cached_property
+    def ignored_columns(self) -> list[str]:
+        """Those of the `identity_columns` in which copies may differ, such as ids."""
+        config = self.config
+        ignored = set(config.split.ignore or ()) - {*config.example_columns, *config.label_sources}
+        return [name for name in self.identity_columns if name in ignored]
+
+    @functools.cached_property
+    def places_copies_apart(self) -> bool:
+        """Whether each row is a unit of its own."""
+        config = self.config
+        return config.split.copies == "apart" and not (config.has_own_key or config.shape_key)
+
+    @property
+    def has_given_splits(self) -> bool:
+        """Whether the input itself says which rows are held out, by its files or by a column."""
+        return len(self.config.input.splits) > 1 or self.config.split.names_splits
+
+    @functools.cached_property
+    def overlaps(self) -> tuple[str, ...]:
+        """The hashes of the row index that a held-out row may share with a row of train."""
+        config = self.config
+        is_parted_by_id = not config.lineage(self.unit_columns).isdisjoint(self.ignored_columns)
+        may_part = self.has_given_splits or self.places_copies_apart or is_parted_by_id
+        has_copies = not config.dedupe or self.ignored_columns
+        content = ("content",) if may_part and has_copies else ()
+        return (*content, "unit") if self.has_given_splits and config.has_own_key else content
+
+    def in_split_order(self, splits: Iterable[str]) -> list[str]:
+        """Sorts splits from the earliest to the latest. Unless time decides, test is the last."""
+        split = self.config.split
+        known = self.expected_splits
+        if split.cuts:
+            known = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + known
+
+        def place(name: str) -> tuple[bool, bool, int, str]:
+            is_last = name.lower() == "test" and not (split.goes_by_time and name in split.names)
+            return name != self.train, is_last, [*known, name].index(name), name
+
+        return sorted(splits, key=place)
+
+    @functools.cached_property
+    def partial_labels(self) -> list[Feature]:
+        """The labels, and the features that they read, whose ops are not defined for all rows."""
+        labels = (label.feature for label in self.labels if label.feature)
+        features = (one for label in labels for one in [*label.upstream, label])
+        return [feature for feature in features if feature.partial_nodes]
 
     @functools.cached_property
     def refusing_ops(self) -> list[tuple[RawColumn, Op]]:
@@ -281,31 +349,14 @@ class Plan:
             (column, one) for column, one in kept if column and not column.type.has_storable_gaps
         ]
 
-    def values(self, column: str, spellings: Iterable[object]) -> pa.Array:
+    def values(self, column: str, given: Iterable[object]) -> pa.Array:
         """Returns values that the config gives for a column, as that column holds them."""
-        kind, texts = self.columns[column].type, [str(one) for one in spellings]
-        if kind.is_time:
-            seconds = [re.sub(r"^(\d+)\.0$", r"\1", one) for one in texts]
-            try:
-                return pa.array(
-                    [int(one) if one.isdigit() else kind.constant(one) for one in seconds]
-                )
-            except ValueError as error:
-                hint = f"Dates of {column!r} are like 2024-01-31 here."
-                raise ConfigError(f"{error}. {hint}") from None
-        parsed = parsing.parse(pa.array(texts, pa.string()), Column(type=kind.name))
-        if parsed.faulty.any():
-            odd = texts[parsed.faulty.argmax()]
-            raise ConfigError(f"{odd!r} is no value of the {kind.name} column {column!r}.")
-        return parsed.values
+        return constants.parsed(column, self.spelling_of(column), given)
 
-    def split_values(self, spellings: Iterable[object]) -> pa.Array:
-        """The same as `values` for the `split_column`, but with nothing rounded away."""
-        column, texts = self.split_column, [str(one) for one in spellings]
-        assert column
-        raw = self.values(column.name, texts)
-        remainders = parsing.remainder(pa.array(texts), Column(type=column.type.name))
-        return parsing.exact_numbers(raw, remainders, column.type)
+    def split_values(self, given: Iterable[object]) -> pa.Array:
+        """The same as `values`, for the `split_column`."""
+        assert self.split_column
+        return self.values(self.split_column.name, given)
 
     def _with_its_gaps(self, column: RawColumn | None) -> RawColumn | None:
         """A history's list has the gaps of its source, and a count has none."""

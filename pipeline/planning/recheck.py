@@ -59,10 +59,14 @@ class Recheck:
         used = {*running.used_columns, *wider.used_columns}
         if wider.preprocessing_fn or wider.dedupe is True:
             used |= set(wider.columns) - (set() if wider.dedupe is True else set(wider.drop))
+        by_example = self.given.places_by_example
+        hashed = set(wider.columns if by_example else self.given.split.key or ())
         changed = [
             name
             for name in wider.columns
-            if name in used and _choices(wider, name) != _choices(running, name)
+            if (name in used and _choices(wider, name) != _choices(running, name))
+            or (name in hashed and _meaning(wider, name) != _meaning(running, name))
+            or (by_example and _is_ignored(wider, name) != _is_ignored(running, name))
         ]
         if not changed:
             return None
@@ -76,10 +80,24 @@ def _choices(config: Config, name: str) -> object:
     return config.columns.get(name), (config.features or {}).get(name)
 
 
+def _meaning(config: Config, name: str) -> object:
+    """Returns what decides the hash of a column's cells, which its type alone does not."""
+    column = config.columns.get(name)
+    return column and column.model_dump(exclude={"type", "optional", "zone"})
+
+
+def _is_ignored(config: Config, name: str) -> bool:
+    return name in (config.split.ignore or ())
+
+
 def _reason(name: str, running: Config, wider: Config, misfits: Misfits) -> str:
     column, before = wider.columns[name], running.columns.get(name)
     if before is None:
         return f"they have the column {name!r} too"
+    if column == before and _is_ignored(wider, name) != _is_ignored(running, name):
+        return (
+            f"{name!r} is {'an' if _is_ignored(wider, name) else 'no'} id that is unique to its row"
+        )
     outcome = f"is {column.type} and not {before.type}"
     if column.type == before.type:
         outcome = "gets another op" if column == before else f"is read as {quoted(name, column)}"
@@ -91,18 +109,14 @@ def _reason(name: str, running: Config, wider: Config, misfits: Misfits) -> str:
 
 
 def _settings(running: Config, wider: Config, changed: Sequence[str]) -> Iterator[str]:
-    """A declared column is hashed as its type and is in the default key, so `split` must follow."""
     before, after = rendering.settings_of(running), rendering.settings_of(wider)
-    split: dict[str, Any] = after.get("split", {})
-    hash_as = {name: kind for name, kind in split.get("hash_as", {}).items() if name in changed}
+    has_other_ids = wider.split.ignore != running.split.ignore
     sections: dict[str, Any] = {
         "input": {
             key: one for key, one in after["input"].items() if before["input"].get(key) != one
         },
         "columns": {name: after["columns"][name] for name in changed},
         "features": after.get("features") if wider.features != running.features else None,
-        "split": {"hash_as": hash_as} if hash_as else {},
+        "split": {"ignore": list(wider.split.ignore or ())} if has_other_ids else {},
     }
-    if "key" in split and not set(changed) <= set(running.columns):
-        sections["split"]["key"] = split["key"]
     return (advice.setting(section, value) for section, value in sections.items() if value)

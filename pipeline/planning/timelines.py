@@ -1,6 +1,6 @@
 """Binds what needs each key's rows in the order of time: `history`, and some split methods."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.aggregates import AGGREGATES
@@ -8,6 +8,7 @@ from pipeline.config.history import History
 from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
+from pipeline.formats import parsing
 from pipeline.planning import keys
 from transforms.column_types.raw_column import RawColumn
 
@@ -18,7 +19,7 @@ class Timeline:
 
     Attributes:
         histories: The columns that are made of the rows in that order.
-        values: The columns that those are `of`. They also order the rows of one instant.
+        values: The columns that those are `of`.
     """
 
     key: tuple[RawColumn, ...]
@@ -48,9 +49,9 @@ def history_spelling(
             )
     if not history.aggregate:
         assert source
-        plain = Column(type=source.type.name)
+        plain = parsing.plain_spelling(source)
         spelling = plain if source.type.is_number else spellings.get(source.name, plain)
-        return spelling.changed(shape=(None,), optional=False)
+        return spelling.changed(shape=(None,), optional=False, wide=history.wide)
     aggregate = AGGREGATES[history.aggregate]
     if source and aggregate.needs_numbers:
         if source.type.is_text or source.type.is_time:
@@ -59,8 +60,8 @@ def history_spelling(
                 f" {source.type.name}."
             )
         if source.type.is_fractional:
-            return Column(type=source.type.name)
-    return Column(type=aggregate.type)
+            return Column(type=source.type.name).changed(wide=history.wide)
+    return Column(type=aggregate.type).changed(wide=history.wide)
 
 
 def of_histories(
@@ -92,29 +93,3 @@ def of_split(config: Config, columns: Mapping[str, RawColumn]) -> Timeline | Non
         return None
     key = keys.key("split.key", split.key, columns)
     return Timeline(key, keys.time("split.column", split.column, columns))
-
-
-def leak_warnings(config: Config) -> Iterator[str]:
-    """Warns of histories that may hold rows of a later split."""
-    split, names = config.split, []
-    for name, history in config.history.items():
-        by_its_time = split.column == history.order_by
-        shares_key = bool(split.key) and set(split.key or ()) <= set(history.by)
-        if split.divides_keys:
-            is_safe = by_its_time and shares_key
-        else:
-            is_safe = by_its_time if split.is_chronological else shares_key
-        if len(split.names) > 1 and not is_safe:
-            names.append(name)
-    if names:
-        first = config.history[names[0]]
-        yield (
-            f"The history {', '.join(map(repr, names))} lets rows of train see rows of the other"
-            " splits, whose scores will then be too good. Split by the same time, with"
-            f" `split: {{method: time, column: {first.order_by}}}`, or by a `key` of its `by`."
-        )
-    if config.history and len(config.input.splits) > 1:
-        yield (
-            "A history reaches across the files of all splits. That leaks nothing only if train's"
-            " rows come before the others, or have keys of their own."
-        )

@@ -21,6 +21,7 @@ class Chunk:
         sort_keys: For a shape that gathers rows, what places each row of `values` in its record.
         events: For each of the plan's timelines, what places each row of `values` on it.
         changes: Columns that have replaced those of the `index`.
+        ranks: For each row of the `index`, the rank of its unit, if some differ from the row's own.
     """
 
     number: int
@@ -29,6 +30,7 @@ class Chunk:
     sort_keys: Blob | None = None
     events: tuple[Blob, ...] = ()
     changes: tuple[Blob, ...] = ()
+    ranks: Blob | None = None
 
     def read_index(self) -> pa.Table:
         """Returns the row index, with all changes."""
@@ -41,7 +43,7 @@ class Chunk:
 
     def with_index(self, index: pa.Table, scratch: Scratch) -> "Chunk":
         """Returns the same values under another index."""
-        return dataclasses.replace(self, index=scratch.put(index), changes=())
+        return dataclasses.replace(self, index=scratch.put(index), changes=(), ranks=None)
 
     def with_column(self, name: str, values: pa.Array, scratch: Scratch) -> "Chunk":
         """Returns the same rows with one column of their index replaced."""

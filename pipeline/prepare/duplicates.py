@@ -45,7 +45,10 @@ class NumberCopies(beam.PTransform):
             earlier = chunks.pipeline | EarlierRows(context)
             tables = (tables, earlier | once.Map(earlier_claims, context, counts)) | once.Flatten()
         answers = tables | exchange.ForEachPart(answer, context)
-        return chunks_and_counts((chunks, answers) | WithReplies(settle, context))
+        chunks, dropped = chunks_and_counts((chunks, answers) | WithReplies(settle, context))
+        if context.plan.places_copies_apart:
+            chunks |= once.Map(set_copies_apart, context)
+        return chunks, dropped
 
 
 def part_count(rows: int, context: Context) -> int:
@@ -94,12 +97,19 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
     elif not context.plan.config.dedupe:
         by_position = np.empty_like(copies)
         by_position[positions] = copies
-        yield RowCounts(copies=int(np.count_nonzero(copies)))
         yield chunk.with_column("copy", pa.array(by_position), context.scratch)
     else:
         yield RowCounts(duplicates=int(np.count_nonzero(copies)))
         if not copies.all():
             yield chunk.with_index(index.filter(copies == 0), context.scratch)
+
+
+def set_copies_apart(chunk: Chunk, context: Context) -> Chunk:
+    """Makes each row a unit of its own. An append numbers copies anew, so it draws anew."""
+    index, append = chunk.read_index(), context.staging.append
+    units, copies = index["unit"].to_numpy(), index["copy"].to_numpy()
+    drawn = hashing.draw(units, append.number if append else 0, hashing.COPY_SALT, copies)
+    return chunk.with_column("unit", pa.array(drawn), context.scratch)
 
 
 def _sent(firsts: pa.Table, copies: arrays.Ints, chunk: int, parts: int) -> pa.Table:

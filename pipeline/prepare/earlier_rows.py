@@ -21,9 +21,8 @@ def hashed_columns(plan: Plan) -> list[str]:
     """Returns the columns of the row index that `dedupe` or the count of leaks will need."""
     if plan.obstacle_to_appending:
         return []
-    if plan.config.dedupe:
-        return ["key0", "key1"]
-    return ["id0", "id1", "split", "rows"] if plan.may_overlap else []
+    for_dedupe = ["key0", "key1"] if plan.config.dedupe else []
+    return for_dedupe + ([*plan.overlaps, "split", "rows"] if plan.overlaps else [])
 
 
 def stage_hashes(chunk: Chunk, context: Context) -> RowCounts:

@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing, row_index
+from pipeline.config.input import Column
 from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.planning.plan import Plan
 from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime.exchange import gathered, with_parts
@@ -77,7 +79,8 @@ def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
 
     run_keys = {name: keys[name] for name in ("group0", "group1")}
     if config.input.is_split or not shape.spans_splits(config.split):
-        run_keys["split"] = index["split"]
+        divided = pa.array(config.split.names if shape.is_split_whole else [], pa.string())
+        run_keys["split"] = pc.if_else(pc.is_in(index["split"], divided), "", index["split"])
     order = order_in(keys)
     is_shuffled = plan.encoding.is_ranking and config.output.shuffle
     ties = ("id0", "id1") if order or is_shuffled else ("origin",)
@@ -90,8 +93,10 @@ def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
         column = plan.columns[name]
         if all(one.name in values.column_names for one in column.inputs):
             shared = table_with_derived(runs.values, [column])[name]
-            cleaned = hashing.row_bytes({name: column.cleaned(shared)})
-            runs.check_constant(cleaned, f"differ in {name!r}, which is listed as `context`.")
+            hashes = value_hashes.of_values(column.cleaned(shared), column.type, Column()).exact
+            runs.check_constant(
+                pa.array(hashes), f"differ in {name!r}, which is listed as `context`."
+            )
     return runs
 
 
@@ -119,9 +124,10 @@ def _index_of(runs: Runs, spans: Spans, plan: Plan) -> pa.Table:
     """A record's hash and size are the sums of its rows', and its classes those of its own rows."""
     sums = {
         name: _sums(runs.index[name].to_numpy(), spans.starts, spans.stops)
-        for name in ("id0", "id1", "size")
+        for name in ("id0", "id1", "content", "size")
     }
-    index = row_index.build(len(spans.own_rows), **spans.index, **sums, rows=spans.own_rows)
+    known = {**spans.index, **sums, "unit": runs.index["unit"].take(spans.starts)}
+    index = row_index.build(len(spans.own_rows), **known, rows=spans.own_rows)
     context = plan.config.shape.context_columns
     once_per_record = {label.name for label in plan.labels if label.column.name in context}
     for label, classes in row_index.classes_in(runs.index).items():

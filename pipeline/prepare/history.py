@@ -1,4 +1,7 @@
-"""Gives each row the columns that are made of the earlier rows with its key."""
+"""Gives each row the columns that are made of the earlier rows with its key.
+
+The rows have their splits by then, and no row's history holds a row of a later split.
+"""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -11,7 +14,6 @@ from pipeline import row_index
 from pipeline.aggregates import AGGREGATES, Frames
 from pipeline.config.history import History
 from pipeline.context import Context
-from pipeline.formats import parsing
 from pipeline.planning.timelines import Timeline
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, unpacked
@@ -22,24 +24,38 @@ from pipeline.runtime import exactly_once as once
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 from transforms.arrays import Ints
+from transforms.dates import MICROSECONDS
 
 _ITEMS_AT_ONCE = 2**21
 
 
 def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
     """Yields the histories of one part's rows."""
-    plan, timeline = context.plan, context.plan.timelines[number]
-    events = Events.of(timelines.rows_in(blobs).drop_columns("split"))
+    timeline, events = context.plan.timelines[number], Events.of(timelines.rows_in(blobs))
+    splits = events.table["split"]
+    in_order = context.plan.in_split_order(splits.unique().to_pylist())
+    places = pc.index_in(splits, pa.array(in_order)).to_numpy()
+    goes_back = np.flatnonzero(np.diff(places) < 0) + 1
+    if np.isin(goes_back, events.bounds).all():  # No row comes after one of a later split.
+        yield from _histories(events, np.arange(len(places)), timeline)
+        return
+    for place in range(len(in_order)):
+        is_visible = places <= place
+        own_rows = np.flatnonzero(places[is_visible] == place)
+        yield from _histories(events.filtered(is_visible), own_rows, timeline)
+
+
+def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.Table]:
+    """Yields the replies to some of the rows."""
     values = unpacked(events.table["values"]) if timeline.values else pa.table({})
     frames, aggregated = _frames(events, timeline), {}
     for name, history in timeline.histories.items():
         if history.aggregate:
             numbers = _numbers(history, values, timeline, len(events.table))
             result = AGGREGATES[history.aggregate].compute(frames.pop(name), numbers)
-            aggregated[name] = _as_raw(result, plan.columns[name].type.name)
-
+            aggregated[name] = pa.array(result)
     items = 1 + sum(history.list_items for history in timeline.histories.values())
-    for rows in timelines.in_slices(events, _ITEMS_AT_ONCE // items + 1):
+    for rows in timelines.in_slices(events, wanted, _ITEMS_AT_ONCE // items + 1):
         columns = {name: column.take(rows) for name, column in aggregated.items()}
         for name, own in frames.items():
             starts, lengths = own.starts[rows], own.stops[rows] - own.starts[rows]
@@ -73,7 +89,7 @@ def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
     key_numbers = np.repeat(np.arange(len(rows_of_key)), rows_of_key)
     instants = arrays.runs(key_numbers, times)
     stops = np.repeat(instants[:-1], np.diff(instants))
-    per_second = parsing.MICROSECONDS if timeline.time.type.is_time else 1
+    per_second = MICROSECONDS if timeline.time.type.is_time else 1
     has_spans = any(history.within for history in timeline.histories.values())
     index = TimeIndex(key_numbers, times) if has_spans else None
     frames = {}
@@ -96,11 +112,6 @@ def _numbers(history: History, values: pa.Table, timeline: Timeline, rows: int) 
     cleaned = column.cleaned(values[column.name])
     numbers = np.zeros(rows) if column.type.is_text else cleaned.to_numpy().astype(np.float64)
     return np.where(column.is_missing(cleaned), np.nan, numbers)
-
-
-def _as_raw(result: np.ndarray, kind: str) -> pa.Array:
-    with np.errstate(over="ignore"):
-        return pa.array(result.astype(np.float32) if kind == "float" else result)
 
 
 def _bytes_of(column: pa.Array) -> Ints:

@@ -7,15 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
-from pipeline.formats import parsing
-from pipeline.planning.joins import remainder_name
-from pipeline.planning.plan import Plan
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.column_types.raw_column import RawColumn
 from transforms.ops.base import KEY_SEPARATOR
-from transforms.sql.evaluating import unrounded
-from transforms.sql.expressions import DerivedColumn
 
 
 def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) -> pa.StringArray:
@@ -25,20 +20,10 @@ def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) 
     return pc.if_else(is_whole, pc.binary_join_element_wise(*parts, KEY_SEPARATOR), "")
 
 
-def remainder_of(column: RawColumn, raw: pa.Table, cells: pa.Table, plan: Plan) -> pa.Array | None:
-    """Returns what orders and tells apart a column's equal raw values, if anything can."""
-    if isinstance(column, DerivedColumn):
-        return unrounded(raw, column)
-    if spelling := plan.spellings.get(column.name):
-        return parsing.remainder(cells[column.name], spelling)
-    joined = remainder_name(column.name)
-    return arrays.flat(raw[joined]) if joined in raw.column_names else None
-
-
 def parts_of(keys: pa.Array | pa.ChunkedArray, parts: int) -> Ints:
     """Spreads keys evenly over the parts of an exchange."""
     encoded = arrays.flat(keys).dictionary_encode()
-    hashes = hashing.digests(encoded.dictionary.view(pa.binary()))[0]
+    hashes = hashing.digests(encoded.dictionary)[0]
     return hashing.scaled(hashes, parts)[encoded.indices.to_numpy()]
 
 

@@ -14,7 +14,7 @@ from pipeline.shapes.base import Records
 
 @dataclass(frozen=True)
 class Bucket:
-    """Some megabytes of one split's raw records, in their final order.
+    """Some megabytes of one split's parsed records, in their final order.
 
     Attributes:
         index: Sorts it among the split's buckets.
@@ -54,6 +54,7 @@ class Prepared:
         shuffled: Each split's buckets in order. Each is a uniform sample of its split.
         to_write: The same buckets, or under `shuffle: false` others in the files' order.
         also_in_train: How many rows of each other split occur in train too.
+        shared_keys: How many have a split key that train has too, if the files were split already.
         lookups: The whole table of each join that serving looks up.
         execution: Tells apart the runs of one template, which share all that the launcher chose.
     """
@@ -64,5 +65,6 @@ class Prepared:
     row_counts: RowCounts
     split_counts: SplitCounts
     also_in_train: dict[str, int]
+    shared_keys: dict[str, int]
     lookups: list[Blob]
     execution: str = field(default_factory=lambda: secrets.token_hex(4))

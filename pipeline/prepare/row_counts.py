@@ -21,14 +21,15 @@ class RowCounts:
     """What became of some rows.
 
     Attributes:
-        copies: The rows that are kept although an equal one came before them.
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
         linked_files: Stretches of the list of the files that the rows name.
         converted: The images that were converted, by the reason.
         unmatched: The rows for which a side table has none, by the number of its join.
-        faulty_columns: Those with a cell that did not parse, or that gave cause for a warning.
+        faulty_columns: Those with a cell that did not parse.
+        zones: The offsets or zones that each column's times state, with "" for none.
+        key_kinds: The kinds of value in a split key of one column, under `transform_from`.
         misfits: The cells that inference did not expect.
         checks: Once those are found harmless, the file that keeps them for other runs.
     """
@@ -37,7 +38,6 @@ class RowCounts:
     rejected: int = 0
     filtered: int = 0
     duplicates: int = 0
-    copies: int = 0
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -46,6 +46,8 @@ class RowCounts:
     converted: Counter[str] = field(default_factory=Counter)
     unmatched: Counter[int] = field(default_factory=Counter)
     faulty_columns: set[str] = field(default_factory=set)
+    zones: dict[str, frozenset[str]] = field(default_factory=dict)
+    key_kinds: set[str] = field(default_factory=set)
     misfits: Misfits = field(default_factory=Misfits)
     checks: list[Blob] = field(default_factory=list)
 
@@ -59,7 +61,6 @@ class RowCounts:
             total.rejected += part.rejected
             total.filtered += part.filtered
             total.duplicates += part.duplicates
-            total.copies += part.copies
             total.reasons.update(part.reasons)
             total.converted.update(part.converted)
             total.unmatched.update(part.unmatched)
@@ -69,6 +70,9 @@ class RowCounts:
             total.checks += part.checks
             total.faulty_columns |= part.faulty_columns
             total.linked_files += part.linked_files
+            total.key_kinds |= part.key_kinds
+            for name, zones in part.zones.items():
+                total.zones[name] = zones.union(total.zones.get(name, ()))
         total.examples.sort(key=lambda example: (example["file"], example["line"]))
         total.examples = total.examples[:MAX_EXAMPLES]
         total.warnings = sorted(set(total.warnings))[:_MAX_WARNINGS]

@@ -1,4 +1,4 @@
-"""The stage Prepare: join, parse, dedupe, add histories, gather, split, count and shuffle."""
+"""The stage Prepare: join, parse, dedupe, split, add histories, gather, count and shuffle."""
 
 from collections.abc import Sequence
 
@@ -52,15 +52,7 @@ class Prepare(beam.PTransform):
             cells, lookups = cells | JoinTables(context, self._side_sources)
         chunks, parsed = cells | Parse(context, self._recheck, self._tokenizers)
         chunks, duplicates = chunks | NumberCopies(context, parsed)
-        row_counts = [parsed, duplicates]
-        for number, timeline in enumerate(context.plan.timelines):
-            step = history if timeline.histories else split_within_keys
-            along = AlongTimeline(context, number, parsed, step.answer, step.settle)
-            chunks |= f"Timeline {number}" >> along
-        if config.shape.gathers == "before_split":
-            chunks, left_out = chunks | Gather(context)
-            row_counts.append(left_out)
-        others = [*row_counts, *lookups]
+        others = [parsed, duplicates, *lookups]
         if reuse.caches_before_split(context):
             listed = chunks | once.ToList()
             others.append(listed | once.Apply(cache_rows, context, *map(AsSingleton, others)))
@@ -88,21 +80,26 @@ def _split_and_shuffle(
     context: Context,
 ) -> beam.PCollection:
     plan, others = context.plan, list(counts_and_lookups)
-    chunks |= AssignSplits(context)
+    chunks |= AssignSplits(context, parsed)
+    for number, timeline in enumerate(plan.timelines):
+        step = history if timeline.histories else split_within_keys
+        along = AlongTimeline(context, number, parsed, step.answer, step.settle)
+        chunks |= f"Timeline {number}" >> along
+    shared_keys = chunks | CountOverlap(context, parsed, "unit")
     if earlier_rows.hashed_columns(plan):
         staged = chunks | once.Map(earlier_rows.stage_hashes, context)
         others.append(staged | once.Combine(RowCounts.merge))
-    if plan.config.shape.gathers == "after_split":
+    if plan.config.shape.gathers:
         chunks, left_out = chunks | Gather(context)
         others.append(left_out)
     if plan.dag.in_pieces:
         chunks |= once.Map(cut_into_pieces, context)
 
-    split_counts = chunks | CountSplits(plan, parsed, may_be_empty=bool(context.staging.append))
-    overlap = chunks | CountOverlap(context, split_counts)
+    split_counts = chunks | CountSplits(plan)
+    copies = chunks | CountOverlap(context, parsed, "content")
     shuffled = chunks | Shuffle(context, split_counts)
     to_write = shuffled if plan.config.output.shuffle else chunks | KeepOrder(context, split_counts)
-    parts = map(AsSingleton, [to_write, split_counts, overlap, *others])
+    parts = map(AsSingleton, [to_write, split_counts, copies, shared_keys, *others])
     return shuffled | once.Apply(prepared, context, *parts)
 
 
@@ -117,7 +114,8 @@ def prepared(
     context: Context,
     to_write: list[Bucket],
     split_counts: SplitCounts,
-    overlap: dict[str, int],
+    also_in_train: dict[str, int],
+    shared_keys: dict[str, int],
     *counts_and_lookups: _Part,
 ) -> Prepared:
     """Puts the stage's result together and keeps it, and deletes all other scratch files."""
@@ -126,7 +124,14 @@ def prepared(
     context.scratch.keep_only([*buckets, *total.linked_files, *total.checks, *lookups])
     fingerprint = context.fingerprints.prepare
     result = Prepared(
-        fingerprint, _by_split(shuffled), _by_split(to_write), total, split_counts, overlap, lookups
+        fingerprint,
+        _by_split(shuffled),
+        _by_split(to_write),
+        total,
+        split_counts,
+        also_in_train,
+        shared_keys,
+        lookups,
     )
     if context.cache and not reuse.caches_before_split(context):
         reuse.add_to_cache(result, context)

@@ -10,12 +10,10 @@ import pyarrow.compute as pc
 
 from pipeline import hashing
 from pipeline.context import Context
-from pipeline.formats import parsing
 from pipeline.planning.timelines import Timeline
 from pipeline.prepare import keys
-from pipeline.prepare.chunk import Chunk, packed, unpacked
+from pipeline.prepare.chunk import Chunk, packed
 from pipeline.prepare.duplicates import part_count
-from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.replies import WithReplies
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.runtime import exactly_once as once
@@ -24,13 +22,17 @@ from pipeline.runtime.scratch import Blob
 from transforms import arrays
 from transforms.arrays import Ints
 
+_TIES = ("unit", "id0", "id1")
+"""Rows that are equal in these are equal, so their order cannot show."""
+
 
 @dataclass(frozen=True)
 class Events:
     """The rows of some keys, sorted by key and time. A row that lacks its key is alone.
 
     Attributes:
-        table: The columns of `events_of`, and each row's `chunk` and `position` there.
+        table: The columns of `events_of`, each row's `unit` and `split`, and its `chunk` and
+            `position` there.
         bounds: Where the rows of each key start.
     """
 
@@ -39,15 +41,18 @@ class Events:
 
     @classmethod
     def of(cls, table: pa.Table) -> "Events":
-        """Sorts rows. Those of one instant go by their values, and then by their hashes."""
-        values = unpacked(table["values"]).columns if "values" in table.column_names else []
+        """Sorts rows. Those of one instant go by their hashes, which no feature changes."""
         key_numbers = arrays.codes(table["key"])
-        order = [key_numbers, table["time"], *values, table["id0"], table["id1"], table["copy"]]
+        order = [key_numbers, *(table[name] for name in ("time", *_TIES))]
         by = pa.table(order, list(map(str, range(len(order))))).combine_chunks()
         ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
-        table = table.drop_columns(["id0", "id1", "copy"]).take(ordered)
+        table = table.drop_columns(["id0", "id1"]).take(ordered)
         alone = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
         return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], alone))
+
+    def filtered(self, kept: arrays.Mask) -> "Events":
+        """Returns some of the rows."""
+        return Events(self.table.filter(kept), np.unique(arrays.bounds_of(kept)[self.bounds]))
 
     def replies(self, columns: dict[str, pa.Array], rows: Ints) -> pa.Table:
         """Addresses the values that some rows get to those rows' chunks."""
@@ -79,13 +84,11 @@ class AlongTimeline(beam.PTransform):
         return (chunks, replies) | WithReplies(self._settle, context)
 
 
-def events_of(timeline: Timeline, raw: pa.Table, rows: RowHashes) -> pa.Table:
+def events_of(timeline: Timeline, values: pa.Table) -> pa.Table:
     """Returns the `key`, the `time` and any `values` of freshly parsed rows."""
-    time = timeline.time
-    times = parsing.instants(rows.cleaned[time.name], rows.remainder(time.name), time.type)
-    columns = {"key": keys.key_texts(timeline.key, raw), "time": times}
+    columns = {"key": keys.key_texts(timeline.key, values), "time": values[timeline.time.name]}
     if timeline.values:
-        columns["values"] = packed(raw.select(list(timeline.values)))
+        columns["values"] = packed(values.select(list(timeline.values)))
     return pa.table(columns)
 
 
@@ -93,7 +96,7 @@ def scatter(chunk: Chunk, context: Context, number: int, counts: RowCounts) -> p
     """Sends each row that is kept to the part of its key."""
     index = chunk.read_index()
     table = chunk.events[number].table().take(index["position"])
-    for name in "position", "id0", "id1", "copy", "split":
+    for name in "position", "split", *_TIES:
         table = table.append_column(name, index[name])
     table = table.append_column("chunk", pa.repeat(chunk.number, len(table)))
     count = part_count(counts.read, context)
@@ -110,7 +113,8 @@ def rows_in(blobs: Iterable[Blob]) -> pa.Table:
     return gathered(blobs).drop_columns("part")
 
 
-def in_slices(events: Events, size: int) -> Iterator[Ints]:
-    """Yields all rows, some at a time and chunk by chunk, which keeps replies few and small."""
-    by_chunk = arrays.order_of(arrays.codes(events.table["chunk"]).astype(np.int64))
+def in_slices(events: Events, rows: Ints, size: int) -> Iterator[Ints]:
+    """Yields some rows, a few at a time and chunk by chunk, which keeps replies few and small."""
+    chunks = arrays.codes(events.table["chunk"]).astype(np.int64)
+    by_chunk = rows[arrays.order_of(chunks[rows])]
     return (by_chunk[start : start + size] for start in range(0, len(by_chunk), size))

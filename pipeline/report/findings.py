@@ -80,10 +80,6 @@ def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]
 def _leaks(label: Label, train: Sample, plan: Plan) -> Iterator[str]:
     named = f"the label {label.name!r}" if plan.config.targets.is_list else "the label"
     remedy = "Leave it out unless it is known before the label is."
-    readers = dict.fromkeys(leaks.label_readers(label.column, plan), "")
-    yield from _about(
-        "Feature", readers, f"reads {named}, so serving cannot give it. Train no model on it."
-    )
     derived = leaks.derived_readers(label.column, plan)
     yield from _about("Derived column", derived, f"is made of a column of {named}. {remedy}")
     if sources := leaks.determining(label.column, plan):
@@ -100,7 +96,8 @@ def _leaks(label: Label, train: Sample, plan: Plan) -> Iterator[str]:
 def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str]:
     """What decides the split differs by design."""
     config = plan.config
-    spared = {*config.split.skewed_columns(len(plan.spellings)), *config.shape.placing_columns}
+    spared = {*config.split.skewed_columns(), *config.shape.placing_columns}
+    spared |= set(plan.unit_columns if config.has_own_key else ())
     gaps = {
         name: drift(columns[name], one)
         for name, one in sample.columns.items()

@@ -17,14 +17,6 @@ def derived_readers(label: RawColumn, plan: Plan) -> dict[str, str]:
     return {name: "of " + ", ".join(map(repr, found)) for name, found in shared.items() if found}
 
 
-def label_readers(label: RawColumn, plan: Plan) -> list[str]:
-    """Returns the features that read the label's own column, which a request does not have."""
-    if plan.config.shape.serves_label_column:
-        return []
-    targets, features = plan.config.targets.names, plan.dag.features.items()
-    return [name for name, one in features if name not in targets and label in one.columns]
-
-
 def determining(label: RawColumn, plan: Plan) -> list[str]:
     """Returns the columns that a label is derived from, if features read all of them."""
     read = {column.name for column in inputs_for(plan.model_columns)}

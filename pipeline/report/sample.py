@@ -19,7 +19,7 @@ ENOUGH = 30
 
 @dataclass(frozen=True)
 class ColumnSample:
-    """Cleaned raw values, and which of them are missing. Of a list they are the items."""
+    """Cleaned raw values, and which are missing. Times are seconds, and lists are their items."""
 
     values: pa.Array
     missing: Mask
@@ -40,12 +40,13 @@ class Sample:
 
     @classmethod
     def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "Sample":
-        """Takes raw rows, and what the graph makes of them."""
+        """Takes parsed rows, and what the graph makes of them."""
         columns = {}
         table = table_with_derived(table, plan.feature_columns)
         for column in {one.name: one for one in [*plan.inputs, *plan.feature_columns]}.values():
             if not (column.type.is_file or column.name in plan.tokenized_columns):
                 values = column.cleaned(arrays.plain(arrays.items_of(table[column.name])[:_ITEMS]))
+                values = (column.type.narrow if column.type.is_time else column.type).to_raw(values)
                 columns[column.name] = ColumnSample(values, column.type.missing(values))
         return cls(len(table), columns, features)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from transforms.tensors import Values
 
 @dataclass(frozen=True)
 class Records:
-    """Raw records.
+    """Parsed records.
 
     Attributes:
         values: The columns that the graph reads. If a record has several rows, each is a list.
@@ -41,12 +41,14 @@ class Shape(Options):
     """How rows become records. The graph itself always works on rows.
 
     Attributes:
-        gathers: When the rows that share a key are brought together, and given to `spans`.
+        gathers: Whether the rows that share a key are brought together, and given to `spans`.
+        is_split_whole: Whether those rows get one split, and count as one in its `ratios`.
         serves_label_column: Whether a request to a model holds past values of the label's column.
         shares_rows: Whether a row may be in several records.
     """
 
-    gathers: ClassVar[Literal["before_split", "after_split"] | None] = None
+    gathers: ClassVar[bool] = False
+    is_split_whole: ClassVar[bool] = False
     serves_label_column: ClassVar[bool] = False
     shares_rows: ClassVar[bool] = False
 

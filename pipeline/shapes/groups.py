@@ -28,7 +28,7 @@ class Group(Nested):
             as filtered.
     """
 
-    gathers = "before_split"
+    is_split_whole = True
 
     by: Names = pydantic.Field(min_length=1)
     order_by: Names = ()
@@ -82,16 +82,10 @@ class Group(Nested):
 
 
 def _placed(runs: Runs, split: Split) -> dict[str, Any]:
-    """Returns what decides each group's split. Its time is that of its latest row."""
+    """Returns each group's origin and split, or raises if its rows do not agree on the split."""
     index, starts = runs.index, runs.bounds[:-1]
-    if split.key:
-        runs.check_constant(index["rank"], "differ in `split.key`. Take the key from `group.by`.")
+    runs.check_constant(index["unit"], "differ in `split.key`. Take the key from `group.by`.")
     runs.check_constant(index["stratum"], "in two classes. Use `split.method: random`.")
     runs.check_constant(index["split"], f"{split.column!r} puts them in two splits.")
-    ranks = index["rank"] if split.by_value else runs.keys["group0"]
-    return {
-        "origin": np.minimum.reduceat(index["origin"].to_numpy(), starts),
-        "rank": np.maximum.reduceat(ranks.to_numpy(), starts),
-        "split": index["split"].take(starts),
-        "stratum": index["stratum"].take(starts),
-    }
+    origins = np.minimum.reduceat(index["origin"].to_numpy(), starts)
+    return {"origin": origins, "split": index["split"].take(starts)}

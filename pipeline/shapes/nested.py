@@ -21,6 +21,8 @@ MAX_ROWS = 1_000_000
 class Nested(Shape):
     """A feature of context columns is stored once, and any other has a step for each row."""
 
+    gathers = True
+
     def step_layout(
         self, name: str, feature: StoredFeature, targets: Targets
     ) -> dict[str, StoredFeature]:

@@ -59,7 +59,7 @@ class Spans:
     """A record for the rows from each start to its stop.
 
     Attributes:
-        index: Columns of the records' row index: `origin`, and what decides their split.
+        index: Columns of the records' row index: `origin` and `split`.
         warning: Why there are rows in no record, in case there are any.
     """
 

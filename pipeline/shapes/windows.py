@@ -32,7 +32,6 @@ class Windows(Nested):
         stride: How many rows lie between the start of one window and that of the next.
     """
 
-    gathers = "after_split"
     serves_label_column = True
     shares_rows = True
 
@@ -69,7 +68,7 @@ class Windows(Nested):
 
     def check_split(self, split: Split) -> None:
         by_time = split.is_chronological and split.column == self.order_by[0]
-        by_series = split.key and set(split.key) <= set(self.series)
+        by_series = split.is_stable and split.key and set(split.key) <= set(self.series)
         if not (by_time or by_series or split.names_splits):
             raise ValueError(
                 "`windows` overlap, so split them by the time of `order_by`, by a `key` of"

@@ -4,4 +4,4 @@ from pipeline.splits.base import Split
 
 
 class RandomSplit(Split):
-    """Deals rows out at random, in exact counts. Copies of a row may go to different splits."""
+    """Deals rows out at random, in counts that are exact but for the rows of one `key`."""

@@ -6,17 +6,14 @@ Rows are put in order of their ranks, and each split takes one range of those.
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import pyarrow as pa
 import pydantic
 
-from pipeline import hashing
-from pipeline.hashing import Hashes
 from transforms.arrays import Ints
-from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
-from transforms.options import Names, Options, one_of
+from transforms.options import Names, Options
 
 DEFAULT_RATIOS = {"train": 0.8, "eval": 0.1, "test": 0.1}
 DEFAULT_RATIOS_WITH_FOLDS = {"train": 0.9, "test": 0.1}
@@ -26,8 +23,6 @@ MAX_SPLITS, MAX_FOLDS = 100, 100
 PAST_ALL = 2**64 - 1
 """The boundary of a split that gets no rows."""
 
-AS_SPELT = "text"
-"""Under `hash_as`, a cell as the file spells it, whatever its column makes of that."""
 
 _RESERVED = {"transform_fn", "transformed_metadata", "metadata", "serving", "rejected"}
 
@@ -55,14 +50,15 @@ def check_names(names: Iterable[str]) -> None:
 class Split(Options):
     """How rows get their split. Of files already split, `ratios` divides those of `train`.
 
-    Unless a method says otherwise, a row's rank is drawn from a hash of its values, and the job
+    Unless a method says otherwise, a row's rank is drawn from a hash of its `key`, and the job
     finds the boundaries that give the `ratios` exactly.
 
     Attributes:
-        takes: Which of `ratios`, `key`, `hash_as`, `column`, `cuts` and `folds` have an effect.
+        takes: Which of `ratios`, `key`, `column`, `cuts` and `folds` have an effect.
         needs_column: Whether `column` must be given.
-        by_value: Whether a row's rank follows from its values, so that equal rows share a split.
-        is_stable: Whether its split does too, so that no row moves as the data grows.
+        is_stable: Whether a row's split depends only on its key, so that no row moves as the data
+            grows.
+        has_strata: Whether `place` gives a `stratum`, and each of those is divided by itself.
         is_chronological: Whether each split's rows come after those of the splits before it.
         names_splits: Whether the `column` holds the splits' names, and so is no part of the row.
         divides_keys: Whether the rows of each `key` are divided among the splits, in the order of
@@ -72,10 +68,13 @@ class Split(Options):
         method: How rows are divided.
         ratios: The share of each split, under any names. By default train gets 0.8, and eval and
             test 0.1 each. Of files that are split already, it divides train's.
-        key: For `hash`, the columns whose rows must stay together, which by default are all. For
-            `last`, the columns whose rows are divided.
-        hash_as: The type as which each column of the key is hashed. A run writes it into
-            `config.yaml`, so that no row moves if a type changes.
+        key: The columns whose rows must stay together. By default they are all but the labels, the
+            columns that those are derived from, the weight, and those under `ignore`. For `last`,
+            they are the columns whose rows are divided.
+        ignore: The columns in which copies of a row may differ. By default they are the ids that
+            are unique to their row, and the partition folders.
+        copies: With `apart`, equal rows are separate observations, and each is placed by itself. A
+            `key` of your own still keeps its rows together.
         seed: Another seed draws another split.
         column: The column that `time`, `last`, `column` or `stratified` goes by. For `stratified`
             the default is the label.
@@ -86,10 +85,10 @@ class Split(Options):
         train: The name of the split to fit on.
     """
 
-    takes: ClassVar[tuple[str, ...]] = ("ratios", "hash_as", "folds")
+    takes: ClassVar[tuple[str, ...]] = ("ratios", "key", "folds")
     needs_column: ClassVar[bool] = False
-    by_value: ClassVar[bool] = False
     is_stable: ClassVar[bool] = False
+    has_strata: ClassVar[bool] = False
     is_chronological: ClassVar[bool] = False
     names_splits: ClassVar[bool] = False
     divides_keys: ClassVar[bool] = False
@@ -98,10 +97,11 @@ class Split(Options):
     method: str = "hash"
     ratios: dict[str, pydantic.NonNegativeFloat] | None = None
     key: Names | None = pydantic.Field(None, min_length=1)
-    hash_as: dict[str, Annotated[str, one_of([*TYPES, AS_SPELT])]] | None = None
+    ignore: Names | None = None
+    copies: Literal["together", "apart"] = "together"
     seed: pydantic.NonNegativeInt = pydantic.Field(0, lt=2**63)
     column: str | None = None
-    cuts: dict[str, float | str] | None = None
+    cuts: dict[str, int | float | str] | None = None
     folds: int | None = pydantic.Field(None, ge=2, le=MAX_FOLDS)
     fold: pydantic.NonNegativeInt | None = None
     train: str = "train"
@@ -122,7 +122,7 @@ class Split(Options):
             raise ValueError(f"the method {self.method} needs a `column`")
         if self.cuts and self.ratios:
             raise ValueError("give `cuts` or `ratios`, not both")
-        for key in "key", "hash_as", "cuts", "column", "ratios", "folds":
+        for key in "key", "cuts", "column", "ratios", "folds":
             if getattr(self, key) and key not in self.takes:
                 raise ValueError(f"`{key}` has no effect with the method {self.method}")
         return self
@@ -141,6 +141,11 @@ class Split(Options):
     def goes_by_time(self) -> bool:
         """Whether its `column` puts rows in order, be it all of them or those of each key."""
         return self.is_chronological or self.divides_keys
+
+    @property
+    def goes_by_key(self) -> bool:
+        """Whether a row's rank is drawn from its `key`. If not, `place` gives it."""
+        return "key" in self.takes and not self.divides_keys
 
     @property
     def ranges(self) -> list[tuple[str, float]]:
@@ -175,7 +180,7 @@ class Split(Options):
             defaults = DEFAULT_RATIOS_WITH_FOLDS if self.folds else DEFAULT_RATIOS
             renamed = {"train": self.train}
             changes["ratios"] = {renamed.get(name, name): one for name, one in defaults.items()}
-        if "key" in self.takes and not self.key:
+        if self.goes_by_key and not self.key:
             changes["key"] = tuple(default_key)
         return self.changed(**changes)
 
@@ -190,10 +195,6 @@ class Split(Options):
         """Returns the `rank`, `stratum` or `split` of rows, given their deciding column."""
         return {}
 
-    def draw(self, ranks: Hashes, copies: Ints) -> Hashes:
-        """Mixes the seed into ranks that are hashes, and tells the copies of a row apart."""
-        return hashing.draw(ranks, self.seed, hashing.SPLIT_SALT, None if self.by_value else copies)
-
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
         """Returns each range's split and lowest rank, rising from 0, unless the data must tell."""
         return None
@@ -202,6 +203,6 @@ class Split(Options):
         """Returns which of `names` each row gets, given its place among the rows of its key."""
         raise NotImplementedError
 
-    def skewed_columns(self, all_columns: int) -> set[str]:
-        """Returns the columns whose values differ between the splits by design."""
+    def skewed_columns(self) -> set[str]:
+        """Returns the columns, beside the key, whose values differ between splits by design."""
         return {self.column} if self.column else set()

@@ -8,14 +8,10 @@ from pipeline.splits.base import PAST_ALL, ParseValues, Split
 class HashSplit(Split):
     """Goes by a hash of the key, so that no row moves as the data grows."""
 
-    takes = ("ratios", "key", "hash_as", "folds")
-    by_value = is_stable = True
+    is_stable = True
 
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]]:
         names, shares = zip(*self.ranges, strict=True)
         starts = (np.cumsum(shares)[:-1] / sum(shares)).tolist()
         ranks = [min(int(start * 2**64), PAST_ALL) for start in starts]
         return list(zip(names, [0, *ranks], strict=True))
-
-    def skewed_columns(self, all_columns: int) -> set[str]:
-        return set(self.key) if self.key and len(self.key) < all_columns else set()

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from pipeline.hashing import Hashes
 from pipeline.splits.base import ParseValues, Split
-from transforms.arrays import Ints
 from transforms.column_types.raw_column import RawColumn
 
 
@@ -15,7 +14,7 @@ class TimeSplit(Split):
     """Puts the earliest rows in train, and the others after it. Equal times stay together."""
 
     takes = ("ratios", "column", "cuts")
-    needs_column = by_value = is_chronological = True
+    needs_column = is_chronological = True
     histogram_bits = 32  # Times crowd into a few of float64's exponents.
 
     def check(self, column: RawColumn | None, parse: ParseValues) -> None:
@@ -27,9 +26,6 @@ class TimeSplit(Split):
     def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
         return {"rank": time_ranks(values)}
 
-    def draw(self, ranks: Hashes, copies: Ints) -> Hashes:
-        return ranks
-
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
         if not self.cuts:
             return None
@@ -40,5 +36,5 @@ class TimeSplit(Split):
 
 def time_ranks(times: pa.Array) -> Hashes:
     """Returns unsigned numbers in the order of the times."""
-    bits = times.to_numpy().astype(np.float64).view(np.uint64)
+    bits = (times.to_numpy().astype(np.float64) + 0.0).view(np.uint64)
     return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(2**63))

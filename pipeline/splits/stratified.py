@@ -11,7 +11,8 @@ from transforms.column_types.raw_column import RawColumn
 class StratifiedSplit(Split):
     """Deals rows out at random, in exact counts for each class of the `column` or the label."""
 
-    takes = ("ratios", "column", "hash_as", "folds")
+    takes = ("ratios", "key", "column", "folds")
+    has_strata = True
 
     def deciding_column(self, label: str | None) -> str | None:
         return self.column or label
@@ -23,5 +24,5 @@ class StratifiedSplit(Split):
     def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
         return {"stratum": column.categories(values)}
 
-    def skewed_columns(self, all_columns: int) -> set[str]:
+    def skewed_columns(self) -> set[str]:
         return set()

@@ -35,6 +35,7 @@ def merged(earlier: Manifest, added: Manifest) -> Manifest:
             "splits": splits,
             "joins": joins,
             "warnings": _warnings(earlier, added, splits, number),
+            "findings": [*added.findings, *earlier.findings],
             "fingerprint": None,
             "first_fingerprint": None,
             "stages": added.stages,

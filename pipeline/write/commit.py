@@ -4,14 +4,17 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.checks.stage import Checked
 from pipeline.config import rendering
 from pipeline.context import Context
 from pipeline.errors import DataError
+from pipeline.findings import Finding
 from pipeline.fit.result import Fitted
 from pipeline.output import freshness, layout, tfds
 from pipeline.output.manifest import (
     FORMAT_VERSION,
     FileEntry,
+    FindingEntry,
     LabelEntry,
     Manifest,
     RowAccount,
@@ -20,8 +23,9 @@ from pipeline.output.manifest import (
 )
 from pipeline.output.publishing import swap
 from pipeline.output.publishing.staging import StagedFile, Staging
-from pipeline.planning import appending
+from pipeline.planning import appending, fingerprints
 from pipeline.planning.plan import Label, Plan
+from pipeline.planning.precision import wide_columns
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
@@ -37,13 +41,14 @@ def commit(
     shards: Sequence[Shard],
     context: Context,
     prepared: Prepared,
+    checked: Checked,
     fitted: Fitted,
     serving: list[StagedFile],
     profile: Profile,
     input_files: bytes,
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
-    staging = context.staging
+    context, staging = context.with_precision(fitted.precision), context.staging
     # A classic template has no launcher to tell it that the output is up to date, or is stale.
     manifest = swap.published(staging, _run_name(context, prepared)) or freshness.up_to_date(
         staging
@@ -51,7 +56,7 @@ def commit(
     if not manifest:
         shards = sorted(shards, key=lambda shard: shard.file.path)
         manifest, config = (
-            _manifest(context, prepared, fitted, profile, shards),
+            _manifest(context, prepared, checked, fitted, profile, shards),
             context.plan.config,
         )
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
@@ -112,13 +117,21 @@ def _run_name(context: Context, prepared: Prepared) -> str:
 
 
 def _manifest(
-    context: Context, prepared: Prepared, fitted: Fitted, profile: Profile, shards: Sequence[Shard]
+    context: Context,
+    prepared: Prepared,
+    checked: Checked,
+    fitted: Fitted,
+    profile: Profile,
+    shards: Sequence[Shard],
 ) -> Manifest:
     plan, counts = context.plan, prepared.split_counts
     written = Written.merge(shard.written for shard in shards)
     names = dict.fromkeys([*plan.expected_splits, *sorted({*counts.rows, *prepared.also_in_train})])
     targets, labels = plan.config.targets, [_label(one, plan, counts) for one in plan.labels]
     splits = {name: _split(name, plan, prepared, shards) for name in names}
+    findings, requested = [*checked.findings, *fitted.findings], context.staging.fingerprint
+    fingerprint = requested and fingerprints.for_wide_columns(requested, wide_columns(plan.config))
+    first_fingerprint = context.staging.first_fingerprint or requested
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
@@ -136,6 +149,7 @@ def _manifest(
         derived=plan.config.derive,
         grouping=plan.config.grouping,
         warnings=[
+            *(f"{finding.message} That is allowed as {finding.code}." for finding in findings),
             *context.warnings,
             *prepared.row_counts.warnings,
             *warnings.on_rejects(prepared.row_counts),
@@ -149,14 +163,14 @@ def _manifest(
                 for text in warnings.on_classes(one, plan, counts, fitted)
             ),
             *warnings.on_written(written),
-            *warnings.on_moved_rows(context.staging, counts),
             *fitted.warnings,
             *profile.warnings,
         ],
+        findings=list(map(_finding, findings)),
         requires=fitted.requires,
         baseline=profile.baseline,
-        fingerprint=context.staging.fingerprint,
-        first_fingerprint=context.staging.first_fingerprint,
+        fingerprint=fingerprint,
+        first_fingerprint=None if first_fingerprint == fingerprint else first_fingerprint,
         stages=context.fingerprints,
         run=_run_name(context, prepared),
         files={},
@@ -179,6 +193,13 @@ def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -
         lengths=written.histograms(),
         cut=dict(written.cut) if written.lengths else None,
         shards=list(map(_shard, own)),
+    )
+
+
+def _finding(finding: Finding) -> FindingEntry:
+    columns = list(finding.columns)
+    return FindingEntry(
+        code=finding.code, message=finding.message, columns=columns, counts=finding.counts
     )
 
 

@@ -37,7 +37,8 @@ class Profile:
 
 def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
     """Applies the graph to the samples, and compares them with train and with any earlier data."""
-    plan, graph, features = context.plan, fitted.graph(context), fitted.features
+    plan = context.plan.with_precision(fitted.precision)
+    graph, features = fitted.graph(context), fitted.features
     samples, tables = {}, {}
     for split, buckets in prepared.shuffled.items():
         table = tables[split] = _first_rows(

@@ -3,6 +3,7 @@
 import io
 import tempfile
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.context import Context
@@ -23,17 +24,18 @@ def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[
     """
     if context.staging.append:
         return []
-    graph, plan = fitted.graph(context), context.plan
+    graph, plan = fitted.graph(context), context.plan.with_precision(fitted.precision)
     numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
     files, lookups = [], []
     for number, blob in zip(numbers, prepared.lookups, strict=True):
         side, file = plan.side_tables[number], io.BytesIO()
-        rows = blob.table().select([KEY, *side.join.added])
+        table, columns = blob.table(), [plan.columns[name] for name in side.join.added]
+        rows = pa.table(
+            {KEY: table[KEY], **{one.name: one.to_raw(table[one.name]) for one in columns}}
+        )
         pq.write_table(rows.rename_columns({KEY: ""}), file)
         files.append(context.staging.put(layout.LOOKUP.format(number), file.getvalue()))
-        lookups.append(
-            Lookup(side.ours.key, rows, [plan.columns[name] for name in side.join.added])
-        )
+        lookups.append(Lookup(side.ours.key, rows, columns))
     features = serving.servable(graph, fitted.features, plan.label_columns)
     if not features:
         return files

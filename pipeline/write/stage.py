@@ -12,7 +12,7 @@ from pipeline.write.shards import Stretches, WriteShards
 
 
 class Write(beam.PTransform):
-    """Turns one `Prepared` and one `Fitted` into an output. Returns what its manifest holds.
+    """Turns one `Prepared`, `Checked` and `Fitted` into an output. Returns its manifest.
 
     Args:
         input_files: The list of the files that were read.
@@ -23,11 +23,11 @@ class Write(beam.PTransform):
         self._context, self._input_files, self._done = context, input_files, done
 
     @beam.typehints.no_annotations
-    def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
-        context, (prepared, fitted) = self._context, results
+    def expand(self, results: tuple[beam.PCollection, ...]) -> beam.PCollection:
+        context, (prepared, checked, fitted) = self._context, results
         serving = fitted | once.Apply(stage_serving, context, AsSingleton(prepared))
         samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
         shards = prepared | WriteShards(context, fitted, self._done)
-        others = map(AsSingleton, (prepared, fitted, serving, samples))
+        others = map(AsSingleton, (prepared, checked, fitted, serving, samples))
         input_files = once.side_input(prepared.pipeline, "Input files", self._input_files)
         return shards | once.Apply(commit, context, *others, input_files)

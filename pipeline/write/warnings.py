@@ -1,6 +1,5 @@
 """Warnings that the job's exact counts give cause for."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -8,18 +7,16 @@ from pipeline import advice
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.manifest import SplitEntry
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.staging import Staging
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import rejects
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.splitting.split_counts import SplitCounts
+from pipeline.prepare.splitting.split_counts import SplitCounts, is_far
 from pipeline.write.written import Written
 
 _IMBALANCE, _MAX_NUMBERED_CLASSES = 10, 30
 
-_MANY_COPIES = 0.02
+_SIGMAS = 4
 
 NO_ROWS = "The split {!r} has no rows."
 
@@ -36,33 +33,23 @@ def on_overlap(splits: Mapping[str, SplitEntry], train: str) -> Iterator[str]:
         if split.also_in_train:
             yield (
                 f"{split.also_in_train:,} of {split.rows:,} rows of {name!r} also occur in"
-                f" {train!r}. `dedupe: true` removes them."
+                f" {train!r}. `dedupe` removes them."
             )
 
 
 def on_splits(plan: Plan, prepared: Prepared) -> Iterator[str]:
-    """Warns of splits far from their ratios, and of a split that misleads a supervised op."""
+    """Warns of splits far from their ratios."""
     counts, shares = prepared.split_counts, plan.config.split.shares
-    dealt = counts.records if plan.config.shape.gathers == "before_split" else counts.rows
+    dealt = counts.records if plan.config.shape.is_split_whole else counts.rows
     divided = sum(dealt[name] for name in shares)
     for name in plan.expected_splits:
         asked = shares.get(name)
         if not counts.rows[name] and (asked or name != plan.train):
             yield NO_ROWS.format(name)
-        elif asked and _is_far(dealt[name], divided, asked):
+        elif asked and is_far(dealt[name], divided, asked, _SIGMAS):
             yield (
                 f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
                 f" {asked:.1%} were asked for. Many rows may share a key or a time."
-            )
-    copies, split = prepared.row_counts.copies, plan.config.split
-    hashes_labels = split.key and set(plan.identity_columns) <= set(split.key)
-    if plan.has_out_of_fold_values and hashes_labels and len(split.shares) > 1:
-        if copies > _MANY_COPIES * counts.rows.total():
-            yield (
-                f"{copies:,} rows equal another, and the split keeps equal rows together, so a"
-                f" category's labels differ between the splits. {plan.dag.supervised[0].name!r}"
-                " then learns the"
-                " opposite of the other splits. Set `split: {method: random}`."
             )
 
 
@@ -121,25 +108,6 @@ def on_written(written: Written) -> Iterator[str]:
                 f"Feature {name!r} was cut in {rows:,} of {written.rows:,} rows. Raise its"
                 " `max_length`."
             )
-
-
-def on_moved_rows(staging: Staging, counts: SplitCounts) -> Iterator[str]:
-    """Warns if an output of the same config and input, from an earlier release, differs."""
-    replaced = swap.current(staging.output) if staging.overwrite and staging.fingerprint else None
-    if not replaced or replaced.fingerprint != staging.fingerprint:
-        return
-    before = Counter({name: split.rows for name, split in replaced.splits.items()})
-    if moved := min((before - counts.rows).total(), (counts.rows - before).total()):
-        yield (
-            f"At least {moved:,} rows are in another split than in the output that this one"
-            " replaces. A model that was trained on that must not be evaluated on this."
-        )
-
-
-def _is_far(rows: int, total: int, share: float) -> bool:
-    """Whether a count is off by a fifth, and by more than chance would have it."""
-    spread = math.sqrt(total * share * (1 - share))
-    return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), 4 * spread, 1)
 
 
 def _on_numbering(subject: str, label: str, classes: list[str]) -> Iterator[str]:

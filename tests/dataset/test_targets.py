@@ -18,6 +18,7 @@ CONFIG = {
     "split": ALL_TRAIN,
     "input": {"max_rejected": 0.9},
     "output": {"shuffle": False},
+    "checks": {"allow": {"label_leak": ["per_x"]}},
 }
 
 

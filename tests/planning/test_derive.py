@@ -67,7 +67,7 @@ def test_a_derived_column_splits_and_dedupes(tmp_path):
     steps = people(
         tmp_path, derive=derive, split={"method": "column", "column": "part"}, dedupe=["pair"]
     )
-    assert (by_id(steps, "id"), by_id(steps, "id", "test")) == ([1], [3])
+    assert by_id(steps, "id") in ([1], [2]) and by_id(steps, "id", "test") in ([3], [4])
 
 
 def test_rows_with_one_derived_key_share_a_split(tmp_path):

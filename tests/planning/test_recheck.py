@@ -1,19 +1,21 @@
 """What is inferred does not depend on where in the input a row is."""
 
+import functools
 import gzip
 import json
 
 import pytest
 
+import tests.steps
 from pipeline.config import loading
 from pipeline.errors import DataError
 from pipeline.formats import readers, sources
 from pipeline.planning.inference import misfits, sample
-from tests.harness import ALL_TRAIN, write
-from tests.steps import Steps
+from tests.harness import ALL_TRAIN, APART, write
 from transforms.lazy import tf
 
 ROWS, UNSAMPLED = 3000, 1500
+Steps = functools.partial(tests.steps.Steps, split=APART)
 
 
 @pytest.fixture(autouse=True)
@@ -72,11 +74,11 @@ def test_odd_rows_give_the_same_choices_wherever_they_are(tmp_path, case):
 
 def test_the_job_finds_what_the_sample_lacks_and_no_row_moves(tmp_path):
     cells = usual("{}")
-    widened = Steps(tmp_path, table(with_odd(cells, ["1.5"])))
+    widened = Steps(tmp_path, table(with_odd(cells, ["1.5"])), split={"key": "v"})
     assert widened.explanations == [
         "Rows beyond the sample differ from it: 'v' has '1.5', so it is float and not int."
     ]
-    before = Steps(tmp_path, table(cells))
+    before = Steps(tmp_path, table(cells), split={"key": "v"})
     for split in before.counts:
         assert set(widened.raw(split)["v"].to_pylist()) - {1.5} == set(
             before.raw(split)["v"].to_pylist()
@@ -175,7 +177,7 @@ def test_other_splits_can_widen_a_number_and_nothing_else(tmp_path):
         (tmp_path / "train.csv").write_text(table([1, 2, 3]))
         (tmp_path / "test.csv").write_text(table(test_cells))
         files = {split: str(tmp_path / f"{split}.csv") for split in ("train", "test")}
-        steps = Steps(tmp_path, input={"files": files, "max_rejected": 1})
+        steps = Steps(tmp_path, input={"files": files, "max_rejected": 1}, split={})
         return steps.plan.config.columns["v"].type
 
     assert (types(["1.5"]), types(["a", "b", "c", "d"])) == ("float", "int")

@@ -53,7 +53,7 @@ def test_time_by_cuts(tmp_path):
 
 def test_a_column_names_the_splits(tmp_path):
     text = "x,part\n1,TRAIN\n2,train\n1,Validation\n3,\n"
-    split = {"method": "column", "column": "part"}
+    split = {"method": "column", "column": "part", "copies": "apart"}
     output = Steps(tmp_path, text, split=split, input={"max_rejected": 0.5})
     assert output.counts == {"train": 2, "validation": 1}
     assert output.prepared.also_in_train == {"validation": 1}

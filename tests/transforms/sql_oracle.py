@@ -1,8 +1,7 @@
 """Evaluates an expression on a table, in the graph and in DuckDB."""
 
-import dataclasses
 import math
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timedelta
 
 import duckdb
 import numpy as np
@@ -19,7 +18,7 @@ ARROW_TYPES = {
     "float": pa.float64(),
     "bool": pa.bool_(),
     "string": pa.string(),
-    "timestamp": pa.timestamp("s"),
+    "timestamp": pa.timestamp("us"),
 }
 
 
@@ -30,7 +29,11 @@ class Table:
         self.columns, self.raw, arrays = {}, {}, {}
         for name, (kind, values) in given.items():
             item = kind.removesuffix("[]")
-            column = RawColumn(name, TYPES[item], shape=() if item == kind else (None,))
+            column = RawColumn(
+                name,
+                TYPES[item].wide if item == "timestamp" else TYPES[item],
+                shape=() if item == kind else (None,),
+            )
             self.columns[name] = column
             arrow_type = pa.list_(ARROW_TYPES[item]) if column.shape else ARROW_TYPES[item]
             arrays[name] = pa.array(values, arrow_type)
@@ -48,8 +51,6 @@ class Table:
 
     def ours(self, sql, traced=True):
         column = checking.derive("result", sql, self.columns)
-        if column.type.is_fractional:
-            column = dataclasses.replace(column, type=TYPES["float64"])
 
         def read(raw):
             return with_derived(raw, [column])["result"]
@@ -82,9 +83,9 @@ def _as_stored(value):
     if isinstance(value, str):
         return value.strip(" \t\n") or None
     if isinstance(value, datetime):
-        return math.floor(value.replace(tzinfo=UTC).timestamp())
+        return (value.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
     if isinstance(value, date):
-        return (value - date(1970, 1, 1)).days * 86_400
+        return (value - date(1970, 1, 1)).days * 86_400 * 10**6
     if value is None or not math.isfinite(value):
         return None
     return int(value) if isinstance(value, bool) else value

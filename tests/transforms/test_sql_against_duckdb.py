@@ -28,7 +28,7 @@ WORDS = [
     "a%b",
     "a_b",
 ]
-WORDS += ["x\ny", "2024-02-29", "2023-02-29", "2021-03-04 05:06:07", "Mr. O'Neil", "2.5", "a.b"]
+WORDS += ["x\ny", "2024-02-29", "2023-02-29", "2021-03-04 05:06:07.25", "Mr. O'Neil", "2.5", "a.b"]
 
 # A letter in braces is another expression of that type. The graph gives NULL where DuckDB fails or
 # has no finite result, so only DuckDB is given the calls of `try` and `finite`.
@@ -144,7 +144,8 @@ def generated_table(seed):
         return rng.choice([0.0, 0.1, 0.5, -2.5, 1.0, 25.0, round(rng.uniform(-99, 99), 3)])
 
     def time():
-        return rng.choice([951_825_600, rng.randint(-(10**9), 2 * 10**9), rng.randint(0, 10**6)])
+        seconds = rng.choice([951_825_600, rng.randint(-(10**9), 2 * 10**9), rng.randint(0, 10**6)])
+        return seconds * 10**6 + rng.choice([0, 250_000, rng.randrange(10**6)])
 
     def word():
         return rng.choice(WORDS)

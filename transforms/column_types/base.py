@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from transforms.arrays import Mask
 from transforms.lazy import Tensor, tf
@@ -21,6 +22,9 @@ Parser = Literal["int", "float", "float64", "bool", "time", "text", "bytes"]
 
 class ColumnType:
     """The type of a column's values, in Arrow before the graph and as a tensor in it.
+
+    Parsed values are exact: fractions are float64, and times are microseconds. A raw tensor may
+    hold less. Such a type has a `wide` twin, whose raw tensor holds all.
 
     Attributes:
         name: What the config calls it.
@@ -62,7 +66,7 @@ class ColumnType:
 
     @property
     def is_time(self) -> bool:
-        """Whether its values are seconds since 1970."""
+        """Whether its values are dates or times."""
         return self.parser == "time"
 
     @property
@@ -75,9 +79,37 @@ class ColumnType:
         """What stands for a missing value in the raw tensor."""
         return MISSING_BY_DTYPE[self.dtype]
 
-    def constant(self, given: Constant) -> Constant:
+    @property
+    def wide(self) -> "ColumnType":
+        """The same type, with a raw tensor that rounds nothing."""
+        return self
+
+    @property
+    def narrow(self) -> "ColumnType":
+        """The same type, with its usual raw tensor. A record holds its values in that form."""
+        return self
+
+    def constant(self, given: Constant, zone: str | None = None) -> Constant:
         """Returns a value of the config in the column's units, or raises a ValueError."""
         raise NotImplementedError
+
+    # Parsed values, in Arrow.
+
+    def to_raw(self, values: pa.Array) -> pa.Array:
+        """Returns parsed values as the raw tensor holds them."""
+        return values
+
+    def is_rounded(self, values: pa.Array) -> Mask:
+        """Tells which parsed values `exact` would not get back from the raw tensor."""
+        return np.zeros(len(values), bool)
+
+    def rounding_step(self, magnitude: float) -> float:
+        """Returns by how much the raw tensor may change a number of some size."""
+        return 0
+
+    def numbers(self, values: pa.Array, *, rounded: bool = False) -> NDArray[np.float64]:
+        """Returns what `as_numbers` or else `as_exact_numbers` gives, but keeps infinities."""
+        return np.where(self.missing(values), NAN, values.to_numpy())
 
     def missing(self, values: pa.Array) -> Mask:
         """Tells which of some Arrow values are missing."""
@@ -87,6 +119,20 @@ class ColumnType:
     def categories(self, values: pa.Array) -> pa.StringArray:
         """The same as `as_text`, of Arrow values."""
         return pc.if_else(self.missing(values), "", values.cast(pa.string()))
+
+    # Raw tensors, in the graph.
+
+    def exact(self, raw: Tensor) -> Tensor:
+        """Returns a raw tensor's values as they were parsed."""
+        return raw
+
+    def from_exact(self, values: Tensor) -> Tensor:
+        """Undoes `exact`."""
+        return values
+
+    def narrowed(self, raw: Tensor) -> Tensor:
+        """Returns a raw tensor as that of the `narrow` type."""
+        return raw if self == self.narrow else self.narrow.from_exact(self.exact(raw))
 
     def is_missing(self, raw: Tensor) -> Tensor:
         """The same as `missing`, of a raw tensor."""
@@ -104,6 +150,10 @@ class ColumnType:
         """Returns the values as float64, with NaN where they are missing or infinite."""
         present = tf.math.is_finite(raw) if raw.dtype.is_floating else raw != MISSING_INT
         return tf.where(present, tf.cast(raw, tf.float64), tf.constant(NAN, tf.float64))
+
+    def as_exact_numbers(self, raw: Tensor) -> Tensor:
+        """The same as `as_numbers`, with the very digits that were parsed."""
+        return self.as_numbers(raw)
 
     def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:
         """Turns what a record holds into what a model takes, if the type `is_encoded`."""

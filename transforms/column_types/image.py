@@ -18,7 +18,7 @@ class Image(String):
     default_op: ClassVar = {"op": "image"}
     is_encoded = True
 
-    def constant(self, given: Constant) -> Constant:
+    def constant(self, given: Constant, zone: str | None = None) -> Constant:
         raise ValueError("an image has no `fill`")
 
     def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:

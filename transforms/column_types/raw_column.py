@@ -11,6 +11,7 @@ from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types.base import ColumnType
 from transforms.lazy import Tensor, tf, tf_text
+from transforms.zones import UTC
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class RawColumn:
         shape: That of one row's value. Only its first size may be None, for a list of any length.
         separator: What stands between the strings of a list in a cell.
         verbatim: Whether its strings come as the file has them, and are yet to be normalized.
+        zone: The clock on which its times are read. None is for dates, which are on no clock.
+        is_dense: Whether its values lie so close together that scaling would show their rounding.
     """
 
     name: str
@@ -30,8 +33,10 @@ class RawColumn:
     missing: tuple[str, ...] = ()
     replace: Mapping[str, str] = field(default_factory=dict)
     shape: tuple[int | None, ...] = ()
-    separator: str | None = field(default=None, repr=False)
-    verbatim: bool = field(default=False, repr=False)
+    separator: str | None = None
+    verbatim: bool = False
+    zone: str | None = UTC
+    is_dense: bool = False
 
     @property
     def is_ragged(self) -> bool:
@@ -56,9 +61,24 @@ class RawColumn:
         return frozenset([self.name])
 
     @property
+    def clock_columns(self) -> frozenset[str]:
+        """The columns whose zones decide its values."""
+        return frozenset()
+
+    @property
     def rewrites(self) -> dict[str, str]:
         """Every trimmed spelling that stands for another value, with "" for a missing one."""
         return {**{marker: "" for marker in self.missing if marker}, **self.replace}
+
+    def to_raw(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """Returns parsed values as its raw tensor holds them."""
+        return arrays.map_items(arrays.flat(values), self.type.to_raw)
+
+    def converted(self, raw: Tensor, kind: ColumnType) -> Tensor:
+        """Returns its raw tensor as that of its type's wide or narrow twin."""
+        if kind == self.type:
+            return raw
+        return tf.ragged.map_flat_values(lambda items: kind.from_exact(self.type.exact(items)), raw)
 
     def cleaned_tensor(self, raw: Tensor) -> Tensor:
         """Trims strings, and applies `missing` and `replace`."""
@@ -111,3 +131,9 @@ class RawColumn:
 def inputs_for(columns: Iterable[RawColumn]) -> list[RawColumn]:
     """Returns the inputs of the graph that some columns need, each once."""
     return list({one.name: one for column in columns for one in column.inputs}.values())
+
+
+def raw_table(rows: pa.Table, columns: Iterable[RawColumn]) -> pa.Table:
+    """Returns those of some parsed columns that the rows have, as their raw tensors hold them."""
+    names = set(rows.column_names)
+    return pa.table({one.name: one.to_raw(rows[one.name]) for one in columns if one.name in names})

@@ -17,7 +17,7 @@ class String(ColumnType):
     dtype = "string"
     default_op: ClassVar[dict[str, Any]] = {"op": "vocabulary", "top_k": 10_000}
 
-    def constant(self, given: Constant) -> Constant:
+    def constant(self, given: Constant, zone: str | None = None) -> Constant:
         return str(given)
 
     def missing(self, values: pa.Array) -> arrays.Mask:

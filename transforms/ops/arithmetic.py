@@ -11,8 +11,9 @@ from transforms.ops.base import NumberOp, per_feature
 
 
 class Log1p(NumberOp):
-    """Gives log(1 + x). A value of -1 or less counts as missing. It cannot follow a fitted op."""
+    """Gives log(1 + x). For values of -1 or less it needs `clip` before it, or a `fill`."""
 
+    digits = "scaled"
     is_partial = True
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:

@@ -16,7 +16,7 @@ from transforms.pretrained.tokenizer import Tokenizer
 from transforms.summaries.base import Summary
 from transforms.tensors import Values
 
-NUMBERS = ("float", "int", "bool", "timestamp")
+NUMBERS = ("float", "float64", "int", "bool", "timestamp")
 CATEGORIES: tuple[str, ...] = ("string", "int", "bool")
 
 KEY_SEPARATOR = "\x1f"
@@ -29,8 +29,12 @@ ATTENTION_MASK = "attention_mask"
 """The suffix of the further feature that tells an op's tokens from its padding, if it has one."""
 
 Form = Literal["text", "numbers", "raw"]
-"""How values reach an op: as strings with "" for a missing one, as float64 with NaN, or as they
-are in the raw tensor."""
+"""How values reach an op: as strings with "" for a missing one, as float64 with NaN, or as a
+record would hold them."""
+
+Digits = Literal["stored", "scaled", "all"]
+"""Which digits of a number or a time can change an op's result: only those that a record would
+hold, also those that scaling brings out in a dense column, or all."""
 
 
 @dataclass(frozen=True)
@@ -83,12 +87,14 @@ class Op(Options):
             option.
         takes: The types that it accepts: those of columns, or "ids".
         reads: The form into which its input is converted.
+        digits: Which digits of its input matter. The raw tensor is as wide as they need.
         gives: The type that it hands on. No op takes "tokens", "indicators" or "final".
         on_lists: Whether it works on each item of a list, on the list as a whole, or not at all.
         on_blocks: Whether it has `apply_to_block`, to work on many features at once.
         per_value: Whether equal values always give equal results, so that it need see each distinct
             string only once.
-        is_partial: Whether it gives NaN for some numbers, which must then be filled.
+        is_partial: Whether it is not defined for some numbers, and gives NaN or infinity for them.
+        reads_clock: Whether it has a `zone`, which by default is that of its column.
         is_fill: Whether it stands in for missing numbers, which later summaries must not see.
         takes_missing: Whether it has an answer for a missing number, which then needs no fill.
         is_supervised: Whether it is fitted on a label, and so gives train out-of-fold values.
@@ -109,11 +115,13 @@ class Op(Options):
 
     takes: ClassVar[tuple[str, ...]]
     reads: ClassVar[Form] = "text"
+    digits: ClassVar[Digits] = "stored"
     gives: ClassVar[str] = "final"
     on_lists: ClassVar[Literal["items", "whole", "never"]] = "items"
     on_blocks: ClassVar[bool] = False
     per_value: ClassVar[bool] = True
     is_partial: ClassVar[bool] = False
+    reads_clock: ClassVar[bool] = False
     is_fill: ClassVar[bool] = False
     takes_missing: ClassVar[bool] = False
     is_supervised: ClassVar[bool] = False
@@ -308,6 +316,7 @@ class NumberOp(Op):
 
     takes = NUMBERS
     reads = "numbers"
+    digits: ClassVar[Digits] = "all"
     gives: ClassVar[str] = "float"
     on_blocks = True
 

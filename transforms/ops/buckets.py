@@ -50,7 +50,4 @@ class Bucketize(NumberOp):
         table = np.full((len(fitted), max(one["size"] for one in fitted)), np.inf)
         for row, one in zip(table, fitted, strict=True):
             row[: len(one["boundaries"])] = one["boundaries"]
-        # A cell that reads 0.7 is just under 0.7 once it is a float32, yet belongs above it.
-        rounded = table.astype(np.float32)
-        table = np.where(np.abs(table) < 2**24, np.minimum(table, rounded), table)
         return tf.searchsorted(tf.constant(table), block, side="right", out_type=tf.int64)

@@ -1,4 +1,4 @@
-"""The op that takes a timestamp apart, in UTC."""
+"""The op that takes a timestamp apart."""
 
 import math
 from typing import Any, Literal, Self
@@ -9,6 +9,7 @@ from transforms import dates
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op
+from transforms.zones import ZoneName, zone_named
 
 Part = Literal[
     "year", "quarter", "month", "day", "day_of_year", "weekday", "hour", "minute", "second"
@@ -28,20 +29,23 @@ _FIRST_AND_PERIOD = {
 
 
 class Calendar(Op):
-    """Gives parts of a time in UTC. Monday is weekday 0.
+    """Gives parts of a time, on the clock of its column's `zone`. Monday is weekday 0.
 
     Attributes:
         part: One part, which is given as an id.
         parts: Several parts, which are given as a vector of floats.
         cyclic: Makes a sine and a cosine of each part, so that December lies beside January.
+        zone: Another clock to read the time on.
     """
 
     takes = ("timestamp",)
     reads = "numbers"
+    reads_clock = True
 
     part: Part | None = None
     parts: tuple[Part, ...] = pydantic.Field(("month", "weekday", "hour"), min_length=1)
     cyclic: bool = False
+    zone: ZoneName | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_parts(self) -> Self:
@@ -67,7 +71,8 @@ class Calendar(Op):
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         seconds = tf.floor(tf.clip_by_value(values, dates.YEAR_1, dates.END_OF_YEAR_9999))
-        parts = dates.take_apart(tf.cast(seconds, tf.int64))
+        instants = tf.cast(seconds, tf.int64) * dates.MICROSECONDS
+        parts = dates.take_apart(zone_named(self.zone).local_times(instants) // dates.MICROSECONDS)
         if self._gives_ids:
             return parts[self._chosen[0]]
         components = []

@@ -34,10 +34,11 @@ class _Fill(Op):
             return {}
         if not numbers.count:
             fitting.warn("has no values in train, so its statistics are 0.")
+        fitting.unusable = numbers.unusable
         if numbers.unusable:
             fitting.warn(
                 f"has {numbers.unusable:,} train values that are infinite or that its ops are not"
-                " defined for. They count as missing. `clip` keeps a number in log1p's range."
+                " defined for. They are filled, as missing values are."
             )
         if self.statistic == "median":
             return {"fill": numbers.quantiles([0.5])[0]}

@@ -55,6 +55,8 @@ class ZScore(Scaler):
         by: Columns for each of whose values the mean and the deviation are taken apart.
     """
 
+    digits = "scaled"
+
     by: Names | None = pydantic.Field(None, min_length=1)
 
     @property
@@ -78,6 +80,8 @@ class ZScore(Scaler):
 
 class MinMax(Scaler):
     """Maps train's range to [0, 1]. Values beyond that range are not clipped."""
+
+    digits = "scaled"
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
         return {"min": fitting.summary.low, "max": fitting.summary.high}

@@ -25,6 +25,7 @@ class ZScoreByKey(Op):
 
     takes = NUMBERS
     reads = "numbers"
+    digits = "all"
     gives = "float"
     on_lists = "never"
     takes_missing = True

@@ -18,12 +18,13 @@ def trace(
     function: PreprocessingFn,
     columns: Sequence[RawColumn],
     folder: Path,
-    included: SavedGraph | None = None,
+    included: tuple[SavedGraph, Sequence[RawColumn]] | None = None,
 ) -> None:
     """Writes `transform_fn/` and `transformed_metadata/` into a local folder.
 
     Args:
-        included: A graph of the same columns, whose outputs are added to the function's.
+        included: A graph whose outputs are added to the function's, and its own columns. They are
+            the same, but some may be wider or narrower.
     """
     # These are the steps of tf.Transform's `analyze_in_place`, which would trace the function a
     # second time for the schema. They are not exported, so the requirements pin the minor version.
@@ -33,10 +34,14 @@ def trace(
 
     inputs, module = {column.name: column.spec for column in columns}, tf.Module()
     if included:
-        module.included = included.module  # Its tables and assets are saved with this one.
+        module.included = included[0].module  # Its tables and assets are saved with this one.
 
     def all_outputs(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {**function(raw), **(included.inlined(raw) if included else {})}
+        if not included:
+            return dict(function(raw))
+        graph, types = included[0], {column.name: column.type for column in included[1]}
+        own = {one.name: one.converted(raw[one.name], types[one.name]) for one in columns}
+        return {**function(raw), **graph.inlined(own)}
 
     with _tracing:
         context = graph_context.TFGraphContext(module_to_export=module)

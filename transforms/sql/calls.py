@@ -1,10 +1,11 @@
 """Chooses the overload that takes a call's arguments, and casts them to its parameters."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, datetime, time
 from typing import Any
 
-from transforms.column_types import TYPES
+from transforms.column_types.timestamp import microseconds_of
+from transforms.sql.clocks import zone_of_call
 from transforms.sql.expressions import Call, Expression, Literal
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.functions.casts import cast_to
@@ -21,18 +22,18 @@ from transforms.sql.values import (
     item_of,
     list_of,
 )
+from transforms.zones import UTC
 
 _WIDER = {BIGINT: DOUBLE, DATE: TIMESTAMP}
 """The casts that need not be written."""
 
-_seconds = TYPES["timestamp"].constant
 
 _FROM_STRING: dict[str, Callable[[str], Any]] = {
     BOOLEAN: lambda text: bool(["false", "true"].index(text.lower())),
     BIGINT: lambda text: whole_number(int(text)),
     DOUBLE: lambda text: finite_number(float(text)),
-    DATE: lambda text: _seconds(date.fromisoformat(text).isoformat()),
-    TIMESTAMP: _seconds,
+    DATE: lambda text: microseconds_of(datetime.combine(date.fromisoformat(text), time())),
+    TIMESTAMP: lambda text: microseconds_of(datetime.fromisoformat(text)),
 }
 """A quoted literal takes the type that its place asks for."""
 
@@ -66,7 +67,10 @@ def call(name: str, arguments: Sequence[Expression]) -> Call:
             fixed = [one for parameter, one in pairs if isinstance(parameter, Fixed)]
             overload.check(*(one.value for one in fixed if isinstance(one, Literal)))
         gives = overload.gives.replace(ANY, common)
-        return Call(gives, name, index, tuple(one for one in converted if one))
+        taken = tuple(one for one in converted if one)
+        counts_from_1970 = gives == TIMESTAMP and overload.takes == (DOUBLE,)
+        zone = UTC if counts_from_1970 else zone_of_call(overload, taken)
+        return Call(gives, name, index, taken, zone)
     raise ValueError(_mismatch(name, arguments))
 
 
@@ -113,10 +117,17 @@ def _implicitly(value: Expression, kind: str) -> Expression | None:
         return Literal(kind, None) if kind in DTYPES else None
     if isinstance(value, Literal) and value.type == VARCHAR and kind in _FROM_STRING:
         try:
-            return Literal(kind, None if value.value is None else _FROM_STRING[kind](value.value))
+            return _from_string(value.value, kind)
         except ValueError:
             return None
     return _explicitly(value, kind) if _WIDER.get(value.type) == kind else None
+
+
+def _from_string(text: str | None, kind: str) -> Literal:
+    if text is None:
+        return Literal(kind, None)
+    has_offset = kind == TIMESTAMP and datetime.fromisoformat(text).tzinfo
+    return Literal(kind, _FROM_STRING[kind](text), UTC if has_offset else None)
 
 
 def _explicitly(value: Expression, kind: str) -> Call | None:
@@ -124,7 +135,7 @@ def _explicitly(value: Expression, kind: str) -> Call | None:
         return None
     for index, overload in enumerate(FUNCTIONS[cast_to(kind)]):
         if overload.takes == (value.type,):
-            return Call(kind, cast_to(kind), index, (value,))
+            return Call(kind, cast_to(kind), index, (value,), zone_of_call(overload, [value]))
     return None
 
 

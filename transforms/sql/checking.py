@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.options import resolve_name, suggest
-from transforms.sql import calls, columns, syntax
+from transforms.sql import calls, clocks, columns, syntax
 from transforms.sql.expressions import DerivedColumn, Expression, Literal, Reference
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.functions.maths import CONSTANTS
@@ -69,10 +69,12 @@ def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn
         name,
         columns.COLUMN_TYPES[item or expression.type],
         shape=(None,) if item else (),
+        zone=expression.zone if TIMESTAMP in (item, expression.type) else None,
         sql=sql,
         expression=expression,
         leaves=tuple(inputs_for(sources)),
         ancestors=frozenset().union(*(source.lineage for source in sources)),
+        clocks=clocks.clock_columns(expression),
     )
 
 

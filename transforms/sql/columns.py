@@ -1,9 +1,5 @@
 """Moves a column between its raw tensor and SQL's values."""
 
-import functools
-import math
-from collections.abc import Callable
-
 from transforms.column_types import TYPES
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
@@ -32,14 +28,12 @@ _SQL_TYPES = {
 COLUMN_TYPES = {
     BOOLEAN: TYPES["bool"],
     BIGINT: TYPES["int"],
-    DOUBLE: TYPES["float"],
+    DOUBLE: TYPES["float"].wide,
     VARCHAR: TYPES["string"],
-    DATE: TYPES["timestamp"],
-    TIMESTAMP: TYPES["timestamp"],
+    DATE: TYPES["timestamp"].wide,
+    TIMESTAMP: TYPES["timestamp"].wide,
 }
-"""The type of the column that holds the values of each SQL type."""
-
-_EXACT_POWERS_OF_TEN = [float(10**exponent) for exponent in range(23)]
+"""The type of the column that holds the values of each SQL type. None of them rounds."""
 
 
 def sql_type(column: RawColumn) -> str | None:
@@ -67,48 +61,14 @@ def to_raw(value: Value, kind: ColumnType) -> Tensor:
         rows = items.in_rows(to_raw(items.values, kind))
         return tf.ragged.boolean_mask(rows, items.in_rows(is_kept))
     data, valid = value
-    if kind.is_encoded:
-        data = tf.bitcast(data, kind.dtype)
-    elif kind.is_text:
-        data = tf.strings.strip(data)
-    else:
-        data = tf.cast(data, kind.dtype)
-    if data.dtype.is_floating:
-        valid &= tf.math.is_finite(data)
+    data = tf.strings.strip(data) if kind.is_text else tf.cast(kind.from_exact(data), kind.dtype)
     return tf.where(valid, data, tf.constant(kind.missing_value, kind.dtype))
 
 
 def _from_vector(raw: Tensor, column: RawColumn) -> Value:
     kind, cleaned = column.type, column.cleaned_tensor(raw)
     if kind.is_fractional:
-        numbers = _widening()(cleaned) if kind.dtype == "float32" else kind.as_numbers(cleaned)
+        numbers = kind.as_exact_numbers(cleaned)
         return Value(numbers, tf.math.is_finite(numbers))
-    data = cleaned != 0 if kind.parser == "bool" else cleaned
+    data = cleaned != 0 if kind.parser == "bool" else kind.exact(cleaned)
     return Value(data, ~kind.is_missing(cleaned))
-
-
-def _as_written(numbers: Tensor) -> Tensor:
-    """Widens float32 to the decimal of up to seven digits that it was parsed from.
-
-    A plain cast makes 0.10000000149 of a cell's 0.1, which `x <= 0.1` would not hold for.
-    """
-    wide, one = tf.cast(numbers, tf.float64), tf.constant(1, tf.float64)
-    # The logarithm may be off by one only at a power of ten, which any number of digits can spell.
-    exponent = tf.floor(tf.math.log(tf.abs(wide)) * math.log10(math.e))
-    places = 6 - tf.cast(tf.where(exponent > -16, tf.minimum(exponent, 26), -16), tf.int32)
-    scale = tf.gather(tf.constant(_EXACT_POWERS_OF_TEN, tf.float64), tf.abs(places))
-    has_places = places > 0
-    seven_digits = tf.where(has_places, scale, one), tf.where(has_places, one, scale)
-    tenth = tf.math.divide_no_nan(scale, 10 * one)  # Grappler would multiply by 0.1 instead.
-    six_digits = tf.where(has_places, tenth, one), tf.where(has_places, one, scale * 10)
-    result = wide
-    for up, down in seven_digits, six_digits:
-        decimal = tf.math.divide_no_nan(tf.math.rint(wide * up / down) * down, up)
-        result = tf.where(tf.cast(decimal, tf.float32) == numbers, decimal, result)
-    return result
-
-
-@functools.cache
-def _widening() -> Callable[[Tensor], Tensor]:
-    """As a function, `_as_written` is traced and saved once for all columns."""
-    return tf.function(_as_written, [tf.TensorSpec([None], tf.float32)], autograph=False)

@@ -10,8 +10,9 @@ from transforms.lazy import Tensor, tf
 from transforms.sql.columns import from_raw, to_raw
 from transforms.sql.expressions import Call, DerivedColumn, Expression, Literal
 from transforms.sql.functions import FUNCTIONS
-from transforms.sql.overloads import Fixed
-from transforms.sql.values import DOUBLE, DTYPES, NeverNull, Value
+from transforms.sql.overloads import Fixed, Overload
+from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, NeverNull, Times, Value
+from transforms.zones import zone_named
 
 
 def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:
@@ -26,16 +27,9 @@ def table_with_derived(table: pa.Table, columns: Iterable[RawColumn]) -> pa.Tabl
     lacking = _lacking(columns, table.column_names)
     raw = with_derived(_tensors_for(lacking, table), lacking)
     for column in lacking:
-        table = table.append_column(column.name, tensors.to_arrow(raw[column.name]))
+        exact = tf.ragged.map_flat_values(column.type.exact, raw[column.name])
+        table = table.append_column(column.name, tensors.to_arrow(exact))
     return table
-
-
-def unrounded(table: pa.Table, column: DerivedColumn) -> pa.Array | None:
-    """Returns a column's numbers before they are rounded to float32, if they are."""
-    if column.expression.type != DOUBLE:
-        return None
-    numbers, valid = _Batch(_tensors_for([column], table)).result(column)
-    return tensors.to_arrow(tf.where(valid, numbers, tf.constant(float("nan"), tf.float64)))
 
 
 def _lacking(columns: Iterable[RawColumn], present: Collection[str]) -> list[DerivedColumn]:
@@ -48,7 +42,7 @@ def _tensors_for(columns: Iterable[RawColumn], table: pa.Table) -> dict[str, Ten
         values = arrays.flat(table[column.name])
         is_plain_text = values.type == pa.string()
         encoded = values.dictionary_encode() if is_plain_text else values
-        return tensors.from_arrow(encoded, column.spec)
+        return tensors.raw_tensor(encoded, column)
 
     return {column.name: tensor(column) for column in inputs_for(columns)}
 
@@ -83,7 +77,7 @@ class _Batch:
         if not isinstance(column, DerivedColumn):
             return from_raw(self._raw[column.name], column)
         if column.expression.type == DOUBLE:
-            return self.result(column)  # It is not rounded to float32 between two expressions.
+            return self.result(column)  # Its raw tensor would give the same, with more ops.
         return from_raw(to_raw(self.result(column), column.type), column)
 
     def _call(self, call: Call, all_rows: Tensor) -> Value:
@@ -92,10 +86,22 @@ class _Batch:
         arguments = [
             argument.value
             if isinstance(parameter, Fixed) and isinstance(argument, Literal)
-            else self._evaluate(argument, all_rows)
+            else _on_clock(self._evaluate(argument, all_rows), argument, call, overload)
             for parameter, argument in zip(parameters, call.arguments, strict=True)
         ]
         return overload.apply(arguments)
+
+
+def _on_clock(value: Value, argument: Expression, call: Call, overload: Overload) -> Value:
+    """A time on no clock, such as a literal's, is read on that of the call's other times."""
+    if argument.type != TIMESTAMP:
+        return value
+    if argument.zone and not overload.reads_clock:
+        return value
+    zone, instants = zone_named(argument.zone or call.zone), value.data
+    if not argument.zone:
+        instants = zone.instants(instants)
+    return value._replace(data=Times(instants, zone) if overload.reads_clock else instants)
 
 
 def _repeated(literal: Literal, all_rows: Tensor) -> Value:

@@ -8,10 +8,15 @@ from transforms.column_types.raw_column import RawColumn
 
 @dataclass(frozen=True)
 class Literal:
-    """The same value for all rows. None is NULL."""
+    """The same value for all rows. None is NULL.
+
+    Attributes:
+        zone: UTC for a time that is written with an offset.
+    """
 
     type: str
     value: Any
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,11 @@ class Reference:
     type: str
     column: RawColumn
 
+    @property
+    def zone(self) -> str | None:
+        """The clock of its times."""
+        return self.column.zone
+
 
 @dataclass(frozen=True)
 class Call:
@@ -28,12 +38,14 @@ class Call:
 
     Attributes:
         overload: Which of the overloads that `FUNCTIONS` has for the name.
+        zone: The clock of the times among its arguments, and of the time that it gives.
     """
 
     type: str
     name: str
     overload: int
     arguments: tuple["Expression", ...]
+    zone: str | None = None
 
 
 Expression = Literal | Reference | Call
@@ -47,12 +59,14 @@ class DerivedColumn(RawColumn):
         sql: The expression as the config gives it.
         leaves: The columns of the file that it depends on, directly or not.
         ancestors: The names of all columns that it depends on, derived ones too.
+        clocks: Those of them whose zones decide its values.
     """
 
     sql: str
     expression: Expression = field(repr=False, compare=False)
     leaves: tuple[RawColumn, ...] = field(repr=False, compare=False)
     ancestors: frozenset[str] = field(repr=False, compare=False)
+    clocks: frozenset[str] = field(repr=False, compare=False)
 
     @property
     def inputs(self) -> tuple[RawColumn, ...]:
@@ -61,3 +75,7 @@ class DerivedColumn(RawColumn):
     @property
     def lineage(self) -> frozenset[str]:
         return self.ancestors | {self.name}
+
+    @property
+    def clock_columns(self) -> frozenset[str]:
+        return self.clocks

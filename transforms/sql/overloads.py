@@ -38,6 +38,7 @@ class Overload:
         sees_nulls: Whether `compute` instead takes and returns a `Value`, and decides all NULLs.
         repeats: How many of the last parameters may be given again, any number of times.
         check: Takes the values of the `Fixed` parameters, and raises a ValueError if they are bad.
+        reads_clock: Whether `compute` takes each TIMESTAMP as `Times`, with its zone.
     """
 
     takes: tuple[Parameter, ...]
@@ -46,6 +47,7 @@ class Overload:
     sees_nulls: bool = False
     repeats: int = 0
     check: Callable[..., object] | None = None
+    reads_clock: bool = False
 
     def parameters(self, count: int) -> tuple[Parameter, ...] | None:
         """Returns the parameters of a call with `count` arguments, if it may have that many."""

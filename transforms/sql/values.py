@@ -3,7 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
+from transforms.dates import MICROSECONDS
 from transforms.lazy import Tensor, tf
+from transforms.zones import Zone
 
 BOOLEAN, BIGINT, DOUBLE, VARCHAR = "BOOLEAN", "BIGINT", "DOUBLE", "VARCHAR"
 DATE, TIMESTAMP, INTERVAL = "DATE", "TIMESTAMP", "INTERVAL"
@@ -15,7 +17,7 @@ DTYPES = {
     BIGINT: "int64",
     DOUBLE: "float64",
     VARCHAR: "string",
-    # These three count seconds.
+    # These three count microseconds.
     DATE: "int64",
     TIMESTAMP: "int64",
     INTERVAL: "int64",
@@ -53,6 +55,18 @@ class Items(NamedTuple):
     def in_rows(self, vector: Tensor) -> Tensor:
         """Cuts a vector with one entry for each item into ragged rows."""
         return tf.RaggedTensor.from_row_splits(vector, self.bounds, validate=False)
+
+
+class Times(NamedTuple):
+    """Instants, and the clock on which a function is to read them."""
+
+    instants: Tensor
+    zone: Zone
+
+    @property
+    def local_seconds(self) -> Tensor:
+        """What the clock shows, as whole seconds since 1970."""
+        return self.zone.local_times(self.instants) // MICROSECONDS
 
 
 class NeverNull(Value):

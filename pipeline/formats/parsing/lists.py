@@ -1,5 +1,6 @@
 """Lists and matrices in a cell: between separators, in brackets, or as a typed format has them."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -25,8 +26,12 @@ def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], P
     for size in shape[1:]:
         if not is_nested(items):
             break
-        items, inner, odd = cut(items, column.item)
-        misshapen |= arrays.sums_in_runs(odd | (np.diff(inner) != size), bounds) > 0
+        # A cell may be flat, but if one of its items is a list, all must be lists of this size.
+        is_list = _are_lists(items)
+        items, inner, odd = _cut_again(items, is_list, column.item)
+        is_wrong = ~is_list | odd | (np.diff(inner) != size)
+        has_lists, has_wrong = (arrays.sums_in_runs(one, bounds) > 0 for one in (is_list, is_wrong))
+        misshapen |= has_lists & has_wrong
         bounds = inner[bounds]
     lengths, size = np.diff(bounds), math.prod(filter(None, shape))
     misshapen |= lengths % size != 0 if None in shape else (lengths != size) & (lengths != 0)
@@ -42,13 +47,13 @@ def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], P
         },
     }
     if None in shape or (lengths == size).all():
-        return Parsed(arrays.listed(parsed.values, bounds), faults, parsed.warnings)
+        return Parsed(arrays.listed(parsed.values, bounds), faults, zones=parsed.zones)
     padded = pa.concat_arrays([parsed.values, parse(pa.nulls(1), column.item).values])
     positions = np.where(
         (lengths == size)[:, None], bounds[:-1, None] + np.arange(size), len(items)
     )
     values = arrays.listed(padded.take(positions.reshape(-1)), np.arange(len(cells) + 1) * size)
-    return Parsed(values, faults, parsed.warnings)
+    return Parsed(values, faults, zones=parsed.zones)
 
 
 def single_items(
@@ -60,7 +65,7 @@ def single_items(
         np.diff(arrays.unlisted(cells)[1]) > 1,
     )
     fault = "has several values. If it is a list, give the column `shape: [null]`"
-    return Parsed(parsed.values, {fault: several, **parsed.faults}, parsed.warnings)
+    return dataclasses.replace(parsed, faults={fault: several, **parsed.faults})
 
 
 def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
@@ -79,16 +84,32 @@ def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
 
 
 def is_nested(items: pa.Array) -> bool:
-    """Whether items are lists themselves, typed or in brackets."""
+    """Whether any items are lists themselves, typed or in brackets."""
+    return arrays.is_list(items.type) or bool(_are_lists(items).any())
+
+
+def _are_lists(items: pa.Array) -> Mask:
     if pa.types.is_string(items.type):
-        return bool(pc.any(pc.starts_with(items, "[")).as_py())
-    return arrays.is_list(items.type)
+        return arrays.mask(pc.starts_with(items, "["))
+    return np.full(len(items), arrays.is_list(items.type))
+
+
+def _cut_again(items: pa.Array, is_list: Mask, column: Column) -> tuple[pa.Array, Ints, Mask]:
+    """Cuts the items that are lists. Any other stays as it is, even a missing one."""
+    if is_list.all():
+        return cut(items, column)
+    inner_items, inner_bounds, broken = cut(arrays.nullified(items, ~is_list), column)
+    lengths = np.where(is_list, np.diff(inner_bounds), 1)
+    starts = np.where(is_list, len(items) + inner_bounds[:-1], np.arange(len(items)))
+    pooled = pa.concat_arrays([items, inner_items.cast(items.type)])
+    return pooled.take(arrays.spans(starts, lengths)), arrays.bounds_of(lengths), broken
 
 
 def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
     """An empty item is a missing number, except after the last separator. Of strings it is none."""
-    if column.type != "string" and pc.any(pc.starts_with(text, "[")).as_py():
-        text = pc.ascii_trim_whitespace(pc.replace_substring_regex(text, r"[\[\]]", " "))
+    if column.type != "string" and is_nested(text):
+        unbracketed = pc.ascii_trim_whitespace(pc.replace_substring_regex(text, r"[\[\]]", " "))
+        text = pc.if_else(_are_lists(text), unbracketed, text)
     if column.separator == " ":
         items, bounds = arrays.unlisted(pc.ascii_split_whitespace(text))
     else:

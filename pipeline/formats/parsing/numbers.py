@@ -14,6 +14,7 @@ from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present, without_empty
 from transforms import arrays
 from transforms.arrays import Mask
+from transforms.column_types import decimals
 from transforms.column_types.base import MISSING_INT
 
 _NOT_A_NUMBER = (
@@ -25,28 +26,21 @@ TRUE, FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "
 
 
 def floats(cells: pa.Array, column: Column) -> Parsed:
-    """Parses float32. A number beyond its range is a fault."""
-    wide, unreadable = _as_float64(*units.bare(cells, column))
+    """Parses float64. A number that no record could hold as float32 is a fault."""
+    if cells.type == pa.float32():  # A typed 0.1 is the 0.1 that a text file would have.
+        cells = pa.array(decimals.parsed_as_written(cells.to_numpy(zero_copy_only=False)))
+    parsed = float64s(cells, column)
+    values = parsed.values.to_numpy() + 0.0  # The sum makes -0.0 into 0.0.
     with np.errstate(over="ignore"):
-        values = wide.astype(np.float32) + np.float32(0)  # The sum makes -0.0 into 0.0.
-    too_large = np.isinf(values) & np.isfinite(wide)
+        too_large = np.isinf(values.astype(np.float32)) & np.isfinite(values)
     values[np.isnan(values) | too_large] = np.nan
-    faults = {_no_number(column): unreadable, "is beyond float32's range": too_large}
-    return Parsed(pa.array(values), faults, _rounding_warnings(wide, values))
+    return Parsed(pa.array(values), {**parsed.faults, "is beyond float32's range": too_large})
 
 
-def wide_floats(cells: pa.Array, column: Column) -> Parsed:
+def float64s(cells: pa.Array, column: Column) -> Parsed:
     """Parses float64."""
-    wide, unreadable = _as_float64(*units.bare(cells, column))
-    return Parsed(pa.array(wide), {_no_number(column): unreadable})
-
-
-def unrounded(cells: pa.Array, column: Column) -> pa.Array:
-    """Returns floats as the file has them. A typed float32 stands for its shortest decimal."""
-    if cells.type in (pa.float32(), pa.bool_()):
-        cells = cells.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
-    values = wide_floats(cells, column).values.to_numpy()
-    return pa.array(np.where(np.isnan(values), np.nan, values + 0.0))
+    values, unreadable = _as_float64(*units.bare(cells, column))
+    return Parsed(pa.array(values), {_no_number(column): unreadable})
 
 
 def ints(cells: pa.Array, column: Column) -> Parsed:
@@ -148,19 +142,3 @@ def _large_ints(text: pa.StringArray) -> NDArray[np.int64]:
     exact = digits.cast(pa.decimal128(38, 0))
     fits = pc.less_equal(pc.abs(exact), pa.scalar(2**63 - 1, exact.type))
     return pc.if_else(fits, exact, None).cast(pa.int64()).fill_null(MISSING_INT).to_numpy()
-
-
-def _rounding_warnings(wide: NDArray[np.float64], values: NDArray[np.float32]) -> tuple[str, ...]:
-    """A sample has chance neighbours in any dense column, so a few merges are let pass."""
-    wide, values = wide[:8192], values[:8192]
-    if np.array_equal(wide, values, equal_nan=True):
-        return ()
-    if _count_distinct(values) >= 0.995 * _count_distinct(wide):
-        return ()
-    return ("has distinct values that float32 merges. Use the type int, or float64 with `keep`.",)
-
-
-def _count_distinct(values: NDArray[np.floating]) -> int:
-    """All NaNs count as one. This is several times faster than `np.unique`."""
-    ordered = np.sort(values)
-    return 1 + int(np.count_nonzero((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])))

@@ -55,7 +55,7 @@ class Cells:
         incidental: The columns that no header names, such as those of partition folders.
         untyped: The columns that are text although the format has types.
         misfit_records: Rejected records that other options than the sniffed ones would have read.
-        joined: The raw values of the columns that side tables have added.
+        joined: The parsed values of the columns that side tables have added.
         unmatched: For each of those tables, the rows that have found none of its own.
     """
 

@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import xxhash
 
+from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
-from pipeline.output import integrity, layout
+from pipeline.output import integrity, layout, migration
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest
-from pipeline.output.migration import migrated
 from pipeline.output.publishing import locks
 from pipeline.output.publishing.staging import StagedFile, Staging
 from pipeline.runtime import storage
@@ -43,7 +43,16 @@ def finished(output: str) -> Manifest:
 
 def described(output: str) -> Manifest:
     """The same, with all that an earlier format version left out."""
-    return migrated(finished(output), lambda name: storage.read(storage.join(output, name)))
+    return migration.migrated(finished(output), _reader_of(output))
+
+
+def config_of(output: str) -> Config:
+    """Returns the config that an output has kept."""
+    return migration.config_of(finished(output), _reader_of(output))
+
+
+def _reader_of(output: str) -> migration.Read:
+    return lambda name: storage.read(storage.join(output, name))
 
 
 def appended_to(staging: Staging) -> Manifest:
@@ -54,7 +63,7 @@ def appended_to(staging: Staging) -> Manifest:
             f"Another run has changed {staging.output} meanwhile, so nothing was appended. Run"
             " again."
         )
-    return manifest
+    return migration.migrated(manifest, _reader_of(staging.output))
 
 
 def published(staging: Staging, run: str) -> Manifest | None:

@@ -9,8 +9,8 @@ from pipeline.config.model import Config
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
-from pipeline.planning import expressions, key_types, timelines
-from pipeline.planning.inference import choices, columns, features, pretrained, side_tables
+from pipeline.planning import expressions
+from pipeline.planning.inference import choices, columns, features, ids, pretrained, side_tables
 from pipeline.planning.inference.earlier import Earlier
 from pipeline.planning.inference.expectations import Expectations, Expected
 from pipeline.planning.inference.guess import Guess
@@ -36,7 +36,7 @@ def resolve(
     """Settles the format, each column's type, the features and the split's defaults.
 
     Args:
-        output: The folder whose rows must stay in their splits, if it holds an earlier output.
+        output: The job's own folder, whose files are no part of a side table.
         lessons: Those of earlier attempts at the job, which are added to the sample.
         checks_all: Whether the job is to check the inferred types of unused columns too.
     """
@@ -67,21 +67,32 @@ def resolve(
     pretrained.resolve(resolved, first_rows.cells)
     config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)
 
+    first_rows = first_rows.without_held_out(config)
     first_guesses = columns.guess_all(first_rows, config, reader)
-    sample = sampler.spread() if _open_columns(config, first_rows) else first_rows
+    sample = first_rows
+    if _open_columns(config, first_rows) and not sampler.first_rows.is_whole:
+        sample = sampler.spread().without_held_out(config)
     sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, lessons)
     expressions.check_names(config, sample.cells)
-    choices.type_columns(resolved, guesses, sample, first_rows, reader)
+    choices.type_columns(resolved, guesses, sample, reader)
+    spellings = {name: one.under(options) for name, one in resolved.config.columns.items()}
+    known_ids = {name: one for _, found in lessons for name, one in found.ids.items()}
+    open_columns = {name: one for name, one in spellings.items() if name not in implied}
+    verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
+    id_columns = {name for name, is_id in verdicts.items() if is_id}
     if config.infers_features:
-        choices.choose_features(resolved, sample, first_rows, reader)
+        choices.choose_features(resolved, sample, id_columns, reader)
     has_all_rows = first_rows.is_whole and len(train) == len(sources)
     if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
         resolved.expected = _expectations(config, resolved.config.columns, sample)
         if checks_all:
             spare = _expected(config, resolved.config.columns, sample, sample.cells)
             resolved.expected = replace(resolved.expected, spare=spare)
-    _settle_split(resolved, config, first_rows, first_guesses, reader, output)
-    resolved.warnings += timelines.leak_warnings(resolved.config)
+        if checks_all or config.infers_features or config.places_by_example:
+            doubtful = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
+            resolved.expected = replace(resolved.expected, ids=doubtful)
+    ignored = {*id_columns, *sample.incidental, *reader.notes}
+    resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
     return resolved
 
 
@@ -101,9 +112,9 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
             if column.type and name not in spared
         }
         chains |= resolved.joined_features
-        config = config.with_inferred(chains | choices.derived_features(config))
-    resolved.config, warnings = key_types.settle(config.with_defaults(), {}, output)
-    resolved.warnings += [*warnings, *timelines.leak_warnings(resolved.config)]
+        choices.add_features(resolved, chains | choices.derived_features(config))
+    named_as_ids = [name for name in config.columns if ids.is_named_as_row_id(name)]
+    resolved.config = choices.with_ignored(resolved.config, named_as_ids).with_defaults()
     return resolved
 
 
@@ -148,7 +159,8 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
     """Returns the columns of which the cells decide something that matters to the output."""
     if config.infers_features:
         return list(sample.cells)
-    needed = sample.cells if config.needs_all_columns else dict.fromkeys(config.used_columns)
+    used = dict.fromkeys([*config.used_columns, *(config.split.key or ())])
+    needed = sample.cells if config.needs_all_columns or config.places_by_example else used
     added = set(config.added_columns)
     in_files = [name for name in needed if name not in added]
     return [name for name in in_files if columns.is_open(config.columns.get(name, Column()))]
@@ -156,7 +168,8 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
 
 def _expectations(given: Config, typed: Mapping[str, Column], sample: Sample) -> Expectations:
     expected = _expected(given, typed, sample, _open_columns(given, sample))
-    looks_for_more = given.needs_all_columns and not given.transform_from
+    reads_all = given.needs_all_columns or given.places_by_example
+    looks_for_more = reads_all and not given.transform_from
     return Expectations(expected, frozenset({*sample.cells, *typed}) if looks_for_more else None)
 
 
@@ -170,32 +183,3 @@ def _expected(
         for name, spelling in spellings.items()
         if not spelling.column_type.is_file
     }
-
-
-def _settle_split(
-    resolved: Resolved,
-    given: Config,
-    first_rows: Sample,
-    guesses: Mapping[str, Guess],
-    reader: Reader,
-    output: str | None,
-) -> None:
-    """The split's key goes by the first rows alone, so that no later row can move another."""
-    config = resolved.config
-    in_header = first_rows.cells if reader.sparse else first_rows.in_first_file
-    required = [name for name, column in given.columns.items() if not column.optional]
-    keyed = {*in_header, *required} - first_rows.incidental
-    config = config.with_defaults([name for name in config.columns if name in keyed])
-    key_samples = {}
-    is_hashed = "hash_as" in config.split.takes and config.split.names
-    hashed = (config.split.key or config.columns) if is_hashed else ()
-    for name in sorted(set(hashed).intersection(first_rows.cells, config.columns)):
-        declared, guess = given.columns.get(name, Column()), guesses[name]
-        if not declared.type:
-            spelling = guess.column.under(config.input)
-            is_rewritten = config.columns[name].replace != declared.replace
-            key_samples[name] = key_types.KeySample(
-                first_rows.cells[name], spelling, guess.as_text or is_rewritten
-            )
-    resolved.config, warnings = key_types.settle(config, key_samples, output)
-    resolved.warnings += warnings

@@ -1,7 +1,7 @@
 """Writes the guesses into the config, and says what a user should know of them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
@@ -21,11 +21,7 @@ from transforms.options import suggest
 
 
 def type_columns(
-    resolved: Resolved,
-    guesses: Mapping[str, Guess],
-    sample: Sample,
-    first_rows: Sample,
-    reader: Reader,
+    resolved: Resolved, guesses: Mapping[str, Guess], sample: Sample, reader: Reader
 ) -> None:
     """Gives each column its spelling. One that nothing uses is never an error or a warning."""
     config = resolved.config
@@ -41,17 +37,21 @@ def type_columns(
     used = set(config.used_columns)
     stores_all = config.infers_features or bool(config.preprocessing_fn)
     named = {*used, *config.columns, *(config.split.key or ())}
-    everywhere = first_rows.cells if reader.sparse else sample.in_all_files - sample.incidental
+    everywhere = sample.cells if reader.sparse else sample.in_all_files - sample.incidental
+    reads_all = config.needs_all_columns or config.places_by_example
     found: dict[str, Column] = {}
     for name, guess in guesses.items():
         if guess.is_unreadable:
             _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
-        elif name in named or name in everywhere or config.needs_all_columns:
+        elif name in named or name in everywhere or reads_all:
             found[name] = guess.column
             is_stored = name in used or (stores_all and name not in config.drop)
             if is_stored:
                 _remark_on(resolved, name, guess, sample.cells[name])
-            if name in sample.incidental and name not in sample.in_all_files:
+            if guess.zones:
+                resolved.sampled_zones[name] = guess.zones
+            is_only_hashed = not (name in named or name in everywhere or config.needs_all_columns)
+            if name not in sample.in_all_files and (name in sample.incidental or is_only_hashed):
                 found[name] = guess.column.changed(optional=True)
             elif not (reader.sparse or name in sample.in_first_file or guess.column.optional):
                 found[name] = guess.column.changed(optional=True)
@@ -59,7 +59,9 @@ def type_columns(
     resolved.config = config.changed(columns=found | unseen)
 
 
-def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, reader: Reader) -> None:
+def choose_features(
+    resolved: Resolved, sample: Sample, ids: Collection[str], reader: Reader
+) -> None:
     """Gives each column an op, or a reason why it has none."""
     config = resolved.config
     others = config.spared_columns
@@ -71,9 +73,8 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
             resolved.reasons["features", name] = "names the group"
         elif name not in others and name not in reader.notes:
             cells, column = sample.cells[name], config.columns[name].under(config.input)
-            first_cells = first_rows.cells.get(name, cells)
             settings, reason = features.choose(
-                name, cells, first_cells, column, is_prose=reader.is_prose
+                name, cells, column, is_id=name in ids, is_prose=reader.is_prose
             )
             if settings:
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
@@ -81,7 +82,11 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
                 resolved.reasons["columns", name] = f"left out: {reason}"
     derived = derived_features(config)
     resolved.reasons |= {("features", name): "derived" for name in derived}
-    resolved.config = config.with_inferred(chains | resolved.joined_features | derived)
+    sources = config.label_sources - {*config.targets.labels, *config.declared_features}
+    resolved.reasons |= {
+        ("columns", name): "left out: a label is derived from it" for name in sorted(sources)
+    }
+    add_features(resolved, chains | resolved.joined_features | derived)
     if not resolved.config.features:
         left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
         if not config.label:
@@ -89,10 +94,33 @@ def choose_features(resolved: Resolved, sample: Sample, first_rows: Sample, read
         resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
 
 
+def add_features(resolved: Resolved, chains: Mapping[str, tuple[Op, ...]]) -> None:
+    """Puts inferred features into the config."""
+    resolved.config = resolved.config.with_inferred(chains)
+    resolved.inferred_features = frozenset(chains)
+
+
+def with_ignored(config: Config, names: Collection[str]) -> Config:
+    """Fills in `split.ignore` with some columns, but for those that order, join or split rows."""
+    if config.split.ignore is not None or config.shape_key or config.transform_from:
+        return config
+    placing = config.lineage([*config.key_columns, *config.time_columns, config.split.column or ""])
+    spared = placing | {*config.targets.names, *config.label_sources}
+    ignored = tuple(name for name in config.columns if name in names and name not in spared)
+    return config.changed(split=config.split.changed(ignore=ignored or None))
+
+
 def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
-    """Gives each history and derived column an op by its type, since it has no sample."""
+    """Gives each history and derived column an op by its type, since it has no sample.
+
+    One that reads a label's sources, or a label that is derived, gets none.
+    """
+    labels, spared = set(config.targets.labels), config.spared_columns
+    sources = set() if config.shape.serves_label_column else config.label_sources - labels
     names = [
-        name for name in [*config.history, *config.derive] if name not in config.spared_columns
+        name
+        for name in [*config.history, *config.derive]
+        if name not in spared and config.lineage([name]).isdisjoint(sources)
     ]
     derived = expressions.all_columns(config) if names else {}
     return {

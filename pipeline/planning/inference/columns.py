@@ -1,6 +1,7 @@
 """Guesses each column's type from a sample."""
 
 import dataclasses
+import re
 from collections.abc import Collection
 
 import pyarrow as pa
@@ -13,10 +14,11 @@ from pipeline.formats.parsing import strings, units
 from pipeline.formats.parsing.strings import share
 from pipeline.formats.readers.base import Reader
 from pipeline.planning.inference import features, lists, numbers, times, yes_no
-from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
+from pipeline.planning.inference.guess import Guess, tolerable, typed
 from pipeline.planning.inference.sample import Sample
 from transforms import arrays
 from transforms.column_types import TYPES
+from transforms.zones import UTC
 
 _PROBED_CELLS = 100
 
@@ -28,12 +30,14 @@ class _Seen:
     Attributes:
         column: What the config says of it, with the input's conventions. Of a list, of its items.
         values: The cells, or the items, that are not missing.
+        items: The same as the file has them.
         stated: The type that the file gives them, if it gives one.
     """
 
     name: str
     column: Column
     values: pa.StringArray
+    items: pa.Array
     stated: pa.DataType | None
 
 
@@ -61,12 +65,13 @@ def guess_all(
             guesses[name] = Guess(column, is_unreadable=True)
             continue
         is_typed = reader.typed and name not in sample.untyped
-        seen.append(_Seen(name, spelling.item, values, items.type if is_typed else None))
+        seen.append(_Seen(name, spelling.item, values, items, items.type if is_typed else None))
 
     marks = {numbers.certain_decimal(one.values) for one in seen} - {None}
     decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
     allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
-    ordered, in_sql = _ordered_columns(config), set(config.expression_columns)
+    computed_with = {name for name, takes in allowed.items() if takes != set(TYPES)}
+    ordered = _ordered_columns(config)
     declared = _declared_columns(config, sample.cells)
     for one in seen:
         takes = allowed.get(one.name)
@@ -74,24 +79,25 @@ def guess_all(
             guess = _completed(one, decimal)
         elif one.name in keys and (whole := _as_whole_numbers(one, decimal)):
             guess = whole
-        elif reader.is_exact and one.stated == pa.float64() and "float64" in (takes or ["float64"]):
+        elif reader.is_exact and one.stated == pa.float64() and one.name not in computed_with:
             guess = Guess(typed(one.column, "float64"))
         else:
             guess = _guess(one, decimal)
             if one.name in ordered and guess.column.type == "string" and one.stated is None:
                 guess = numbers.despite_zeros(one.name, one.values, one.column) or guess
             guess = _within(takes, guess, one)
-            if one.name in literal:
-                guess = _as_spelt(guess, one)
-            elif not (guesses[one.name].column.row_shape or one.name in in_sql):
+            if not (guesses[one.name].column.row_shape or one.name in literal):
                 guess = _with_one_spelling(guess, one, is_declared=one.name in declared)
+        guess = _with_zone(guess, one) if guess.column.column_type.is_time else guess
         guesses[one.name] = _without_shared(guess, guesses[one.name].column, config.input)
     return guesses
 
 
 def is_open(column: Column) -> bool:
     """Whether the config leaves it to the cells how a column is read."""
-    return column.type is None or (column.column_type.is_time and not column.format)
+    may_have_offsets = not column.zone and "%z" in (column.format or "")
+    is_open_time = column.column_type.is_time and (not column.format or may_have_offsets)
+    return column.type is None or is_open_time
 
 
 def markers_in(cells: pa.Array) -> tuple[str, ...]:
@@ -109,13 +115,18 @@ def _lacks_unit(column: Column, cells: pa.Array) -> bool:
 
 
 def _allowed_types(config: Config) -> dict[str, set[str]]:
-    """Returns, for the columns that ops read, the types that all those ops take."""
+    """Returns, for the columns that ops, lengths or classes are taken of, the types that fit."""
     allowed: dict[str, set[str]] = {}
     chains = config.declared_features
     for feature, sources in config.feature_sources.items():
         takes = set(chains[feature][0].takes)
         for name in sources:
             allowed[name] = allowed.get(name, takes) & takes
+    measured = [rule for rule in config.column_filters if rule.measures_text]
+    allowed |= {name: {"string"} for rule in measured for name in rule.columns}
+    for label in config.labels:
+        if label.classes and not all(re.fullmatch(r"-?\d+", name) for name in label.classes):
+            allowed[label.column] = {"string"}
     return allowed
 
 
@@ -147,16 +158,16 @@ def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
     """Returns the columns whose text the config, or the user's code, may refer to."""
     if config.preprocessing_fn:
         return set(names)
-    by_text = [
-        rule for rule in config.column_filters if rule.one_of or rule.none_of or rule.measures_text
-    ]
-    literal = {name for rule in by_text for name in rule.columns}
-    return literal | {label.column for label in config.labels if label.classes}
+    listed = {rule.column for rule in config.column_filters if rule.one_of or rule.none_of}
+    classes = {label.column for label in config.labels if label.classes}
+    return {*listed, *classes, *config.expression_columns}
 
 
 def _completed(seen: _Seen, decimal: str | None) -> Guess:
     """Finds the format or the unit of a column whose type is declared."""
     column = seen.column
+    if column.format:
+        return Guess(column)
     if column.column_type.is_time:
         guess = times.guess(seen.name, seen.values, column)
     else:
@@ -166,11 +177,20 @@ def _completed(seen: _Seen, decimal: str | None) -> Guess:
     return Guess(guess.column.changed(type=column.type), ambiguity=guess.ambiguity)
 
 
+def _with_zone(guess: Guess, seen: _Seen) -> Guess:
+    """Records the offset of times that all have the same one."""
+    if guess.column.zone or not len(seen.values):
+        return guess
+    zones = parsing.parse(seen.items, guess.column.item).zones
+    only = next(iter(zones - {"", UTC}), None) if len(zones) == 1 else None
+    return dataclasses.replace(guess, column=guess.column.changed(zone=only), zones=zones)
+
+
 def _guess(seen: _Seen, decimal: str | None) -> Guess:
     name, values, column = seen.name, seen.values, seen.column
     guess: Guess | None
     if seen.stated is not None and (kind := _stated_type(seen.stated)):
-        guess = Guess(typed(column, kind), as_text=units.is_span(seen.stated))
+        guess = Guess(typed(column, kind))
     elif not len(values):
         guess = None
     elif column.unit:
@@ -186,7 +206,7 @@ def _guess(seen: _Seen, decimal: str | None) -> Guess:
     if guess and guess.column.column_type.is_number:
         warning = guess.warning or times.serial_date_warning(name, values)
         return dataclasses.replace(guess, warning=warning)
-    return guess or Guess(_as_string(column))
+    return guess or Guess(_as_plain_string(column))
 
 
 def _stated_type(stated: pa.DataType) -> str | None:
@@ -207,7 +227,7 @@ def _are_bools(values: pa.StringArray) -> bool:
     return tolerable(int(others.sum()), len(values))
 
 
-def _as_string(column: Column) -> Column:
+def _as_plain_string(column: Column) -> Column:
     return typed(column, "string", format=None, decimal=None, thousands=None, unit=None)
 
 
@@ -215,37 +235,26 @@ def _within(takes: Collection[str] | None, guess: Guess, seen: _Seen) -> Guess:
     """Lets the ops decide where the cells allow it. Otherwise the plan reports the mismatch."""
     if not takes:
         return guess
+    # A string keeps the marks and the format of its cells, by which they are split as before.
     if "string" in takes and "float" not in takes:
-        is_taken = guess.column.type in takes and not guess.as_text
-        return Guess(guess.column if is_taken else _as_string(guess.column))
+        is_taken = guess.column.type in takes and not guess.column.unit
+        return Guess(guess.column if is_taken else typed(guess.column, "string"))
     if guess.column.type in takes:
         return guess
     files = [name for name, kind in TYPES.items() if kind.is_file and name in takes]
     if "string" in takes:
-        return Guess(_as_string(guess.column))
+        return Guess(typed(guess.column, "string"))
     if files:
         return Guess(Column(type=files[0]))
     if not len(seen.values):
         return Guess(typed(guess.column, "float" if "float" in takes else "timestamp"))
     if guess.column.type == "int" and "timestamp" in takes:
-        counted = None if seen.stated is not None else times.epoch_format("time", seen.values)
+        counted = "epoch" if seen.stated is not None else times.epoch_format("time", seen.values)
         return Guess(typed(guess.column, "timestamp", format=counted))
     if guess.column.type == "string" and "float" in takes and not guess.ambiguity:
         if share(seen.values, r"^[-+]?[\d.]+$"):
             return Guess(typed(guess.column, "float"))
     return guess
-
-
-def _as_spelt(guess: Guess, seen: _Seen) -> Guess:
-    """Leaves text as it is, for a config or a function that was written for that text."""
-    if not guess.as_text:
-        return guess
-    warning = (
-        ""
-        if guess.ambiguity
-        else f"is read as text. To parse it, set {quoted(seen.name, guess.column)}."
-    )
-    return Guess(_as_string(guess.column), warning)
 
 
 def _with_one_spelling(guess: Guess, seen: _Seen, *, is_declared: bool) -> Guess:

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterable, Sequence, Set
 from typing import Any
 
-from pipeline.config import loading
+from pipeline.config.history import history_split
 from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.names import folded
-from pipeline.output import layout
 from pipeline.output.publishing import swap
 from pipeline.planning import expressions
-from pipeline.runtime import storage
 from pipeline.shapes import SHAPES
+from pipeline.splits import parse_split
+from pipeline.splits.base import Split
 from transforms.ops.base import Op
 from transforms.options import suggest
 
@@ -28,8 +28,7 @@ class Earlier:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._manifest = folder, swap.finished(folder)
-        path = storage.join(folder, layout.CONFIG)
-        self.config = loading.from_yaml(storage.read(path), path)
+        self.config = swap.config_of(folder)
         self._columns = expressions.all_columns(self.config)
         self._labels = {one.feature: one.column for one in self._manifest.all_labels}
 
@@ -85,7 +84,8 @@ class Earlier:
             else next(iter(labels), None),
             weight=self.config.weight if labels and self.config.weight not in absent else None,
             preprocessing_fn=self.config.preprocessing_fn,
-            split=self.config.split if self._split_applies(config, columns) else config.split,
+            split=self._split(config, columns),
+            checks=config.checks.over(self.config.checks),
         )
 
     @property
@@ -164,6 +164,21 @@ class Earlier:
                     f"`derive.{name}` differs from that of {self._folder}. Leave it out."
                 )
 
+    def _split(self, config: Config, columns: Collection[str]) -> Split:
+        """Returns the earlier split if it applies, and else the default for the earlier config."""
+        earlier = self.config.split
+        ignored = tuple(name for name in earlier.ignore or () if name in columns) or None
+        split = earlier if self._split_applies(config, columns) else config.split
+        if split is not earlier and not config.grouping:
+            given, histories = (
+                split.model_dump(exclude_unset=True),
+                self.config.model_dump()["history"],
+            )
+            split = parse_split(
+                history_split(given, histories, files_are_split=config.input.is_split)
+            )
+        return split if config.split.ignore is not None else split.changed(ignore=ignored)
+
     def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
         """The earlier key keeps each row that both inputs have in the split that it was in."""
         split = self.config.split
@@ -173,7 +188,7 @@ class Earlier:
             or "split" in config.model_fields_set
         ):
             return False
-        if self.config.shape.gathers == "after_split" and config.shape.gathers != "after_split":
+        if self.config.shape.shares_rows and not config.shape.shares_rows:
             return True  # The shape is taken over, and allows no other split.
         return split.is_stable and set(split.key or ()) <= set(columns)
 
@@ -187,7 +202,7 @@ def _without_settled(section: Any) -> Any:
         ]
     if isinstance(section, dict):
         return {
-            name: _without_settled(one) if isinstance(one, tuple) else one
+            name: _without_settled(one) if isinstance(one, tuple) else one | {"wide": None}
             for name, one in section.items()
         }
     return section

@@ -5,6 +5,7 @@ that inference would have heeded. `007` parses as an int, but is a misfit among 
 """
 
 import functools
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ from pipeline.planning.inference import numbers, times, yes_no
 from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types.base import MISSING_INT, Parser
+from transforms.dates import DAY, MICROSECONDS
 
 Trait = Callable[[pa.Array, pa.Array, Column], Mask]
 """Tells which rows have it, given a column's cells, its raw values and its spelling."""
@@ -52,7 +54,7 @@ class Expected:
             sorted(one.args[0].to_pylist()) if isinstance(one, functools.partial) else one.__name__
             for one in self.absent_traits
         ]
-        return repr((self.spelling, traits))
+        return json.dumps([self.spelling.model_dump(mode="json"), traits])
 
     def misfits(self, cells: pa.Array, parsed: Parsed) -> Mask:
         """Tells which cells are misfits."""
@@ -67,16 +69,18 @@ class Expectations:
     Attributes:
         known: All the sample's columns, if the job is to look for others too.
         spare: Those of columns that this job does not use, and one that shares its cache might.
+        ids: Of each column that could be an id, its spelling and whether it is taken for one.
     """
 
     columns: Mapping[str, Expected]
     known: frozenset[str] | None
     spare: Mapping[str, Expected] = field(default_factory=dict)
+    ids: Mapping[str, tuple[Column, bool]] = field(default_factory=dict)
 
     @property
     def with_spare(self) -> "Expectations":
         """The same, with the spare columns among the others."""
-        return Expectations({**self.spare, **self.columns}, self.known)
+        return Expectations({**self.spare, **self.columns}, self.known, ids=self.ids)
 
 
 def is_filled(cells: pa.Array) -> Mask:
@@ -109,8 +113,8 @@ def _has_point(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
 
 
 def _has_time_of_day(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
-    seconds = values.to_numpy()
-    return (seconds != MISSING_INT) & (seconds % 86_400 != 0)
+    microseconds = values.to_numpy()
+    return (microseconds != MISSING_INT) & (microseconds % (DAY * MICROSECONDS) != 0)
 
 
 def _is_beyond_epoch(cells: pa.Array, values: pa.Array, column: Column) -> Mask:

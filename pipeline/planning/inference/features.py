@@ -9,14 +9,13 @@ import pyarrow.compute as pc
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
+from pipeline.planning.inference.ids import ENOUGH_ROWS, ID_NAME, MOSTLY_UNIQUE, UNSPACED
 from transforms.arrays import Mask
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
+from transforms.dates import DAY, MICROSECONDS
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_ENOUGH_ROWS = 20
 
 Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
@@ -42,13 +41,11 @@ def with_fill(settings: dict[str, Any], column: Column) -> dict[str, Any]:
 
 def is_code(name: str) -> bool:
     """Whether a column's name says that its numbers identify things, and measure nothing."""
-    return bool(_ID_NAME.search(name) or _CODE_NAME.search(name))
+    return bool(ID_NAME.search(name) or _CODE_NAME.search(name))
 
 
-def choose(
-    name: str, cells: pa.Array, first_cells: pa.Array, column: Column, *, is_prose: bool
-) -> Choice:
-    """Chooses by the column's type, its name, and its cells in the sample and the first rows."""
+def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose: bool) -> Choice:
+    """Chooses by the column's type, its name, and its cells in the sample."""
     if column.row_shape and column.type == "int" and _has_gaps(cells, column).any():
         return by_type(column) | {"fill": 0, "flag_missing": True}, "a list with gaps"
     if column.row_shape or column.column_type.is_encoded:
@@ -59,9 +56,9 @@ def choose(
     if not len(values):
         return None, "it is empty"
     distinct = len(values.unique())
-    unique = len(values) >= _ENOUGH_ROWS and distinct > 0.9 * len(values)
+    unique = len(values) >= ENOUGH_ROWS and distinct > MOSTLY_UNIQUE * len(values)
     if column.type == "timestamp":
-        has_time = bool((values.to_numpy() % 86_400).any())
+        has_time = bool((values.to_numpy() % (DAY * MICROSECONDS)).any())
         parts = ["month", "weekday", "hour"] if has_time else ["month", "weekday"]
         return by_type(column) | {"parts": parts}, "a time"
     if column.type == "bool":
@@ -69,11 +66,8 @@ def choose(
     if column.type == "string":
         return _for_text(values, distinct, unique, is_prose)
     if column.type == "int":
-        in_order = parsing.parse(first_cells, column).values
-        steps = np.diff(in_order.filter(~raw.is_missing(in_order)).to_numpy())
-        counts_rows = len(steps) > 0 and bool((steps == 1).all())
         is_too_fine = len(np.unique(values.to_numpy().astype(np.float64))) < distinct
-        if unique and (counts_rows or _ID_NAME.search(name)):
+        if is_id and len(values) >= ENOUGH_ROWS:
             return None, "it looks like an id"
         if is_code(name) or (is_too_fine and not unique):
             return TYPES["string"].default_op, f"a code, {distinct:,} in the sample"
@@ -89,8 +83,8 @@ def _has_gaps(cells: pa.Array, column: Column) -> Mask:
 def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:
     if pc.all(pc.match_substring_regex(values, r"(?i)\.(jpe?g|png)$")).as_py():
         return None, "it names image files. `type: image` stores them"
-    varied = len(values) >= _ENOUGH_ROWS and distinct > len(values) / 2
-    unspaced = pc.mean(pc.count_substring_regex(values[:1000], _UNSPACED)).as_py()
+    varied = len(values) >= ENOUGH_ROWS and distinct > len(values) / 2
+    unspaced = pc.mean(pc.count_substring_regex(values[:1000], UNSPACED)).as_py()
     if (is_prose or varied) and unspaced >= (1 if is_prose else 5):
         return {"op": "tokens", "tokenizer": "chars", "top_k": 20_000}, "text without spaces"
     spaces = pc.mean(pc.count_substring(values, " ")).as_py()

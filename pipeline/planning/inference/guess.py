@@ -13,14 +13,14 @@ class Guess:
     Attributes:
         ambiguity: Why the column cannot be used until the config says more. It is a string so far.
         is_unreadable: Whether its cells are of a type that cannot be stored.
-        as_text: Whether a reader who knew only plain numbers and dates would take it for text.
+        zones: The offsets or zones that its times state, with "" for none.
     """
 
     column: Column
     warning: str = ""
     ambiguity: str = ""
     is_unreadable: bool = False
-    as_text: bool = False
+    zones: frozenset[str] = frozenset()
 
 
 def typed(column: Column, kind: str, **more: object) -> Column:

@@ -17,12 +17,16 @@ from pipeline import hashing, row_index
 from pipeline.config.input import MAX_COLUMNS
 from pipeline.errors import DataError
 from pipeline.formats import parsing
+from pipeline.formats.parsing import strings
 from pipeline.formats.parsing.mixed import combined
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.readers.base import Cells
 from pipeline.hashing import Hashes
 from pipeline.names import folded
 from pipeline.planning.inference.expectations import Expectations, is_filled
+from pipeline.planning.inference.features import is_code
+from pipeline.planning.inference.ids import IdEvidence
+from pipeline.planning.inference.numbers import LEADING_ZERO
 from pipeline.planning.inference.sample import MAX_ROWS, Sample
 from transforms import arrays
 from transforms.arrays import Mask
@@ -76,47 +80,51 @@ class Misfits:
     """The misfits of some rows.
 
     Attributes:
-        rows: How many of them are in train's files.
+        rows: How many of them are not known to be held out.
         records: Those that the reader rejected for want of other options.
         incidental: The columns that no header names.
+        ids: What train's rows show of the columns that could be ids.
     """
 
     rows: int = 0
     columns: Mapping[str, ColumnMisfits] = field(default_factory=dict)
     records: tuple[str, ...] = ()
     incidental: frozenset[str] = frozenset()
+    ids: Mapping[str, IdEvidence] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.columns or self.records)
 
     @classmethod
     def among(
-        cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, *, is_train: bool
+        cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, is_train: Mask
     ) -> "Misfits":
         """Checks rows that have been parsed.
 
-        The files of other splits may only show how numbers are spelt. Nothing else of them may
-        decide what the graph is.
+        Held-out rows may only show how numbers are spelt. Nothing of them may decide an op.
         """
         ranks = hashing.mix(row_index.origins(cells.source.number, cells.lines))
+        ranks[~is_train] = _NEVER_DRAWN
         names = [*expected.columns]
-        if is_train and expected.known is not None:
+        if expected.known is not None:
             names += [name for name in cells.table.column_names if name not in expected.known]
         columns = {}
         for name in names:
             own = arrays.plain(cells.table[name])
             known = expected.columns.get(name)
             odd = known.misfits(own, parsed[name]) if known else is_filled(own)
-            if odd.any() and is_train:
-                columns[name] = ColumnMisfits.of(int(odd.sum()), own.filter(odd), ranks[odd])
-            elif odd.any() and known and known.spelling.column_type.is_number:
-                numbers = own.filter(odd & _are_numbers(own))
-                if len(numbers):
-                    columns[name] = ColumnMisfits.of(
-                        0, numbers, np.full(len(numbers), _NEVER_DRAWN)
-                    )
-        rows = len(cells.lines) if is_train else 0
-        return cls(rows, columns, cells.misfit_records, frozenset(cells.incidental))
+            if (odd & ~is_train).any():
+                is_measured = known and known.spelling.column_type.is_number and not is_code(name)
+                odd &= is_train | _are_numbers(own) if is_measured else is_train
+            if odd.any():
+                count = int((odd & is_train).sum())
+                columns[name] = ColumnMisfits.of(count, own.filter(odd), ranks[odd])
+        ids = {
+            name: IdEvidence.of(parsed[name].values.filter(is_train), spelling)
+            for name, (spelling, _) in expected.ids.items()
+        }
+        rows = int(is_train.sum())
+        return cls(rows, columns, cells.misfit_records, frozenset(cells.incidental), ids)
 
     @classmethod
     def among_first(cls, first_rows: Sample, expected: Expectations) -> "Misfits":
@@ -134,7 +142,10 @@ class Misfits:
         """Joins the misfits of different rows."""
         parts = list(parts)
         by_name: dict[str, list[ColumnMisfits]] = {}
+        ids: dict[str, list[IdEvidence]] = {}
         for part in parts:
+            for name, evidence in part.ids.items():
+                ids.setdefault(name, []).append(evidence)
             for name, column in part.columns.items():
                 by_name.setdefault(name, []).append(column)
         if len(by_name) > MAX_COLUMNS:
@@ -144,6 +155,7 @@ class Misfits:
             {name: ColumnMisfits.merge(by_name[name]) for name in sorted(by_name)},
             tuple(sorted({record for part in parts for record in part.records})),
             frozenset().union(*(part.incidental for part in parts)),
+            {name: IdEvidence.merge(evidence) for name, evidence in ids.items()},
         )
 
     def within(self, expected: Expectations) -> "Misfits":
@@ -155,6 +167,13 @@ class Misfits:
             if name in expected.columns or (known is not None and name not in known)
         }
         return replace(self, columns=columns)
+
+    def has_other_ids(self, expected: Expectations) -> bool:
+        """Whether the sample has misled about a column's being an id."""
+        return any(
+            name in self.ids and self.ids[name].is_id(name) != is_id
+            for name, (_, is_id) in expected.ids.items()
+        )
 
     def added_to(self, sample: Sample, expected: Expectations) -> Sample:
         """Returns the sample with these in place of its own misfits."""
@@ -200,7 +219,8 @@ def _patterns(cells: pa.Array) -> np.ndarray:
 
 def _are_numbers(cells: pa.Array) -> Mask:
     if pa.types.is_string(cells.type):
-        return arrays.mask(pc.match_substring_regex(cells, _NUMBER))
+        is_padded = pc.match_substring_regex(strings.trimmed(cells), LEADING_ZERO)
+        return arrays.mask(pc.and_not(pc.match_substring_regex(cells, _NUMBER), is_padded))
     return np.full(len(cells), arrays.is_numeric(cells))
 
 

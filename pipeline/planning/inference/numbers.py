@@ -1,7 +1,5 @@
 """Recognises numbers, their decimal and thousands marks, and their unit."""
 
-import dataclasses
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -35,20 +33,14 @@ def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None
         return Guess(typed(column, "string"))
     plain = _as_numbers(name, values, column, decimal)
     with_symbol = None if column.unit else with_unit(name, values, column, decimal)
-    if plain and with_symbol:  # A few cells have the symbol, and the rest are bare.
-        return dataclasses.replace(with_symbol, as_text=False)
-    return plain or with_symbol or _lookalike(name, values, column, decimal)
+    return with_symbol or plain or _lookalike(name, values, column, decimal)
 
 
 def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | None:
     """Reads whole numbers of which only a few have a leading zero, where their order matters."""
     padded = round(share(values, LEADING_ZERO) * len(values))
-    found = _as_numbers(name, values, column, None) if padded else None
-    return (
-        dataclasses.replace(found, as_text=True)
-        if found and tolerable(padded, len(values))
-        else None
-    )
+    are_few = padded and tolerable(padded, len(values))
+    return _as_numbers(name, values, column, None) if are_few else None
 
 
 def with_unit(
@@ -64,7 +56,7 @@ def with_unit(
         return found
     # Among `10%` and `20%`, a common `<1%` says that these are categories.
     faults = 0 if found.ambiguity else parsing.parse(values, found.column).faulty.mean()
-    return dataclasses.replace(found, as_text=True) if faults <= _RARE else None
+    return found if faults <= _RARE else None
 
 
 def certain_decimal(values: pa.StringArray) -> str | None:
@@ -179,4 +171,4 @@ def _with_markers(
 
 
 def _same(left: pa.Array, right: pa.Array) -> bool:
-    return bool(left.view(pa.int32()).equals(right.view(pa.int32())))
+    return bool(left.view(pa.int64()).equals(right.view(pa.int64())))

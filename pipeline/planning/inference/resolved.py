@@ -9,6 +9,18 @@ from transforms.ops.base import Op
 from transforms.pretrained.tokenizer import Tokenizer
 
 
+@dataclass(frozen=True)
+class Inferred:
+    """The choices that are not the user's own, and that the job holds to a stricter standard.
+
+    Attributes:
+        zones: The columns of times for which the config gives no `zone`.
+    """
+
+    features: frozenset[str] = frozenset()
+    zones: frozenset[str] = frozenset()
+
+
 @dataclass
 class Resolved:
     """A config with no gaps, and the reason for each choice by section and key.
@@ -18,6 +30,7 @@ class Resolved:
         side_sources: The files of each join.
         joined_features: Those that are inferred for the columns of side tables.
         tokenizers: The pretrained ones, by feature.
+        sampled_zones: What the sample's times state, of each column that was given no `zone`.
     """
 
     config: Config
@@ -28,8 +41,15 @@ class Resolved:
     side_sources: list[list[Source]] = field(default_factory=list)
     joined_features: dict[str, tuple[Op, ...]] = field(default_factory=dict)
     tokenizers: dict[str, Tokenizer] = field(default_factory=dict)
+    sampled_zones: dict[str, frozenset[str]] = field(default_factory=dict)
+    inferred_features: frozenset[str] = frozenset()
 
     @property
     def all_sources(self) -> list[Source]:
         """The files of the input, and then those of the side tables."""
         return [*self.sources, *(one for files in self.side_sources for one in files)]
+
+    @property
+    def inferred(self) -> Inferred:
+        """What the job must know of the choices."""
+        return Inferred(self.inferred_features, frozenset(self.sampled_zones))

@@ -8,8 +8,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.config.input import Column
+from pipeline.config.model import Config
 from pipeline.errors import DataError
+from pipeline.formats.parsing import strings
 from pipeline.formats.parsing.mixed import combined
 from pipeline.formats.readers.base import SAMPLE_BYTES, Cells, Reader
 from pipeline.formats.sources import Source
@@ -44,6 +48,20 @@ class Sample:
     def weighted_cells(self) -> dict[str, pa.Array]:
         """Each column's cells, in the proportions by which to judge its type."""
         return {**self.cells, **self.weighted}
+
+    def without_held_out(self, config: Config) -> "Sample":
+        """Leaves out the rows that a column puts in other splits than train, unless all are."""
+        column = config.split.column or ""
+        if not (config.split.names_splits and column in self.cells):
+            return self
+        is_train = known_train_rows(config, pa.table({column: self.cells[column]}))
+        if is_train.all() or not is_train.any():
+            return self
+        cells = {
+            name: own if name == column else own.filter(is_train)
+            for name, own in self.cells.items()
+        }
+        return replace(self, cells=cells, is_whole=False)
 
 
 class Sampler:
@@ -132,6 +150,16 @@ class Sampler:
 
     def _spelt(self, name: str) -> str:
         return self._spellings.setdefault(folded(name), name)
+
+
+def known_train_rows(config: Config, cells: pa.Table, files_split: str = "") -> arrays.Mask:
+    """Tells which rows neither their file nor a column of it holds out."""
+    split = config.split
+    if not (split.names_splits and split.column in cells.column_names):
+        return np.full(len(cells), files_split in ("", split.train))
+    spelling = config.columns.get(split.column or "", Column())
+    names = strings.present(arrays.plain(cells[split.column]), spelling)
+    return arrays.mask(pc.equal(pc.utf8_lower(names), split.train.lower()))
 
 
 def _ends(cells: Cells, rows: int) -> Cells:

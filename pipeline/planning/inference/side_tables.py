@@ -8,7 +8,7 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import readers, sources
 from pipeline.names import folded
-from pipeline.planning.inference import choices, columns, features
+from pipeline.planning.inference import choices, columns, features, ids
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample, Sampler
 from transforms.ops import parse_op
@@ -41,23 +41,28 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     options = readers.reader_for(given).sniff(filled_first[0], named)
     reader = readers.reader_for(options)
     sampler = Sampler(reader, filled_first, named)
-    first_rows, sample = sampler.first_rows, sampler.spread()
+    sample = sampler.spread()
 
     wanted = _wanted(join, config, used, sample)
     declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
     own = Config(input=options, columns=declared, dedupe=tuple(declared))
     side = Resolved(own, files)
     guesses = columns.guess_all(sample, own, reader, keys=join.key.values())
-    choices.type_columns(side, guesses, sample, first_rows, reader)
+    choices.type_columns(side, guesses, sample, reader)
     resolved.warnings += [f"{join.name}: {text}" for text in side.warnings]
     typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
     join = join.changed(**dict(options), columns=typed)
 
+    zones = side.sampled_zones
+    resolved.sampled_zones |= {
+        added: zones[name] for added, name in join.added.items() if name in zones
+    }
     for added, name in join.added.items() if config.infers_features else ():
         if added not in config.spared_columns and name not in join.pairs.values():
             cells, column = sample.cells[name], typed[name].under(join)
-            first_cells = first_rows.cells.get(name, cells)
-            settings, reason = features.choose(name, cells, first_cells, column, is_prose=False)
+            verdicts = ids.verdicts(sample.cells, {name: column}, {}, is_whole=sample.is_whole)
+            is_id = verdicts.get(name, False)
+            settings, reason = features.choose(name, cells, column, is_id=is_id, is_prose=False)
             if settings:
                 chain = (parse_op(features.with_fill(settings, column)),)
                 resolved.joined_features[added], resolved.reasons["features", added] = chain, reason

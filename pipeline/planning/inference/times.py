@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
-from pipeline.formats.parsing import times
 from pipeline.planning.inference import features
 from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
 
@@ -45,7 +44,7 @@ def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
         return None
     iso = typed(column, "timestamp")
     if _fits(values, iso):
-        return Guess(iso, as_text=not tolerable(_count(values, times.UTC_SUFFIX), len(values)))
+        return Guess(iso)
     formats = (typed(column, "timestamp", format=pattern) for pattern in _FORMATS)
     readings = [one for one in formats if not parsing.parse(dated[:10], one).faulty.all()]
     results = [(parsing.parse(values, one), one) for one in readings if _fits(values, one)]

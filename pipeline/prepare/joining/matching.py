@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
 from pipeline.planning.plan import Plan
 from pipeline.prepare import keys
@@ -30,12 +29,8 @@ def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
     texts, time = keys.key_texts(ours.key, raw), ours.time
     if not time:
         return pa.table({KEY: texts, TIME: np.zeros(len(texts), np.int64)})
-    values, remainders = (
-        arrays.flat(raw[time.name]),
-        keys.remainder_of(time, raw, cells.table, plan),
-    )
-    texts = pc.if_else(time.is_missing(values), "", texts)
-    return pa.table({KEY: texts, TIME: parsing.instants(values, remainders, time.type)})
+    times = arrays.flat(raw[time.name])
+    return pa.table({KEY: pc.if_else(time.is_missing(times), "", texts), TIME: times})
 
 
 def matches(wanted: pa.Table, side: pa.Table, *, as_of: bool) -> Ints:

@@ -1,7 +1,7 @@
 """Parses a side table's rows, and puts them in the order in which they are searched."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
-from pipeline.planning.joins import SideTable, remainder_name
+from pipeline.planning.joins import SideTable
 from pipeline.prepare import keys
 from transforms import arrays
 from transforms.ops.base import KEY_SEPARATOR
@@ -47,8 +47,7 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
     texts, times = keys.key_texts(table.theirs.key, raw), np.zeros(len(cells.lines), np.int64)
     can_match = arrays.lengths_of(texts) > 0
     if time := table.theirs.time:
-        remainders = parsing.remainder(cells.table[time.name], table.spellings[time.name])
-        times = parsing.instants(raw[time.name], remainders, time.type)
+        times = raw[time.name].to_numpy()
         can_match &= ~time.is_missing(raw[time.name])
     columns = {
         KEY: texts,
@@ -56,7 +55,6 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
         FILE: pa.DictionaryArray.from_arrays(row_index.file_of(cells.lines), paths),
         LINE: row_index.line_of(cells.lines),
         **{added: raw[name] for added, name in table.join.added.items()},
-        **_remainders(cells.table, table),
     }
     return pa.table(columns).filter(can_match)
 
@@ -71,7 +69,6 @@ def no_match(table: SideTable) -> pa.Table:
             KEY: [""],
             TIME: np.zeros(1, np.float64 if is_fractional else np.int64),
             **{name: missing(table.spellings[theirs]).values for name, theirs in added},
-            **_remainders(dict.fromkeys(table.spellings, pa.nulls(1)), table),
         }
     )
 
@@ -87,14 +84,6 @@ def searchable(parsed: Iterable[pa.Table], table: SideTable) -> pa.Table:
     if len(repeats):
         raise _repeated(rows, int(repeats[0]), table)
     return pa.concat_tables([no_match(table), rows.drop_columns([FILE, LINE])]).combine_chunks()
-
-
-def _remainders(cells: pa.Table | Mapping[str, pa.Array], table: SideTable) -> dict[str, pa.Array]:
-    found = {}
-    for added in table.exact:
-        name = table.join.added[added]
-        found[remainder_name(added)] = parsing.remainder(cells[name], table.spellings[name])
-    return {name: values for name, values in found.items() if values is not None}
 
 
 def _repeated(rows: pa.Table, at: int, table: SideTable) -> DataError:

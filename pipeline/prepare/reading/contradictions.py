@@ -47,11 +47,13 @@ def is_settled_by(counts: RowCounts, context: Context, recheck: Recheck) -> bool
 
 def _contradiction(misfits: Misfits, context: Context, recheck: Recheck) -> Contradiction | None:
     own = misfits.within(recheck.expected)
-    return recheck.contradiction(context.plan.config, own) if own else None
+    is_unexpected = own or own.has_other_ids(recheck.expected)
+    return recheck.contradiction(context.plan.config, own) if is_unexpected else None
 
 
 def _described(expected: Expectations) -> dict[str, str]:
-    return {name: one.description for name, one in expected.columns.items()}
+    of_ids = {f"\0id {name}": str(spelling.type) for name, (spelling, _) in expected.ids.items()}
+    return {name: one.description for name, one in expected.columns.items()} | of_ids
 
 
 def found_by(context: Context) -> Contradiction | None:

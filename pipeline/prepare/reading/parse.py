@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from pipeline import hashing, row_index
 from pipeline.context import Context
-from pipeline.formats import parsing
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.output import linked_files
 from pipeline.planning.inference.expectations import Expectations
 from pipeline.planning.inference.misfits import Misfits
+from pipeline.planning.inference.sample import known_train_rows
 from pipeline.planning.plan import Plan
 from pipeline.planning.recheck import Recheck
 from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
 from pipeline.prepare.reading import contradictions, files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
-from pipeline.prepare.reading.validate import validate
+from pipeline.prepare.reading.validate import ValidRows, validate
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.prepare.timelines import events_of
 from pipeline.runtime import exactly_once as once
@@ -57,61 +57,55 @@ def parse(
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     counts.unmatched = valid.unmatched
     counts.faulty_columns = {
-        name for name, one in valid.parsed.items() if one.warnings or one.faulty.any()
+        name for name, one in valid.parsed.items() if one.is_unreadable or one.faulty.any()
     }
+    counts.zones = {name: one.zones for name, one in valid.parsed.items() if one.zones}
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
     if expected:
-        is_train = source.split in ("", plan.train)
-        counts.misfits = Misfits.among(cells, valid.parsed, expected, is_train=is_train)
+        is_train = known_train_rows(plan.config, cells.table, source.split)
+        counts.misfits = Misfits.among(cells, valid.parsed, expected, is_train)
     if cells.linked_files:
         counts.linked_files = [context.scratch.put_bytes(linked_files.lines(cells.linked_files))]
     names = [name for name in context.kept_columns if name not in plan.config.history]
-    inputs = valid.values.select([*names, *map(preparing.cut_column, plan.dag.prepared)])
+    encoded = dictionary_encoded(valid.values)
+    inputs = encoded.select([*names, *map(preparing.cut_column, plan.dag.prepared)])
     inputs, counts.converted = files.with_converted(inputs, plan)
+    rows = RowHashes(valid, encoded, plan)
+    if plan.config.transform_from and len(plan.unit_columns) == 1:
+        counts.key_kinds = rows.kinds(*plan.unit_columns)
     yield counts
     if not len(valid.values):
         return
-    rows = RowHashes(valid, plan)
     yield Chunk(
         number=hashing.of_place(source.number, valid.lines[0]),
-        values=put(dictionary_encoded(inputs)),
-        index=put(index_of(rows, valid.lines, source, plan)),
-        sort_keys=put(sort_keys(rows, valid.lines, source, plan))
-        if plan.config.shape.gathers
-        else None,
-        events=tuple(put(events_of(one, valid.values, rows)) for one in plan.timelines),
+        values=put(inputs),
+        index=put(index_of(valid, rows, source, plan)),
+        sort_keys=put(sort_keys(valid, rows, source, plan)) if plan.config.shape.gathers else None,
+        events=tuple(put(events_of(one, valid.values)) for one in plan.timelines),
     )
 
 
-def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:
+def index_of(valid: ValidRows, rows: RowHashes, source: Source, plan: Plan) -> pa.Table:
     """Returns the row index of freshly parsed rows."""
-    config, count, whole = plan.config, len(rows), plan.identity_columns
-    split, dedupe, joined = config.split, config.dedupe, config.joined_columns
-    # What raw values round away costs a second parse, so it is hashed only where it can matter.
-    is_compared = dedupe or config.shape.gathers or plan.may_overlap
-    identity = rows.of_exact(whole) if is_compared else rows.of_raw(whole)
-    if not dedupe:
-        key = rows.of_raw(whole)  # Copies are numbered as the records that they become.
-    else:
-        key = rows.of_exact(dedupe) if isinstance(dedupe, tuple) else identity
+    config, count, whole = plan.config, len(valid.lines), plan.identity_columns
+    identity = rows.identity(whole)
+    key = rows.identity(config.dedupe) if isinstance(config.dedupe, tuple) else identity
     columns: dict[str, Any] = {
-        "origin": row_index.origins(source.number, lines),
+        "origin": row_index.origins(source.number, valid.lines),
         "id0": identity[0],
         "id1": identity[1],
         "key0": key[0],
         "key1": key[1],
-        "size": rows.sizes(whole) + (rows.sizes(joined) if joined else 0),
+        "content": identity[0] - rows.meanings(plan.ignored_columns),
+        "unit": identity[0] if plan.places_copies_apart else rows.key(plan.unit_columns),
+        "size": rows.sizes([*whole, *config.joined_columns]),
         "split": pa.repeat(source.split, count),
-        "rank": rows.of_key(plan.key_types),
     }
     if deciding := plan.split_column:
-        values = rows.cleaned[deciding.name]
-        if split.is_chronological:
-            values = parsing.exact_numbers(values, rows.remainder(deciding.name), deciding.type)
-        columns |= split.place(values, deciding)
+        columns |= config.split.place(deciding.cleaned(valid.values[deciding.name]), deciding)
     index = row_index.build(count, **columns)
     for label in plan.labels:
-        classes = label.classes_of(rows.cleaned[label.column.name])
+        classes = label.classes_of(label.column.cleaned(valid.values[label.column.name]))
         if classes is not None:
             if not arrays.is_list(classes.type):
                 classes = arrays.listed(classes, np.arange(count + 1))
@@ -119,23 +113,28 @@ def index_of(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) ->
     return index
 
 
-def sort_keys(rows: RowHashes, lines: arrays.Ints, source: Source, plan: Plan) -> pa.Table:
+def sort_keys(valid: ValidRows, rows: RowHashes, source: Source, plan: Plan) -> pa.Table:
     """Returns what places rows in their records.
 
     That is a hash of the key as `group0` and `group1`, and then `order0` and so on. For messages,
     there are also the `file` and the `key` itself.
     """
-    shape, no_key = plan.config.shape, np.zeros(len(rows), np.uint64)
-    group = rows.of_exact(shape.key_columns) if shape.key_columns else (no_key, no_key)
-    order = [(rows.cleaned[name], rows.remainder(name)) for name in shape.order_columns]
-    ordered_by = [values for pair in order for values in pair if values is not None]
-    paths = [file.path for file in source.with_followers]
+    shape, ordered_by = plan.config.shape, []
+    cleaned = {
+        name: plan.columns[name].cleaned(valid.values[name]) for name in shape.placing_columns
+    }
+    for name in shape.order_columns:
+        ordered_by.append(cleaned[name])
+        if plan.columns[name].type.is_time:
+            nanoseconds = valid.nanoseconds(name)
+            ordered_by.append(np.zeros_like(valid.lines) if nanoseconds is None else nanoseconds)
+    group, paths = rows.identity(shape.key_columns), [file.path for file in source.with_followers]
     columns = {
         "group0": group[0],
         "group1": group[1],
         **{f"order{place}": values for place, values in enumerate(ordered_by)},
-        "file": pa.DictionaryArray.from_arrays(row_index.file_of(lines), paths),
+        "file": pa.DictionaryArray.from_arrays(row_index.file_of(valid.lines), paths),
     }
     if shape.key_columns:
-        columns["key"] = packed(pa.table({name: rows.cleaned[name] for name in shape.key_columns}))
+        columns["key"] = packed(pa.table({name: cleaned[name] for name in shape.key_columns}))
     return pa.table(columns)

@@ -1,117 +1,140 @@
-"""The hashes of parsed rows: those that tell rows apart, and the one that decides their split."""
+"""The hashes of parsed rows: the one that tells rows apart, and the one that decides their split.
 
+A row's hash is a sum with a term for each column. The order of the columns does not matter, and a
+missing value adds nothing, so a new column moves only the rows that have a value in it.
+"""
+
+import dataclasses
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from pipeline import hashing
 from pipeline.config.input import Column
-from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.names import folded
 from pipeline.planning.plan import Plan
-from pipeline.prepare.keys import remainder_of
+from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.reading.validate import ValidRows
-from pipeline.splits.base import AS_SPELT
+from pipeline.prepare.reading.value_hashes import Kind, ValueHashes
 from transforms import arrays
-from transforms.arrays import Mask
+from transforms.arrays import Ints
+
+_NO_KEY = hashing.digests(pa.array([""]))[0][0]
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """What one column adds to each row's hashes and to its size."""
+
+    meanings: Hashes
+    exact: Hashes
+    sizes: Ints
 
 
 class RowHashes:
-    """Hashes each choice of columns once.
+    """Hashes each column once.
 
-    Attributes:
-        cleaned: The raw values, as the graph will see them.
+    Args:
+        encoded: The values of the valid rows, with their strings dictionary-encoded.
     """
 
-    def __init__(self, valid: ValidRows, plan: Plan) -> None:
+    def __init__(self, valid: ValidRows, encoded: pa.Table, plan: Plan) -> None:
         self._valid, self._plan = valid, plan
-        names = [*plan.spellings, *plan.config.joined_columns]
-        columns = [*(plan.columns[name] for name in names), *plan.derived_for_rules]
-        self.cleaned = {one.name: one.cleaned(valid.values[one.name]) for one in columns}
-        self._bytes: dict[frozenset[str], pa.BinaryArray] = {}
-        self._digests: dict[frozenset[str], tuple[Hashes, Hashes]] = {}
-        self._remainders: dict[str, pa.Array | None] = {}
+        self._encoded: Mapping[str, pa.ChunkedArray] = dict(
+            zip(encoded.column_names, encoded.columns, strict=True)
+        )
+        self._terms: dict[str, _Terms] = {}
 
-    def __len__(self) -> int:
-        return len(self._valid.lines)
+    def identity(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
+        """Returns 128 bits that are equal where rows are equal in some columns.
 
-    def sizes(self, names: Collection[str]) -> np.ndarray:
+        The first half is `meanings`. It does not depend on types, so it can decide a row's place.
+        """
+        return self.meanings(names), self._sum([self._terms_of(name).exact for name in names])
+
+    def meanings(self, names: Collection[str]) -> Hashes:
+        """Returns a hash of what the cells of some columns mean."""
+        return self._sum([self._terms_of(name).meanings for name in names])
+
+    def sizes(self, names: Collection[str]) -> Ints:
         """Returns the bytes of some columns in each row."""
-        return arrays.lengths_of(self._bytes_of(names))
+        return self._sum([self._terms_of(name).sizes for name in names], np.int64)
 
-    def of_raw(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
-        """Returns the two halves of a hash of some columns' raw values."""
-        key = frozenset(names)
-        if key not in self._digests:
-            self._digests[key] = hashing.digests(self._bytes_of(names))
-        return self._digests[key]
+    def key(self, names: Collection[str]) -> Hashes:
+        """Returns the hash that decides each row's split.
 
-    def of_exact(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
-        """The same, but the second half also covers what the raw values have rounded away."""
-        first, second = self.of_raw(names)
-        remainders = {name: self.remainder(name) for name in names}
-        lost = {name: values for name, values in remainders.items() if values is not None}
-        return first, second + hashing.digests(hashing.row_bytes(lost))[1] if lost else second
+        That of one column is XXH3-128 of a word's UTF-8, or of a number's eight bytes. It does not
+        depend on the column's name, so a user has one split in all tables.
+        """
+        if len(names) != 1:
+            return self.meanings(names)
+        cells, rows = self._hashed(*names, folds_words=False)
+        of_numbers = hashing.digests(arrays.rows_as_bytes(cells.meanings))[0]
+        choices = {Kind.WORD: cells.meanings, Kind.MISSING: _NO_KEY}
+        is_kind = [cells.kinds == kind for kind in choices]
+        return np.select(is_kind, list(choices.values()), of_numbers)[rows]
 
-    def remainder(self, name: str) -> pa.Array | None:
-        """Returns what orders and tells apart a column's equal raw values, if anything can."""
-        if name not in self._remainders:
-            valid, column = self._valid, self._plan.columns[name]
-            self._remainders[name] = remainder_of(column, valid.values, valid.cells, self._plan)
-        return self._remainders[name]
+    def kinds(self, name: str) -> set[str]:
+        """Returns what kinds of value a column has, such as `word` or `whole_number`."""
+        cells, _ = self._hashed(name, folds_words=False)
+        return {Kind(kind).name.lower() for kind in np.unique(cells.kinds)}
 
-    def of_key(self, types: Mapping[str, str]) -> Hashes:
-        """Hashes some columns as if they had other types. A cell that has not counts as itself."""
-        spellings, columns = self._plan.spellings, self._plan.columns
-        retyped = {name: kind for name, kind in types.items() if kind != columns[name].type.name}
-        if not retyped:
-            return self.of_raw(types)[0]
-        values, faulty = {name: self.cleaned[name] for name in types}, self._faulty(types)
-        for name in sorted(retyped):
-            column = _retyped(spellings[name], retyped[name])
-            parsed = parsing.parse(self._cells_for(name, retyped[name]), column)
-            values[name] = parsing.raw_column(name, column).cleaned(parsed.values)
-            faulty[name] = parsed.faulty
-        return hashing.digests(self._with_faulty_cells(hashing.row_bytes(values), faulty))[0]
+    def _sum(self, terms: list[np.ndarray], dtype: type = np.uint64) -> np.ndarray:
+        total: np.ndarray = np.zeros(len(self._valid.lines), dtype)
+        for term in terms:
+            total += term
+        return total
 
-    def _cells_for(self, name: str, kind: str) -> pa.Array | pa.ChunkedArray:
-        """Returns what to parse as another type. As strings, equal values get one spelling."""
-        cells, own = self._valid.cells[name], self._plan.spellings[name]
-        if kind != "string" or own.column_type.is_text or own.row_shape:
-            return cells
-        is_present = pc.is_valid(strings.present(arrays.plain(cells), own))
-        return pc.if_else(is_present, pc.cast(self.cleaned[name], pa.string()), "")
+    def _terms_of(self, name: str) -> _Terms:
+        if name not in self._terms:
+            cells, rows = self._hashed(name)
+            salts = np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8")
+            of_missing = hashing.mix(salts ^ value_hashes.MISSING)
+            meanings = hashing.mix(cells.meanings ^ salts[0]) - of_missing[0]
+            exact = hashing.mix(cells.exact ^ salts[1]) - of_missing[1]
+            self._terms[name] = _Terms(meanings[rows], exact[rows], cells.sizes[rows])
+        return self._terms[name]
 
-    def _bytes_of(self, names: Collection[str]) -> pa.BinaryArray:
-        key = frozenset(names)
-        if key not in self._bytes:
-            rows = hashing.row_bytes({name: self.cleaned[name] for name in key})
-            self._bytes[key] = self._with_faulty_cells(rows, self._faulty(key))
-        return self._bytes[key]
+    def _hashed(self, name: str, *, folds_words: bool = True) -> tuple[ValueHashes, Ints | slice]:
+        """Returns the hashes of a column's distinct or of all its cells, and each row's cell."""
+        column, spelling = self._plan.columns[name], self._plan.spelling_of(name)
+        values, rows = arrays.flat(self._encoded[name]), slice(None)
+        if pa.types.is_dictionary(values.type):
+            values, rows = values.dictionary, values.indices.to_numpy().astype(np.intp)
+        cleaned = column.cleaned(values)
+        hashes = value_hashes.of_values(cleaned, column.type, spelling, folds_words=folds_words)
+        if name in self._valid.parsed and isinstance(rows, slice):
+            hashes = self._with_what_values_lack(hashes, name, spelling, folds_words)
+        return hashes, rows
 
-    def _faulty(self, names: Collection[str]) -> dict[str, Mask]:
-        """Returns which cells did not parse, of the columns in which that rejects no row."""
-        valid, unused = self._valid, self._plan.unused_columns.intersection(names)
-        return {name: valid.parsed[name].faulty[valid.kept] for name in unused}
+    def _with_what_values_lack(
+        self, hashes: ValueHashes, name: str, spelling: Column, folds_words: bool
+    ) -> ValueHashes:
+        """A cell that is no value of its type, or is too long for a float, counts as its text."""
+        valid, kind = self._valid, spelling.column_type
+        if (nanoseconds := valid.nanoseconds(name)) is not None:
+            further_digits = hashing.mix(nanoseconds) - hashing.mix(np.zeros(1, np.int64))
+            hashes = dataclasses.replace(hashes, exact=hashes.exact + further_digits)
+        by_text = valid.parsed[name].faulty[valid.kept]
+        if kind.is_fractional and not spelling.row_shape and valid.read[name].type == pa.string():
+            numbers = np.abs(self._encoded[name].to_numpy())
+            by_text |= (numbers >= value_hashes.MAX_EXACT_FLOAT) & (numbers < np.inf)
+        if not by_text.any():
+            return hashes
+        text = _as_text(arrays.plain(valid.cells[name]).filter(by_text))
+        spelt = value_hashes.of_text(text, spelling, folds_words=folds_words)
+        is_word = spelt.kinds == Kind.WORD
+        exact = np.where(is_word, spelt.exact, spelt.meanings)
+        return hashes.replaced(by_text, dataclasses.replace(spelt, exact=exact))
 
-    def _with_faulty_cells(self, rows: pa.BinaryArray, faulty: Mapping[str, Mask]) -> pa.Array:
-        """A cell that is no value of its type counts as its text, with `1.50` as `1.5`."""
-        for name in sorted(name for name in faulty if faulty[name].any()):
-            cells = arrays.plain(self._valid.cells[name])
-            if arrays.is_list(cells.type):
-                cells = pc.binary_join(arrays.map_items(cells, strings.trimmed), ",")
-            text = pc.replace_substring_regex(strings.trimmed(cells), r"(\.\d*[1-9])0+$", r"\1")
-            tagged = pc.binary_join_element_wise(folded(name), text.fill_null(""), "=")
-            suffixes = pc.if_else(faulty[name], tagged, "").cast(pa.binary())
-            rows = pc.binary_join_element_wise(rows, suffixes, b"")
-        return rows
 
-
-def _retyped(column: Column, kind: str) -> Column:
-    if kind == AS_SPELT:
-        return column.changed(type="string", replace={}, verbatim=None)
-    return column.changed(type=kind, verbatim=None)
+def _as_text(cells: pa.Array) -> pa.StringArray:
+    if arrays.is_list(cells.type):
+        return pc.binary_join(arrays.map_items(cells, _as_text), ",")
+    return strings.strings(cells, Column()).values

@@ -16,7 +16,7 @@ from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.readers.base import Cells, rejects_of
 from pipeline.planning.plan import Plan
 from pipeline.prepare.reading import filters
-from transforms import arrays, preparing
+from transforms import analyzing, arrays, preparing
 from transforms.arrays import Mask
 from transforms.column_types.raw_column import RawColumn
 from transforms.preparing import Tokenizers
@@ -28,7 +28,7 @@ _Fault = tuple[str, str, Mask]
 
 @dataclass(frozen=True)
 class ValidRows:
-    """The raw values of the rows to keep, and what became of the others.
+    """The parsed values of the rows to keep, and what became of the others.
 
     Attributes:
         values: The columns of the file and of side tables, and those that Prepare makes of them.
@@ -49,6 +49,11 @@ class ValidRows:
     def cells(self) -> pa.Table:
         """The same rows, as the file spells them."""
         return self.read if self.kept.all() else self.read.filter(self.kept)
+
+    def nanoseconds(self, name: str) -> arrays.Ints | None:
+        """Returns how far past its microsecond each time of a file's column is, if any is."""
+        further = self.parsed[name].nanoseconds if name in self.parsed else None
+        return None if further is None else further[self.kept]
 
 
 def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
@@ -92,14 +97,13 @@ def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
             values = values.append_column(
                 name, column if candidates.all() else column.take(positions)
             )
-    warnings = [f"Column {name!r} {text}" for name, one in used.items() for text in one.warnings]
     return ValidRows(
         values if kept.all() else values.filter(kept),
         cells.lines[kept],
         pa.concat_tables(rejects).sort_by("line"),
         filtered,
         unmatched,
-        [*cells.warnings, *warnings],
+        list(cells.warnings),
         cells.table,
         parsed,
         kept,
@@ -113,7 +117,7 @@ def parse_column(cells: Cells, name: str, plan: Plan) -> Parsed:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if name in plan.unused_columns:
             missing = parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
-            return Parsed(missing.values, warnings=("cannot be read.",))
+            return Parsed(missing.values, is_unreadable=True)
         first, *others = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
         where = cells.source.with_followers[first].path + ", or a file after it" * bool(others)
         raise DataError(
@@ -136,6 +140,10 @@ def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
         if column.type.is_fractional:
             infinite = arrays.any_item(labels, lambda items: np.isinf(items.to_numpy()))
             yield column.name, "is the label, and is infinite", infinite
+    for feature in plan.partial_labels:
+        undefined = analyzing.outside_domain(feature, values)
+        ops = " and ".join(node.op.op for node in feature.partial_nodes if node.op.is_partial)
+        yield feature.columns[0].name, f"is the label, and {ops} is not defined for it", undefined
     for column, op in plan.refusing_ops:
         for reason, rows in op.refusals(cleaned(column), column):
             yield column.name, reason, rows

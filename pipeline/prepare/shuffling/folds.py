@@ -13,18 +13,13 @@ _DRAWS = 2**31
 def with_fold_draws(values: pa.Table, index: pa.Table, plan: Plan) -> pa.Table:
     """Adds the column `FOLD_DRAWS` to a chunk's values, if an op needs it.
 
-    Rows that the split keeps together share a fold, so that train's values are made as eval's
-    are. Rows that are merely equal do not: in a narrow table, the other folds would then lack a
-    row's label altogether, which would give it away.
+    The rows of a unit share a fold, and so do a row's pieces. No row then sees its own label by
+    way of another, and train's values are made as eval's are.
     """
     if not plan.has_out_of_fold_values:
         return values
-    config, salt = plan.config, hashing.FOLD_SALT
-    has_own_key = not set(plan.identity_columns) <= set(plan.hashed_columns)
-    if (has_own_key or config.shape.gathers) and not config.split.goes_by_time:
-        drawn = hashing.draw(index["rank"].to_numpy(), config.seed, salt)
-    else:
-        drawn = hashing.draw(index["id0"].to_numpy(), config.seed, salt, index["copy"].to_numpy())
+    config = plan.config
+    drawn = hashing.draw(index["unit"].to_numpy(), config.seed, hashing.FOLD_SALT)
     of_records = np.zeros(len(values), np.int64)
     of_records[index["position"].to_numpy()] = hashing.scaled(drawn, _DRAWS)
     return values.append_column(FOLD_DRAWS, config.shape.for_each_row(of_records, values))

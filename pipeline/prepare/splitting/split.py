@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import apache_beam as beam
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.context import Context
 from pipeline.prepare.chunk import Chunk
-from pipeline.prepare.splitting.boundaries import RANKS, Boundaries, FindBoundaries
+from pipeline.prepare.splitting import units
+from pipeline.prepare.splitting.boundaries import Boundaries, FindBoundaries
+from pipeline.prepare.splitting.ranks import is_undivided, ranks_of
 from pipeline.runtime import exactly_once as once
 from pipeline.splits.base import Split
 from transforms import arrays
@@ -18,14 +19,16 @@ from transforms import arrays
 class AssignSplits(beam.PTransform):
     """Fills in the `split` of chunks. Rows that have another one than train keep theirs."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, row_counts: beam.PCollection) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._row_counts = context, row_counts
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         context, split = self._context, self._context.plan.config.split
         if not split.names or split.divides_keys:
             return chunks
+        if units.need_one_rank(context.plan):
+            chunks |= units.RankUnits(context, self._row_counts)
         fixed = split.fixed_boundaries(context.plan.split_values)
         if fixed is not None:
             names, starts = zip(*fixed, strict=True)
@@ -39,23 +42,17 @@ class AssignSplits(beam.PTransform):
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
     """Returns the ranks of the rows that are to be divided."""
     index = chunk.read_index()
-    return ranks_of(index.filter(is_undivided(index, split)), split)
+    ranks = _ranks(chunk, index, split)
+    return ranks.filter(is_undivided(index, split) & (ranks["count"].to_numpy() > 0))
 
 
 def assign(chunk: Chunk, context: Context, names: Sequence[str], boundaries: Boundaries) -> Chunk:
     """Gives each undivided row the name of the last split whose boundary its rank has reached."""
     index, split = chunk.read_index(), context.plan.config.split
-    chosen = pa.array(names).take(boundaries.splits_of(ranks_of(index, split)))
+    chosen = pa.array(names).take(boundaries.splits_of(_ranks(chunk, index, split)))
     splits = pc.if_else(is_undivided(index, split), chosen, arrays.flat(index["split"]))
     return chunk.with_column("split", splits, context.scratch)
 
 
-def ranks_of(index: pa.Table, split: Split) -> pa.Table:
-    """Returns the final rank of each row, in the schema `RANKS`."""
-    ranks = split.draw(index["rank"].to_numpy(), index["copy"].to_numpy())
-    return pa.table([index["stratum"], ranks, np.ones(len(index), np.int64)], RANKS)
-
-
-def is_undivided(index: pa.Table, split: Split) -> arrays.Mask:
-    """Tells which rows the method divides: all, or those of the train files."""
-    return arrays.mask(pc.is_in(index["split"], pa.array(["", split.train])))
+def _ranks(chunk: Chunk, index: pa.Table, split: Split) -> pa.Table:
+    return chunk.ranks.table() if chunk.ranks else ranks_of(index, split)

@@ -1,7 +1,8 @@
 """Counts the rows, bytes and classes of each split."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import apache_beam as beam
@@ -11,9 +12,9 @@ import pyarrow.compute as pc
 
 from pipeline import row_index
 from pipeline.errors import DataError
+from pipeline.hashing import DistinctSample
 from pipeline.planning.plan import Plan
 from pipeline.prepare.chunk import Chunk
-from pipeline.prepare.row_counts import RowCounts
 from pipeline.runtime import exactly_once as once
 from pipeline.splits.base import check_names
 from transforms import arrays
@@ -26,18 +27,25 @@ CLASSES = pa.schema(
 
 @dataclass
 class SplitCounts:
-    """Counts by split. `classes` has the schema `CLASSES`, since there may be very many."""
+    """Counts by split.
+
+    Attributes:
+        classes: In the schema `CLASSES`, since there may be very many.
+        units: Those that the split's method has dealt out, or else those of train.
+    """
 
     rows: Counter[str] = field(default_factory=Counter)
     records: Counter[str] = field(default_factory=Counter)
     sizes: Counter[str] = field(default_factory=Counter)
     classes: pa.Table = field(default_factory=CLASSES.empty_table)
+    units: DistinctSample = field(default_factory=DistinctSample)
 
     @staticmethod
     def merge(parts: Iterable["SplitCounts"]) -> "SplitCounts":
         """Adds up counts, and refuses too many classes as soon as they show."""
         parts = list(parts)
         total = SplitCounts(classes=_added([part.classes for part in parts]))
+        total.units = DistinctSample.merge([part.units for part in parts])
         for part in parts:
             total.rows.update(part.rows)
             total.records.update(part.records)
@@ -71,21 +79,22 @@ class SplitCounts:
 
 
 class CountSplits(beam.PTransform):
-    """Turns chunks into one `SplitCounts`, or fails if there is nothing to fit on."""
+    """Turns chunks into one `SplitCounts`."""
 
-    def __init__(self, plan: Plan, row_counts: beam.PCollection, *, may_be_empty: bool) -> None:
+    def __init__(self, plan: Plan) -> None:
         super().__init__()
-        self._plan, self._row_counts, self._may_be_empty = plan, row_counts, may_be_empty
+        self._divided = plan.config.split.names or [plan.train]
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        counts = chunks | once.Map(count_chunk) | once.Combine(SplitCounts.merge)
-        rows = beam.pvalue.AsSingleton(self._row_counts)
-        return counts | once.Apply(check, self._plan, rows, self._may_be_empty)
+        counts = chunks | once.Map(count_chunk, self._divided) | once.Combine(SplitCounts.merge)
+        return counts | once.Apply(check)
 
 
-def count_chunk(chunk: Chunk) -> SplitCounts:
-    """Counts from the row index alone."""
-    index, counts = chunk.read_index(), SplitCounts()
+def count_chunk(chunk: Chunk, divided: Sequence[str]) -> SplitCounts:
+    """Counts from the row index alone, given the splits that the method has filled."""
+    index = chunk.read_index()
+    units = index["unit"].filter(pc.is_in(index["split"], pa.array(divided)))
+    counts = SplitCounts(units=DistinctSample.of(units.to_numpy()))
     by_split = index.group_by("split", use_threads=False)
     for one in by_split.aggregate(
         [("rows", "sum"), ("size", "sum"), ([], "count_all")]
@@ -104,24 +113,19 @@ def count_chunk(chunk: Chunk) -> SplitCounts:
     return counts
 
 
-def check(
-    counts: SplitCounts, plan: Plan, rows: RowCounts, may_be_empty: bool = False
-) -> SplitCounts:
-    """Returns the counts, or raises if the splits cannot be written or train is empty."""
+def check(counts: SplitCounts) -> SplitCounts:
+    """Returns the counts, or raises if the splits cannot be written."""
     try:
         check_names(counts.rows)
     except ValueError as error:
         raise DataError(f"Cannot split the rows: {error}.") from None
-    needed = counts.rows.total() if plan.config.transform_from else counts.rows[plan.train]
-    if needed or may_be_empty:
-        return counts
-    fates = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
-    others = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))
-    shape = f" `{plan.config.shape_key}`," if plan.config.shape_key else ""
-    raise DataError(
-        f"The split {plan.train!r} has no rows ({fates}{others}). Check the input,{shape}"
-        " `filters` and `split`. `split.train` names the split to fit on."
-    )
+    return counts
+
+
+def is_far(rows: int, total: int, share: float, sigmas: float) -> bool:
+    """Whether a split's size is off by a fifth, and by more than chance would have it."""
+    spread = math.sqrt(total * share * (1 - share))
+    return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), sigmas * spread, 1)
 
 
 def _added(classes: list[pa.Table]) -> pa.Table:

@@ -10,21 +10,27 @@ from pipeline.context import Context
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, unpacked
 from pipeline.prepare.replies import chunk_and_replies
-from pipeline.prepare.splitting.split import is_undivided
+from pipeline.prepare.splitting.ranks import is_undivided
 from pipeline.prepare.timelines import Events
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
 
 def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
-    """Tells the rows of one part that leave train where they go."""
+    """Tells the rows of one part that leave train where they go. Copies count as one row."""
     split, table = context.plan.config.split, timelines.rows_in(blobs)
     undivided = table.filter(is_undivided(table, split)).drop_columns("split")
     if len(undivided):
         events = Events.of(undivided)
         sizes = np.diff(events.bounds)
-        rows_before = arrays.positions_in_runs(events.bounds)
-        chosen = split.splits_within_keys(rows_before, np.repeat(sizes, sizes))
+        key_numbers = np.repeat(np.arange(len(sizes)), sizes)
+        units = arrays.runs(
+            key_numbers, *(events.table[one].to_numpy() for one in ("time", "unit"))
+        )
+        bounds = arrays.runs(key_numbers[units[:-1]])
+        units_of_key = np.repeat(np.diff(bounds), np.diff(bounds))
+        of_units = split.splits_within_keys(arrays.positions_in_runs(bounds), units_of_key)
+        chosen = np.repeat(of_units, np.diff(units))
         held_out = np.flatnonzero(chosen)
         yield events.replies({"split": pa.array(split.names).take(chosen[held_out])}, held_out)
 

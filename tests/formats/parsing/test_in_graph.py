@@ -66,6 +66,10 @@ def spellings(seed):
         ({"type": "bool"}, ["true", "T", "Yes", "n", "0", "1.0", "2", "FALSE "]),
         ({"type": "string", "missing": ["?"], "replace": {"x": "a"}}, words),
         ({"type": "timestamp"}, times(random, *ISO)),
+        ({"type": "timestamp", "wide": True, "zone": "America/St_Johns"}, times(random, *ISO)),
+        ({"type": "timestamp", "wide": True, "format": "epoch_ms"}, counts),
+        ({"type": "timestamp", "format": "excel", "zone": "+09:00"}, ["45000", "45000.75"]),
+        ({"type": "float", "wide": True}, numbers(random)),
         *(({"type": "timestamp", "format": one}, times(random, one)) for one in PATTERNS),
         *(({"type": "timestamp", "format": one}, counts) for one in ("epoch", "epoch_ms")),
         ({"type": "timestamp", "format": "excel"}, ["45000", "45000.75", "0.5", "-1", "3e6"]),
@@ -86,7 +90,7 @@ def spellings(seed):
 
 def rows_of(raw, column):
     cleaned = parsing.raw_column("", column).cleaned_tensor(raw)
-    if column.type == "float64":
+    if column.column_type.is_fractional and cleaned.dtype == tf.int64:
         cleaned = tf.ragged.map_flat_values(tf.bitcast, cleaned, tf.float64)
     rows = cleaned.to_list() if isinstance(cleaned, tf.RaggedTensor) else cleaned.numpy().tolist()
     return list(map(repr, rows))
@@ -99,16 +103,12 @@ def test_they_give_the_same_values_and_refuse_the_same_cells(seed):
     differences = []
     for settings, cells in spellings(seed):
         column = Column(**settings)
-        spec, found = (
-            parsing.raw_column("", column).spec,
-            in_graph.parse(tf.constant(cells), column),
+        found = in_graph.parse(tf.constant(cells), column)
+        parsed = parsing.parse(pa.array(cells), column)
+        faulty, raw_column = parsed.faulty, parsing.raw_column("", column)
+        values = iter(
+            rows_of(tensors.raw_tensor(parsed.values.filter(~faulty), raw_column), column)
         )
-        # The job tells from a whole block of cells whether they are nested, so each goes alone.
-        blocks = [[cell] for cell in cells] if column.row_shape[1:] else [cells]
-        parsed = [parsing.parse(pa.array(block), column) for block in blocks]
-        faulty = np.concatenate([one.faulty for one in parsed])
-        readable = pa.concat_arrays([one.values for one in parsed]).filter(~faulty)
-        values = iter(rows_of(tensors.from_arrow(readable, spec), column))
         ours = zip(rows_of(found.values, column), found.faulty.numpy(), strict=True)
         for cell, is_faulty, (row, refused) in zip(cells, faulty, ours, strict=True):
             expected = "error" if is_faulty else next(values)

@@ -2,7 +2,6 @@
 
 import datetime
 
-import numpy as np
 import pytest
 
 from pipeline.errors import ConfigError
@@ -15,11 +14,11 @@ def column(tmp_path, cells, spec=None, **config):
     return read(tmp_path, text, **config)
 
 
-def seconds(*parts):
-    return int(datetime.datetime(*parts, tzinfo=datetime.UTC).timestamp())
+def microseconds(*parts):
+    return int(datetime.datetime(*parts, tzinfo=datetime.UTC).timestamp()) * 10**6
 
 
-MARCH_2, MAY_31 = seconds(2024, 3, 2), seconds(2024, 5, 31)
+MARCH_2, MAY_31 = microseconds(2024, 3, 2), microseconds(2024, 5, 31)
 
 
 @pytest.mark.parametrize(
@@ -37,9 +36,17 @@ MARCH_2, MAY_31 = seconds(2024, 3, 2), seconds(2024, 5, 31)
         (["TRUE", "false", ""], "bool", [1, 0, None]),
         (["NA", "US", ""], "string", ["NA", "US", ""]),
         (["2024-03-02", "2024-05-31T02:00:00+02:00"], "timestamp", [MARCH_2, MAY_31]),
-        (["2024-03-02 00:00:00 UTC", "2024-05-31 00:00:00.5 UTC"], "timestamp", [MARCH_2, MAY_31]),
+        (
+            ["2024-03-02 00:00:00 UTC", "2024-05-31 00:00:00.5 UTC"],
+            "timestamp",
+            [MARCH_2, MAY_31 + 500_000],
+        ),
         (["02/03/2024", "31/05/2024"], "timestamp", [MARCH_2, MAY_31]),
-        (["3/2/24 12:00 AM", "5/31/24 1:00 PM"], "timestamp", [MARCH_2, MAY_31 + 13 * 3600]),
+        (
+            ["3/2/24 12:00 AM", "5/31/24 1:00 PM"],
+            "timestamp",
+            [MARCH_2, MAY_31 + 13 * 3600 * 10**6],
+        ),
         (["02.03.2024", "02.03.2024"], "timestamp", [MARCH_2, MARCH_2]),
         (["Mar 2 2024", "May 31 2024"], "timestamp", [MARCH_2, MAY_31]),
     ],
@@ -93,17 +100,17 @@ def test_numbers_never_become_categories_in_silence(tmp_path, cells):
 )
 def test_currencies_and_percentages_are_numbers(tmp_path, cells, values, spelling):
     reading = column(tmp_path, cells)
-    assert reading.values["v"] == np.float32(values).tolist()
+    assert reading.values["v"] == values
     assert spelling.items() <= reading.config.columns["v"].model_dump().items()
     assert (reading.rejects, reading.warnings) == ([], "")
     assert column(tmp_path, cells, "float").values == reading.values
 
 
-def test_an_op_or_a_filter_that_expects_text_keeps_it(tmp_path):
+def test_an_op_that_expects_text_keeps_it_and_a_filter_may_be_spelt_as_the_cells(tmp_path):
     cells = ["$1.50", "$2"]
     assert column(tmp_path, cells, features={"v": "vocabulary"}).values["v"] == cells
     filtered = column(tmp_path, cells, filters=[{"column": "v", "none_of": ["$2"]}])
-    assert filtered.values["v"] == cells[:1]
+    assert filtered.values["v"] == [1.5]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,9 @@ def test_an_op_or_a_filter_that_expects_text_keeps_it(tmp_path):
 def test_counts_since_1970_under_the_name_of_a_time(tmp_path, cells, kind):
     reading = read(tmp_path, "\n".join(["timestamp", *cells]))
     assert reading.types == {"timestamp": kind}
-    assert reading.values["timestamp"][0] == int(cells[0][:9])
+    assert reading.values["timestamp"][0] == int(cells[0][:9]) * (
+        10**6 if kind == "timestamp" else 1
+    )
 
 
 def test_nine_digits_under_a_name_that_only_contains_date_are_no_time(tmp_path):
@@ -154,6 +163,5 @@ def test_missing_and_replace_apply_to_numbers(tmp_path):
     assert column(tmp_path, ["-999", "trace", "2"], spec).values["v"] == [None, 0.5, 2]
 
 
-def test_float32_merging_values_is_a_warning(tmp_path):
-    assert "float32 merges" in column(tmp_path, ["16777216.5", "16777217"]).warnings
-    assert not column(tmp_path, ["0.1", "0.2"]).warnings
+def test_a_float_keeps_the_digits_that_float32_would_merge(tmp_path):
+    assert column(tmp_path, ["16777216.5", "16777217"]).values["v"] == [16777216.5, 16777217]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import pipeline
-from tests.harness import read
+from tests.harness import APART, read
 from tests.steps import Steps
 
 
@@ -40,7 +40,8 @@ def test_arrays_are_read_by_slices(tmp_path, kind):
 
 @pytest.mark.parametrize("kind", ["npy", "h5"])
 def test_an_array_that_can_seek_is_cut_into_blocks_without_being_copied(tmp_path, kind):
-    steps = Steps(tmp_path, input={"files": saved(tmp_path, kind, {"x": np.arange(50.0) % 7})})
+    files = saved(tmp_path, kind, {"x": np.arange(50.0) % 7})
+    steps = Steps(tmp_path, input={"files": files}, split=APART)
     reader, [source] = steps.launch.reader, steps.launch.resolved.sources
     blocks = list(reader.blocks(source, 80, put=pytest.fail))
     [last] = reader.read(blocks[-1])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pipeline.errors import ConfigError
-from tests.harness import ALL_TRAIN, TINY
+from tests.harness import ALL_TRAIN, APART, TINY
 from tests.steps import Steps
 
 
@@ -21,7 +21,7 @@ def built(tmp_path, features, **config):
     for name, frame in frames.items():
         frame.to_csv(tmp_path / f"{name}.csv", index=False)
     files = {name: str(tmp_path / f"{name}.csv") for name in frames}
-    features = {"id": "keep", **features}
+    features, config = {"id": "keep", **features}, {"split": APART, **config}
     steps = Steps(tmp_path, input={"files": files}, features=features, sizes=TINY, **config)
     stored = {name: pd.DataFrame(steps.stored(name)).sort_values("id") for name in frames}
     return frames, stored

@@ -4,11 +4,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from pipeline.errors import ConfigError, DataError
-from tests.harness import ALL_TRAIN, TINY
+from tests.harness import ALL_TRAIN, APART, TINY
 from tests.steps import Steps
 from transforms.graph import FOLD_DRAWS
 
-HALVES = {"ratios": {"train": 0.5, "test": 0.5}}
+HALVES = {"ratios": {"train": 0.5, "test": 0.5}, **APART}
 LABELS = {
     "number": lambda signal, random: np.round(1e3 + signal + random.normal(size=len(signal)), 2),
     "two classes": lambda signal, random: np.where(random.normal(signal) > 0, "yes", "no"),
@@ -64,11 +64,11 @@ def test_unique_ids_predict_train_no_better_than_test(tmp_path):
     assert 0.47 < roc_auc_score(train["y"], train["id"]) <= 0.5
 
 
-def test_equal_rows_of_a_narrow_table_are_spread_over_the_folds(tmp_path):
+def test_copies_that_are_set_apart_are_spread_over_the_folds(tmp_path):
     random = np.random.default_rng(2)
     text = table(city=random.choice(list("abc"), 3000), y=random.integers(2, size=3000))
     features = {"city": "target_mean"}
-    train = Steps(tmp_path, text, label="y", features=features, split=ALL_TRAIN).stored()
+    train = Steps(tmp_path, text, label="y", features=features, split=ALL_TRAIN | APART).stored()
     assert abs(roc_auc_score(train["y"], train["city"]) - 0.5) < 0.05
 
 
@@ -77,7 +77,9 @@ def test_equal_rows_of_a_narrow_table_are_spread_over_the_folds(tmp_path):
 )
 def test_rows_that_share_a_split_share_a_fold(tmp_path, config):
     users = np.arange(2000) // 5
-    text = table(user=users, n=range(2000), y=np.random.default_rng(3).integers(2, size=400)[users])
+    text = table(
+        user=users, n=np.arange(2000) / 7, y=np.random.default_rng(3).integers(2, size=400)[users]
+    )
     steps = Steps(tmp_path, text, label="y", features={"user": "target_mean"}, **config)
     rows = steps.plan.config.shape.each_row_once(steps.prepared.shuffled["train"][0].read())
     pairs = set(zip(rows["user"].to_pylist(), rows[FOLD_DRAWS].to_pylist(), strict=True))
@@ -91,7 +93,9 @@ def test_later_ops_are_fitted_on_what_the_records_hold(tmp_path):
         "rate": [{"op": "target_mean", "column": "bucket"}, "z_score"],
         "scaled": {"op": "min_max", "column": "rate"},
     }
-    steps = Steps(tmp_path, cities("two classes"), label="y", features=features, split=ALL_TRAIN)
+    steps = Steps(
+        tmp_path, cities("two classes"), label="y", features=features, split=ALL_TRAIN | APART
+    )
     train = steps.output().stored()
     assert len(set(train["rate"])) > 9
     np.testing.assert_allclose([train["rate"].mean(), train["rate"].std()], [0, 1], atol=1e-5)
@@ -123,7 +127,7 @@ def test_a_config_that_cannot_work_is_refused(tmp_path, config, message):
 def test_no_op_can_follow_the_means_of_several_classes(tmp_path):
     features = {"city": ["target_mean", "z_score"]}
     with pytest.raises(DataError, match="4 classes, and no op can follow"):
-        Steps(tmp_path, cities("four classes"), label="y", features=features).stored()
+        Steps(tmp_path, cities("four classes"), label="y", features=features, split=APART).stored()
 
 
 def test_train_in_one_fold_gets_the_overall_mean_and_a_warning(tmp_path):

@@ -3,16 +3,27 @@
 from collections.abc import Callable
 
 from transforms import dates
+from transforms.dates import MICROSECONDS
 from transforms.lazy import Tensor, tf
 from transforms.sql.functions import maths, times
 from transforms.sql.overloads import Functions, Overload
-from transforms.sql.values import BIGINT, BOOLEAN, DATE, DOUBLE, TIMESTAMP, VARCHAR, Value, all_of
+from transforms.sql.values import (
+    BIGINT,
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    TIMESTAMP,
+    VARCHAR,
+    Times,
+    Value,
+    all_of,
+)
 from transforms.tensors import MAX_NUMBER_LENGTH
 
 # TensorFlow fails a whole batch on one string that it cannot parse, so these admit none such.
 _WHOLE = r"[+-]?\d{1,18}"
 _DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
-_ISO_TIME = r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?Z?)?)?"
+_ISO_TIME = r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d+))?Z?)?)?"
 
 
 def cast_to(kind: str) -> str:
@@ -62,17 +73,19 @@ def _parse_timestamp(text: Tensor) -> Value:
         for group in range(1, 7)
     )
     date = times.make_date(year, month, day)
-    seconds = date.data + 3600 * hour + 60 * minute + second
-    return Value(seconds, all_of(valid, date.valid, hour < 24, minute < 60, second < 60))
+    fraction = tf.strings.substr(tf.strings.regex_replace(text, _ISO_TIME, r"\7") + "000000", 0, 6)
+    time = date.data + (3600 * hour + 60 * minute + second) * MICROSECONDS
+    time += _numbers(fraction, valid, "int64")
+    return Value(time, all_of(valid, date.valid, hour < 24, minute < 60, second < 60))
 
 
 def _parse_date(text: Tensor) -> Value:
     time = _parse_timestamp(text)
-    return Value(_midnight(time.data), time.valid)
+    return Value(_midnight(time.data // MICROSECONDS), time.valid)
 
 
 def _midnight(seconds: Tensor) -> Tensor:
-    return seconds - seconds % dates.DAY
+    return (seconds - seconds % dates.DAY) * MICROSECONDS
 
 
 def _spell(seconds: Tensor, names: list[str], separator: str) -> Tensor:
@@ -88,8 +101,13 @@ def _spell_date(seconds: Tensor) -> Tensor:
     return _spell(seconds, ["year", "month", "day"], "-")
 
 
-def _spell_timestamp(seconds: Tensor) -> Tensor:
-    return _spell_date(seconds) + " " + _spell(seconds, ["hour", "minute", "second"], ":")
+def _spell_timestamp(times: Times) -> Tensor:
+    seconds = times.local_seconds
+    digits = tf.strings.as_string(times.instants % MICROSECONDS, width=6, fill="0")
+    fraction = tf.strings.regex_replace("." + digits, r"\.?0*$", "")
+    return (
+        _spell_date(seconds) + " " + _spell(seconds, ["hour", "minute", "second"], ":") + fraction
+    )
 
 
 def _as(dtype: str) -> Callable[[Tensor], Tensor]:
@@ -100,17 +118,20 @@ _CASTS: dict[str, dict[str, Callable[[Tensor], Tensor | Value]]] = {
     BOOLEAN: {BIGINT: _as("bool"), DOUBLE: _as("bool"), VARCHAR: _parse_boolean},
     BIGINT: {BOOLEAN: _as("int64"), DOUBLE: _rounded, VARCHAR: _parse_whole},
     DOUBLE: {BOOLEAN: _as("float64"), BIGINT: _as("float64"), VARCHAR: _parse_double},
-    DATE: {TIMESTAMP: _midnight, VARCHAR: _parse_date},
-    TIMESTAMP: {DATE: lambda seconds: seconds, VARCHAR: _parse_timestamp},
+    DATE: {TIMESTAMP: lambda times: _midnight(times.local_seconds), VARCHAR: _parse_date},
+    TIMESTAMP: {DATE: lambda midnights: midnights, VARCHAR: _parse_timestamp},
     VARCHAR: {
         BOOLEAN: lambda values: tf.strings.as_string(values),
         BIGINT: lambda values: tf.strings.as_string(values),
-        DATE: _spell_date,
+        DATE: lambda midnights: _spell_date(midnights // MICROSECONDS),
         TIMESTAMP: _spell_timestamp,
     },
 }
 
 FUNCTIONS: Functions = {
-    cast_to(target): [Overload((source,), target, compute) for source, compute in sources.items()]
+    cast_to(target): [
+        Overload((source,), target, compute, reads_clock=source == TIMESTAMP)
+        for source, compute in sources.items()
+    ]
     for target, sources in _CASTS.items()
 }

@@ -1,27 +1,48 @@
-"""The functions of dates and times, in UTC. A time outside the years 1 to 9999 is NULL."""
+"""The functions of dates and times. A time outside the years 1 to 9999 is NULL."""
 
 import functools
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from transforms import dates
-from transforms.dates import DAY
+from transforms.dates import DAY, MICROSECONDS
 from transforms.lazy import Tensor, tf
 from transforms.options import suggest
 from transforms.sql.functions.maths import exact
 from transforms.sql.overloads import Fixed, Functions, Overload
-from transforms.sql.values import BIGINT, DATE, DOUBLE, INTERVAL, TIMESTAMP, VARCHAR, Value, all_of
+from transforms.sql.values import (
+    BIGINT,
+    DATE,
+    DOUBLE,
+    INTERVAL,
+    TIMESTAMP,
+    VARCHAR,
+    Times,
+    Value,
+    all_of,
+)
 
 _PART = Fixed(VARCHAR, "'part'")
 
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _UNITS = [*_SECONDS_IN, *_MONTHS_IN]
+_CLOCK_UNITS = ("second", "minute", "hour")
+_MICROSECONDS_IN_A_DAY = DAY * MICROSECONDS
 
 
-def in_range(seconds: Tensor) -> Value:
-    """Returns seconds since 1970 as a timestamp."""
-    return Value(seconds, (seconds >= dates.YEAR_1) & (seconds <= dates.END_OF_YEAR_9999))
+def in_range(microseconds: Tensor) -> Value:
+    """Returns microseconds since 1970 as a timestamp."""
+    seconds = microseconds // MICROSECONDS
+    return Value(microseconds, (seconds >= dates.YEAR_1) & (seconds <= dates.END_OF_YEAR_9999))
+
+
+def is_same_on_all_clocks(function: str, literals: Sequence[Any]) -> bool:
+    """Whether a call gives the same in every zone, as a difference in minutes does."""
+    part = str(literals[0]).lower().removesuffix("s") if literals else function
+    is_difference = FUNCTIONS.get(function) is _DIFFERENCE
+    return part == "second" or (is_difference and part in _CLOCK_UNITS)
 
 
 def make_date(year: Tensor, month: Tensor, day: Tensor) -> Value:
@@ -29,7 +50,7 @@ def make_date(year: Tensor, month: Tensor, day: Tensor) -> Value:
     seconds = dates.days_since_1970(year, month, day) * DAY
     parts = dates.take_apart(seconds)
     exists = all_of(parts["year"] == year, parts["month"] == month, parts["day"] == day)
-    return Value(seconds, exists & in_range(seconds).valid)
+    return Value(seconds * MICROSECONDS, exists & (year >= 1) & (year <= 9999))
 
 
 def _iso_week(seconds: Tensor) -> Tensor:
@@ -66,29 +87,37 @@ def _months(seconds: Tensor) -> Tensor:
     return 12 * parts["year"] + parts["month"] - 1
 
 
-def _truncate(part: str, seconds: Tensor) -> Tensor:
-    unit = _named(part, _UNITS)
-    if unit == "week":
-        return (seconds // DAY - _weekday(seconds)) * DAY
-    if unit in _SECONDS_IN:
-        return seconds - seconds % _SECONDS_IN[unit]
-    months = _months(seconds) // _MONTHS_IN[unit] * _MONTHS_IN[unit]
-    return dates.days_since_1970(months // 12, months % 12 + 1, 1) * DAY
+def _part(part: str, times: Times) -> Tensor:
+    return _PARTS[_named(part, _PARTS)](times.local_seconds)
 
 
-def _difference(part: str, start: Tensor, end: Tensor) -> Tensor:
+def _truncate(part: str, times: Times) -> Tensor:
+    unit, seconds = _named(part, _UNITS), times.local_seconds
+    if unit in _CLOCK_UNITS:  # Going back from the instant is right in a repeated hour too.
+        return (times.instants // MICROSECONDS - seconds % _SECONDS_IN[unit]) * MICROSECONDS
+    if unit in _MONTHS_IN:
+        months = _months(seconds) // _MONTHS_IN[unit] * _MONTHS_IN[unit]
+        days = dates.days_since_1970(months // 12, months % 12 + 1, 1)
+    else:
+        days = seconds // DAY - (_weekday(seconds) if unit == "week" else 0)
+    return times.zone.instants(days * _MICROSECONDS_IN_A_DAY)
+
+
+def _difference(part: str, start: Times, end: Times) -> Tensor:
     """Counts the boundaries between two times. Only weeks are counted as whole spans of days."""
     unit = _named(part, _UNITS)
-    if unit == "week":
-        return tf.truncatediv(end // DAY - start // DAY, 7)
-    if unit in _SECONDS_IN:
-        return end // _SECONDS_IN[unit] - start // _SECONDS_IN[unit]
-    return _months(end) // _MONTHS_IN[unit] - _months(start) // _MONTHS_IN[unit]
+    if unit in _CLOCK_UNITS:
+        elapsed = _truncate(unit, end) - _truncate(unit, start)
+        return tf.truncatediv(elapsed, _SECONDS_IN[unit] * MICROSECONDS)
+    first, last = start.local_seconds, end.local_seconds
+    if unit in _MONTHS_IN:
+        return _months(last) // _MONTHS_IN[unit] - _months(first) // _MONTHS_IN[unit]
+    return tf.truncatediv(last // DAY - first // DAY, _SECONDS_IN[unit] // DAY)
 
 
 def _interval(count: Tensor, part: str) -> Value:
-    seconds = _SECONDS_IN[_named(part, _SECONDS_IN)]
-    return exact(lambda counted: counted * seconds)(count)
+    length = _SECONDS_IN[_named(part, _SECONDS_IN)] * MICROSECONDS
+    return exact(lambda counted: counted * length)(count)
 
 
 def _check_interval(part: str) -> None:
@@ -98,17 +127,28 @@ def _check_interval(part: str) -> None:
 
 def _moved_by_days(sign: int) -> Overload:
     def compute(date: Tensor, days: Tensor) -> Value:
-        return in_range(date + sign * DAY * tf.clip_by_value(days, -(2**32), 2**32))
+        return in_range(
+            date + sign * _MICROSECONDS_IN_A_DAY * tf.clip_by_value(days, -(2**23), 2**23)
+        )
 
     return Overload((DATE, BIGINT), DATE, compute)
 
 
 def _from_epoch(seconds: Tensor) -> Value:
-    return in_range(tf.cast(tf.floor(tf.clip_by_value(seconds, -1e15, 1e15)), tf.int64))
+    microseconds = tf.math.rint(tf.clip_by_value(seconds, -1e12, 1e12) * MICROSECONDS)
+    return in_range(tf.cast(microseconds, tf.int64))
+
+
+def _epoch(microseconds: Tensor) -> Tensor:
+    # Grappler would turn a plain division into a product, which rounds otherwise.
+    return tf.math.divide_no_nan(tf.cast(microseconds, tf.float64), MICROSECONDS)
+
+
+_on_clock = functools.partial(Overload, reads_clock=True)
 
 
 _check_unit = functools.partial(_named, known=_UNITS)
-_DIFFERENCE = [Overload((_PART, TIMESTAMP, TIMESTAMP), BIGINT, _difference, check=_check_unit)]
+_DIFFERENCE = [_on_clock((_PART, TIMESTAMP, TIMESTAMP), BIGINT, _difference, check=_check_unit)]
 
 FUNCTIONS: Functions = {
     "+": [
@@ -119,7 +159,7 @@ FUNCTIONS: Functions = {
     ],
     "-": [
         _moved_by_days(-1),
-        Overload((DATE, DATE), BIGINT, lambda end, start: (end - start) // DAY),
+        Overload((DATE, DATE), BIGINT, lambda end, start: (end - start) // _MICROSECONDS_IN_A_DAY),
         Overload((TIMESTAMP, TIMESTAMP), INTERVAL, exact(operator.sub)),
         Overload((TIMESTAMP, INTERVAL), TIMESTAMP, lambda time, span: in_range(time - span)),
         Overload((INTERVAL, INTERVAL), INTERVAL, exact(operator.sub)),
@@ -129,22 +169,14 @@ FUNCTIONS: Functions = {
         Overload((INTERVAL, BIGINT), INTERVAL, exact(operator.mul)),
     ],
     "INTERVAL": [Overload((BIGINT, _PART), INTERVAL, _interval, check=_check_interval)],
-    **{name: [Overload((TIMESTAMP,), BIGINT, part)] for name, part in _PARTS.items()},
+    **{name: [_on_clock((TIMESTAMP,), BIGINT, functools.partial(_part, name))] for name in _PARTS},
     "date_part": [
-        Overload(
-            (_PART, TIMESTAMP),
-            BIGINT,
-            lambda part, seconds: _PARTS[_named(part, _PARTS)](seconds),
-            check=functools.partial(_named, known=_PARTS),
-        )
+        _on_clock((_PART, TIMESTAMP), BIGINT, _part, check=functools.partial(_named, known=_PARTS))
     ],
-    "date_trunc": [Overload((_PART, TIMESTAMP), TIMESTAMP, _truncate, check=_check_unit)],
+    "date_trunc": [_on_clock((_PART, TIMESTAMP), TIMESTAMP, _truncate, check=_check_unit)],
     "date_diff": _DIFFERENCE,
     "datediff": _DIFFERENCE,
-    "epoch": [
-        Overload((kind,), DOUBLE, lambda seconds: tf.cast(seconds, tf.float64))
-        for kind in (TIMESTAMP, INTERVAL)
-    ],
+    "epoch": [Overload((kind,), DOUBLE, _epoch) for kind in (TIMESTAMP, INTERVAL)],
     "to_timestamp": [Overload((DOUBLE,), TIMESTAMP, _from_epoch)],
     "make_date": [Overload((BIGINT, BIGINT, BIGINT), DATE, make_date)],
 }

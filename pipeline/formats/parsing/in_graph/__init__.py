@@ -19,7 +19,7 @@ def _unchanged(cells: Tensor, column: Column) -> Parsed:
 
 _PARSERS: dict[Parser, Callable[[Tensor, Column], Parsed]] = {
     "float": numbers.floats,
-    "float64": numbers.wide_floats,
+    "float64": numbers.float64s,
     "int": numbers.ints,
     "bool": numbers.bools,
     "time": times.timestamps,
@@ -29,10 +29,11 @@ _PARSERS: dict[Parser, Callable[[Tensor, Column], Parsed]] = {
 
 
 def parse(cells: Tensor, column: Column) -> Parsed:
-    """Parses a vector of cells."""
+    """Parses a vector of cells into a raw tensor."""
     if column.row_shape:
         return lists.lists(cells, column, parse)
-    return _PARSERS[column.column_type.parser](cells, column)
+    values, faulty = _PARSERS[column.column_type.parser](cells, column)
+    return Parsed(column.column_type.from_exact(values), faulty)
 
 
 def raw_tensor(cells: Tensor, name: str, column: Column) -> Tensor:

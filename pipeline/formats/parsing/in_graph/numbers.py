@@ -8,7 +8,7 @@ from transforms.lazy import Tensor, tf
 from transforms.tensors import MAX_NUMBER_LENGTH
 
 
-def as_float64(cells: Tensor, column: Column) -> Parsed:
+def float64s(cells: Tensor, column: Column) -> Parsed:
     """Returns float64 with NaN for a missing value."""
     text, faulty = _plain_text(cells, column)
     values = tf.strings.to_number(tf.where(faulty | (text == ""), "nan", text), tf.float64)
@@ -18,22 +18,15 @@ def as_float64(cells: Tensor, column: Column) -> Parsed:
 
 
 def floats(cells: Tensor, column: Column) -> Parsed:
-    """Parses float32."""
-    wide, faulty = as_float64(cells, column)
-    values = tf.cast(wide, tf.float32)
-    too_large = tf.math.is_inf(values) & tf.math.is_finite(wide)
-    return Parsed(tf.where(values == 0, 0.0, values), faulty | too_large)
-
-
-def wide_floats(cells: Tensor, column: Column) -> Parsed:
-    """Parses float64, whose raw tensor holds its bits."""
-    wide, faulty = as_float64(cells, column)
-    return Parsed(tf.bitcast(wide, tf.int64), faulty)
+    """Parses float64. A number that no record could hold as float32 is a fault."""
+    values, faulty = float64s(cells, column)
+    too_large = tf.math.is_inf(tf.cast(values, tf.float32)) & tf.math.is_finite(values)
+    return Parsed(tf.where(values == 0, tf.zeros_like(values), values), faulty | too_large)
 
 
 def ints(cells: Tensor, column: Column) -> Parsed:
     """Parses int64 exactly."""
-    wide, faulty = as_float64(cells, column)
+    wide, faulty = float64s(cells, column)
     is_small, is_large = tf.abs(wide) < 2.0**53, tf.abs(wide) >= 2.0**53
     small = tf.cast(tf.where(is_small, wide, tf.zeros_like(wide)), tf.int64)
     large, fits = _large_ints(_plain_text(cells, column).values)

@@ -9,16 +9,18 @@ from pipeline.formats.parsing.in_graph import numbers
 from pipeline.formats.parsing.in_graph.text import Parsed, present
 from transforms import dates
 from transforms.column_types.base import MISSING_INT
+from transforms.dates import MICROSECONDS
 from transforms.lazy import Tensor, tf
+from transforms.zones import zone_named
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
 _MONTHS += ["september", "october", "november", "december"]
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_ZONE = r"(?:Z|(?P<sign>[+-])(?P<zone_hour>[01]\d|2[0-3])(?::?(?P<zone_minute>[0-5]\d))?)"
-_CLOCK = r"(?P<H>\d\d?)(?::?(?P<M>\d\d)(?::?(?P<S>\d\d)(?:\.\d*)?)?)?"
+_ZONE = r"(?P<z>Z|(?P<sign>[+-])(?P<zone_hour>[01]\d|2[0-3])(?::?(?P<zone_minute>[0-5]\d))?)"
+_CLOCK = r"(?P<H>\d\d?)(?::?(?P<M>\d\d)(?::?(?P<S>\d\d)(?:\.(?P<f>\d*))?)?)?"
 _ISO = (
     r"(?P<Y>\d{4})(?:[-/. ]?(?P<m>\d\d?)(?:[-/. ]?(?P<d>\d\d?)"
-    rf"(?:[T ]{_CLOCK} ?{_ZONE}?)?)?)?(?: UTC| GMT)?"
+    rf"(?:[T ]{_CLOCK} ?{_ZONE}?)?)?)?(?P<Z> UTC| GMT)?"
 )
 _TOO_SHORT = r"\d{5,7}(\D.*)?"
 """A date with no separators has all its eight digits."""
@@ -33,7 +35,7 @@ _DIRECTIVES = {
     "I": r"(?P<I>1[0-2]|0?[1-9])",
     "M": r"(?P<M>[0-5]?\d)",
     "S": r"(?P<S>[0-5]?\d)",
-    "f": r"\d{1,9}",
+    "f": r"(?P<f>\d+)",
     "p": r"(?P<p>am|pm)",
     "b": f"(?P<b>{'|'.join(name[:3] for name in _MONTHS)})",
     "B": f"(?P<b>{'|'.join(_MONTHS)})",
@@ -53,23 +55,26 @@ def timestamps(cells: Tensor, column: Column) -> Parsed:
         return _from_serial_days(cells, column)
     if column.format in ("epoch", "epoch_ms"):
         counts, faulty = numbers.ints(cells, column)
-        seconds = counts // (1000 if column.format == "epoch_ms" else 1)
-        seconds = tf.where(counts == MISSING_INT, counts, seconds)
-        return Parsed(seconds, faulty | (seconds > dates.END_OF_YEAR_9999))
+        per_second = 1000 if column.format == "epoch_ms" else 1
+        seconds = counts // per_second
+        is_time = (seconds >= dates.YEAR_1) & (seconds <= dates.END_OF_YEAR_9999)
+        instants = tf.where(is_time, counts * (MICROSECONDS // per_second), MISSING_INT)
+        return Parsed(instants, faulty | (~is_time & (counts != MISSING_INT)))
     text = present(cells, column)
     if column.format:
-        return _from_text(text, f"(?i){_as_regex(column.format)}")
-    seconds, faulty = _from_text(text, _ISO)
-    return Parsed(seconds, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
+        zone = None if times.states_utc(column.format) else column.zone
+        return _from_text(text, f"(?i){_as_regex(column.format)}", zone)
+    instants, faulty = _from_text(text, _ISO, column.zone)
+    return Parsed(instants, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
 
 
 def _from_serial_days(cells: Tensor, column: Column) -> Parsed:
-    days, faulty = numbers.as_float64(cells, column)
+    days, faulty = numbers.float64s(cells, column)
     is_date = (days >= 0) & (days < times.SERIAL_OF_YEAR_10000)
     since_1970 = tf.where(is_date, days, tf.zeros_like(days)) - times.SERIAL_OF_1970
-    seconds = tf.cast(tf.round(since_1970 * (1000 * dates.DAY)), tf.int64) // 1000
+    local = tf.cast(tf.round(since_1970 * (1000 * dates.DAY)), tf.int64) * 1000
     faulty |= ~(is_date | tf.math.is_nan(days))
-    return Parsed(tf.where(is_date, seconds, MISSING_INT), faulty)
+    return Parsed(tf.where(is_date, zone_named(column.zone).instants(local), MISSING_INT), faulty)
 
 
 def _as_regex(strptime_pattern: str) -> str:
@@ -115,7 +120,7 @@ class _Fields:
         )
 
 
-def _from_text(text: Tensor, pattern: str) -> Parsed:
+def _from_text(text: Tensor, pattern: str, zone: str | None) -> Parsed:
     fields = _Fields(text, pattern)
     year, month = fields.number("Y", 1900), fields.number("m", 1)
     if "y" in fields:
@@ -135,5 +140,10 @@ def _from_text(text: Tensor, pattern: str) -> Parsed:
         exists &= (parts["month"] == month) & (parts["day"] == day)
     offset = fields.number("zone_hour") * 3600 + fields.number("zone_minute") * 60
     seconds = local - tf.where(fields.text("sign") == "-", -offset, offset)
+    fraction = tf.strings.to_number(tf.strings.substr(fields.text("f") + "000000", 0, 6), tf.int64)
+    instants = seconds * MICROSECONDS + fraction
+    if zone:
+        has_offset = fields.text("z") + fields.text("Z") != ""
+        instants = tf.where(has_offset, instants, zone_named(zone).instants(instants))
     is_time = fields.matches & exists
-    return Parsed(tf.where(is_time, seconds, MISSING_INT), (text != "") & ~is_time)
+    return Parsed(tf.where(is_time, instants, MISSING_INT), (text != "") & ~is_time)

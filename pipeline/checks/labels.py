@@ -1,0 +1,144 @@
+"""Findings on features that give a label away, and on labels that a model cannot have learned."""
+
+import difflib
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline import advice
+from pipeline.findings import Finding
+from pipeline.planning.plan import Label, Plan
+from pipeline.prepare.splitting.split_counts import SplitCounts
+from transforms import arrays
+from transforms.column_types.raw_column import RawColumn
+from transforms.sql.evaluating import table_with_derived
+from transforms.stored import StoredFeatures
+
+COMPARED_ROWS = 5000
+_ENOUGH_ROWS, _ROWS_OF_A_CLASS = 20, 5
+_MAX_MATCHED_CLASSES, _SIMILAR = 200, 0.8
+
+
+def readers_of_label(plan: Plan) -> Iterator[Finding]:
+    """A feature that reads the label is in the records, and no request can have it."""
+    for name, feature in plan.dag.features.items():
+        lineage = {one for column in feature.columns for one in column.lineage}
+        is_part_of_label = any(
+            label.feature and feature in label.feature.upstream for label in plan.labels
+        )
+        if name not in plan.config.targets.names and not is_part_of_label:
+            yield from _reading(name, sorted(lineage & plan.label_columns), plan)
+
+
+def readers_in_function(plan: Plan, features: StoredFeatures) -> Iterator[Finding]:
+    """The same for what a `preprocessing_fn` returns, which only its graph tells."""
+    targets = plan.config.targets
+    for name, feature in features.items():
+        if not feature.columns and name not in targets.names:
+            yield from _reading(
+                name, [one for one in feature.targets if one in targets.labels], plan
+            )
+
+
+def copies_of_label(plan: Plan, inferred: Collection[str], train: pa.Table) -> Iterator[Finding]:
+    """An inferred feature has one value for each value of a label, in a sample of train."""
+    columns = [plan.columns[name] for name in plan.dag.features if name in inferred]
+    columns = [column for column in columns if _is_comparable(column)]
+    labels = [label.column for label in plan.labels if _is_comparable(label.column)]
+    if plan.config.shape.serves_label_column or len(train) < _ENOUGH_ROWS or not columns:
+        return
+    train = table_with_derived(train[:COMPARED_ROWS], [*columns, *labels])
+    for label in labels:
+        label_values = _cleaned(label, train)
+        for column in columns:
+            if _are_equal(_cleaned(column, train), label_values):
+                yield Finding(
+                    "label_leak",
+                    f"Column {column.name!r} equals the label {label.name!r}, value for value, so"
+                    " a feature of it would give the label away.",
+                    {"To leave it out": advice.setting("drop", [*plan.config.drop, column.name])},
+                    (column.name,),
+                )
+
+
+def unknown_classes(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
+    """Most of a held-out split has classes that train lacks, which are often other spellings."""
+    for label in plan.labels:
+        first_op = label.feature.ops[0] if label.feature else None
+        finds_classes = first_op and first_op.inverts_to_text and not first_op.refuses_rows
+        if plan.config.transform_from or not finds_classes:
+            continue
+        in_train = counts.class_counts(label.name, plan.train)
+        for split in sorted(counts.rows) if in_train else ():
+            own = counts.class_counts(label.name, split)
+            unknown = {name: rows for name, rows in own.items() if name not in in_train}
+            if 2 * sum(unknown.values()) > sum(own.values()):
+                yield from _unknown(label, split, unknown, list(in_train), plan)
+
+
+def _reading(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
+    if labels and not (plan.config.shape.serves_label_column or plan.config.transform_from):
+        is_inferable = feature in plan.config.derive
+        dropped = advice.setting("drop", [*plan.config.drop, feature])
+        yield Finding(
+            "label_leak",
+            f"Feature {feature!r} reads the label {labels[0]!r}. A model would learn from it, and"
+            " serving cannot give it. Leave the feature out.",
+            {"If it was inferred": dropped} if is_inferable else {},
+            (feature,),
+        )
+
+
+def _unknown(
+    label: Label, split: str, unknown: Mapping[str, int], known: list[str], plan: Plan
+) -> Iterator[Finding]:
+    """A few rows of a new class are no cause to stop, unless it looks like a known one."""
+    spellings, rows = _other_spellings(list(unknown), known), sum(unknown.values())
+    if rows < _ROWS_OF_A_CLASS and not spellings:
+        return
+    name, choices = label.column.name, {}
+    if spellings and name in plan.spellings:
+        column = plan.config.columns[name]
+        merged = column.changed(replace=column.replace | spellings)
+        setting = advice.for_column(name, **merged.model_dump(mode="json", exclude_defaults=True))
+        choices["If they are other spellings of train's"] = setting
+    yield Finding(
+        "unknown_classes",
+        f"In {split!r}, {rows:,} rows have a class of {label.name!r} that {plan.train!r} lacks:"
+        f" {advice.listed(list(unknown))}. No model could predict those.",
+        choices,
+        (label.name,),
+        {split: rows},
+    )
+
+
+def _other_spellings(unknown: list[str], known: list[str]) -> dict[str, str]:
+    if max(len(unknown), len(known)) > _MAX_MATCHED_CLASSES:
+        return {}
+    by_letters = {name.casefold().strip(" ."): name for name in known}
+    nearest = {
+        name: difflib.get_close_matches(name.casefold().strip(" ."), by_letters, 1, _SIMILAR)
+        for name in unknown
+    }
+    return {name: by_letters[found[0]] for name, found in nearest.items() if found}
+
+
+def _is_comparable(column: RawColumn) -> bool:
+    return not (column.shape or column.type.is_file)
+
+
+def _cleaned(column: RawColumn, rows: pa.Table) -> pa.Array:
+    return column.cleaned(arrays.plain(rows[column.name]))
+
+
+def _are_equal(values: pa.Array, labels: pa.Array) -> bool:
+    """Any two unique columns match one to one, so other values count only for repeated classes."""
+    label_codes, codes = arrays.codes(labels), arrays.codes(values)
+    sizes = np.bincount(label_codes)
+    if len(labels) - sizes.max() < _ROWS_OF_A_CLASS or not np.array_equal(codes, label_codes):
+        return False
+    if len(sizes) * _ROWS_OF_A_CLASS <= len(labels):
+        return True
+    are_numbers = arrays.is_numeric(values) and arrays.is_numeric(labels)
+    return np.array_equal(values, labels) if are_numbers else bool(values.equals(labels))

@@ -1,0 +1,123 @@
+"""Findings on whether a held-out score would be honest."""
+
+from collections.abc import Iterator, Mapping
+
+from pipeline import advice
+from pipeline.findings import Finding
+from pipeline.planning.plan import Plan
+from pipeline.prepare.splitting.split_counts import SplitCounts, is_far
+
+_MIN_KEYS_IN_A_SPLIT, _MANY_COPIES = 50, 5
+_OUT_OF_FOLD_SHARE = 0.2
+_MAX_SHARED, _UNEVEN_SIGMAS = 0.01, 6
+
+
+def label_in_key(plan: Plan) -> Iterator[Finding]:
+    """A key with the label sorts rows that are otherwise equal into splits by their label."""
+    config = plan.config
+    key = set(config.split.key or ()) if config.split.goes_by_key else set()
+    labels, others = sorted(key & plan.label_columns), key - plan.label_columns
+    has_an_id = not others.isdisjoint(config.split.ignore or ())
+    if labels and others and not has_an_id and _is_divided(plan) and not config.transform_from:
+        kept = [name for name in config.split.key or () if name in others]
+        yield Finding(
+            "label_in_key",
+            f"`split.key` has the label {labels[0]!r}, so rows that differ only in that would be"
+            " sorted into splits by it.",
+            {"To leave it out": advice.setting("split", {"key": kept})},
+            tuple(labels),
+        )
+
+
+def few_keys(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
+    """Copies stay together, and a few large sets of them cannot be divided in the ratios."""
+    config, shares = plan.config, plan.config.split.shares
+    has_default_key = not (config.has_own_key or config.shape_key or plan.places_copies_apart)
+    if config.transform_from or not has_default_key:
+        return
+    by_key = shares if config.split.goes_by_key and len(shares) > 1 else {}
+    needed = [*by_key.values(), *[_OUT_OF_FOLD_SHARE] * plan.has_out_of_fold_values]
+    rows = sum(counts.rows[name] for name in config.split.names or [plan.train])
+    keys = counts.units.distinct
+    are_few = keys * min(needed, default=1) < _MIN_KEYS_IN_A_SPLIT and rows >= _MANY_COPIES * keys
+    are_uneven = any(
+        is_far(counts.rows[name], rows, by_key[name], _UNEVEN_SIGMAS) for name in by_key
+    )
+    if rows and needed and (are_few or are_uneven or (keys < rows and not counts.rows[plan.train])):
+        sizes = ", ".join(f"{name} {counts.rows[name]:,}" for name in by_key)
+        yield Finding(
+            "few_keys",
+            f"Rows that are equal in {advice.listed(plan.unit_columns)} stay together, and"
+            f" {rows:,} rows are copies of only {keys:,}. Those are too few or too uneven for"
+            + (f" the split's ratios ({sizes})." if by_key else " out-of-fold values.")
+            + " If the rows of one user or the like belong together, name that as `split.key`.",
+            _choices_for_copies(plan) | _choice_of_key(plan),
+            counts={"rows": rows, "keys": keys},
+        )
+
+
+def shared_rows(
+    plan: Plan, also_in_train: Mapping[str, int], rows: Mapping[str, int]
+) -> Iterator[Finding]:
+    """The input itself has put copies of train's rows into other splits."""
+    if not plan.has_given_splits or plan.config.split.copies == "apart":
+        return
+    shared = {
+        name: count for name, count in also_in_train.items() if count > _MAX_SHARED * rows[name]
+    }
+    if shared:
+        ignored = advice.listed(plan.ignored_columns)
+        yield Finding(
+            "shared_rows",
+            f"{_in_splits(shared, rows)} are in {plan.train!r} too"
+            + (f", but for {ignored}." if ignored else ".")
+            + " A score on them would be too good.",
+            _choices_for_copies(plan),
+            counts=shared,
+        )
+
+
+def shared_keys(
+    plan: Plan, shared: Mapping[str, int], rows: Mapping[str, int]
+) -> Iterator[Finding]:
+    """The files have put rows of one key on both sides."""
+    if shared:
+        key = list(plan.unit_columns)
+        files = [pattern for *_, pattern in plan.config.input.patterns]
+        choices = {"To keep one row of each key, and train's first": advice.setting("dedupe", key)}
+        if not any(column for _, column, _ in plan.config.input.patterns):
+            choices["To split all rows anew, by the key"] = advice.setting(
+                "input", {"files": files}
+            )
+        yield Finding(
+            "shared_keys",
+            f"{_in_splits(shared, rows)} have a {advice.listed(key)} that {plan.train!r} has too,"
+            " and `split.key` says that such rows must stay together.",
+            choices,
+            tuple(key),
+            dict(shared),
+        )
+
+
+def _is_divided(plan: Plan) -> bool:
+    return len(plan.config.split.names) > 1
+
+
+def _in_splits(counts: Mapping[str, int], rows: Mapping[str, int]) -> str:
+    parts = (f"{counts[name]:,} of {rows[name]:,} rows of {name!r}" for name in sorted(counts))
+    return " and ".join(parts)
+
+
+def _choices_for_copies(plan: Plan) -> dict[str, str]:
+    compared = [name for name in plan.identity_columns if name not in plan.ignored_columns]
+    return {
+        "If equal rows are separate observations": advice.setting("split", {"copies": "apart"}),
+        "If they are repeats": advice.setting("dedupe", compared if plan.ignored_columns else True),
+    }
+
+
+def _choice_of_key(plan: Plan) -> dict[str, str]:
+    if not (plan.ignored_columns and plan.config.split.goes_by_key):
+        return {}
+    name = plan.ignored_columns[0]
+    return {f"If each {name!r} is an example of its own": advice.setting("split", {"key": name})}

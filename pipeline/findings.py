@@ -1,0 +1,33 @@
+"""What a run can find that would falsify its result, each kind with a code that never changes."""
+
+from dataclasses import dataclass, field
+
+CODES = {
+    "few_keys": "The rows are so many copies of so few that the split cannot give its ratios.",
+    "shared_rows": "Over 1% of a held-out split's rows are in train too.",
+    "shared_keys": "Files that are split already share a value of `split.key`.",
+    "label_in_key": "`split.key` has a label beside other columns, so the label decides the split.",
+    "label_leak": "A feature reads a label, or an inferred feature equals one.",
+    "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
+    "outside_domain": "An op is not defined for some values, and the feature has no `fill`.",
+    "several_offsets": "Parts of the calendar are taken of times that are on several clocks.",
+    "rounded_values": "New data has more digits than an earlier graph takes for its SQL.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause to stop.
+
+    Attributes:
+        message: The cause, with examples.
+        choices: Each way on: when it is the right one, and the setting to paste.
+        columns: The columns or features that it concerns, which `checks.allow` may list.
+        counts: The figures in the message, by name.
+    """
+
+    code: str
+    message: str
+    choices: dict[str, str] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
+    counts: dict[str, int] = field(default_factory=dict)
