@@ -27,7 +27,9 @@ def generate(path: Path) -> None:
 def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     generate(source := folder / "digits.npz")
-    data = pipeline.build({"input": {"files": source}, "label": "digits"}, folder / "output")
+    # Many of the short sequences are equal by chance, and are no copies of each other.
+    config = {"input": {"files": source}, "label": "digits", "split": {"copies": "apart"}}
+    data = pipeline.build(config, folder / "output")
     keras.utils.set_random_seed(0)
     model, optimizer = keras.layers.Dense(DIGITS + 1), keras.optimizers.Adam(0.1)
 

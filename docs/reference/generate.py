@@ -13,7 +13,9 @@ from docs.reference.docstrings import described_keys, op_classes, summary_of
 from docs.reference.schema import config_schema
 from pipeline.cli.commands import COMMANDS
 from pipeline.config import filters, history, join, labels, model
+from pipeline.config.checks import Checks
 from pipeline.config.input import Column, Input
+from pipeline.findings import CODES
 from pipeline.shapes import SHAPES
 from pipeline.splits import METHODS
 from transforms.ops import OPS
@@ -73,6 +75,7 @@ def config_page(schema: dict[str, Any]) -> Iterator[str]:
         "`filters`, in SQL": filters.Where,
         **{f"`{key}`": shape for key, shape in SHAPES.items()},
         "`output`": model.Output,
+        "`checks`": Checks,
     }
     for title, options in sections.items():
         inherited = Input.model_fields if options is join.Join else ()
@@ -108,6 +111,17 @@ def sql_page() -> Iterator[str]:
     yield table(["Name", "Takes and gives"], rows)
 
 
+def findings_page() -> Iterator[str]:
+    yield "# Findings"
+    yield (
+        "A run that would leak or store wrong values stops, and publishes nothing. Its message has"
+        " the code of each finding, and the settings that would mend it. To go on all the same,"
+        " list the code under `checks.allow`, with `true` or with the columns that it is allowed"
+        " for, as in `checks: {allow: {label_leak: [status]}}`. The manifest keeps such `findings`."
+    )
+    yield table(["Code", "Cause"], ([f"`{code}`", cause] for code, cause in CODES.items()))
+
+
 def commands_page() -> Iterator[str]:
     yield "# Commands"
     yield (
@@ -136,6 +150,7 @@ def files() -> dict[str, str]:
         "config": config_page(schema),
         "ops": ops_page(schema),
         "sql": sql_page(),
+        "findings": findings_page(),
         "commands": commands_page(),
     }
     texts = {

@@ -223,7 +223,7 @@ def test_a_config_whose_rows_depend_on_each_other_is_refused_from_the_start(
 def test_an_output_with_an_exact_split_or_of_an_earlier_release_is_refused(tmp_path):
     exact = Steps(tmp_path, FIRST, split={"method": "random"}).output().path
     earlier = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "old")
-    for folder, message in (exact, "exact shares"), (earlier, "kept no list of its input"):
+    for folder, message in (exact, "exact shares"), (earlier, "keeps no list of its input"):
         with pytest.raises(ConfigError, match=message):
             run_job(tmp_path, SECOND, to=folder, append=True)
 

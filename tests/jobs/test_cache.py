@@ -67,6 +67,7 @@ CHANGES = [
     ({"split": {"method": "stratified"}}, False),
     ({"group": {"by": "user"}}, False),
     ({"windows": {"order_by": ["id", "x"], "length": 2}, "label": "x"}, False),
+    ({"checks": {"allow": {"few_keys": True}}}, True),
     ({"seed": 1}, False),
 ]
 

@@ -48,7 +48,7 @@ def test_sql_sees_every_digit_in_filters_labels_and_features_and_at_serving(tmp_
 
 def test_a_function_gets_exact_derived_columns_and_the_usual_types(tmp_path):
     def function(raw):
-        assert raw["billed"].dtype == raw["owed"].dtype == tf.float32
+        assert raw["billed"].dtype == raw["owed"].dtype == "float32"
         return {"i": raw["i"], "owed": raw["owed"]}
 
     rows = {**MONEY, "i": range(4)}
@@ -246,7 +246,7 @@ def test_a_cell_is_valid_beside_any_other(tmp_path):
     }
     columns = {"t": "timestamp", "m": {"type": "int", "shape": [2, 2]}}
     found, _ = all_train(tmp_path, table, columns=columns, features=dict.fromkeys(table, "keep"))
-    expected = duckdb.sql("SELECT epoch(DATE '9999-12-31'), epoch(DATE '2024-01-01')").fetchone()
+    expected = duckdb.sql("SELECT epoch(DATE '9999-12-31'), epoch(DATE '2024-01-01')").fetchall()[0]
     assert (tuple(found.t), found.m.tolist()) == (expected, [[1, 2, 3, 4]] * 2)
 
 

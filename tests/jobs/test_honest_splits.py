@@ -23,7 +23,7 @@ def score_of_cell_means(found, cells):
 
 def with_copies(random, rows=200):
     table = pd.DataFrame(
-        {"x": random.normal(size=rows).round(4), "y": random.integers(2, size=rows)}
+        {"x": random.normal(size=rows).round(6), "y": random.integers(2, size=rows)}
     )
     return table.loc[table.index.repeat(3)].assign(id=range(3 * rows))
 

@@ -42,7 +42,7 @@ def test_the_moved_graph_gives_exactly_what_is_stored(output, frame, split):
     rows = frame.iloc[stored["id"]]
     raw = {
         "id": rows.id.to_numpy(),
-        "x": rows.x.to_numpy(),
+        "x": rows.x.astype(str).astype(float).to_numpy().view("int64"),  # It is wide.
         "n": rows.n.fillna(MISSING).to_numpy("int64"),
         "word": rows.word.tolist(),
         "flag": rows.flag.to_numpy("int64"),

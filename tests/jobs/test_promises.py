@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline.runtime.exchange import Sizes
-from tests.harness import TABLE_FEATURES, TINY, run_job, table_text, write
+from tests.harness import APART, TABLE_FEATURES, TINY, run_job, table_text, write
 
 
 @pytest.mark.parametrize("dedupe", [False, True])
@@ -65,7 +65,8 @@ def test_other_splits_change_no_fitted_value_and_no_class_id(tmp_path):
         folder = write(tmp_path, {"train.csv": table_text(200), "test.csv": other})
         files = {name: str(folder / f"{name}.csv") for name in ("train", "test")}
         features = {**TABLE_FEATURES, "band": {"op": "bucketize", "column": "x"}}
-        return run_job(tmp_path, input={"files": files}, features=features, label="y", sizes=TINY)
+        config = {"features": features, "label": "y", "split": APART}
+        return run_job(tmp_path, input={"files": files}, sizes=TINY, **config)
 
     plain = run(table_text(50, seed=1))
     wild = run(table_text(200) + "7,u,2024-01-01,1e9,unseen,a class that sorts first\n" * 99)

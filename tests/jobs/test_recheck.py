@@ -7,7 +7,7 @@ import pytest
 import pipeline
 from tests.harness import Output, write
 
-CELLS = [f"{row % 97}" for row in range(60_000)]
+CELLS = [f"{row % 997}" for row in range(60_000)]
 
 
 @pytest.fixture

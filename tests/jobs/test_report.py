@@ -7,7 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.harness import adult_config, example, run_job
+from tests.harness import APART, adult_config, example, run_job
 
 OFFLINE = [
     "--disable-gpu",
@@ -61,6 +61,7 @@ def test_markup_stays_text(tmp_path):
     name, cell = "<img src=x onerror=alert(1)>", "</td><script>alert('`<b>`')</script>"
     text = f"{name},y\n" + f"{cell},{cell}\n" * 40 + "<u>\n"
     settings = {"label": "y", "input": {"max_rejected": 1, "delimiter": ",", "header": True}}
+    settings |= {"split": APART, "checks": {"allow": {"label_leak": True}}}
     with opened(run_job(tmp_path, text, to=tmp_path / "<u>out", **settings)) as page:
         assert page.locator("img, script, u, li b").count() == 0
         assert name in page.locator("h3").all_text_contents()

@@ -159,6 +159,7 @@ def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_pa
         "columns": {"x": "float"},
         "derive": {"twice": "x * 2"},
         "features": {"user": "one_hot", "y": "z_score"},
+        "checks": {"allow": {"label_leak": ["of_label"]}},
     }
     data = pipeline.build(config, tmp_path / "out")
     [(train, _)], [(test, labels)] = data.load("train", 300), data.load("test", 300)

@@ -46,3 +46,23 @@ def test_it_verifies_loads_transforms_and_serves(folder):
 def test_its_graph_applies_to_new_data(folder, tmp_path):
     again = Steps(tmp_path, FIXTURES / "customers.csv", transform_from=str(folder)).output()
     np.testing.assert_equal(stored(pipeline.Dataset(again.path)), stored(pipeline.Dataset(folder)))
+
+
+@pytest.mark.slow
+def test_its_graph_is_exported(folder, tmp_path):
+    (data := pipeline.Dataset(folder)).export(None, tmp_path)
+    with open(FIXTURES / "customers.csv") as file:
+        rows = list(csv.DictReader(file))
+    signature = tf.saved_model.load(str(tmp_path)).signatures["serving_strings"]
+    names = signature.structured_input_signature[1]
+    # A tokenizer that runs before the graph is the caller's to apply.
+    prepared = {
+        name for one in data.manifest["features"].values() for name in one.get("prepared", ())
+    }
+    cells = {name: ["[]" if name in prepared else row[name] for row in rows] for name in names}
+    served, records = (
+        signature(**{name: tf.constant(one) for name, one in cells.items()}),
+        stored(data),
+    )
+    for name in "customer_id", "city":
+        np.testing.assert_array_equal(served[name], records[name])

@@ -1,9 +1,14 @@
 import pytest
 
+from pipeline.config.input import Column
+from pipeline.config.model import Config
 from pipeline.formats import sources
 from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
+from pipeline.runtime.exchange import Sizes
 from tests.harness import TABLE_FEATURES, configured, table_text, write
+from transforms.column_types.raw_column import RawColumn
+from transforms.ops import OPS
 
 
 def stages_of(folder, **changes):
@@ -40,3 +45,12 @@ def test_the_input_and_the_code_change_every_stage(tmp_path, monkeypatch):
     second = stages_of(folder)
     monkeypatch.setattr(fingerprints, "code_version", lambda: "another")
     assert len(changed(first, second)) == len(changed(second, stages_of(folder))) == 3
+
+
+def test_the_names_of_classes_change_none(tmp_path, monkeypatch):
+    folder = write(tmp_path, table_text(30))
+    before = stages_of(folder, label={"column": "y", "classes": ["no"]})
+    for kind in *OPS.values(), Config, Column, RawColumn, sources.Source, Sizes:
+        monkeypatch.setattr(kind, "__name__", "Renamed")
+        monkeypatch.setattr(kind, "__qualname__", "Renamed")
+    assert stages_of(folder, label={"column": "y", "classes": ["no"]}) == before

@@ -157,7 +157,7 @@ def test_a_field_that_the_sample_lacks_becomes_a_feature(tmp_path, monkeypatch):
     steps = Steps(tmp_path, files, split=ALL_TRAIN)
     assert "the column 'late.n'" in steps.explanations[0]
     assert max(steps.raw()["late.n"].to_pylist()) == 3
-    assert Steps(tmp_path, files, features={"x": "keep"}).explanations == []
+    assert Steps(tmp_path, files, features={"x": "keep"}, split=ALL_TRAIN).explanations == []
 
 
 @pytest.mark.parametrize("others", [1, 99])
@@ -238,3 +238,11 @@ def test_the_lines_for_a_remote_runner_give_what_a_local_one_finds(tmp_path, mon
         Steps(tmp_path, folder, widen=False, **pasted).plan.config
         == Steps(tmp_path, folder).plan.config
     )
+
+
+def test_a_column_that_is_unique_only_in_the_sample_is_no_id(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "MAX_ROWS", 128)
+    text = "user_id,x\n" + "".join(f"{row * 7919 % 9973},{row}.5\n" for row in range(40_000))
+    steps = Steps(tmp_path, text)
+    assert "'user_id' is no id" in steps.explanations[0]
+    assert steps.plan.config.split.key == ("user_id", "x")

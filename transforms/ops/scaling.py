@@ -33,7 +33,7 @@ class Scaler(NumberOp):
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         numbers = fitting.summary
-        if numbers.count and numbers.low == numbers.high:
+        if numbers.count and _are_equal(numbers.low, numbers.high):
             fitting.warn("is constant in train, so it scales to 0.")
         return self.statistics(fitting)
 
@@ -72,7 +72,9 @@ class ZScore(Scaler):
         return super().invert(values, fitted)
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
-        return {"mean": fitting.summary.mean, "std": fitting.summary.std}
+        numbers = fitting.summary
+        is_constant = _are_equal(numbers.low, numbers.high)
+        return {"mean": numbers.mean, "std": 0.0 if is_constant else numbers.std}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
         return values["mean"], values["std"]
@@ -84,7 +86,8 @@ class MinMax(Scaler):
     digits = "scaled"
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
-        return {"min": fitting.summary.low, "max": fitting.summary.high}
+        low, high = fitting.summary.low, fitting.summary.high
+        return {"min": low, "max": low if _are_equal(low, high) else high}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
         return values["min"], np.subtract(values["max"], values["min"])
@@ -99,11 +102,16 @@ class Robust(Scaler):
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
         q1, median, q3 = fitting.summary.quantiles([0.25, 0.5, 0.75])
-        scale = q3 - q1
-        if not scale and fitting.summary.low < fitting.summary.high:
+        scale = 0.0 if _are_equal(q1, q3) else q3 - q1
+        if not scale and not _are_equal(fitting.summary.low, fitting.summary.high):
             fitting.warn("has equal quartiles in train, so it is centred but not scaled.")
             scale = 1.0
         return {"median": median, "q1": q1, "q3": q3, "scale": scale}
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
         return values["median"], values["scale"]
+
+
+def _are_equal(low: float, high: float) -> bool:
+    """An op such as `log1p` gives a last bit that depends on a value's place in its batch."""
+    return bool(high - low <= 2 * np.spacing(abs(high)))

@@ -22,6 +22,9 @@ ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """The letters of scripts that put no spaces between words."""
 
+_NO_CODE = rf"\s|{UNSPACED}|^[+-]?[\d,]*\.\d+([eE][+-]?\d+)?$|^\d{{4}}-\d\d-\d\d(T[\d:.+Z-]+)?$"
+"""A column of fractions or times holds strings if an op such as `vocabulary` reads it."""
+
 ENOUGH_ROWS, MOSTLY_UNIQUE = 20, 0.9
 _MAYBE_UNIQUE, _MAX_STEP = 0.5, 2
 
@@ -32,14 +35,14 @@ class IdEvidence:
 
     Attributes:
         rows: How many have a value.
-        prose: How many of the strings have spaces, or are in a script that needs none.
+        non_codes: How many of the strings are sentences, fractions or times, which no id is.
         span: The lowest and the highest of the numbers.
     """
 
     type: str
     rows: int
     values: DistinctSample
-    prose: int = 0
+    non_codes: int = 0
     span: tuple[int, int] | None = None
 
     @classmethod
@@ -47,9 +50,9 @@ class IdEvidence:
         """Takes a column's parsed values."""
         values = _present(parsed, column)
         if column.type == "string":
-            is_prose = pc.match_substring_regex(values, rf"\s|{UNSPACED}")
-            hashes, prose = hashing.digests(values)[0], int(arrays.mask(is_prose).sum())
-            return cls("string", len(values), DistinctSample.of(hashes), prose)
+            non_codes = int(arrays.mask(pc.match_substring_regex(values, _NO_CODE)).sum())
+            hashes = hashing.digests(values)[0]
+            return cls("string", len(values), DistinctSample.of(hashes), non_codes)
         numbers = values.to_numpy()
         span = (int(numbers.min()), int(numbers.max())) if len(numbers) else None
         return cls("int", len(numbers), DistinctSample.of(hashing.mix(numbers)), span=span)
@@ -62,7 +65,7 @@ class IdEvidence:
             parts[0].type,
             sum(part.rows for part in parts),
             DistinctSample.merge([part.values for part in parts]),
-            sum(part.prose for part in parts),
+            sum(part.non_codes for part in parts),
             (min(ends), max(ends)) if ends else None,
         )
 
@@ -82,7 +85,7 @@ class IdEvidence:
         if _is_named_as_id(name) or self.rows < ENOUGH_ROWS:
             return _is_named_as_id(name)
         if not self.span:
-            return 2 * self.prose < self.rows
+            return 2 * self.non_codes < self.rows
         return (step or (self.span[1] - self.span[0]) / self.rows) <= _MAX_STEP
 
 
@@ -103,13 +106,15 @@ def verdicts(
     for name, column in spellings.items():
         if name not in cells or column.row_shape or column.type not in ("int", "string"):
             continue
+        if column.unit or column.format:
+            continue
         if name in known and known[name].type == column.type:
             found[name] = known[name].is_id(name)
         elif not pa.types.is_nested(cells[name].type) or arrays.is_list(cells[name].type):
             parsed = parsing.parse(cells[name], column).values
             evidence = IdEvidence.of(parsed, column)
-            is_prose = evidence.prose > MOSTLY_UNIQUE * evidence.rows and not _is_named_as_id(name)
-            if evidence.unique_share > _MAYBE_UNIQUE and not is_prose:
+            has_codes = evidence.non_codes <= MOSTLY_UNIQUE * evidence.rows
+            if evidence.unique_share > _MAYBE_UNIQUE and (has_codes or _is_named_as_id(name)):
                 step = None if is_whole or not evidence.span else _usual_step(parsed, column)
                 found[name] = evidence.is_id(name, step)
     return found

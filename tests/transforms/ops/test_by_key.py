@@ -13,7 +13,7 @@ def sales(rows, seed):
     price = np.round(random.normal(shop * 100, 1 + shop), 1)
     frame = pd.DataFrame({"shop": [f"s{one}" for one in shop], "open": shop % 3, "price": price})
     frame.loc[::17, "shop"], frame.loc[::13, "price"] = "", np.nan
-    return frame.assign(id=range(rows), price=frame["price"].astype(np.float32))
+    return frame.assign(id=range(rows))
 
 
 def built(tmp_path, features, **config):
@@ -39,7 +39,7 @@ def test_frequency_equals_value_counts(tmp_path, share):
 @pytest.mark.parametrize("by", [["shop"], ["shop", "open"]])
 def test_z_score_by_key_equals_a_group_by(tmp_path, by):
     frames, stored = built(tmp_path, {"price": {"op": "z_score", "by": by, "flag_missing": True}})
-    prices = frames["train"]["price"].astype(np.float64)
+    prices = frames["train"]["price"]
     groups = prices.groupby([frames["train"][name] for name in by])
     statistics = pd.DataFrame({"mean": groups.mean(), "std": groups.std(ddof=0).replace(0, np.nan)})
     for split, frame in frames.items():
@@ -55,7 +55,7 @@ def test_z_score_by_a_derived_key_goes_between_other_ops(tmp_path):
     chain = [{"op": "clip", "min": 0}, "log1p", {"op": "z_score", "by": "odd"}, "min_max"]
     frames, stored = built(tmp_path, {"price": chain}, derive={"odd": "open = 1"})
     train = frames["train"]
-    logs = np.log1p(train["price"].astype(np.float64).clip(lower=0))
+    logs = np.log1p(train["price"].clip(lower=0))
     scores = logs.groupby(train["open"] == 1).transform(lambda x: (x - x.mean()) / x.std(ddof=0))
     expected = (scores.fillna(0) - scores.min()) / (scores.max() - scores.min())
     np.testing.assert_allclose(stored["train"]["price"], expected, atol=1e-6)

@@ -149,3 +149,11 @@ def test_awkward_columns(tmp_path):
     np.testing.assert_allclose(stored["ts"][:3], [-1.2247, 0, 1.2247], atol=1e-4)
     assert stored["c"].tolist() == [1] * 4 and "'c' has an empty vocabulary" in output.warnings
     assert stored["same"].tolist() == [0] * 4 and "'same' is constant" in output.warnings
+
+
+@pytest.mark.parametrize("op", ["z_score", "min_max", "robust"])
+def test_a_constant_scales_to_0_whatever_last_bit_an_earlier_op_gives_it(tmp_path, op):
+    text = "x\n" + "".join(f"{x}.5\n" for x in range(10, 41))
+    chain = [{"op": "clip", "max": 9}, "log1p", op]
+    steps = Steps(tmp_path, text, features={"x": chain}, split=ALL_TRAIN)
+    assert not steps.stored()["x"].any() and "is constant" in steps.warnings
