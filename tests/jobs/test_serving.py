@@ -62,6 +62,10 @@ def example_of(values):
     return tf.train.Example(features={"feature": feature}).SerializeToString()
 
 
+def with_bits(row):
+    return row if row["x"] is None else row | {"x": int(np.float64(row["x"]).view(np.int64))}
+
+
 @settings(max_examples=3, phases=[Phase.generate])
 @given(st.lists(rows_of_cells, min_size=60, max_size=60, unique_by=repr))
 def test_records_signatures_and_transform_agree(tmp_path, rows):
@@ -92,9 +96,11 @@ def test_records_signatures_and_transform_agree(tmp_path, rows):
         for name, spec in model.signatures["serving_default"].structured_input_signature[1].items()
         for missing in [np.nan if name == "x" else MISSING]
     }
+    is_wide = output.manifest["columns"]["x"].get("wide")
+    examples = [example_of(with_bits(row) if is_wide else row) for row in values]
     for served in [
         model.signatures["serving_default"](**tensors),
-        model.signatures["serving_examples"](examples=tf.constant(list(map(example_of, values)))),
+        model.signatures["serving_examples"](examples=tf.constant(examples)),
         pipeline.Dataset(output.path).transform(cells),
         pipeline.Dataset(output.path).transform(values),
     ]:

@@ -8,7 +8,7 @@ from pipeline.planning.plan import Plan
 from pipeline.runtime.exchange import Sizes
 from tests.harness import TABLE_FEATURES, configured, table_text, write
 from transforms.column_types.raw_column import RawColumn
-from transforms.ops import OPS
+from transforms.ops.base import Op
 
 
 def stages_of(folder, **changes):
@@ -50,7 +50,6 @@ def test_the_input_and_the_code_change_every_stage(tmp_path, monkeypatch):
 def test_the_names_of_classes_change_none(tmp_path, monkeypatch):
     folder = write(tmp_path, table_text(30))
     before = stages_of(folder, label={"column": "y", "classes": ["no"]})
-    for kind in *OPS.values(), Config, Column, RawColumn, sources.Source, Sizes:
-        monkeypatch.setattr(kind, "__name__", "Renamed")
-        monkeypatch.setattr(kind, "__qualname__", "Renamed")
+    for kind in Op, Config, Column, RawColumn, sources.Source, Sizes:
+        monkeypatch.setattr(kind, "__repr__", lambda _: "Renamed()")
     assert stages_of(folder, label={"column": "y", "classes": ["no"]}) == before
