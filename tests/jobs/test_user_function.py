@@ -170,7 +170,8 @@ def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_pa
     moved = shutil.copytree(tmp_path / "out/serving/1", tmp_path / "moved")
     rows = FRAME.iloc[numbers]
     answer = tf.saved_model.load(str(moved)).signatures["serving_default"](
-        **{name: tf.constant(rows[name].to_numpy()) for name in ("x", "user", "text")}
+        x=tf.constant(rows["x"].astype(str).astype(float)),
+        **{name: tf.constant(rows[name].to_numpy()) for name in ("user", "text")},
     )
     assert set(answer) == {"words", "scaled", "per_key", "bucket", "user"}
     for name, values in answer.items():
