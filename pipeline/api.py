@@ -5,7 +5,6 @@ import dataclasses
 import os
 import pickle
 import secrets
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -28,12 +27,14 @@ from pipeline.formats.readers.base import Cells
 from pipeline.formats.readers.parquet import flattened
 from pipeline.formats.sources import Source
 from pipeline.job import BuildDataset
+from pipeline.output import only_copy
 from pipeline.output.publishing import swap, workspace
 from pipeline.output.publishing.staging import Staging
 from pipeline.planning import fingerprints, inference
 from pipeline.planning.plan import Plan
+from pipeline.planning.sizing import exchange_for
 from pipeline.runtime import exactly_once as once
-from pipeline.runtime import flush_timer, runners
+from pipeline.runtime import flush_timer, held_folders, runners
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
 
@@ -77,10 +78,10 @@ def build(
                 )
             if cache or append:
                 raise ConfigError(
-                    "`cache` and `append` know a file by its path and time, which `data` lacks."
-                    " Save it as a file."
+                    "`cache` and `append` need input that outlasts the run. Save `data` as a file."
                 )
-            path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "data.parquet")
+            folder = stack.enter_context(held_folders.temporary(held_folders.in_system_temp()))
+            path = str(folder / "data.parquet")
             frames.write_parquet(data, path)
             settings = settings.changed(input=_input_of_frame(settings.input, path))
         job = launch.Launch.of(
@@ -91,9 +92,9 @@ def build(
             append=append,
             cache=os.fspath(cache) if cache else None,
         )
-        manifest = job.run()
-    if not (append or job.is_same_code(manifest)):
-        warnings.warn(job.verdict_on(manifest, os.fspath(output)), stacklevel=2)
+        job.run()
+    if job.finished and append and job.resolved.warnings:
+        warnings.warn(job.verdict_on(os.fspath(output)), stacklevel=2)
     return Dataset(job.context.staging.output)
 
 
@@ -138,10 +139,13 @@ class Preprocess(beam.PTransform):
         staging = Staging(self._output, workspace.new_run(held=False), self._overwrite)
         workspace.recover(self._output)
         swap.check_replaceable(staging)
+        if self._overwrite:
+            only_copy.refuse_overwrite(self._output, swap.current(self._output), [])
+        _ = rows.pipeline | once.Impulse()
         size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
         resolved = inference.without_sample(self._settings, self._output)
         scratch = runner.scratch(self._output, staging.folder)
-        exchange = launch.exchange_for(resolved, scratch, Sizes(), size)
+        exchange = exchange_for(resolved, scratch, Sizes(), size)
         plan = Plan.of(resolved.config)
         function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.

@@ -118,7 +118,8 @@ def _joined(cells: Cells, job: Launch) -> Cells:
         all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, size)
         parsed = (side_rows.parse(one, table) for one in all_cells)
         kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted)) for rows in parsed)
-        cells = matching.joined(cells, side_rows.searchable(kept, table), plan, number)
+        side = matching.SideIndex(side_rows.searchable(kept, table), as_of=bool(table.join.as_of))
+        cells = next(matching.joined(cells, side, plan, number, size))
     return cells
 
 

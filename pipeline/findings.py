@@ -11,6 +11,8 @@ CODES = {
     "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
     "outside_domain": "An op is not defined for some values, and the feature has no `fill`.",
     "several_offsets": "Parts of the calendar are taken of times that are on several clocks.",
+    "copied_file": "An input file has the content of another, so its rows would count twice.",
+    "private_workers": "Dataflow's workers have neither public addresses nor an image.",
     "rounded_values": "New data has more digits than an earlier graph takes for its SQL.",
 }
 

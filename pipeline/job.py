@@ -1,17 +1,19 @@
 """The job: three stages in one Beam pipeline. Each gives a PCollection of one typed result."""
 
+from dataclasses import replace
+
 import apache_beam as beam
 
 from pipeline.checks.stage import Check
 from pipeline.context import Context
 from pipeline.fit.stage import Fit
-from pipeline.output import input_files
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.recheck import Recheck
 from pipeline.prepare.result import ParsedRows
 from pipeline.prepare.stage import Prepare, PrepareFold
 from pipeline.resume import Done
 from pipeline.runtime import exactly_once as once
+from pipeline.runtime.runners import Runner
 from pipeline.write.stage import Write
 
 
@@ -35,11 +37,14 @@ class BuildDataset(beam.PTransform):
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
         context, resolved, done, job = self._context, self._resolved, self._done, cells.pipeline
+        runner, recheck = Runner.of(job), self._recheck
+        if recheck:
+            recheck = replace(recheck, files=runner.stored(recheck.files, context.scratch))
         tokenizers = once.side_input(job, "Tokenizers", resolved.tokenizers)
 
         # Prepare gives buckets of raw rows, counts and rejects.
         if not done.rows:
-            prepared = cells | Prepare(context, self._recheck, resolved.side_sources, tokenizers)
+            prepared = cells | Prepare(context, recheck, resolved.side_sources, tokenizers)
         elif isinstance(done.rows, ParsedRows):
             prepared = job | "Cached rows" >> once.Constant(done.rows) | PrepareFold(context)
         else:
@@ -55,5 +60,5 @@ class BuildDataset(beam.PTransform):
             fitted = job | "Fitted" >> once.Constant(done.fitted)
 
         # Write gives shards, the report and the manifest.
-        read_files = input_files.lines(resolved.all_sources)
+        read_files = runner.stored(resolved.input_files, context.scratch)
         return (prepared, checked, fitted) | Write(context, read_files, done.stretches)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import apache_beam as beam
 
@@ -15,7 +15,7 @@ from pipeline.fit.user_function import function_of
 from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Reader
 from pipeline.job import BuildDataset
-from pipeline.output import freshness
+from pipeline.output import freshness, input_files, only_copy
 from pipeline.output.manifest import Manifest
 from pipeline.output.publishing import swap, workspace
 from pipeline.output.publishing.cache import Cache
@@ -23,18 +23,16 @@ from pipeline.output.publishing.staging import Append, Staging
 from pipeline.planning import appending, fingerprints, inference
 from pipeline.planning.plan import Plan
 from pipeline.planning.recheck import Contradiction, Recheck
+from pipeline.planning.sizing import exchange_for
 from pipeline.prepare.reading import contradictions
 from pipeline.prepare.reading.read import Read
 from pipeline.runtime import storage
-from pipeline.runtime.exchange import Exchange, Sizes
+from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
-from pipeline.runtime.scratch import Scratch
 
 _LOG = logging.getLogger("recordmill")
 _MAX_ATTEMPTS = 4
-_ITEMS_IN_A_ROW, _MIN_BLOCK_BYTES = 8, 2**18
-"""About how many items of a list take the room of a usual row, and the least to read at once."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +78,25 @@ class Launch:
         _check_reuse(runner, cache, append=append, overwrite=overwrite)
         with plain_errors():
             workspace.recover(output, spare_checkpoints=True)
-            earlier = swap.current(output) if append else None
+            present = swap.current(output)
+            earlier = present if append else None
             if earlier:
                 resolved = appending.resolve(config, output, earlier)
             else:
+                seen = input_files.of_output(output, present)
                 files = files or sources.find(config.input, output)
+                if not config.input.limit:
+                    files = sources.with_checksums(files, seen, download=append)
+                if overwrite:
+                    only_copy.refuse_overwrite(output, present, files)
                 resolved = inference.resolve(config, files, output, lessons, checks_all=bool(cache))
+                resolved.side_sources = [
+                    sources.with_checksums(table, seen, download=append)
+                    for table in resolved.side_sources
+                ]
             plan = Plan.of(resolved.config)
             _check_files_of_ops(plan, runner)
+            resolved.findings += runner.findings()
             findings = (
                 before_job(plan, resolved, is_append=bool(earlier)) if resolved.sources else ()
             )
@@ -98,7 +107,9 @@ class Launch:
                 finished = None if resolved.sources else earlier
             else:
                 fingerprint = fingerprints.of_request(plan, resolved, function)
-                staging = Staging(output, run, overwrite, fingerprint, first_fingerprint)
+                staging = Staging(
+                    output, run, overwrite, fingerprint, first_fingerprint, starts_appends=append
+                )
                 finished = freshness.up_to_date(staging)
             context = Context(
                 plan,
@@ -140,6 +151,8 @@ class Launch:
         Args:
             explain: Is told of work that is taken over, and why a local job starts again.
         """
+        for note in () if self.finished else self.runner.notes():
+            explain(note)
         attempt, outcome = self, self._attempt(explain)
         while isinstance(outcome, Contradiction):
             explain(f"{outcome.explanation} Starting again.")
@@ -151,6 +164,8 @@ class Launch:
     def submit(self, explain: resume.Explain = _LOG.warning) -> str | None:
         """Hands the job to a service. Returns its id, or None if it only made a template."""
         with plain_errors():
+            for note in self.runner.notes():
+                explain(note)
             if self.runner.makes_classic_template:
                 job = self.job
             elif self.finished:  # A Flex Template's launcher must hand over a job even so.
@@ -164,22 +179,12 @@ class Launch:
         """Whether a manifest is this job's own."""
         return manifest.run.startswith(tuple(self.runs))
 
-    def is_same_code(self, manifest: Manifest) -> bool:
-        """Whether this version of Recordmill built an output."""
-        return (
-            manifest.stages is not None and manifest.stages.code == self.context.fingerprints.code
-        )
-
-    def verdict_on(self, kept: Manifest, name: str) -> str:
-        """Says why an output of the same config and input was left as it is."""
-        if self.context.staging.append:
-            return f"{name} has all these files already, so there is nothing to append."
-        if self.is_same_code(kept):
+    def verdict_on(self, name: str) -> str:
+        """Says why an output was left as it is."""
+        if not self.context.staging.append:
             return f"{name} is up to date."
-        return (
-            f"{name} has the same config and input, but another version of Recordmill built it."
-            " It was kept. `--overwrite` builds it with this version."
-        )
+        verdict = f"{name} has all these files already, so there is nothing to append."
+        return " ".join([*self.resolved.warnings, verdict])
 
     def _job(self, done: resume.Done) -> beam.PTransform:
         context, resolved = self.context, self.resolved
@@ -230,6 +235,7 @@ class Launch:
             staging.output,
             self.runner,
             overwrite=staging.overwrite,
+            append=staging.starts_appends,
             cache=self.context.cache.folder if self.context.cache else None,
             sizes=self.context.sizes,
             files=recheck.files,
@@ -260,17 +266,3 @@ def _check_files_of_ops(plan: Plan, runner: Runner) -> None:
     for path in [] if plan.config.transform_from else plan.dag.files:
         if not storage.exists(path):
             raise errors.ConfigError(f"features: there is no file {path}.")
-
-
-def exchange_for(
-    resolved: inference.Resolved, scratch: Scratch, sizes: Sizes, other_bytes: int = 0
-) -> Exchange:
-    """Sizes a job's work. The lists of a history make rows grow, so its blocks are smaller."""
-    config = resolved.config
-    tables = zip(
-        [config.input, *config.join], [resolved.sources, *resolved.side_sources], strict=True
-    )
-    size = other_bytes + sum(readers.expanded_bytes(options, files) for options, files in tables)
-    growth = 1 + sum(one.list_items for one in config.history.values()) // _ITEMS_IN_A_ROW
-    block_bytes = max(sizes.block_bytes // growth, min(sizes.block_bytes, _MIN_BLOCK_BYTES))
-    return Exchange(scratch, replace(sizes, block_bytes=block_bytes), size * growth)

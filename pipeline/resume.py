@@ -39,7 +39,10 @@ def restore(context: Context, recheck: Recheck | None, explain: Explain) -> Done
         if isinstance(done.rows, Prepared):
             explain(_described(done, done.rows))
             return done
-    return Done(_cached(context, recheck, explain)) if context.cache else Done()
+    try:
+        return Done(_cached(context, recheck, explain)) if context.cache else Done()
+    except FileNotFoundError:  # The cache may be deleted at any time.
+        return Done()
 
 
 def _resumed(paths: Mapping[str, str], context: Context, recheck: Recheck | None) -> Done:

@@ -1,6 +1,7 @@
 """Saves a graph, with or without a model after it, for TensorFlow Serving."""
 
 import functools
+import keyword
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -121,7 +122,7 @@ def save(
 
 
 def _aliases(names: Sequence[str]) -> dict[str, str]:
-    """TensorFlow saves a signature only if each input's name could be an op's and a keyword's."""
+    """TensorFlow saves a signature only if each input's name could be an op's and an argument's."""
     plain = {name: re.sub(r"\W", "_", name, flags=re.ASCII).lower() for name in names}
     counts = Counter(plain.values())
     return {
@@ -129,6 +130,7 @@ def _aliases(names: Sequence[str]) -> dict[str, str]:
         if re.fullmatch(r"[A-Za-z][\w.]*", name, re.ASCII)
         and counts[plain[name]] == 1
         and name != "self"
+        and not keyword.iskeyword(name)
         else f"column{index}__{plain[name]}"
         for index, name in enumerate(names)
     }
@@ -145,8 +147,8 @@ def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
             signature.inputs[names[alias]].CopyFrom(signature.inputs[alias])
             del signature.inputs[alias]
     for node in model.meta_graphs[0].object_graph_def.nodes:
-        if keywords := node.bare_concrete_function.argument_keywords:
-            keywords[:] = [names.get(keyword, keyword) for keyword in keywords]
+        if arguments := node.bare_concrete_function.argument_keywords:
+            arguments[:] = [names.get(argument, argument) for argument in arguments]
     with tf.io.gfile.GFile(path, "wb") as file:
         file.write(model.SerializeToString())
 

@@ -8,6 +8,7 @@ import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from transforms import user_modules
 from transforms.column_types.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.options import suggest
@@ -39,7 +40,7 @@ class UserFunction:
             for one in self.columns
         }
         outputs = dict(function(cleaned))
-        for path in self.neighbours():
+        for path in self.own_modules():
             _imported.setdefault(path, _edited(path))
         for label in self.labels:
             if label not in outputs:
@@ -61,23 +62,16 @@ class UserFunction:
             raise NameError(f"there is no {self.name!r}. {suggest(self.name, functions)}")
         return names[self.name]
 
-    def neighbours(self) -> dict[str, str]:
-        """Returns the imported modules of its own folder: each one's name, by its file."""
-        folder, found = os.path.dirname(self.path), {}
-        own_packages = tuple(os.path.join(folder, name, "") for name in ("pipeline", "transforms"))
-        for name in sorted(sys.modules):
-            stem = os.path.join(folder, *name.split("."))
-            for path in filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"]):
-                if path != self.path and not path.startswith(own_packages):
-                    found[path] = name
-        return found
+    def own_modules(self) -> dict[str, str]:
+        """Returns the user's modules that it may depend on: each one's name, by its file."""
+        return user_modules.imported_by(self.path, self.source)
 
-    def forget_edited_neighbours(self) -> None:
+    def forget_edited_modules(self) -> None:
         """Makes a process that runs several jobs, such as a notebook, import them anew."""
-        neighbours = self.neighbours()
-        if any(_edited(path) != _imported.get(path, _edited(path)) for path in neighbours):
+        modules = self.own_modules()
+        if any(_edited(path) != _imported.get(path, _edited(path)) for path in modules):
             _module.cache_clear()
-            for path, name in neighbours.items():
+            for path, name in modules.items():
                 del sys.modules[name]
                 _imported.pop(path, None)
 
@@ -88,12 +82,12 @@ class PickledFunction(UserFunction):
     def load(self) -> Callable[[dict[str, Tensor]], Mapping[str, Tensor]]:
         return pickle.loads(self.source)
 
-    def neighbours(self) -> dict[str, str]:
+    def own_modules(self) -> dict[str, str]:
         return {}
 
 
 _imported: dict[str, int] = {}
-"""When each neighbour's file had last been edited at the time that it was first used."""
+"""When each module's file had last been edited at the time that it was first used."""
 
 
 def _edited(path: str) -> int:

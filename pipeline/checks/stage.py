@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
-from pipeline.checks import clocks, earlier_output, labels, splits, survey
+from pipeline.checks import clocks, copied_files, earlier_output, labels, splits, survey
 from pipeline.checks.survey import Survey
 from pipeline.context import Context
 from pipeline.errors import DataError
@@ -66,6 +66,8 @@ def before_job(plan: Plan, resolved: Resolved, *, is_append: bool = False) -> tu
     earlier_output.check_hashes(plan, is_append=is_append)
     zones = resolved.sampled_zones
     findings = [
+        *resolved.findings,
+        *copied_files.in_input(plan.config, resolved.sources),
         *splits.label_in_key(plan),
         *labels.readers_of_label(plan),
         *clocks.several_offsets(plan, zones, zones),

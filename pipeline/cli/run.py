@@ -60,13 +60,14 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     output = job.context.staging.output
     shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
     if job.finished and not runner.makes_template:
-        terminal.say(job.verdict_on(job.finished, shown))
+        terminal.say(job.verdict_on(shown))
         return
     for line in _choices(job.resolved):
         terminal.say(line)
     if runner.is_service:
         job_id = job.submit(explain=terminal.note)
-        terminal.say(f"Submitted the job {job_id}." if job_id else "Wrote the job's template.")
+        submitted = job_id and f"Submitted the job {job_id}: {runner.console_url(job_id)}"
+        terminal.say(submitted or "Wrote the job's template.")
         terminal.say(f"The output is complete once {shown}/manifest.json exists.")
         return
     with terminal.progress():
@@ -74,9 +75,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     if added_to := job.context.staging.append:
         rows, files = manifest.rows.written - added_to.earlier_rows, len(job.resolved.sources)
         terminal.say(f"Appended {rows:,} rows of {files:,} new file{'s' * (files != 1)}. In all:")
-    terminal.say(
-        summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(manifest, shown)
-    )
+    terminal.say(summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(shown))
     if job.context.cache:
         terminal.say(job.context.cache.summary())
 

@@ -2,15 +2,17 @@
 
 import copy
 import datetime
+import itertools
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pydantic
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from pipeline import paths
 from pipeline.config.model import Config
@@ -19,6 +21,9 @@ from transforms.ops import file_options, folder_options
 from transforms.options import suggest
 
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any]
+
+MAX_DEPTH, MAX_VALUES = 32, 1_000_000
+_TOO_DEEP = f"nests deeper than the limit of {MAX_DEPTH} levels, or holds itself."
 
 
 class _Constructor(SafeConstructor):
@@ -36,6 +41,7 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
     """
     if source is None or isinstance(source, Mapping):
         given = dict(source or {})
+        _check_size(given, "The config")
         settings = {key: one if callable(one) else _plain(one) for key, one in given.items()}
     else:
         path = os.fspath(source)
@@ -61,11 +67,37 @@ def parse_yaml(text: str | bytes, where: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
-        return yaml.load(text)
+        document = yaml.compose(text)
+        _check_size(document, where)
+        return document and yaml.constructor.construct_document(document)
+    except RecursionError:
+        raise ConfigError(f"{where} {_TOO_DEEP}") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
         raise ConfigError(f"{where}{line}: {getattr(error, 'problem', None) or error}") from None
+
+
+def _check_size(document: Any, where: str) -> None:
+    """Counts the values of a dict or of YAML's nodes, each as often as aliases repeat it."""
+    level, total = [document], 0
+    for _ in range(MAX_DEPTH):
+        children = (child for value in level for child in _children(value))
+        level = list(itertools.islice(children, MAX_VALUES - total + 1))
+        total += len(level)
+        if total > MAX_VALUES:
+            raise ConfigError(f"{where} has more than the limit of {MAX_VALUES:,} keys and values.")
+    if level:
+        raise ConfigError(f"{where} {_TOO_DEEP}")
+
+
+def _children(value: Any) -> Iterable[Any]:
+    if isinstance(value, Mapping | MappingNode):
+        return itertools.chain.from_iterable(
+            value.items() if isinstance(value, Mapping) else value.value
+        )
+    items = value.value if isinstance(value, SequenceNode) else value
+    return items if isinstance(items, list | tuple) else ()
 
 
 def _read(path: str) -> dict[str, Any]:

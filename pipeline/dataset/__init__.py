@@ -130,7 +130,8 @@ class Dataset:
     def inverse(self, feature: str, values: ArrayLike) -> np.ndarray:
         """Returns stored or predicted values as class names, words or numbers in real units."""
         pad_id = self._files.feature(feature).fitted.get("pad_id")
-        result = answers.invert(self._files, feature, _as_tensor(values, pad_id))
+        with self._files.unreplaced():
+            result = answers.invert(self._files, feature, _as_tensor(values, pad_id))
         if isinstance(result, tf.RaggedTensor):
             return Lists(_as_numpy(result.values), result.row_splits.numpy()).rows()
         return _as_numpy(result)
@@ -140,7 +141,8 @@ class Dataset:
 
         With None for the model, it answers with the features.
         """
-        exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
+        with self._files.unreplaced():
+            exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
 
     def _classes(self, labels: Sequence[str]) -> dict[str, list[str]]:
         return {label: names for label in labels if (names := self._files.classes(label))}
@@ -155,10 +157,13 @@ class Dataset:
     def _named_damage(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
         try:
             yield from batches
-        except tf.errors.DataLossError as error:
-            raise DataError(
-                f"A shard of {split!r} is damaged. `recordmill verify {self.path}` tells which."
-            ) from error
+        except tf.errors.OpError as error:
+            with self._files.unreplaced():
+                if not isinstance(error, tf.errors.DataLossError):
+                    raise
+                raise DataError(
+                    f"A shard of {split!r} is damaged. `recordmill verify {self.path}` tells which."
+                ) from error
 
 
 def _as_numpy(values: Tensor) -> np.ndarray:

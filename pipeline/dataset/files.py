@@ -1,9 +1,11 @@
 """An output's files, read with TensorFlow and without Beam."""
 
+import contextlib
 import functools
+import hashlib
 import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -21,13 +23,15 @@ from transforms.binding import bind
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Feature
 from transforms.fitting import FittedValues
-from transforms.lazy import tf
+from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookup
 from transforms.ops.base import Op
 from transforms.options import suggest
 from transforms.pretrained.tokenizer import Tokenizer
 from transforms.saved.loading import SavedGraph
 from transforms.stored import StoredFeature
+
+_ALL_HASHES = 2**63 - 1
 
 _Entry = TypeVar("_Entry")
 
@@ -86,7 +90,8 @@ class Files:
     @functools.cached_property
     def graph(self) -> SavedGraph:
         """The loaded graph."""
-        return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
+        with self.unreplaced():
+            return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
 
     @functools.cached_property
     def prepared(self) -> list[tuple[Feature, Tokenizer]]:
@@ -98,7 +103,8 @@ class Files:
             {name: one for name, one in self.all_columns.items() if name not in made} if ops else {}
         )
         dag = bind({name: [op] for name, (op, _) in ops.items()}, columns)
-        return [(one, Tokenizer.stored_in(ops[one.name][1].asset_path)) for one in dag.prepared]
+        with self.unreplaced():
+            return [(one, Tokenizer.stored_in(ops[one.name][1].asset_path)) for one in dag.prepared]
 
     def classes(self, label: str) -> list[str] | None:
         """Returns a label's class names by id. A whole number from 0 up stands for itself."""
@@ -140,6 +146,32 @@ class Files:
         if size != shard.bytes:
             raise DataError(f"The shard {path} is damaged: {size:,} bytes, not {shard.bytes:,}.")
 
+    @contextlib.contextmanager
+    def unreplaced(self) -> Iterator[None]:
+        """Raises after a block, in place of any other error, if another build is in the folder."""
+        try:
+            yield
+        finally:
+            if self._id_file:
+                self._checked_id(self._id_file)
+
+    def guard(self) -> Callable[[Tensor], Tensor]:
+        """Returns the same check for tf.data. It takes records, and fails before or after them."""
+        if not (name := self._id_file):
+            return lambda records: records
+        expected = tf.strings.to_hash_bucket_fast(self._checked_id(name), _ALL_HASHES)
+
+        def check(path: Tensor) -> Tensor:
+            found = tf.strings.to_hash_bucket_fast(tf.io.read_file(path), _ALL_HASHES)
+            with tf.control_dependencies([tf.Assert(found == expected, [self._replaced])]):
+                return tf.constant(False)
+
+        def guarded(records: Tensor) -> Tensor:
+            no_records = tf.data.Dataset.from_tensors(self.path(name)).filter(check)
+            return no_records.concatenate(records).concatenate(no_records)
+
+        return guarded
+
     def _label_numbers(self, label: str) -> list[int]:
         """Returns the values of a label that is stored as small whole numbers."""
         if self.feature(label).fitted.get("classes"):
@@ -149,9 +181,32 @@ class Files:
 
     @functools.cached_property
     def _manifest_file(self) -> bytes:
-        return self._read(layout.MANIFEST)
+        return self._stored(layout.MANIFEST)
+
+    @functools.cached_property
+    def _id_file(self) -> str | None:
+        """A file that every new build replaces, and that no append does."""
+        names = layout.BUILD_ID, f"{layout.GRAPH}/saved_model.pb"
+        listed = [name for name in names if name in self.manifest.files]
+        return listed[0] if listed and tf.io.gfile.exists(self.path(listed[0])) else None
+
+    @property
+    def _replaced(self) -> str:
+        return (
+            f"{self.folder} has been replaced by another build since it was opened. Open it again."
+        )
+
+    def _checked_id(self, name: str) -> bytes:
+        content = self._stored(name)
+        if hashlib.sha256(content).hexdigest() != self.manifest.files[name].sha256:
+            raise DataError(self._replaced)
+        return content
 
     def _read(self, name: str) -> bytes:
+        with self.unreplaced():
+            return self._stored(name)
+
+    def _stored(self, name: str) -> bytes:
         try:
             with tf.io.gfile.GFile(self.path(name), "rb") as file:
                 return file.read()

@@ -1,14 +1,15 @@
 """Writes splits as plain HDF5 data sets, with the list files that Caffe's data layer reads."""
 
+import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline.dataset import Dataset
-from pipeline.dataset.exports.base import check_is_unused
+from pipeline.dataset.exports.base import whole_or_absent
 from pipeline.errors import ConfigError
 from pipeline.output.manifest import Manifest
 from pipeline.targets import Targets
@@ -21,14 +22,13 @@ _FILE_VALUES = 2**25
 def export(
     data: Dataset, manifest: Manifest, folder: Path, ctc: str | None, *, time_major: bool
 ) -> Iterator[str]:
-    """Yields a line on each split as it is written. A split's list file is written last."""
+    """Yields lines on what it writes."""
     import h5py
 
     features, targets = manifest.features, manifest.targets
     numeric = [name for name, one in features.items() if _is_numeric(one)]
     if not numeric or not set(targets.labels) <= set(numeric):
         raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
-    check_is_unused(folder)
     if any(map(str.isspace, str(folder.absolute()))):
         yield "The folder's path has a space, at which Caffe would cut the lines of a list file."
     if left_out := [name for name in features if name not in numeric]:
@@ -45,19 +45,25 @@ def export(
         is_marked = name in targets.labels and (ctc or manifest.encoding.is_ranking)
         return _plain(values, length, axis, -1 if is_marked else padding.get(name, 0))
 
-    for split in (name for name, one in manifest.splits.items() if one.records):
+    def write(split: str, staging: Path) -> str:
         batches = data.numpy(
             split, size, features=numeric, shuffle=False, ctc=ctc, time_major=time_major
         )
-        folder.mkdir(parents=True, exist_ok=True)
         paths = []
         for index, batch in enumerate(batches):
             paths.append((folder / f"{split}-{index:05}.h5").absolute())
-            with h5py.File(paths[-1], "w") as file:
-                for name, values in _by_name(batch, targets).items():
-                    file[name.replace("/", "_")] = padded(name, values)
-        (folder / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
-        yield f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' if paths[1:] else ''}."
+            # h5py can crash on a full disk, so the file is made in memory.
+            with h5py.File(content := io.BytesIO(), "w") as file:
+                arrays = _by_name(batch, targets)
+                for key, name in _dataset_names(list(arrays)).items():
+                    file[key] = padded(name, arrays[name])
+            (staging / paths[-1].name).write_bytes(content.getbuffer())
+        (staging / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
+        return f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' if paths[1:] else ''}."
+
+    with whole_or_absent(folder) as staging:
+        lines = [write(name, staging) for name, split in manifest.splits.items() if split.records]
+    yield from lines
 
 
 def frames_of(manifest: Manifest) -> str | None:
@@ -69,6 +75,17 @@ def frames_of(manifest: Manifest) -> str | None:
     is_transcript = label.dtype == "int64" and len(label.shape) == 1
     is_per_step = label.steps and any(one.rows != one.records for one in manifest.splits.values())
     return frames[0] if is_transcript and not is_per_step and len(frames) == 1 else None
+
+
+def _dataset_names(features: Sequence[str]) -> dict[str, str]:
+    """Returns features by their names in HDF5, where a slash makes a group and `.` is the root."""
+    names = {name: name for name in features if "/" not in name and name != "."}
+    for feature in [name for name in features if name not in names]:
+        name = feature.replace("/", "_")
+        while name in names or name == ".":
+            name += "_"
+        names[name] = feature
+    return names
 
 
 def _by_name(batch: Any, targets: Targets) -> dict[str, np.ndarray]:

@@ -115,7 +115,8 @@ class Loader:
         at_once = size or (1 if self._pads or is_heavy else _PARSE_RECORDS)
         dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
         count = (math.floor if drop else math.ceil)(records.count / (size or 1))
-        dataset = dataset if size else dataset.unbatch()
+        if not size:  # TensorFlow's `unbatch` crashes on a list of strings that is padded to none.
+            dataset = dataset.map(_only_record) if self._pads else dataset.unbatch()
         return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
     def _bucketed(self, records: reading.Records) -> Tensor:
@@ -223,3 +224,9 @@ class Loader:
         label = self._features.get(self._targets.only_label or "")
         if not label or label.dtype != "int64" or len(label.shape) != 1:
             raise ConfigError("`ctc` needs one label that is a list of ids. See `label.ordered`.")
+
+
+def _only_record(*batch: Tensor) -> Tensor:
+    """Takes the record out of a batch of one."""
+    record = tf.nest.map_structure(lambda values: values[0], batch)
+    return record if len(record) > 1 else record[0]

@@ -32,13 +32,14 @@ def records(files: Files, split: str, worker: tuple[int, int], seed: int | None)
     if not sum(counts):
         whose = f" for worker {worker[0]} of {worker[1]}" if worker[1] > 1 else ""
         raise DataError(f"The split {split!r} has no records{whose}.")
-    for shard in shards:
-        files.check_size(shard)
-    compression = (files.manifest.compression or "").upper()
+    with files.unreplaced():
+        for shard in shards:
+            files.check_size(shard)
+    compression, guarded = (files.manifest.compression or "").upper(), files.guard()
 
     def read(path: Tensor) -> Tensor:
         dataset = tf.data.TFRecordDataset(path, compression, _READ_BYTES)
-        return dataset.shard(workers, index) if workers > 1 else dataset
+        return guarded(dataset.shard(workers, index) if workers > 1 else dataset)
 
     def paths_of(some: Sequence[ShardEntry]) -> Tensor:
         return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in some])

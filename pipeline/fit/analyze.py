@@ -20,6 +20,7 @@ import pyarrow.compute as pc
 from pipeline.checks.stage import Checked
 from pipeline.context import Context
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
+from pipeline.output import linked_files
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
@@ -71,7 +72,7 @@ def begin(
 ) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
-    files = storage.stat_all(plan.dag.files)
+    files = linked_files.states_of(plan.dag.files)
     contents = {path: storage.read(path) for path in plan.dag.files}
     classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
     in_train = {one.name: len(counts.class_counts(one.name, plan.train)) for one in plan.labels}

@@ -18,6 +18,7 @@ from pipeline.config.function import NO_FILE, PickledCallable
 from pipeline.context import Context
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
+from pipeline.output import linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.planning.plan import Plan
 from pipeline.prepare.result import Bucket, Prepared
@@ -38,7 +39,7 @@ class AnalyzedFunction:
     """What tf.Transform has written.
 
     Attributes:
-        modules: The function's neighbours, as they were when it was traced.
+        modules: The user's modules that it may have imported, as they were when it was traced.
     """
 
     folder: str
@@ -71,7 +72,7 @@ def function_of(plan: Plan) -> UserFunction | None:
     if not storage.exists(path):
         raise ConfigError(f"preprocessing_fn: there is no file {path}.")
     function = UserFunction(path, storage.read(path), name, columns, labels, declared)
-    function.forget_edited_neighbours()
+    function.forget_edited_modules()
     return function
 
 
@@ -109,7 +110,7 @@ class AnalyzeFunction(beam.PTransform):
             for number, outputs in enumerate(_passes(fitted[0]))
         ]
         target = storage.join(scratch, "result")
-        modules = storage.stat_all(sorted(self._function.neighbours()))
+        modules = linked_files.states_of(self._function.own_modules())
         counts = map(beam.pvalue.AsSingleton, [sent, *seen])
         written = fitted | tft_beam.WriteTransformFn(target)
         return written | once.Apply(collect, AnalyzedFunction(target, modules), *counts)

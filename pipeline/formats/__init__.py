@@ -1,1 +1,1 @@
-"""File formats: how input is read and parsed, and how records are encoded."""
+"""FileState formats: how input is read and parsed, and how records are encoded."""

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import posixpath
 import re
 import urllib.parse
@@ -10,21 +11,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import pyarrow as pa
-
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
 from pipeline.names import tidy
 from pipeline.runtime import storage
-from pipeline.runtime.storage import archives
-from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage import contents, table_formats
+from pipeline.runtime.storage.base import FileState
 
-_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(FileState):
     """One input file.
 
     Attributes:
@@ -32,20 +30,14 @@ class Source:
         split: The split that the config puts it in, or "".
         column: The column that it holds, if each has a file of its own.
         members: All its files, if a reader has made one source of several.
-        version, content_encoding: As the listing gave them.
         partition_keys: The names before the `=` of those folders that are partitions.
         followers: The small files after it that are read together with it.
     """
 
-    path: str
-    size: int = 0
-    modified: float = 0
     number: int = 0
     split: str = ""
     column: str = ""
     members: tuple["Source", ...] = ()
-    version: str = ""
-    content_encoding: str | None = None
     partition_keys: frozenset[str] = frozenset()
     followers: tuple["Source", ...] = ()
 
@@ -76,19 +68,9 @@ class Source:
         return bool(self.compression) or storage.is_in_archive(self.path)
 
     @property
-    def compression(self) -> str | None:
-        """The codec of its content, as Arrow names it."""
-        return self._named_compression or ("gzip" if self.content_encoding == "gzip" else None)
-
-    @property
-    def _named_compression(self) -> str | None:
-        return _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
-
-    @property
     def suffix(self) -> str:
         """The ending that tells the format: `.csv` of `a.csv.gz` and of `a.csv-00000-of-00002`."""
-        name = posixpath.splitext(self.path)[0] if self._named_compression else self.path
-        return re.sub(r"-\d+-of-\d+$", "", posixpath.splitext(name)[1].lower())
+        return re.sub(r"-\d+-of-\d+$", "", posixpath.splitext(self.plain_path)[1].lower())
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -97,22 +79,15 @@ class Source:
             yield
         finally:
             for listed in self.files:
-                now = storage.stat(listed.path)
-                state = listed.size, listed.modified, listed.version
-                if not now or (now.size, now.modified, now.version) != state:
+                if not contents.is_unchanged(listed, storage.stat(listed.path)):
                     raise DataError(
                         f"{listed.path} has changed since the job listed it. Run again once the"
                         " input is complete."
                     )
 
-    @contextlib.contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self) -> contextlib.AbstractContextManager[BinaryIO]:
         """Opens the file's content, decompressed."""
-        try:
-            with storage.open_file(self.path) as file:
-                yield pa.CompressedInputStream(file, self.compression) if self.compression else file
-        except (OSError, pa.ArrowInvalid, *archives.DAMAGE) as error:
-            raise DataError(f"Cannot read {self.path}: {error}") from error
+        return contents.opened(self)
 
 
 def find(options: Input, output: str | None = None) -> list[Source]:
@@ -124,17 +99,7 @@ def find(options: Input, output: str | None = None) -> list[Source]:
         if not files:
             raise ConfigError(f"No input file matches {pattern}.")
         for file in files:
-            source = Source(
-                file.path,
-                file.size,
-                file.modified,
-                len(sources),
-                split,
-                column,
-                (),
-                file.version,
-                file.content_encoding,
-            )
+            source = Source(**file.state, number=len(sources), split=split, column=column)
             first = sources.setdefault(file.path, source)
             if (first.split, first.column) != (split, column):
                 places = f"{first.split} {first.column}".strip(), f"{split} {column}".strip()
@@ -165,12 +130,33 @@ def aligned(files: Sequence[Source]) -> list[Source]:
     return sources
 
 
-def _matching(pattern: str, output: str | None) -> list[File]:
-    def wanted(files: list[File]) -> list[File]:
-        return [file for file in files if _wanted(file.path, pattern, output)]
+def with_checksums(
+    sources: Sequence[Source], known: Sequence[FileState], *, download: bool
+) -> list[Source]:
+    """Returns sources whose files have checksums, as `contents.with_checksums` gives them."""
+    files = [file for source in sources for file in source.files]
+    found = {file.path: file for file in contents.with_checksums(files, known, download=download)}
+    return [
+        dataclasses.replace(source, members=tuple(found[file.path] for file in source.members))
+        if source.members
+        else found[source.path]
+        for source in sources
+    ]
 
-    files = wanted(storage.match(pattern))
-    return wanted([member for file in files for member in storage.members(file)])
+
+def _matching(pattern: str, output: str | None) -> list[FileState]:
+    if "://" in pattern and not storage.knows_scheme(pattern):
+        raise ConfigError(
+            f"Cannot read {pattern}. The input is files, on a disk or under gs:// or s3://. Export"
+            " a database's table as Parquet or CSV."
+        )
+    is_wanted = functools.partial(_is_wanted, pattern, output)
+    try:
+        files = storage.match(pattern, is_wanted)
+    except OSError as error:
+        raise DataError(f"Cannot list {error.filename}: {error.strerror}.") from error
+    table_formats.refuse([file.path for file in files if file.path != pattern])
+    return [member for file in files for member in storage.members(file) if is_wanted(member.path)]
 
 
 def _pairs_in(path: str) -> dict[str, str]:
@@ -194,9 +180,9 @@ def _roots(options: Input) -> dict[tuple[str, str], str]:
     }
 
 
-def _wanted(path: str, pattern: str, output: str | None) -> bool:
+def _is_wanted(pattern: str, output: str | None, path: str) -> bool:
     """Names such as `.DS_Store` and `_SUCCESS` count only where the pattern spells them out."""
-    if output and path.startswith(output + "/") and not pattern.startswith(output + "/"):
+    if output and f"{path}/".startswith(output + "/") and not pattern.startswith(output + "/"):
         return False
     matched = set(path.split("/")) - set(pattern.split("/"))
     return not any(name.startswith((".", "_", "~$")) for name in matched)

@@ -1,47 +1,53 @@
-"""The list of the input's files and side tables, by which `--append` tells the new ones."""
+"""The list of the files that an output has read: those of the input and of the side tables."""
 
 import dataclasses
+import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.formats.sources import Source
 from pipeline.output import layout
+from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage
+from pipeline.runtime.storage.base import FileState
 
 
 @dataclass(frozen=True)
-class SeenFile:
-    """A file as it was listed when it was read.
+class InputFile(FileState):
+    """A file as it was when a run read it, or passed over it as a copy.
 
     Attributes:
         partitions: The columns that its folders named, with their values.
     """
 
-    path: str
-    size: int
-    modified: float
-    version: str
-    split: str
-    partitions: dict[str, str]
-
-    @classmethod
-    def of(cls, file: Source) -> "SeenFile":
-        """Describes one file of a listing."""
-        return cls(file.path, file.size, file.modified, file.version, file.split, file.partitions)
-
-    def is_same(self, file: Source) -> bool:
-        """Whether the file at its path is as it was."""
-        return (self.size, self.modified, self.version) == (file.size, file.modified, file.version)
+    split: str = ""
+    partitions: dict[str, str] = field(default_factory=dict, hash=False)
+    is_side_table: bool = False
 
 
-def lines(sources: Iterable[Source]) -> bytes:
-    """Returns the list, or the stretch that an append adds to it."""
-    entries = (SeenFile.of(file) for source in sources for file in source.files)
-    return "".join(json.dumps(dataclasses.asdict(one)) + "\n" for one in entries).encode()
+def entries(sources: Iterable[Source], *, is_side_table: bool = False) -> list[InputFile]:
+    """Returns an entry for each file of some sources."""
+    return [
+        InputFile(
+            **file.state, split=file.split, partitions=file.partitions, is_side_table=is_side_table
+        )
+        for source in sources
+        for file in source.files
+    ]
 
 
-def seen_by(output: str) -> dict[str, SeenFile]:
-    """Returns an output's list, by path."""
-    entries = map(json.loads, storage.read(storage.join(output, layout.INPUT_FILES)).splitlines())
-    return {entry["path"]: SeenFile(**entry) for entry in entries}
+def lines(files: Iterable[InputFile]) -> bytes:
+    """Returns the list as it is stored."""
+    return "".join(json.dumps(dataclasses.asdict(file)) + "\n" for file in files).encode()
+
+
+def of_output(output: str, manifest: Manifest | None) -> list[InputFile]:
+    """Returns an output's list. It is empty if there is no output, or no intact list."""
+    path, entry = storage.join(output, layout.INPUT_FILES), None
+    if manifest and storage.exists(path):
+        entry = manifest.files.get(layout.INPUT_FILES)
+    stored = storage.read(path) if entry else b""
+    if not entry or hashlib.sha256(stored).hexdigest() != entry.sha256:
+        return []
+    return [InputFile(**json.loads(line)) for line in stored.splitlines()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.runtime import storage
-from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage.base import FileState
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Expected:
 
 
 def damaged(
-    expected: Mapping[str, Expected], present: Mapping[str, File], algorithm: Callable[[], Any]
+    expected: Mapping[str, Expected], present: Mapping[str, FileState], algorithm: Callable[[], Any]
 ) -> list[str]:
     """Returns the paths of the files that are missing, or whose checksums differ.
 

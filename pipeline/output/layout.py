@@ -11,6 +11,9 @@ SERVING = "serving/1"
 LOOKUP = "lookup-{}.parquet"
 LINKED_FILES = "linked_files.jsonl"
 INPUT_FILES = "input_files.jsonl"
+BUILD_ID = "build_id.txt"
+"""Names the run that built the output. An append leaves it, and `--overwrite` replaces it."""
+
 ROW_HASHES = "row-hashes.d"
 """Holds what appended rows are compared with. No split can have this name."""
 

@@ -4,20 +4,33 @@ The output lists them in `linked_files.jsonl`, so that a later run can tell if o
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage
-from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage import contents
+from pipeline.runtime.storage.base import FileState
 
-Linked = Mapping[str, File | None]
+Linked = Mapping[str, FileState | None]
+
+
 """Files by path. One that was looked for and absent counts too."""
+
+
+def states_of(paths: Iterable[str]) -> Linked:
+    """Returns files as they are now. Take this before reading them, so that no change is missed."""
+    states: dict[str, FileState | None] = {}
+    for path in sorted(paths):
+        if "\0" not in path and ("://" not in path or storage.knows_scheme(path)):
+            states[path] = storage.stat(path)
+    present = contents.with_checksums([file for file in states.values() if file])
+    return states | {file.path: file for file in present}
 
 
 def lines(files: Linked) -> bytes:
     """Returns a stretch of the list."""
-    entries = ({"path": path, "state": _state(file)} for path, file in files.items())
+    entries = (file.state if file else {"path": path} for path, file in files.items())
     return "".join(json.dumps(entry) + "\n" for entry in entries).encode()
 
 
@@ -30,11 +43,12 @@ def first_changed(output: str, manifest: Manifest) -> str | None:
 
 def first_changed_in(listing: bytes) -> str | None:
     """The same, given the list."""
-    entries = map(json.loads, listing.splitlines())
-    states = {entry["path"]: entry["state"] for entry in entries}
-    present = storage.stat_all(states)
-    return next((path for path in states if _state(present.get(path)) != states[path]), None)
+    entries = {entry["path"]: entry for entry in map(json.loads, listing.splitlines())}
+    present = storage.stat_all(entries)
 
+    def is_unchanged(path: str) -> bool:
+        if "size" not in entries[path]:
+            return path not in present
+        return contents.is_unchanged(FileState(**entries[path]), present.get(path))
 
-def _state(file: File | None) -> list[object] | None:
-    return [file.size, file.modified, file.version] if file else None
+    return next((path for path in entries if not is_unchanged(path)), None)

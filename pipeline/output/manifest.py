@@ -193,6 +193,7 @@ class Manifest(_Model, frozen=True):
         first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
         run: The name of the run that wrote it last.
         appends: How many runs have added to it.
+        built_by_append: Whether the run that built it was given `--append`.
         first_run: The name of the run that built it, if others have added to it.
         files: Every file but the shards and the manifest.
     """
@@ -222,6 +223,7 @@ class Manifest(_Model, frozen=True):
     stages: Fingerprints | None = None
     run: str
     appends: int = 0
+    built_by_append: bool = False
     first_run: str | None = None
     files: dict[str, FileEntry]
 

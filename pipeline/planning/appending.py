@@ -4,18 +4,21 @@ import contextlib
 import dataclasses
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pipeline.config.input import Conventions, Input
+from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats import readers, sources
+from pipeline.formats.readers.folders import FolderReader
 from pipeline.formats.sources import Source
 from pipeline.names import folded
-from pipeline.output import input_files, layout
-from pipeline.output.input_files import SeenFile
+from pipeline.output import input_files, layout, tfds
+from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
+from pipeline.planning import new_files
 from pipeline.planning.inference import pretrained
 from pipeline.planning.inference.earlier import Earlier
 from pipeline.planning.inference.resolved import Resolved
@@ -23,11 +26,9 @@ from pipeline.planning.inference.sample import Sampler
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
 
-Seen = Mapping[str, SeenFile]
-
-_NOT_COMPARED = re.compile(r"\.checks|\.features\.(\*|.*\.revision)")
+_NOT_COMPARED = re.compile(r"\.checks|\.join\.files|\.features\.(\*|.*\.revision)")
 """The output's config has the inferred features, and the commit that a revision stood for.
-Each append may have `checks` of its own."""
+Each append may have `checks` of its own, and side tables are compared by their content."""
 
 _LAYOUT = ("header", "names", "delimiter", "skip_rows")
 
@@ -41,7 +42,7 @@ def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
     if isinstance(options.files, dict):  # The format decides whether its keys are columns.
         options = options.changed(format=options.format or stored.input.format)
     _check_config(given, options, stored, output)
-    seen = input_files.seen_by(output)
+    seen = input_files.of_output(output, manifest)
     labels = tuple(map(earlier.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
     checks = given.checks.over(stored.checks)
@@ -49,14 +50,17 @@ def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
     pretrained.resolve(resolved, {})
     limited = stored.input.changed(limit=options.limit or stored.input.limit)
     check_appendable(Plan.of(resolved.config.changed(input=limited)), output)
-    partitions = frozenset(name for one in seen.values() for name in one.partitions)
+    partitions = frozenset(name for one in seen for name in one.partitions)
     listed = [
         dataclasses.replace(one, partition_keys=partitions) for one in sources.find(options, output)
     ]
-    if new_files := _unseen(listed, seen, output):
-        resolved.warnings += _warnings_of_copies(new_files, seen, output)
-        _add_files(resolved, options, new_files, seen)
-        resolved.side_sources = list(_side_sources(stored, seen, output))
+    found = new_files.compare(listed, seen, _rules(resolved.config, options), output)
+    resolved.warnings += found.notes
+    resolved.findings += found.findings
+    resolved.earlier_files = found.entries
+    if found.new:
+        _add_files(resolved, options, found.new, seen)
+        _add_side_tables(resolved, given.join or stored.join, seen, output)
     return resolved
 
 
@@ -68,8 +72,8 @@ def check_appendable(plan: Plan, output: str) -> None:
         )
 
 
-def config_after(added: Input, output: str) -> Config:
-    """Returns the output's config, with patterns that match the added files too."""
+def config_after(added: Config, output: str) -> Config:
+    """Returns the output's config, with the added files' patterns and the latest side tables."""
 
     def joined(old: Any, new: Any) -> Any:
         if isinstance(old, dict) and isinstance(new, dict):
@@ -77,24 +81,27 @@ def config_after(added: Input, output: str) -> Config:
         return tuple(dict.fromkeys([*old, *new]))
 
     stored = Earlier(output).config
-    return stored.changed(input=stored.input.changed(files=joined(stored.input.files, added.files)))
+    files = joined(stored.input.files, added.input.files)
+    return stored.changed(input=stored.input.changed(files=files), join=added.join)
 
 
 def _check_output(output: str, manifest: Manifest) -> None:
     """Sizes alone are compared, since reading the whole output would cost more than the append."""
     if layout.INPUT_FILES not in manifest.files:
         raise ConfigError(
-            f"{output} keeps no list of its input, so `--append` cannot tell"
-            " which files are new. Build it again with `--overwrite` first."
+            f"{output} keeps no list of its input, so `--append` cannot tell which files are new."
+            " Build from all files, into another `--output`."
         )
     present = storage.tree(output)
     for name, entry in manifest.all_files.items():
+        if name == layout.REPORT or name in tfds.FILES:  # An append writes or removes these.
+            continue
         is_read = name in (layout.CONFIG, layout.INPUT_FILES) or name.startswith(layout.ROW_HASHES)
         is_whole = name in present and present[name].size == entry.bytes
         if not is_whole or (is_read and storage.checksum(present[name].path) != entry.sha256):
             raise DataError(
-                f"{storage.join(output, name)} is missing or changed. Give `--overwrite` to build"
-                " the output again."
+                f"{storage.join(output, name)} is missing or changed. Restore it, or build from all"
+                " files into another `--output`."
             )
 
 
@@ -112,7 +119,7 @@ def _check_config(given: Config, options: Input, stored: Config, output: str) ->
         key = differing[0][1:] if differing else "input.files"
         raise ConfigError(
             f"`{key}` does not go with the config of {output}, which `--append` keeps. Give it as"
-            f" {layout.CONFIG} there has it, or build anew with `--overwrite`."
+            f" {layout.CONFIG} there has it, or build into another `--output`."
         )
 
 
@@ -123,50 +130,31 @@ def _differences(given: Any, stored: Any, key: str) -> Iterator[str]:
     elif isinstance(given, list) and isinstance(stored, list) and len(given) == len(stored):
         for one, other in zip(given, stored, strict=True):
             yield from _differences(one, other, key)
-    elif given != stored:
+    elif _without_folder(given) != _without_folder(stored):
         yield key
 
 
-def _unseen(files: Sequence[Source], seen: Seen, output: str) -> list[Source]:
-    for file in files:
-        before = seen.get(file.path)
-        if before and before.split != file.split:
-            raise ConfigError(
-                f"{output} has {file.path} in {before.split}, and not in {file.split}."
-            )
-        if before and not before.is_same(file):
-            raise DataError(
-                f"{file.path} has changed since {output} took its rows, and `--append` cannot"
-                " replace those. Put new rows in a new file, or build anew with `--overwrite`."
-            )
-    return [file for file in files if file.path not in seen]
+def _without_folder(setting: Any) -> Any:
+    """A project may be moved. The graph has its own copies of the files that it was made of."""
+    is_path = isinstance(setting, str) and setting.startswith("/")
+    return posixpath.basename(setting) if is_path else setting
 
 
-def _warnings_of_copies(files: Sequence[Source], seen: Seen, output: str) -> list[str]:
-    """A file is known by its path, so one that has moved would be added a second time."""
-    by_name = {(posixpath.basename(path), one.size): one for path, one in seen.items()}
-    warnings = []
-    for file in files:
-        before = by_name.get((posixpath.basename(file.path), file.size))
-        if not (before and file.size) or file.partitions != before.partitions:
-            continue
-        if before.is_same(file):
-            raise DataError(
-                f"{file.path} seems to be {before.path} under a new path, and {output} has its rows"
-                " already. Leave it out of the input."
-            )
-        warnings.append(
-            f"{file.path} has the name and the size of {before.path}. If it is a copy, its rows"
-            " were read a second time."
-        )
-    return warnings[:1]
+def _rules(stored: Config, options: Input) -> new_files.Rules:
+    reader = readers.reader_for(options.changed(format=options.format or stored.input.format))
+    file_is_row = isinstance(reader, FolderReader)
+    has_files = any(column.column_type.is_file for column in stored.columns.values())
+    allows_copies = stored.checks.allow.get("copied_file") is True
+    return new_files.Rules(file_is_row, has_files and not file_is_row, file_is_row or allows_copies)
 
 
-def _add_files(resolved: Resolved, given: Input, files: Sequence[Source], seen: Seen) -> None:
+def _add_files(
+    resolved: Resolved, given: Input, files: Sequence[Source], seen: Sequence[InputFile]
+) -> None:
     """The files are numbered on from the earlier ones, since their rejects are named by that."""
     stored, names = resolved.config.input, list(resolved.config.columns)
     files = [dataclasses.replace(one, number=at) for at, one in enumerate(files, len(seen))]
-    is_known_kind = files[0].suffix in {Source(path).suffix for path in seen}
+    is_known_kind = files[0].suffix in {Source(file.path).suffix for file in seen}
 
     def inheriting(options: Input, *keys: str) -> Input:
         open_keys = [key for key in keys if key not in given.model_fields_set]
@@ -199,13 +187,21 @@ def _first_look(given: Input, files: Sequence[Source], names: list[str]) -> tupl
     return options, found
 
 
-def _side_sources(stored: Config, seen: Seen, output: str) -> Iterator[list[Source]]:
-    for join in stored.join:
-        files = sources.find(join, output)
-        unseen = _unseen(files, seen, output)
-        if unseen and join.serving == "lookup":
-            raise DataError(
-                f"{unseen[0].path} is new in a side table that the served model holds, which"
-                " `--append` leaves as it is. Build anew with `--overwrite`."
-            )
-        yield readers.reader_for(join).arrange(files)
+def _add_side_tables(
+    resolved: Resolved, given: Sequence[Join], seen: Sequence[InputFile], output: str
+) -> None:
+    """New rows are joined with a table as it is now, unless the served model holds that."""
+    pairs = zip(resolved.config.join, given, strict=True)
+    joins = tuple(stored.changed(files=new.files) for stored, new in pairs)
+    resolved.config = resolved.config.changed(join=joins)
+    for join in joins:
+        is_looked_up = join.serving == "lookup"
+        files = sources.with_checksums(sources.find(join, output), seen, download=is_looked_up)
+        for file in files if is_looked_up else ():
+            if not any(earlier.has_content_of(file) for earlier in seen):
+                raise DataError(
+                    f"{file.path} is new or changed in a side table that the served model holds,"
+                    " which `--append` leaves as it is. Build from all files, into another"
+                    " `--output`."
+                )
+        resolved.side_sources.append(readers.reader_for(join).arrange(files))

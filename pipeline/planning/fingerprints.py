@@ -10,10 +10,7 @@ import importlib.metadata
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import astuple
-from pathlib import Path
 
-import pipeline
-import transforms
 from pipeline.config import rendering
 from pipeline.formats.sources import Source
 from pipeline.output.manifest import Fingerprints
@@ -23,6 +20,7 @@ from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.plan import Plan
 from pipeline.planning.precision import wide_columns, with_wide
 from pipeline.runtime import storage
+from pipeline.runtime.code_version import code_version
 from pipeline.runtime.exchange import Sizes
 from transforms.ops.base import Op
 from transforms.user import PickledFunction, UserFunction
@@ -49,9 +47,8 @@ def of_stages(
     for_fit = {key: settings.pop(key, None) for key in _FIT_KEYS}
     for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
     fold = settings.get("split", {}).pop("fold", None)
-    versions = [(file.version, file.partitions) for source in sources for file in source.files]
     code = code_version(), _library_versions(), astuple(sizes)
-    files = _files(sources), versions, append and astuple(append)
+    files = _files(sources), append and astuple(append)
     parse = _digest(code, settings, files, _rules_for_rows(plan, resolved))
     prepare = _digest(parse, fold)
     fit_inputs = _fit_inputs(plan, function), _tokenizers(resolved)
@@ -61,7 +58,7 @@ def of_stages(
 
 
 def of_request(plan: Plan, resolved: Resolved, function: UserFunction | None) -> str | None:
-    """Stands for the config and the input alone, whichever version of Recordmill computes it.
+    """Stands for the config, the input and the code, as a rerun would find them.
 
     A callable has none, since its pickle leaves out the code that it imports.
     """
@@ -71,7 +68,8 @@ def of_request(plan: Plan, resolved: Resolved, function: UserFunction | None) ->
     earlier = config.transform_from
     graph = swap.finished(earlier).graph_run if earlier else _function(function)
     settings = rendering.settings_of(with_wide(config, wide, None))
-    digest = _digest(settings, _files(resolved.all_sources), graph, _tokenizers(resolved))
+    files = _files(resolved.all_sources)
+    digest = _digest(code_version(), settings, files, graph, _tokenizers(resolved))
     return for_wide_columns(digest, wide)
 
 
@@ -79,16 +77,6 @@ def for_wide_columns(request: str, wide: Collection[str]) -> str:
     """Returns `of_request` of the same config, if that said of some columns that they are wide."""
     digest = request.partition("-")[0]
     return f"{digest}-{_digest(sorted(wide))[:16]}" if wide else digest
-
-
-@functools.cache
-def code_version() -> str:
-    """Returns a hash of Recordmill's own source, which changes more often than its number."""
-    digest = hashlib.sha256()
-    for package in pipeline, transforms:
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 @functools.cache
@@ -150,7 +138,10 @@ def _function(function: UserFunction | None) -> object:
 
 def _files(sources: Sequence[Source]) -> list[object]:
     return [
-        [(file.path, file.size, file.modified, file.split, file.column) for file in source.files]
+        [
+            (file.path, file.identity, file.split, file.column, file.partitions)
+            for file in source.files
+        ]
         for source in sources
     ]
 

@@ -3,11 +3,14 @@
 import dataclasses
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline import row_index
 from pipeline.runtime.scratch import Blob, Scratch
 from transforms import arrays
+from transforms.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -68,3 +71,13 @@ def packed(table: pa.Table) -> pa.StructArray:
 def unpacked(column: pa.ChunkedArray) -> pa.Table:
     """Undoes `packed`."""
     return pa.table(column.flatten(), [field.name for field in column.type])
+
+
+def bytes_of(column: pa.Array) -> Ints:
+    """Returns the size of each of a column's parsed values."""
+    if arrays.is_list(column.type):
+        items, bounds = arrays.unlisted(column)
+        return arrays.sums_in_runs(bytes_of(items), bounds)
+    if arrays.is_numeric(column):
+        return np.full(len(column), column.type.byte_width)
+    return pc.binary_length(column).to_numpy().astype(np.int64) + 4

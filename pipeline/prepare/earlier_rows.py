@@ -41,7 +41,7 @@ class EarlierRows(beam.PTransform):
         self._context = context
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        paths = begin | beam.Impulse() | once.Start() | once.FlatMap(hash_files, self._context)
+        paths = begin | once.Impulse() | once.Start() | once.FlatMap(hash_files, self._context)
         return paths | once.Spread() | once.Map(read_hashes)
 
 

@@ -16,7 +16,7 @@ from pipeline.config.history import History
 from pipeline.context import Context
 from pipeline.planning.timelines import Timeline
 from pipeline.prepare import timelines
-from pipeline.prepare.chunk import Chunk, unpacked
+from pipeline.prepare.chunk import Chunk, bytes_of, unpacked
 from pipeline.prepare.keys import TimeIndex
 from pipeline.prepare.replies import chunk_and_replies
 from pipeline.prepare.timelines import Events
@@ -26,7 +26,7 @@ from transforms import arrays
 from transforms.arrays import Ints
 from transforms.dates import MICROSECONDS
 
-_ITEMS_AT_ONCE = 2**21
+_BYTES_AT_ONCE = 2**25
 
 
 def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
@@ -54,8 +54,11 @@ def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.
             numbers = _numbers(history, values, timeline, len(events.table))
             result = AGGREGATES[history.aggregate].compute(frames.pop(name), numbers)
             aggregated[name] = pa.array(result)
-    items = 1 + sum(history.list_items for history in timeline.histories.values())
-    for rows in timelines.in_slices(events, wanted, _ITEMS_AT_ONCE // items + 1):
+    reply_bytes = np.full(len(events.table), 8 * len(timeline.histories))
+    for name, own in frames.items():
+        bytes_before = arrays.bounds_of(bytes_of(arrays.flat(values[timeline.histories[name].of])))
+        reply_bytes += bytes_before[own.stops] - bytes_before[own.starts]
+    for rows in timelines.in_slices(events, wanted, reply_bytes, _BYTES_AT_ONCE):
         columns = {name: column.take(rows) for name, column in aggregated.items()}
         for name, own in frames.items():
             starts, lengths = own.starts[rows], own.stops[rows] - own.starts[rows]
@@ -78,7 +81,7 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk]:
     sizes, positions = index["size"].to_numpy(), index["position"].to_numpy()
     for name in added.column_names:
         columns[name] = arrays.flat(added[name])
-        sizes = sizes + _bytes_of(columns[name])[positions]
+        sizes = sizes + bytes_of(columns[name])[positions]
     chunk = dataclasses.replace(chunk, values=context.scratch.put(pa.table(columns)))
     yield chunk.with_index(row_index.replaced(index, "size", sizes), context.scratch)
 
@@ -112,12 +115,3 @@ def _numbers(history: History, values: pa.Table, timeline: Timeline, rows: int) 
     cleaned = column.cleaned(values[column.name])
     numbers = np.zeros(rows) if column.type.is_text else cleaned.to_numpy().astype(np.float64)
     return np.where(column.is_missing(cleaned), np.nan, numbers)
-
-
-def _bytes_of(column: pa.Array) -> Ints:
-    if arrays.is_list(column.type):
-        items, bounds = arrays.unlisted(column)
-        return arrays.sums_in_runs(_bytes_of(items), bounds)
-    if arrays.is_numeric(column):
-        return np.full(len(column), column.type.byte_width)
-    return pc.binary_length(column).to_numpy().astype(np.int64) + 4

@@ -54,10 +54,10 @@ def save(reusable: Reusable, context: Context) -> None:
     checkpoints.save(reusable, context.fingerprints.prepare, CHECKPOINT, context.staging)
 
 
-def add_to_cache(result: Prepared | ParsedRows, context: Context) -> None:
-    """Adds a result to the job's cache."""
+def add_to_cache(result: Prepared | ParsedRows, context: Context) -> list[str]:
+    """Adds a result to the job's cache. Returns a note if it could not."""
     assert context.cache
-    context.cache.put(Checkpoint.of(Reusable.of(result, context), cache_key(context)))
+    return context.cache.put(Checkpoint.of(Reusable.of(result, context), cache_key(context)))
 
 
 def caches_before_split(context: Context) -> bool:

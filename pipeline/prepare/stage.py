@@ -104,9 +104,9 @@ def _split_and_shuffle(
 
 
 def cache_rows(chunks: list[Chunk], context: Context, *counts_and_lookups: _Part) -> RowCounts:
-    """Adds the rows to the cache. `prepared` waits for its empty result before it deletes them."""
-    reuse.add_to_cache(ParsedRows(chunks, *_sorted_out(counts_and_lookups)), context)
-    return RowCounts()
+    """Adds the rows to the cache. `prepared` waits for its result before it deletes them."""
+    rows = ParsedRows(chunks, *_sorted_out(counts_and_lookups))
+    return RowCounts(warnings=reuse.add_to_cache(rows, context))
 
 
 def prepared(
@@ -134,7 +134,7 @@ def prepared(
         lookups,
     )
     if context.cache and not reuse.caches_before_split(context):
-        reuse.add_to_cache(result, context)
+        total.warnings += reuse.add_to_cache(result, context)
     reuse.save(reuse.Reusable.of(result, context), context)
     return result
 

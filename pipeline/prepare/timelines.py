@@ -1,5 +1,6 @@
 """Brings together the rows of each key, in the order of time."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -113,8 +114,9 @@ def rows_in(blobs: Iterable[Blob]) -> pa.Table:
     return gathered(blobs).drop_columns("part")
 
 
-def in_slices(events: Events, rows: Ints, size: int) -> Iterator[Ints]:
-    """Yields some rows, a few at a time and chunk by chunk, which keeps replies few and small."""
+def in_slices(events: Events, rows: Ints, reply_bytes: Ints, size: int) -> Iterator[Ints]:
+    """Yields rows chunk by chunk, which keeps replies few, and about `size` bytes at a time."""
     chunks = arrays.codes(events.table["chunk"]).astype(np.int64)
     by_chunk = rows[arrays.order_of(chunks[rows])]
-    return (by_chunk[start : start + size] for start in range(0, len(by_chunk), size))
+    bounds = arrays.runs(np.cumsum(reply_bytes[by_chunk]) // size) if len(rows) else ()
+    return (by_chunk[start:stop] for start, stop in itertools.pairwise(bounds))

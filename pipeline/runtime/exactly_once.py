@@ -18,6 +18,8 @@ from typing import Any
 import apache_beam as beam
 
 from pipeline.errors import DataError
+from pipeline.runtime.code_version import worker_check
+from pipeline.runtime.runners import Runner
 
 _PRIME, _WHOLE = 2**61 - 1, 1
 _NO_KEY = -1
@@ -26,6 +28,18 @@ _Element = tuple[int, Any]
 """A checksum, and a tuple of one value or of none."""
 
 Step = Callable[..., Iterable[Any]]
+
+
+class Impulse(beam.PTransform):
+    """As `beam.Impulse`, once a worker has shown that it runs the launcher's code."""
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
+        impulse = begin | beam.Impulse()
+        if Runner.of(begin.pipeline).is_local:
+            return impulse
+        # The shuffle ends the stage. A worker loads all steps of a stage before it runs the first,
+        # and one with other code might fail at that.
+        return impulse | "Check the code" >> beam.FlatMap(worker_check()) | beam.Reshuffle()
 
 
 def Start() -> beam.PTransform:
@@ -103,7 +117,7 @@ class Constant(beam.PTransform):
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         value = self._value
         # The value is in this closure, which Beam compresses. `Create` would store it three times.
-        return begin | beam.Impulse() | "Value" >> _par_do(lambda _: [value])
+        return begin | Impulse() | "Value" >> _par_do(lambda _: [value])
 
 
 def side_input(pipeline: beam.Pipeline, label: str, value: Any) -> Any:

@@ -6,10 +6,9 @@ import functools
 import os
 import posixpath
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -18,8 +17,10 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from pipeline import paths
 from pipeline.errors import ConfigError
-from pipeline.runtime import flush_timer, shipping, storage
+from pipeline.findings import Finding
+from pipeline.runtime import flush_timer, held_folders, shipping, storage
 from pipeline.runtime.scratch import Scratch
+from pipeline.runtime.stored_list import StoredList
 from transforms.lazy import import_in_turn
 from transforms.options import suggest
 
@@ -30,6 +31,8 @@ _LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 """Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
 
 _importing = threading.Lock()
+
+_Item = TypeVar("_Item")
 
 
 class _Options(beam_options.PipelineOptions):
@@ -94,6 +97,36 @@ class Runner:
                     " Use a gs:// or s3:// path."
                 )
 
+    def findings(self) -> list[Finding]:
+        """Returns what would likely keep the workers from starting."""
+        workers = self.options.view_as(beam_options.WorkerOptions)
+        prebuilds = self.options.view_as(beam_options.SetupOptions).prebuild_sdk_container_engine
+        has_image = workers.sdk_container_image or prebuilds
+        if not self.is_service or has_image or workers.use_public_ips is not False:
+            return []
+        message = (
+            "Workers without an image install Recordmill's dependencies from PyPI, and"
+            " `--no_use_public_ips` cuts them off from it unless their network has Cloud NAT."
+        )
+        return [
+            Finding("private_workers", message, {"With an image": "--sdk_container_image=IMAGE"})
+        ]
+
+    def notes(self) -> list[str]:
+        """Returns what a user should know of the costs of the job's scratch."""
+        scratch = self._cloud.temp_location or ""
+        if not storage.keeps_deleted_files(scratch):
+            return []
+        return [
+            f"The bucket of {scratch} has soft delete on, so the job's scratch is billed for"
+            " days after it is deleted. Turn that off, or give `--temp_location` another bucket."
+        ]
+
+    def console_url(self, job_id: str) -> str:
+        """Returns the page of a job on Dataflow."""
+        region, project = self._cloud.region, self._cloud.project
+        return f"https://console.cloud.google.com/dataflow/jobs/{region}/{job_id}?project={project}"
+
     @property
     def makes_template(self) -> bool:
         """Whether the job is only written to a file, for Dataflow to run later."""
@@ -121,10 +154,18 @@ class Runner:
         if root := self._cloud.temp_location:
             folder = storage.join(paths.absolute(root), "recordmill", run)
         elif self.is_local and not storage.is_local(output):
-            folder = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}", run)
+            folder = str(held_folders.in_system_temp() / run)
         else:
             folder = storage.join(staging_folder, "scratch")
         return Scratch(folder, spills=not self.is_local)
+
+    def stored(self, items: Sequence[_Item], scratch: Scratch) -> Sequence[_Item]:
+        """Returns a list for steps to take, which does not make the job any larger."""
+        folder = scratch.folder
+        if self.makes_classic_template:  # It runs again after its scratch has been deleted.
+            staged = self._cloud.staging_location or self._cloud.temp_location
+            folder = storage.join(staged, "recordmill-templates", posixpath.basename(folder))
+        return StoredList.of(items, storage.join(folder, f"{os.urandom(8).hex()}.list"))
 
     @contextlib.contextmanager
     def started(self, job: beam.PTransform) -> Iterator[PipelineResult]:

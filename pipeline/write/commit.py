@@ -10,7 +10,8 @@ from pipeline.context import Context
 from pipeline.errors import DataError
 from pipeline.findings import Finding
 from pipeline.fit.result import Fitted
-from pipeline.output import freshness, layout, tfds
+from pipeline.output import freshness, input_files, layout, tfds
+from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import (
     FORMAT_VERSION,
     FileEntry,
@@ -45,7 +46,7 @@ def commit(
     fitted: Fitted,
     serving: list[StagedFile],
     profile: Profile,
-    input_files: bytes,
+    read_files: Sequence[InputFile],
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
     context, staging = context.with_precision(fitted.precision), context.staging
@@ -60,22 +61,22 @@ def commit(
             context.plan.config,
         )
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
-        lists = {layout.INPUT_FILES: input_files}
-        lists |= {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
+        lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
         files = [*prepared.row_counts.files, *serving]
         if staging.append:
             earlier = swap.appended_to(staging)
             manifest = appended.merged(earlier, manifest)
-            config = appending.config_after(config.input, staging.output)
+            config = appending.config_after(config, staging.output)
             lists = appended.lists_after(earlier, lists, staging.output)
         else:
-            files += fitted.files
+            files += [*fitted.files, staging.put(layout.BUILD_ID, manifest.run.encode())]
         rejects = prepared.row_counts.examples
         texts = {
             layout.CONFIG: rendering.render(config).encode(),
             layout.REPORT: page.render(
                 manifest, staging.output, profile.cards, profile.rows, rejects
             ),
+            layout.INPUT_FILES: input_files.lines(read_files),
             **tfds.files(manifest),
             **lists,
         }
@@ -89,7 +90,8 @@ def commit(
 def _publish(
     manifest: Manifest, files: Sequence[StagedFile], shards: Sequence[Shard], staging: Staging
 ) -> Manifest:
-    files = sorted(files, key=lambda file: file.path)
+    # Readers notice a new output by its id, so that moves into place before all else.
+    files = sorted(files, key=lambda file: (file.path != layout.BUILD_ID, file.path))
     entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
     manifest = manifest.model_copy(update={"files": manifest.files | entries})
     return swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
@@ -173,6 +175,7 @@ def _manifest(
         first_fingerprint=None if first_fingerprint == fingerprint else first_fingerprint,
         stages=context.fingerprints,
         run=_run_name(context, prepared),
+        built_by_append=context.staging.starts_appends,
         files={},
     )
 

@@ -1,9 +1,12 @@
 """The stage Write: apply the graph, encode the records, write the report, and publish."""
 
+from collections.abc import Sequence
+
 import apache_beam as beam
 from apache_beam.pvalue import AsSingleton
 
 from pipeline.context import Context
+from pipeline.output.input_files import InputFile
 from pipeline.runtime import exactly_once as once
 from pipeline.write.commit import commit
 from pipeline.write.profile import profile
@@ -18,7 +21,7 @@ class Write(beam.PTransform):
         input_files: The list of the files that were read.
     """
 
-    def __init__(self, context: Context, input_files: bytes, done: Stretches) -> None:
+    def __init__(self, context: Context, input_files: Sequence[InputFile], done: Stretches) -> None:
         super().__init__()
         self._context, self._input_files, self._done = context, input_files, done
 
@@ -29,5 +32,4 @@ class Write(beam.PTransform):
         samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
         shards = prepared | WriteShards(context, fitted, self._done)
         others = map(AsSingleton, (prepared, checked, fitted, serving, samples))
-        input_files = once.side_input(prepared.pipeline, "Input files", self._input_files)
-        return shards | once.Apply(commit, context, *others, input_files)
+        return shards | once.Apply(commit, context, *others, self._input_files)

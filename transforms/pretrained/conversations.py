@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import jinja2
 import jinja2.ext
 import jinja2.parser
-import jinja2.sandbox
 
+from transforms.pretrained import sandbox
 from transforms.pretrained.tokenizer import Tokenizer
 
 ASSISTANT = "assistant"
@@ -85,13 +85,13 @@ class ChatTemplate:
         variables: Mapping[str, Any],
         date: datetime.date | None,
     ) -> None:
-        environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
+        environment = sandbox.Sandbox(
             trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, jinja2.ext.loopcontrols]
         )
         environment.filters["tojson"] = _to_json
         known: dict[str, Any] = {"raise_exception": _refuse, "tools": None, "documents": None}
         known |= {"strftime_now": date.strftime} if date else {}
-        self._template = environment.from_string(
+        self._template = environment.limited(
             source, {**known, **tokenizer.special_tokens, **variables}
         )
         self._marks_generation = bool(_GENERATION_TAG.search(source))
@@ -141,7 +141,7 @@ class ChatTemplate:
 
     def _text(self, messages: Sequence[Message], *, prompts: bool = False) -> str:
         try:
-            text = self._template.render(messages=messages, add_generation_prompt=prompts)
+            text = sandbox.render(self._template, messages=messages, add_generation_prompt=prompts)
             text.encode()  # JSON can spell half of a surrogate pair.
         except (jinja2.TemplateError, TypeError, ValueError, ArithmeticError) as error:
             raise Malformed(f"is refused by the chat template: {str(error)[:200]}") from None

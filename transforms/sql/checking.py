@@ -7,8 +7,15 @@ from sqlglot import exp
 
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.options import resolve_name, suggest
-from transforms.sql import calls, clocks, columns, syntax
-from transforms.sql.expressions import DerivedColumn, Expression, Literal, Reference
+from transforms.sql import calls, clocks, columns, limits, syntax
+from transforms.sql.expressions import (
+    Chain,
+    DerivedColumn,
+    Expression,
+    Literal,
+    Previous,
+    Reference,
+)
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.functions.maths import CONSTANTS
 from transforms.sql.values import (
@@ -64,6 +71,8 @@ def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn
             raise ValueError("it reads no column. Single quotes make a string, not a name")
         if expression.type == INTERVAL:
             raise ValueError("a column cannot hold an INTERVAL. Use date_diff, or epoch")
+        depth = limits.checked_depth(expression)
+        copies = limits.checked_copies(expression)
     sources = checker.sources.values()
     return DerivedColumn(
         name,
@@ -75,6 +84,8 @@ def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn
         leaves=tuple(inputs_for(sources)),
         ancestors=frozenset().union(*(source.lineage for source in sources)),
         clocks=clocks.clock_columns(expression),
+        depth=depth,
+        copies=copies,
     )
 
 
@@ -147,8 +158,21 @@ class _Checker:
                 return self._call("contains", node.args["field"], node.this)
             case exp.Bracket() if len(node.expressions) == 1:
                 return self._call("[]", node.this, *node.expressions)
+        if links := syntax.links_of(node):
+            return self._chain(links)
         name = _OPERATORS.get(type(node))
         return self._call(name, node.this, node.expression) if name else None
+
+    def _chain(self, links: list[exp.Expr]) -> Expression:
+        """A time stays nested in the next step, where its clock can be traced to its columns."""
+        steps, left = [], self.check(links[0].this)
+        for link in links:
+            with self.at(link):
+                step = calls.call(_OPERATORS[type(link)], [left, self.check(link.expression)])
+            left = step if step.type == TIMESTAMP else Previous(step.type, step.zone)
+            if left is not step or link is links[-1]:
+                steps.append(step)
+        return Chain(tuple(steps)) if len(steps) > 1 else steps[0]
 
     def _construct(self, node: exp.Expr) -> Expression | None:
         match node:

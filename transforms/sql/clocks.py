@@ -6,7 +6,15 @@ until a call puts them beside a time that is.
 
 from collections.abc import Sequence
 
-from transforms.sql.expressions import Call, DerivedColumn, Expression, Literal, Reference
+from transforms.sql.expressions import (
+    Call,
+    Chain,
+    DerivedColumn,
+    Expression,
+    Literal,
+    Reference,
+    parts_of,
+)
 from transforms.sql.functions import FUNCTIONS, times
 from transforms.sql.overloads import Overload
 from transforms.sql.values import TIMESTAMP, list_of
@@ -26,12 +34,10 @@ def zone_of_call(overload: Overload, arguments: Sequence[Expression]) -> str | N
 
 def clock_columns(expression: Expression) -> frozenset[str]:
     """Returns the columns of which an expression takes a part of the calendar."""
-    if isinstance(expression, Literal):
-        return frozenset()
     if isinstance(expression, Reference):
         return expression.column.clock_columns
-    found = [clock_columns(argument) for argument in expression.arguments]
-    if FUNCTIONS[expression.name][expression.overload].reads_clock:
+    found = [clock_columns(part) for part in parts_of(expression)]
+    if isinstance(expression, Call) and FUNCTIONS[expression.name][expression.overload].reads_clock:
         literals = [one.value for one in expression.arguments if isinstance(one, Literal)]
         if not times.is_same_on_all_clocks(expression.name, literals):
             found += map(time_sources, _times_among(expression.arguments))
@@ -42,7 +48,9 @@ def time_sources(expression: Expression) -> frozenset[str]:
     """Returns the columns, other than derived ones, on whose clocks an expression's times are."""
     if isinstance(expression, Call):
         return frozenset[str]().union(*map(time_sources, _times_among(expression.arguments)))
-    if isinstance(expression, Literal):
+    if isinstance(expression, Chain):
+        return time_sources(expression.steps[-1])
+    if not isinstance(expression, Reference):
         return frozenset()
     column = expression.column
     if isinstance(column, DerivedColumn):

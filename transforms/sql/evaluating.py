@@ -8,7 +8,7 @@ from transforms import arrays, tensors
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.lazy import Tensor, tf
 from transforms.sql.columns import from_raw, to_raw
-from transforms.sql.expressions import Call, DerivedColumn, Expression, Literal
+from transforms.sql.expressions import Call, Chain, DerivedColumn, Expression, Literal, Previous
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.overloads import Fixed, Overload
 from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, NeverNull, Times, Value
@@ -54,6 +54,7 @@ class _Batch:
         self._raw = raw
         self._results: dict[str, Value] = {}
         self._columns: dict[str, Value] = {}
+        self._step_results: list[Value] = []
 
     def result(self, column: DerivedColumn) -> Value:
         """Returns the value of a column's expression."""
@@ -68,6 +69,12 @@ class _Batch:
             return _repeated(expression, all_rows)
         if isinstance(expression, Call):
             return self._call(expression, all_rows)
+        if isinstance(expression, Previous):
+            return self._step_results.pop()
+        if isinstance(expression, Chain):
+            for step in expression.steps:
+                self._step_results.append(self._call(step, all_rows))
+            return self._step_results.pop()
         name = expression.column.name
         if name not in self._columns:
             self._columns[name] = self._read(expression.column)

@@ -1,5 +1,6 @@
 """A checked expression, and the column that it derives."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +49,39 @@ class Call:
     zone: str | None = None
 
 
-Expression = Literal | Reference | Call
+@dataclass(frozen=True)
+class Previous:
+    """The result of the step before, in a `Chain`. It is its own step's leftmost value."""
+
+    type: str
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A run of operators such as `a + b + c`, held flat so that it may be of any length."""
+
+    steps: tuple[Call, ...]
+
+    @property
+    def type(self) -> str:
+        """The type of its last step."""
+        return self.steps[-1].type
+
+    @property
+    def zone(self) -> str | None:
+        """The clock of its last step."""
+        return self.steps[-1].zone
+
+
+Expression = Literal | Reference | Call | Previous | Chain
+
+
+def parts_of(expression: Expression) -> tuple[Expression, ...]:
+    """Returns the expressions directly inside one."""
+    if isinstance(expression, Chain):
+        return expression.steps
+    return expression.arguments if isinstance(expression, Call) else ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +93,8 @@ class DerivedColumn(RawColumn):
         leaves: The columns of the file that it depends on, directly or not.
         ancestors: The names of all columns that it depends on, derived ones too.
         clocks: Those of them whose zones decide its values.
+        depth: How many operations are nested in it, with those of the derived columns.
+        copies: How often its value may hold the text of each leaf.
     """
 
     sql: str
@@ -67,6 +102,8 @@ class DerivedColumn(RawColumn):
     leaves: tuple[RawColumn, ...] = field(repr=False, compare=False)
     ancestors: frozenset[str] = field(repr=False, compare=False)
     clocks: frozenset[str] = field(repr=False, compare=False)
+    depth: int = field(repr=False, compare=False)
+    copies: Counter[str] = field(repr=False, compare=False)
 
     @property
     def inputs(self) -> tuple[RawColumn, ...]:

@@ -8,6 +8,7 @@ from sqlglot.dialects import DuckDB
 from sqlglot.errors import ParseError, TokenError
 
 MAX_DEPTH = 100
+_CHAINED = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.DPipe, exp.And, exp.Or)
 _SHOWN = 40
 """How many characters a message shows on each side of its place."""
 
@@ -58,10 +59,25 @@ def parse(sql: str) -> exp.Expr:
         raise ExpressionError("give one expression", sql, 0, len(sql))
     level: list[exp.Expr] = trees
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in node.iter_expressions()]
+        level = [child for node in level for child in _operands(node)]
     if level:
         raise too_deep
     return trees[0]
+
+
+def links_of(node: exp.Expr) -> list[exp.Expr]:
+    """Returns the operators of a run such as `a + b - c` from left to right, given the last."""
+    links = []
+    while isinstance(node, _CHAINED):
+        links.append(node)
+        node = node.this
+    return links[::-1]
+
+
+def _operands(node: exp.Expr) -> list[exp.Expr]:
+    if links := links_of(node):
+        return [links[0].this, *(link.expression for link in links)]
+    return list(node.iter_expressions())
 
 
 def column_name(node: exp.Column) -> str:

@@ -1,5 +1,6 @@
 """ArrayRecord files, from which Grain reads any record by its number."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,13 +31,13 @@ class ArrayRecordExport(Export):
 
     def write(self, batches: Iterator[Tensor], path: Path) -> None:
         # Grain reads records in any order, which is slow if several are compressed together.
-        writer = self._writer(str(path), "group_size:1")
         try:
-            for records in batches:
-                for record in records.numpy():
-                    writer.write(record)
-        finally:
-            writer.close()
+            with contextlib.closing(self._writer(str(path), "group_size:1")) as writer:
+                for records in batches:
+                    for record in records.numpy():
+                        writer.write(record)
+        except RuntimeError as error:  # The library has no other error for a full disk.
+            raise OSError(str(error)) from error
 
     def other_files(self) -> dict[str, bytes]:
         uncompressed = self.manifest.model_copy(update={"compression": None})

@@ -1,14 +1,14 @@
 """What every export has: a file for each shard, in a folder that is whole or absent."""
 
 import contextlib
-import shutil
-import tempfile
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
 from pipeline.output.manifest import ShardEntry
+from pipeline.runtime import held_folders
 from transforms.lazy import Tensor, tf
 
 _BATCH_RECORDS, _BATCH_BYTES = 2**16, 2**25
@@ -40,7 +40,7 @@ class Export:
     def to(self, folder: Path) -> dict[str, int]:
         """Writes all splits into a new folder. Returns how many records each has."""
         splits = {name: one for name, one in self.manifest.splits.items() if one.records}
-        with _whole_or_absent(folder) as staging:
+        with whole_or_absent(folder) as staging, self.files.unreplaced():
             for name, split in splits.items():
                 for number, shard in enumerate(split.shards):
                     path = staging / self.path_of(name, number, len(split.shards))
@@ -62,22 +62,16 @@ class Export:
             raise DataError(f"The shard {path} is damaged.") from error
 
 
-def check_is_unused(folder: Path) -> None:
-    """Raises a ConfigError unless a folder is absent or empty."""
+@contextlib.contextmanager
+def whole_or_absent(folder: Path) -> Iterator[Path]:
+    """Yields a folder to write to, which becomes `folder` if the block ends well."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
-
-
-@contextlib.contextmanager
-def _whole_or_absent(folder: Path) -> Iterator[Path]:
-    check_is_unused(folder)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    beside = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
     try:
-        # It is a folder of its own, since that of `mkdtemp` is closed to other users.
-        (staging := beside / "export").mkdir()
-        yield staging
-        staging.rename(folder)
-    finally:
-        shutil.rmtree(beside)
+        with held_folders.temporary(folder.resolve().parent) as private:
+            (staging := private / "export").mkdir()  # Other users may read this one.
+            yield staging
+            staging.rename(folder.resolve())
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise DataError(f"Cannot write {folder}: {reason}. Nothing was exported.") from error

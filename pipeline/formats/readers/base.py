@@ -15,7 +15,7 @@ from pipeline.formats import binary
 from pipeline.formats.sources import Source
 from pipeline.names import folded
 from pipeline.runtime.scratch import Blob
-from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage.base import FileState
 from transforms.arrays import Ints, Mask
 from transforms.options import suggest
 
@@ -65,7 +65,7 @@ class Cells:
     records: pa.StringArray | None = None
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
     warnings: tuple[str, ...] = ()
-    linked_files: Mapping[str, File | None] = field(default_factory=dict)
+    linked_files: Mapping[str, FileState | None] = field(default_factory=dict)
     incidental: tuple[str, ...] = ()
     untyped: tuple[str, ...] = ()
     misfit_records: tuple[str, ...] = ()
@@ -81,6 +81,20 @@ class Cells:
         """Returns some of the rows, with all the rejects."""
         records = None if self.records is None else self.records.take(rows)
         return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
+
+    def slice(self, start: int, stop: int) -> "Cells":
+        """Returns a run of the rows. What belongs to no row, such as rejects, is in the first."""
+        rows = replace(
+            self,
+            table=self.table[start:stop],
+            lines=self.lines[start:stop],
+            records=None if self.records is None else self.records[start:stop],
+            joined={name: values[start:stop] for name, values in self.joined.items()},
+            unmatched=tuple(mask[start:stop] for mask in self.unmatched),
+        )
+        if not start:
+            return rows
+        return replace(rows, rejects=REJECTS.empty_table(), linked_files={}, misfit_records=())
 
     def first(self, count: int) -> "Cells":
         """Returns the first records, whether rows or rejects."""

@@ -140,6 +140,10 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
     width = min(sheet.max_column or 0, _MAX_PADDED_WIDTH)
     unbounded = copy.copy(sheet)
     unbounded.reset_dimensions()
+    # openpyxl pads a row up to its last cell, which may be an empty one 16,000 columns away.
+    unbounded._get_row = lambda cells, *options: sheet._get_row(
+        [cell for cell in cells if cell["value"] is not None], *options
+    )
     for row in unbounded.iter_rows(values_only=True):
         yield [*row, *[None] * (width - len(row))]
 

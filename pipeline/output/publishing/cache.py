@@ -4,6 +4,8 @@ An entry has a folder that no other writer uses, and its checkpoint is written l
 share a cache without a lock.
 """
 
+import contextlib
+import errno
 import os
 import posixpath
 import time
@@ -30,13 +32,24 @@ class Cache:
     folder: str
 
     def open(self) -> None:
-        """Fails at once, and not after the input is parsed, if it cannot be written to."""
-        storage.write(storage.join(self.folder, _ENTRIES, "README"), _NOTE)
+        """Fails at once if it may not be written to. A full or vanishing cache is no error."""
+        try:
+            storage.write(storage.join(self.folder, _ENTRIES, "README"), _NOTE)
+        except OSError as error:
+            is_deleted = error.errno == errno.ENOENT and storage.is_local(self.folder)
+            if not (is_deleted or error.errno in (errno.ENOSPC, errno.EDQUOT)):
+                raise
 
-    def put(self, checkpoint: Checkpoint) -> None:
-        """Adds an entry."""
+    def put(self, checkpoint: Checkpoint) -> list[str]:
+        """Adds an entry. Returns a note if it could not, since a job can do without."""
         entry = storage.join(self._folder_of(checkpoint.fingerprint), os.urandom(6).hex())
-        checkpoint.copied_into(entry).write(storage.join(entry, _CHECKPOINT))
+        try:
+            checkpoint.copied_into(entry).write(storage.join(entry, _CHECKPOINT))
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                storage.delete_tree(entry)
+            return [f"The rows were not added to the cache {self.folder}: {error.strerror}."]
+        return []
 
     def entries(self, fingerprint: str) -> Iterator[tuple[str, Checkpoint | None]]:
         """Yields the folder of each entry for a fingerprint, and its checkpoint unless damaged.

@@ -6,13 +6,14 @@ import random
 import time
 from collections.abc import Callable, Iterator
 
-import filelock
-
 from pipeline.errors import DataError
 from pipeline.output import layout
 from pipeline.runtime import storage
+from pipeline.runtime.held_folders import held
 
 LEASE_SECONDS = 120
+_RENEW_AFTER_SECONDS = 10
+"""GCS takes one write a second to an object, and makes any other wait."""
 
 Renew = Callable[[], None]
 
@@ -30,18 +31,6 @@ def exclusive(output: str) -> Iterator[Renew]:
 
 
 @contextlib.contextmanager
-def held(folder: str, *, wait: bool = True) -> Iterator[None]:
-    """Holds the kernel's lock on a local folder. Without `wait` it may raise BlockingIOError."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        if not filelock.lock_descriptor(descriptor, blocking=wait):
-            raise BlockingIOError(f"{folder} is locked.")
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
 def _lease(folder: str) -> Iterator[Renew]:
     """Writes a lease file, and holds the lock if a listing then shows no other live one.
 
@@ -51,7 +40,11 @@ def _lease(folder: str) -> Iterator[Renew]:
     name = os.urandom(8).hex()
     path = storage.join(folder, name)
 
+    written = 0.0
+
     def claim() -> bool:
+        nonlocal written
+        written = time.time()
         storage.write(path, b"")
         leases = storage.tree(folder)
         now = leases.pop(name).modified
@@ -59,8 +52,12 @@ def _lease(folder: str) -> Iterator[Renew]:
         return all(now - one.modified > LEASE_SECONDS for one in leases.values())
 
     def renew() -> None:
+        nonlocal written
+        if time.time() - written < _RENEW_AFTER_SECONDS:
+            return
         if not storage.exists(path):
             raise DataError(f"Another run took over the lock {folder}. Run again.")
+        written = time.time()
         storage.write(path, b"")
 
     try:

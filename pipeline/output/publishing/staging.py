@@ -51,6 +51,7 @@ class Staging:
         fingerprint: Stands for the input and the config, if a rerun could tell that they are equal.
         first_fingerprint: The first attempt's, if rows beyond the sample have changed the config.
         append: Is set if the run adds to the output, and does not replace it.
+        starts_appends: Whether the run was given `--append`, and found no output to add to.
     """
 
     output: str
@@ -59,6 +60,7 @@ class Staging:
     fingerprint: str | None = None
     first_fingerprint: str | None = None
     append: Append | None = None
+    starts_appends: bool = False
 
     @property
     def folder(self) -> str:

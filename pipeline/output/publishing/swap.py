@@ -81,8 +81,8 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
         appended_to(staging)
     elif manifest and not staging.overwrite:
         raise ConfigError(
-            f"{output} holds the output of another input or config. `--overwrite` replaces it,"
-            " and `--append` adds new files to it."
+            f"{output} holds the output of another input, config or version of Recordmill."
+            " `--overwrite` replaces it, and `--append` adds new files to it."
         )
     ours, paths = set(manifest.all_files if manifest else ()), set(paths)
     for path in sorted(set(storage.tree(output)) - ours):

@@ -10,7 +10,7 @@ from pipeline.errors import is_interrupt
 from pipeline.output import layout
 from pipeline.output.publishing import checkpoints, locks, swap
 from pipeline.output.publishing.staging import Staging
-from pipeline.runtime import storage
+from pipeline.runtime import held_folders, storage
 
 ABANDONED_AFTER_SECONDS = 24 * 3600
 
@@ -96,7 +96,7 @@ def _release(staging: Staging, scratch: str) -> None:
 
 def _is_dead(folder: str) -> bool:
     if storage.is_local(folder) and os.path.basename(folder).startswith("held"):
-        with contextlib.suppress(OSError), locks.held(folder, wait=False):
+        with contextlib.suppress(OSError), held_folders.held(folder, wait=False):
             return True
         return False
     times = [file.modified for file in storage.tree(folder).values()]
@@ -107,7 +107,7 @@ def _held(folder: str) -> contextlib.AbstractContextManager[None]:
     if not storage.is_local(folder):
         return contextlib.nullcontext()
     os.makedirs(folder, exist_ok=True)
-    return locks.held(folder)
+    return held_folders.held(folder)
 
 
 def _clear(folder: str) -> None:

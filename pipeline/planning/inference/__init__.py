@@ -62,7 +62,7 @@ def resolve(
         config = config.changed(label=Label(column=reader.label))
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
-    resolved = Resolved(config, sources)
+    resolved = Resolved(config, sources, cell_bytes=first_rows.cell_bytes)
     side_tables.resolve(resolved, output)
     pretrained.resolve(resolved, first_rows.cells)
     config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)

@@ -1,5 +1,6 @@
 """Takes over from an earlier output's config what its graph depends on."""
 
+import functools
 from collections.abc import Collection, Iterable, Sequence, Set
 from typing import Any
 
@@ -62,6 +63,7 @@ class Earlier:
             for label in self.config.labels
             if self._labels[label.column] not in absent
         ]
+        kept = self._columns.keys() - absent
         grouped = config if config.grouping else self.config
         output = config.output
         if "format" not in output.model_fields_set:
@@ -75,7 +77,7 @@ class Earlier:
             derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
             | config.derive,
             drop=(
-                *(name for name in self.config.drop if name in self._columns.keys() - absent),
+                *(name for name in self.config.drop if name in kept),
                 *config.drop,
             ),
             features=features or None,
@@ -88,7 +90,7 @@ class Earlier:
             checks=config.checks.over(self.config.checks),
         )
 
-    @property
+    @functools.cached_property
     def _training_columns(self) -> set[str]:
         """The columns of the files that only the labels and the weight need."""
         features, targets = self._manifest.features, self.config.targets

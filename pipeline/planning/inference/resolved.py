@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 
 from pipeline.config.model import Config
+from pipeline.findings import Finding
 from pipeline.formats.sources import Source
+from pipeline.output import input_files
+from pipeline.output.input_files import InputFile
 from pipeline.planning.inference.expectations import Expectations
 from transforms.ops.base import Op
 from transforms.pretrained.tokenizer import Tokenizer
@@ -31,6 +34,9 @@ class Resolved:
         joined_features: Those that are inferred for the columns of side tables.
         tokenizers: The pretrained ones, by feature.
         sampled_zones: What the sample's times state, of each column that was given no `zone`.
+        cell_bytes: The mean size of the sampled cells of each column, joined ones too.
+        findings: Those that came up while the files were listed.
+        earlier_files: The list of the output that the job appends to, with the input's files.
     """
 
     config: Config
@@ -43,11 +49,24 @@ class Resolved:
     tokenizers: dict[str, Tokenizer] = field(default_factory=dict)
     sampled_zones: dict[str, frozenset[str]] = field(default_factory=dict)
     inferred_features: frozenset[str] = frozenset()
+    cell_bytes: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    earlier_files: list[InputFile] = field(default_factory=list)
 
     @property
     def all_sources(self) -> list[Source]:
         """The files of the input, and then those of the side tables."""
         return [*self.sources, *(one for files in self.side_sources for one in files)]
+
+    @property
+    def input_files(self) -> list[InputFile]:
+        """The list that the output is to keep."""
+        files = [*self.earlier_files, *input_files.entries(self.sources)]
+        for table in self.side_sources:
+            files += input_files.entries(table, is_side_table=True)
+        return list(
+            {(file.path, file.identity, file.is_side_table): file for file in files}.values()
+        )
 
     @property
     def inferred(self) -> Inferred:

@@ -49,6 +49,11 @@ class Sample:
         """Each column's cells, in the proportions by which to judge its type."""
         return {**self.cells, **self.weighted}
 
+    @property
+    def cell_bytes(self) -> dict[str, float]:
+        """The mean size of each column's cells."""
+        return {name: cells.nbytes / max(len(cells), 1) for name, cells in self.cells.items()}
+
     def without_held_out(self, config: Config) -> "Sample":
         """Leaves out the rows that a column puts in other splits than train, unless all are."""
         column = config.split.column or ""

@@ -53,7 +53,8 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
     join = join.changed(**dict(options), columns=typed)
 
-    zones = side.sampled_zones
+    sizes, zones = sample.cell_bytes, side.sampled_zones
+    resolved.cell_bytes |= {added: sizes.get(name, 0) for added, name in join.added.items()}
     resolved.sampled_zones |= {
         added: zones[name] for added, name in join.added.items() if name in zones
     }

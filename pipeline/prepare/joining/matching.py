@@ -1,6 +1,8 @@
 """Finds the row of a side table that each row of the input takes."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 from pipeline.formats.readers.base import Cells
 from pipeline.planning.plan import Plan
 from pipeline.prepare import keys
+from pipeline.prepare.chunk import bytes_of
 from pipeline.prepare.joining.side_rows import KEY, TIME
 from pipeline.prepare.reading.validate import parse_column
 from transforms import arrays
@@ -18,6 +21,9 @@ from transforms.sql.evaluating import table_with_derived
 
 NO_MATCH = 0
 """Where a searchable table has its row of missing values."""
+
+_HASHED_PER_WANTED = 8
+"""To bisect for one key takes about as long as to hash this many."""
 
 
 def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
@@ -33,28 +39,49 @@ def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
     return pa.table({KEY: pc.if_else(time.is_missing(times), "", texts), TIME: times})
 
 
-def matches(wanted: pa.Table, side: pa.Table, *, as_of: bool) -> Ints:
-    """Returns where a searchable table has the row for each wanted key and time."""
-    if not as_of:
-        return pc.index_in(wanted[KEY], arrays.flat(side[KEY])).fill_null(NO_MATCH).to_numpy()
-    encoded = arrays.flat(side[KEY]).dictionary_encode()
-    side_keys = encoded.indices.to_numpy()
-    own_keys = pc.index_in(wanted[KEY], encoded.dictionary).fill_null(NO_MATCH).to_numpy()
-    index = keys.TimeIndex(side_keys, side[TIME].to_numpy())
-    latest = np.maximum(index.first_after(own_keys, wanted[TIME].to_numpy()) - 1, NO_MATCH)
-    return np.where(side_keys[latest] == own_keys, latest, NO_MATCH)
+class SideIndex:
+    """A searchable table. A search takes time by the keys that are wanted, not by the table."""
+
+    def __init__(self, table: pa.Table, *, as_of: bool) -> None:
+        self.table = table
+        texts = arrays.flat(table[KEY])
+        is_first = np.append(True, arrays.mask(pc.not_equal(texts[1:], texts[:-1])))
+        self._keys, self._key_numbers = texts.filter(is_first), np.cumsum(is_first) - 1
+        self._times = keys.TimeIndex(self._key_numbers, table[TIME].to_numpy()) if as_of else None
+        self.row_bytes = np.zeros(len(table), np.int64)
+        for column in table.drop_columns([KEY, TIME]).columns:
+            self.row_bytes += bytes_of(arrays.flat(column))
+
+    def matches(self, wanted: pa.Table) -> Ints:
+        """Returns the table's row for each wanted key and time."""
+        encoded = arrays.flat(wanted[KEY]).dictionary_encode()
+        key_numbers = self._numbers_of(encoded.dictionary)[encoded.indices.to_numpy()]
+        if not self._times:
+            return key_numbers
+        after = self._times.first_after(key_numbers, wanted[TIME].to_numpy())
+        latest = np.maximum(after - 1, NO_MATCH)
+        return np.where(self._key_numbers[latest] == key_numbers, latest, NO_MATCH)
+
+    def _numbers_of(self, wanted: pa.StringArray) -> Ints:
+        """Hashes the table's keys if they are few, and else bisects them."""
+        if len(self._keys) <= _HASHED_PER_WANTED * len(wanted):
+            return pc.index_in(wanted, self._keys).fill_null(NO_MATCH).to_numpy()
+        numbers = np.zeros(len(wanted), np.int64)
+        for bit in reversed(range(len(self._keys).bit_length())):
+            tried = np.minimum(numbers + 2**bit, len(self._keys) - 1)
+            is_reached = arrays.mask(pc.less_equal(self._keys.take(tried), wanted))
+            numbers = np.where(is_reached, tried, numbers)
+        return np.where(arrays.mask(pc.equal(self._keys.take(numbers), wanted)), numbers, NO_MATCH)
 
 
-def joined(cells: Cells, side: pa.Table, plan: Plan, number: int) -> Cells:
-    """Returns the cells with one more join, given all rows of its table that they may take."""
-    join = plan.side_tables[number].join
-    wanted = wanted_by(cells, plan, number)
-    # To hash the block's keys is much quicker than to hash the whole table's for every block.
-    wanted_keys = pa.concat_arrays([pa.array([""]), wanted[KEY].unique()])
-    side = side.filter(pc.is_in(side[KEY], wanted_keys))
-    rows = matches(wanted, side, as_of=bool(join.as_of))
-    taken = side.drop_columns([KEY, TIME]).take(rows)
-    added = {name: arrays.flat(taken[name]) for name in taken.column_names}
-    return dataclasses.replace(
-        cells, joined={**cells.joined, **added}, unmatched=(*cells.unmatched, rows == NO_MATCH)
-    )
+def joined(cells: Cells, side: SideIndex, plan: Plan, number: int, size: int) -> Iterator[Cells]:
+    """Yields the cells with one more join, in slices that each gain about `size` bytes at most."""
+    matched = side.matches(wanted_by(cells, plan, number))
+    bounds = arrays.runs(np.cumsum(side.row_bytes[matched]) // size) if len(matched) else [0, 0]
+    for start, stop in itertools.pairwise(bounds):
+        part, rows = cells.slice(start, stop), matched[start:stop]
+        taken = side.table.drop_columns([KEY, TIME]).take(rows)
+        added = {name: arrays.flat(taken[name]) for name in taken.column_names}
+        yield dataclasses.replace(
+            part, joined={**part.joined, **added}, unmatched=(*part.unmatched, rows == NO_MATCH)
+        )

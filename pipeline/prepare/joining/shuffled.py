@@ -84,7 +84,7 @@ def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.
     rows = unpacked(pc.list_flatten(offers["row"]))
     rows = rows.add_column(0, TIME, offers[TIME]).add_column(0, KEY, offers[KEY])
     side = side_rows.searchable([rows], side_table)
-    found = matching.matches(asked, side, as_of=bool(side_table.join.as_of))
+    found = matching.SideIndex(side, as_of=bool(side_table.join.as_of)).matches(asked)
     pairs = pa.table({"row": found, "block": asked["block"]}).filter(found != matching.NO_MATCH)
     pairs = pairs.group_by(["block", "row"], use_threads=False).aggregate([])
     yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
@@ -92,12 +92,13 @@ def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.
 
 def settle(joined: Iterable[WaitingCells | Blob], context: Context, number: int) -> Iterator[Cells]:
     """Joins each block with its replies."""
-    joined = list(joined)
+    joined, plan = list(joined), context.plan
     replies = [one.table().drop_columns("part") for one in joined if isinstance(one, Blob)]
-    side = pa.concat_tables([side_rows.no_match(context.plan.side_tables[number]), *replies])
+    side = pa.concat_tables([side_rows.no_match(plan.side_tables[number]), *replies])
     side = side.sort_by([(KEY, "ascending"), (TIME, "ascending")])
+    index = matching.SideIndex(side, as_of=bool(plan.side_tables[number].join.as_of))
     for waiting in (one for one in joined if isinstance(one, WaitingCells)):
-        yield matching.joined(waiting.read(), side, context.plan, number)
+        yield from matching.joined(waiting.read(), index, plan, number, context.sizes.bucket_bytes)
 
 
 def _to_send(rows: pa.Table, block: int, context: Context, number: int) -> pa.Table:

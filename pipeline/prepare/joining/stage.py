@@ -1,6 +1,6 @@
 """Reads each side table, and joins it as a side input if it is small, or else by a shuffle."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import apache_beam as beam
 import pyarrow as pa
@@ -10,6 +10,7 @@ from pipeline.formats import readers
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.prepare.joining import matching, side_rows
+from pipeline.prepare.joining.matching import SideIndex
 from pipeline.prepare.joining.shuffled import ShuffledJoin
 from pipeline.prepare.reading.read import Read
 from pipeline.runtime import exactly_once as once
@@ -40,7 +41,7 @@ class JoinTables(beam.PTransform):
                 continue
             whole = rows | f"Collect {number}" >> _Collect(context, number)
             side = beam.pvalue.AsSingleton(whole)
-            cells |= f"Join {number}" >> once.Map(join_side_input, context, number, side)
+            cells |= f"Join {number}" >> once.FlatMap(join_side_input, context, number, side, {})
             lookups += [whole] if table.join.serving == "lookup" else []
         return cells, lookups
 
@@ -73,6 +74,11 @@ def whole_table(pieces: Sequence[Blob], context: Context, number: int) -> Blob:
     return context.scratch.put(side_rows.searchable((one.table() for one in pieces), table))
 
 
-def join_side_input(cells: Cells, context: Context, number: int, side: Blob) -> Cells:
-    """Joins some cells with a whole table."""
-    return matching.joined(cells, side.table(), context.plan, number)
+def join_side_input(
+    cells: Cells, context: Context, number: int, side: Blob, opened: dict[Blob, SideIndex]
+) -> Iterator[Cells]:
+    """Joins some cells with a whole table. A worker keeps that in `opened` for its next block."""
+    if side not in opened:
+        as_of = context.plan.side_tables[number].join.as_of
+        opened[side] = SideIndex(side.table(), as_of=bool(as_of))
+    return matching.joined(cells, opened[side], context.plan, number, context.sizes.bucket_bytes)

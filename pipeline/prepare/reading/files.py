@@ -1,6 +1,5 @@
 """Replaces the paths in columns of files, such as images, with the files' checked contents."""
 
-import contextlib
 import dataclasses
 import posixpath
 from collections import Counter
@@ -17,10 +16,10 @@ from pipeline.context import Context
 from pipeline.formats import images
 from pipeline.formats.parsing import strings
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
+from pipeline.output import linked_files
 from pipeline.planning.plan import Plan
 from pipeline.runtime import exactly_once as once
 from pipeline.runtime import storage
-from pipeline.runtime.storage.base import File
 from transforms import arrays
 
 _ROWS = 256
@@ -69,7 +68,7 @@ def load(
         with dataclasses.replace(cells.source, members=members).unchanged():
             yield from _loaded(cells, given, size, unused)
     else:
-        linked = dataclasses.replace(cells, linked_files=_states(paths_named))
+        linked = dataclasses.replace(cells, linked_files=linked_files.states_of(paths_named))
         yield from _loaded(linked, given, size, unused)
 
 
@@ -120,14 +119,6 @@ def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any
         return cells.to_pylist()
     names = strings.trimmed(arrays.flat(cells)).to_pylist()
     return [name and paths.absolute(column.path_of(name), folder) for name in names]
-
-
-def _states(named: set[str]) -> dict[str, File | None]:
-    states = {}
-    for path in sorted(named):
-        with contextlib.suppress(ValueError):  # The cell is no path at all.
-            states[path] = storage.stat(path)
-    return states
 
 
 def _content(reference: str | bytes | None) -> bytes:

@@ -44,11 +44,11 @@ class Read(beam.PTransform):
             self._sources,
         )
         limit, size = options.limit, context.sizes.block_bytes
-        relist = Runner.of(begin.pipeline).makes_classic_template
+        runner = Runner.of(begin.pipeline)
+        relist, sources = runner.makes_classic_template, runner.stored(sources, context.scratch)
         # Progress is a share of the input's own bytes.
         total_bytes = 0 if isinstance(options, Join) else sum(source.size for source in sources)
 
-        # The list is in this closure, which Beam compresses. `Create` would store it three times.
         def list_input(_: bytes) -> Iterable[Any]:
             if relist:
                 check_listing(sources, options, context)
@@ -58,7 +58,7 @@ class Read(beam.PTransform):
                 else ranges(packed(sources, context), reader, size)
             )
 
-        listed = begin | beam.Impulse() | once.Start() | once.FlatMap(list_input)
+        listed = begin | once.Impulse() | once.Start() | once.FlatMap(list_input)
         if limit:
             return listed
         return (

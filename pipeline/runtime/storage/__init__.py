@@ -10,10 +10,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO
 
+from apache_beam.io.filesystem import FileSystem
 from apache_beam.io.filesystems import FileSystems
 
 from pipeline.runtime.storage import archives, disk, gcs, objects, s3
-from pipeline.runtime.storage.base import File, Store
+from pipeline.runtime.storage.base import FileState, IsWanted, Store
 
 join = posixpath.join
 
@@ -29,17 +30,28 @@ def is_local(path: str) -> bool:
     return FileSystems.get_scheme(path) is None
 
 
+def knows_scheme(path: str) -> bool:
+    """Whether Beam has a file system for a path such as `gs://bucket/name`."""
+    schemes = {system.scheme() for system in FileSystem.get_all_subclasses()}
+    return FileSystems.get_scheme(path) in schemes - {None}
+
+
 def is_in_archive(path: str) -> bool:
     """Whether a path names a member of a zip archive."""
     return isinstance(_store(path), archives.Archive)
 
 
-def stat(path: str) -> File | None:
+def keeps_deleted_files(path: str) -> bool:
+    """Whether a path's store is known to keep, and bill, what is deleted."""
+    return _store(path).keeps_deleted_files(path)
+
+
+def stat(path: str) -> FileState | None:
     """Returns a file's size and time, or None if there is no such file."""
     return _store(path).stat(path)
 
 
-def stat_all(paths: Collection[str]) -> dict[str, File]:
+def stat_all(paths: Collection[str]) -> dict[str, FileState]:
     """Returns those of many files that exist. On an object store it lists their folders."""
     listed = (
         [path for path in paths if not is_local(path)] if len(paths) > _MAX_SINGLE_STATS else []
@@ -55,21 +67,21 @@ def exists(path: str) -> bool:
     return stat(path) is not None
 
 
-def match(pattern: str) -> list[File]:
+def match(pattern: str, is_wanted: IsWanted = lambda _: True) -> list[FileState]:
     """Lists the files that a path or a glob names, in order. A folder names all files under it."""
-    store, file = _store(pattern), stat(pattern)
-    found = [file] if file else list(store.under(pattern)) or store.glob(pattern)
-    return sorted(set(found), key=lambda file: file.path)
+    file = stat(pattern)
+    found = [file] if file else _store(pattern).find(pattern, is_wanted)
+    return sorted(found, key=lambda file: file.path)
 
 
-def members(file: File) -> list[File]:
+def members(file: FileState) -> list[FileState]:
     """Lists the files in a zip archive, in order. Any other file is its own only member."""
     if file.path.lower().endswith(".zip") and not is_in_archive(file.path):
         return match(file.path + "/")
     return [file]
 
 
-def tree(folder: str) -> dict[str, File]:
+def tree(folder: str) -> dict[str, FileState]:
     """Returns every file under `folder`, by its relative path."""
     prefix = folder.rstrip("/") + "/"
     return {file.path.removeprefix(prefix): file for file in _store(folder).under(prefix)}

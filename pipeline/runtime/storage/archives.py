@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, NoReturn
 
 from pipeline.errors import DataError
-from pipeline.runtime.storage.base import File, Store
+from pipeline.runtime.storage.base import FileState, Store
 from pipeline.runtime.storage.objects import ObjectStore
 
 MAX_UNPACKED_BYTES = 4 * 2**30
@@ -23,7 +23,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 class Archive(ObjectStore):
     """The members of one archive, which is itself a file on any other store."""
 
-    def __init__(self, file: File, store: Store) -> None:
+    def __init__(self, file: FileState, store: Store) -> None:
         self._file, self._prefix = file, file.path + "/"
         with self._as_os_errors():
             self._zip = zipfile.ZipFile(store.open(file.path))
@@ -35,13 +35,13 @@ class Archive(ObjectStore):
             raise DataError(f"{file.path} has two members of one name. Pack it again.")
         check_size(self._zip, file.path, MAX_UNPACKED_BYTES, "Unpack it, and give the folder.")
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
         member = self._members.get(path)
         if member is None:
             return None
-        return File(path, member.file_size, self._file.modified, str(member.CRC))
+        return FileState(path, member.file_size, self._file.modified, str(member.CRC))
 
-    def with_prefix(self, prefix: str) -> Iterator[File]:
+    def with_prefix(self, prefix: str) -> Iterator[FileState]:
         return filter(None, (self.stat(path) for path in self._members if path.startswith(prefix)))
 
     def open(self, path: str) -> Any:
@@ -75,7 +75,7 @@ class Archive(ObjectStore):
 
 
 @functools.lru_cache(maxsize=4)
-def archive_at(file: File, store: Store) -> Archive:
+def archive_at(file: FileState, store: Store) -> Archive:
     """Opens an archive once for all its members, since that reads the list of them all."""
     return Archive(file, store)
 

@@ -1,40 +1,92 @@
 """What every store provides. A path always means the file of exactly that name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import posixpath
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import BinaryIO
+from dataclasses import dataclass, field, fields
+from typing import Any, BinaryIO
+
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+
+IsWanted = Callable[[str], bool]
+"""Tells by its path whether a file, or anything in a folder, is of interest."""
 
 
 @dataclass(frozen=True)
-class File:
-    """What a listing says of a file.
+class FileState:
+    """A file at one moment. Its content identifies it, and the rest saves the work of reading that.
 
     Attributes:
-        version: Changes whenever the file is written, on a store whose times are too coarse to.
+        version: Changes whenever the file is written, even if its size and time stay.
+        etag: An object store's own hash of the stored bytes.
         content_encoding: The compression that the store's metadata declares.
+        checksum: The size and the hash of its decompressed content, if that has been read.
     """
 
     path: str
-    size: int
-    modified: float
+    size: int = 0
+    modified: float = 0
     version: str = ""
+    etag: str = ""
     content_encoding: str | None = field(default=None, compare=False)
+    checksum: str = field(default="", compare=False)
+
+    @property
+    def compression(self) -> str | None:
+        """The codec of its content, as Arrow names it."""
+        named = _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
+        return named or ("gzip" if self.content_encoding == "gzip" else None)
+
+    @property
+    def plain_path(self) -> str:
+        """Its path without an ending such as `.gz`."""
+        stem, ending = posixpath.splitext(self.path)
+        return stem if ending.lower() in _COMPRESSIONS else self.path
+
+    @property
+    def content_size(self) -> int:
+        """The size of its decompressed content, or its stored size if that has not been read."""
+        return int(self.checksum.partition(":")[0]) if self.checksum else self.size
+
+    @property
+    def identity(self) -> str:
+        """The best that is known of its content. Files with one identity have one content."""
+        if self.checksum:
+            return self.checksum
+        return f"{self.size}:{self.etag or (self.path, self.version or self.modified)}"
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The fields of a `FileState`, without any that a subclass adds."""
+        return {one.name: getattr(self, one.name) for one in fields(FileState)}
+
+    def is_untouched(self, now: "FileState") -> bool:
+        """Whether a later listing shows that nothing has written to the file."""
+        is_same_write = (
+            now.version == self.version if self.version else now.modified == self.modified
+        )
+        return is_same_write and (now.path, now.size) == (self.path, self.size)
+
+    def has_content_of(self, later: "FileState") -> bool:
+        """Whether two states are known to have the same content, without reading either file."""
+        if self.checksum and later.checksum:
+            return self.checksum == later.checksum
+        return self.is_untouched(later) or (bool(self.etag) and self.etag == later.etag)
 
 
 class Store:
     """A disk or an object store. Its failures are OSErrors that name the path."""
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
         """Returns a file, or None if there is none at the path."""
         raise NotImplementedError
 
-    def under(self, folder: str) -> Iterable[File]:
-        """Lists the files in a folder, at any depth."""
+    def under(self, folder: str) -> Iterable[FileState]:
+        """Lists the files in a folder of our own, at any depth. Other runs may be deleting them."""
         raise NotImplementedError
 
-    def glob(self, pattern: str) -> Iterable[File]:
-        """Lists the files that match a pattern, and all those in the folders that do."""
+    def find(self, pattern: str, is_wanted: IsWanted) -> Iterable[FileState]:
+        """Lists the user's files in a folder or matching a glob. It raises if it might miss one."""
         raise NotImplementedError
 
     def open(self, path: str) -> BinaryIO:
@@ -62,3 +114,7 @@ class Store:
     def delete(self, paths: Sequence[str]) -> None:
         """Deletes those of the files that exist."""
         raise NotImplementedError
+
+    def keeps_deleted_files(self, path: str) -> bool:
+        """Whether it is known to keep, and bill, what is deleted under a path."""
+        return False

@@ -1,34 +1,47 @@
 """The local disk. Beam would walk whole trees to match a pattern, and delete by patterns too."""
 
 import contextlib
-import glob
+import errno
+import heapq
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from pipeline.runtime.storage.base import File, Store
+from pipeline.runtime.storage import globs
+from pipeline.runtime.storage.base import FileState, IsWanted, Store
 
 
 class Disk(Store):
     """Files that any path without a scheme names."""
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
+        """A program can set a file's time of modification, but not that of its last change."""
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return None if stat.S_ISDIR(status.st_mode) else File(path, status.st_size, status.st_mtime)
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        version = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return FileState(path, status.st_size, status.st_mtime, version)
 
-    def under(self, folder: str) -> Iterator[File]:
+    def under(self, folder: str) -> Iterator[FileState]:
         paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
         return filter(None, map(self.stat, paths))
 
-    def glob(self, pattern: str) -> Iterator[File]:
-        for path in glob.glob(pattern, recursive=True):
-            file = self.stat(path)
-            yield from [file] if file else self.under(path)
+    def find(self, pattern: str, is_wanted: IsWanted) -> Iterator[FileState]:
+        is_glob = not os.path.lexists(pattern)
+        root = os.path.dirname(globs.fixed_part(pattern)) if is_glob else pattern.rstrip("/")
+
+        def is_match(path: str, may_be_folder: bool) -> bool:
+            if is_glob and not globs.matches(pattern, path, is_folder=may_be_folder):
+                return False
+            return is_wanted(path)
+
+        if os.path.lexists(root):
+            yield from filter(None, map(self.stat, _walk(root, is_match)))
 
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
@@ -65,3 +78,28 @@ class Disk(Store):
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
             Path(path).unlink(missing_ok=True)
+
+
+def _walk(root: str, is_match: Callable[[str, bool], bool]) -> Iterator[str]:
+    """Yields the files under a folder. What a link leads to comes once, by its most direct path."""
+    waiting, visited = [(0, root, os.path.realpath(root))], set()
+    while waiting:
+        links, path, real_path = heapq.heappop(waiting)
+        if real_path in visited:
+            continue
+        if not os.path.exists(path):
+            raise OSError(errno.ENOENT, "This link leads nowhere", path)
+        is_folder = os.path.isdir(path)
+        if not is_folder and not is_match(path, False):
+            continue
+        # Stores such as git-annex link all files with one content to one place.
+        if is_folder or not os.path.islink(path):
+            visited.add(real_path)
+        if not is_folder:
+            yield path
+            continue
+        for entry in os.scandir(path):
+            is_link = entry.is_symlink()
+            if is_match(entry.path, is_link or entry.is_dir()):
+                target = os.path.realpath(entry) if is_link else os.path.join(real_path, entry.name)
+                heapq.heappush(waiting, (links + is_link, entry.path, target))

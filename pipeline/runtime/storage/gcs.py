@@ -5,7 +5,7 @@ import gzip
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
-from pipeline.runtime.storage.base import File
+from pipeline.runtime.storage.base import FileState
 from pipeline.runtime.storage.objects import RangedStore
 
 
@@ -19,18 +19,21 @@ class Gcs(RangedStore):
 
     def status_of(self, error: Exception) -> int | None:
         from google.api_core.exceptions import GoogleAPICallError
+        from google.cloud.storage.exceptions import InvalidResponse
 
+        if isinstance(error, InvalidResponse):  # An upload raises these.
+            return error.response.status_code
         if isinstance(error, GoogleAPICallError):
             return error.code or 500
         return super().status_of(error)
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
         bucket, name = self._located(path)
         with self.os_errors(path):
             blob = bucket.get_blob(name) if name else None
         return _file(blob) if blob else None
 
-    def with_prefix(self, prefix: str) -> Iterator[File]:
+    def with_prefix(self, prefix: str) -> Iterator[FileState]:
         bucket, name = self._located(prefix)
         return map(_file, bucket.list_blobs(prefix=name))
 
@@ -55,17 +58,28 @@ class Gcs(RangedStore):
 
     def delete(self, paths: Sequence[str]) -> None:
         """Sends a hundred names in a request. `FileSystems.delete` would take them for globs."""
-        for path, status in self.client.delete_batch(list(paths)):
+        with self.os_errors(paths[0]):
+            outcomes = self.client.delete_batch(list(paths))
+        for path, status in outcomes:
             if status:
                 raise OSError(errno.EIO, f"Deleting failed with the status {status}", path)
+
+    def keeps_deleted_files(self, path: str) -> bool:
+        """Beam answers no if the credentials may not read the bucket's settings."""
+        return self.client.is_soft_delete_enabled(f"{path}/scratch")
 
     def _located(self, path: str) -> tuple[Any, str]:
         bucket, _, name = path.removeprefix("gs://").partition("/")
         return self.client.client.bucket(bucket), name
 
 
-def _file(blob: Any) -> File:
-    path = f"gs://{blob.bucket.name}/{blob.name}"
-    return File(
-        path, blob.size, blob.updated.timestamp(), str(blob.generation), blob.content_encoding
+def _file(blob: Any) -> FileState:
+    """A new storage class changes the time, and leaves the generation."""
+    return FileState(
+        f"gs://{blob.bucket.name}/{blob.name}",
+        blob.size,
+        blob.updated.timestamp(),
+        version=str(blob.generation),
+        etag=blob.md5_hash or "",
+        content_encoding=blob.content_encoding,
     )

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import fnmatch
 import functools
 import io
 import os
@@ -13,7 +12,8 @@ from typing import Any, BinaryIO
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
-from pipeline.runtime.storage.base import File, Store
+from pipeline.runtime.storage import globs
+from pipeline.runtime.storage.base import FileState, IsWanted, Store
 
 _FIRST_READ_AHEAD, _MAX_READ_AHEAD = 2**16, 2**24
 _ERRNOS = {404: errno.ENOENT, 401: errno.EACCES, 403: errno.EACCES}
@@ -25,11 +25,13 @@ _abandoned: list[BinaryIO] = []
 class ObjectStore(Store):
     """Any store that Beam has a file system for. Those that we test override its slow parts."""
 
-    def with_prefix(self, prefix: str) -> Iterable[File]:
+    def with_prefix(self, prefix: str) -> Iterable[FileState]:
         """Lists the objects whose paths start with some text."""
         pattern = re.sub(r"([*?[])", r"[\1]", prefix) + "**"
         found = FileSystems.match([pattern])[0].metadata_list
-        return [File(one.path, one.size_in_bytes, one.last_updated_in_seconds) for one in found]
+        return [
+            FileState(one.path, one.size_in_bytes, one.last_updated_in_seconds) for one in found
+        ]
 
     def upload(self, path: str) -> BinaryIO:
         """Starts an object, which is published when it is closed."""
@@ -39,18 +41,17 @@ class ObjectStore(Store):
         """Returns the HTTP status of an error of the store's client, or None for any other."""
         return 500 if isinstance(error, BeamIOError) else None
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
         return next((file for file in self.with_prefix(path) if file.path == path), None)
 
-    def under(self, folder: str) -> list[File]:
+    def under(self, folder: str) -> list[FileState]:
         return self._listed(folder.rstrip("/") + "/")
 
-    def glob(self, pattern: str) -> list[File]:
-        """Follows Python's `glob`. In Beam's patterns, `**/` needs a folder and `*` names none."""
-        prefix, parts = re.split(r"[*?[]", pattern)[0], pattern.rstrip("/").split("/")
-        if prefix == pattern:
-            return []
-        return [file for file in self._listed(prefix) if _matches(parts, file.path.split("/"))]
+    def find(self, pattern: str, is_wanted: IsWanted) -> list[FileState]:
+        files, prefix = self.under(pattern), globs.fixed_part(pattern)
+        if not files and prefix != pattern:
+            files = [file for file in self._listed(prefix) if globs.matches(pattern, file.path)]
+        return [file for file in files if is_wanted(file.path)]
 
     def open(self, path: str) -> BinaryIO:
         return FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED)
@@ -61,17 +62,14 @@ class ObjectStore(Store):
             file = self.upload(path)
             try:
                 yield file
-                self.finish(file)
+                file.close()
             except BaseException:
                 _abandoned.append(file)
                 raise
 
-    def finish(self, upload: Any) -> None:
-        """Publishes an upload."""
-        upload.close()
-
     def move(self, targets: Mapping[str, str]) -> None:
-        FileSystems.rename(list(targets), list(targets.values()))
+        with self.os_errors(next(iter(targets.values()))):
+            FileSystems.rename(list(targets), list(targets.values()))
 
     def copy(self, source: str, target: str) -> bool:
         with self.os_errors(source):
@@ -92,9 +90,11 @@ class ObjectStore(Store):
                 raise
             code = _ERRNOS.get(status, errno.EIO)
             reason = os.strerror(code) if status == 404 else str(error)[:300]
+            if code == errno.EACCES:
+                reason = f"The credentials lack a permission on this bucket ({reason})"
             raise OSError(code, reason, path) from error
 
-    def _listed(self, prefix: str) -> list[File]:
+    def _listed(self, prefix: str) -> list[FileState]:
         with self.os_errors(prefix):  # Consoles make an empty `name/` to show a folder.
             return [file for file in self.with_prefix(prefix) if not file.path.endswith("/")]
 
@@ -170,18 +170,3 @@ class _RangeReader(io.BufferedIOBase):
         return self._held[start - self._held_at : stop - self._held_at]
 
     read1 = read
-
-
-def _matches(pattern: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether a path, or a folder above it, matches. No wildcard matches a hidden name."""
-    if not pattern or not names:
-        return not pattern
-    is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")
-    if pattern[0] == "**":
-        return _matches(pattern[1:], names) or (not is_hidden and _matches(pattern, names[1:]))
-    if "**" in pattern[0]:  # As in Beam's patterns, `**.csv` is a file at any depth.
-        before, _, after = pattern[0].partition("**")
-        here, deeper = [f"{before}*{after}"], [f"{before}*", "**", f"*{after}"]
-        return any(_matches([*start, *pattern[1:]], names) for start in (here, deeper))
-    is_match = not is_hidden and fnmatch.fnmatchcase(names[0], pattern[0])
-    return is_match and _matches(pattern[1:], names[1:])

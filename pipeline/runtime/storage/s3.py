@@ -1,11 +1,24 @@
 """Amazon S3, and the stores that speak its protocol."""
 
+import contextlib
 import errno
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any
 
-from pipeline.runtime.storage.base import File
+from apache_beam.utils import retry
+
+from pipeline.runtime.storage.base import FileState
 from pipeline.runtime.storage.objects import RangedStore
+
+_MAX_REQUEST_BYTES, _MAX_HELD_BYTES = 5 * 10**9, 2**25
+
+
+def _is_cut_short(error: Exception) -> bool:
+    """boto3 repeats a request that fails, but not a reply that breaks off while it is read."""
+    from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
+
+    return isinstance(error, IncompleteReadError | ReadTimeoutError | ResponseStreamingError)
 
 
 class S3(RangedStore):
@@ -26,7 +39,7 @@ class S3(RangedStore):
             return error.code or 500
         return 500 if isinstance(error, BotoCoreError) else None
 
-    def stat(self, path: str) -> File | None:
+    def stat(self, path: str) -> FileState | None:
         bucket, key = _located(path)
         try:
             with self.os_errors(path):
@@ -35,25 +48,31 @@ class S3(RangedStore):
             return None
         return _file(path, head["ContentLength"], head) if head else None
 
-    def with_prefix(self, prefix: str) -> Iterator[File]:
+    def with_prefix(self, prefix: str) -> Iterator[FileState]:
         bucket, key = _located(prefix)
         for page in self._boto.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
             for one in page.get("Contents", ()):
                 yield _file(f"s3://{bucket}/{one['Key']}", one["Size"], one)
 
+    @retry.with_exponential_backoff(
+        num_retries=4, initial_delay_secs=0.2, retry_filter=_is_cut_short
+    )
     def fetch(self, path: str, start: int, stop: int) -> bytes:
         bucket, key = _located(path)
         answer = self._boto.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}")
         return answer["Body"].read()
 
-    def upload(self, path: str) -> BinaryIO:
-        return self.client.open(path, "wb")
+    @contextlib.contextmanager
+    def create(self, path: str) -> Iterator[Any]:
+        """Sends a file in one request. A killed upload in parts would stay, and be billed."""
+        from boto3.s3.transfer import TransferConfig
 
-    def finish(self, upload: Any) -> None:
-        if not upload.tell():
-            # S3 refuses an upload of no parts, and Beam sends none for an empty file.
-            upload.raw._uploader._write_to_s3(b"")
-        upload.close()
+        config = TransferConfig(multipart_threshold=_MAX_REQUEST_BYTES, use_threads=False)
+        with tempfile.SpooledTemporaryFile(_MAX_HELD_BYTES) as file:
+            yield file
+            file.seek(0)
+            with self.os_errors(path):
+                self._boto.upload_fileobj(file, *_located(path), Config=config)
 
     def move(self, targets: Mapping[str, str]) -> None:
         for source, _, error in self.client.rename_files(list(targets.items())):
@@ -75,7 +94,8 @@ def _located(path: str) -> tuple[str, str]:
     return bucket, key
 
 
-def _file(path: str, size: int, entry: Mapping[str, Any]) -> File:
+def _file(path: str, size: int, entry: Mapping[str, Any]) -> FileState:
     """A listing may give milliseconds where a single object's header gives none."""
     seconds = float(int(entry["LastModified"].timestamp()))
-    return File(path, size, seconds, entry["ETag"], entry.get("ContentEncoding"))
+    etag = entry["ETag"]
+    return FileState(path, size, seconds, etag, etag, entry.get("ContentEncoding"))

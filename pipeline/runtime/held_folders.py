@@ -1,0 +1,45 @@
+"""Local folders that a process holds by the kernel's lock, which a dead process does not keep."""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+
+@contextlib.contextmanager
+def held(folder: str | Path, *, wait: bool = True) -> Iterator[None]:
+    """Holds the lock on a folder. Without `wait` it may raise BlockingIOError."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if not filelock.lock_descriptor(descriptor, blocking=wait):
+            raise BlockingIOError(f"{folder} is locked.")
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def in_system_temp() -> Path:
+    """Returns this user's folder among the system's temporary files."""
+    return Path(tempfile.gettempdir(), f"recordmill-{os.getuid()}")
+
+
+@contextlib.contextmanager
+def temporary(parent: Path) -> Iterator[Path]:
+    """Makes a private folder for a block. It first removes those of killed processes."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = parent / f".recordmill-{os.urandom(6).hex()}"
+    with contextlib.ExitStack() as stack:
+        with held(parent):  # No other process may see the new folder before it is held.
+            for other in parent.iterdir():
+                if re.fullmatch(r"\.recordmill-[0-9a-f]{12}", other.name):
+                    with contextlib.suppress(OSError), held(other, wait=False):
+                        shutil.rmtree(other)
+            folder.mkdir(0o700)
+            stack.enter_context(held(folder))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder

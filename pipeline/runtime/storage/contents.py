@@ -1,0 +1,77 @@
+"""What files hold once they are decompressed, and the checksums by which that is known."""
+
+import contextlib
+import dataclasses
+import functools
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO, TypeVar
+
+import pyarrow as pa
+import xxhash
+
+from pipeline.errors import DataError
+from pipeline.runtime import storage
+from pipeline.runtime.storage import archives
+from pipeline.runtime.storage.base import FileState
+
+_PIECE_BYTES = 2**20
+
+_File = TypeVar("_File", bound=FileState)
+
+
+@contextlib.contextmanager
+def opened(file: FileState) -> Iterator[BinaryIO]:
+    """Opens a file's content."""
+    try:
+        with storage.open_file(file.path) as stored:
+            yield pa.CompressedInputStream(stored, file.compression) if file.compression else stored
+    except (OSError, pa.ArrowInvalid, *archives.DAMAGE) as error:
+        raise DataError(f"Cannot read {file.path}: {error}") from error
+
+
+def checksum(file: FileState, limit: int = sys.maxsize) -> str:
+    """Reads a file's content, or its first `limit` bytes, and returns the checksum."""
+    digest, size = xxhash.xxh3_128(), 0
+    with opened(file) as content:
+        while size < limit and (piece := content.read(min(_PIECE_BYTES, limit - size))):
+            digest.update(piece)
+            size += len(piece)
+    return f"{size}:{digest.hexdigest()}"
+
+
+def with_checksums(
+    files: Sequence[_File], known: Iterable[FileState] = (), *, download: bool = False
+) -> list[_File]:
+    """Returns files with the checksums of those that are on a disk.
+
+    Args:
+        known: Earlier states. A file that is untouched since then is not read again.
+        download: Whether to read the new files of an object store too.
+    """
+    earlier = {file.path: file for file in known}
+
+    def with_checksum(file: _File) -> _File:
+        before = earlier.get(file.path)
+        is_untouched = before is not None and before.is_untouched(file)
+        found = file.checksum or (before.checksum if before and is_untouched else "")
+        if not found and (storage.is_local(file.path) or (download and not is_untouched)):
+            found = checksum(file)
+        return dataclasses.replace(file, checksum=found)
+
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(with_checksum, files))
+
+
+def is_unchanged(earlier: FileState, now: FileState | None) -> bool:
+    """Whether a file has the content that it had. It is read only if it has been touched."""
+    if not now or now.size != earlier.size:
+        return False
+    if earlier.has_content_of(now):
+        return True
+    return bool(earlier.checksum) and earlier.checksum == _checksum_of_touched(now)
+
+
+_checksum_of_touched = functools.lru_cache(maxsize=256)(checksum)
+"""Each block of a file asks whether that is unchanged."""

@@ -1,0 +1,67 @@
+"""Finds the modules that a user's function depends on, so that an edit of one is noticed."""
+
+import ast
+import importlib.util
+import itertools
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+_OUR_PACKAGES = ("pipeline", "transforms")
+
+
+def imported_by(path: str, source: bytes) -> dict[str, str]:
+    """Returns each module's name by its file.
+
+    They are the loaded modules of the file's own folder, and all that it imports from elsewhere,
+    directly or not. Installed libraries are left out.
+    """
+    found = dict(_in_folder(os.path.dirname(path)))
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    waiting = [*_imports(source, None), *found.values()]
+    visited = set()
+    while waiting:
+        name = waiting.pop()
+        module = sys.modules.get(name)
+        file = getattr(module, "__file__", None) or ""
+        is_users = not file.startswith(installed) and name.split(".")[0] not in _OUR_PACKAGES
+        if (
+            module
+            and name not in visited
+            and is_users
+            and file.endswith(".py")
+            and os.path.isfile(file)
+        ):
+            visited.add(name)
+            found[file] = name
+            waiting += _imports(Path(file).read_bytes(), module.__package__)
+    found.pop(path, None)
+    return found
+
+
+def _in_folder(folder: str) -> Iterator[tuple[str, str]]:
+    for name in sorted(sys.modules):
+        stem = os.path.join(folder, *name.split("."))
+        if name.split(".")[0] not in _OUR_PACKAGES:
+            files = filter(os.path.isfile, [f"{stem}.py", f"{stem}/__init__.py"])
+            yield from ((file, name) for file in files)
+
+
+def _imports(source: bytes, package: str | None) -> Iterator[str]:
+    """Yields every name that may be a module which some code imports, with its parent packages."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # Running the code reports that, with its line.
+        return
+    for node in ast.walk(tree):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{parent}.{alias.name}" for alias in node.names]
+        for name in names:
+            yield from itertools.accumulate(name.split("."), "{}.{}".format)
