@@ -37,7 +37,6 @@ setup(
             "import-linter",
             "importlib-resources",  # TFDS imports it without requiring it.
             "jsonschema",
-            "moto[server]",
             "mypy",
             "playwright",
             "polars",

@@ -4,15 +4,14 @@ Usage: targets.py [NAME ...] [--repeats N]. It exits with 1 if a target is misse
 """
 
 import argparse
-import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import clicks
+import growth
 import make_clicks
 import make_documents
 import make_events
@@ -20,26 +19,9 @@ import make_pairs
 import numpy as np
 import pairs
 import pandas as pd
-from measuring import HERE, Command, OnOneCore, compare, kill_when, measure, recordmill, shards_of
+from measuring import HERE, Command, OnOneCore, compare, kill_when, measure, recordmill
+from results import MILLION, Result, check_records, check_same_shards, job_of, splits_of
 from ruamel.yaml import YAML
-
-MILLION = 1_000_000
-
-
-@dataclass(frozen=True)
-class Result:
-    name: str
-    value: float
-    at_least: float = 0
-    at_most: float = float("inf")
-
-    @property
-    def is_met(self) -> bool:
-        return self.at_least <= self.value <= self.at_most
-
-    def __str__(self) -> str:
-        bar = f"at least {self.at_least:g}" if self.at_least else f"at most {self.at_most:g}"
-        return f"{'met' if self.is_met else 'MISSED':6} {self.value:6.2f} ({bar})  {self.name}"
 
 
 def click_file(folder: Path, rows: int) -> Path:
@@ -51,30 +33,6 @@ def click_file(folder: Path, rows: int) -> Path:
 
 def click_job(folder: Path, rows: int) -> Command:
     return recordmill("--config", HERE / "clicks.yaml", "--input", click_file(folder, rows))
-
-
-def job_of(folder: Path, name: str, table: pd.DataFrame, **config: object) -> Command:
-    table.to_csv(folder / f"{name}.csv", index=False)
-    YAML().dump({"input": {"files": f"{name}.csv"}, **config}, folder / f"{name}.yaml")
-    return recordmill("--config", folder / f"{name}.yaml")
-
-
-def check_records(output: Path, expected: int) -> None:
-    """Counts with TensorFlow's reader, which also checks each record's checksum."""
-    import tensorflow as tf
-
-    found = sum(len(batch) for batch in tf.data.TFRecordDataset(shards_of(output)).batch(10_000))
-    if found != expected:
-        raise SystemExit(f"{output.name} has {found:,} records, not {expected:,}.")
-
-
-def splits_of(output: Path) -> dict[str, dict]:
-    return json.loads((output / "manifest.json").read_text())["splits"]
-
-
-def check_same_shards(one: Path, other: Path) -> None:
-    if splits_of(one) != splits_of(other):
-        raise SystemExit(f"The shards of {one.name} and {other.name} differ.")
 
 
 def million(folder: Path, repeats: int) -> Iterator[Result]:
@@ -342,6 +300,9 @@ TARGETS = {
         events,
         pretrained,
         reuse,
+        growth.large_rows,
+        growth.tenfold,
+        growth.limits,
     )
 }
 

@@ -17,7 +17,6 @@ from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.formats import readers
 from pipeline.launch import Launch
-from pipeline.output import input_files
 from pipeline.prepare import duplicates, earlier_rows, gather, history, timelines
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.joining import shuffled, side_rows
@@ -75,9 +74,7 @@ class Steps:
         while True:
             self.context, self.plan = self.launch.context, self.launch.context.plan
             try:
-                self.prepared = self._prepare(
-                    self._joined(self._cells(self.launch.resolved.sources))
-                )
+                self.prepared = self._prepare(self.joined(self.cells(self.launch.resolved.sources)))
                 self.checked = self._checked()
                 self.plan = self.plan.with_precision(self.checked.precision)
                 return
@@ -150,7 +147,7 @@ class Steps:
             fitted,
             serving,
             samples,
-            input_files.lines(self.launch.resolved.all_sources),
+            self.launch.resolved.input_files,
         )
         return Output(self.path)
 
@@ -163,7 +160,7 @@ class Steps:
         pairs += [(element.number, element) for element in elements]
         return for_each_key(pairs, settle, self.context, *args)
 
-    def _joined(self, cells):
+    def joined(self, cells):
         context, self._lookups = self.context, []
         for number, sources in enumerate(self.launch.resolved.side_sources):
             table, args = self.plan.side_tables[number], (context, number)
@@ -171,7 +168,7 @@ class Steps:
             rows = [side_rows.parse(one, table) for one in self._read(sources, reader)]
             if joining.is_side_input(*args, sources):
                 whole = joining.whole_table([joining.store(one, context) for one in rows], *args)
-                cells = [joining.join_side_input(one, *args, whole) for one in cells]
+                cells = flat_map(joining.join_side_input, cells, *args, whole, {})
                 self._lookups += [whole] * (table.join.serving == "lookup")
                 continue
             waiting = [shuffled.set_aside(one, context) for one in cells]
@@ -188,7 +185,7 @@ class Steps:
         blocks = for_each_key(scans, read.blocks, reader, size, self.context.scratch)
         return flat_map(read.read, blocks, reader, size, 0)
 
-    def _cells(self, sources):
+    def cells(self, sources):
         options, size = self.plan.config.input, self.context.sizes.block_bytes
         reader = self.launch.reader
         if options.limit:

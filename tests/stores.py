@@ -1,11 +1,13 @@
 """Object stores on loopback."""
 
-import socket
+import os
 import uuid
 from dataclasses import dataclass
 
 import pytest
 from urllib3.connectionpool import HTTPConnectionPool
+
+from tests.servers import free_port, program, serving
 
 
 @dataclass
@@ -18,12 +20,6 @@ class Store:
 class Traffic:
     requests: int = 0
     downloaded: int = 0
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="session")
@@ -43,21 +39,22 @@ def gcs_server():
 
 
 @pytest.fixture(scope="session")
-def s3_server():
+def s3_server(tmp_path_factory):
     import boto3
-    from moto.server import ThreadedMotoServer
 
-    port = free_port()
-    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{port}"
-    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    boto3.client("s3", endpoint_url=url, region_name="us-east-1", **keys).create_bucket(
-        Bucket="bucket"
-    )
-    flags = [f"--s3_endpoint_url={url}", "--s3_access_key_id=test", "--s3_secret_access_key=test"]
-    yield Store("s3://bucket", [*flags, "--s3_region_name=us-east-1"])
-    server.stop()
+    port, user, password = free_port(), "tester", "not-a-secret"
+    settings = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password}
+    settings |= {"MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
+    folder, url = tmp_path_factory.mktemp("minio"), f"http://127.0.0.1:{port}"
+    command = [program("minio"), "server", folder, "--address", f"127.0.0.1:{port}"]
+    with serving(command, port, env=os.environ | settings):
+        keys = {"aws_access_key_id": user, "aws_secret_access_key": password}
+        client = boto3.client("s3", endpoint_url=url, region_name="us-east-1", **keys)
+        client.create_bucket(Bucket="bucket")
+        flags = [f"--s3_access_key_id={user}", f"--s3_secret_access_key={password}"]
+        yield Store(
+            "s3://bucket", [*flags, f"--s3_endpoint_url={url}", "--s3_region_name=us-east-1"]
+        )
 
 
 def prefix_on(server):

@@ -19,6 +19,7 @@ from transforms import preparing
 from transforms.column_types.raw_column import inputs_for
 from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookups
+from transforms.pretrained.sandbox import OverLimit
 from transforms.sql.evaluating import with_derived
 from transforms.stored import decoded
 from transforms.tensors import Lists, from_arrow, raw_tensor, to_arrow, to_numpy
@@ -68,7 +69,10 @@ def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
     for feature, tokenizer in sorted(files.prepared, key=lambda one: one[0].ops[0].makes_pieces):
         derived = with_derived(raw, feature.inputs)
         texts = pa.table({one.name: to_arrow(derived[one.name]) for one in feature.inputs})
-        found = preparing.prepare(feature, texts, tokenizer)
+        try:
+            found = preparing.prepare(feature, texts, tokenizer)
+        except OverLimit as error:
+            raise DataError(f"The chat template {error}.") from None
         for reason, faulty in found.faults.items():
             raise DataError(f"Row {faulty.argmax()}: column {feature.inputs[-1].name!r} {reason}.")
         made = pa.table(dict(preparing.columns_of(feature, found)))

@@ -1,5 +1,7 @@
 import json
 import os
+import resource
+import signal
 import subprocess
 import sys
 
@@ -9,7 +11,7 @@ import pytest
 
 import pipeline
 from pipeline.cli import commands
-from tests.harness import ALL_TRAIN, table_text
+from tests.harness import ALL_TRAIN, command, table_text
 from tests.steps import Steps
 
 pytestmark = pytest.mark.slow
@@ -80,8 +82,8 @@ def test_a_job_without_tensorflow_reads_what_load_gives(tmp_path, output, to):
         "HF_HOME": str(tmp_path),
         "NO_GCE_CHECK": "true",
     }
-    command = [python, "-c", script, tmp_path / "out", tmp_path / "cache"]
-    printed = subprocess.check_output(command, text=True, env=offline, cwd=tmp_path)
+    reader = [python, "-c", script, tmp_path / "out", tmp_path / "cache"]
+    printed = subprocess.check_output(reader, text=True, env=offline, cwd=tmp_path)
     assert json.loads(printed) == {split: loaded(output, split, "y") for split in output.counts}
 
 
@@ -125,3 +127,15 @@ def test_a_missing_library_is_named_with_its_command(tmp_path, output, monkeypat
     monkeypatch.setitem(sys.modules, "array_record.python.array_record_module", None)
     assert export(output, "array_record", tmp_path / "out") == 2
     assert "pip install array-record" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("to", [*READERS, "hdf5"])
+def test_a_full_disk_is_an_error_of_ours_and_leaves_nothing(tmp_path, output, to):
+    def fill_the_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    folder = tmp_path / "new/out"
+    done = command("export", output.path, "--to", to, "--output", folder, preexec_fn=fill_the_disk)
+    assert done.returncode == 1 and f"Cannot write {folder}" in done.stderr
+    assert "Traceback" not in done.stderr and not list(folder.parent.iterdir())

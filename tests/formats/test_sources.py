@@ -1,12 +1,14 @@
 """Archives, partition folders, and files that are no text."""
 
+import errno
 import gzip
+import os
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.errors import DataError
+from pipeline.errors import ConfigError, DataError
 from tests.harness import read, stating_size, write, zipped
 
 FRAME = pd.DataFrame({"x": [0.5, 1.5]})
@@ -83,3 +85,53 @@ def test_a_binary_file_is_called_that(tmp_path, content, encoding):
     with pytest.raises(DataError, match=r"a\.dat is a binary file") as raised:
         read(tmp_path, {"a.dat": content}, input={"encoding": encoding})
     assert "encoding" not in str(raised.value).replace(str(tmp_path), "")
+
+
+def test_links_are_followed_once(tmp_path):
+    folder = write(
+        tmp_path, {"in/a.csv": "x\n1\n", "in/sub/b.csv": "x\n2\n", "far/c.csv": "x\n3\n"}
+    )
+    for name, target in {"linked": "far", "again": "far", "own": "in/sub", "loop": "in"}.items():
+        (folder / "in" / name).symlink_to(folder / target)
+    for pattern in "in", "in/**/*.csv":
+        assert sorted(read(tmp_path, folder / pattern).values["x"]) == [1, 2, 3]
+
+
+def test_a_link_to_nowhere_and_a_closed_folder_are_errors(tmp_path, monkeypatch, run):
+    folder = write(tmp_path, {"a.csv": "x\n1\n", "closed/b.csv": "x\n2\n"})
+    (folder / "gone.csv").symlink_to(tmp_path / "nowhere")
+    status, _, errors = run("infer", "--input", folder)
+    assert status == 1 and "gone.csv" in errors
+    (folder / "gone.csv").unlink()
+
+    def scandir(path, real=os.scandir):  # The superuser may read any folder.
+        if str(path).endswith("closed"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    status, _, errors = run("infer", "--input", folder)
+    assert status == 1 and "closed" in errors
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.parquet", "data"])
+@pytest.mark.parametrize(
+    ("name", "marker"),
+    [
+        ("Delta Lake", "_delta_log/00000000000000000000.json"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+        ("Hudi", ".hoodie/hoodie.properties"),
+    ],
+)
+def test_a_table_whose_files_hold_deleted_rows_is_named(tmp_path, name, marker, pattern):
+    folder = write(tmp_path, {"data/a.parquet": CONTENTS["parquet"], marker: "{}"})
+    with pytest.raises(DataError, match=name):
+        read(tmp_path, folder / pattern)
+
+
+def test_a_database_url_and_bytes_that_are_no_text_are_our_errors(tmp_path):
+    with pytest.raises(ConfigError, match="sqlite"):
+        read(tmp_path, None, input={"files": "sqlite:///rows.db"})
+    sounds = {"a.parquet": pd.DataFrame({"wav": [b"RIFF\xff\xfe"]}).to_parquet()}
+    with pytest.raises(ConfigError, match="'wav' holds binary"):
+        read(tmp_path, sounds, columns={"wav": "string"}, features={"wav": "keep"})

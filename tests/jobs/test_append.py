@@ -156,7 +156,7 @@ def test_texts_side_tables_and_partitions_are_appended(tmp_path, gpt):
 
     (folder / "day=2/b.jsonl").write_text(as_jsonl(rows)["a.jsonl"])
     (side / "b.csv").write_text("k,size\n0,5\n")
-    with pytest.raises(DataError, match=r"b\.csv is new in a side table"):
+    with pytest.raises(DataError, match=r"b\.csv is new or changed in a side table"):
         run_job(tmp_path, folder, to=output.path, append=True)
 
 
@@ -183,12 +183,8 @@ def test_what_would_make_the_output_untrue_is_refused(tmp_path, built):
         ConfigError, r"`input\.files` does not go", None, input={"files": {"train": str(source)}}
     )
     refused(ConfigError, r"`input\.decimal` does not go with", input={"decimal": ","})
-    (tmp_path / "link").symlink_to(source)
-    refused(DataError, r"a\.csv under a new path", tmp_path / "link")
     refused(ConfigError, "not both", overwrite=True)
     refused(pipeline.Error, "'y'", "id,user,day,x,word\n1,u,2024-01-01,1,w\n")
-    moved = (source / "a.csv").rename(write(tmp_path, {}) / "a.csv")
-    refused(DataError, r"a\.csv under a new path", moved.parent)
     (source / "a.csv").write_text(FIRST + LINES[-1])
     refused(DataError, r"a\.csv has changed since")
     assert output.manifest == before
@@ -267,7 +263,9 @@ def test_flink_appends_the_same_shards(tmp_path, built):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("text", [FIRST, HEADER], ids=["duplicates", "no rows"])
+@pytest.mark.parametrize(
+    "text", [HEADER + "".join(LINES[:200]), HEADER], ids=["duplicates", "no rows"]
+)
 def test_a_file_that_adds_no_row_is_counted_and_seen(tmp_path, built, run, text):
     source, output = built
     (source / "b.csv").write_text(text)

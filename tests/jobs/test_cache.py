@@ -1,5 +1,6 @@
 """`--cache`: a run that uses it equals one that does not."""
 
+import errno
 import os
 import shutil
 import threading
@@ -11,6 +12,7 @@ from pipeline.config.model import Config
 from pipeline.errors import DataError
 from pipeline.output import verification
 from pipeline.output.publishing import swap
+from pipeline.output.publishing.checkpoints import Checkpoint
 from tests.harness import TABLE_FEATURES, TINY, checksums, run_job, table_text, write
 from tests.jobs.test_runners import on_flink
 from tests.steps import Steps
@@ -230,3 +232,21 @@ def test_flink_fills_a_cache_and_uses_it(tmp_path, cached, capfd):
         output = on_flink(folder, config, "--cache", tmp_path / "cache")
         assert ("The cache has" in capfd.readouterr().err) == bool(fold)
         assert output.checksums == run_job(tmp_path, **config).checksums
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mishap", ["deleted", "full"])
+def test_a_build_goes_on_without_its_cache(tmp_path, monkeypatch, mishap):
+    cache, write_checkpoint = tmp_path / "cache", Checkpoint.write
+
+    def write_badly(checkpoint, path):
+        if str(cache) in path:
+            shutil.rmtree(cache)
+            code = errno.ENOSPC if mishap == "full" else errno.ENOENT
+            raise OSError(code, os.strerror(code), path)
+        write_checkpoint(checkpoint, path)
+
+    monkeypatch.setattr(Checkpoint, "write", write_badly)
+    output = run_job(tmp_path, ROWS, cache=cache, **BASE)
+    assert "not added to the cache" in output.warnings
+    assert output.checksums == run_job(tmp_path, ROWS, **BASE).checksums

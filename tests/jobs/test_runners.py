@@ -207,9 +207,8 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     def run():
         with failures.plain_errors(), beam.Pipeline("FnApiRunner") as job:
             _ = job | template.job
-        assert not storage.tree(f"{tmp_path}/tmp") and not storage.tree(
-            f"{output.path}/.recordmill"
-        )
+        assert not storage.tree(f"{tmp_path}/tmp/recordmill")
+        assert not storage.tree(f"{output.path}/.recordmill")
 
     run()
     (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
@@ -248,3 +247,29 @@ def test_an_interrupt_cancels_a_remote_job_and_spares_its_scratch(gcs, monkeypat
         job.run()
     result.cancel.assert_called_once()
     assert bool(storage.tree(f"{gcs.root}/tmp")) == is_kept
+
+
+@pytest.mark.slow
+def test_the_job_does_not_grow_with_the_number_of_files(tmp_path):
+    def job_bytes(count):
+        files = {f"{os.urandom(8).hex()}.csv": f"x,y\n{n},{n}.5\n" for n in range(count)}
+        settings, runner = configured(tmp_path, files, {}), Runner.from_flags([])
+        job = launch.Launch.of(settings, str(tmp_path / "out"), runner, overwrite=False)
+        pipeline = beam.Pipeline("FnApiRunner")
+        _ = pipeline | job.job
+        return pipeline.to_runner_api().ByteSize()
+
+    assert job_bytes(6000) < job_bytes(2000) + 20_000
+
+
+def test_workers_that_could_not_start_stop_the_job_and_soft_delete_is_told(gcs, run, monkeypatch):
+    storage.write(f"{gcs.root}/a.csv", table_text(40).encode())
+    flags = [f"--input={gcs.root}/a.csv", f"--output={gcs.root}/out", *gcs.flags]
+    flags += ["--runner=DataflowRunner", "--project=some-project", "--region=us-central1"]
+    flags += [f"--temp_location={gcs.root}/tmp", f"--template_location={gcs.root}/job"]
+    status, _, errors = run("run", *flags, "--no_use_public_ips")
+    assert status == 1 and "private_workers" in errors and not storage.exists(f"{gcs.root}/job")
+
+    monkeypatch.setattr("apache_beam.io.gcp.gcsio.GcsIO.is_soft_delete_enabled", lambda *_: True)
+    status, *printed = run("run", *flags, "--no_use_public_ips", "--sdk_container_image=image")
+    assert status == 0 and "soft delete" in "".join(printed)

@@ -127,5 +127,5 @@ def test_the_later_of_two_equal_runs_finds_the_output_up_to_date(tmp_path):
     )
     manifest = first.run()
     assert second.run() == manifest and not second.wrote(manifest)
-    assert second.verdict_on(manifest, "It") == "It is up to date."
+    assert second.verdict_on("It") == "It is up to date."
     assert not (output / ".recordmill").exists()

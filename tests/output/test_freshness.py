@@ -1,6 +1,5 @@
 """What "up to date" must see."""
 
-import dataclasses
 import io
 import os
 import shutil
@@ -94,11 +93,8 @@ def test_a_replaced_object_is_seen(built, store):
 
 
 @pytest.mark.slow
-def test_an_output_of_other_code_is_kept_and_called_that(rerun, monkeypatch):
-    job = rerun[1]()
-    assert job.verdict_on(job.finished, "It") == "It is up to date."
+def test_an_output_of_other_code_is_never_called_up_to_date(rerun, monkeypatch):
+    assert rerun[1]().verdict_on("It") == "It is up to date."
     monkeypatch.setattr(fingerprints, "code_version", lambda: "another")
-    job = rerun[1]()
-    assert "another version of Recordmill built it" in job.verdict_on(job.finished, "It")
-    released = job.finished.model_copy(update={"stages": None})
-    assert not dataclasses.replace(job, finished=released).is_same_code(released)
+    with pytest.raises(ConfigError, match="version of Recordmill"):
+        rerun[1]()

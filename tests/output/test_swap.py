@@ -133,3 +133,15 @@ def test_the_lease_is_renewed_while_many_files_are_deleted(tmp_path, monkeypatch
     publish(str(tmp_path), ["new"], b"new")
     between_renewals = [stretch.count("/old/") for stretch in "".join(events).split("\n")]
     assert (sum(between_renewals), max(between_renewals)) == (9, 2)
+
+
+def test_a_lease_is_renewed_by_time_and_not_by_steps(gcs, traffic, monkeypatch):
+    with locks.exclusive(gcs.root) as renew:
+        traffic.requests = 0
+        for _ in range(100):
+            renew()
+        assert traffic.requests == 0
+        later = time.time() + locks.LEASE_SECONDS / 2
+        monkeypatch.setattr(time, "time", lambda: later)
+        renew()
+        assert traffic.requests > 0

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import pipeline
 from pipeline.errors import ConfigError, DataError
+from pipeline.runtime.exchange import Sizes
 from tests.harness import ALL_TRAIN, TINY, write
 from tests.prepare.tables import COLUMNS, by_id, query, random_table
 from tests.steps import Steps
@@ -207,3 +208,16 @@ def test_new_data_takes_a_newer_table_as_the_old_one_was_spelt_and_needs_no_labe
     again = Steps(tmp_path, "id,film\n8,1\n9,2\n", join=newer, **config).output()
     [features] = pipeline.Dataset(again.path).numpy("train", 9, shuffle=False)
     assert {name: values.tolist() for name, values in features.items()} == {"price": [0, 7]}
+
+
+def test_a_block_that_a_join_makes_large_is_cut_by_its_bytes(tmp_path):
+    films = "film,plot\n" + "".join(f"{film},{f'{film} word ' * 300}\n" for film in range(5))
+    ratings = "id,film\n" + "".join(f"{row},{row % 5}\n" for row in range(3000))
+    config = {"join": {"files": side(tmp_path, films), "key": "film"}, "split": ALL_TRAIN}
+    sizes = dataclasses.replace(Sizes(), block_bytes=2**18)
+    steps = Steps(tmp_path, ratings, features={"id": "keep", "plot": "keep"}, sizes=sizes, **config)
+    blocks = steps.joined(steps.cells(steps.launch.resolved.sources))
+    assert max(block.joined["plot"].nbytes for block in blocks) < 2 * sizes.block_bytes
+    assert by_id(steps, "plot")["plot"] == [
+        (f"{row % 5} word " * 300).strip() for row in range(3000)
+    ]

@@ -1,10 +1,14 @@
-"""One suite for a disk, the GCS emulator and moto."""
+"""One suite for a disk, the GCS emulator and MinIO."""
 
 import glob
 import os
 import random
 
+import boto3
 import pytest
+import requests
+from botocore.exceptions import IncompleteReadError
+from botocore.response import StreamingBody
 
 from pipeline.runtime import storage
 from tests.harness import write
@@ -45,10 +49,10 @@ def test_a_glob_finds_what_pythons_finds(any_store, tmp_path):
         assert names_in(any_store, pattern) == sorted(expected), pattern
 
 
-def test_on_an_object_store_two_stars_in_a_name_cross_folders(store):
-    fill(store, NAMES)
-    assert names_in(store, "g/**.csv") == ["g/sub/deep.csv", "g/sub/x/deeper.csv", "g/top.csv"]
-    assert names_in(store, "g/s**er.csv") == ["g/sub/x/deeper.csv"]
+def test_two_stars_in_a_name_cross_folders(any_store):
+    fill(any_store, NAMES)
+    assert names_in(any_store, "g/**.csv") == ["g/sub/deep.csv", "g/sub/x/deeper.csv", "g/top.csv"]
+    assert names_in(any_store, "g/s**er.csv") == ["g/sub/x/deeper.csv"]
 
 
 @pytest.mark.parametrize("odd", ["run[1]", "run*", "ru?1", "r n+é%20#"])
@@ -138,3 +142,47 @@ def test_a_full_disk_names_the_file(tmp_path):
     ):
         full.write(b"x")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_an_interrupted_upload_to_s3_leaves_nothing_to_be_billed(s3):
+    with pytest.raises(KeyboardInterrupt), storage.create(f"{s3.root}/large") as file:
+        file.write(bytes(40 * 2**20))
+        raise KeyboardInterrupt
+    client = boto3.client("s3", **s3_settings(s3))
+    assert not client.list_multipart_uploads(Bucket="bucket").get("Uploads")
+    assert names_in(s3) == []
+
+
+def s3_settings(store):
+    flags = dict(flag.removeprefix("--s3_").split("=") for flag in store.flags)
+    return {("aws_" if "key" in name else "") + name: value for name, value in flags.items()}
+
+
+@pytest.mark.slow
+def test_a_reply_of_s3_that_is_cut_short_is_requested_again(s3, monkeypatch):
+    fill(s3, ["whole"])
+    read, failures = StreamingBody.read, [IncompleteReadError(actual_bytes=1, expected_bytes=5)]
+
+    def read_once_badly(body, *arguments):
+        if failures:
+            raise failures.pop()
+        return read(body, *arguments)
+
+    monkeypatch.setattr(StreamingBody, "read", read_once_badly)
+    assert storage.read(f"{s3.root}/whole") == b"whole" and not failures
+
+
+def test_a_read_only_bucket_names_the_path_and_the_permission(gcs, monkeypatch):
+    send = requests.Session.send
+
+    def refuse_writes(session, request, **options):
+        response = send(session, request, **options)
+        if request.method != "GET":
+            response.status_code = 403
+            response._content = b'{"error": {"message": "storage.objects.create denied"}}'
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", refuse_writes)
+    with pytest.raises(PermissionError, match=f"lack a permission.*{gcs.root}/a"):
+        fill(gcs, ["a"])

@@ -34,7 +34,8 @@ class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
             loop.iter = _filtered(loop.iter, "counted")
         for concatenation in list(tree.find_all(nodes.Concat)):
             concatenation.nodes = [_filtered(part, "bounded") for part in concatenation.nodes]
-        return self.from_string(tree.set_environment(self), dict(variables))
+        tree.set_environment(self)
+        return self.from_string(tree, dict(variables))
 
     def call(self, context: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         _spend(_STEPS_PER_CALL)
@@ -67,7 +68,7 @@ def render(template: jinja2.Template, **variables: Any) -> str:
     return "".join(pieces)
 
 
-def _filtered(value: nodes.Expr, name: str) -> nodes.Filter:
+def _filtered(value: nodes.Node, name: str) -> nodes.Filter:
     return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno)
 
 

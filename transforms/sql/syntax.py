@@ -67,7 +67,7 @@ def parse(sql: str) -> exp.Expr:
 
 def links_of(node: exp.Expr) -> list[exp.Expr]:
     """Returns the operators of a run such as `a + b - c` from left to right, given the last."""
-    links = []
+    links: list[exp.Expr] = []
     while isinstance(node, _CHAINED):
         links.append(node)
         node = node.this

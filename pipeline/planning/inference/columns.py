@@ -55,6 +55,8 @@ def guess_all(
     for name, cells in sample.weighted_cells.items():
         column = guesses[name].column
         if not (is_open(column) or _lacks_unit(column, cells)):
+            if column.column_type.is_text and _has_other_bytes_than_text(cells):
+                guesses[name] = Guess(column, is_unreadable=True)
             continue
         spelling = column.under(config.input)
         items, shape = lists.items_and_shape(cells, spelling, wraps_scalars=reader.wraps_scalars)
@@ -105,6 +107,16 @@ def markers_in(cells: pa.Array) -> tuple[str, ...]:
     distinct = strings.trimmed(arrays.items_of(cells).unique())
     usual = pc.is_in(pc.ascii_lower(distinct), pc.ascii_lower(pa.array(MISSING_MARKERS[1:])))
     return tuple(sorted(set(distinct.filter(usual).to_pylist())))
+
+
+def _has_other_bytes_than_text(cells: pa.Array) -> bool:
+    items = arrays.items_of(cells)
+    try:
+        if items.type in (pa.binary(), pa.large_binary()):
+            items.cast(pa.string())
+    except pa.ArrowInvalid:
+        return True
+    return False
 
 
 def _lacks_unit(column: Column, cells: pa.Array) -> bool:

@@ -20,6 +20,7 @@ from transforms import analyzing, arrays, preparing
 from transforms.arrays import Mask
 from transforms.column_types.raw_column import RawColumn
 from transforms.preparing import Tokenizers
+from transforms.pretrained.sandbox import OverLimit
 from transforms.sql.evaluating import table_with_derived
 
 _Fault = tuple[str, str, Mask]
@@ -89,7 +90,10 @@ def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
         reject(*fault)
     for feature in plan.dag.prepared:
         candidates = kept.copy()
-        found = preparing.prepare(feature, values.filter(candidates), tokenizers[feature.name])
+        try:
+            found = preparing.prepare(feature, values.filter(candidates), tokenizers[feature.name])
+        except OverLimit as error:
+            raise DataError(f"{cells.source.path}: the chat template {error}.") from None
         for reason, rows in {**found.faults, **found.useless}.items():
             reject(feature.inputs[-1].name, reason, preparing.scattered(rows, candidates))
         positions = arrays.nullified(pa.array(candidates.cumsum() - 1), ~candidates)

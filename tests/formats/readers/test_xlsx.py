@@ -86,3 +86,12 @@ def test_other_sheets_are_named_and_can_be_chosen(tmp_path):
 def test_an_unusable_workbook_is_named(tmp_path, book, message):
     with pytest.raises(DataError, match=rf"a\.xlsx .*{message}"):
         read(tmp_path, {"a.xlsx": book()})
+
+
+def test_a_formatted_empty_cell_in_the_last_column_is_no_column(tmp_path):
+    book = openpyxl.Workbook()
+    for row, cells in enumerate([["n", "x"], [1, 0.5], [2, 1.5]], 1):
+        book.active.append(cells)
+        book.active[f"XFD{row}"].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path, tmp_path / "a.xlsx").values == {"n": [1, 2], "x": [0.5, 1.5]}

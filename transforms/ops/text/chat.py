@@ -13,7 +13,7 @@ import pydantic
 from transforms import arrays
 from transforms.ops.base import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
-from transforms.pretrained import conversations
+from transforms.pretrained import conversations, sandbox
 from transforms.pretrained.conversations import ASSISTANT, Malformed, Message, Rendered
 from transforms.pretrained.encoding import as_lists, in_batches
 from transforms.pretrained.tokenizer import Tokenizer
@@ -67,6 +67,8 @@ class Chat(PretrainedOp):
             self._template(tokenizer).render(_EXAMPLE)
         except jinja2.TemplateSyntaxError as error:
             raise ValueError(f"the chat template, line {error.lineno}: {error.message}") from None
+        except sandbox.OverLimit as error:
+            raise ValueError(f"the chat template {error}") from None
         except Malformed as error:
             hint = ". Give the op a `date`" if "strftime_now" in str(error) else ""
             raise ValueError(f"a plain question with its answer {error}{hint}") from None

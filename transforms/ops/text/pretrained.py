@@ -10,6 +10,7 @@ import pydantic
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import ATTENTION_MASK, ChartValues, Op, RowContext
+from transforms.ops.text.padding import check_padding
 from transforms.pretrained.tokenizer import Tokenizer
 
 
@@ -36,8 +37,8 @@ class PretrainedOp(Op):
 
     @pydantic.model_validator(mode="after")
     def _check_padding(self) -> Self:
-        if self.pad and not self.max_length:
-            raise ValueError("`pad` needs a `max_length`")
+        if self.pad:
+            check_padding(self.max_length)
         if self.fill is not None or self.flag_missing:
             raise ValueError("a missing text is an empty one, so it takes no `fill` and no flag")
         return self

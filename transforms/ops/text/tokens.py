@@ -13,6 +13,7 @@ from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, ChartValues, Op
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
+from transforms.ops.text.padding import check_padding
 from transforms.ops.text.pretrained_tokens import PretrainedTokens
 from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
@@ -53,8 +54,8 @@ class Tokens(TextOp):
         for_pieces = {"model", "vocab_size", "sample"}
         if idle := given & (for_words if self._in_pieces else for_pieces):
             raise ValueError(f"`{min(idle)}` does not apply to the tokenizer {self.tokenizer}")
-        if self.pad and not self.max_length:
-            raise ValueError("`pad` needs a `max_length`")
+        if self.pad:
+            check_padding(self.max_length)
         if self.max_length and self.max_length <= self.start + self.end:
             raise ValueError("`max_length` leaves no room beside the start and end tokens")
         return self
