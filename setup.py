@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-PRETRAINED = ["huggingface-hub>=1", "tokenizers>=0.22"]
+PRETRAINED = ["huggingface-hub>=1.16", "tokenizers>=0.22"]
 
 setup(
     name="recordmill",
@@ -26,7 +26,7 @@ setup(
     },
     install_requires=(HERE / "pipeline" / "requirements.txt").read_text().split(),
     extras_require={
-        "array_record": ["array-record"],
+        "array_record": ["array-record>=0.7"],
         "pretrained": PRETRAINED,
         "dev": [
             *PRETRAINED,

@@ -75,7 +75,7 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
     status = commands.execute(
         ["run", f"--input={gcs.root}/wide.csv", f"--output={gcs.root}/out", *flags]
     )
-    assert (status, capsys.readouterr().err) == (0, "")
+    assert status == 0 and "soft delete" in capsys.readouterr().err  # The emulator has it on.
 
     staged = storage.tree(f"{gcs.root}/tmp")
     [graph] = [file for name, file in staged.items() if name.endswith("pipeline.pb")]
@@ -205,7 +205,7 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     template = launch.Launch.of(settings, str(output.path), runner, overwrite=True)
 
     def run():
-        with failures.plain_errors(), beam.Pipeline("FnApiRunner") as job:
+        with failures.plain_errors(), beam.Pipeline("FnApiRunner", runner.options) as job:
             _ = job | template.job
         assert not storage.tree(f"{tmp_path}/tmp/recordmill")
         assert not storage.tree(f"{output.path}/.recordmill")
@@ -262,7 +262,7 @@ def test_the_job_does_not_grow_with_the_number_of_files(tmp_path):
     assert job_bytes(6000) < job_bytes(2000) + 20_000
 
 
-def test_workers_that_could_not_start_stop_the_job_and_soft_delete_is_told(gcs, run, monkeypatch):
+def test_workers_that_could_not_start_stop_the_job(gcs, run):
     storage.write(f"{gcs.root}/a.csv", table_text(40).encode())
     flags = [f"--input={gcs.root}/a.csv", f"--output={gcs.root}/out", *gcs.flags]
     flags += ["--runner=DataflowRunner", "--project=some-project", "--region=us-central1"]
@@ -270,6 +270,4 @@ def test_workers_that_could_not_start_stop_the_job_and_soft_delete_is_told(gcs, 
     status, _, errors = run("run", *flags, "--no_use_public_ips")
     assert status == 1 and "private_workers" in errors and not storage.exists(f"{gcs.root}/job")
 
-    monkeypatch.setattr("apache_beam.io.gcp.gcsio.GcsIO.is_soft_delete_enabled", lambda *_: True)
-    status, *printed = run("run", *flags, "--no_use_public_ips", "--sdk_container_image=image")
-    assert status == 0 and "soft delete" in "".join(printed)
+    assert run("run", *flags, "--no_use_public_ips", "--sdk_container_image=image")[0] == 0

@@ -56,7 +56,7 @@ def test_a_rerun_does_no_work_until_the_input_changes(tmp_path):
     run_job(tmp_path, source, to=output.path)
     assert storage.tree(str(output.path)) == before
     (source / "a.csv").write_text(TEN + "11\n")
-    with pytest.raises(ConfigError, match="another input or config"):
+    with pytest.raises(ConfigError, match="another input, config"):
         run_job(tmp_path, source, to=output.path)
 
 

@@ -75,7 +75,7 @@ def test_they_make_one_chunk_and_a_reject_names_its_own_file(tmp_path, name, con
         split=ALL_TRAIN,
         output={"shuffle": False},
     )
-    assert len(steps._cells(steps.launch.resolved.sources)) == 1
+    assert len(steps.cells(steps.launch.resolved.sources)) == 1
     assert steps.raw()["n"].to_pylist() == [0, 0, 1, 1, 2, 2, 3, 4, 4]
     [reject] = steps.prepared.row_counts.examples
     assert reject["file"].endswith(name.format(3)) and reject["line"] == 3
@@ -130,12 +130,14 @@ def test_a_later_file_that_changes_after_the_listing_is_named(tmp_path):
     steps = Steps(tmp_path, folder, split=ALL_TRAIN)
     (folder / "b.csv").write_text("n\n2\n3\n")
     with pytest.raises(DataError, match=r"b\.csv has changed"):
-        steps._cells(steps.launch.resolved.sources)
+        steps.cells(steps.launch.resolved.sources)
 
 
 def test_a_pack_ends_at_a_large_file_at_another_split_and_at_a_blocks_size():
     sizes = [(9, ""), (9, ""), (11, ""), (9, ""), *[(10, "test")] * 17]
-    files = [sources.Source("", size, 0, n, split) for n, (size, split) in enumerate(sizes)]
+    files = [
+        sources.Source("", size, number=n, split=split) for n, (size, split) in enumerate(sizes)
+    ]
     packs = [one.with_followers for one in small_files.packed(files, 160)]
     assert list(map(len, packs)) == [2, 1, 1, 16, 1]
     assert [file for pack in packs for file in pack] == files

@@ -62,7 +62,7 @@ def _arrays(file: BinaryIO, name: str) -> Iterator[dict[str, Any]]:
     else:
         import h5py
 
-        with h5py.FileState(file, "r") as tree:
+        with h5py.File(file, "r") as tree:
             paths: list[str] = []
             tree.visit(paths.append)
             yield {
