@@ -3,8 +3,10 @@
 import dataclasses
 import hashlib
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from pipeline.formats.sources import Source
 from pipeline.output import layout
@@ -37,9 +39,16 @@ def entries(sources: Iterable[Source], *, is_side_table: bool = False) -> list[I
     ]
 
 
-def lines(files: Iterable[InputFile]) -> bytes:
-    """Returns the list as it is stored."""
-    return "".join(json.dumps(dataclasses.asdict(file)) + "\n" for file in files).encode()
+def lines(files: Iterable[InputFile], output: str) -> bytes:
+    """Returns the list as it is stored. A local file also has its path from a local output."""
+
+    def line(file: InputFile) -> str:
+        entry = dataclasses.asdict(file)
+        if storage.is_local(file.path) and storage.is_local(output):
+            entry["from_output"] = os.path.relpath(file.path, output)
+        return json.dumps(entry) + "\n"
+
+    return "".join(map(line, files)).encode()
 
 
 def of_output(output: str, manifest: Manifest | None) -> list[InputFile]:
@@ -50,4 +59,14 @@ def of_output(output: str, manifest: Manifest | None) -> list[InputFile]:
     stored = storage.read(path) if entry else b""
     if not entry or hashlib.sha256(stored).hexdigest() != entry.sha256:
         return []
-    return [InputFile(**json.loads(line)) for line in stored.splitlines()]
+    return [_located(json.loads(line), output) for line in stored.splitlines()]
+
+
+def _located(entry: dict[str, Any], output: str) -> InputFile:
+    """A file that has moved together with the output is known by its new path."""
+    from_output = entry.pop("from_output", None)
+    if from_output and storage.is_local(output):
+        moved = os.path.normpath(os.path.join(output, from_output))
+        if moved != entry["path"] and storage.exists(moved):
+            entry["path"] = moved
+    return InputFile(**entry)

@@ -145,7 +145,13 @@ def _rules(stored: Config, options: Input) -> new_files.Rules:
     file_is_row = isinstance(reader, FolderReader)
     has_files = any(column.column_type.is_file for column in stored.columns.values())
     allows_copies = stored.checks.allow.get("copied_file") is True
-    return new_files.Rules(file_is_row, has_files and not file_is_row, file_is_row or allows_copies)
+    return new_files.Rules(
+        file_is_row,
+        cells_name_files=has_files and not file_is_row,
+        copies_are_rows=file_is_row or allows_copies,
+        drops_repeated_rows=bool(stored.dedupe),
+        header_lines=(stored.input.skip_rows or 0) + bool(stored.input.header),
+    )
 
 
 def _add_files(

@@ -16,6 +16,8 @@ from pipeline.runtime import storage
 from pipeline.runtime.storage import contents
 from pipeline.runtime.storage.base import FileState
 
+_HEAD_BYTES = 2**20
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -25,11 +27,15 @@ class Rules:
         file_is_row: Whether a file is one row, whose label is its folder's name.
         cells_name_files: Whether cells hold paths, which start at their own file's folder.
         copies_are_rows: Whether a copy is new, as long as its original is in the input too.
+        drops_repeated_rows: Whether `dedupe` keeps a row from being appended twice.
+        header_lines: How many lines a file without rows may have.
     """
 
     file_is_row: bool = False
     cells_name_files: bool = False
     copies_are_rows: bool = False
+    drops_repeated_rows: bool = False
+    header_lines: int = 1
 
 
 @dataclass
@@ -95,6 +101,10 @@ class _Known:
         self._unread: dict[Hashable, list[InputFile]] = collections.defaultdict(list)
         self._entries: dict[Hashable, InputFile] = {}
         self.add(seen)
+        read = [file for file in seen if not file.is_side_table]
+        self._gone_plain_paths = {
+            file.plain_path for file in read if file.checksum and file.path not in listed_paths
+        }
         for file in (file for file in seen if not (file.checksum or file.is_side_table)):
             self._unread[file.size].append(file)
             self._unread[file.plain_path].append(file)
@@ -134,7 +144,7 @@ class _Known:
 
     def refuse_if_changed(self, file: Source, output: str) -> None:
         """Raises for a file that would be read although its path is known."""
-        if file.path in self._by_path:
+        if file.path in self._by_path or file.plain_path in self._gone_plain_paths:
             raise DataError(
                 f"{file.path} has changed since {output} took its rows, and `--append` cannot"
                 " replace those. Put new rows in a new file, or build into another `--output`."
@@ -146,6 +156,12 @@ class _Known:
             for original in self._equals(file):
                 cause = "has the content of {}, but its cells name the files of another folder"
                 return [_possible_copy(file, cause.format(original.path))]
+        if original := self._start_of(file):
+            cause = (
+                f"{file.path} starts with all the rows of {original.path}, which would be appended"
+                " again. Put the new rows in a file of their own."
+            )
+            return [Finding("copied_file", cause)]
         for key in file.size, file.content_size, file.plain_path:
             for earlier in self._unread.get(key, ()):
                 if self._place(earlier) == self._place(file):
@@ -157,6 +173,22 @@ class _Known:
 
     def _equals(self, file: Source) -> list[InputFile]:
         return [one for key in self._keys(file) for one in self._by_content.get(key, {}).values()]
+
+    def _start_of(self, file: Source) -> InputFile | None:
+        """Returns a known file that this one has grown from, under whatever name."""
+        rules, size = self._rules, file.content_size
+        if rules.copies_are_rows or rules.drops_repeated_rows:
+            return None
+        sizes = {known.content_size for known in self._by_path.values()}
+        shorter = sorted(known_size for known_size in sizes if known_size < size)
+        for checksum in reversed(contents.checksums_of_starts(file, shorter)):
+            for original in self._by_content.get((checksum, self._place(file)), {}).values():
+                with contents.opened(file) as content:
+                    head = content.read(min(original.content_size, _HEAD_BYTES))
+                is_only_header = len(head.strip().splitlines()) <= rules.header_lines
+                if len(head) == _HEAD_BYTES or not is_only_header:
+                    return original
+        return None
 
     def _keys(self, file: Source | InputFile) -> list[Hashable]:
         return [(tag, self._place(file)) for tag in (file.checksum, file.etag) if tag]

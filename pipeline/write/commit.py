@@ -76,7 +76,7 @@ def commit(
             layout.REPORT: page.render(
                 manifest, staging.output, profile.cards, profile.rows, rejects
             ),
-            layout.INPUT_FILES: input_files.lines(read_files),
+            layout.INPUT_FILES: input_files.lines(read_files, staging.output),
             **tfds.files(manifest),
             **lists,
         }

@@ -181,3 +181,28 @@ def test_an_edit_of_a_module_that_the_function_imports_from_elsewhere_is_seen(
         run_job(tmp_path, source, to=output.path, **config)
     run_job(tmp_path, source, to=output.path, overwrite=True, **config)
     assert stored(output.path) == [30, 60, 90]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [*CHANGES, "move the project"])
+def test_a_file_that_has_grown_is_not_appended_under_another_name(project, tmp_path, change):
+    folder, run_in = project
+    (grown := folder / "in/a.csv").write_text(rows(0, 40))
+    if change in CHANGES:
+        CHANGES[change](grown)
+        if change == "copy":
+            grown.write_text(rows(0, 30))
+    else:
+        folder = folder.rename(tmp_path / "moved")
+    status, _, errors = run_in(folder, "--append")
+    assert status == 1 and "a.csv" in errors
+    assert stored(folder / "out") == list(range(30))
+
+
+@pytest.mark.slow
+def test_a_file_without_rows_is_the_start_of_no_other(project):
+    folder, run_in = project
+    for name, text in {"b.csv": rows(0, 0), "c.csv": rows(30, 40)}.items():
+        (folder / "in" / name).write_text(text)
+        assert run_in(folder, "--append")[0] == 0
+    assert stored(folder / "out") == list(range(40))

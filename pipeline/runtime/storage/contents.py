@@ -33,12 +33,20 @@ def opened(file: FileState) -> Iterator[BinaryIO]:
 
 def checksum(file: FileState, limit: int = sys.maxsize) -> str:
     """Reads a file's content, or its first `limit` bytes, and returns the checksum."""
-    digest, size = xxhash.xxh3_128(), 0
+    [found] = checksums_of_starts(file, [limit])
+    return found
+
+
+def checksums_of_starts(file: FileState, sizes: Iterable[int]) -> list[str]:
+    """Returns the checksum of a file's first bytes for each of some rising sizes, in one pass."""
+    digest, size, found = xxhash.xxh3_128(), 0, []
     with opened(file) as content:
-        while size < limit and (piece := content.read(min(_PIECE_BYTES, limit - size))):
-            digest.update(piece)
-            size += len(piece)
-    return f"{size}:{digest.hexdigest()}"
+        for limit in sizes:
+            while size < limit and (piece := content.read(min(_PIECE_BYTES, limit - size))):
+                digest.update(piece)
+                size += len(piece)
+            found.append(f"{size}:{digest.hexdigest()}")
+    return found
 
 
 def with_checksums(
