@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.harness import ALL_TRAIN
+from tests.harness import ALL_TRAIN, run_job
 from tests.tables import Stop, built, config_of, pasted, records, saved
 
 
@@ -88,6 +88,18 @@ def test_copies_share_a_split_under_the_method_last(tmp_path, random):
     split = {"method": "last", "key": "user", "column": "step"}
     output = built(tmp_path, table, label="y", features={"x": "keep"}, split=split)
     assert output.counts == {"train": 480, "eval": 60, "test": 60}
+    assert parted(records(output), "x") == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("index_label", ["id", None])
+def test_copies_share_a_split_where_each_file_numbers_its_own_rows(tmp_path, random, index_label):
+    table = pd.DataFrame({"x": random.normal(size=600), "y": random.integers(2, size=600)})
+    shuffled = (table.sample(frac=1, random_state=day, ignore_index=True) for day in range(3))
+    files = {
+        f"{day}.csv": rows.to_csv(index_label=index_label) for day, rows in enumerate(shuffled)
+    }
+    output = run_job(tmp_path, files, label="y", features={"x": "keep"})
     assert parted(records(output), "x") == 0
 
 

@@ -62,7 +62,7 @@ CHANGES = {
     "rename": lambda path: path.rename(path.with_name("z.csv")),
     "copy": lambda path: shutil.copy(path, path.with_name("a (1).csv")),
     "compress": compress,
-    "link": lambda path: path.with_name("latest.csv").symlink_to(path),
+    "link": lambda path: path.with_name("latest.csv").hardlink_to(path),
 }
 
 
@@ -121,20 +121,22 @@ def test_an_as_of_table_may_grow_and_an_append_may_find_no_new_file(tmp_path):
 
 
 @pytest.mark.slow
-def test_objects_are_downloaded_once_by_a_build_and_known_again_by_an_append(
+def test_a_build_downloads_nothing_for_checksums_and_an_append_knows_the_objects(
     tmp_path, store, traffic
 ):
     padded = "n,text\n" + "".join(f"{n},{os.urandom(200).hex()}\n" for n in range(50_000))
     storage.write(f"{store.root}/in/a.csv", padded.encode())
     options = {"input": {"files": f"{store.root}/in"}, "flags": store.flags, "to": tmp_path / "out"}
+    storage.write(f"{store.root}/in/b.csv", b"n,text\n50000,x\n")
     traffic.downloaded = 0
     run_job(
         tmp_path, columns={"n": "int"}, **options, **CONFIG | {"split": {**ALL_TRAIN, "key": "n"}}
     )
-    assert traffic.downloaded < 1.5 * len(padded)
-    storage.move({f"{store.root}/in/a.csv": f"{store.root}/in/renamed.csv"})
-    storage.write(f"{store.root}/in/b.csv", b"n,text\n50000,x\n")
-    assert stored(run_job(tmp_path, append=True, **options).path) == list(range(50_001))
+    # A plain file is read once to find where its records end, and once to parse them.
+    assert traffic.downloaded < 2.5 * len(padded)
+    storage.move({f"{store.root}/in/b.csv": f"{store.root}/in/renamed.csv"})
+    storage.write(f"{store.root}/in/c.csv", b"n,text\n50001,x\n")
+    assert stored(run_job(tmp_path, append=True, **options).path) == list(range(50_002))
 
 
 @pytest.mark.slow

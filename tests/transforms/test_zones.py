@@ -1,3 +1,5 @@
+from decimal import ROUND_HALF_UP, Decimal
+
 import duckdb
 import numpy as np
 import pyarrow as pa
@@ -35,6 +37,8 @@ def test_sql_on_a_clock_equals_duckdb_in_that_time_zone(zone):
         "isodow(t) + 10 * dayofyear(t)",
         "epoch(date_trunc('month', t))",
         "t::DATE - DATE '2000-01-01'",
+        "date_diff('minute', t, t + INTERVAL 1 DAY)",
+        "hour(t - 2 * INTERVAL 1 WEEK + INTERVAL 24 HOUR)",
         "(t > '2010-03-14 02:30:00')::BIGINT",
         "date_diff('month', TIMESTAMP '2000-01-31 23:00:00', t)",
     ):
@@ -68,3 +72,11 @@ def test_a_float32_widens_to_its_decimal_in_the_graph_as_in_numpy():
     widened = decimals.parsed_as_written(numbers)
     np.testing.assert_array_equal(widened[: len(short)], short)
     np.testing.assert_array_equal(decimals.as_written(tf.constant(numbers)), widened)
+
+
+def test_prices_are_rounded_by_the_value_of_their_double():
+    prices = np.arange(-20_000, 20_000, 5) / 1000
+    column = checking.derive("found", "round(p, 2)", {"p": RawColumn("p", TYPES["float64"])})
+    found = table_with_derived(pa.table({"p": prices}), [column])["found"].to_pylist()
+    cent = Decimal("0.01")
+    assert found == [float(Decimal(price).quantize(cent, ROUND_HALF_UP)) for price in prices]

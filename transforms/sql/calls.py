@@ -14,8 +14,10 @@ from transforms.sql.values import (
     BIGINT,
     BOOLEAN,
     DATE,
+    DAYS,
     DOUBLE,
     DTYPES,
+    INTERVAL,
     NULL,
     TIMESTAMP,
     VARCHAR,
@@ -24,7 +26,7 @@ from transforms.sql.values import (
 )
 from transforms.zones import UTC
 
-_WIDER = {BIGINT: DOUBLE, DATE: TIMESTAMP}
+_WIDER = {BIGINT: DOUBLE, DATE: TIMESTAMP, DAYS: INTERVAL}
 """The casts that need not be written."""
 
 

@@ -22,6 +22,7 @@ from transforms.sql.values import (
     BIGINT,
     BOOLEAN,
     DATE,
+    DAYS,
     DOUBLE,
     INTERVAL,
     NULL,
@@ -69,7 +70,7 @@ def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn
     with checker.at(tree):
         if not checker.sources:
             raise ValueError("it reads no column. Single quotes make a string, not a name")
-        if expression.type == INTERVAL:
+        if expression.type in (INTERVAL, DAYS):
             raise ValueError("a column cannot hold an INTERVAL. Use date_diff, or epoch")
         depth = limits.checked_depth(expression)
         copies = limits.checked_copies(expression)
@@ -187,7 +188,9 @@ class _Checker:
             case exp.Extract():
                 return self._call("date_part", exp.Literal.string(node.name), node.expression)
             case exp.Interval() if node.unit:
-                return self._call("INTERVAL", node.this, exp.Literal.string(node.unit.name))
+                unit = node.unit.name
+                name = DAYS if unit.lower().removesuffix("s") in ("day", "week") else INTERVAL
+                return self._call(name, node.this, exp.Literal.string(unit))
         return None
 
     def _reference(self, spelling: str) -> Reference:

@@ -9,6 +9,9 @@ from transforms.zones import Zone
 
 BOOLEAN, BIGINT, DOUBLE, VARCHAR = "BOOLEAN", "BIGINT", "DOUBLE", "VARCHAR"
 DATE, TIMESTAMP, INTERVAL = "DATE", "TIMESTAMP", "INTERVAL"
+DAYS = "INTERVAL DAY"
+"""An interval of whole days. Added to a time, a day may have 23 or 25 hours."""
+
 NULL = "NULL"
 """The type of the literal NULL, until its place gives it another."""
 
@@ -17,10 +20,11 @@ DTYPES = {
     BIGINT: "int64",
     DOUBLE: "float64",
     VARCHAR: "string",
-    # These three count microseconds.
+    # These four count microseconds.
     DATE: "int64",
     TIMESTAMP: "int64",
     INTERVAL: "int64",
+    DAYS: "int64",
 }
 
 

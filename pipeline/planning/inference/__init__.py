@@ -91,7 +91,8 @@ def resolve(
         if checks_all or config.infers_features or config.places_by_example:
             doubtful = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
             resolved.expected = replace(resolved.expected, ids=doubtful)
-    ignored = {*id_columns, *sample.incidental, *reader.notes}
+    row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
+    ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
     resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
     return resolved
 

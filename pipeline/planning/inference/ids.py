@@ -121,8 +121,22 @@ def verdicts(
 
 
 def is_named_as_row_id(name: str) -> bool:
-    """Whether a name alone says so, for rows that have no sample. `user_id` does not."""
-    return bool(re.fullmatch(r"(?i)(row[\W_]?)?(id|uuid|guid|index)", name))
+    """Whether a name alone says that a column numbers the rows. `user_id` does not.
+
+    Such a number often starts again in each file, so it need not be unique.
+    """
+    return bool(
+        re.fullmatch(
+            r"(?i)(row[\W_]?)?(id|uuid|guid|index)|row[\W_]?(number|num|no|nr)|unnamed: 0", name
+        )
+    )
+
+
+def row_numbers(columns: Mapping[str, Column], *, has_header: bool) -> set[str]:
+    """Returns the columns that number the rows. pandas and R leave the name of theirs empty."""
+    found = set(filter(is_named_as_row_id, columns))
+    is_first_unnamed = has_header and "c0" in columns and "c1" not in columns
+    return found | {"c0"} if is_first_unnamed and columns["c0"].type == "int" else found
 
 
 def _is_named_as_id(name: str) -> bool:

@@ -11,7 +11,9 @@ from transforms.sql.values import (
     BIGINT,
     BOOLEAN,
     DATE,
+    DAYS,
     DOUBLE,
+    INTERVAL,
     TIMESTAMP,
     VARCHAR,
     Times,
@@ -119,6 +121,7 @@ _CASTS: dict[str, dict[str, Callable[[Tensor], Tensor | Value]]] = {
     BIGINT: {BOOLEAN: _as("int64"), DOUBLE: _rounded, VARCHAR: _parse_whole},
     DOUBLE: {BOOLEAN: _as("float64"), BIGINT: _as("float64"), VARCHAR: _parse_double},
     DATE: {TIMESTAMP: lambda times: _midnight(times.local_seconds), VARCHAR: _parse_date},
+    INTERVAL: {DAYS: lambda microseconds: microseconds},
     TIMESTAMP: {DATE: lambda midnights: midnights, VARCHAR: _parse_timestamp},
     VARCHAR: {
         BOOLEAN: lambda values: tf.strings.as_string(values),

@@ -69,8 +69,20 @@ def _round(numbers: Tensor, digits: int) -> Tensor:
     scale = tf.constant(10.0 ** abs(digits), tf.float64)
     if digits < 0:
         return round_half_away(tf.math.divide_no_nan(numbers, scale)) * scale
-    rounded = tf.math.divide_no_nan(round_half_away(numbers * scale), scale)
+    sizes = tf.abs(numbers)
+    scaled = sizes * scale
+    # The double nearest to 2.675 is below it, although its product with 100 is 267.5.
+    is_false_half = (scaled - tf.floor(scaled) == 0.5) & (_product_error(sizes, scale) < 0)
+    whole = tf.where(is_false_half, tf.floor(scaled), round_half_away(scaled))
+    rounded = tf.math.divide_no_nan(tf.sign(numbers) * whole, scale)
     return tf.where(tf.math.is_finite(rounded), rounded, numbers)
+
+
+def _product_error(numbers: Tensor, scale: Tensor) -> Tensor:
+    """Returns the true product less the rounded one. Half of a number's bits multiply exactly."""
+    high_bits = tf.bitwise.bitwise_and(tf.bitcast(numbers, tf.int64), -(2**27))
+    high = tf.bitcast(high_bits, tf.float64)
+    return finite(high * scale - numbers * scale).data + (numbers - high) * scale
 
 
 def _round_whole(numbers: Tensor, digits: int) -> Value:

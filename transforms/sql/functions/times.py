@@ -14,6 +14,7 @@ from transforms.sql.overloads import Fixed, Functions, Overload
 from transforms.sql.values import (
     BIGINT,
     DATE,
+    DAYS,
     DOUBLE,
     INTERVAL,
     TIMESTAMP,
@@ -134,6 +135,12 @@ def _moved_by_days(sign: int) -> Overload:
     return Overload((DATE, BIGINT), DATE, compute)
 
 
+def _days_later(times: Times, span: Tensor) -> Value:
+    """Returns the same time of day on the clock, some days later."""
+    moved = in_range(times.zone.local_times(times.instants) + span)
+    return Value(times.zone.instants(moved.data), moved.valid)
+
+
 def _from_epoch(seconds: Tensor) -> Value:
     microseconds = tf.math.rint(tf.clip_by_value(seconds, -1e12, 1e12) * MICROSECONDS)
     return in_range(tf.cast(microseconds, tf.int64))
@@ -153,6 +160,9 @@ _DIFFERENCE = [_on_clock((_PART, TIMESTAMP, TIMESTAMP), BIGINT, _difference, che
 FUNCTIONS: Functions = {
     "+": [
         _moved_by_days(1),
+        _on_clock((TIMESTAMP, DAYS), TIMESTAMP, _days_later),
+        _on_clock((DAYS, TIMESTAMP), TIMESTAMP, lambda span, times: _days_later(times, span)),
+        Overload((DAYS, DAYS), DAYS, exact(operator.add)),
         Overload((TIMESTAMP, INTERVAL), TIMESTAMP, lambda time, span: in_range(time + span)),
         Overload((INTERVAL, TIMESTAMP), TIMESTAMP, lambda span, time: in_range(time + span)),
         Overload((INTERVAL, INTERVAL), INTERVAL, exact(operator.add)),
@@ -161,14 +171,19 @@ FUNCTIONS: Functions = {
         _moved_by_days(-1),
         Overload((DATE, DATE), BIGINT, lambda end, start: (end - start) // _MICROSECONDS_IN_A_DAY),
         Overload((TIMESTAMP, TIMESTAMP), INTERVAL, exact(operator.sub)),
+        _on_clock((TIMESTAMP, DAYS), TIMESTAMP, lambda times, span: _days_later(times, -span)),
+        Overload((DAYS, DAYS), DAYS, exact(operator.sub)),
         Overload((TIMESTAMP, INTERVAL), TIMESTAMP, lambda time, span: in_range(time - span)),
         Overload((INTERVAL, INTERVAL), INTERVAL, exact(operator.sub)),
     ],
     "*": [
+        Overload((BIGINT, DAYS), DAYS, exact(operator.mul)),
+        Overload((DAYS, BIGINT), DAYS, exact(operator.mul)),
         Overload((BIGINT, INTERVAL), INTERVAL, exact(operator.mul)),
         Overload((INTERVAL, BIGINT), INTERVAL, exact(operator.mul)),
     ],
-    "INTERVAL": [Overload((BIGINT, _PART), INTERVAL, _interval, check=_check_interval)],
+    INTERVAL: [Overload((BIGINT, _PART), INTERVAL, _interval, check=_check_interval)],
+    DAYS: [Overload((BIGINT, _PART), DAYS, _interval)],
     **{name: [_on_clock((TIMESTAMP,), BIGINT, functools.partial(_part, name))] for name in _PARTS},
     "date_part": [
         _on_clock((_PART, TIMESTAMP), BIGINT, _part, check=functools.partial(_named, known=_PARTS))
