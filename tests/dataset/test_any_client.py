@@ -180,7 +180,7 @@ def test_each_kind_of_model_answers_in_cpp_and_needs_only_what_it_uses(
 ):
     data = built(tmp_path, TABLE, **{"label": "y", "features": SCALED, **config})
     model = exported(data, constant_model(inputs, scores))
-    raw = {"instances": [{"x": 1.5, "unused": 0.0}] * 2}
+    raw = {"instances": [{"x": 1.5}] * 2}
     assert in_cpp(model, strings(*ROWS), raw) == [{"predictions": expected}] * 2
 
 
