@@ -17,24 +17,22 @@ from pipeline import frames, launch, notebook, paths
 from pipeline.checks.stage import before_job
 from pipeline.config import loading
 from pipeline.config.input import Conventions, Input
-from pipeline.context import Context
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
-from pipeline.fit.user_function import function_of
 from pipeline.formats import readers
 from pipeline.formats.parsing.rows import table_of
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.readers.parquet import flattened
 from pipeline.formats.sources import Source
 from pipeline.job import BuildDataset
+from pipeline.job_context import context_of
 from pipeline.output import only_copy
 from pipeline.output.publishing import swap, workspace
-from pipeline.output.publishing.staging import Staging
-from pipeline.planning import fingerprints, inference
+from pipeline.output.publishing.destination import NewOutput
+from pipeline.planning import inference
+from pipeline.planning.graph_sources import graph_source_of
 from pipeline.planning.plan import Plan
-from pipeline.planning.sizing import exchange_for
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import flush_timer, held_folders, runners
+from pipeline.runtime import beam_internals, checked, held_folders, runners
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
 
@@ -95,7 +93,7 @@ def build(
         job.run()
     if job.finished and append and job.resolved.warnings:
         warnings.warn(job.verdict_on(os.fspath(output)), stacklevel=2)
-    return Dataset(job.context.staging.output)
+    return Dataset(job.context.destination.output)
 
 
 def _input_of_frame(given: Input, path: str) -> Input:
@@ -134,45 +132,34 @@ class Preprocess(beam.PTransform):
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         runner = runners.Runner.of(rows.pipeline)
-        flush_timer.turn_off()
+        beam_internals.turn_off_flush_timer()
         runner.check([self._output])
-        staging = Staging(self._output, workspace.new_run(held=False), self._overwrite)
+        destination = NewOutput(
+            self._output, workspace.new_run(held=False), overwrite=self._overwrite
+        )
         workspace.recover(self._output)
-        swap.check_replaceable(staging)
+        swap.check_replaceable(destination)
         if self._overwrite:
             only_copy.refuse_overwrite(self._output, swap.current(self._output), [])
-        _ = rows.pipeline | once.Impulse()
-        size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
+        _ = rows.pipeline | checked.Impulse()
         resolved = inference.without_sample(self._settings, self._output)
-        scratch = runner.scratch(self._output, staging.folder)
-        exchange = exchange_for(resolved, scratch, Sizes(), size)
         plan = Plan.of(resolved.config)
-        function = function_of(plan)
         # No later run can tell that it has the same rows, so they are known by this run's name.
-        named = dataclasses.replace(resolved, sources=[Source(staging.run)])
-        stages = fingerprints.of_stages(plan, named, function)
-        context = Context(
-            plan,
-            stages,
-            staging,
-            exchange,
-            function,
-            runner.workers,
-            tuple(resolved.warnings),
-            findings=before_job(plan, resolved),
-            inferred=resolved.inferred,
-        )
+        named = dataclasses.replace(resolved, sources=[Source(destination.run)])
+        graph_source = graph_source_of(plan, resolved.base)
+        size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
+        context = context_of(plan, named, graph_source, destination, runner, other_bytes=size)
         # The list of stored batches is to a PCollection what the listing is to files.
         return (
             rows
             | beam.ParDo(_Gather(plan, context.sizes))
             | "Store" >> beam.Map(lambda cells: context.scratch.put_bytes(pickle.dumps(cells)))
             | beam.combiners.ToList()
-            | once.Start()
-            | once.FlatMap(iter)
-            | once.Spread()
-            | once.Map(_load_cells)
-            | BuildDataset(context, resolved)
+            | checked.Start()
+            | checked.FlatMap(iter)
+            | checked.Spread()
+            | checked.Map(_load_cells)
+            | BuildDataset(context, resolved, before_job(context, resolved))
         )
 
 

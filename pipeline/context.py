@@ -1,47 +1,28 @@
-"""What every stage is told about its job."""
+"""What the steps of a stage are told about their job."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
-from apache_beam.utils.shared import Shared
-
-from pipeline.findings import Finding
-from pipeline.output.manifest import Fingerprints
-from pipeline.output.publishing.cache import Cache
-from pipeline.output.publishing.staging import Staging
-from pipeline.planning.inference.resolved import Inferred
+from pipeline.output.publishing.checkpoint_store import CheckpointStore
+from pipeline.output.publishing.destination import Destination
+from pipeline.planning.graph_sources import GraphSource
 from pipeline.planning.plan import Plan
 from pipeline.planning.precision import Precision
+from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.runtime.exchange import Exchange, Sizes
 from pipeline.runtime.scratch import Scratch
-from transforms.column_types.raw_column import inputs_for
-from transforms.user import UserFunction
+
+_StagePlan = TypeVar("_StagePlan")
 
 
 @dataclass(frozen=True)
-class Context:
-    """A plan, and where and at what scale to carry it out.
+class _StageContext(Generic[_StagePlan]):
+    """A stage's plan, and where and at what scale to carry it out."""
 
-    Attributes:
-        function: The user's `preprocessing_fn`, if there is one to fit.
-        workers: How many tasks can run at once, as far as the launcher knows.
-        warnings: What the launcher has found, for the manifest.
-        findings: Those of the launcher that the config allows.
-        inferred: What inference has chosen that the job must still hold against all rows.
-        cache: Where to keep Prepare's result for other runs, if anywhere.
-        shared_graph: Holds each worker's one loaded copy of the graph.
-    """
-
-    plan: Plan
-    fingerprints: Fingerprints
-    staging: Staging
+    plan: _StagePlan
     exchange: Exchange
-    function: UserFunction | None = None
-    workers: int = 1
-    warnings: tuple[str, ...] = ()
-    cache: Cache | None = None
-    findings: tuple[Finding, ...] = ()
-    inferred: Inferred = field(default_factory=Inferred)
-    shared_graph: Shared = field(default_factory=Shared)
+    destination: Destination
+    checkpoints: CheckpointStore
 
     @property
     def scratch(self) -> Scratch:
@@ -53,18 +34,27 @@ class Context:
         """The sizes of blocks, buckets and shards."""
         return self.exchange.sizes
 
-    @property
-    def kept_columns(self) -> list[str]:
-        """The columns that Prepare hands on. For a cache, it keeps those that others may need."""
-        keys = [column for column in inputs_for(self.plan.lookup_keys) if not column.type.is_text]
-        names = [column.name for column in [*self.plan.inputs, *keys]]
-        return list(dict.fromkeys([*names, *(self.plan.plain_columns if self.cache else ())]))
+
+@dataclass(frozen=True)
+class PrepareContext(_StageContext[PreparePlan]):
+    """The context of Prepare, which knows nothing of the graph."""
+
+
+@dataclass(frozen=True)
+class GraphContext(_StageContext[Plan]):
+    """The context of the stages that make and apply the graph."""
+
+    graph_source: GraphSource
 
     @property
-    def earlier_rows(self) -> int:
-        """How many rows the output has, if the job appends to it."""
-        return self.staging.append.earlier_rows if self.staging.append else 0
+    def for_prepare(self) -> PrepareContext:
+        """The job as Prepare sees it. For a cache, Prepare keeps all columns that jobs may need."""
+        plan = self.plan.prepare
+        if self.checkpoints.cache:
+            kept = tuple(dict.fromkeys([*plan.use.kept, *plan.use.plain]))
+            plan = replace(plan, use=replace(plan.use, kept=kept))
+        return PrepareContext(plan, self.exchange, self.destination, self.checkpoints)
 
-    def with_precision(self, precision: Precision) -> "Context":
-        """Returns it with the plan of the saved graph."""
+    def with_precision(self, precision: Precision) -> "GraphContext":
+        """Returns the context with the plan of the saved graph."""
         return replace(self, plan=self.plan.with_precision(precision))

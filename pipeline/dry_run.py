@@ -29,7 +29,6 @@ from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
 from pipeline.splits import parse_split
 from transforms.column_types.raw_column import RawColumn, raw_table
-from transforms.preparing import in_pieces
 from transforms.saved.loading import SavedGraph
 
 ROWS, _SHOWN_ROWS, _SHOWN_ITEMS = 2000, 3, 30
@@ -90,19 +89,18 @@ def _on_first_rows(config: Config) -> Config:
 def _first_rows(
     job: Launch, graph: SavedGraph, inputs: Sequence[RawColumn]
 ) -> tuple[list[Any], list[Any]]:
-    plan, size = job.context.plan, Sizes().block_bytes
-    reader = readers.reader_for(plan.config.input, plan.spellings)
+    plan, size = job.context.plan.prepare, Sizes().block_bytes
+    reader = readers.reader_for(plan.input, plan.spellings)
     for cells in first_cells(job.resolved.sources, reader, ROWS, size):
         for piece in files.pieces(cells):
-            for loaded in files.load(piece, files.file_columns(plan), size, plan.unused_columns):
+            for loaded in files.load(piece, files.file_columns(plan), size, plan.use.unused):
                 valid = validate(_joined(loaded, job), plan, job.resolved.tokenizers)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
                     raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
                     values = files.with_converted(values, plan)[0]
-                    for feature in plan.dag.in_pieces:
-                        pieces, bounds = in_pieces(values, [one.name for one in feature.prepared])
-                        values = pieces.take(bounds[:-1])
+                    pieces, bounds = plan.shape.cut(values)
+                    values = pieces.take(bounds[:-1])
                     return raw, rows_of(
                         graph.apply(raw_table(values, inputs)), len(values), _SHOWN_ITEMS
                     )
@@ -111,7 +109,7 @@ def _first_rows(
 
 def _joined(cells: Cells, job: Launch) -> Cells:
     """Reads each side table through, and keeps the rows with the keys that the cells have."""
-    plan, size = job.context.plan, Sizes().block_bytes
+    plan, size = job.context.plan.prepare, Sizes().block_bytes
     for number, table in enumerate(plan.side_tables):
         reader = readers.reader_for(table.join, table.spellings)
         wanted = matching.wanted_by(cells, plan, number)[side_rows.KEY].unique()

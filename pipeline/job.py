@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import apache_beam as beam
 
-from pipeline.checks.stage import Check
-from pipeline.context import Context
+from pipeline.checks.stage import Check, LaunchNotes
+from pipeline.context import GraphContext
 from pipeline.fit.stage import Fit
 from pipeline.planning.inference.resolved import Resolved
-from pipeline.planning.recheck import Recheck
+from pipeline.planning.inference.verify.schema_check import SchemaCheck
 from pipeline.prepare.result import ParsedRows
 from pipeline.prepare.stage import Prepare, PrepareFold
-from pipeline.resume import Done
-from pipeline.runtime import exactly_once as once
+from pipeline.resume import Restored
+from pipeline.runtime import checked
 from pipeline.runtime.runners import Runner
 from pipeline.write.stage import Write
 
@@ -21,44 +21,53 @@ class BuildDataset(beam.PTransform):
     """Turns the `Cells` of the input into an output. Returns its manifest, once that is written.
 
     Args:
-        done: What an earlier run has finished. If that has the rows, the input is the pipeline.
+        restored: What an earlier run has finished. If that has the rows, the input is the pipeline.
     """
 
     def __init__(
         self,
-        context: Context,
+        context: GraphContext,
         resolved: Resolved,
-        recheck: Recheck | None = None,
-        done: Done | None = None,
+        notes: LaunchNotes,
+        schema_check: SchemaCheck | None = None,
+        restored: Restored | None = None,
     ) -> None:
         super().__init__()
-        self._context, self._resolved = context, resolved
-        self._recheck, self._done = recheck, done or Done()
+        self._context, self._resolved, self._notes = context, resolved, notes
+        self._schema_check, self._restored = schema_check, restored or Restored()
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        context, resolved, done, job = self._context, self._resolved, self._done, cells.pipeline
-        runner, recheck = Runner.of(job), self._recheck
-        if recheck:
-            recheck = replace(recheck, files=runner.stored(recheck.files, context.scratch))
-        tokenizers = once.side_input(job, "Tokenizers", resolved.tokenizers)
+        context, resolved, restored, job = (
+            self._context,
+            self._resolved,
+            self._restored,
+            cells.pipeline,
+        )
+        runner, schema_check = Runner.of(job), self._schema_check
+        if schema_check:
+            schema_check = replace(
+                schema_check, files=runner.stored(schema_check.files, context.scratch)
+            )
+        tokenizers = checked.side_input(job, "Tokenizers", resolved.tokenizers)
 
         # Prepare gives buckets of raw rows, counts and rejects.
-        if not done.rows:
-            prepared = cells | Prepare(context, recheck, resolved.side_sources, tokenizers)
-        elif isinstance(done.rows, ParsedRows):
-            prepared = job | "Cached rows" >> once.Constant(done.rows) | PrepareFold(context)
+        rows = context.for_prepare
+        if not restored.rows:
+            prepared = cells | Prepare(rows, schema_check, resolved.side_sources, tokenizers)
+        elif isinstance(restored.rows, ParsedRows):
+            prepared = job | "Cached rows" >> checked.Constant(restored.rows) | PrepareFold(rows)
         else:
-            prepared = job | "Prepared" >> once.Constant(done.rows)
+            prepared = job | "Prepared" >> checked.Constant(restored.rows)
 
         # The checks stop a run that would leak, and tell how wide the graph's inputs must be.
-        checked = prepared | Check(context)
+        check_result = prepared | Check(context, self._notes)
 
         # Fit gives the graph, fitted values and warnings.
-        if not done.fitted:
-            fitted = (prepared, checked) | Fit(context, tokenizers)
+        if not restored.fitted:
+            fitted = (prepared, check_result) | Fit(context, tokenizers)
         else:
-            fitted = job | "Fitted" >> once.Constant(done.fitted)
+            fitted = job | "Fitted" >> checked.Constant(restored.fitted)
 
         # Write gives shards, the report and the manifest.
         read_files = runner.stored(resolved.input_files, context.scratch)
-        return (prepared, checked, fitted) | Write(context, read_files, done.stretches)
+        return (prepared, check_result, fitted) | Write(context, read_files, restored.shard_parts)

@@ -7,26 +7,25 @@ from dataclasses import dataclass
 import apache_beam as beam
 
 from pipeline import errors, paths, resume
-from pipeline.checks.stage import before_job
+from pipeline.checks.stage import LaunchNotes, before_job
 from pipeline.config.model import Config
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.fit.result import release_graph
-from pipeline.fit.user_function import function_of
 from pipeline.formats import readers, sources
 from pipeline.formats.readers.base import Reader
 from pipeline.job import BuildDataset
+from pipeline.job_context import context_of
 from pipeline.output import freshness, input_files, only_copy
+from pipeline.output.base_output import BaseOutput
 from pipeline.output.manifest import Manifest
 from pipeline.output.publishing import swap, workspace
-from pipeline.output.publishing.cache import Cache
-from pipeline.output.publishing.staging import Append, Staging
+from pipeline.output.publishing.destination import AppendedOutput, Destination, NewOutput
 from pipeline.planning import appending, fingerprints, inference
+from pipeline.planning.graph_sources import graph_source_of
+from pipeline.planning.inference.verify.schema_check import SchemaChange, SchemaCheck
+from pipeline.planning.inference.verify.unexpected_cells import Evidence
 from pipeline.planning.plan import Plan
-from pipeline.planning.recheck import Contradiction, Recheck
-from pipeline.planning.sizing import exchange_for
-from pipeline.prepare.reading import contradictions
 from pipeline.prepare.reading.read import Read
-from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.failures import plain_errors
 from pipeline.runtime.runners import Runner
@@ -41,15 +40,16 @@ class Launch:
 
     Attributes:
         finished: The manifest, if the output is up to date already.
-        recheck: Checks what was inferred against all rows, unless the sample held them all.
+        schema_check: Checks what was inferred against all rows, unless the sample held them all.
         runs: The names of this job's runs. It has several if rows have contradicted its sample.
     """
 
     runner: Runner
-    context: Context
+    context: GraphContext
     resolved: inference.Resolved
+    notes: LaunchNotes
     finished: Manifest | None
-    recheck: Recheck | None
+    schema_check: SchemaCheck | None
     runs: list[str]
 
     @classmethod
@@ -64,14 +64,14 @@ class Launch:
         cache: str | None = None,
         sizes: Sizes = Sizes(),
         files: Sequence[sources.Source] = (),
-        lessons: tuple[inference.Lesson, ...] = (),
+        evidence: tuple[Evidence, ...] = (),
         first_fingerprint: str | None = None,
     ) -> "Launch":
         """Infers what the config leaves out, and checks all that can be checked before the job.
 
         Args:
             files: The input, if it has been listed already.
-            lessons, first_fingerprint: Those of earlier attempts at the same job.
+            evidence, first_fingerprint: Those of earlier attempts at the same job.
         """
         output, cache = paths.folder_at(output), cache and paths.folder_at(cache)
         check_paths(config, output, runner)
@@ -79,59 +79,55 @@ class Launch:
         with plain_errors():
             workspace.recover(output, spare_checkpoints=True)
             present = swap.current(output)
-            earlier = present if append else None
-            if earlier:
-                resolved = appending.resolve(config, output, earlier)
+            run = workspace.new_run(held=not runner.is_service)
+            if append and present:
+                resolved = appending.resolve(config, BaseOutput(output))
             else:
-                seen = input_files.of_output(output, present)
-                files = files or sources.find(config.input, output)
-                if not config.input.limit:
-                    files = sources.with_checksums(files, seen, download=append)
+                files = _input_files(config, output, present, files, download=append)
                 if overwrite:
                     only_copy.refuse_overwrite(output, present, files)
-                resolved = inference.resolve(config, files, output, lessons, checks_all=bool(cache))
+                resolved = inference.resolve(
+                    config, files, output, evidence, checks_all=bool(cache)
+                )
+                seen = input_files.of_output(output, present)
                 resolved.side_sources = [
                     sources.with_checksums(table, seen, download=append)
                     for table in resolved.side_sources
                 ]
             plan = Plan.of(resolved.config)
-            _check_files_of_ops(plan, runner)
-            resolved.findings += runner.findings()
-            findings = (
-                before_job(plan, resolved, is_append=bool(earlier)) if resolved.sources else ()
-            )
-            function, run = function_of(plan), workspace.new_run(held=not runner.is_service)
-            if earlier:
-                added_to = Append(earlier.appends + 1, earlier.run, earlier.rows.written)
-                staging = Staging(output, run, append=added_to)
-                finished = None if resolved.sources else earlier
+            runner.check(plan.dag.files)
+            graph_source = graph_source_of(plan, resolved.base)
+            destination: Destination
+            if append and present:
+                destination = AppendedOutput.of(output, run, present)
             else:
-                fingerprint = fingerprints.of_request(plan, resolved, function)
-                staging = Staging(
-                    output, run, overwrite, fingerprint, first_fingerprint, starts_appends=append
+                destination = NewOutput(
+                    output,
+                    run,
+                    overwrite=overwrite,
+                    fingerprint=fingerprints.of_request(plan, resolved, graph_source),
+                    first_fingerprint=first_fingerprint,
+                    starts_appends=append,
                 )
-                finished = freshness.up_to_date(staging)
-            context = Context(
-                plan,
-                fingerprints.of_stages(plan, resolved, function, sizes, staging.append),
-                staging,
-                exchange_for(resolved, runner.scratch(output, staging.folder), sizes),
-                function,
-                runner.workers,
-                tuple(resolved.warnings),
-                Cache(cache) if cache else None,
-                findings,
-                resolved.inferred,
+            context = context_of(
+                plan, resolved, graph_source, destination, runner, sizes, cache=cache
             )
+            resolved.findings += runner.findings()
+            if resolved.sources:
+                notes, finished = before_job(context, resolved), freshness.up_to_date(destination)
+            else:  # An append has found no new file.
+                notes, finished = LaunchNotes(resolved.inferred), present
             if finished:
                 workspace.sweep_all(output, context.scratch.folder)
             else:
-                swap.check_replaceable(staging)
-        if append and not earlier:
+                swap.check_replaceable(destination)
+        if append:
             appending.check_appendable(plan, output)
         expected = resolved.expected
-        recheck = Recheck(config, files, lessons, expected) if expected else None
-        return cls(runner, context, resolved, finished, recheck, [run])
+        schema_check = (
+            SchemaCheck(config, plan.config, files, evidence, expected) if expected else None
+        )
+        return cls(runner, context, resolved, notes, finished, schema_check, [run])
 
     @property
     def reader(self) -> Reader:
@@ -143,7 +139,7 @@ class Launch:
     @property
     def job(self) -> beam.PTransform:
         """The whole job, from the list of files to the manifest."""
-        return self._job(resume.Done())
+        return self._job(resume.Restored())
 
     def run(self, explain: resume.Explain = _LOG.warning) -> Manifest:
         """Runs the job to its end. The manifest is an equal run's if that finished first.
@@ -154,7 +150,7 @@ class Launch:
         for note in () if self.finished else self.runner.notes():
             explain(note)
         attempt, outcome = self, self._attempt(explain)
-        while isinstance(outcome, Contradiction):
+        while isinstance(outcome, SchemaChange):
             explain(f"{outcome.explanation} Starting again.")
             attempt = attempt.widened(outcome)
             self.runs.extend(attempt.runs)
@@ -181,66 +177,69 @@ class Launch:
 
     def verdict_on(self, name: str) -> str:
         """Says why an output was left as it is."""
-        if not self.context.staging.append:
+        if not self.context.destination.number:
             return f"{name} is up to date."
         verdict = f"{name} has all these files already, so there is nothing to append."
         return " ".join([*self.resolved.warnings, verdict])
 
-    def _job(self, done: resume.Done) -> beam.PTransform:
+    def _job(self, restored: resume.Restored) -> beam.PTransform:
         context, resolved = self.context, self.resolved
-        build = BuildDataset(context, resolved, self.recheck, done)
-        if done.rows:
+        build = BuildDataset(context, resolved, self.notes, self.schema_check, restored)
+        if restored.rows:
             return "Recordmill" >> build
-        read = Read(context, resolved.config.input, self.reader, resolved.sources)
+        read = Read(context.for_prepare, resolved.config.input, self.reader, resolved.sources)
         return "Recordmill" >> (read | build)
 
-    def _restored(self, explain: resume.Explain) -> resume.Done:
+    def _restored(self, explain: resume.Explain) -> resume.Restored:
         context = self.context
-        if context.cache:
-            context.cache.open()
-        done = resume.restore(context, self.recheck, explain)
+        if cache := context.checkpoints.cache:
+            cache.open()
+        restored = resume.restore(context, self.schema_check, explain)
         # A job that may start again with a wider config could yet resume a dead run.
-        if done.rows or not self.recheck:
-            workspace.sweep_all(context.staging.output, context.scratch.folder)
-        return done
+        if restored.rows or not self.schema_check:
+            workspace.sweep_all(context.destination.output, context.scratch.folder)
+        return restored
 
-    def _attempt(self, explain: resume.Explain) -> Manifest | Contradiction:
+    def _attempt(self, explain: resume.Explain) -> Manifest | SchemaChange:
         if self.finished:
             return self.finished
-        staging, scratch = self.context.staging, self.context.scratch.folder
-        with plain_errors(), workspace.claimed(staging, scratch) as claim:
+        destination, scratch = self.context.destination, self.context.scratch.folder
+        with plain_errors(), workspace.claimed(destination, scratch) as claim:
             try:
                 with self.runner.started(self._job(self._restored(explain))) as result:
                     state = self.runner.wait(result, on_left_running=claim.leave)
             except Exception:
-                attempts_left = self.recheck and len(self.recheck.lessons) + 1 < _MAX_ATTEMPTS
+                attempts_left = (
+                    self.schema_check and len(self.schema_check.evidence) + 1 < _MAX_ATTEMPTS
+                )
                 if self.runner.is_local and attempts_left:
-                    if contradiction := contradictions.found_by(self.context):
-                        return contradiction
+                    if change := SchemaChange.left_in(self.context.scratch):
+                        return change
                 raise
             finally:
                 release_graph()
-            manifest = swap.current(staging.output)
-            workspace.sweep_all(staging.output, scratch)
-        if not manifest or not (self.wrote(manifest) or staging.would_keep(manifest)):
+            manifest = swap.current(destination.output)
+            workspace.sweep_all(destination.output, scratch)
+        if not manifest or not (self.wrote(manifest) or destination.would_keep(manifest)):
             raise errors.DataError(f"The job ended as {state} without writing its output.")
         return manifest
 
-    def widened(self, contradiction: Contradiction) -> "Launch":
+    def widened(self, change: SchemaChange) -> "Launch":
         """Returns the same job, inferred again with what contradicted this one."""
-        staging, recheck = self.context.staging, self.recheck
-        assert recheck
+        destination, schema_check = self.context.destination, self.schema_check
+        assert schema_check and isinstance(destination, NewOutput)
+        cache = self.context.checkpoints.cache
         return Launch.of(
-            recheck.given,
-            staging.output,
+            schema_check.given,
+            destination.output,
             self.runner,
-            overwrite=staging.overwrite,
-            append=staging.starts_appends,
-            cache=self.context.cache.folder if self.context.cache else None,
+            overwrite=destination.overwrite,
+            append=destination.starts_appends,
+            cache=cache.folder if cache else None,
             sizes=self.context.sizes,
-            files=recheck.files,
-            lessons=(*recheck.lessons, contradiction.lesson),
-            first_fingerprint=staging.first_fingerprint or staging.fingerprint,
+            files=schema_check.files,
+            evidence=(*schema_check.evidence, change.evidence),
+            first_fingerprint=destination.first_fingerprint or destination.fingerprint,
         )
 
 
@@ -261,8 +260,16 @@ def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: 
         )
 
 
-def _check_files_of_ops(plan: Plan, runner: Runner) -> None:
-    runner.check(plan.dag.files)
-    for path in [] if plan.config.transform_from else plan.dag.files:
-        if not storage.exists(path):
-            raise errors.ConfigError(f"features: there is no file {path}.")
+def _input_files(
+    config: Config,
+    output: str,
+    present: Manifest | None,
+    listed: Sequence[sources.Source],
+    *,
+    download: bool,
+) -> Sequence[sources.Source]:
+    """Lists the input unless it is `listed` already, and takes the checksums of whole files."""
+    files = listed or sources.find(config.input, output)
+    if config.input.limit:
+        return files
+    return sources.with_checksums(files, input_files.of_output(output, present), download=download)

@@ -155,7 +155,7 @@ def read(folder, files, *, block_bytes=2**20, **config):
     plan = Plan.of(resolved.config)
     reader = readers.reader_for(plan.config.input, plan.spellings)
     parts = [
-        validate(cells, plan, resolved.tokenizers)
+        validate(cells, plan.prepare, resolved.tokenizers)
         for one in resolved.sources
         for cells in _cells(reader, one, block_bytes)
     ]

@@ -179,7 +179,7 @@ def _reaching(
     feature, path = dag.feature_of(node), dag.summarised_path(node)
     form = feature.ops[0].reads
     indices = None
-    if form == "text" and all(one.op.per_value for one in path):
+    if form == "text":
         encoded = items.dictionary_encode()
         items, indices = encoded.dictionary, encoded.indices
     items = arrays.plain(items)

@@ -11,6 +11,15 @@ from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Dag, Feature, Node, column_type
 from transforms.ops.base import CATEGORIES, FEATURE_OPTIONS, NUMBERS, Op
 from transforms.ops.implied import STATISTICS, FillNumbers, FillValues, ToFloat32
+from transforms.ops.interfaces import (
+    ReadsClock,
+    ReadsNumbers,
+    Shareable,
+    Supervised,
+    is_partial,
+    key_columns_of,
+    sources_of,
+)
 from transforms.options import suggest
 from transforms.zones import SEVERAL, UTC
 
@@ -41,7 +50,7 @@ def bind(
 
 def source_names(name: str, chain: Sequence[Op]) -> tuple[str, ...]:
     """Returns the columns or features that a chain reads."""
-    return chain[0].sources or (next((op.column for op in chain if op.column), name),)
+    return sources_of(chain[0]) or (next((op.column for op in chain if op.column), name),)
 
 
 class _Binder:
@@ -71,10 +80,10 @@ class _Binder:
     def _bind(self, name: str) -> Feature:
         chain = self._chains[name]
         first, options = chain[0], _feature_options(chain)
-        if first.sources:
+        if sources_of(first):
             if "column" in options:
                 raise ValueError(f"{first.op} takes `columns`, not `column`")
-            sources = [self._combined_source(one, first) for one in first.sources]
+            sources = [self._combined_source(source, first) for source in sources_of(first)]
             taken = "string"
         else:
             sources = [self._source(options.get("column", name), name)]
@@ -93,12 +102,11 @@ class _Binder:
 
     def _check_pretrained(self, feature: Feature) -> None:
         reads_columns = all(isinstance(source, RawColumn) for source in feature.sources)
-        for op in feature.ops:
-            if op.tokenizer_source and (len(feature.ops) > 1 or not reads_columns):
-                raise ValueError(
-                    "a pretrained tokenizer reads columns, and follows no op. `derive` can change"
-                    " a text first"
-                )
+        if feature.pretrained and (len(feature.ops) > 1 or not reads_columns):
+            raise ValueError(
+                "a pretrained tokenizer reads columns, and follows no op. `derive` can change a"
+                " text first"
+            )
         for column in feature.prepared:
             if column.name in self._columns:
                 raise ValueError(
@@ -108,14 +116,16 @@ class _Binder:
 
     def _with_keys_and_label(self, node: Node) -> Node:
         op, label = node.op, None
-        if op.is_supervised and self._labels is not None:
+        if isinstance(op, Supervised) and self._labels is not None:
             label = self.feature(op.chosen_label(self._labels))
             if label.gives not in (*NUMBERS, "ids") or label.inputs[0].shape:
                 raise ValueError(
                     f"{op.op} needs a label that is one number or one class, and {label.name!r} is"
                     " not"
                 )
-        return dataclasses.replace(node, keys=tuple(map(self._key, op.key_columns)), label=label)
+        return dataclasses.replace(
+            node, keys=tuple(map(self._key, key_columns_of(op))), label=label
+        )
 
     def _key(self, name: str) -> RawColumn:
         if name not in self._columns:
@@ -164,7 +174,8 @@ def _zone_of(source: RawColumn | Feature) -> str | None:
 
 def _on_clock(op: Op, zone: str | None) -> Op:
     """Gives an op that reads a clock the zone of its column, unless it names another."""
-    if not op.reads_clock or "zone" in op.model_dump(exclude_none=True) or zone in (None, UTC):
+    lacks_zone = isinstance(op, ReadsClock) and "zone" not in op.model_dump(exclude_none=True)
+    if not lacks_zone or zone in (None, UTC):
         return op
     if zone == SEVERAL:
         raise ValueError(f"its times come from columns of {SEVERAL}. Give {op.op} a `zone`")
@@ -186,7 +197,7 @@ def _typed(chain: Sequence[Op], taken: str) -> tuple[list[_Step], str]:
     steps: list[_Step] = []
     for named in chain:
         for op in named.expand(taken):
-            if steps and (taken not in op.takes or op.sources):
+            if steps and (taken not in op.takes or sources_of(op)):
                 raise ValueError(f"{op.op} cannot follow {steps[-1][0].op}")
             if taken not in op.takes:
                 raise ValueError(
@@ -234,11 +245,13 @@ def _with_fill(run: list[_Step], options: Mapping[str, Any]) -> list[_Step]:
     fixed = list(itertools.takewhile(lambda step: _is_fixed_arithmetic(*step), run))
     rest = run[len(fixed) :]
     for op, _ in rest:
-        if op.is_partial:
+        if is_partial(op):
             raise ValueError(
                 f"{op.op} is not defined for all scaled values. Put it before the scaler"
             )
-    needs_default = constant is None and not (rest and rest[0][0].takes_missing)
+    following = rest[0][0] if rest else None
+    takes_missing = isinstance(following, ReadsNumbers) and following.takes_missing
+    needs_default = constant is None and not takes_missing
     fill = FillNumbers(
         statistic=statistic or ("mean" if needs_default else None),
         constant=constant,
@@ -284,7 +297,7 @@ def _check_lists(feature: Feature) -> None:
 def _by_channel(feature: Feature) -> Feature:
     """The channels are the rows of a block, so they last as long as ops work on blocks."""
     shape = feature.inputs[0].shape
-    on_blocks = list(itertools.takewhile(lambda node: node.op.on_blocks, feature.nodes))
+    on_blocks = feature.block_nodes
     rest = feature.nodes[len(on_blocks) :]
     has_channels = feature.column and on_blocks and shape and shape[-1]
     if not has_channels or any(node.op.summary for node in rest):
@@ -294,7 +307,7 @@ def _by_channel(feature: Feature) -> Feature:
 
 
 def _check_sharing(node: Node, first: Node) -> None:
-    if node is first:
+    if node is first or not isinstance(node.op, Shareable):
         return
     own = set(node.op.unshared_options)
     if node.op.model_dump(exclude=own) != first.op.model_dump(exclude=own):

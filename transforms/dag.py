@@ -17,6 +17,16 @@ from transforms.column_types import TYPES
 from transforms.column_types.base import ColumnType
 from transforms.column_types.raw_column import RawColumn
 from transforms.ops.base import Op
+from transforms.ops.implied import FillNumbers
+from transforms.ops.interfaces import (
+    NumberOp,
+    Pretrained,
+    ReadsFiles,
+    ReadsNumbers,
+    Shareable,
+    Supervised,
+    is_partial,
+)
 from transforms.summaries.base import Summary
 
 NodeId = tuple[str, int]
@@ -51,9 +61,24 @@ class Node:
     label: "Feature | None" = None
 
     @property
+    def is_supervised(self) -> bool:
+        """Whether the op is fitted on a label."""
+        return isinstance(self.op, Supervised)
+
+    @property
     def reads_rows(self) -> bool:
-        """Whether its op needs to know more of a row than the value that reaches it."""
-        return bool(self.keys) or self.op.is_supervised
+        """Whether the op needs to know more of a row than the value that reaches it."""
+        return bool(self.keys) or self.is_supervised
+
+    @property
+    def is_fill(self) -> bool:
+        """Whether the op stands in for missing numbers, which later summaries must not see."""
+        return isinstance(self.op, FillNumbers)
+
+    @property
+    def shared_name(self) -> str | None:
+        """The name under which the op is fitted together with those of other features."""
+        return self.op.shared_name if isinstance(self.op, Shareable) else None
 
 
 @dataclass(frozen=True)
@@ -76,6 +101,21 @@ class Feature:
     def ops(self) -> list[Op]:
         """Its ops, without the implied ones."""
         return [node.op for node in self.nodes if not node.is_implied]
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        """The op on a pretrained tokenizer, which is then the feature's only op."""
+        return next((op for op in self.ops if isinstance(op, Pretrained)), None)
+
+    @property
+    def makes_pieces(self) -> bool:
+        """Whether the feature makes several records of a long text."""
+        return bool(self.pretrained and self.pretrained.makes_pieces)
+
+    @property
+    def block_nodes(self) -> list[Node]:
+        """The first nodes, as far as they can run on a block of many features."""
+        return list(itertools.takewhile(lambda node: isinstance(node.op, NumberOp), self.nodes))
 
     @property
     def inputs(self) -> list[RawColumn]:
@@ -108,7 +148,8 @@ class Feature:
     @property
     def prepared(self) -> list[RawColumn]:
         """The lists of ids that the graph takes in place of its columns, if its op runs before."""
-        names = (f"{self.name}_{suffix}" for suffix in self.ops[0].prepared_suffixes)
+        suffixes = self.pretrained.prepared_suffixes if self.pretrained else ()
+        names = (f"{self.name}_{suffix}" for suffix in suffixes)
         return [RawColumn(name, TYPES["int"], shape=(None,)) for name in names]
 
     @property
@@ -135,7 +176,7 @@ class Feature:
     def needs_all_digits(self, *, is_dense: bool) -> bool:
         """Whether its values would differ if its source were rounded as a record holds it."""
         first_run = itertools.takewhile(lambda op: op.reads == "numbers", self.ops)
-        digits = {op.digits for op in first_run}
+        digits = {op.digits for op in first_run if isinstance(op, ReadsNumbers)}
         return "all" in digits or ("scaled" in digits and is_dense)
 
     @property
@@ -151,11 +192,9 @@ class Feature:
     @property
     def partial_nodes(self) -> tuple[Node, ...]:
         """The arithmetic on its column before the fill, if that is not defined for all numbers."""
-        first = itertools.takewhile(
-            lambda node: not node.op.is_fill and node.op.on_blocks, self.nodes
-        )
+        first = itertools.takewhile(lambda node: not node.is_fill, self.block_nodes)
         nodes = tuple(first) if self.column else ()
-        return nodes if any(node.op.is_partial for node in nodes) else ()
+        return nodes if any(is_partial(node.op) for node in nodes) else ()
 
     @property
     def extra_names(self) -> list[str]:
@@ -207,25 +246,16 @@ class Dag:
         return [feature for feature in self.features.values() if feature.prepared]
 
     @property
-    def in_pieces(self) -> list[Feature]:
-        """Those of them that make several records of a row."""
-        return [feature for feature in self.prepared if feature.ops[0].makes_pieces]
-
-    @property
     def files(self) -> list[str]:
         """The paths that the ops' options name."""
-        return sorted({path for node in self.nodes for path in node.op.files})
-
-    @property
-    def per_value(self) -> bool:
-        """Whether the graph need see each distinct string of a batch only once."""
-        return all(node.op.per_value for node in self.nodes)
+        ops = (node.op for node in self.nodes if isinstance(node.op, ReadsFiles))
+        return sorted({path for op in ops for path in op.files})
 
     @functools.cached_property
     def supervised(self) -> list[Feature]:
         """The features that depend on a supervised op, in order."""
         features = self.in_order
-        return [one for one in features if any(node.op.is_supervised for node in one.all_nodes)]
+        return [one for one in features if any(node.is_supervised for node in one.all_nodes)]
 
     @functools.cached_property
     def read_by_ops(self) -> set[NodeId]:
@@ -256,14 +286,14 @@ class Dag:
         scaler share its pass over train with the fill's mean.
         """
         before = self.feature_of(node).nodes[: node.id[1]]
-        fills = [one for one in before if one.op.is_fill]
-        if node.op.reads != "numbers" or node.op.is_fill or not fills:
+        fills = [one for one in before if one.is_fill]
+        if node.op.reads != "numbers" or node.is_fill or not fills:
             return before
         return tuple(one for one in before if one is not fills[-1])
 
     def sharing(self, node: Node) -> list[Node]:
         """Returns the nodes that are fitted together with one, itself included."""
-        return self._shared[node.op.shared_name] if node.op.shared_name else [node]
+        return self._shared[node.shared_name] if node.shared_name else [node]
 
     def prerequisites(self, node: Node) -> list[Node]:
         """Returns every node that is run to take a node's summary."""
@@ -282,7 +312,7 @@ class Dag:
             if node.op.summary is None:
                 continue
             path = tuple(one.id for one in self.summarised_path(node))
-            key = node.op.shared_name or (node.id[0], path, node.op.summary)
+            key = node.shared_name or (node.id[0], path, node.op.summary)
             if key not in found:
                 found[key] = Analyzer(node.op.summary, self.sharing(node), [], self._phase(node))
             found[key].fits.append(node)
@@ -297,8 +327,8 @@ class Dag:
     def _shared(self) -> dict[str, list[Node]]:
         found: dict[str, list[Node]] = {}
         for node in self.nodes:
-            if node.op.shared_name:
-                found.setdefault(node.op.shared_name, []).append(node)
+            if node.shared_name:
+                found.setdefault(node.shared_name, []).append(node)
         return found
 
     def _phase(self, node: Node) -> int:

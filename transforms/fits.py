@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from transforms.dag import Analyzer, Dag, Feature, Node, NodeId
-from transforms.fitting import Fitting, Givens
+from transforms.fitting import FitInputs, Fitting
+from transforms.ops.interfaces import refuses_rows
 
 _MAX_WARNINGS, _MAX_CHANNELS = 5, 8
 
@@ -32,37 +33,37 @@ Fits = Mapping[NodeId, Fit]
 
 
 def fit_analyzer(
-    analyzer: Analyzer, states: Sequence[Any], dag: Dag, givens: Givens, fits: Fits
+    analyzer: Analyzer, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: Fits
 ) -> dict[NodeId, Fit]:
     """Fits the nodes of an analyzer on its state over all of train, given for each channel."""
     found: dict[NodeId, Fit] = {}
     for node in analyzer.fits:
         leader = dag.sharing(node)[0]
-        found[node.id] = found.get(leader.id) or _fit(node, states, dag, givens, fits)
+        found[node.id] = found.get(leader.id) or _fit(node, states, dag, inputs, fits)
     return found
 
 
-def fit_unsummarised(dag: Dag, givens: Givens, fits: Fits) -> dict[NodeId, Fit]:
+def fit_unsummarised(dag: Dag, inputs: FitInputs, fits: Fits) -> dict[NodeId, Fit]:
     """Fits each further node that needs no summary, and whose input is fitted."""
     found = dict(fits)
     for node in dag.nodes:
         previous = dag.previous(node)
-        is_ready = not previous or previous.id in found or previous.op.is_fill
+        is_ready = not previous or previous.id in found or previous.is_fill
         if is_ready and node.op.summary is None and node.id not in found:
             states = [None] * (node.channels or 1)
             leader = dag.sharing(node)[0]
-            found[node.id] = found.get(leader.id) or _fit(node, states, dag, givens, found)
+            found[node.id] = found.get(leader.id) or _fit(node, states, dag, inputs, found)
     return {key: fit for key, fit in found.items() if key not in fits}
 
 
-def _fit(node: Node, states: Sequence[Any], dag: Dag, givens: Givens, fits: Fits) -> Fit:
+def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: Fits) -> Fit:
     feature, previous = dag.feature_of(node), dag.previous(node)
     earlier = fits[previous.id].values if previous and previous.id in fits else {}
     asset_name = _asset_name(node, feature)
-    label = _of_label(node.label, givens, fits) if node.label and node.label.gives == "ids" else {}
+    label = _of_label(node.label, inputs, fits) if node.label and node.label.gives == "ids" else {}
     is_last = node.id not in dag.read_by_ops
     channels = [
-        Fitting(feature.name, state, givens, earlier, asset_name, label, is_last)
+        Fitting(feature.name, state, inputs, earlier, asset_name, label, is_last)
         for state in states
     ]
     values = [node.op.fit(fitting) for fitting in channels]
@@ -76,10 +77,10 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, givens: Givens, fits: Fits
     return Fit(joint, {}, _channel_warnings(channels), unusable)
 
 
-def _of_label(label: Feature, givens: Givens, fits: Fits) -> dict[str, Any]:
+def _of_label(label: Feature, inputs: FitInputs, fits: Fits) -> dict[str, Any]:
     values = fits[label.nodes[-1].id].values
-    are_found_in_rows = "classes" in values and not label.ops[-1].refuses_rows
-    return values | {"size": givens.train_classes[label.name]} if are_found_in_rows else values
+    are_found_in_rows = "classes" in values and not refuses_rows(label.ops[-1])
+    return values | {"size": inputs.train_classes[label.name]} if are_found_in_rows else values
 
 
 def _channel_warnings(channels: Sequence[Fitting]) -> list[str]:

@@ -13,7 +13,7 @@ class FitError(ValueError):
 
 
 @dataclass(frozen=True)
-class Givens:
+class FitInputs:
     """What ops may know beside their summaries.
 
     Attributes:
@@ -49,7 +49,7 @@ class Fitting:
 
     name: str
     summary: Any = None
-    givens: Givens = field(default_factory=Givens)
+    inputs: FitInputs = field(default_factory=FitInputs)
     earlier: Mapping[str, Any] = field(default_factory=dict)
     asset_name: str = ""
     label: Mapping[str, Any] = field(default_factory=dict)

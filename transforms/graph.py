@@ -1,6 +1,5 @@
 """Runs a DAG's ops on tensors: as the tf.Transform `preprocessing_fn`, or eagerly to fit them."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
@@ -13,6 +12,8 @@ from transforms.dag import Feature, Node, NodeId, column_type
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, Form, RowContext, one_category
+from transforms.ops.implied import FillNumbers
+from transforms.ops.interfaces import Combining, NumberOp, Pretrained
 from transforms.sql.evaluating import with_derived
 
 Fitted = Mapping[NodeId, FittedValues]
@@ -47,7 +48,7 @@ def preprocess(
             continue
         if feature.name in started:
             values, extras = started[feature.name]
-            nodes = feature.nodes[len(_block_nodes(feature)) :]
+            nodes = feature.nodes[len(feature.block_nodes) :]
         else:
             values, extras, nodes = read(feature, raw, outputs), {}, feature.nodes
         on_items = [node for node in nodes if node.op.on_lists != "whole"]
@@ -72,14 +73,13 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
     """Returns what a feature's first node takes. Ops see lists as one long vector of items."""
     first = feature.ops[0]
     pairs = zip(feature.inputs, _sources(feature, raw, outputs), strict=True)
-    if first.reads_verbatim:
+    if isinstance(first, Pretrained):
         return first.combine([column.as_written_tensor(one) for column, one in pairs])
     if first.reads == "numbers":
         [(column, source)] = pairs
         return _numbers(_items(source, column), feature)
-    return first.combine(
-        [read_items(_items(one, column), column, first.reads) for column, one in pairs]
-    )
+    values = [read_items(_items(source, column), column, first.reads) for column, source in pairs]
+    return first.combine(values) if isinstance(first, Combining) else values[0]
 
 
 def read_items(items: Tensor, column: RawColumn, form: Form) -> Tensor:
@@ -153,10 +153,6 @@ def _in_rows(items: Tensor, column: RawColumn, source: Tensor) -> Tensor:
     return source.with_values(values) if column.is_ragged else values
 
 
-def _block_nodes(feature: Feature) -> list[Node]:
-    return list(itertools.takewhile(lambda node: node.op.on_blocks, feature.nodes))
-
-
 def _blocks(features: Sequence[Feature], withheld: Set[str]) -> list[list[Feature]]:
     """Groups the features that start with the same ops on a column of numbers.
 
@@ -165,7 +161,7 @@ def _blocks(features: Sequence[Feature], withheld: Set[str]) -> list[list[Featur
     """
     blocks = defaultdict(list)
     for feature in features:
-        column, nodes = feature.column, _block_nodes(feature)
+        column, nodes = feature.column, feature.block_nodes
         if column and nodes:
             ops = [repr(node.op.changed(**dict.fromkeys(FEATURE_OPTIONS))) for node in nodes]
             apart = feature.name if column.shape else column.lineage & withheld
@@ -188,12 +184,14 @@ def _run_block(
     if channels:
         block = tf.transpose(tf.reshape(block, [-1, channels]))
     extras: _Extras = {}
-    for position, node in enumerate(_block_nodes(first)):
+    for position, node in enumerate(first.block_nodes):
         rows = [fitted[feature.name, position] for feature in features]
         if channels:
             rows = [rows[0].channel(index) for index in range(channels)]
         block = input_of(node, block)
-        extras.update(zip(node.op.extras, node.op.extra_values(block), strict=True))
+        if isinstance(node.op, FillNumbers):
+            extras.update(zip(node.op.extras, node.op.flags(block), strict=True))
+        assert isinstance(node.op, NumberOp)
         block = node.op.apply_to_block(block, rows)
 
     def by_feature(values: Tensor) -> list[Tensor]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 from transforms.dag import Feature
-from transforms.ops.base import PreparedValues
+from transforms.ops.interfaces import PreparedValues
 from transforms.pretrained.tokenizer import Tokenizer
 
 Tokenizers = Mapping[str, Tokenizer]
@@ -18,7 +18,8 @@ Tokenizers = Mapping[str, Tokenizer]
 def prepare(feature: Feature, rows: pa.Table, tokenizer: Tokenizer) -> PreparedValues:
     """Runs a feature's op on parsed rows."""
     texts = [column.as_written(rows[column.name]) for column in feature.inputs]
-    return feature.ops[0].prepare(texts, tokenizer)
+    assert feature.pretrained
+    return feature.pretrained.prepare(texts, tokenizer)
 
 
 def columns_of(feature: Feature, values: PreparedValues) -> Iterator[tuple[str, pa.Array]]:

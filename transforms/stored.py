@@ -130,8 +130,7 @@ def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[s
         raw_type=feature.gives if is_encoded else None,
         prepared=prepared,
     )
-    is_of_pretrained = feature.ops[-1].tokenizer_source is not None
-    beside = feature.name if is_of_pretrained else None
+    beside = feature.name if feature.pretrained else None
     extra = StoredFeature.blank(columns=columns, beside=beside, prepared=prepared)
     return {feature.name: entry, **dict.fromkeys(feature.extra_names, extra)}
 

@@ -6,27 +6,28 @@ from pipeline import advice
 from pipeline.findings import Finding
 from pipeline.planning.plan import Plan
 from transforms.column_types.raw_column import RawColumn
+from transforms.ops.interfaces import ReadsClock
 from transforms.sql.clocks import time_sources
 from transforms.sql.expressions import DerivedColumn, Reference
 from transforms.zones import FIXED_OFFSET, UTC
 
 
 def several_offsets(
-    plan: Plan, stated: Mapping[str, frozenset[str]], inferred: Collection[str]
+    plan: Plan, stated: Mapping[str, frozenset[str]], inferred: Collection[str], *, is_fitted: bool
 ) -> Iterator[Finding]:
     """Takes the zones that each column's times state, and the columns whose zone is inferred."""
     for name in sorted(_clock_columns(plan).intersection(stated)) if stated else ():
-        spelling = plan.spelling_of(name)
+        spelling = plan.prepare.spelling_of(name)
         zone, zones = spelling.zone or UTC, stated[name]
         offsets = {one or UTC for one in zones}
         if not spelling.zone or name in inferred:
             others = offsets - {zone}
         else:  # New data for a graph with a fixed offset may have gone over to summer time.
-            is_fixed = plan.config.transform_from and FIXED_OFFSET.fullmatch(zone)
+            is_fixed = not is_fitted and FIXED_OFFSET.fullmatch(zone)
             others = set(zones - {"", UTC, zone}) if is_fixed else set()
         if others:
             own = spelling.changed(zone=UTC).model_dump(mode="json", exclude_defaults=True)
-            can_be_set = name in plan.spellings and not plan.config.transform_from
+            can_be_set = name in plan.spellings and is_fitted
             yield Finding(
                 "several_offsets",
                 f"Column {name!r} has times at {advice.listed(sorted(offsets))},"
@@ -39,11 +40,11 @@ def several_offsets(
 
 def _clock_columns(plan: Plan) -> set[str]:
     """Returns the columns of which an op or an expression takes a part of the calendar."""
-    used = [*plan.feature_columns, *plan.rule_columns, *plan.conditions, *plan.lookup_keys]
+    used = [*plan.feature_columns, *plan.prepare.rule_columns, *plan.conditions, *plan.lookup_keys]
     names = {name for column in used for name in column.clock_columns}
     for feature in plan.dag.features.values():
         declared = plan.config.declared_features.get(feature.name, ())
-        if any(op.reads_clock and "zone" not in op.model_fields_set for op in declared):
+        if any(isinstance(op, ReadsClock) and "zone" not in op.model_fields_set for op in declared):
             names |= _time_sources(feature.columns[0])
     histories = plan.config.history
     return {histories[name].of or name if name in histories else name for name in names}

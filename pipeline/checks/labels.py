@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from pipeline import advice
 from pipeline.findings import Finding
-from pipeline.planning.plan import Label, Plan
+from pipeline.planning.labels import BoundLabel
+from pipeline.planning.plan import Plan
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from transforms import arrays
 from transforms.column_types.raw_column import RawColumn
+from transforms.ops.interfaces import inverts_to_text, refuses_rows
 from transforms.sql.evaluating import table_with_derived
 from transforms.stored import StoredFeatures
 
@@ -46,7 +48,7 @@ def copies_of_label(plan: Plan, inferred: Collection[str], train: pa.Table) -> I
     columns = [plan.columns[name] for name in plan.dag.features if name in inferred]
     columns = [column for column in columns if _is_comparable(column)]
     labels = [label.column for label in plan.labels if _is_comparable(label.column)]
-    if plan.config.shape.serves_label_column or len(train) < _ENOUGH_ROWS or not columns:
+    if plan.shape.serves_label_column or len(train) < _ENOUGH_ROWS or not columns:
         return
     train = table_with_derived(train[:COMPARED_ROWS], [*columns, *labels])
     for label in labels:
@@ -66,8 +68,8 @@ def unknown_classes(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
     """Most of a held-out split has classes that train lacks, which are often other spellings."""
     for label in plan.labels:
         first_op = label.feature.ops[0] if label.feature else None
-        finds_classes = first_op and first_op.inverts_to_text and not first_op.refuses_rows
-        if plan.config.transform_from or not finds_classes:
+        finds_classes = first_op and inverts_to_text(first_op) and not refuses_rows(first_op)
+        if not finds_classes:
             continue
         in_train = counts.class_counts(label.name, plan.train)
         for split in sorted(counts.rows) if in_train else ():
@@ -78,7 +80,7 @@ def unknown_classes(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
 
 
 def _reading(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
-    if labels and not (plan.config.shape.serves_label_column or plan.config.transform_from):
+    if labels and not plan.shape.serves_label_column:
         is_inferable = feature in plan.config.derive
         dropped = advice.setting("drop", [*plan.config.drop, feature])
         yield Finding(
@@ -91,7 +93,7 @@ def _reading(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
 
 
 def _unknown(
-    label: Label, split: str, unknown: Mapping[str, int], known: list[str], plan: Plan
+    label: BoundLabel, split: str, unknown: Mapping[str, int], known: list[str], plan: Plan
 ) -> Iterator[Finding]:
     """A few rows of a new class are no cause to stop, unless it looks like a known one."""
     spellings, rows = _other_spellings(list(unknown), known), sum(unknown.values())

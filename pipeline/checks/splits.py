@@ -18,7 +18,7 @@ def label_in_key(plan: Plan) -> Iterator[Finding]:
     key = set(config.split.key or ()) if config.split.goes_by_key else set()
     labels, others = sorted(key & plan.label_columns), key - plan.label_columns
     has_an_id = not others.isdisjoint(config.split.ignore or ())
-    if labels and others and not has_an_id and _is_divided(plan) and not config.transform_from:
+    if labels and others and not has_an_id and _is_divided(plan):
         kept = [name for name in config.split.key or () if name in others]
         yield Finding(
             "label_in_key",
@@ -32,11 +32,13 @@ def label_in_key(plan: Plan) -> Iterator[Finding]:
 def few_keys(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
     """Copies stay together, and a few large sets of them cannot be divided in the ratios."""
     config, shares = plan.config, plan.config.split.shares
-    has_default_key = not (config.has_own_key or config.shape_key or plan.places_copies_apart)
-    if config.transform_from or not has_default_key:
+    has_default_key = not (
+        config.has_own_key or config.shape_key or plan.prepare.places_copies_apart
+    )
+    if not has_default_key:
         return
     by_key = shares if config.split.goes_by_key and len(shares) > 1 else {}
-    needed = [*by_key.values(), *[_OUT_OF_FOLD_SHARE] * plan.has_out_of_fold_values]
+    needed = [*by_key.values(), *[_OUT_OF_FOLD_SHARE] * plan.prepare.draws_folds]
     rows = sum(counts.rows[name] for name in config.split.names or [plan.train])
     keys = counts.units.distinct
     are_few = keys * min(needed, default=1) < _MIN_KEYS_IN_A_SPLIT and rows >= _MANY_COPIES * keys
@@ -47,7 +49,7 @@ def few_keys(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
         sizes = ", ".join(f"{name} {counts.rows[name]:,}" for name in by_key)
         yield Finding(
             "few_keys",
-            f"Rows that are equal in {advice.listed(plan.unit_columns)} stay together, and"
+            f"Rows that are equal in {advice.listed(plan.prepare.unit_columns)} stay together, and"
             f" {rows:,} rows are copies of only {keys:,}. Those are too few or too uneven for"
             + (f" the split's ratios ({sizes})." if by_key else " out-of-fold values.")
             + " If the rows of one user or the like belong together, name that as `split.key`.",
@@ -60,13 +62,13 @@ def shared_rows(
     plan: Plan, also_in_train: Mapping[str, int], rows: Mapping[str, int]
 ) -> Iterator[Finding]:
     """The input itself has put copies of train's rows into other splits."""
-    if not plan.has_given_splits or plan.config.split.copies == "apart":
+    if not plan.config.has_given_splits or plan.config.split.copies == "apart":
         return
     shared = {
         name: count for name, count in also_in_train.items() if count > _MAX_SHARED * rows[name]
     }
     if shared:
-        ignored = advice.listed(plan.ignored_columns)
+        ignored = advice.listed(plan.prepare.ignored_columns)
         yield Finding(
             "shared_rows",
             f"{_in_splits(shared, rows)} are in {plan.train!r} too"
@@ -82,7 +84,7 @@ def shared_keys(
 ) -> Iterator[Finding]:
     """The files have put rows of one key on both sides."""
     if shared:
-        key = list(plan.unit_columns)
+        key = list(plan.prepare.unit_columns)
         files = [pattern for *_, pattern in plan.config.input.patterns]
         choices = {"To keep one row of each key, and train's first": advice.setting("dedupe", key)}
         if not any(column for _, column, _ in plan.config.input.patterns):
@@ -109,15 +111,19 @@ def _in_splits(counts: Mapping[str, int], rows: Mapping[str, int]) -> str:
 
 
 def _choices_for_copies(plan: Plan) -> dict[str, str]:
-    compared = [name for name in plan.identity_columns if name not in plan.ignored_columns]
+    compared = [
+        name for name in plan.prepare.identity_columns if name not in plan.prepare.ignored_columns
+    ]
     return {
         "If equal rows are separate observations": advice.setting("split", {"copies": "apart"}),
-        "If they are repeats": advice.setting("dedupe", compared if plan.ignored_columns else True),
+        "If they are repeats": advice.setting(
+            "dedupe", compared if plan.prepare.ignored_columns else True
+        ),
     }
 
 
 def _choice_of_key(plan: Plan) -> dict[str, str]:
-    if not (plan.ignored_columns and plan.config.split.goes_by_key):
+    if not (plan.prepare.ignored_columns and plan.config.split.goes_by_key):
         return {}
-    name = plan.ignored_columns[0]
+    name = plan.prepare.ignored_columns[0]
     return {f"If each {name!r} is an example of its own": advice.setting("split", {"key": name})}

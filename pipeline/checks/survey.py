@@ -15,6 +15,7 @@ from transforms import analyzing, arrays
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Feature
 from transforms.fits import Fits
+from transforms.ops.interfaces import ReadsNumbers, is_partial
 from transforms.sql.expressions import DerivedColumn
 
 _VISIBLE = 1e-6
@@ -34,16 +35,16 @@ class Survey:
     outside: Counter[str] = field(default_factory=Counter)
 
     @staticmethod
-    def of(rows: pa.Table, plan: Plan, columns: Iterable[str]) -> "Survey":
-        """Looks at some columns, and at the `unfilled_features`."""
+    def of(rows: pa.Table, plan: Plan, columns: Iterable[str], features: Iterable[str]) -> "Survey":
+        """Looks for rounded digits in some columns, and for values outside features' domains."""
         rounded = {
             name
             for name in columns
             if plan.columns[name].type.narrow.is_rounded(arrays.items_of(rows[name])).any()
         }
         outside = {
-            feature.name: int(analyzing.outside_domain(feature, rows).sum())
-            for feature in unfilled_features(plan)
+            name: int(analyzing.outside_domain(plan.dag.features[name], rows).sum())
+            for name in features
         }
         return Survey(rounded, Counter(outside))
 
@@ -56,23 +57,20 @@ class Survey:
             total.outside += part.outside
         return total
 
-    def findings(self, plan: Plan) -> Iterator[Finding]:
-        """Yields the causes to stop. Only an earlier graph cannot be made wider."""
+    def outside_domain(self, plan: Plan) -> Iterator[Finding]:
+        """Yields a finding for each feature that has rows outside its ops' domain."""
         for name, rows in sorted((+self.outside).items()):
             yield _outside_domain(plan.dag.features[name], rows, plan)
-        for name in sorted(self.rounded) if plan.config.transform_from else ():
-            yield Finding(
-                "rounded_values",
-                f"Column {name!r} has more digits than the graph of {plan.config.transform_from}"
-                " takes, so its SQL would see them rounded. Fit a new graph, which will be wide.",
-                columns=(name,),
-            )
 
 
 def dense_columns(train: pa.Table, plan: Plan) -> frozenset[str]:
     """Returns the scaled columns whose values lie close together in a uniform sample of train."""
     features = plan.dag.features.values()
-    scaled = [one.column for one in features if any(op.digits == "scaled" for op in one.ops)]
+    scaled = [
+        one.column
+        for one in features
+        if any(isinstance(op, ReadsNumbers) and op.digits == "scaled" for op in one.ops)
+    ]
     dense = set()
     for column in filter(_may_round, {one.name: one for one in scaled if one}.values()):
         numbers = column.type.wide.numbers(arrays.items_of(train[column.name]))
@@ -83,24 +81,22 @@ def dense_columns(train: pa.Table, plan: Plan) -> frozenset[str]:
     return frozenset(dense)
 
 
-def sensitive_columns(plan: Plan, dense: frozenset[str]) -> list[str]:
+def sensitive_columns(plan: Plan, read_by_ops: Iterable[RawColumn]) -> list[str]:
     """Returns the columns whose every digit matters, unless the config says if they are wide."""
     derived = [column for column in plan.feature_columns if isinstance(column, DerivedColumn)]
-    columns = inputs_for([*derived, *plan.lookup_keys])
-    for feature in () if plan.config.transform_from else plan.dag.features.values():
-        column = feature.column
-        if column and feature.needs_all_digits(is_dense=column.name in dense):
-            columns.append(column)
+    columns = [*inputs_for([*derived, *plan.lookup_keys]), *read_by_ops]
     settled = wide_columns(plan.config) | wide_columns(plan.config, False)
     return sorted({column.name for column in filter(_may_round, columns)} - settled)
 
 
-def unfilled_features(plan: Plan) -> list[Feature]:
+def unfilled_features(plan: Plan) -> list[str]:
     """Returns the features that have no answer for values outside an op's domain."""
-    features = plan.dag.features.values() if not plan.config.transform_from else ()
-    labels = {feature.name for feature in plan.partial_labels}  # Their rows have been rejected.
+    features = plan.dag.features.values()
+    labels = {
+        feature.name for feature in plan.prepare.partial_labels
+    }  # Their rows have been rejected.
     return [
-        feature
+        feature.name
         for feature in features
         if feature.partial_nodes and not feature.is_filled and feature.name not in labels
     ]
@@ -109,9 +105,9 @@ def unfilled_features(plan: Plan) -> list[Feature]:
 def outside_fitted_domain(plan: Plan, fits: Fits) -> Iterator[Finding]:
     """The same finding for an op that follows a fitted one, which only fitting can tell."""
     for feature in plan.dag.features.values():
-        is_partial = any(op.is_partial for op in feature.ops) and not feature.partial_nodes
+        follows_fit = any(is_partial(op) for op in feature.ops) and not feature.partial_nodes
         rows = sum(fits[node.id].unusable for node in feature.nodes)
-        if is_partial and rows and not feature.is_filled:
+        if follows_fit and rows and not feature.is_filled:
             yield _outside_domain(feature, rows, plan)
 
 
@@ -122,7 +118,7 @@ def _may_round(column: RawColumn) -> bool:
 def _outside_domain(feature: Feature, rows: int, plan: Plan) -> Finding:
     declared = plan.config.declared_features[feature.name]
     chain = [op.model_dump(mode="json", exclude_defaults=True) for op in declared]
-    at = next(place for place, op in enumerate(declared) if op.is_partial)
+    at = next(place for place, op in enumerate(declared) if is_partial(op))
     clipped = [*chain[:at], {"op": "clip", "min": 0}, *chain[at:]]
     choices = {"To raise negative values to 0": advice.setting("features", {feature.name: clipped})}
     if declared[0].reads == "numbers" and feature.name not in plan.config.targets.labels:

@@ -57,7 +57,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         append=flags.append,
         cache=flags.cache,
     )
-    output = job.context.staging.output
+    output = job.context.destination.output
     shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
     if job.finished and not runner.makes_template:
         terminal.say(job.verdict_on(shown))
@@ -72,12 +72,12 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         return
     with terminal.progress():
         manifest = job.run(explain=terminal.note)
-    if added_to := job.context.staging.append:
-        rows, files = manifest.rows.written - added_to.earlier_rows, len(job.resolved.sources)
+    if earlier_rows := job.context.destination.earlier_rows:
+        rows, files = manifest.rows.written - sum(earlier_rows.values()), len(job.resolved.sources)
         terminal.say(f"Appended {rows:,} rows of {files:,} new file{'s' * (files != 1)}. In all:")
     terminal.say(summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(shown))
-    if job.context.cache:
-        terminal.say(job.context.cache.summary())
+    if cache := job.context.checkpoints.cache:
+        terminal.say(cache.summary())
 
 
 def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) -> None:

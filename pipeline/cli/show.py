@@ -10,6 +10,7 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.output.manifest import Manifest
 from pipeline.output.summary import summary
 from pipeline.terminal import Terminal
+from transforms.ops.interfaces import inverts_to_text
 from transforms.options import suggest
 
 _SPEC_RECORDS, _SPEC_BYTES = 1000, 2**26
@@ -59,7 +60,7 @@ def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iter
         names = [
             name
             for name, feature in features.items()
-            if any(op.inverts_to_text for op in feature.parsed_ops)
+            if any(map(inverts_to_text, feature.parsed_ops))
         ]
         rows = (
             row | {name: plain(data.inverse(name, [row[name]])[0]) for name in names}

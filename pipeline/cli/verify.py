@@ -1,4 +1,4 @@
-"""Recheck an output's checksums, counts, schema and graph."""
+"""SchemaCheck an output's checksums, counts, schema and graph."""
 
 import argparse
 

@@ -1,11 +1,13 @@
 """The config's `filters`."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from pipeline.config.expressions import Sql
 from pipeline.config.input import Spellings
+from pipeline.config.uses import Role, Use, uses_of
 from transforms.options import Options
 
 
@@ -40,8 +42,17 @@ class Filter(Options):
 
     @property
     def columns(self) -> list[str]:
-        """The columns that it reads."""
+        """The columns that the filter reads."""
         return [self.column, self.to] if self.to else [self.column]
+
+    def uses(self) -> Iterator[Use]:
+        """Yields the columns that the filter reads."""
+        role = Role.FILTERED | Role.MEASURED if self.measures_text else Role.FILTERED
+        yield from uses_of(self.columns, role, "filters")
+        if (self.min, self.max) != (None, None):
+            yield Use(self.column, Role.BOUNDED, "filters")
+        if self.one_of or self.none_of:
+            yield Use(self.column, Role.LISTED, "filters")
 
     @property
     def operands(self) -> list[object]:

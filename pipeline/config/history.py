@@ -1,11 +1,13 @@
 """The key `history`: columns that are made of earlier rows."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 import pydantic
 
 from pipeline.aggregates import AGGREGATES
+from pipeline.config.uses import Role, Use, uses_of
 from transforms.options import Names, Options, one_of
 
 MAX_LIST_ITEMS = 1000
@@ -49,10 +51,11 @@ class History(Options):
             raise ValueError("`within` must be more than 0, and less than 2^62")
         return self
 
-    @property
-    def columns(self) -> list[str]:
-        """The columns that it reads."""
-        return [*self.by, self.order_by, *filter(None, [self.of])]
+    def uses(self, name: str) -> Iterator[Use]:
+        """Yields the columns that the history of some name reads."""
+        yield from uses_of(self.by, Role.KEY, f"history.{name}")
+        yield Use(self.order_by, Role.TIME, f"history.{name}")
+        yield from uses_of([self.of], Role.REMEMBERED, f"history.{name}")
 
     @property
     def seconds(self) -> int | None:

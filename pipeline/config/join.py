@@ -1,10 +1,12 @@
 """The key `join`: the side tables whose columns are added to each row."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
 from pipeline.config.input import Column, Input
+from pipeline.config.uses import Role, Use, uses_of
 from transforms.options import as_list
 
 _NOT_FOR_JOINS = ("limit", "max_rejected")
@@ -64,6 +66,11 @@ class Join(Input):
     def pairs(self) -> dict[str, str]:
         """The columns that are compared: those of `key`, and that of `as_of`."""
         return self.key | (self.as_of or {})
+
+    def uses(self) -> Iterator[Use]:
+        """Yields the input's columns by which rows are matched."""
+        yield from uses_of(self.key, Role.KEY, f"join ({self.name})")
+        yield from uses_of(self.as_of, Role.TIME, f"join ({self.name})")
 
     def added_name(self, name: str) -> str | None:
         """Returns what a column of the side table is called in the rows, if it is added to them."""

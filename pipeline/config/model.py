@@ -1,6 +1,6 @@
 """The whole config."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
@@ -13,6 +13,7 @@ from pipeline.config.history import History, history_split
 from pipeline.config.input import MAX_COLUMNS, Column, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
+from pipeline.config.uses import Role, Use, uses_of
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.shapes import SHAPES, shape_in
 from pipeline.shapes.base import Shape
@@ -24,6 +25,7 @@ from pipeline.targets import Targets
 from transforms.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
+from transforms.ops.interfaces import Supervised, key_columns_of
 from transforms.options import Names, Options, one_of, resolve_name
 
 OTHER_COLUMNS, INFER = "*", "infer"
@@ -243,34 +245,32 @@ class Config(Options):
         """The columns or other features that each feature reads."""
         return {name: source_names(name, chain) for name, chain in self.declared_features.items()}
 
-    @property
-    def named_columns(self) -> list[str]:
-        """The names by which any section but `columns` and `drop` refers to a column."""
-        names = [name for sources in self.feature_sources.values() for name in sources]
-        ops = [op for chain in self.declared_features.values() for op in chain]
-        names += [name for op in ops for name in op.key_columns]
-        names += [rule.column for rule in self.column_filters]
-        names += self.targets.names
-        names += [*self.key_columns, *self.time_columns]
-        names += [name for history in self.history.values() for name in history.columns]
-        names += [self.split.column] if self.split.column else []
-        names += [*self.shape.placing_columns, *self.shape.context_columns]
-        return names + list(self.dedupe if isinstance(self.dedupe, tuple) else ())
+    def uses(self) -> Iterator[Use]:
+        """Yields each mention of a column, in any section but `columns` and `drop`."""
+        for name, chain in self.declared_features.items():
+            keys = [column for op in chain for column in key_columns_of(op)]
+            yield from uses_of(
+                [*source_names(name, chain), *keys], Role.FEATURE, f"features.{name}"
+            )
+        sections: list[Filter | Join | Split] = [*self.column_filters, *self.join, self.split]
+        for section in sections:
+            yield from section.uses()
+        yield from uses_of(self.targets.labels, Role.TARGET, "label")
+        yield from uses_of([self.weight], Role.TARGET, "weight")
+        for name, history in self.history.items():
+            yield from history.uses(name)
+        yield from self.shape.uses(self.shape_key or "")
+        yield from uses_of(
+            self.dedupe if isinstance(self.dedupe, tuple) else (), Role.DEDUPE, "dedupe"
+        )
+        expressions = [*self.derive.values(), *self.conditions]
+        known = [*self.columns, *self.added_columns] if expressions else []
+        for spelling in dict.fromkeys(name for sql in expressions for name in columns_in(sql)):
+            yield Use(resolve_name(spelling, known) or spelling, Role.EXPRESSION, "derive")
 
-    @property
-    def key_columns(self) -> list[str]:
-        """The columns by which rows are matched with a side table's, or with earlier ones."""
-        names = [name for join in self.join for name in join.key]
-        names += [name for history in self.history.values() for name in history.by]
-        return names + list((self.split.key or ()) if self.split.divides_keys else ())
-
-    @property
-    def time_columns(self) -> list[str]:
-        """The columns that say which rows are earlier, for a join, a history or the split."""
-        split = self.split
-        names = [name for join in self.join for name in join.as_of or ()]
-        names += [history.order_by for history in self.history.values()]
-        return [*names, split.column] if split.goes_by_time and split.column else names
+    def columns_for(self, roles: Role) -> list[str]:
+        """Returns the columns that have any of some roles."""
+        return list(dict.fromkeys(use.column for use in self.uses() if use.role & roles))
 
     @property
     def joined_columns(self) -> list[str]:
@@ -281,19 +281,6 @@ class Config(Options):
     def added_columns(self) -> list[str]:
         """The columns that the input's own files do not have."""
         return [*self.joined_columns, *self.history, *self.derive]
-
-    @property
-    def expression_columns(self) -> list[str]:
-        """The columns that expressions read, in the spelling of the key that lists them."""
-        known = [*self.columns, *self.added_columns]
-        expressions = [*self.derive.values(), *self.conditions]
-        spellings = dict.fromkeys(name for sql in expressions for name in columns_in(sql))
-        return [resolve_name(name, known) or name for name in spellings]
-
-    @property
-    def used_columns(self) -> list[str]:
-        """The columns whose values something depends on."""
-        return [*self.named_columns, *self.expression_columns]
 
     def lineage(self, names: Iterable[str]) -> set[str]:
         """Returns some columns, and all that they are derived from."""
@@ -338,12 +325,19 @@ class Config(Options):
         return bool(key) and not set(default) <= set(key or ())
 
     @property
+    def has_given_splits(self) -> bool:
+        """Whether the input itself says which rows are held out, by its files or by a column."""
+        return len(self.input.splits) > 1 or self.split.names_splits
+
+    @property
     def places_by_example(self) -> bool:
         """Whether the `example_columns` are to decide the splits or the folds of rows."""
         split = self.split
         if self.shape_key or self.transform_from or (split.key and split.goes_by_key):
             return False
-        if any(op.is_supervised for chain in self.declared_features.values() for op in chain):
+        if any(
+            isinstance(op, Supervised) for chain in self.declared_features.values() for op in chain
+        ):
             return True
         is_divided = len(split.names) > 1 if split.names else not self.input.is_split
         return is_divided and "key" in split.takes
@@ -356,7 +350,7 @@ class Config(Options):
         return not (self.preprocessing_fn or self.transform_from)
 
     @property
-    def spared_columns(self) -> set[str]:
+    def excluded_from_inference(self) -> set[str]:
         """The columns for which no feature is inferred, since they have another job or none."""
         read_alone = [one[0] for one in self.feature_sources.values() if len(one) == 1]
         spared = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
@@ -373,9 +367,14 @@ class Config(Options):
         return self.changed(features=features or None)
 
     @property
+    def stores_unlisted_columns(self) -> bool:
+        """Whether a column that the config does not name can become a feature."""
+        return self.infers_features or bool(self.preprocessing_fn)
+
+    @property
     def needs_all_columns(self) -> bool:
-        """Whether even a column that the config does not name can change what is stored."""
-        return self.infers_features or bool(self.preprocessing_fn) or self.dedupe is True
+        """Whether a column that the config does not name can change what is stored."""
+        return self.stores_unlisted_columns or self.dedupe is True
 
     def with_defaults(self) -> Self:
         """Writes down the split's defaults, which must not change when the data does."""

@@ -6,6 +6,7 @@ from pipeline.dataset import reading
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from transforms.lazy import Tensor, tf
+from transforms.ops.interfaces import inverts_to_text, reads_prose
 
 _SAMPLE_RECORDS = 5000
 
@@ -49,7 +50,7 @@ def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> di
     if not ops and output.shape[1:].num_elements() in (1, 2) and _is_zero_or_one(files, label):
         scores = output if output.shape[1:] == [2] else tf.reshape(output, [-1])
         return {"prediction": output, **_classified(scores, ["0", "1"], from_logits)}
-    if not ops or any(op.reads_prose for op in ops):
+    if not ops or any(map(reads_prose, ops)):
         return {"prediction": output}
     gives = [op.output_type("") for op in ops]
     if files.feature(label).shape and gives[-1] != "indicators":
@@ -84,7 +85,7 @@ def _names_of_ids(files: Files, label: str) -> list[str]:
     """Of a label that an op has numbered, returns the words, or else the ids themselves."""
     with tf.init_scope():
         ids = tf.range(files.feature(label).size or 0, dtype=tf.int64)
-        is_text = files.ops(label)[0][0].inverts_to_text
+        is_text = inverts_to_text(files.ops(label)[0][0])
         names = invert(files, label, ids) if is_text else tf.strings.as_string(ids)
         return [name.decode() for name in names.numpy()]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from transforms.lazy import Tensor, tf
+from transforms.ops.interfaces import Tokenizing
 from transforms.tensors import marked
 
 
@@ -14,15 +15,13 @@ class Seq2Seq:
     def __init__(self, files: Files, names: tuple[str, str], dropout: float) -> None:
         (self.source, self.target), self._dropout = names, dropout
         for name in names:
-            ops = files.ops(name)
-            marks = ops[-1][0].marks(ops[-1][1]) if ops else None
-            if not (marks and files.feature(name).is_ragged):
+            if not (_marks(files, name) and files.feature(name).is_ragged):
                 raise ConfigError(
                     f"seq2seq needs `tokens` features without `pad` or `pieces`, and {name!r} is"
                     " not one."
                 )
-        target, self._fitted = files.ops(self.target)[-1]
-        self._has_start, self._has_end = target.marks(self._fitted) or (False, False)
+        _, self._fitted = files.ops(self.target)[-1]
+        self._has_start, self._has_end = _marks(files, self.target) or (False, False)
 
     @property
     def growth(self) -> int:
@@ -65,3 +64,10 @@ def as_triple(batch: dict[str, Tensor]) -> tuple[dict[str, Tensor], Tensor, Tens
         del batch["target_positions"]
     inputs = {name.replace("_input_", "_"): values for name, values in batch.items()}
     return inputs, target, tf.cast(counted, tf.float32)
+
+
+def _marks(files: Files, name: str) -> tuple[bool, bool] | None:
+    for op, fitted in files.ops(name)[-1:]:
+        if isinstance(op, Tokenizing):
+            return op.marks(fitted)
+    return None

@@ -66,7 +66,7 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
 
 def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
     """Runs the ops that come before the graph. A text in pieces gives a row for each."""
-    for feature, tokenizer in sorted(files.prepared, key=lambda one: one[0].ops[0].makes_pieces):
+    for feature, tokenizer in sorted(files.prepared, key=lambda pair: pair[0].makes_pieces):
         derived = with_derived(raw, feature.inputs)
         texts = pa.table({one.name: to_arrow(derived[one.name]) for one in feature.inputs})
         try:
@@ -76,7 +76,7 @@ def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
         for reason, faulty in found.faults.items():
             raise DataError(f"Row {faulty.argmax()}: column {feature.inputs[-1].name!r} {reason}.")
         made = pa.table(dict(preparing.columns_of(feature, found)))
-        if feature.ops[0].makes_pieces:
+        if feature.makes_pieces:
             made, bounds = preparing.in_pieces(made, [one.name for one in feature.prepared])
             owners = np.repeat(np.arange(len(texts)), np.diff(bounds))
             raw = {name: tf.gather(values, owners) for name, values in raw.items()}

@@ -17,18 +17,17 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.checks.stage import Checked
-from pipeline.context import Context
+from pipeline.checks.stage import CheckResult
+from pipeline.context import GraphContext
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
 from pipeline.output import linked_files
 from pipeline.prepare.result import Bucket, Prepared
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import storage
+from pipeline.runtime import checked, storage
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from transforms import analyzing, arrays
 from transforms.fits import Fits, fit_analyzer, fit_unsummarised
-from transforms.fitting import Givens
+from transforms.fitting import FitInputs
 from transforms.preparing import Tokenizers
 
 _MIN_PARTS = 32
@@ -48,27 +47,27 @@ STATES = pa.schema(
 class Analyze(beam.PTransform):
     """Takes one `Prepared`, and returns the `FitState` with one more phase fitted."""
 
-    def __init__(self, context: Context, phase: int, state: beam.PCollection) -> None:
+    def __init__(self, context: GraphContext, phase: int, state: beam.PCollection) -> None:
         super().__init__()
         self._context, self._phase, self._state = context, phase, state
 
     def expand(self, prepared: beam.PCollection) -> beam.PCollection:
-        context, state = self._context, beam.pvalue.AsSingleton(self._state)
+        context, state = self._context, self._state
         return (
             prepared
-            | once.Start()
-            | once.FlatMap(train_buckets, context.plan.train)
-            | once.Spread()
-            | once.Map(summarise, context, self._phase, state)
+            | checked.Start()
+            | checked.FlatMap(train_buckets, context.plan.train)
+            | checked.Spread()
+            | checked.Map(summarise, context, self._phase, state)
             | context.exchange.ForEachPart(merge_buckets, context)
             | context.exchange.ForEachPart(fit, context, state)
-            | once.ToList()
-            | once.Apply(advance, context, state)
+            | checked.ToList()
+            | checked.Apply(advance, context, state)
         )
 
 
 def begin(
-    prepared: Prepared, context: Context, checked: Checked, tokenizers: Tokenizers
+    prepared: Prepared, context: GraphContext, check_result: CheckResult, tokenizers: Tokenizers
 ) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
@@ -76,15 +75,15 @@ def begin(
     contents = {path: storage.read(path) for path in plan.dag.files}
     classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
     in_train = {one.name: len(counts.class_counts(one.name, plan.train)) for one in plan.labels}
-    givens = Givens(counts.rows[plan.train], classes, contents, tokenizers, in_train)
-    return advance([], context, FitState(givens, {}, files, checked.precision))
+    inputs = FitInputs(counts.rows[plan.train], classes, contents, tokenizers, in_train)
+    return advance([], context, FitState(inputs, {}, files, check_result.precision))
 
 
-def advance(found: Sequence[Fits], context: Context, state: FitState) -> FitState:
+def advance(found: Sequence[Fits], context: GraphContext, state: FitState) -> FitState:
     """Adds some fits, and those of the ops after them that need no summary."""
     fits = {key: one for some in [state.fits, *found] for key, one in some.items()}
     with as_data_errors():
-        added = fit_unsummarised(context.plan.dag, state.givens, fits)
+        added = fit_unsummarised(context.plan.dag, state.inputs, fits)
     return replace(state, fits=fits | with_stored_assets(added, context.scratch))
 
 
@@ -94,10 +93,12 @@ def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
     return [(bucket, buckets[-1].index + 1) for bucket in buckets]
 
 
-def summarise(task: tuple[Bucket, int], context: Context, phase: int, state: FitState) -> pa.Table:
+def summarise(
+    task: tuple[Bucket, int], context: GraphContext, phase: int, state: FitState
+) -> pa.Table:
     """Returns the `STATES` of one bucket."""
     (bucket, buckets), dag = task, context.plan.with_precision(state.precision).dag
-    table = context.plan.config.shape.each_row_once(bucket.read())
+    table = context.plan.shape.each_row_once(bucket.read())
     analyzers = {number: one for number, one in enumerate(dag.analyzers) if one.phase == phase}
     train = analyzing.TrainBucket(table, bucket.index, buckets)
     train = train.for_analyzers(analyzers.values(), dag)
@@ -114,7 +115,7 @@ def summarise(task: tuple[Bucket, int], context: Context, phase: int, state: Fit
     return with_parts(states, parts % max(key_ranges, _MIN_PARTS))
 
 
-def merge_buckets(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
+def merge_buckets(blobs: Iterable[Blob], context: GraphContext) -> Iterator[pa.Table]:
     """Merges each range of keys over all buckets, and sends it on to its analyzer."""
     rows = []
     for key, states in _grouped(blobs, ["analyzer", "channel", "key_range"], then_by="bucket"):
@@ -124,7 +125,7 @@ def merge_buckets(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]
     yield with_parts(merged, merged["analyzer"].to_numpy() % _MIN_PARTS)
 
 
-def fit(blobs: Iterable[Blob], context: Context, state: FitState) -> Iterator[Fits]:
+def fit(blobs: Iterable[Blob], context: GraphContext, state: FitState) -> Iterator[Fits]:
     """Fits the ops of each analyzer in one part."""
     dag = context.plan.dag
     by_channel = _grouped(blobs, ["analyzer", "channel"], then_by="key_range")
@@ -133,7 +134,7 @@ def fit(blobs: Iterable[Blob], context: Context, state: FitState) -> Iterator[Fi
         merge = analyzer.summary.merge
         states = [parts[0] if len(parts) == 1 else merge(parts) for _, parts in channels]
         with as_data_errors():
-            fits = fit_analyzer(analyzer, states, dag, state.givens, state.fits)
+            fits = fit_analyzer(analyzer, states, dag, state.inputs, state.fits)
         yield with_stored_assets(fits, context.scratch)
 
 

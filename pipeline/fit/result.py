@@ -13,12 +13,12 @@ from typing import Any
 import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
-from pipeline.checks.labels import readers_in_function
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.errors import DataError
 from pipeline.findings import Finding
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
+from pipeline.output.manifest import Baseline
 from pipeline.output.publishing.staging import StagedFile
 from pipeline.planning.plan import Plan
 from pipeline.planning.precision import Precision
@@ -38,6 +38,9 @@ from transforms.tensors import Values
 _BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
 _USUAL_LENGTH = 64
 
+_loaded_graph = Shared()
+"""Holds this process's one copy of the graph."""
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -49,11 +52,12 @@ class Fitted:
         requires: The modules that define its ops, beside TensorFlow.
         linked_files: The list of the models and modules that it was made of, if there are any.
         precision: How wide its inputs are.
+        from_function: The features that a user's function makes.
         findings: Those of fitting that the config allows.
+        baseline: What train looked like, if the graph was fitted by an earlier run.
         out_of_fold: The fitted values of the nodes that train's out-of-fold features depend on.
     """
 
-    fingerprint: str
     files: list[StagedFile]
     features: dict[str, StoredFeature]
     stored: dict[str, StoredFeature]
@@ -61,7 +65,9 @@ class Fitted:
     warnings: list[str]
     linked_files: list[Blob]
     precision: Precision
-    findings: tuple[Finding, ...]
+    from_function: frozenset[str]
+    findings: tuple[Finding, ...] = ()
+    baseline: Baseline | None = None
     out_of_fold: Mapping[NodeId, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
@@ -76,7 +82,7 @@ class Fitted:
         width = sum(math.prod(size or _USUAL_LENGTH for size in shape) for shape in shapes)
         return max(1, min(_BATCH_ROWS, _BATCH_VALUES // width))
 
-    def graph(self, context: Context) -> SavedGraph:
+    def graph(self) -> SavedGraph:
         """Returns this worker's copy of the graph."""
 
         def load() -> SavedGraph:
@@ -84,18 +90,19 @@ class Fitted:
             storage.copy_tree(storage.join(self.folder, layout.GRAPH), str(copy / layout.GRAPH))
             return _open(copy, self.requires)
 
-        return context.shared_graph.acquire(load, self.folder)
+        return _loaded_graph.acquire(load, self.folder)
 
-    def transform(self, split: str, context: Context) -> Callable[[pa.Table], dict[str, Values]]:
+    def transform(
+        self, split: str, context: GraphContext
+    ) -> Callable[[pa.Table], dict[str, Values]]:
         """Returns the function that makes the stored features of a split's parsed rows."""
-        plan, graph = context.plan.with_precision(self.precision), self.graph(context)
-        once_each = plan.dag.per_value and not plan.config.preprocessing_fn
+        plan, graph = context.plan.with_precision(self.precision), self.graph()
 
         def apply(rows: pa.Table) -> dict[str, Values]:
             try:
-                return graph.apply(raw_table(rows, plan.inputs), once_each=once_each)
+                return graph.apply(raw_table(rows, plan.inputs), once_each=not self.from_function)
             except tf.errors.InvalidArgumentError as error:
-                if not plan.config.preprocessing_fn:
+                if not self.from_function:
                     raise
                 raise DataError(_function_fault(error.message)) from None
 
@@ -109,7 +116,7 @@ class Fitted:
 
 def stage_graph(
     folder: Path,
-    context: Context,
+    context: GraphContext,
     precision: Precision,
     known: Mapping[str, StoredFeature],
     warnings: list[str],
@@ -129,26 +136,24 @@ def stage_graph(
         features[name] = feature.model_copy(
             update=_form(graph.outputs[name]) | {"targets": targets}
         )
-    findings = plan.config.checks.passed(readers_in_function(plan, features))
-    stored = plan.config.shape.layout(
+    stored = plan.shape.layout(
         features,
         plan.config.targets,
         plan.encoding,
         columns_of=lambda name: features[name].columns or graph.sources[name],
     )
-    if plan.config.shape.gathers and not plan.encoding.has_steps:
+    if plan.shape.gathers and not plan.encoding.has_steps:
         schemas.describe_groups(stored, folder)
     else:
         schemas.describe_records(features, folder)
     if not (folder / "metadata").exists():
         schemas.write_raw(plan.inputs, folder)
-    staged, files = context.staging.put_tree(str(folder))
-    context.shared_graph.acquire(lambda: graph, staged)
+    staged, files = context.destination.put_tree(str(folder))
+    _loaded_graph.acquire(lambda: graph, staged)
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
-    fingerprint = context.fingerprints.fit
-    return Fitted(
-        fingerprint, files, features, stored, requires, warnings, listed, precision, findings
-    )
+    undeclared = frozenset(name for name, feature in features.items() if not feature.columns)
+    from_function = undeclared if plan.config.preprocessing_fn else frozenset()
+    return Fitted(files, features, stored, requires, warnings, listed, precision, from_function)
 
 
 def release_graph() -> None:

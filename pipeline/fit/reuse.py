@@ -1,22 +1,23 @@
 """Takes the graph of an earlier output, instead of fitting one."""
 
+import dataclasses
 import tempfile
 from pathlib import Path
 
-from pipeline.checks.stage import Checked
-from pipeline.context import Context
+from pipeline.checks.stage import CheckResult
+from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.output import layout
-from pipeline.output.publishing import swap
+from pipeline.output.base_output import BaseOutput
 from pipeline.runtime import storage
 
 
-def reuse(checked: Checked, context: Context) -> Fitted:
-    """Stages a copy of the graph that `transform_from` names."""
-    earlier, folder = context.plan.config.transform_from, tempfile.mkdtemp()
-    assert earlier
+def reuse(check_result: CheckResult, context: GraphContext, base: BaseOutput) -> Fitted:
+    """Stages a copy of an earlier output's graph."""
+    folder = tempfile.mkdtemp()
     for name in layout.GRAPH_FOLDERS:
-        storage.copy_tree(storage.join(earlier, name), storage.join(folder, name))
-    return stage_graph(
-        Path(folder), context, checked.precision, swap.described(earlier).features, [], {}
+        storage.copy_tree(storage.join(base.folder, name), storage.join(folder, name))
+    staged = stage_graph(
+        Path(folder), context, check_result.precision, base.manifest.features, [], {}
     )
+    return dataclasses.replace(staged, baseline=base.manifest.baseline)

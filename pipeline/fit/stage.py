@@ -2,64 +2,66 @@
 
 import apache_beam as beam
 
-from pipeline.checks.stage import Checked
-from pipeline.context import Context
+from pipeline.checks.stage import CheckResult
+from pipeline.context import GraphContext
 from pipeline.fit.analyze import Analyze, begin
 from pipeline.fit.result import Fitted
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
-from pipeline.fit.user_function import AnalyzeFunction, stage_function
-from pipeline.output.publishing import checkpoints
+from pipeline.fit.user_function import AnalyzeFunction, check_function, stage_function
+from pipeline.output.publishing.checkpoint_store import FIT
+from pipeline.planning.graph_sources import ReusedGraph, UserGraph
 from pipeline.prepare.result import Prepared
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from transforms.preparing import Tokenizers
-
-CHECKPOINT = "fit"
 
 
 class Fit(beam.PTransform):
-    """Turns one `Prepared` and one `Checked` into one `Fitted`."""
+    """Turns one `Prepared` and one `CheckResult` into one `Fitted`."""
 
-    def __init__(self, context: Context, tokenizers: Tokenizers) -> None:
+    def __init__(self, context: GraphContext, tokenizers: Tokenizers) -> None:
         super().__init__()
         self._context, self._tokenizers = context, tokenizers
 
     @beam.typehints.no_annotations
     def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
-        prepared, checked = results
-        passed = prepared | once.Apply(after_checks, beam.pvalue.AsSingleton(checked))
-        return self._fitted(passed, checked) | once.Apply(checkpoint, self._context)
+        (prepared, check_result), context = results, self._context
+        prepared |= checked.Apply(after_checks, check_result)
+        match context.graph_source:
+            case ReusedGraph(base):
+                fitted = check_result | checked.Apply(reuse, context, base)
+            case UserGraph(function=function):
+                analyzed = prepared | AnalyzeFunction(context, function)
+                if context.plan.declares_nothing:
+                    fitted = analyzed | checked.Apply(stage_function, context, check_result)
+                else:
+                    state = (prepared, check_result) | FitOps(context, self._tokenizers)
+                    fitted = state | checked.Apply(trace, context, analyzed)
+                fitted |= checked.Apply(check_function, context)
+            case _:
+                state = (prepared, check_result) | FitOps(context, self._tokenizers)
+                fitted = state | checked.Apply(trace, context)
+        return fitted | checked.Apply(checkpoint, context)
 
-    def _fitted(self, prepared: beam.PCollection, checked: beam.PCollection) -> beam.PCollection:
-        context = self._context
-        if context.plan.config.transform_from:
-            return checked | once.Apply(reuse, context)
-        analyzed = []
-        if context.function:
-            function = prepared | AnalyzeFunction(context, context.function)
-            if not (
-                context.plan.dag.features
-                or context.plan.config.expression_columns
-                or context.plan.lookup_keys
-            ):
-                return function | once.Apply(
-                    stage_function, context, beam.pvalue.AsSingleton(checked)
-                )
-            analyzed = [beam.pvalue.AsSingleton(function)]
-        state = prepared | once.Apply(
-            begin, context, beam.pvalue.AsSingleton(checked), self._tokenizers
-        )
+
+class FitOps(Fit):
+    """Turns one `Prepared` and one `CheckResult` into the `FitState` of all declared ops."""
+
+    @beam.typehints.no_annotations
+    def expand(self, results: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
+        (prepared, check_result), context = results, self._context
+        state = prepared | checked.Apply(begin, context, check_result, self._tokenizers)
         for phase in range(context.plan.dag.phases):
             state = prepared | f"Phase {phase}" >> Analyze(context, phase, state)
-        return state | once.Apply(trace, context, *analyzed)
+        return state
 
 
-def after_checks(prepared: Prepared, _: Checked) -> Prepared:
+def after_checks(prepared: Prepared, _: CheckResult) -> Prepared:
     """Holds back all fitting until the checks have passed."""
     return prepared
 
 
-def checkpoint(fitted: Fitted, context: Context) -> Fitted:
+def checkpoint(fitted: Fitted, context: GraphContext) -> Fitted:
     """Keeps the result for the next run, should this one be killed."""
-    checkpoints.save(fitted, context.fingerprints.fit, CHECKPOINT, context.staging)
+    context.checkpoints.save(FIT, fitted)
     return fitted

@@ -13,7 +13,7 @@ from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
 from transforms.dag import Node, NodeId
 from transforms.fits import Fit, Fits
-from transforms.fitting import FitError, FittedValues, Givens
+from transforms.fitting import FitError, FitInputs, FittedValues
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class FitState:
         files: Those that ops name, as they were when they were read.
     """
 
-    givens: Givens
+    inputs: FitInputs
     fits: Fits
     files: Linked
     precision: Precision

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.checks.survey import outside_fitted_domain
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.fit.state import FitState
@@ -22,7 +22,9 @@ from transforms.saved.loading import SavedGraph, required_modules
 from transforms.stored import described
 
 
-def trace(state: FitState, context: Context, function: AnalyzedFunction | None = None) -> Fitted:
+def trace(
+    state: FitState, context: GraphContext, function: AnalyzedFunction | None = None
+) -> Fitted:
     """Traces the DAG with its fitted values as constants, and stages the result.
 
     Args:
@@ -51,7 +53,7 @@ def trace(state: FitState, context: Context, function: AnalyzedFunction | None =
     staged = stage_graph(folder, context, state.precision, known, list(warnings), linked)
     nodes = [node for feature in dag.supervised for node in feature.all_nodes]
     out_of_fold = {node.id: fitted[node.id].values for node in nodes}
-    return replace(staged, findings=(*findings, *staged.findings), out_of_fold=out_of_fold)
+    return replace(staged, findings=findings, out_of_fold=out_of_fold)
 
 
 def _trace_beside(

@@ -1,5 +1,6 @@
 """Fits a user's own function, with tf.Transform's analyzers."""
 
+import dataclasses
 import math
 import os
 import tempfile
@@ -13,22 +14,20 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline.checks.stage import Checked
-from pipeline.config.function import NO_FILE, PickledCallable
-from pipeline.context import Context
+from pipeline.checks.labels import readers_in_function
+from pipeline.checks.stage import CheckResult
+from pipeline.context import GraphContext
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.output import linked_files
 from pipeline.output.linked_files import Linked
-from pipeline.planning.plan import Plan
 from pipeline.prepare.result import Bucket, Prepared
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import storage
+from pipeline.runtime import beam_internals, checked, storage
 from transforms import arrays
 from transforms.column_types.raw_column import RawColumn, raw_table
 from transforms.saved import schemas
 from transforms.tensors import as_bits
-from transforms.user import PickledFunction, UserFunction
+from transforms.user import UserFunction
 
 _BATCH_ROWS = 10_000
 _ARROW_TYPES = {"float32": pa.float32(), "int64": pa.int64(), "string": pa.large_binary()}
@@ -52,34 +51,10 @@ class AnalyzedFunction:
         return Path(copy)
 
 
-def function_of(plan: Plan) -> UserFunction | None:
-    """Reads the source of the user's function, if there is one to fit."""
-    config, given = plan.config, plan.config.preprocessing_fn
-    if not given or config.transform_from:
-        return None
-    targets, features = config.targets, plan.dag.features.values()
-    labels = targets.labels if config.function_makes_labels else ()
-    columns = tuple(plan.function_columns)
-    declared = frozenset(name for one in features for name in [one.name, *one.extra_names])
-    if isinstance(given, PickledCallable):
-        return PickledFunction(given.file, given.pickled, given.name, columns, labels, declared)
-    path, _, name = given.rpartition(":")
-    if path.endswith(NO_FILE):
-        raise ConfigError(
-            f"preprocessing_fn: {name!r} was a callable, which a config file cannot hold. Give it"
-            " again from Python, or put it in a file."
-        )
-    if not storage.exists(path):
-        raise ConfigError(f"preprocessing_fn: there is no file {path}.")
-    function = UserFunction(path, storage.read(path), name, columns, labels, declared)
-    function.forget_edited_modules()
-    return function
-
-
 class AnalyzeFunction(beam.PTransform):
     """Turns one `Prepared` into one `AnalyzedFunction`."""
 
-    def __init__(self, context: Context, function: UserFunction) -> None:
+    def __init__(self, context: GraphContext, function: UserFunction) -> None:
         super().__init__()
         self._context, self._function = context, function
 
@@ -93,35 +68,36 @@ class AnalyzeFunction(beam.PTransform):
             raise ConfigError("tf.Transform cannot work on S3. Give `--temp_location` elsewhere.")
         tensors = schemas.raw_schema(columns).tensor_representation_group[""].tensor_representation
         adapter = TensorAdapterConfig(_schema(columns), dict(tensors))
-        buckets = prepared | once.Start() | once.FlatMap(_train_buckets, context) | once.Spread()
-        sent = buckets | once.Map(_count_batches, context) | once.Combine(sum)
+        buckets = (
+            prepared | checked.Start() | checked.FlatMap(_train_buckets, context) | checked.Spread()
+        )
+        sent = buckets | checked.Map(_count_batches, context) | checked.Combine(sum)
         # A runner keeps what passes between its stages, and the local one does so in memory. This
         # side input ends a stage at the buckets, so that each pass can make its own batches.
-        batches = buckets | once.FlatMap(train_batches, context, beam.pvalue.AsSingleton(sent))
+        batches = buckets | checked.FlatMap(train_batches, context, sent)
         try:
             with tft_beam.Context(temp_dir=scratch, use_deep_copy_optimization=True):
-                fitted = (batches | once.Values(), adapter) | tft_beam.AnalyzeDataset(
+                fitted = (batches | checked.Values(), adapter) | tft_beam.AnalyzeDataset(
                     self._function
                 )
         except Exception as error:
             raise ConfigError(_explain(error, self._function)) from error
         seen = [
             outputs | f"Count pass {number}" >> beam.combiners.Count.Globally()
-            for number, outputs in enumerate(_passes(fitted[0]))
+            for number, outputs in enumerate(beam_internals.analysis_passes(fitted[0]))
         ]
         target = storage.join(scratch, "result")
         modules = linked_files.states_of(self._function.own_modules())
-        counts = map(beam.pvalue.AsSingleton, [sent, *seen])
         written = fitted | tft_beam.WriteTransformFn(target)
-        return written | once.Apply(collect, AnalyzedFunction(target, modules), *counts)
+        return written | checked.Apply(collect, AnalyzedFunction(target, modules), sent, *seen)
 
 
-def train_batches(bucket: Bucket, context: Context, _after: int) -> Iterator[pa.RecordBatch]:
+def train_batches(bucket: Bucket, context: GraphContext, _after: int) -> Iterator[pa.RecordBatch]:
     """Yields train's rows as tfx-bsl has them, with every value in a list.
 
     The last argument is a side input that is only waited for.
     """
-    table = context.plan.config.shape.each_row_once(bucket.read())
+    table = context.plan.shape.each_row_once(bucket.read())
     table, schema = raw_table(table, context.plan.inputs), _schema(context.plan.inputs)
     for start in range(0, len(table), _BATCH_ROWS):
         rows = table[start : start + _BATCH_ROWS]
@@ -133,33 +109,31 @@ def collect(_: Any, written: AnalyzedFunction, sent: int, *seen: int) -> Analyze
     for number, batches in enumerate(seen, 1):
         if batches != sent:
             counts = f"saw {batches:,} batches of {sent:,}"
-            raise once.lost(f"rows of train in pass {number} of fitting, which {counts}")
+            raise checked.lost(f"rows of train in pass {number} of fitting, which {counts}")
     return written
 
 
-def stage_function(analyzed: AnalyzedFunction, context: Context, checked: Checked) -> Fitted:
+def stage_function(
+    analyzed: AnalyzedFunction, context: GraphContext, check_result: CheckResult
+) -> Fitted:
     """Stages the function's graph as it is, since nothing is declared beside or before it."""
-    return stage_graph(analyzed.local_copy(), context, checked.precision, {}, [], analyzed.modules)
+    return stage_graph(
+        analyzed.local_copy(), context, check_result.precision, {}, [], analyzed.modules
+    )
 
 
-def _passes(graph: beam.PCollection) -> list[beam.PCollection]:
-    """Finds what each of tf.Transform's passes over train gives its analyzers, batch by batch.
-
-    They are the steps named `ApplySavedModel[PhaseN]` on the way to the fitted graph.
-    """
-    analysis = graph.producer
-    while analysis.transform.label != "AnalyzeDataset":
-        analysis = analysis.parent
-    prefix = f"{analysis.full_label}/ApplySavedModel["
-    steps = [part for part in analysis.parts if part.full_label.startswith(prefix)]
-    return [step.outputs[None] for step in steps]
+def check_function(fitted: Fitted, context: GraphContext) -> Fitted:
+    """Stops the job if an output of the function reads a label, which only its graph tells."""
+    plan = context.plan
+    allowed = plan.config.checks.passed(readers_in_function(plan, fitted.features))
+    return dataclasses.replace(fitted, findings=(*fitted.findings, *allowed))
 
 
-def _count_batches(bucket: Bucket, context: Context) -> int:
-    return math.ceil(len(context.plan.config.shape.each_row_once(bucket.read())) / _BATCH_ROWS)
+def _count_batches(bucket: Bucket, context: GraphContext) -> int:
+    return math.ceil(len(context.plan.shape.each_row_once(bucket.read())) / _BATCH_ROWS)
 
 
-def _train_buckets(prepared: Prepared, context: Context) -> list[Bucket]:
+def _train_buckets(prepared: Prepared, context: GraphContext) -> list[Bucket]:
     return prepared.shuffled[context.plan.train]
 
 

@@ -9,7 +9,7 @@ import re
 import urllib.parse
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
@@ -29,32 +29,27 @@ class Source(FileState):
         number: Its place among all input files.
         split: The split that the config puts it in, or "".
         column: The column that it holds, if each has a file of its own.
-        members: All its files, if a reader has made one source of several.
         partition_keys: The names before the `=` of those folders that are partitions.
-        followers: The small files after it that are read together with it.
     """
 
     number: int = 0
     split: str = ""
     column: str = ""
-    members: tuple["Source", ...] = ()
     partition_keys: frozenset[str] = frozenset()
-    followers: tuple["Source", ...] = ()
 
     @property
     def files(self) -> tuple["Source", ...]:
-        """Its members, or itself if it has none."""
-        return self.members or (self,)
+        """The files that are read for this source."""
+        return (self,)
 
     @property
-    def with_followers(self) -> tuple["Source", ...]:
-        """Itself alone, and then each of its followers."""
-        return (dataclasses.replace(self, followers=()), *self.followers)
+    def origin_files(self) -> tuple["Source", ...]:
+        """The sources that a row's origin can name, by the number in its high bits."""
+        return (self,)
 
-    @property
-    def has_a_file_for_each_row(self) -> bool:
-        """Whether its members are rows, as images are, and not the sides of parallel text."""
-        return bool(self.members) and not self.column
+    def place_of(self, line: int) -> tuple[str, int]:
+        """Returns the path and the line at which a user finds a row."""
+        return self.path, line
 
     @property
     def partitions(self) -> dict[str, str]:
@@ -90,6 +85,41 @@ class Source(FileState):
         return contents.opened(self)
 
 
+@dataclass(frozen=True)
+class FileGroup(Source):
+    """Files that are read as one source, such as the two sides of parallel text.
+
+    Its own path and number are those of the first file.
+    """
+
+    members: tuple[Source, ...] = ()
+
+    @classmethod
+    def of(cls, files: Sequence[Source]) -> Self:
+        """Groups some files."""
+        first = {field.name: getattr(files[0], field.name) for field in dataclasses.fields(Source)}
+        return cls(**first, members=tuple(files))
+
+    @property
+    def files(self) -> tuple[Source, ...]:
+        return self.members
+
+
+class RowFiles(FileGroup):
+    """Files that each make one row, as the images of a folder do."""
+
+    def place_of(self, line: int) -> tuple[str, int]:
+        return self.members[line - 1].path, 1
+
+
+class PackedFiles(FileGroup):
+    """Neighbouring small files, whose rows are put into one block."""
+
+    @property
+    def origin_files(self) -> tuple[Source, ...]:
+        return self.members
+
+
 def find(options: Input, output: str | None = None) -> list[Source]:
     """Lists the input files in order, leaving out hidden ones and those of the `output`."""
     sources: dict[str, Source] = {}
@@ -118,7 +148,7 @@ def aligned(files: Sequence[Source]) -> list[Source]:
     splits: dict[str, dict[str, list[Source]]] = collections.defaultdict(dict)
     for file in files:
         splits[file.split].setdefault(file.column, []).append(file)
-    sources = []
+    sources: list[Source] = []
     for columns in splits.values():
         if "" in columns or columns.keys() != next(iter(splits.values())).keys():
             raise ConfigError("input.files must map the same columns to files: {en: a, de: b}.")
@@ -126,7 +156,7 @@ def aligned(files: Sequence[Source]) -> list[Source]:
             raise ConfigError(f"The columns {', '.join(columns)} have unequal numbers of files.")
         for group in zip(*columns.values(), strict=True):
             size = sum(file.size for file in group)
-            sources.append(dataclasses.replace(group[0], size=size, members=group))
+            sources.append(dataclasses.replace(FileGroup.of(group), size=size))
     return sources
 
 
@@ -138,7 +168,7 @@ def with_checksums(
     found = {file.path: file for file in contents.with_checksums(files, known, download=download)}
     return [
         dataclasses.replace(source, members=tuple(found[file.path] for file in source.members))
-        if source.members
+        if isinstance(source, FileGroup)
         else found[source.path]
         for source in sources
     ]

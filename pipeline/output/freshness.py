@@ -6,14 +6,14 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.output import integrity, layout, linked_files
 from pipeline.output.manifest import Manifest
 from pipeline.output.publishing import swap
-from pipeline.output.publishing.staging import Staging
+from pipeline.output.publishing.destination import Destination
 from pipeline.runtime import storage
 
 
-def up_to_date(staging: Staging) -> Manifest | None:
+def up_to_date(destination: Destination) -> Manifest | None:
     """Returns the manifest of an output of the same config and input, or raises if it is stale."""
-    output, manifest = staging.output, swap.current(staging.output)
-    if not manifest or not staging.would_keep(manifest):
+    output, manifest = destination.output, swap.current(destination.output)
+    if not manifest or not destination.would_keep(manifest):
         return None
     files = storage.tree(output)
     published = files[layout.MANIFEST].modified

@@ -16,11 +16,12 @@ from pipeline.formats.readers.folders import FolderReader
 from pipeline.formats.sources import Source
 from pipeline.names import folded
 from pipeline.output import input_files, layout, tfds
+from pipeline.output.base_output import BaseOutput
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
 from pipeline.planning import new_files
 from pipeline.planning.inference import pretrained
-from pipeline.planning.inference.earlier import Earlier
+from pipeline.planning.inference.inherited import inherited_input
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sampler
 from pipeline.planning.plan import Plan
@@ -33,20 +34,21 @@ Each append may have `checks` of its own, and side tables are compared by their 
 _LAYOUT = ("header", "names", "delimiter", "skip_rows")
 
 
-def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
+def resolve(given: Config, base: BaseOutput) -> Resolved:
     """Returns a config that fits nothing. It has no sources if there is nothing to add."""
-    earlier = Earlier(output)
-    stored = earlier.config
+    output, manifest, stored = base.folder, base.manifest, base.config
     _check_output(output, manifest)
-    options = earlier.input(given.input).changed(files=given.input.files or stored.input.files)
+    options = inherited_input(given.input, base).changed(
+        files=given.input.files or stored.input.files
+    )
     if isinstance(options.files, dict):  # The format decides whether its keys are columns.
         options = options.changed(format=options.format or stored.input.format)
     _check_config(given, options, stored, output)
     seen = input_files.of_output(output, manifest)
-    labels = tuple(map(earlier.with_classes, stored.labels))
+    labels = tuple(map(base.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
     checks = given.checks.over(stored.checks)
-    resolved = Resolved(stored.changed(label=label, checks=checks, transform_from=output), [])
+    resolved = Resolved(stored.changed(label=label, checks=checks, transform_from=output), [], base)
     pretrained.resolve(resolved, {})
     limited = stored.input.changed(limit=options.limit or stored.input.limit)
     check_appendable(Plan.of(resolved.config.changed(input=limited)), output)
@@ -66,7 +68,7 @@ def resolve(given: Config, output: str, manifest: Manifest) -> Resolved:
 
 def check_appendable(plan: Plan, output: str) -> None:
     """Raises a ConfigError if new rows could not be added without changing the earlier ones."""
-    if obstacle := plan.obstacle_to_appending:
+    if obstacle := plan.prepare.obstacle_to_appending:
         raise ConfigError(
             f"Cannot append to {output}: {obstacle}. Build it from all files, without `--append`."
         )
@@ -80,7 +82,7 @@ def config_after(added: Config, output: str) -> Config:
             return old | {key: joined(old.get(key, one), one) for key, one in new.items()}
         return tuple(dict.fromkeys([*old, *new]))
 
-    stored = Earlier(output).config
+    stored = BaseOutput(output).config
     files = joined(stored.input.files, added.input.files)
     return stored.changed(input=stored.input.changed(files=files), join=added.join)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.planning import keys
 from transforms.column_types.raw_column import RawColumn
@@ -18,23 +19,17 @@ def check_types(config: Config) -> None:
 
 
 def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
-    """Raises a ConfigError if a filter, a split, a target or a shape cannot use its column."""
-    shape = config.shape
-    uses = {
-        "filters": [name for rule in config.column_filters for name in rule.columns],
-        "dedupe": config.dedupe if isinstance(config.dedupe, tuple) else (),
-        "split.key": config.split.key or (),
-        "split.ignore": config.split.ignore or (),
-        "split.column": [config.split.column] if config.split.column else (),
-        "label": [name for name in config.targets.labels if name not in (config.features or ())],
-        "weight": [config.weight] if config.weight else (),
-        config.shape_key or "": [*shape.placing_columns, *shape.context_columns],
-    }
-    for key, names in uses.items():
-        for name in names:
-            keys.named(key, name, columns)
-    for name in [*uses["filters"], *uses["split.column"], *shape.placing_columns]:
-        if columns[name].shape or columns[name].type.is_file:
-            raise ConfigError(
-                f"{name!r} holds lists or images, which cannot filter, split or group."
-            )
+    """Raises a ConfigError if a filter, a split, a target or a shape cannot use its column.
+
+    Features, joins, histories and SQL check their own columns when they are bound.
+    """
+    needs_one_value = Role.FILTERED | Role.SPLIT_COLUMN | Role.PLACING
+    checked_here = needs_one_value | Role.DEDUPE | Role.SPLIT_KEY | Role.IGNORED | Role.CONTEXT
+    for use in config.uses():
+        is_column_target = use.role & Role.TARGET and use.column not in (config.features or ())
+        if use.role & checked_here or is_column_target:
+            column = keys.named(use.key, use.column, columns)
+            if use.role & needs_one_value and (column.shape or column.type.is_file):
+                raise ConfigError(
+                    f"{use.column!r} holds lists or images, which cannot filter, split or group."
+                )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.errors import ConfigError
+from pipeline.planning.row_rules import features_requiring_values
 from transforms.column_types.raw_column import RawColumn
 
 if TYPE_CHECKING:
@@ -20,9 +21,9 @@ def check(plan: "Plan") -> None:
 
 def _check_histories(plan: "Plan") -> None:
     """Rows are kept and placed before their histories are known."""
-    gapless = {column.name: feature.name for column, feature in plan.gapless_features}
-    context = [plan.columns[name] for name in plan.config.shape.context_columns]
-    for column in [*plan.rule_columns, *plan.conditions, *context]:
+    gapless = {column.name: feature.name for column, feature in features_requiring_values(plan)}
+    context = [plan.columns[name] for name in plan.shape.context_columns]
+    for column in [*plan.prepare.rule_columns, *plan.conditions, *context]:
         for name in sorted(column.lineage & plan.config.history.keys()):
             if column.name in gapless and column.name not in plan.label_columns:
                 raise ConfigError(
@@ -42,7 +43,7 @@ def _check_label_keys(plan: "Plan") -> None:
     found_by: dict[str, Sequence[RawColumn]] = {}
     for table in plan.side_tables:
         found_by |= dict.fromkeys(table.join.added, table.ours.columns)
-    for timeline in plan.timelines:
+    for timeline in plan.prepare.timelines:
         found_by |= dict.fromkeys(timeline.histories, (*timeline.key, timeline.time))
     leaking: set[str] = set()
     for name, keys in found_by.items():
@@ -57,7 +58,7 @@ def _check_label_keys(plan: "Plan") -> None:
 
 
 def _check_pieces(plan: "Plan") -> None:
-    names = [feature.name for feature in plan.dag.in_pieces]
+    names = [feature.name for feature in plan.dag.prepared if feature.makes_pieces]
     if len(names) > 1:
         raise ConfigError(f"features.{names[1]}: only one feature can have `pieces`.")
     if names and plan.config.shape_key:
@@ -68,17 +69,17 @@ def _check_pieces(plan: "Plan") -> None:
 
 
 def _check_rules(plan: "Plan") -> None:
-    if plan.has_out_of_fold_values and plan.config.shape.shares_rows:
+    if plan.prepare.draws_folds and plan.config.shape.shares_rows:
         raise ConfigError(
             f"features.{plan.dag.supervised[0].name}: its values for train are out-of-fold, and"
             f" `{plan.config.shape_key}` puts a row into records of several folds."
         )
     try:
-        plan.config.split.check(plan.split_column, plan.split_values)
+        plan.config.split.check(plan.prepare.split_column, plan.prepare.split_values)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     for rule in plan.config.column_filters:
-        plan.values(rule.column, rule.operands)
+        plan.prepare.values(rule.column, rule.operands)
         if rule.measures_text and not all(plan.columns[one].type.is_text for one in rule.columns):
             raise ConfigError(
                 f"filters: only a string has a length, and {rule.column!r} is not one."

@@ -6,6 +6,7 @@ from transforms.binding import BindError, bind
 from transforms.column_types.raw_column import RawColumn
 from transforms.dag import Dag
 from transforms.ops.base import Op
+from transforms.ops.interfaces import Shareable
 from transforms.ops.labels import Weight, label_chain
 
 
@@ -27,7 +28,7 @@ def dag_of(config: Config, columns: dict[str, RawColumn]) -> Dag:
     except BindError as error:
         raise ConfigError(str(error)) from None
     for node in [] if config.transform_from else dag.nodes:
-        if fault := node.op.fault_before_fitting():
+        if isinstance(node.op, Shareable) and (fault := node.op.fault_in_name()):
             raise ConfigError(f"features.{node.id[0]}: {fault}")
     return dag
 

@@ -4,72 +4,65 @@ They hash JSON of the content, so no name of a class or a field is a part of the
 """
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
 import importlib.metadata
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from typing import Any
+
+import pydantic
 
 from pipeline.config import rendering
 from pipeline.formats.sources import Source
 from pipeline.output.manifest import Fingerprints
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.staging import Append
+from pipeline.output.publishing.destination import Destination
+from pipeline.planning.graph_sources import GraphSource
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.plan import Plan
 from pipeline.planning.precision import wide_columns, with_wide
+from pipeline.planning.prepare_plan import ColumnUse
 from pipeline.runtime import storage
 from pipeline.runtime.code_version import code_version
 from pipeline.runtime.exchange import Sizes
-from transforms.ops.base import Op
-from transforms.user import PickledFunction, UserFunction
+from transforms.column_types.raw_column import RawColumn
+from transforms.dag import Feature
 
-_FIT_KEYS = ("features", "label", "weight", "derive", "drop", "preprocessing_fn", "transform_from")
 _WRITE_KEYS = ("output", "checks")
-"""Every key of the config that is in neither list belongs to Prepare."""
+"""The keys of the config that change neither the rows nor the graph."""
 
 _LIBRARIES = ("duckdb", "numpy", "pillow", "pyarrow", "tensorflow", "tokenizers")
 
 
 def of_stages(
-    plan: Plan,
-    resolved: Resolved,
-    function: UserFunction | None,
-    sizes: Sizes = Sizes(),
-    append: Append | None = None,
+    plan: Plan, resolved: Resolved, graph: GraphSource, destination: Destination, sizes: Sizes
 ) -> Fingerprints:
-    """Each covers its part of the config, the files that it reads, and the stage before it.
-
-    Which of the plain columns are read is not Prepare's part. `prepare.reuse` looks at that.
-    """
-    settings, sources = rendering.settings_of(plan.config), resolved.all_sources
-    for_fit = {key: settings.pop(key, None) for key in _FIT_KEYS}
+    """Each covers the stage's plan, the files that the stage reads, and the stage before it."""
+    rows, settings = plan.prepare, rendering.settings_of(plan.config)
     for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
-    fold = settings.get("split", {}).pop("fold", None)
     code = code_version(), _library_versions(), astuple(sizes)
-    files = _files(sources), append and astuple(append)
-    parse = _digest(code, settings, files, _rules_for_rows(plan, resolved))
-    prepare = _digest(parse, fold)
-    fit_inputs = _fit_inputs(plan, function), _tokenizers(resolved)
-    fit = _digest(prepare, for_fit, plan.config.output.format, fit_inputs)
+    files = _files(resolved.all_sources), destination.number, destination.after_run
+    tokenizers = _tokenizers(resolved)
+    before_graph = [tokenizers[feature.name] for feature in rows.tokenized]
+    all_folds = replace(rows, split=rows.split.changed(fold=None))
+    parse = _digest(code, _content(all_folds), files, before_graph)
+    prepare = _digest(parse, rows.split.fold)
+    graph_files = [storage.checksum(path) for path in graph.files]
+    fit = _digest(
+        prepare, settings, plan.config.output.format, graph.content, graph_files, tokenizers
+    )
     write = _digest(fit, for_write)
     return Fingerprints(code=code_version(), parse=parse, prepare=prepare, fit=fit, write=write)
 
 
-def of_request(plan: Plan, resolved: Resolved, function: UserFunction | None) -> str | None:
-    """Stands for the config, the input and the code, as a rerun would find them.
-
-    A callable has none, since its pickle leaves out the code that it imports.
-    """
-    if isinstance(function, PickledFunction):
-        return None
-    config, wide = plan.config, wide_columns(plan.config)
-    earlier = config.transform_from
-    graph = swap.finished(earlier).graph_run if earlier else _function(function)
-    settings = rendering.settings_of(with_wide(config, wide, None))
+def of_request(plan: Plan, resolved: Resolved, graph: GraphSource) -> str:
+    """Stands for the config, the input and the code, as a rerun would find them."""
+    wide = wide_columns(plan.config)
+    settings = rendering.settings_of(with_wide(plan.config, wide, None))
     files = _files(resolved.all_sources)
-    digest = _digest(code_version(), settings, files, graph, _tokenizers(resolved))
+    digest = _digest(code_version(), settings, files, graph.content, _tokenizers(resolved))
     return for_wide_columns(digest, wide)
 
 
@@ -88,52 +81,24 @@ def _library_versions() -> dict[str, str]:
     return versions
 
 
-def _rules_for_rows(plan: Plan, resolved: Resolved) -> list[object]:
-    """Returns the little that Prepare knows of the features and of the output."""
-    config, plain = plan.config, set(plan.plain_columns)
-    labels = [
-        (one.name, one.column.name, one.feature and _ops(one.feature.ops[:1]))
-        for one in plan.labels
-    ]
-    join_keys = [column for table in plan.side_tables for column in table.ours.columns]
-    read = {
-        name for one in [*plan.rule_columns, *plan.conditions, *join_keys] for name in one.lineage
-    }
-    read |= {name for one in config.shape.context_columns for name in plan.columns[one].lineage}
-    return [
-        sorted({column.name for column in plan.inputs} - plain),
-        sorted(plan.unused_columns - plain),
-        {name: sql for name, sql in config.derive.items() if name in read},
-        [list(timeline.histories) for timeline in plan.timelines],
-        labels,
-        sorted(config.label_sources),
-        [(one.columns[0].name, _ops(one.ops)) for one in plan.partial_labels],
-        [(column.name, _ops([op])) for column, op in plan.refusing_ops],
-        config.weight,
-        [
-            (column.name, feature.name, feature.ops[0].op)
-            for column, feature in plan.gapless_features
-        ],
-        [
-            (one.name, _ops(one.ops), [column.name for column in one.inputs])
-            for one in plan.dag.prepared
-        ],
-        [resolved.tokenizers[one.name].checksum for one in plan.dag.prepared],
-        plan.has_out_of_fold_values,
-        bool(config.transform_from),
-        config.output.shuffle,
-        plan.encoding.is_ranking,
-    ]
-
-
-def _fit_inputs(plan: Plan, function: UserFunction | None) -> object:
-    if plan.config.transform_from:
-        return swap.finished(plan.config.transform_from).graph_run
-    return _function(function), [storage.checksum(path) for path in plan.dag.files]
-
-
-def _function(function: UserFunction | None) -> object:
-    return function and (function.name, hashlib.sha256(function.source).hexdigest())
+def _content(value: Any) -> Any:
+    """Returns a plan, or a part of one, as JSON data."""
+    match value:
+        case ColumnUse(kept, unused, plain):  # `RowsCheckpoint` compares the plain columns itself.
+            return sorted(set(kept) - set(plain)), sorted(unused - set(plain))
+        case RawColumn(name=name):  # The plan has each column's spelling or SQL.
+            return name
+        case Feature(name=name, sources=sources):
+            return name, _content(value.ops), _content(sources)
+        case pydantic.BaseModel():
+            return value.model_dump(mode="json")
+        case dict():
+            return {key: _content(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_content, value))
+    if dataclasses.is_dataclass(value):
+        return [_content(getattr(value, field.name)) for field in dataclasses.fields(value)]
+    return value
 
 
 def _files(sources: Sequence[Source]) -> list[object]:
@@ -144,10 +109,6 @@ def _files(sources: Sequence[Source]) -> list[object]:
         ]
         for source in sources
     ]
-
-
-def _ops(ops: Sequence[Op]) -> list[object]:
-    return [op.model_dump(mode="json") for op in ops]
 
 
 def _tokenizers(resolved: Resolved) -> dict[str, str]:

@@ -156,9 +156,9 @@ class _Known:
             for original in self._equals(file):
                 cause = "has the content of {}, but its cells name the files of another folder"
                 return [_possible_copy(file, cause.format(original.path))]
-        if original := self._start_of(file):
+        if start := self._start_of(file):
             cause = (
-                f"{file.path} starts with all the rows of {original.path}, which would be appended"
+                f"{file.path} starts with all the rows of {start.path}, which would be appended"
                 " again. Put the new rows in a file of their own."
             )
             return [Finding("copied_file", cause)]

@@ -13,7 +13,7 @@ _MIN_BLOCK_BYTES = 2**16
 
 
 def exchange_for(
-    resolved: Resolved, scratch: Scratch, sizes: Sizes, other_bytes: int = 0
+    resolved: Resolved, scratch: Scratch, sizes: Sizes, workers: int, other_bytes: int = 0
 ) -> Exchange:
     """Returns an exchange whose blocks are smaller the more their rows grow.
 
@@ -26,9 +26,8 @@ def exchange_for(
     side_tables = zip(config.join, resolved.side_sources, strict=False)
     side_bytes = sum(readers.expanded_bytes(join, files) for join, files in side_tables)
     block_bytes = max(sizes.block_bytes // growth, min(sizes.block_bytes, _MIN_BLOCK_BYTES))
-    return Exchange(
-        scratch, replace(sizes, block_bytes=block_bytes), input_bytes * growth + side_bytes
-    )
+    total_bytes = input_bytes * growth + side_bytes
+    return Exchange(scratch, replace(sizes, block_bytes=block_bytes), total_bytes, workers)
 
 
 def _growth(resolved: Resolved) -> int:

@@ -3,7 +3,7 @@
 Equal rows have equal hashes. With their numbers mixed in, a million copies spread over all buckets
 instead of overflowing one, and do not end up side by side.
 
-Each chunk claims its distinct keys. The claims on a key meet in one place, which answers only
+Each chunk claims its distinct keys. The claims on a key meet in one place, which replies only to
 those that do not come first, so an input without copies sends nothing back.
 """
 
@@ -15,86 +15,79 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing, row_index
-from pipeline.context import Context
+from pipeline.context import PrepareContext
+from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.earlier_rows import EarlierRows
-from pipeline.prepare.replies import WithReplies, chunk_and_replies
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime import checked
+from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
 _CLAIMED = ["key0", "key1", "split", "id0", "id1", "origin", "position"]
-_CLAIM_BYTES = 72
 
 
 class NumberCopies(beam.PTransform):
-    """Returns the chunks with their `copy` filled in, and the `RowCounts` of those dropped."""
+    """Returns the chunks with their `copy` filled in, and the `RowCounts` of the dropped rows."""
 
-    def __init__(self, context: Context, row_counts: beam.PCollection) -> None:
+    def __init__(self, context: PrepareContext, parts: beam.PCollection) -> None:
         super().__init__()
-        self._context, self._row_counts = context, row_counts
+        self._context, self._parts = context, parts
 
     @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
-        context, exchange = self._context, self._context.exchange
-        counts = beam.pvalue.AsSingleton(self._row_counts)
-        tables = chunks | once.Map(claims, context, counts)
-        if context.staging.append and context.plan.config.dedupe:
-            earlier = chunks.pipeline | EarlierRows(context)
-            tables = (tables, earlier | once.Map(earlier_claims, context, counts)) | once.Flatten()
-        answers = tables | exchange.ForEachPart(answer, context)
-        chunks, dropped = chunks_and_counts((chunks, answers) | WithReplies(settle, context))
+        context, earlier = self._context, None
+        if context.destination.earlier_rows and context.plan.dedupe:
+            earlier = chunks.pipeline | EarlierRows(context) | checked.Map(earlier_claims, context)
+        steps = claims, compute_by_key, apply_replies
+        outputs = chunks | ByKey(context, self._parts, *steps, args=(context,), others=earlier)
+        chunks, dropped = chunks_and_counts(outputs)
         if context.plan.places_copies_apart:
-            chunks |= once.Map(set_copies_apart, context)
+            chunks |= checked.Map(set_copies_apart, context)
         return chunks, dropped
 
 
-def part_count(rows: int, context: Context) -> int:
-    """Returns into how many parts to cut a few numbers for each row."""
-    return 2 + (rows + context.earlier_rows) * _CLAIM_BYTES // context.sizes.bucket_bytes
-
-
-def claims(chunk: Chunk, context: Context, counts: RowCounts) -> pa.Table:
+def claims(chunk: Chunk, context: PrepareContext) -> KeyedRows:
     """Returns the first row with each key, with the number of its copies in the chunk."""
     index, bounds = _grouped(chunk.read_index(), context)
     firsts = index.select(_CLAIMED).take(bounds[:-1])
-    return _sent(firsts, np.diff(bounds), chunk.number, part_count(counts.read, context))
+    return _sent(firsts, np.diff(bounds), chunk.number)
 
 
-def earlier_claims(keys: pa.Table, context: Context, counts: RowCounts) -> pa.Table:
-    """Returns claims for rows that the output has. They sort first, and so get no answer."""
+def earlier_claims(keys: pa.Table, context: PrepareContext) -> KeyedRows:
+    """Returns claims for rows that the output has. They sort first, and so get no reply."""
     train = pa.repeat(context.plan.train, len(keys))
     index = row_index.build(len(keys), key0=keys["key0"], key1=keys["key1"], split=train)
     copies = np.ones(len(keys), np.int64)
-    return _sent(index.select(_CLAIMED), copies, 0, part_count(counts.read, context))
+    return _sent(index.select(_CLAIMED), copies, 0)
 
 
-def answer(blobs: Iterable[Blob], context: Context) -> Iterator[pa.Table]:
-    """Tells each claim but a key's first how many rows come before its own."""
+def compute_by_key(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[pa.Table]:
+    """For a key that is in several chunks, tells each chunk how many copies come before it."""
     table = gathered(blobs)
     keys = np.sort(table["key0"].to_numpy())
     contested = pa.array(np.unique(keys[1:][keys[1:] == keys[:-1]]))
     table, bounds = _grouped(table.filter(pc.is_in(table["key0"], contested)), context)
     before = np.cumsum(table["count"].to_numpy()) - table["count"].to_numpy()
     before -= np.repeat(before[bounds[:-1]], np.diff(bounds))
-    answers = pa.table({"position": table["position"], "before": before, "part": table["chunk"]})
-    yield answers.filter(before > 0)
+    replies = pa.table({"position": table["position"], "before": before, "part": table["chunk"]})
+    yield replies.filter(before > 0)
 
 
-def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk | RowCounts]:
-    """Numbers or drops the copies in a chunk, given the answers to its claims."""
-    chunk, answers = chunk_and_replies(joined)
+def apply_replies(
+    chunk: Chunk, replies: pa.Table | None, context: PrepareContext
+) -> Iterator[Chunk | RowCounts]:
+    """Numbers or drops the copies in a chunk, given the replies to its claims."""
     index, bounds = _grouped(chunk.read_index(), context)
     positions, before = index["position"].to_numpy(), np.zeros(len(index), np.int64)
-    if answers is not None:
-        before[answers["position"].to_numpy()] = answers["before"].to_numpy()
+    if replies is not None:
+        before[replies["position"].to_numpy()] = replies["before"].to_numpy()
     copies = np.repeat(before[positions[bounds[:-1]]], np.diff(bounds))
     copies += arrays.positions_in_runs(bounds)
     if not copies.any():
         yield chunk
-    elif not context.plan.config.dedupe:
+    elif not context.plan.dedupe:
         by_position = np.empty_like(copies)
         by_position[positions] = copies
         yield chunk.with_column("copy", pa.array(by_position), context.scratch)
@@ -104,21 +97,21 @@ def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk |
             yield chunk.with_index(index.filter(copies == 0), context.scratch)
 
 
-def set_copies_apart(chunk: Chunk, context: Context) -> Chunk:
+def set_copies_apart(chunk: Chunk, context: PrepareContext) -> Chunk:
     """Makes each row a unit of its own. An append numbers copies anew, so it draws anew."""
-    index, append = chunk.read_index(), context.staging.append
+    index = chunk.read_index()
     units, copies = index["unit"].to_numpy(), index["copy"].to_numpy()
-    drawn = hashing.draw(units, append.number if append else 0, hashing.COPY_SALT, copies)
+    drawn = hashing.draw(units, context.destination.number, hashing.COPY_SALT, copies)
     return chunk.with_column("unit", pa.array(drawn), context.scratch)
 
 
-def _sent(firsts: pa.Table, copies: arrays.Ints, chunk: int, parts: int) -> pa.Table:
+def _sent(firsts: pa.Table, copies: arrays.Ints, chunk: int) -> KeyedRows:
     firsts = firsts.append_column("count", pa.array(copies))
     firsts = firsts.append_column("chunk", pa.repeat(chunk, len(firsts)))
-    return with_parts(firsts, hashing.scaled(firsts["key0"].to_numpy(), parts))
+    return firsts, firsts["key0"].to_numpy()
 
 
-def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:
+def _grouped(table: pa.Table, context: PrepareContext) -> tuple[pa.Table, arrays.Ints]:
     """Sorts rows so that each group of copies is a run, led by the one that dedupe would keep.
 
     That is train's, so that no other split has a say in what train holds, and then the one with
@@ -133,6 +126,6 @@ def _grouped(table: pa.Table, context: Context) -> tuple[pa.Table, arrays.Ints]:
     ]
     table = table.take(pc.sort_indices(ranked, order))
     parts = [table["key0"].to_numpy(), table["key1"].to_numpy()]
-    if not context.plan.config.dedupe:
+    if not context.plan.dedupe:
         parts.append(arrays.codes(table["split"]))
     return table, arrays.runs(*parts)

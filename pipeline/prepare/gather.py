@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing, row_index
+from pipeline import row_index
 from pipeline.config.input import Column
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.errors import DataError
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime import checked
+from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from pipeline.shapes.runs import Runs, Spans, key_of, order_in
 from transforms import arrays
@@ -30,34 +31,33 @@ MAX_PART_BYTES = 2**30
 class Gather(beam.PTransform):
     """Returns chunks of records, and the `RowCounts` of the rows that are in none."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: PrepareContext) -> None:
         super().__init__()
         self._context = context
 
     @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context = self._context
-        total_bytes = beam.pvalue.AsSingleton(chunks | once.Map(_size) | once.Combine(sum))
-        tables = chunks | once.Map(scatter, context, total_bytes)
-        return chunks_and_counts(tables | context.exchange.ForEachPart(make_records, context))
+        parts = chunks | checked.Map(_size) | checked.Combine(sum) | checked.Apply(_parts, context)
+        return chunks_and_counts(
+            chunks | ByKey(context, parts, scatter, make_records, args=(context,))
+        )
 
 
-def scatter(chunk: Chunk, context: Context, total_bytes: int) -> pa.Table:
-    """Sends each row to the part of its key."""
+def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
+    """Returns a chunk's rows, by their group or series."""
     assert chunk.sort_keys
     index = chunk.read_index()
     values, keys = (one.table().take(index["position"]) for one in (chunk.values, chunk.sort_keys))
     values = pa.table(list(map(arrays.plain, values.columns)), values.column_names)
-    parts = hashing.scaled(keys["group0"].to_numpy(), 2 + total_bytes // context.sizes.bucket_bytes)
     table = pa.table({"values": packed(values), "index": packed(index), "keys": packed(keys)})
-    return with_parts(table, parts)
+    return table, keys["group0"].to_numpy()
 
 
-def make_records(blobs: Iterable[Blob], context: Context) -> Iterator[Chunk | RowCounts]:
+def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chunk | RowCounts]:
     """Yields the records of one part's rows, in chunks of bounded size."""
-    config = context.plan.config
     runs = runs_of(blobs, context.plan)
-    spans = config.shape.spans(runs, config.split)
+    spans = context.plan.shape.spans(runs, context.plan.split)
     if left_out := len(runs.index) - int(spans.own_rows.sum()):
         yield RowCounts(filtered=left_out, warnings=[spans.warning])
     index = _index_of(runs, spans, context.plan)
@@ -71,19 +71,18 @@ def make_records(blobs: Iterable[Blob], context: Context) -> Iterator[Chunk | Ro
         yield Chunk(number, context.scratch.put(values), context.scratch.put(own_index))
 
 
-def runs_of(blobs: Iterable[Blob], plan: Plan) -> Runs:
+def runs_of(blobs: Iterable[Blob], plan: PreparePlan) -> Runs:
     """Sorts a part's rows. Files that are split already have groups of their own."""
-    config, shape = plan.config, plan.config.shape
+    shape = plan.shape
     table = gathered(_within_limit(blobs))
     values, index, keys = (unpacked(table[name]) for name in ("values", "index", "keys"))
 
     run_keys = {name: keys[name] for name in ("group0", "group1")}
-    if config.input.is_split or not shape.spans_splits(config.split):
-        divided = pa.array(config.split.names if shape.is_split_whole else [], pa.string())
+    if plan.input.is_split or not shape.spans_splits(plan.split):
+        divided = pa.array(plan.split.names if shape.is_split_whole else [], pa.string())
         run_keys["split"] = pc.if_else(pc.is_in(index["split"], divided), "", index["split"])
     order = order_in(keys)
-    is_shuffled = plan.encoding.is_ranking and config.output.shuffle
-    ties = ("id0", "id1") if order or is_shuffled else ("origin",)
+    ties = ("id0", "id1") if order or plan.shuffles_groups else ("origin",)
     by = pa.table({**run_keys, **order, **{name: index[name] for name in ties}})
     ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
 
@@ -104,6 +103,10 @@ def _size(chunk: Chunk) -> int:
     return int(pc.sum(chunk.read_index()["size"]).as_py()) + chunk.index.table_bytes
 
 
+def _parts(total_bytes: int, context: PrepareContext) -> int:
+    return 2 + total_bytes // context.sizes.bucket_bytes
+
+
 def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
     """Refuses as the pieces arrive, since a runner that carries them would load them all."""
     total = 0
@@ -120,7 +123,7 @@ def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
         yield blob
 
 
-def _index_of(runs: Runs, spans: Spans, plan: Plan) -> pa.Table:
+def _index_of(runs: Runs, spans: Spans, plan: PreparePlan) -> pa.Table:
     """A record's hash and size are the sums of its rows', and its classes those of its own rows."""
     sums = {
         name: _sums(runs.index[name].to_numpy(), spans.starts, spans.stops)
@@ -128,7 +131,7 @@ def _index_of(runs: Runs, spans: Spans, plan: Plan) -> pa.Table:
     }
     known = {**spans.index, **sums, "unit": runs.index["unit"].take(spans.starts)}
     index = row_index.build(len(spans.own_rows), **known, rows=spans.own_rows)
-    context = plan.config.shape.context_columns
+    context = plan.shape.context_columns
     once_per_record = {label.name for label in plan.labels if label.column.name in context}
     for label, classes in row_index.classes_in(runs.index).items():
         labelled = np.ones_like(spans.own_rows) if label in once_per_record else spans.own_rows

@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from pipeline import row_index
 from pipeline.aggregates import AGGREGATES, Frames
 from pipeline.config.history import History
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.planning.timelines import Timeline
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, bytes_of, unpacked
 from pipeline.prepare.keys import TimeIndex
-from pipeline.prepare.replies import chunk_and_replies
 from pipeline.prepare.timelines import Events
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
+from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 from transforms.arrays import Ints
@@ -29,9 +29,14 @@ from transforms.dates import MICROSECONDS
 _BYTES_AT_ONCE = 2**25
 
 
-def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+def compute_by_key(
+    blobs: Iterable[Blob], context: PrepareContext, number: int
+) -> Iterator[pa.Table]:
     """Yields the histories of one part's rows."""
-    timeline, events = context.plan.timelines[number], Events.of(timelines.rows_in(blobs))
+    timeline, events = (
+        context.plan.timelines[number],
+        Events.of(gathered(blobs).drop_columns("part")),
+    )
     splits = events.table["split"]
     in_order = context.plan.in_split_order(splits.unique().to_pylist())
     places = pc.index_in(splits, pa.array(in_order)).to_numpy()
@@ -67,12 +72,13 @@ def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.
         yield events.replies(columns, rows)
 
 
-def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk]:
+def apply_replies(
+    chunk: Chunk, replies: pa.Table | None, context: PrepareContext, number: int
+) -> Iterator[Chunk]:
     """Adds the histories to a chunk's values, and their bytes to its rows' sizes."""
-    chunk, replies = chunk_and_replies(joined)
     index, values = chunk.read_index(), chunk.values.table()
     if replies is None or len(replies) != len(index):
-        raise once.lost("the history of some rows")
+        raise checked.lost("the history of some rows")
     # The values still have the duplicates that have left the index. Those get any reply.
     reply_of = np.zeros(len(chunk.events[0].table()), np.int64)
     reply_of[replies["position"].to_numpy()] = np.arange(len(replies))

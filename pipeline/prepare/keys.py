@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
+from pipeline.hashing import Hashes
 from transforms import arrays
 from transforms.arrays import Ints
 from transforms.column_types.raw_column import RawColumn
@@ -20,11 +21,10 @@ def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) 
     return pc.if_else(is_whole, pc.binary_join_element_wise(*parts, KEY_SEPARATOR), "")
 
 
-def parts_of(keys: pa.Array | pa.ChunkedArray, parts: int) -> Ints:
-    """Spreads keys evenly over the parts of an exchange."""
+def hashes_of(keys: pa.Array | pa.ChunkedArray) -> Hashes:
+    """Returns a hash of each row's key."""
     encoded = arrays.flat(keys).dictionary_encode()
-    hashes = hashing.digests(encoded.dictionary)[0]
-    return hashing.scaled(hashes, parts)[encoded.indices.to_numpy()]
+    return hashing.digests(encoded.dictionary)[0][encoded.indices.to_numpy()]
 
 
 class TimeIndex:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from pipeline.output.publishing.staging import Staging
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
@@ -59,7 +60,6 @@ class Prepared:
         execution: Tells apart the runs of one template, which share all that the launcher chose.
     """
 
-    fingerprint: str
     shuffled: dict[str, list[Bucket]]
     to_write: dict[str, list[Bucket]]
     row_counts: RowCounts
@@ -68,3 +68,7 @@ class Prepared:
     shared_keys: dict[str, int]
     lookups: list[Blob]
     execution: str = field(default_factory=lambda: secrets.token_hex(4))
+
+    def run_name(self, staging: Staging) -> str:
+        """Returns the name by which the manifest knows this execution of a run."""
+        return f"{staging.run}.{self.execution}"

@@ -8,9 +8,9 @@ from typing import Any
 import apache_beam as beam
 
 from pipeline.output.publishing.staging import StagedFile
-from pipeline.planning.inference.misfits import Misfits
+from pipeline.planning.inference.verify.unexpected_cells import UnexpectedCells
 from pipeline.prepare.chunk import Chunk
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
 MAX_EXAMPLES, _MAX_WARNINGS = 5, 50
@@ -30,7 +30,7 @@ class RowCounts:
         faulty_columns: Those with a cell that did not parse.
         zones: The offsets or zones that each column's times state, with "" for none.
         key_kinds: The kinds of value in a split key of one column, under `transform_from`.
-        misfits: The cells that inference did not expect.
+        unexpected: The cells that inference did not expect.
         checks: Once those are found harmless, the file that keeps them for other runs.
     """
 
@@ -48,14 +48,14 @@ class RowCounts:
     faulty_columns: set[str] = field(default_factory=set)
     zones: dict[str, frozenset[str]] = field(default_factory=dict)
     key_kinds: set[str] = field(default_factory=set)
-    misfits: Misfits = field(default_factory=Misfits)
+    unexpected: UnexpectedCells = field(default_factory=UnexpectedCells)
     checks: list[Blob] = field(default_factory=list)
 
     @staticmethod
     def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
         """Adds up counts, and keeps the first examples and warnings."""
         parts = list(parts)
-        total = RowCounts(misfits=Misfits.merge(part.misfits for part in parts))
+        total = RowCounts(unexpected=UnexpectedCells.merge(part.unexpected for part in parts))
         for part in parts:
             total.read += part.read
             total.rejected += part.rejected
@@ -81,5 +81,5 @@ class RowCounts:
 
 def chunks_and_counts(outputs: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
     """Takes apart what a step yields: its chunks, and the sum of its `RowCounts`."""
-    counts = outputs | once.OfType(RowCounts) | once.Combine(RowCounts.merge)
-    return outputs | once.OfType(Chunk), counts
+    counts = outputs | checked.OfType(RowCounts) | checked.Combine(RowCounts.merge)
+    return outputs | checked.OfType(Chunk), counts

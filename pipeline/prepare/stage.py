@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import apache_beam as beam
-from apache_beam.pvalue import AsSingleton
 
-from pipeline.context import Context
-from pipeline.planning.recheck import Recheck
-from pipeline.prepare import earlier_rows, history, reuse
+from pipeline.context import PrepareContext
+from pipeline.output.publishing.checkpoint_store import PREPARE
+from pipeline.planning.inference.verify.schema_check import SchemaCheck
+from pipeline.prepare import earlier_rows, history, timelines
+from pipeline.prepare.by_key import ByKey, parts_for_rows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
@@ -16,14 +17,14 @@ from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, ParsedRows, Prepared
 from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.rows_checkpoint import RowsCheckpoint
 from pipeline.prepare.shuffling.pieces import cut_into_pieces
 from pipeline.prepare.shuffling.shuffle import KeepOrder, Shuffle
 from pipeline.prepare.splitting import split_within_keys
 from pipeline.prepare.splitting.overlap import CountOverlap
 from pipeline.prepare.splitting.split import AssignSplits
 from pipeline.prepare.splitting.split_counts import CountSplits, SplitCounts
-from pipeline.prepare.timelines import AlongTimeline
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 from transforms.preparing import Tokenizers
 
@@ -36,82 +37,87 @@ class Prepare(beam.PTransform):
 
     def __init__(
         self,
-        context: Context,
-        recheck: Recheck | None,
+        context: PrepareContext,
+        schema_check: SchemaCheck | None,
         side_sources: SideSources,
         tokenizers: Tokenizers,
     ) -> None:
         super().__init__()
-        self._context, self._recheck, self._side_sources = context, recheck, side_sources
+        self._context, self._recheck, self._side_sources = context, schema_check, side_sources
         self._tokenizers = tokenizers
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        context, config = self._context, self._context.plan.config
+        context = self._context
         cells, lookups = cells | LoadFiles(context), []
-        if config.join:
+        if context.plan.side_tables:
             cells, lookups = cells | JoinTables(context, self._side_sources)
-        chunks, parsed = cells | Parse(context, self._recheck, self._tokenizers)
-        chunks, duplicates = chunks | NumberCopies(context, parsed)
+        chunks, parsed = cells | Parse(context, self._schema_check, self._tokenizers)
+        parts = parsed | checked.Apply(parts_for_rows, context)
+        chunks, duplicates = chunks | NumberCopies(context, parts)
         others = [parsed, duplicates, *lookups]
-        if reuse.caches_before_split(context):
-            listed = chunks | once.ToList()
-            others.append(listed | once.Apply(cache_rows, context, *map(AsSingleton, others)))
-        return _split_and_shuffle(chunks, parsed, others, context)
+        if context.checkpoints.caches_before_split:
+            others.append(chunks | checked.ToList() | checked.Apply(cache_rows, context, *others))
+        return _split_and_shuffle(chunks, parts, others, context)
 
 
 class PrepareFold(beam.PTransform):
     """Turns one `ParsedRows` into one `Prepared`."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: PrepareContext) -> None:
         super().__init__()
         self._context = context
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        chunks = rows | once.Start() | once.FlatMap(lambda one: one.chunks) | once.Spread()
-        counts = rows | "Counts" >> once.Apply(lambda one: one.row_counts)
-        lookups = rows | "Lookups" >> once.Apply(lambda one: one.lookups)
-        return _split_and_shuffle(chunks, counts, [counts, lookups], self._context)
+        chunks = rows | checked.Start() | checked.FlatMap(lambda one: one.chunks) | checked.Spread()
+        counts = rows | "Counts" >> checked.Apply(lambda one: one.row_counts)
+        lookups = rows | "Lookups" >> checked.Apply(lambda one: one.lookups)
+        parts = counts | checked.Apply(parts_for_rows, self._context)
+        return _split_and_shuffle(chunks, parts, [counts, lookups], self._context)
 
 
 def _split_and_shuffle(
     chunks: beam.PCollection,
-    parsed: beam.PCollection,
+    parts: beam.PCollection,
     counts_and_lookups: list[beam.PCollection],
-    context: Context,
+    context: PrepareContext,
 ) -> beam.PCollection:
     plan, others = context.plan, list(counts_and_lookups)
-    chunks |= AssignSplits(context, parsed)
+    chunks |= AssignSplits(context, parts)
     for number, timeline in enumerate(plan.timelines):
         step = history if timeline.histories else split_within_keys
-        along = AlongTimeline(context, number, parsed, step.answer, step.settle)
-        chunks |= f"Timeline {number}" >> along
-    shared_keys = chunks | CountOverlap(context, parsed, "unit")
-    if earlier_rows.hashed_columns(plan):
-        staged = chunks | once.Map(earlier_rows.stage_hashes, context)
-        others.append(staged | once.Combine(RowCounts.merge))
-    if plan.config.shape.gathers:
+        steps = timelines.scatter, step.compute_by_key, step.apply_replies
+        chunks |= f"Timeline {number}" >> ByKey(context, parts, *steps, args=(context, number))
+    shared_keys = chunks | CountOverlap(context, parts, "unit")
+    if plan.stored_hashes:
+        staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
+        others.append(staged | checked.Combine(RowCounts.merge))
+    if plan.shape.gathers:
         chunks, left_out = chunks | Gather(context)
         others.append(left_out)
-    if plan.dag.in_pieces:
-        chunks |= once.Map(cut_into_pieces, context)
+    if plan.shape.cuts:
+        chunks |= checked.Map(cut_into_pieces, context)
 
     split_counts = chunks | CountSplits(plan)
-    copies = chunks | CountOverlap(context, parsed, "content")
+    copies = chunks | CountOverlap(context, parts, "content")
     shuffled = chunks | Shuffle(context, split_counts)
-    to_write = shuffled if plan.config.output.shuffle else chunks | KeepOrder(context, split_counts)
-    parts = map(AsSingleton, [to_write, split_counts, copies, shared_keys, *others])
-    return shuffled | once.Apply(prepared, context, *parts)
+    to_write = shuffled if plan.shuffles else chunks | KeepOrder(context, split_counts)
+    results = to_write, split_counts, copies, shared_keys, *others
+    return shuffled | checked.Apply(prepared, context, *results)
 
 
-def cache_rows(chunks: list[Chunk], context: Context, *counts_and_lookups: _Part) -> RowCounts:
+def cache_rows(
+    chunks: list[Chunk], context: PrepareContext, *counts_and_lookups: _Part
+) -> RowCounts:
     """Adds the rows to the cache. `prepared` waits for its result before it deletes them."""
     rows = ParsedRows(chunks, *_sorted_out(counts_and_lookups))
-    return RowCounts(warnings=reuse.add_to_cache(rows, context))
+    return RowCounts(
+        warnings=context.checkpoints.add_to_cache(RowsCheckpoint(rows, context.plan.use))
+    )
 
 
 def prepared(
     shuffled: list[Bucket],
-    context: Context,
+    context: PrepareContext,
     to_write: list[Bucket],
     split_counts: SplitCounts,
     also_in_train: dict[str, int],
@@ -122,9 +128,7 @@ def prepared(
     total, lookups = _sorted_out(counts_and_lookups)
     buckets = [one.blob for one in shuffled + to_write]
     context.scratch.keep_only([*buckets, *total.linked_files, *total.checks, *lookups])
-    fingerprint = context.fingerprints.prepare
     result = Prepared(
-        fingerprint,
         _by_split(shuffled),
         _by_split(to_write),
         total,
@@ -133,9 +137,10 @@ def prepared(
         shared_keys,
         lookups,
     )
-    if context.cache and not reuse.caches_before_split(context):
-        total.warnings += reuse.add_to_cache(result, context)
-    reuse.save(reuse.Reusable.of(result, context), context)
+    checkpoint = RowsCheckpoint(result, context.plan.use)
+    if not context.checkpoints.caches_before_split:
+        total.warnings += context.checkpoints.add_to_cache(checkpoint)
+    context.checkpoints.save(PREPARE, checkpoint)
     return result
 
 

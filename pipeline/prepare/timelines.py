@@ -1,25 +1,19 @@
 """Brings together the rows of each key, in the order of time."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.planning.timelines import Timeline
 from pipeline.prepare import keys
+from pipeline.prepare.by_key import KeyedRows
 from pipeline.prepare.chunk import Chunk, packed
-from pipeline.prepare.duplicates import part_count
-from pipeline.prepare.replies import WithReplies
-from pipeline.prepare.row_counts import RowCounts
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime.exchange import gathered, with_parts
-from pipeline.runtime.scratch import Blob
+from pipeline.runtime.exchange import with_parts
 from transforms import arrays
 from transforms.arrays import Ints
 
@@ -61,30 +55,6 @@ class Events:
         return with_parts(pa.table(table), self.table["chunk"].to_numpy()[rows])
 
 
-class AlongTimeline(beam.PTransform):
-    """Sends the rows of chunks to their keys, and what `answer` makes of them back to `settle`."""
-
-    def __init__(
-        self,
-        context: Context,
-        number: int,
-        row_counts: beam.PCollection,
-        answer: once.Step,
-        settle: once.Step,
-    ) -> None:
-        super().__init__()
-        self._context, self._number, self._row_counts = context, number, row_counts
-        self._answer, self._settle = answer, settle
-
-    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, number = self._context, self._number
-        sent = chunks | once.Map(
-            scatter, context, number, beam.pvalue.AsSingleton(self._row_counts)
-        )
-        replies = sent | context.exchange.ForEachPart(self._answer, context, number)
-        return (chunks, replies) | WithReplies(self._settle, context)
-
-
 def events_of(timeline: Timeline, values: pa.Table) -> pa.Table:
     """Returns the `key`, the `time` and any `values` of freshly parsed rows."""
     columns = {"key": keys.key_texts(timeline.key, values), "time": values[timeline.time.name]}
@@ -93,25 +63,15 @@ def events_of(timeline: Timeline, values: pa.Table) -> pa.Table:
     return pa.table(columns)
 
 
-def scatter(chunk: Chunk, context: Context, number: int, counts: RowCounts) -> pa.Table:
-    """Sends each row that is kept to the part of its key."""
+def scatter(chunk: Chunk, context: PrepareContext, number: int) -> KeyedRows:
+    """Returns the rows that are kept, by their keys. Rows without a key are spread evenly."""
     index = chunk.read_index()
     table = chunk.events[number].table().take(index["position"])
     for name in "position", "split", *_TIES:
         table = table.append_column(name, index[name])
     table = table.append_column("chunk", pa.repeat(chunk.number, len(table)))
-    count = part_count(counts.read, context)
-    parts = np.where(
-        arrays.mask(pc.equal(table["key"], "")),
-        hashing.scaled(index["id0"].to_numpy(), count),
-        keys.parts_of(table["key"], count),
-    )
-    return with_parts(table, parts)
-
-
-def rows_in(blobs: Iterable[Blob]) -> pa.Table:
-    """Returns what `scatter` has sent to one part."""
-    return gathered(blobs).drop_columns("part")
+    lacks_key = arrays.mask(pc.equal(table["key"], ""))
+    return table, np.where(lacks_key, index["id0"].to_numpy(), keys.hashes_of(table["key"]))
 
 
 def in_slices(events: Events, rows: Ints, reply_bytes: Ints, size: int) -> Iterator[Ints]:

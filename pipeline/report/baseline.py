@@ -8,6 +8,7 @@ from pipeline.output.manifest import Baseline
 from pipeline.planning.plan import Plan
 from pipeline.report.distributions import change_of_scale, distribution_of, drift
 from pipeline.report.sample import Sample, Samples, train_of
+from transforms.ops.interfaces import Reportable
 from transforms.stored import StoredFeature, StoredFeatures
 
 _UNKNOWN_RISE = 0.05
@@ -31,9 +32,10 @@ def unknown_rate(
     ops = feature.fitted_ops(name) if "size" in feature.fitted else []
     if not ops or ops[-1][0].on_lists == "whole":  # A vector for a whole list has lost the counts.
         return None
-    ids = ops[-1][0].ids_in(np.concatenate([sample.items(name) for sample in samples]))
+    stored, last = np.concatenate([sample.items(name) for sample in samples]), ops[-1][0]
+    ids = last.ids_in(stored) if isinstance(last, Reportable) else stored
     for op, fitted in reversed(ops):
-        if counted := op.count_unknown(ids, fitted):
+        if isinstance(op, Reportable) and (counted := op.count_unknown(ids, fitted)):
             unknown, count = counted
             return (unknown / count, count) if count else None
     return None

@@ -13,7 +13,8 @@ from pipeline.report import charts
 from pipeline.report.baseline import unknown_rate
 from pipeline.report.sample import Samples
 from transforms.column_types.raw_column import RawColumn
-from transforms.ops.base import ChartValues, Op
+from transforms.ops.base import Op
+from transforms.ops.interfaces import ChartValues, Reportable, reads_prose
 from transforms.stored import StoredFeature, StoredFeatures
 from transforms.tensors import Lists
 
@@ -36,7 +37,9 @@ class Card:
 
 def cards(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -> list[Card]:
     """Returns the labels' cards first, and the others in the config's order."""
-    splits = [name for name in dict.fromkeys([*plan.expected_splits, *samples]) if name in samples]
+    splits = [
+        name for name in dict.fromkeys([*plan.prepare.expected_splits, *samples]) if name in samples
+    ]
     samples = {name: samples[name] for name in splits[:MAX_SPLITS]}
     found = []
     for name in dict.fromkeys([*plan.config.targets.labels, *plan.dag.features, *features]):
@@ -83,7 +86,7 @@ def _before(samples: Samples, column: RawColumn | None, first: Op | None) -> Ite
     if not (column and samples):
         return
     values = {split: sample.columns[column.name].present for split, sample in samples.items()}
-    if first and first.reads_prose:
+    if first and reads_prose(first):
         lengths = {split: pc.utf8_length(one).to_numpy() for split, one in values.items()}
         yield charts.histogram("Before: characters", lengths)
     elif column.type.is_text or (first and first.reads == "text"):
@@ -121,8 +124,10 @@ def _drawn(stored: np.ndarray, name: str, feature: StoredFeature, assets: str) -
     if not ops:
         return ChartValues("After", stored)
     (first, _), (last, fitted) = ops[0], ops[-1]
-    if own := last.chart(stored, fitted):
-        return own
+    if isinstance(last, Reportable):
+        if own := last.chart(stored, fitted):
+            return own
+        stored = last.ids_in(stored)
     if first.reads == "text" and "size" in feature.fitted:
-        return ChartValues("After", last.ids_in(stored), lambda ids: [f"id {one}" for one in ids])
-    return ChartValues("After", last.ids_in(stored))
+        return ChartValues("After", stored, lambda ids: [f"id {one}" for one in ids])
+    return ChartValues("After", stored)

@@ -6,11 +6,13 @@ import pyarrow as pa
 
 from pipeline.formats.parsing import strings
 from pipeline.output.manifest import Baseline, Distribution
-from pipeline.planning.plan import Label, Plan
+from pipeline.planning.labels import BoundLabel
+from pipeline.planning.plan import Plan
 from pipeline.report import leaks
 from pipeline.report.baseline import unknown_rate
 from pipeline.report.distributions import drift
 from pipeline.report.sample import ENOUGH, Sample, Samples, train_of
+from transforms.ops.interfaces import ReadsNumbers
 from transforms.stored import StoredFeatures
 
 _UNKNOWN, _EMPTY = 0.2, 0.5
@@ -27,7 +29,7 @@ def findings(
     train = train_of(samples, plan)
     others = {name: one for name, one in samples.items() if one is not train}
     columns = own.columns
-    for label in () if plan.config.shape.serves_label_column else plan.labels:
+    for label in () if plan.shape.serves_label_column else plan.labels:
         yield from _leaks(label, train, plan)
     for split, sample in others.items():
         yield from _about(
@@ -77,7 +79,7 @@ def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]
         yield f"{kind} {names[0]} {predicate}"
 
 
-def _leaks(label: Label, train: Sample, plan: Plan) -> Iterator[str]:
+def _leaks(label: BoundLabel, train: Sample, plan: Plan) -> Iterator[str]:
     named = f"the label {label.name!r}" if plan.config.targets.is_list else "the label"
     remedy = "Leave it out unless it is known before the label is."
     derived = leaks.derived_readers(label.column, plan)
@@ -97,7 +99,7 @@ def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str
     """What decides the split differs by design."""
     config = plan.config
     spared = {*config.split.skewed_columns(), *config.shape.placing_columns}
-    spared |= set(plan.unit_columns if config.has_own_key else ())
+    spared |= set(plan.prepare.unit_columns if config.has_own_key else ())
     gaps = {
         name: drift(columns[name], one)
         for name, one in sample.columns.items()
@@ -131,7 +133,11 @@ def _conversations(train: Sample) -> dict[str, str]:
 def _constants(train: Sample, plan: Plan) -> dict[str, str]:
     """A scaler has seen all of train, and warns by itself."""
     features = plan.dag.features.values()
-    warning = [one for one in features if any(op.warns_if_constant for op in one.ops)]
+    warning = [
+        one
+        for one in features
+        if any(isinstance(op, ReadsNumbers) and op.warns_if_constant for op in one.ops)
+    ]
     scaled = {one.column.name for one in warning if one.column}
     return {
         name: ""

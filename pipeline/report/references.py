@@ -20,11 +20,13 @@ def differences(
     """Yields a warning for each feature that differs in the raw `rows` of some split's sample."""
     for name, feature in plan.dag.features.items():
         node = feature.nodes[-1]
-        if not node.op.has_reference:
+        if not feature.pretrained or feature.prepared:  # Only the graph's own form can differ.
             continue
         fitted = fitted_nodes([*feature.upstream, feature], features, assets)
         for split, sample in samples.items():
             inputs = analyzing.inputs_of(node, rows[split], plan.dag, fitted)
-            if found := node.op.difference(inputs, sample.features[name], fitted[node.id]):
+            if found := feature.pretrained.difference(
+                inputs, sample.features[name], fitted[node.id]
+            ):
                 yield f"Feature {name!r} {found}"
                 break

@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline import advice
 from pipeline.config.input import MISSING_MARKERS
+from pipeline.config.uses import Role
 from pipeline.planning.plan import Plan
 from pipeline.report.sample import Sample
 
@@ -17,7 +18,7 @@ def sentinels(train: Sample, plan: Plan) -> Iterator[str]:
     features = [one for one in plan.dag.features.values() if one.column]
     as_categories = {one.name for one in features if "float" not in one.ops[0].takes}
     measured = {one.column.name for one in features if one.column and one.name not in as_categories}
-    measured |= set(plan.config.expression_columns)
+    measured |= set(plan.config.columns_for(Role.EXPRESSION))
     warned = 0
     for name, column in train.columns.items():
         is_number = name in plan.spellings and plan.columns[name].type.is_number

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pipeline import advice
 from pipeline.planning.plan import Plan
 from pipeline.report.sample import Samples
+from transforms.ops.interfaces import Reportable, reads_prose
 from transforms.stored import StoredFeatures
 
 _MAX_KNOWN = 20_000
@@ -21,12 +22,14 @@ def spellings(samples: Samples, features: StoredFeatures, plan: Plan, assets: st
         column, first = feature.column, feature.ops[0]
         if not column or column.name not in plan.spellings:
             continue
-        if not column.type.is_text or first.reads_prose or "float" in first.takes:
+        if not column.type.is_text or reads_prose(first) or "float" in first.takes:
             continue
         sampled = pa.concat_arrays([one.columns[column.name].present for one in samples.values()])
         op, fitted = features[name].fitted_ops(name, assets)[0]
         is_small = fitted.values.get("size", 0) <= _MAX_KNOWN
-        known = pa.array(op.known_values(fitted) if is_small else (), pa.string())
+        known = pa.array(
+            op.known_values(fitted) if is_small and isinstance(op, Reportable) else (), pa.string()
+        )
         if variants := variants_in(sampled, known):
             found[column.name] = variants
     for name, variants in list(found.items())[:_MAX_WARNINGS]:

@@ -9,7 +9,8 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
+from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob, Scratch
 from transforms import arrays
 
@@ -42,11 +43,13 @@ class Exchange:
 
     Attributes:
         input_bytes: A rough size of the job's input. It shapes the work and never the result.
+        workers: How many tasks can run at once, as far as the launcher knows.
     """
 
     scratch: Scratch
     sizes: Sizes
     input_bytes: int
+    workers: int = 1
 
     @property
     def rounds(self) -> int:
@@ -54,7 +57,7 @@ class Exchange:
         parts = max(self.input_bytes / self.sizes.bucket_bytes, 2)
         return math.ceil(math.log(parts, self.sizes.fan_out))
 
-    def ForEachPart(self, function: once.Step, *args: Any) -> beam.PTransform:
+    def ForEachPart(self, function: checked.Step, *args: Any) -> beam.PTransform:
         """Takes tables from `with_parts`, and calls `function(blobs, *args)` for each part."""
         return function.__name__ >> _ForEachPart(self, function, args)
 
@@ -84,27 +87,18 @@ def cut(table: pa.Table, scratch: Scratch, modulus: int | None) -> Iterable[tupl
 
 def repack(blobs: Iterable[Blob], size: int) -> Iterator[pa.Table]:
     """Joins small pieces into tables of about `size` bytes."""
-    held: list[Blob] = []
-    held_bytes = 0
-    for blob in blobs:
-        held.append(blob)
-        held_bytes += blob.table_bytes
-        if held_bytes >= size:
-            yield gathered(held)
-            held, held_bytes = [], 0
-    if held:
-        yield gathered(held)
+    return map(gathered, batched_by_bytes(blobs, lambda blob: blob.table_bytes, size))
 
 
 class _ForEachPart(beam.PTransform):
-    def __init__(self, exchange: Exchange, function: once.Step, args: tuple[Any, ...]) -> None:
+    def __init__(self, exchange: Exchange, function: checked.Step, args: tuple[Any, ...]) -> None:
         super().__init__()
         self._exchange, self._function, self._args = exchange, function, args
 
     def expand(self, tables: beam.PCollection) -> beam.PCollection:
         scratch, sizes = self._exchange.scratch, self._exchange.sizes
         for step in range(1, self._exchange.rounds):
-            pieces = tables | f"Cut {step}" >> once.FlatMap(cut, scratch, sizes.fan_out**step)
-            tables = pieces | f"Repack {step}" >> once.ForEachKey(repack, sizes.block_bytes)
-        pieces = tables | once.FlatMap(cut, scratch, None)
-        return pieces | once.ForEachKey(self._function, *self._args)
+            pieces = tables | f"Cut {step}" >> checked.FlatMap(cut, scratch, sizes.fan_out**step)
+            tables = pieces | f"Repack {step}" >> checked.ForEachKey(repack, sizes.block_bytes)
+        pieces = tables | checked.FlatMap(cut, scratch, None)
+        return pieces | checked.ForEachKey(self._function, *self._args)

@@ -2,13 +2,12 @@
 
 import argparse
 import contextlib
-import functools
 import os
 import posixpath
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -18,7 +17,7 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 from pipeline import paths
 from pipeline.errors import ConfigError
 from pipeline.findings import Finding
-from pipeline.runtime import flush_timer, held_folders, shipping, storage
+from pipeline.runtime import beam_internals, held_folders, shipping, storage
 from pipeline.runtime.scratch import Scratch
 from pipeline.runtime.stored_list import StoredList
 from transforms.lazy import import_in_turn
@@ -35,19 +34,6 @@ _importing = threading.Lock()
 _Item = TypeVar("_Item")
 
 
-class _Options(beam_options.PipelineOptions):
-    """Keeps its views. Beam asks for a thousand while it builds the job, and parses each anew."""
-
-    @functools.cached_property
-    def _views(self) -> dict[type, Any]:
-        return {}
-
-    def view_as(self, cls: type) -> Any:
-        if cls not in self._views:
-            self._views[cls] = super().view_as(cls)
-        return self._views[cls]
-
-
 class Runner:
     """The runner that some flags ask for."""
 
@@ -59,7 +45,7 @@ class Runner:
     def from_flags(cls, flags: Sequence[str], own_flags: Sequence[str] = ()) -> Self:
         """Checks Beam's flags, and lets the storage use the credentials and endpoints in them."""
         _check_flags(flags, own_flags)
-        options = _Options(list(flags))
+        options = beam_internals.OptionsWithKeptViews(list(flags))
         if options.view_as(beam_options.TestOptions).dry_run:
             raise ConfigError("`--dry_run` is for the command line: `recordmill run --dry_run`.")
         if not any(flag.startswith("--direct_num_workers") for flag in flags):
@@ -140,7 +126,10 @@ class Runner:
     def local(self) -> "Runner":
         """Returns a runner on this machine, with local scratch and the same access to storage."""
         s3 = self.options.view_as(beam_options.S3Options).get_all_options(current_only=True)
-        return Runner(_Options([], no_auth=self._cloud.no_auth, **s3), "DirectRunner")
+        return Runner(
+            beam_internals.OptionsWithKeptViews([], no_auth=self._cloud.no_auth, **s3),
+            "DirectRunner",
+        )
 
     @property
     def workers(self) -> int:
@@ -178,7 +167,7 @@ class Runner:
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
         # This one uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
-        flush_timer.turn_off()
+        beam_internals.turn_off_flush_timer()
         pipeline = self._pipeline(job)
         with _importing_meanwhile():
             yield pipeline.run()
@@ -243,14 +232,8 @@ def _cores() -> int:
 
 def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
     """Beam only logs a flag that it does not know."""
-    parser = argparse.ArgumentParser(
-        add_help=False, allow_abbrev=False, exit_on_error=False, conflict_handler="resolve"
-    )
-    parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
-    for group in beam_options.PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
     try:
-        unknown = parser.parse_known_args(flags)[1]
+        unknown, known = beam_internals.unknown_flags(flags)
     except argparse.ArgumentError as error:
         raise ConfigError(f"{error}.") from None
     if unknown and not unknown[0].startswith("-"):
@@ -259,8 +242,7 @@ def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
         )
     if unknown:
         flag = unknown[0].split("=")[0]
-        known = [*parser._option_string_actions, *own_flags]
-        raise ConfigError(f"Unknown flag {flag}. {suggest(flag, known)}")
+        raise ConfigError(f"Unknown flag {flag}. {suggest(flag, [*known, *own_flags])}")
     for flag in flags:
         if flag.split("=")[0] == "--label" and "dataflow" not in " ".join(flags).lower():
             raise ConfigError("`--label` is Beam's, and tags a Dataflow job. Use `--label_column`.")

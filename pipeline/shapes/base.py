@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from pipeline.config.uses import Role, Use, uses_of
 from pipeline.formats.encodings.base import Encoding
 from pipeline.shapes.runs import Runs, Spans
 from pipeline.splits.base import Split
@@ -42,12 +43,14 @@ class Shape(Options):
 
     Attributes:
         gathers: Whether the rows that share a key are brought together, and given to `spans`.
-        is_split_whole: Whether those rows get one split, and count as one in its `ratios`.
+        cuts: Whether `cut` makes several records of a row.
+        is_split_whole: Whether gathered rows get one split, and count as one in its `ratios`.
         serves_label_column: Whether a request to a model holds past values of the label's column.
         shares_rows: Whether a row may be in several records.
     """
 
     gathers: ClassVar[bool] = False
+    cuts: ClassVar[bool] = False
     is_split_whole: ClassVar[bool] = False
     serves_label_column: ClassVar[bool] = False
     shares_rows: ClassVar[bool] = False
@@ -79,6 +82,12 @@ class Shape(Options):
         """The columns that name a record, if any do. They are the default key of a split."""
         return ()
 
+    def uses(self, key: str) -> Iterator[Use]:
+        """Yields the columns that the shape reads, given its key in the config."""
+        yield from uses_of(self.key_columns, Role.RECORD_KEY, key)
+        yield from uses_of(self.order_columns, Role.RECORD_ORDER, key)
+        yield from uses_of(self.context_columns, Role.CONTEXT, key)
+
     def split_settings(self, given: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
         """Returns the config's `split`, with the defaults that the shape calls for."""
         return given
@@ -96,12 +105,15 @@ class Shape(Options):
         """Chooses the rows of each record, if the shape `gathers` any."""
         raise NotImplementedError
 
+    def cut(self, rows: pa.Table) -> tuple[pa.Table, Ints]:
+        """Returns the pieces of some rows, and where those of each row start. Most rows are one."""
+        return rows, np.arange(len(rows) + 1)
+
     # Fit and Write.
 
     def each_row_once(self, records: Records) -> pa.Table:
-        """Returns the own rows of some records. Of a row's pieces, the first stands for it."""
-        is_own = records.own_rows > 0
-        return records.values if is_own.all() else records.values.filter(is_own)
+        """Returns the rows that some records account for."""
+        return records.values
 
     def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
         """Returns a column for the records' `values`, in which each row has its record's number."""

@@ -5,12 +5,13 @@ Rows are put in order of their ranks, and each split takes one range of those.
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import pyarrow as pa
 import pydantic
 
+from pipeline.config.uses import Role, Use, uses_of
 from transforms.arrays import Ints
 from transforms.column_types.raw_column import RawColumn
 from transforms.options import Names, Options
@@ -146,6 +147,14 @@ class Split(Options):
     def goes_by_key(self) -> bool:
         """Whether a row's rank is drawn from its `key`. If not, `place` gives it."""
         return "key" in self.takes and not self.divides_keys
+
+    def uses(self) -> Iterator[Use]:
+        """Yields the columns that the split reads."""
+        key_role = Role.SPLIT_KEY | Role.KEY if self.divides_keys else Role.SPLIT_KEY
+        column_role = Role.SPLIT_COLUMN | Role.TIME if self.goes_by_time else Role.SPLIT_COLUMN
+        yield from uses_of(self.key, key_role, "split.key")
+        yield from uses_of(self.ignore, Role.IGNORED, "split.ignore")
+        yield from uses_of([self.column], column_role, "split.column")
 
     @property
     def ranges(self) -> list[tuple[str, float]]:

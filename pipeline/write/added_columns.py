@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.config.history import History
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.manifest import JoinEntry
@@ -38,18 +38,18 @@ def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
             )
 
 
-def prepared_columns(fitted: Fitted, context: Context) -> dict[str, str]:
+def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
     """Returns the columns that a served model needs, and that neither it nor the files have."""
     plan, config = context.plan, context.plan.config
     if not (config.join or config.history or plan.dag.prepared):
         return {}
-    graph = fitted.graph(context)
+    graph = fitted.graph()
     needed = set(graph.sources_of(serving.servable(graph, fitted.features, plan.label_columns)))
     found = {name: _described(history) for name, history in config.history.items()}
     for feature in plan.dag.prepared:
         texts = " and ".join(column.name for column in feature.inputs)
-        for column, suffix in zip(feature.prepared, feature.ops[0].prepared_suffixes, strict=True):
-            content = suffix.replace("_", " ")
+        for column in feature.prepared:
+            content = column.name.removeprefix(f"{feature.name}_").replace("_", " ")
             found[column.name] = f"the {content} of {texts}, as `Dataset.transform` gives them"
     for table in reversed(plan.side_tables):
         join = table.join

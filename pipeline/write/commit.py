@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.checks.stage import Checked
+from pipeline.checks.stage import CheckResult
 from pipeline.config import rendering
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.errors import DataError
 from pipeline.findings import Finding
 from pipeline.fit.result import Fitted
@@ -23,16 +23,17 @@ from pipeline.output.manifest import (
     SplitEntry,
 )
 from pipeline.output.publishing import swap
-from pipeline.output.publishing.staging import StagedFile, Staging
-from pipeline.planning import appending, fingerprints
-from pipeline.planning.plan import Label, Plan
-from pipeline.planning.precision import wide_columns
+from pipeline.output.publishing.destination import Destination
+from pipeline.output.publishing.staging import StagedFile
+from pipeline.planning.labels import BoundLabel
+from pipeline.planning.plan import Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.report import page
 from pipeline.runtime import storage
-from pipeline.write import added_columns, appended, warnings
+from pipeline.write import added_columns, warnings
+from pipeline.write.finish import Draft, Finish
 from pipeline.write.profile import Profile
 from pipeline.write.shards import Shard
 from pipeline.write.written import Written
@@ -40,61 +41,55 @@ from pipeline.write.written import Written
 
 def commit(
     shards: Sequence[Shard],
-    context: Context,
+    context: GraphContext,
+    finish: Finish,
     prepared: Prepared,
-    checked: Checked,
+    check_result: CheckResult,
     fitted: Fitted,
-    serving: list[StagedFile],
+    graph_files: list[StagedFile],
     profile: Profile,
     read_files: Sequence[InputFile],
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns what its manifest holds."""
-    context, staging = context.with_precision(fitted.precision), context.staging
+    context, destination = context.with_precision(fitted.precision), context.destination
+    manifest = swap.published(destination, prepared.run_name(destination))
     # A classic template has no launcher to tell it that the output is up to date, or is stale.
-    manifest = swap.published(staging, _run_name(context, prepared)) or freshness.up_to_date(
-        staging
-    )
+    manifest = manifest or freshness.up_to_date(destination)
     if not manifest:
         shards = sorted(shards, key=lambda shard: shard.file.path)
-        manifest, config = (
-            _manifest(context, prepared, checked, fitted, profile, shards),
-            context.plan.config,
-        )
+        own_manifest = _manifest(context, prepared, check_result, fitted, profile, shards)
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
         lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
-        files = [*prepared.row_counts.files, *serving]
-        if staging.append:
-            earlier = swap.appended_to(staging)
-            manifest = appended.merged(earlier, manifest)
-            config = appending.config_after(config, staging.output)
-            lists = appended.lists_after(earlier, lists, staging.output)
-        else:
-            files += [*fitted.files, staging.put(layout.BUILD_ID, manifest.run.encode())]
-        rejects = prepared.row_counts.examples
+        whole = finish.completed(Draft(own_manifest, context.plan.config, lists), context, prepared)
+        rejects, output = prepared.row_counts.examples, destination.output
         texts = {
-            layout.CONFIG: rendering.render(config).encode(),
+            layout.CONFIG: rendering.render(whole.config).encode(),
             layout.REPORT: page.render(
-                manifest, staging.output, profile.cards, profile.rows, rejects
+                whole.manifest, output, profile.cards, profile.rows, rejects
             ),
-            layout.INPUT_FILES: input_files.lines(read_files, staging.output),
-            **tfds.files(manifest),
-            **lists,
+            layout.INPUT_FILES: input_files.lines(read_files, output),
+            **tfds.files(whole.manifest),
+            **whole.lists,
         }
-        files += itertools.starmap(staging.put, texts.items())
-        manifest = _publish(manifest, files, shards, staging)
+        files = [*prepared.row_counts.files, *graph_files]
+        files += itertools.starmap(destination.put, texts.items())
+        manifest = _publish(whole.manifest, files, shards, destination)
     storage.delete_tree(context.scratch.folder)
-    storage.delete_tree(staging.folder)
+    storage.delete_tree(destination.folder)
     return manifest.as_dict()
 
 
 def _publish(
-    manifest: Manifest, files: Sequence[StagedFile], shards: Sequence[Shard], staging: Staging
+    manifest: Manifest,
+    files: Sequence[StagedFile],
+    shards: Sequence[Shard],
+    destination: Destination,
 ) -> Manifest:
     # Readers notice a new output by its id, so that moves into place before all else.
     files = sorted(files, key=lambda file: (file.path != layout.BUILD_ID, file.path))
     entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
     manifest = manifest.model_copy(update={"files": manifest.files | entries})
-    return swap.publish(staging, manifest, [*files, *(shard.file for shard in shards)])
+    return swap.publish(destination, manifest, [*files, *(shard.file for shard in shards)])
 
 
 def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
@@ -114,26 +109,22 @@ def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
     return found
 
 
-def _run_name(context: Context, prepared: Prepared) -> str:
-    return f"{context.staging.run}.{prepared.execution}"
-
-
 def _manifest(
-    context: Context,
+    context: GraphContext,
     prepared: Prepared,
-    checked: Checked,
+    check_result: CheckResult,
     fitted: Fitted,
     profile: Profile,
     shards: Sequence[Shard],
 ) -> Manifest:
     plan, counts = context.plan, prepared.split_counts
     written = Written.merge(shard.written for shard in shards)
-    names = dict.fromkeys([*plan.expected_splits, *sorted({*counts.rows, *prepared.also_in_train})])
+    names = dict.fromkeys(
+        [*plan.prepare.expected_splits, *sorted({*counts.rows, *prepared.also_in_train})]
+    )
     targets, labels = plan.config.targets, [_label(one, plan, counts) for one in plan.labels]
     splits = {name: _split(name, plan, prepared, shards) for name in names}
-    findings, requested = [*checked.findings, *fitted.findings], context.staging.fingerprint
-    fingerprint = requested and fingerprints.for_wide_columns(requested, wide_columns(plan.config))
-    first_fingerprint = context.staging.first_fingerprint or requested
+    findings = [*check_result.findings, *fitted.findings]
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
@@ -152,11 +143,9 @@ def _manifest(
         grouping=plan.config.grouping,
         warnings=[
             *(f"{finding.message} That is allowed as {finding.code}." for finding in findings),
-            *context.warnings,
+            *check_result.warnings,
             *prepared.row_counts.warnings,
             *warnings.on_rejects(prepared.row_counts),
-            *(() if context.staging.append else warnings.on_splits(plan, prepared)),
-            *(() if context.staging.append else warnings.on_overlap(splits, plan.train)),
             *added_columns.unmatched_warnings(plan, prepared.row_counts),
             *warnings.on_images(prepared.row_counts.converted),
             *(
@@ -171,11 +160,9 @@ def _manifest(
         findings=list(map(_finding, findings)),
         requires=fitted.requires,
         baseline=profile.baseline,
-        fingerprint=fingerprint,
-        first_fingerprint=None if first_fingerprint == fingerprint else first_fingerprint,
-        stages=context.fingerprints,
-        run=_run_name(context, prepared),
-        built_by_append=context.staging.starts_appends,
+        fingerprint=None,
+        stages=context.checkpoints.fingerprints,
+        run=prepared.run_name(context.destination),
         files={},
     )
 
@@ -211,6 +198,6 @@ def _shard(shard: Shard) -> ShardEntry:
     return ShardEntry(path=file.path, records=records, bytes=file.size, sha256=file.sha256)
 
 
-def _label(label: Label, plan: Plan, counts: SplitCounts) -> LabelEntry:
+def _label(label: BoundLabel, plan: Plan, counts: SplitCounts) -> LabelEntry:
     by_class = counts.class_counts(label.name, plan.train) if counts.has_classes(label.name) else {}
     return LabelEntry(feature=label.name, column=label.column.name).weighted(by_class)

@@ -1,25 +1,23 @@
 """Looks at a sample of each split. The first rows of a shuffled split are a uniform one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.formats.display import rows_of
 from pipeline.output.manifest import Baseline
-from pipeline.output.publishing import swap
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.report.baseline import baseline_of, since
 from pipeline.report.cards import Card, cards
 from pipeline.report.findings import findings
 from pipeline.report.references import differences
-from pipeline.report.sample import ROWS, Sample, train_of
+from pipeline.report.sample import ROWS, Sample, Samples, train_of
 from pipeline.report.sentinels import sentinels
 from pipeline.report.spellings import spellings
-from pipeline.report.whole_output import with_earlier
 from pipeline.shapes.base import Shape
 
 _BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
@@ -35,35 +33,48 @@ class Profile:
     rows: list[dict[str, Any]]
 
 
-def profile(fitted: Fitted, context: Context, prepared: Prepared) -> Profile:
-    """Applies the graph to the samples, and compares them with train and with any earlier data."""
-    plan = context.plan.with_precision(fitted.precision)
-    graph, features = fitted.graph(context), fitted.features
-    samples, tables = {}, {}
-    for split, buckets in prepared.shuffled.items():
-        table = tables[split] = _first_rows(
-            buckets, min(ROWS, fitted.batch_rows), plan.config.shape
-        )
-        samples[split] = Sample.of(table, fitted.transform(split, context)(table), plan)
-    drawn = samples
-    if context.staging.append:
-        earlier, added = swap.appended_to(context.staging), prepared.split_counts.records
-        drawn = dict(with_earlier(samples, added, earlier, context.staging.output))
-        if not samples:
-            return Profile(earlier.baseline, [], cards(drawn, features, plan, graph.assets), [])
-    baseline = baseline_of(samples, features, plan)
-    train = train_of(samples, plan)
+def samples_of(
+    fitted: Fitted, context: GraphContext, prepared: Prepared
+) -> tuple[dict[str, pa.Table], Samples]:
+    """Returns each split's first raw rows, and the same rows with their features."""
+    plan, rows = context.plan.with_precision(fitted.precision), min(ROWS, fitted.batch_rows)
+    tables = {
+        split: _first_rows(buckets, rows, plan.shape)
+        for split, buckets in prepared.shuffled.items()
+    }
+    return tables, {
+        split: Sample.of(table, fitted.transform(split, context)(table), plan)
+        for split, table in tables.items()
+    }
+
+
+def of_samples(
+    tables: Mapping[str, pa.Table],
+    samples: Samples,
+    drawn: Samples,
+    fitted: Fitted,
+    context: GraphContext,
+) -> Profile:
+    """Compares the samples with train, and with the data that the graph was fitted on.
+
+    Args:
+        drawn: The samples that the report's charts show.
+    """
+    plan, features = context.plan.with_precision(fitted.precision), fitted.features
+    assets = fitted.graph().assets
+    charts = cards(drawn, features, plan, assets)
+    if fitted.baseline and not samples:
+        return Profile(fitted.baseline, [], charts, [])
+    own_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
     warnings = [
-        *differences(tables, samples, features, plan, graph.assets),
-        *findings(baseline, samples, features, plan),
+        *(since(fitted.baseline, samples, features) if fitted.baseline else ()),
+        *differences(tables, samples, features, plan, assets),
+        *findings(own_baseline, samples, features, plan),
         *sentinels(train, plan),
-        *spellings(samples, features, plan, graph.assets),
+        *spellings(samples, features, plan, assets),
     ]
-    if plan.config.transform_from:
-        baseline = swap.finished(plan.config.transform_from).baseline
-        warnings = [*since(baseline, samples, features), *warnings]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
-    return Profile(baseline, warnings, cards(drawn, features, plan, graph.assets), shown)
+    return Profile(fitted.baseline or own_baseline, warnings, charts, shown)
 
 
 def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:

@@ -6,7 +6,7 @@ import tempfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.publishing.staging import StagedFile
@@ -17,14 +17,12 @@ from transforms import serving
 from transforms.lookups import Lookup
 
 
-def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[StagedFile]:
+def stage_serving(fitted: Fitted, context: GraphContext, prepared: Prepared) -> list[StagedFile]:
     """Returns the files of the model and of its side tables.
 
-    The model leaves out the labels, and there is none if those are all. An append keeps both.
+    The model leaves out the labels, and there is none if those are all.
     """
-    if context.staging.append:
-        return []
-    graph, plan = fitted.graph(context), context.plan.with_precision(fitted.precision)
+    graph, plan = fitted.graph(), context.plan.with_precision(fitted.precision)
     numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
     files, lookups = [], []
     for number, blob in zip(numbers, prepared.lookups, strict=True):
@@ -34,7 +32,7 @@ def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[
             {KEY: table[KEY], **{one.name: one.to_raw(table[one.name]) for one in columns}}
         )
         pq.write_table(rows.rename_columns({KEY: ""}), file)
-        files.append(context.staging.put(layout.LOOKUP.format(number), file.getvalue()))
+        files.append(context.destination.put(layout.LOOKUP.format(number), file.getvalue()))
         lookups.append(Lookup(side.ours.key, rows, columns))
     features = serving.servable(graph, fitted.features, plan.label_columns)
     if not features:
@@ -42,4 +40,4 @@ def stage_serving(fitted: Fitted, context: Context, prepared: Prepared) -> list[
     with tempfile.TemporaryDirectory() as folder:
         path = storage.join(folder, layout.SERVING)
         serving.save(graph, plan.columns, features, path, side_tables=lookups)
-        return files + context.staging.put_tree(folder)[1]
+        return files + context.destination.put_tree(folder)[1]

@@ -30,7 +30,7 @@ class ShardSpec:
 
 @dataclass(frozen=True)
 class EncodeTask:
-    """The stretch number `index` of a shard that has `count` of them."""
+    """The part number `index` of a shard that has `count` of them."""
 
     shard: ShardSpec
     pieces: Sequence[Piece]

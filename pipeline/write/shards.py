@@ -1,6 +1,6 @@
 """Applies the graph to each split's records, and writes them as shards.
 
-Several workers may encode one shard. Their stretches then wait in scratch files until they are
+Several workers may encode one shard. Their parts then wait in scratch files until they are
 joined. A shard that is one task goes straight to its file.
 """
 
@@ -11,14 +11,12 @@ from dataclasses import dataclass
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.formats.encodings import tfrecord
-from pipeline.output.publishing import checkpoints
 from pipeline.output.publishing.staging import StagedFile
 from pipeline.prepare.result import Prepared
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import progress
+from pipeline.runtime import checked, progress
 from pipeline.runtime.scratch import Blob
 from pipeline.write.sharding import EncodeTask, ShardSpec, encode_tasks
 from pipeline.write.written import Written
@@ -41,7 +39,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ShardPart:
     """The result of one task: the shard's whole file, or framed records to go into it."""
 
     shard: ShardSpec
@@ -50,41 +48,41 @@ class Stretch:
     written: Written
 
 
-Stretches = Mapping[str, Stretch]
+ShardParts = Mapping[str, ShardPart]
 """Those that an earlier run has finished, by the name of their task."""
 
 
 class WriteShards(beam.PTransform):
     """Turns one `Prepared` into one list of shards."""
 
-    def __init__(self, context: Context, fitted: beam.PCollection, done: Stretches) -> None:
+    def __init__(self, context: GraphContext, fitted: beam.PCollection, done: ShardParts) -> None:
         super().__init__()
         self._context, self._fitted, self._done = context, fitted, done
 
     def expand(self, prepared: beam.PCollection) -> beam.PCollection:
-        context, done = self._context, once.side_input(prepared.pipeline, "Done", self._done)
+        context, done = self._context, checked.side_input(prepared.pipeline, "Done", self._done)
         return (
             prepared
-            | once.Start()
-            | once.FlatMap(list_tasks, context)
-            | once.Spread()
-            | once.Map(encode, context, beam.pvalue.AsSingleton(self._fitted), done)
-            | once.ForEachKey(join, context)
-            | once.ToList()
+            | checked.Start()
+            | checked.FlatMap(list_tasks, context)
+            | checked.Spread()
+            | checked.Map(encode, context, self._fitted, done)
+            | checked.ForEachKey(join, context)
+            | checked.ToList()
         )
 
 
-def list_tasks(prepared: Prepared, context: Context) -> Iterator[tuple[EncodeTask, int]]:
+def list_tasks(prepared: Prepared, context: GraphContext) -> Iterator[tuple[EncodeTask, int]]:
     """Yields each task, with the number of all records, by which it reports its progress."""
     output, total = context.plan.config.output, prepared.split_counts.records.total()
-    append = context.staging.append.number if context.staging.append else 0
-    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, context.workers, append):
+    workers, append = context.exchange.workers, context.destination.number
+    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, workers, append):
         yield task, total
 
 
 def encode(
-    work: tuple[EncodeTask, int], context: Context, fitted: Fitted, done: Stretches
-) -> tuple[int, Stretch]:
+    work: tuple[EncodeTask, int], context: GraphContext, fitted: Fitted, done: ShardParts
+) -> tuple[int, ShardPart]:
     """Carries out one task. Returns the result under the number of its shard."""
     (task, total), written = work, Written()
     if task.name in done:
@@ -97,26 +95,26 @@ def encode(
     else:
         content = [context.scratch.put_bytes(batch) for batch in framed]
     progress.count_rows(written=written.rows)
-    stretch = Stretch(task.shard, task.index, content, written)
-    checkpoints.save(stretch, context.fingerprints.write, task.name, context.staging)
-    return task.shard.number, stretch
+    part = ShardPart(task.shard, task.index, content, written)
+    context.checkpoints.save(task.name, part)
+    return task.shard.number, part
 
 
-def join(found: Iterable[Stretch], context: Context) -> Iterator[Shard]:
-    """Yields the shard that some stretches make."""
-    stretches = sorted(found, key=lambda stretch: stretch.index)
-    shard, file = stretches[0].shard, stretches[0].content
+def join(found: Iterable[ShardPart], context: GraphContext) -> Iterator[Shard]:
+    """Yields the shard that some parts make."""
+    parts = sorted(found, key=lambda part: part.index)
+    shard, file = parts[0].shard, parts[0].content
     if not isinstance(file, StagedFile):
-        blobs = (blob for one in stretches if isinstance(one.content, list) for blob in one.content)
+        blobs = (blob for one in parts if isinstance(one.content, list) for blob in one.content)
         file = _stage(shard, (blob.read() for blob in blobs), context)
-    yield Shard(shard.split, file, Written.merge(one.written for one in stretches))
+    yield Shard(shard.split, file, Written.merge(one.written for one in parts))
 
 
 def _framed(
-    task: EncodeTask, context: Context, fitted: Fitted, written: Written, total: int
+    task: EncodeTask, context: GraphContext, fitted: Fitted, written: Written, total: int
 ) -> Iterator[pa.Buffer]:
     """Yields a task's records a batch at a time, and counts them in `written`."""
-    plan, shape, graph = context.plan, context.plan.config.shape, fitted.graph(context)
+    plan, shape, graph = context.plan, context.plan.shape, fitted.graph()
     transform = fitted.transform(task.shard.split, context)
     for bucket, wanted in task.pieces:
         records = bucket.read()[wanted]
@@ -126,9 +124,7 @@ def _framed(
             of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.config.targets)
             written.add(len(bounds) - 1, of_records)
             written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
-            if plan.config.preprocessing_fn:
-                own = (name for name in of_rows if not fitted.features[name].columns)
-                written.add_not_finite({name: of_rows[name] for name in own})
+            written.add_not_finite({name: of_rows[name] for name in fitted.from_function})
             for values in _slices(of_records, len(bounds) - 1):
                 yield tfrecord.frame(plan.encoding.encode(values, fitted.stored))
             progress.advance("Writing", len(bounds) - 1, total)
@@ -141,9 +137,9 @@ def _slices(features: Mapping[str, Values], records: int) -> Iterator[dict[str, 
         yield {name: values[start : start + step] for name, values in features.items()}
 
 
-def _stage(shard: ShardSpec, framed: Iterable[pa.Buffer], context: Context) -> StagedFile:
+def _stage(shard: ShardSpec, framed: Iterable[pa.Buffer], context: GraphContext) -> StagedFile:
     is_compressed = context.plan.config.output.compression
-    return context.staging.put_pieces(shard.path, _gzipped(framed) if is_compressed else framed)
+    return context.destination.put_pieces(shard.path, _gzipped(framed) if is_compressed else framed)
 
 
 def _gzipped(pieces: Iterable[pa.Buffer]) -> Iterator[bytes]:

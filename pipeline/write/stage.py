@@ -3,33 +3,36 @@
 from collections.abc import Sequence
 
 import apache_beam as beam
-from apache_beam.pvalue import AsSingleton
 
-from pipeline.context import Context
+from pipeline.context import GraphContext
 from pipeline.output.input_files import InputFile
-from pipeline.runtime import exactly_once as once
+from pipeline.output.publishing.destination import AppendedOutput
+from pipeline.runtime import checked
 from pipeline.write.commit import commit
-from pipeline.write.profile import profile
-from pipeline.write.serving import stage_serving
-from pipeline.write.shards import Stretches, WriteShards
+from pipeline.write.finish import AppendFinish, Finish, NewOutputFinish
+from pipeline.write.shards import ShardParts, WriteShards
 
 
 class Write(beam.PTransform):
-    """Turns one `Prepared`, `Checked` and `Fitted` into an output. Returns its manifest.
+    """Turns one `Prepared`, `CheckResult` and `Fitted` into an output. Returns its manifest.
 
     Args:
         input_files: The list of the files that were read.
     """
 
-    def __init__(self, context: Context, input_files: Sequence[InputFile], done: Stretches) -> None:
+    def __init__(
+        self, context: GraphContext, input_files: Sequence[InputFile], done: ShardParts
+    ) -> None:
         super().__init__()
         self._context, self._input_files, self._done = context, input_files, done
 
     @beam.typehints.no_annotations
     def expand(self, results: tuple[beam.PCollection, ...]) -> beam.PCollection:
-        context, (prepared, checked, fitted) = self._context, results
-        serving = fitted | once.Apply(stage_serving, context, AsSingleton(prepared))
-        samples = fitted | once.Apply(profile, context, AsSingleton(prepared))
+        context, (prepared, check_result, fitted) = self._context, results
+        is_append = isinstance(context.destination, AppendedOutput)
+        finish: Finish = AppendFinish() if is_append else NewOutputFinish()
+        graph_files = fitted | checked.Apply(finish.graph_files, context, prepared)
+        samples = fitted | checked.Apply(finish.profile, context, prepared)
         shards = prepared | WriteShards(context, fitted, self._done)
-        others = map(AsSingleton, (prepared, checked, fitted, serving, samples))
-        return shards | once.Apply(commit, context, *others, self._input_files)
+        others = prepared, check_result, fitted, graph_files, samples, self._input_files
+        return shards | checked.Apply(commit, context, finish, *others)

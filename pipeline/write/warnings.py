@@ -40,9 +40,9 @@ def on_overlap(splits: Mapping[str, SplitEntry], train: str) -> Iterator[str]:
 def on_splits(plan: Plan, prepared: Prepared) -> Iterator[str]:
     """Warns of splits far from their ratios."""
     counts, shares = prepared.split_counts, plan.config.split.shares
-    dealt = counts.records if plan.config.shape.is_split_whole else counts.rows
+    dealt = counts.records if plan.shape.is_split_whole else counts.rows
     divided = sum(dealt[name] for name in shares)
-    for name in plan.expected_splits:
+    for name in plan.prepare.expected_splits:
         asked = shares.get(name)
         if not counts.rows[name] and (asked or name != plan.train):
             yield NO_ROWS.format(name)
@@ -86,7 +86,7 @@ def on_classes(label: str, plan: Plan, counts: SplitCounts, fitted: Fitted) -> I
                 " `Dataset.class_weights`, and do not judge by accuracy alone."
             )
     unseen = classes[len(in_train) :]
-    if unseen and has_names and not plan.config.transform_from:
+    if unseen and has_names and not fitted.baseline:
         yield (
             f"{subject} has {len(unseen):,} classes that {plan.train!r} lacks:"
             f" {', '.join(map(repr, unseen[:5]))}. The column's `replace` can merge spellings."

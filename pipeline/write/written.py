@@ -11,7 +11,7 @@ from pipeline.output.manifest import Histogram
 from transforms import analyzing, preparing
 from transforms.column_types.raw_column import inputs_for
 from transforms.dag import Dag
-from transforms.ops.base import ATTENTION_MASK
+from transforms.ops.interfaces import ATTENTION_MASK, Tokenizing
 from transforms.stored import StoredFeatures, fitted_nodes
 from transforms.tensors import Lists, Values
 
@@ -78,8 +78,7 @@ class Written:
         """Counts the cuts of the features that have a limit, and their lengths if padded to it."""
         for name, feature in dag.features.items():
             node = feature.nodes[-1]
-            limit = node.op.length_limit
-            if not limit:
+            if not (isinstance(node.op, Tokenizing) and (limit := node.op.length_limit)):
                 continue
             ids = of_rows[name]
             if isinstance(ids, Lists):

@@ -10,7 +10,7 @@ from PIL import Image
 
 import pipeline
 from pipeline.launch import Launch
-from pipeline.runtime import flush_timer
+from pipeline.runtime import beam_internals
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.runners import Runner
 from tests.harness import ROOT, Output, configured, run_job, table_text, write
@@ -153,7 +153,7 @@ def test_two_grpc_workers_lose_no_small_file(tmp_path):
 
 @pytest.mark.slow
 def test_beam_alone_delivers_large_elements_without_its_timer():
-    flush_timer.turn_off()
+    beam_internals.turn_off_flush_timer()
     flags = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
     with beam.Pipeline("FnApiRunner", argv=flags) as job:
         large = job | beam.Create(range(80)) | beam.Map(lambda number: (number, bytes(5_000_000)))

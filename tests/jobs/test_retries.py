@@ -15,13 +15,14 @@ WRITING_STEPS = {
     "pipeline.prepare.reading.read": ["blocks"],
     "pipeline.prepare.reading.parse": ["parse"],
     "pipeline.runtime.exchange": ["cut"],
-    "pipeline.prepare.duplicates": ["settle"],
+    "pipeline.prepare.duplicates": ["apply_replies"],
     "pipeline.prepare.splitting.split": ["assign"],
     "pipeline.prepare.shuffling.shuffle": ["sort"],
     "pipeline.fit.analyze": ["fit"],
     "pipeline.fit.stage": ["trace"],
     "pipeline.write.shards": ["encode", "join"],
-    "pipeline.write.stage": ["stage_serving", "commit"],
+    "pipeline.write.finish": ["stage_serving"],
+    "pipeline.write.stage": ["commit"],
 }
 
 

@@ -12,7 +12,7 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.launch import Launch
 from pipeline.output import freshness
 from pipeline.output.publishing import swap
-from pipeline.output.publishing.staging import Staging
+from pipeline.output.publishing.destination import NewOutput
 from pipeline.planning import fingerprints
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
@@ -85,7 +85,7 @@ def test_a_replaced_object_is_seen(built, store):
     names = sorted(storage.tree(str(built[1])), key=lambda name: name == "manifest.json")
     for name in names:
         storage.write(f"{store.root}/{name}", (built[1] / name).read_bytes())
-    staging = Staging(store.root, "run", fingerprint=swap.finished(store.root).fingerprint)
+    staging = NewOutput(store.root, "run", fingerprint=swap.finished(store.root).fingerprint)
     assert freshness.up_to_date(staging)
     storage.write(f"{store.root}/transform_fn/assets/v", b"x y\n")
     with pytest.raises(DataError, match="assets/v is missing or changed"):

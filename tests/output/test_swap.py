@@ -8,6 +8,7 @@ import pytest
 from pipeline.errors import DataError
 from pipeline.output.manifest import FileEntry
 from pipeline.output.publishing import locks, swap, workspace
+from pipeline.output.publishing.destination import NewOutput
 from pipeline.output.publishing.staging import Staging
 from pipeline.runtime import storage
 from tests.harness import ROOT, write
@@ -27,7 +28,7 @@ class Killed(BaseException):
 
 
 def publish(output, names, text):
-    staging = Staging(output, workspace.new_run(held=False), overwrite=True)
+    staging = NewOutput(output, workspace.new_run(held=False), overwrite=True)
     files = [staging.put(name, text) for name in names]
     listed = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
     manifest = RELEASED.model_copy(update={"run": staging.run, "splits": {}, "files": listed})
@@ -99,11 +100,11 @@ def test_a_manifest_cannot_point_outside_its_folder(tmp_path):
     outside = RELEASED.model_copy(update={"files": {"../x": FileEntry(bytes=1, sha256="")}})
     folder = write(tmp_path, {"manifest.json": outside.dumps()})
     with pytest.raises(DataError, match="outside its folder"):
-        swap.check_replaceable(Staging(str(folder), "run", overwrite=True))
+        swap.check_replaceable(NewOutput(str(folder), "run", overwrite=True))
 
 
 def test_two_attempts_at_a_shard_do_not_share_a_file(any_store):
-    staging = Staging(any_store.root, "run")
+    staging = NewOutput(any_store.root, "run")
     first, second = (staging.put_pieces("train/shard", [data]) for data in (b"first", b"other"))
     assert [storage.read(one.location) for one in (first, second)] == [b"first", b"other"]
 

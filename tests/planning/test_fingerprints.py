@@ -3,7 +3,9 @@ import pytest
 from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.formats import sources
+from pipeline.output.publishing.destination import NewOutput
 from pipeline.planning import fingerprints, inference
+from pipeline.planning.graph_sources import graph_source_of
 from pipeline.planning.plan import Plan
 from pipeline.runtime.exchange import Sizes
 from tests.harness import TABLE_FEATURES, configured, table_text, write
@@ -14,7 +16,8 @@ from transforms.ops.base import Op
 def stages_of(folder, **changes):
     config = configured(None, folder, {"features": TABLE_FEATURES, "label": "y", **changes})
     resolved = inference.resolve(config, sources.find(config.input))
-    return fingerprints.of_stages(Plan.of(resolved.config), resolved, None)
+    plan, destination = Plan.of(resolved.config), NewOutput("output", "run")
+    return fingerprints.of_stages(plan, resolved, graph_source_of(plan, None), destination, Sizes())
 
 
 def changed(before, after):

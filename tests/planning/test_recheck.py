@@ -10,7 +10,8 @@ import tests.steps
 from pipeline.config import loading
 from pipeline.errors import DataError
 from pipeline.formats import readers, sources
-from pipeline.planning.inference import misfits, sample
+from pipeline.planning.inference import sample
+from pipeline.planning.inference.verify import unexpected_cells
 from tests.harness import ALL_TRAIN, APART, write
 from transforms.lazy import tf
 
@@ -21,7 +22,7 @@ Steps = functools.partial(tests.steps.Steps, split=APART)
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
     monkeypatch.setattr(sample, "MAX_ROWS", 320)
-    monkeypatch.setattr(misfits, "MAX_ROWS", 320)
+    monkeypatch.setattr(unexpected_cells, "MAX_ROWS", 320)
 
 
 def table(cells):
@@ -140,7 +141,7 @@ def test_a_bad_cell_that_nothing_uses_keeps_its_row(tmp_path, columns):
     text = table(with_odd(usual("{}"), ["lost", "1.5"]))
     steps = Steps(tmp_path, text, features={"x": "keep"}, columns=columns)
     assert (sum(steps.counts.values()), steps.explanations) == (ROWS + 2, [])
-    assert not steps.context.warnings and not steps.prepared.row_counts.warnings
+    assert not steps.launch.notes.warnings and not steps.prepared.row_counts.warnings
 
 
 def test_dedupe_tells_apart_cells_that_nothing_else_uses(tmp_path):
@@ -166,10 +167,12 @@ def test_a_column_of_one_later_file_is_missing_in_the_others(tmp_path, others):
     files = {f"{number:02}.csv": "x\n0.5\n" for number in range(others)}
     steps = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN)
     assert steps.raw()["z"].to_pylist().count(7) == 1 and len(steps.raw()) == others + 1
-    assert "'z' is not in the first file" in steps.context.warnings[0]
+    assert "'z' is not in the first file" in steps.launch.notes.warnings[0]
     optional = {"z": {"optional": True}}
     followed = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN, columns=optional)
-    assert followed.plan.config.split == steps.plan.config.split and not followed.context.warnings
+    assert (
+        followed.plan.config.split == steps.plan.config.split and not followed.launch.notes.warnings
+    )
 
 
 def test_other_splits_can_widen_a_number_and_nothing_else(tmp_path):
@@ -204,7 +207,7 @@ def example(values):
 @pytest.mark.parametrize("odd", [[1, 2], [b"lost"]])
 def test_one_odd_tfrecord_is_rejected(tmp_path, monkeypatch, odd, place):
     monkeypatch.setattr(sample, "MAX_ROWS", 2000)
-    monkeypatch.setattr(misfits, "MAX_ROWS", 2000)
+    monkeypatch.setattr(unexpected_cells, "MAX_ROWS", 2000)
     records = [example([7])] * ROWS
     records.insert(place, example(odd))
     with tf.io.TFRecordWriter(str(path := tmp_path / "a.tfrecord")) as writer:

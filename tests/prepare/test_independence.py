@@ -10,7 +10,8 @@ import pytest
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
-from pipeline.planning.inference import misfits, sample
+from pipeline.planning.inference import sample
+from pipeline.planning.inference.verify import unexpected_cells
 from tests.formats.parsing.test_in_graph import spellings
 from tests.steps import Steps
 from tests.tables import records, saved
@@ -73,7 +74,7 @@ SPLITS = [{}, {"key": "visits"}, {"method": "stratified"}, {"method": "time", "c
 @pytest.fixture
 def small_sample(monkeypatch):
     monkeypatch.setattr(sample, "MAX_ROWS", 128)
-    monkeypatch.setattr(misfits, "MAX_ROWS", 128)
+    monkeypatch.setattr(unexpected_cells, "MAX_ROWS", 128)
 
 
 @pytest.mark.parametrize("seed", range(8))

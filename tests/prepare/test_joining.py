@@ -7,10 +7,11 @@ import tensorflow as tf
 
 import pipeline
 from pipeline.errors import ConfigError, DataError
+from pipeline.prepare.joining.stage import JoinTables
 from pipeline.runtime.exchange import Sizes
 from tests.harness import ALL_TRAIN, TINY, write
 from tests.prepare.tables import COLUMNS, by_id, query, random_table
-from tests.steps import Steps
+from tests.steps import Steps, values_in
 
 SHUFFLED = dataclasses.replace(TINY, side_input_bytes=0)
 BOTH_WAYS = pytest.mark.parametrize("sizes", [TINY, SHUFFLED], ids=["side input", "shuffle"])
@@ -106,12 +107,12 @@ def test_a_changed_side_table_is_not_up_to_date_and_moves_no_row(tmp_path):
     config = {"join": {"files": str(films), "key": "film"}, "features": {"year": "z_score"}}
     config["features"]["id"], config["split"] = "keep", {"ratios": {"train": 0.5, "test": 0.5}}
     before = Steps(tmp_path, ratings, **config)
-    assert Steps(tmp_path, ratings, **config).context.staging.fingerprint == (
-        before.context.staging.fingerprint
+    assert Steps(tmp_path, ratings, **config).context.destination.fingerprint == (
+        before.context.destination.fingerprint
     )
     films.write_text(FILMS.replace("1990", "19900"))
     after = Steps(tmp_path, ratings, **config)
-    assert after.context.staging.fingerprint != before.context.staging.fingerprint
+    assert after.context.destination.fingerprint != before.context.destination.fingerprint
     assert len(before.counts) > 1
     for split in before.counts:
         assert by_id(after, "id", split=split) == by_id(before, "id", split=split)
@@ -216,7 +217,7 @@ def test_a_block_that_a_join_makes_large_is_cut_by_its_bytes(tmp_path):
     config = {"join": {"files": side(tmp_path, films), "key": "film"}, "split": ALL_TRAIN}
     sizes = dataclasses.replace(Sizes(), block_bytes=2**18)
     steps = Steps(tmp_path, ratings, features={"id": "keep", "plot": "keep"}, sizes=sizes, **config)
-    blocks = steps.joined(steps.cells(steps.launch.resolved.sources))
+    blocks = values_in(steps.job.outputs[JoinTables][0])
     assert max(block.joined["plot"].nbytes for block in blocks) < 2 * sizes.block_bytes
     assert by_id(steps, "plot")["plot"] == [
         (f"{row % 5} word " * 300).strip() for row in range(3000)

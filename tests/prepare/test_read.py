@@ -14,7 +14,8 @@ from pipeline.prepare.reading import read
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
 from tests.harness import ALL_TRAIN
-from tests.steps import Steps, flat_map, for_each_key
+from tests.list_runner import flat_map, for_each_key
+from tests.steps import Steps
 
 TEXT = b"id,word\n" + b"".join(b"%d,abc\n" % row for row in range(1000, 1300))
 

@@ -13,9 +13,11 @@ from pipeline.config import loading
 from pipeline.errors import DataError
 from pipeline.formats import readers, sources
 from pipeline.prepare.reading import small_files
+from pipeline.prepare.reading.read import Read
 from pipeline.runtime.exchange import Sizes
 from tests.harness import ALL_TRAIN, write
-from tests.steps import Steps
+from tests.list_runner import ListPipeline
+from tests.steps import RUNNER, Steps, values_in
 
 HEADS = ["a,b\n"] * 8 + ["a,b\r\n", "\ufeffa,b\n", "B,A\n", "Title\n\na,b\n", "a,b,c\n", "a,b", ""]
 LINES = ["1,x\n", "2,y\r\n", '3,"two\nlines"\n', "\n", ",\n"] * 4
@@ -75,7 +77,7 @@ def test_they_make_one_chunk_and_a_reject_names_its_own_file(tmp_path, name, con
         split=ALL_TRAIN,
         output={"shuffle": False},
     )
-    assert len(steps.cells(steps.launch.resolved.sources)) == 1
+    assert len(values_in(steps.job.outputs[Read])) == 1
     assert steps.raw()["n"].to_pylist() == [0, 0, 1, 1, 2, 2, 3, 4, 4]
     [reject] = steps.prepared.row_counts.examples
     assert reject["file"].endswith(name.format(3)) and reject["line"] == 3
@@ -130,7 +132,7 @@ def test_a_later_file_that_changes_after_the_listing_is_named(tmp_path):
     steps = Steps(tmp_path, folder, split=ALL_TRAIN)
     (folder / "b.csv").write_text("n\n2\n3\n")
     with pytest.raises(DataError, match=r"b\.csv has changed"):
-        steps.cells(steps.launch.resolved.sources)
+        values_in(ListPipeline(RUNNER.options) | steps.launch.job)
 
 
 def test_a_pack_ends_at_a_large_file_at_another_split_and_at_a_blocks_size():
@@ -138,6 +140,6 @@ def test_a_pack_ends_at_a_large_file_at_another_split_and_at_a_blocks_size():
     files = [
         sources.Source("", size, number=n, split=split) for n, (size, split) in enumerate(sizes)
     ]
-    packs = [one.with_followers for one in small_files.packed(files, 160)]
+    packs = [pack.files for pack in small_files.packed(files, 160)]
     assert list(map(len, packs)) == [2, 1, 1, 16, 1]
     assert [file for pack in packs for file in pack] == files

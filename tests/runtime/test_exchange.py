@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.runtime import exchange
 from pipeline.runtime.scratch import Scratch
-from tests.steps import flat_map, for_each_key
+from tests.list_runner import flat_map, for_each_key
 
 
 @pytest.mark.parametrize("spills", [False, True])

@@ -140,5 +140,5 @@ def test_a_huge_group_is_refused_by_key_and_file_before_it_is_loaded(tmp_path, m
     monkeypatch.setattr(gather, "MAX_PART_BYTES", 3 * blob.table_bytes)
     blobs = (arrived.append(blob) or blob for _ in range(1000))
     with pytest.raises(pipeline.DataError, match=r"\(class = 'a'\) are over the limit.* in a\.csv"):
-        gather.runs_of(blobs, steps.plan)
+        gather.runs_of(blobs, steps.plan.prepare)
     assert len(arrived) == 4

@@ -18,6 +18,7 @@ from transforms.ops import (
     vocabulary,
 )
 from transforms.ops.base import Op
+from transforms.ops.interfaces import Pretrained, ReadsFiles
 from transforms.ops.text import chat, tfidf, tokens
 from transforms.options import suggest
 
@@ -47,12 +48,12 @@ OPS: dict[str, type[Op]] = {
 
 def file_options() -> set[str]:
     """Returns the options, of any op, that hold a path."""
-    return {name for op in OPS.values() for name in op.file_options}
+    return {name for op in OPS.values() if issubclass(op, ReadsFiles) for name in op.file_options}
 
 
 def folder_options() -> set[str]:
     """Returns those that hold the path of a folder, or else the name of a model."""
-    return {name for op in OPS.values() for name in op.folder_options}
+    return {name for op in OPS.values() if issubclass(op, Pretrained) for name in op.folder_options}
 
 
 def parse_stored_op(settings: dict[str, Any]) -> Op:

@@ -7,7 +7,7 @@ import pydantic
 
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NumberOp, per_feature
+from transforms.ops.interfaces import NumberOp, per_feature
 
 
 class Log1p(NumberOp):

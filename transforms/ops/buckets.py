@@ -8,7 +8,7 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NumberOp
+from transforms.ops.interfaces import NumberOp
 from transforms.summaries.numbers import Quantiles
 
 

@@ -8,7 +8,7 @@ import pydantic
 from transforms import dates
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Op
+from transforms.ops.interfaces import ReadsClock
 from transforms.zones import ZoneName, zone_named
 
 Part = Literal[
@@ -28,7 +28,7 @@ _FIRST_AND_PERIOD = {
 }
 
 
-class Calendar(Op):
+class Calendar(ReadsClock):
     """Gives parts of a time, on the clock of its column's `zone`. Monday is weekday 0.
 
     Attributes:
@@ -39,8 +39,7 @@ class Calendar(Op):
     """
 
     takes = ("timestamp",)
-    reads = "numbers"
-    reads_clock = True
+    digits = "stored"
 
     part: Part | None = None
     parts: tuple[Part, ...] = pydantic.Field(("month", "weekday", "hour"), min_length=1)

@@ -8,6 +8,7 @@ import pydantic
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES, Op, one_category
+from transforms.ops.interfaces import Combining
 from transforms.ops.vocabulary import MISSING_ID
 
 
@@ -31,7 +32,7 @@ class Hash(Op):
         return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
 
-class Cross(Hash):
+class Cross(Hash, Combining):
     """Hashes the combination of several columns, or of features that bucket a number or a time.
 
     Attributes:

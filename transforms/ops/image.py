@@ -8,7 +8,7 @@ import pydantic
 from transforms.column_types.image import rgb
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Op
+from transforms.ops.base import Op, RowContext
 
 
 class Image(Op):
@@ -33,16 +33,13 @@ class Image(Op):
     def output_type(self, taken: str) -> str:
         return taken
 
-    def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        return tf.identity(values)
-
     @property
     def extras(self) -> tuple[str, ...]:
         return "height", "width"
 
-    def extra_values(self, values: Tensor) -> Sequence[Tensor]:
+    def outputs(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
         sizes = tf.map_fn(_size, values, fn_output_signature=tf.TensorSpec([2], tf.int32))
-        return tf.unstack(tf.cast(sizes, tf.int64), axis=1)
+        return [tf.identity(values), *tf.unstack(tf.cast(sizes, tf.int64), axis=1)]
 
 
 def _size(encoded: Tensor) -> Tensor:

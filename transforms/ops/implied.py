@@ -9,7 +9,8 @@ from transforms.column_types import TYPES
 from transforms.column_types.base import Constant
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NumberOp, Op, per_feature
+from transforms.ops.base import Op, RowContext
+from transforms.ops.interfaces import NumberOp, per_feature
 from transforms.summaries.numbers import Moments, Numbers, Quantiles
 
 STATISTICS = ("mean", "median")
@@ -48,8 +49,13 @@ class _Fill(Op):
     def extras(self) -> tuple[str, ...]:
         return ("missing",) if self.flag else ()
 
-    def extra_values(self, values: Tensor) -> Sequence[Tensor]:
+    def flags(self, values: Tensor) -> Sequence[Tensor]:
+        """Returns a tensor for each of `extras`, given the values before they are filled."""
         return [tf.cast(self._is_missing(values), tf.int64)] if self.flag else []
+
+    def outputs(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
+        flags = self.flags(values)
+        return [self.apply(values, fitted), *flags]
 
     def _is_missing(self, values: Tensor) -> Tensor:
         raise NotImplementedError
@@ -77,8 +83,6 @@ class FillNumbers(NumberOp, _Fill):
 
     With neither a constant nor a statistic, it leaves missing values to the op after it.
     """
-
-    is_fill = True
 
     op: str = "fill"
     before: tuple[Op, ...] = ()

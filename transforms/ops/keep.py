@@ -7,12 +7,12 @@ from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Op
+from transforms.ops.interfaces import KeepsClasses
 
 _CLASS_NUMBERS = range(-1, 100)
 
 
-class Keep(Op):
+class Keep(KeepsClasses):
     """Stores the value as it is. A row with a missing int is rejected, unless there is a `fill`."""
 
     takes = tuple(TYPES)

@@ -14,22 +14,22 @@ from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops import lookup
 from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.interfaces import KeepsClasses, RejectsRows, Reportable
 from transforms.ops.keep import Keep
 from transforms.ops.one_hot import MultiHot
 
 
-class Classes(Op):
+class Classes(Reportable, RejectsRows, KeepsClasses):
     """Gives a label's class as 0..k-1, or -1 for none of them."""
 
     takes = CATEGORIES
     gives = "ids"
-    inverts_to_text = True
 
     op: str = "classes"
     classes: tuple[str, ...] | None = None
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        classes = list(self.classes or fitting.givens.classes[fitting.name])
+        classes = list(self.classes or fitting.inputs.classes[fitting.name])
         return {"classes": classes, "size": len(classes)}
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
@@ -60,7 +60,7 @@ class Classes(Op):
         return column.categories(labels)
 
 
-class Weight(Op):
+class Weight(RejectsRows):
     """Gives a row's weight in the loss as float32.
 
     Attributes:
@@ -79,10 +79,6 @@ class Weight(Op):
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         return values
-
-    @property
-    def refuses_rows(self) -> bool:
-        return True
 
     def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, arrays.Mask]]:
         yield "is the weight, and is missing", column.is_missing(values)

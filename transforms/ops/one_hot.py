@@ -8,13 +8,14 @@ import pydantic
 from transforms.fitting import FitError, FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.interfaces import Reportable
 from transforms.ops.vocabulary import CategoryVocabulary
 
 MAX_WIDTH = 20_000
 _VOCABULARY_OPTIONS = ("top_k", "min_count", "vocabulary")
 
 
-class OneHot(Op):
+class OneHot(Reportable):
     """Gives a float vector with a 1 at the id. On a raw column it fits a vocabulary first.
 
     Attributes:
@@ -26,6 +27,7 @@ class OneHot(Op):
     takes = ("ids",)
     reads = "raw"
     gives = "indicators"
+    inverts_to_text = False
 
     top_k: pydantic.PositiveInt | None = None
     min_count: pydantic.PositiveInt = 1

@@ -8,7 +8,8 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import NumberOp, Op, per_feature
+from transforms.ops.base import Op
+from transforms.ops.interfaces import Keyed, NumberOp, per_feature
 from transforms.ops.scaling_by_key import ZScoreByKey
 from transforms.options import Names
 from transforms.summaries.numbers import Moments, Quantiles
@@ -48,7 +49,7 @@ class Scaler(NumberOp):
         return tf.cast(values, tf.float64) * spread + centre
 
 
-class ZScore(Scaler):
+class ZScore(Scaler, Keyed):
     """Gives train a mean of 0 and a standard deviation of 1.
 
     Attributes:

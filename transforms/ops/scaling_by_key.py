@@ -9,23 +9,21 @@ from transforms.arrays import Ints
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops import by_key
-from transforms.ops.base import NUMBERS, Op, RowContext
+from transforms.ops.base import RowContext
+from transforms.ops.interfaces import Keyed, ReadsNumbers
 from transforms.ops.vocabulary import FIRST_ID
 from transforms.options import Names
 from transforms.summaries.base import TrainValues
 from transforms.summaries.by_key import Floats, MomentArrays, MomentsByKey
 
 
-class ZScoreByKey(Op):
+class ZScoreByKey(ReadsNumbers, Keyed):
     """Gives the rows of train with each key a mean of 0 and a standard deviation of 1.
 
     The statistics of all of train stand in for those of an unknown key, and for a standard
     deviation of 0. A missing number gives 0.
     """
 
-    takes = NUMBERS
-    reads = "numbers"
-    digits = "all"
     gives = "float"
     on_lists = "never"
     takes_missing = True
@@ -51,10 +49,10 @@ class ZScoreByKey(Op):
         values = by_key.store(fitting, keys, np.column_stack([means, stds]))
         return values | {"mean": overall.mean.item(), "std": np.sqrt(overall.variance).item()}
 
-    def apply_to_rows(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Tensor:
+    def outputs(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> list[Tensor]:
         statistics = by_key.look_up(by_key.table_of(fitted), rows.keys, fitted)
         scores = tf.math.divide_no_nan(values - statistics[:, 0], statistics[:, 1])
-        return tf.where(tf.math.is_finite(values), scores, tf.zeros_like(scores))
+        return [tf.where(tf.math.is_finite(values), scores, tf.zeros_like(scores))]
 
 
 def _numbers_by_key(train: TrainValues) -> tuple[pa.Array, Ints, Floats]:

@@ -11,7 +11,8 @@ from transforms.arrays import Ints
 from transforms.fitting import FitError, FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops import by_key
-from transforms.ops.base import CATEGORIES, Op, RowContext
+from transforms.ops.base import CATEGORIES, RowContext
+from transforms.ops.interfaces import Supervised
 from transforms.ops.vocabulary import FIRST_ID
 from transforms.options import suggest
 from transforms.summaries.base import TrainValues
@@ -20,7 +21,7 @@ from transforms.summaries.by_key import Floats, MomentArrays, MomentsByKey
 MAX_CLASSES, MAX_FOLDS = 100, 20
 
 
-class TargetMean(Op):
+class TargetMean(Supervised):
     """Encodes a category as scikit-learn's `TargetEncoder` does.
 
     A row of train gets the mean over the other folds, and any other row that over all of train. The
@@ -37,7 +38,6 @@ class TargetMean(Op):
     takes = (*CATEGORIES, "ids")
     gives = "float"
     on_lists = "never"
-    is_supervised = True
 
     label: str | None = None
     smoothing: Literal["auto"] | pydantic.NonNegativeFloat = "auto"
@@ -93,12 +93,12 @@ class TargetMean(Op):
             table = table[..., 0]
         return by_key.store(fitting, keys, table)
 
-    def apply_to_rows(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Tensor:
+    def outputs(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> list[Tensor]:
         table = by_key.table_of(fitted)
         if rows.fold_draws is None:
-            return by_key.look_up(table[:, 0], values, fitted)
+            return [by_key.look_up(table[:, 0], values, fitted)]
         by_fold = by_key.look_up(table[:, 1:], values, fitted)
-        return tf.gather(by_fold, rows.fold_draws % self.folds, batch_dims=1)
+        return [tf.gather(by_fold, rows.fold_draws % self.folds, batch_dims=1)]
 
     def _encoded_classes(self, fitting: Fitting) -> Sequence[int | None]:
         """Returns the ids whose share is wanted, or None in their place for a label of numbers."""

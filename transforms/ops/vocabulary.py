@@ -13,7 +13,8 @@ from transforms.arrays import Ints
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops import lookup
-from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.base import CATEGORIES
+from transforms.ops.interfaces import Reportable, Shareable
 from transforms.summaries.base import TrainValues
 from transforms.summaries.counts import TokenCounts
 
@@ -31,7 +32,7 @@ def ids_of(values: Tensor, fitted: FittedValues) -> Tensor:
     return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
 
-class Vocabulary(Op):
+class Vocabulary(Reportable, Shareable):
     """Gives 0 for missing, 1 for unknown, then train's values by falling count.
 
     Attributes:
@@ -42,7 +43,6 @@ class Vocabulary(Op):
 
     takes = CATEGORIES
     gives = "ids"
-    inverts_to_text = True
 
     top_k: pydantic.PositiveInt | None = None
     min_count: pydantic.PositiveInt = 1
@@ -62,7 +62,7 @@ class Vocabulary(Op):
         ordered = pc.sort_indices(frequent, [("count", "descending"), ("token", "ascending")])
         return frequent.take(ordered[: self.top_k])
 
-    def fault_before_fitting(self) -> str | None:
+    def fault_in_name(self) -> str | None:
         if not _FILE_LIKE.search(self.shared_name or ""):
             return None
         return (

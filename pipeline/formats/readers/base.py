@@ -47,14 +47,14 @@ class Cells:
     """Rows as the file spells them.
 
     Attributes:
-        lines: The line on which each row starts. If the source has followers, the high bits tell
-            which of its files has the row, as those of `row_index.origins` do.
+        lines: The line on which each row starts. For `PackedFiles`, the high bits tell
+            which file has the row, as those of `row_index.origins` do.
         records: Each row's text in the file, if it has any.
         rejects: The records that could not be cut into cells, in the schema `REJECTS`.
         linked_files: The files that cells name, and whose contents have taken their place.
         incidental: The columns that no header names, such as those of partition folders.
         untyped: The columns that are text although the format has types.
-        misfit_records: Rejected records that other options than the sniffed ones would have read.
+        unexpected_records: Rejected records that options other than the sniffed ones would read.
         joined: The parsed values of the columns that side tables have added.
         unmatched: For each of those tables, the rows that have found none of its own.
     """
@@ -68,7 +68,7 @@ class Cells:
     linked_files: Mapping[str, FileState | None] = field(default_factory=dict)
     incidental: tuple[str, ...] = ()
     untyped: tuple[str, ...] = ()
-    misfit_records: tuple[str, ...] = ()
+    unexpected_records: tuple[str, ...] = ()
     joined: Mapping[str, pa.Array] = field(default_factory=dict)
     unmatched: tuple[Mask, ...] = ()
 
@@ -94,7 +94,7 @@ class Cells:
         )
         if not start:
             return rows
-        return replace(rows, rejects=REJECTS.empty_table(), linked_files={}, misfit_records=())
+        return replace(rows, rejects=REJECTS.empty_table(), linked_files={}, unexpected_records=())
 
     def first(self, count: int) -> "Cells":
         """Returns the first records, whether rows or rejects."""
@@ -171,7 +171,7 @@ class Reader:
         """Returns the options with their gaps filled. `named` are columns that the config uses."""
         return self.options
 
-    def widened(self, given: Input, misfit_records: Sequence[str]) -> Input:
+    def widened(self, given: Input, unexpected_records: Sequence[str]) -> Input:
         """Returns the sniffed options, changed to fit more records as far as `given` allows."""
         return self.options
 

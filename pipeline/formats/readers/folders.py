@@ -1,6 +1,5 @@
 """Formats in which a file is one row, and its folder is the label."""
 
-import dataclasses
 import itertools
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.formats.readers.base import Block, Cells, Reader
-from pipeline.formats.sources import Source
+from pipeline.formats.sources import RowFiles, Source
 from pipeline.runtime.scratch import Blob
 
 _FILE_COST = 2**15
@@ -30,13 +29,12 @@ class FolderReader(Reader):
     def arrange(self, files: Sequence[Source]) -> list[Source]:
         """Makes one source of each split's files, so that a block can hold many."""
         groups = [tuple(run) for _, run in itertools.groupby(files, lambda file: file.split)]
-        return [dataclasses.replace(group[0], members=group) for group in groups]
+        return list(map(RowFiles.of, groups))
 
     def parts(self, source: Source, size: int) -> Iterator[Source]:
-        ends = np.cumsum([file.size + _FILE_COST for file in source.members]) // size
-        for _, run in itertools.groupby(zip(ends, source.members, strict=True), lambda one: one[0]):
-            files = tuple(file for _, file in run)
-            yield dataclasses.replace(files[0], members=files)
+        ends = np.cumsum([file.size + _FILE_COST for file in source.files]) // size
+        for _, run in itertools.groupby(zip(ends, source.files, strict=True), lambda one: one[0]):
+            yield RowFiles.of([file for _, file in run])
 
     def partitions(self, source: Source) -> dict[str, str]:
         """A source's files lie in many folders, which name their labels."""
@@ -46,7 +44,7 @@ class FolderReader(Reader):
         return map(Block, self.parts(source, size))
 
     def read(self, block: Block) -> Iterator[Cells]:
-        files = block.source.members
+        files = block.source.files
         rows = [
             {**self.content(file), "label": posixpath.basename(posixpath.dirname(file.path))}
             for file in files

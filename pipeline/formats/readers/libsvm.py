@@ -60,11 +60,11 @@ class LibSvm(LineReader):
         records, _ = self._filled(source, *next(self.stream(source, SAMPLE_BYTES), (1, b"")))
         return _fitting(self.options, _indices_in(records), is_dense="indices" not in named)
 
-    def widened(self, given: Input, misfit_records: Sequence[str]) -> Input:
+    def widened(self, given: Input, unexpected_records: Sequence[str]) -> Input:
         first, width = self.options.first_index or 0, self.options.width
-        if not (misfit_records and width):
+        if not (unexpected_records and width):
             return self.options
-        indices = np.append(_indices_in(pa.array(misfit_records)), [first, first + width - 1])
+        indices = np.append(_indices_in(pa.array(unexpected_records)), [first, first + width - 1])
         fitting = _fitting(given, indices, is_dense=True)
         return self.options.changed(width=fitting.width, first_index=fitting.first_index)
 
@@ -109,7 +109,9 @@ class LibSvm(LineReader):
         if fits.all():
             return cells
         extremes = records.take(pairs.rows[[pairs.indices.argmin(), pairs.indices.argmax()]])
-        return replace(cells.take(np.flatnonzero(fits)), misfit_records=tuple(extremes.to_pylist()))
+        return replace(
+            cells.take(np.flatnonzero(fits)), unexpected_records=tuple(extremes.to_pylist())
+        )
 
     def _lists(self, pairs: _Pairs, count: int) -> tuple[dict[str, pa.Array], arrays.Mask]:
         """Returns the list columns, and which lines fit into them."""

@@ -30,21 +30,19 @@ class ParallelText(Reader):
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         reader, line = LineReader(self.options), 1
-        sides = [
-            _Side(reader, file, max(size // len(source.members), 1)) for file in source.members
-        ]
+        sides = [_Side(reader, file, max(size // len(source.files), 1)) for file in source.files]
         while count := min(side.ready() for side in sides):
             yield Block(source, line, detail=[side.take(count, put) for side in sides])
             line += count
         totals = [line - 1 + side.rest() for side in sides]
         if len(set(totals)) > 1:
-            pairs = zip(source.members, totals, strict=True)
+            pairs = zip(source.files, totals, strict=True)
             listed = " and ".join(f"{file.path} has {total:,}" for file, total in pairs)
             raise DataError(f"Aligned files must have the same number of lines, but {listed}.")
 
     def read(self, block: Block) -> Iterator[Cells]:
         reader, columns = LineReader(self.options), {}
-        for file, blob in zip(block.source.members, block.detail, strict=True):
+        for file, blob in zip(block.source.files, block.detail, strict=True):
             stretch = Stretch(blob.read(), reader.syntax)
             columns[file.column], lines = reader.records(file, stretch, block.first_line)
         filled = [arrays.mask(pc.match_substring_regex(one, r"\S")) for one in columns.values()]

@@ -51,8 +51,8 @@ class Cache:
             return [f"The rows were not added to the cache {self.folder}: {error.strerror}."]
         return []
 
-    def entries(self, fingerprint: str) -> Iterator[tuple[str, Checkpoint | None]]:
-        """Yields the folder of each entry for a fingerprint, and its checkpoint unless damaged.
+    def entries(self, fingerprint: str) -> Iterator[tuple[str, str]]:
+        """Yields the folder of each entry for a fingerprint, and the path of its checkpoint.
 
         It deletes the unfinished entries of runs that were killed long ago.
         """
@@ -64,7 +64,7 @@ class Cache:
         paths = {file.path for file in files}
         for entry, modified in sorted(latest.items()):
             if (path := storage.join(entry, _CHECKPOINT)) in paths:
-                yield entry, Checkpoint.read(path)
+                yield entry, path
             elif time.time() - modified > ABANDONED_AFTER_SECONDS:
                 storage.delete_tree(entry)
 

@@ -116,11 +116,6 @@ class Checkpoint:
         return Checkpoint(self.fingerprint, self.pickled, files)
 
 
-def save(value: object, fingerprint: str, name: str, staging: Staging) -> None:
-    """Keeps one of a run's results for the next run, should this one be killed."""
-    Checkpoint.of(value, fingerprint).write(storage.join(staging.folder, layout.CHECKPOINTS, name))
-
-
 def by_run(output: str) -> dict[str, dict[str, str]]:
     """Returns the paths of the checkpoints that each run at an output has, by their names."""
     found: dict[str, dict[str, str]] = {}

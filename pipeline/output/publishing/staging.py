@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import xxhash
 
 from pipeline.output import layout
-from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage
 
 
@@ -29,48 +28,20 @@ class StagedFile:
 
 
 @dataclass(frozen=True)
-class Append:
-    """What a run adds to.
-
-    Attributes:
-        number: Counts the output's appends from 1.
-        after_run: The run that wrote the output last.
-        earlier_rows: How many rows the output has.
-    """
-
-    number: int
-    after_run: str
-    earlier_rows: int
-
-
-@dataclass(frozen=True)
 class Staging:
-    """Where a run stages its files, and on what terms it may publish them.
+    """Where a run stages its files.
 
     Attributes:
-        fingerprint: Stands for the input and the config, if a rerun could tell that they are equal.
-        first_fingerprint: The first attempt's, if rows beyond the sample have changed the config.
-        append: Is set if the run adds to the output, and does not replace it.
-        starts_appends: Whether the run was given `--append`, and found no output to add to.
+        run: The run's name, which no other run has.
     """
 
     output: str
     run: str
-    overwrite: bool = False
-    fingerprint: str | None = None
-    first_fingerprint: str | None = None
-    append: Append | None = None
-    starts_appends: bool = False
 
     @property
     def folder(self) -> str:
         """The run's own folder inside the output."""
         return storage.join(self.output, layout.WORK, self.run)
-
-    def would_keep(self, manifest: Manifest) -> bool:
-        """Whether an output is of this run's own config and input, and is not to be replaced."""
-        is_same = self.fingerprint in {manifest.fingerprint, manifest.first_fingerprint} - {None}
-        return is_same and not self.overwrite
 
     def put(self, path: str, data: bytes) -> StagedFile:
         """Stages a small file under its own name. A repeated step must give it the same bytes."""

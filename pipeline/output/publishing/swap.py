@@ -18,6 +18,7 @@ from pipeline.output import integrity, layout, migration
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest
 from pipeline.output.publishing import locks
+from pipeline.output.publishing.destination import Destination
 from pipeline.output.publishing.staging import StagedFile, Staging
 from pipeline.runtime import storage
 
@@ -55,15 +56,12 @@ def _reader_of(output: str) -> migration.Read:
     return lambda name: storage.read(storage.join(output, name))
 
 
-def appended_to(staging: Staging) -> Manifest:
-    """Returns the manifest that a run adds to, or raises if another run has replaced that."""
-    manifest = current(staging.output)
-    if not (manifest and staging.append and manifest.run == staging.append.after_run):
-        raise DataError(
-            f"Another run has changed {staging.output} meanwhile, so nothing was appended. Run"
-            " again."
-        )
-    return migration.migrated(manifest, _reader_of(staging.output))
+def appended_to(destination: Destination) -> Manifest:
+    """Returns the manifest that a run adds to, or raises if another run has replaced it."""
+    manifest = current(destination.output)
+    destination.check_present(manifest)
+    assert manifest
+    return migration.migrated(manifest, _reader_of(destination.output))
 
 
 def published(staging: Staging, run: str) -> Manifest | None:
@@ -74,16 +72,10 @@ def published(staging: Staging, run: str) -> Manifest | None:
     return manifest if manifest and manifest.run == run else None
 
 
-def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
+def check_replaceable(destination: Destination, paths: Iterable[str] = ()) -> set[str]:
     """Returns the files of the present output, or raises if it may not be replaced."""
-    output, manifest = staging.output, current(staging.output)
-    if staging.append:
-        appended_to(staging)
-    elif manifest and not staging.overwrite:
-        raise ConfigError(
-            f"{output} holds the output of another input, config or version of Recordmill."
-            " `--overwrite` replaces it, and `--append` adds new files to it."
-        )
+    output, manifest = destination.output, current(destination.output)
+    destination.check_present(manifest)
     ours, paths = set(manifest.all_files if manifest else ()), set(paths)
     for path in sorted(set(storage.tree(output)) - ours):
         if path in paths or layout.is_reserved(path):
@@ -94,23 +86,23 @@ def check_replaceable(staging: Staging, paths: Iterable[str] = ()) -> set[str]:
     return ours
 
 
-def publish(staging: Staging, manifest: Manifest, files: Sequence[StagedFile]) -> Manifest:
+def publish(destination: Destination, manifest: Manifest, files: Sequence[StagedFile]) -> Manifest:
     """Moves staged files into the output, and then writes the manifest that lists them.
 
     Returns that manifest, or the output's own if an equal run has published first.
     """
-    output = staging.output
-    last = staging.put(layout.MANIFEST, manifest.dumps())
-    _check_staged(staging, files)
+    output = destination.output
+    last = destination.put(layout.MANIFEST, manifest.dumps())
+    _check_staged(destination, files)
     with locks.exclusive(output) as renew:
         finish(output, renew)
         present = current(output)
-        if present and staging.would_keep(present):
+        if present and destination.would_keep(present):
             return present
         paths = [file.path for file in files]
         journal = {
-            "run": staging.run,
-            "stale": sorted(check_replaceable(staging, paths) - manifest.all_files.keys()),
+            "run": destination.run,
+            "stale": sorted(check_replaceable(destination, paths) - manifest.all_files.keys()),
             "moves": [
                 (one.location.removeprefix(output + "/"), one.path) for one in [*files, last]
             ],

@@ -6,30 +6,29 @@ from dataclasses import replace
 from pipeline.config.input import Column
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
+from pipeline.output.base_output import BaseOutput
 from pipeline.planning import expressions
 from pipeline.planning.inference import choices, columns, features, ids, pretrained, side_tables
-from pipeline.planning.inference.earlier import Earlier
-from pipeline.planning.inference.expectations import Expectations, Expected
 from pipeline.planning.inference.guess import Guess
-from pipeline.planning.inference.misfits import Misfits
+from pipeline.planning.inference.inherited import InheritedConfig, inherited_input
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample, Sampler
+from pipeline.planning.inference.verify.expectations import Expectations, Expected
+from pipeline.planning.inference.verify.unexpected_cells import Evidence, UnexpectedCells
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.options import resolve_name
-
-Lesson = tuple[Expectations, Misfits]
-"""What a job expected of the rows, and what it found instead."""
 
 
 def resolve(
     config: Config,
     sources: Sequence[Source],
     output: str | None = None,
-    lessons: Sequence[Lesson] = (),
+    evidence: Sequence[Evidence] = (),
     *,
     checks_all: bool = False,
 ) -> Resolved:
@@ -37,20 +36,21 @@ def resolve(
 
     Args:
         output: The job's own folder, whose files are no part of a side table.
-        lessons: Those of earlier attempts at the job, which are added to the sample.
+        evidence: Those of earlier attempts at the job, which are added to the sample.
         checks_all: Whether the job is to check the inferred types of unused columns too.
     """
-    earlier = Earlier(config.transform_from) if config.transform_from else None
-    given = earlier.input(config.input) if earlier else config.input
+    base = BaseOutput(config.transform_from) if config.transform_from else None
+    earlier = InheritedConfig(base) if base else None
+    given = inherited_input(config.input, base) if base else config.input
     given, sources = readers.arranged(given, sources)
     in_train = [one for one in sources if one.split in ("", config.split.train)]
     train = readers.filled_first(in_train or sources)
-    named = [*config.columns, *config.named_columns, *config.drop]
+    named = [*config.columns, *config.columns_for(Role.NAMED), *config.drop]
     named += earlier.config.columns if earlier else ()
     named = [name for name in named if name not in config.added_columns]
     options = readers.reader_for(given).sniff(train[0], named)
-    for _, misfits in lessons:
-        options = readers.reader_for(options).widened(given, misfits.records)
+    for _, unexpected in evidence:
+        options = readers.reader_for(options).widened(given, unexpected.records)
     if earlier and not config.input.names:
         options = earlier.named(options)
 
@@ -62,7 +62,7 @@ def resolve(
         config = config.changed(label=Label(column=reader.label))
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
-    resolved = Resolved(config, sources, cell_bytes=first_rows.cell_bytes)
+    resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
     side_tables.resolve(resolved, output)
     pretrained.resolve(resolved, first_rows.cells)
     config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)
@@ -72,11 +72,11 @@ def resolve(
     sample = first_rows
     if _open_columns(config, first_rows) and not sampler.first_rows.is_whole:
         sample = sampler.spread().without_held_out(config)
-    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, lessons)
+    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, evidence)
     expressions.check_names(config, sample.cells)
     choices.type_columns(resolved, guesses, sample, reader)
     spellings = {name: one.under(options) for name, one in resolved.config.columns.items()}
-    known_ids = {name: one for _, found in lessons for name, one in found.ids.items()}
+    known_ids = {name: one for _, found in evidence for name, one in found.ids.items()}
     open_columns = {name: one for name, one in spellings.items() if name not in implied}
     verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
     id_columns = {name for name, is_id in verdicts.items() if is_id}
@@ -99,14 +99,15 @@ def resolve(
 
 def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Fills the gaps of a config that gives every column's type, by type alone."""
-    if config.transform_from:
-        config = Earlier(config.transform_from).config_for(config, list(config.columns))
-    resolved = Resolved(config, [])
+    base = BaseOutput(config.transform_from) if config.transform_from else None
+    if base:
+        config = InheritedConfig(base).config_for(config, list(config.columns))
+    resolved = Resolved(config, [], base)
     side_tables.resolve(resolved, output)
     pretrained.resolve(resolved, {})
     config = resolved.config
     if config.infers_features:
-        spared = config.spared_columns
+        spared = config.excluded_from_inference
         chains: dict[str, tuple[Op, ...]] = {
             name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
@@ -122,7 +123,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
 def _with_spelt_otherwise(config: Config, first_rows: Sample) -> Config:
     """Lists the columns that an expression names in another letter case than the file does."""
     known = {*config.columns, *config.added_columns, *first_rows.cells}
-    unknown = set(config.expression_columns) - known
+    unknown = set(config.columns_for(Role.EXPRESSION)) - known
     meant = filter(None, (resolve_name(name, first_rows.cells) for name in sorted(unknown)))
     return config.changed(columns=dict.fromkeys(meant, Column()) | config.columns)
 
@@ -133,9 +134,9 @@ def _guessed(
     first_guesses: dict[str, Guess],
     config: Config,
     reader: Reader,
-    lessons: Sequence[Lesson],
+    evidence: Sequence[Evidence],
 ) -> tuple[Sample, dict[str, Guess]]:
-    """Returns the sample with all that the first rows and the lessons add, and its guesses."""
+    """Returns the sample with all that the first rows and the evidence add, and its guesses."""
 
     def guess_all(sample: Sample) -> dict[str, Guess]:
         guesses = columns.guess_all(sample, config, reader)
@@ -149,18 +150,18 @@ def _guessed(
         guesses = guess_all(sample)
         readable = {name: one.column for name, one in guesses.items() if not one.is_unreadable}
         expected = _expectations(config, readable, sample)
-        if misfits := Misfits.among_first(first_rows, expected):
-            lessons = [(expected, misfits), *lessons]
-    for expected, misfits in lessons:
-        sample = misfits.added_to(sample, expected)
-    return sample, guess_all(sample) if lessons else guesses
+        if unexpected := UnexpectedCells.among_first(first_rows, expected):
+            evidence = [(expected, unexpected), *evidence]
+    for expected, unexpected in evidence:
+        sample = unexpected.added_to(sample, expected)
+    return sample, guess_all(sample) if evidence else guesses
 
 
 def _open_columns(config: Config, sample: Sample) -> list[str]:
     """Returns the columns of which the cells decide something that matters to the output."""
     if config.infers_features:
         return list(sample.cells)
-    used = dict.fromkeys([*config.used_columns, *(config.split.key or ())])
+    used = dict.fromkeys([*config.columns_for(Role.USED | Role.SPLIT_KEY)])
     needed = sample.cells if config.needs_all_columns or config.places_by_example else used
     added = set(config.added_columns)
     in_files = [name for name in needed if name not in added]

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pipeline import advice
 from pipeline.config.input import Column
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.formats.readers.base import Reader
 from pipeline.planning import expressions
@@ -34,8 +35,8 @@ def type_columns(
     known = [*sample.cells, *config.columns, *config.added_columns]
     for name in sorted(set(config.drop).difference(known)):
         raise ConfigError(f"drop: unknown column {name!r}. {suggest(name, known)}")
-    used = set(config.used_columns)
-    stores_all = config.infers_features or bool(config.preprocessing_fn)
+    used = set(config.columns_for(Role.USED))
+    stores_all = config.stores_unlisted_columns
     named = {*used, *config.columns, *(config.split.key or ())}
     everywhere = sample.cells if reader.sparse else sample.in_all_files - sample.incidental
     reads_all = config.needs_all_columns or config.places_by_example
@@ -64,7 +65,7 @@ def choose_features(
 ) -> None:
     """Gives each column an op, or a reason why it has none."""
     config = resolved.config
-    others = config.spared_columns
+    others = config.excluded_from_inference
     shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
     chains: dict[str, tuple[Op, ...]] = {}
     for name in filter(config.columns.__contains__, sample.cells):
@@ -104,7 +105,7 @@ def with_ignored(config: Config, names: Collection[str]) -> Config:
     """Fills in `split.ignore` with some columns, but for those that order, join or split rows."""
     if config.split.ignore is not None or config.shape_key or config.transform_from:
         return config
-    placing = config.lineage([*config.key_columns, *config.time_columns, config.split.column or ""])
+    placing = config.lineage(config.columns_for(Role.KEY | Role.TIME | Role.SPLIT_COLUMN))
     spared = placing | {*config.targets.names, *config.label_sources}
     ignored = tuple(name for name in config.columns if name in names and name not in spared)
     return config.changed(split=config.split.changed(ignore=ignored or None))
@@ -115,7 +116,7 @@ def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
 
     One that reads a label's sources, or a label that is derived, gets none.
     """
-    labels, spared = set(config.targets.labels), config.spared_columns
+    labels, spared = set(config.targets.labels), config.excluded_from_inference
     sources = set() if config.shape.serves_label_column else config.label_sources - labels
     names = [
         name

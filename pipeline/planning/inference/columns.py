@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.config.input import MISSING_MARKERS, Column, Conventions
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.formats import parsing
 from pipeline.formats.parsing import strings, units
 from pipeline.formats.parsing.strings import share
@@ -49,7 +50,7 @@ def guess_all(
     Args:
         keys: Further columns by which rows are matched, beside those that the config shows.
     """
-    keys = {*keys, *config.key_columns}
+    keys = {*keys, *config.columns_for(Role.KEY)}
     guesses = {name: Guess(config.columns.get(name, Column())) for name in sample.cells}
     seen: list[_Seen] = []
     for name, cells in sample.weighted_cells.items():
@@ -73,7 +74,7 @@ def guess_all(
     decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
     allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
     computed_with = {name for name, takes in allowed.items() if takes != set(TYPES)}
-    ordered = _ordered_columns(config)
+    ordered = set(config.columns_for(Role.BOUNDED | Role.RECORD_ORDER | Role.TIME))
     declared = _declared_columns(config, sample.cells)
     for one in seen:
         takes = allowed.get(one.name)
@@ -134,8 +135,7 @@ def _allowed_types(config: Config) -> dict[str, set[str]]:
         takes = set(chains[feature][0].takes)
         for name in sources:
             allowed[name] = allowed.get(name, takes) & takes
-    measured = [rule for rule in config.column_filters if rule.measures_text]
-    allowed |= {name: {"string"} for rule in measured for name in rule.columns}
+    allowed |= {name: {"string"} for name in config.columns_for(Role.MEASURED)}
     for label in config.labels:
         if label.classes and not all(re.fullmatch(r"-?\d+", name) for name in label.classes):
             allowed[label.column] = {"string"}
@@ -151,18 +151,10 @@ def _as_whole_numbers(seen: _Seen, decimal: str | None) -> Guess | None:
     return None if parsing.parse(seen.values, whole).faulty.any() else Guess(whole)
 
 
-def _ordered_columns(config: Config) -> set[str | None]:
-    """Returns the columns whose values are compared by size."""
-    bounded = [
-        rule.column for rule in config.column_filters if (rule.min, rule.max) != (None, None)
-    ]
-    return {*bounded, *config.shape.order_columns, *config.time_columns}
-
-
 def _declared_columns(config: Config, names: Collection[str]) -> set[str]:
     """Returns the columns whose features, if they have any, are the config's own choice."""
     if config.features:
-        return config.spared_columns if config.infers_features else set(names)
+        return config.excluded_from_inference if config.infers_features else set(names)
     return set(config.targets.names)
 
 
@@ -170,9 +162,8 @@ def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
     """Returns the columns whose text the config, or the user's code, may refer to."""
     if config.preprocessing_fn:
         return set(names)
-    listed = {rule.column for rule in config.column_filters if rule.one_of or rule.none_of}
     classes = {label.column for label in config.labels if label.classes}
-    return {*listed, *classes, *config.expression_columns}
+    return {*classes, *config.columns_for(Role.LISTED | Role.EXPRESSION)}
 
 
 def _completed(seen: _Seen, decimal: str | None) -> Guess:

@@ -13,9 +13,9 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats.parsing import strings
 from pipeline.output import layout
-from pipeline.output.publishing import swap
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.runtime import storage
+from transforms.ops.interfaces import Pretrained
 from transforms.options import resolve_name
 from transforms.pretrained.tokenizer import EXTRA, FILES, MAIN_FILE, Tokenizer
 
@@ -25,16 +25,17 @@ def resolve(resolved: Resolved, sample: Mapping[str, pa.Array]) -> None:
     config, fetch_once = resolved.config, functools.cache(fetch)
     features = dict(config.features or {})
     for name, chain in config.declared_features.items():
-        if not (source := chain[-1].tokenizer_source):
+        if not isinstance(op := chain[-1], Pretrained):
             continue
         if not importlib.util.find_spec("tokenizers"):
             raise ConfigError(f"features.{name}: {EXTRA}.")
-        if earlier := config.transform_from:
-            folder = swap.finished(earlier).features[name].fitted["asset"]
-            source = storage.join(earlier, layout.GRAPH, "assets", folder), None
+        source = op.tokenizer_source
+        if base := resolved.base:
+            folder = base.manifest.features[name].fitted["asset"]
+            source = storage.join(base.folder, layout.GRAPH, "assets", folder), None
         try:
             resolved.tokenizers[name] = fetch_once(*source)
-            features[name] = (*chain[:-1], chain[-1].with_tokenizer(resolved.tokenizers[name]))
+            features[name] = (*chain[:-1], op.with_tokenizer(resolved.tokenizers[name]))
         except ValueError as error:
             raise ConfigError(f"features.{name}: {error}.") from None
     if resolved.tokenizers:

@@ -6,8 +6,9 @@ from pipeline.config.model import Config
 from pipeline.findings import Finding
 from pipeline.formats.sources import Source
 from pipeline.output import input_files
+from pipeline.output.base_output import BaseOutput
 from pipeline.output.input_files import InputFile
-from pipeline.planning.inference.expectations import Expectations
+from pipeline.planning.inference.verify.expectations import Expectations
 from transforms.ops.base import Op
 from transforms.pretrained.tokenizer import Tokenizer
 
@@ -29,6 +30,7 @@ class Resolved:
     """A config with no gaps, and the reason for each choice by section and key.
 
     Attributes:
+        base: The output whose graph the job applies, if it fits none.
         expected: What the job must check of all rows, if a choice rests on only some of them.
         side_sources: The files of each join.
         joined_features: Those that are inferred for the columns of side tables.
@@ -41,6 +43,7 @@ class Resolved:
 
     config: Config
     sources: list[Source]
+    base: BaseOutput | None = None
     reasons: dict[tuple[str, str], str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     expected: Expectations | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pipeline.config.input import Column, Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.formats import readers, sources
 from pipeline.names import folded
@@ -34,7 +35,7 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
     given, files = readers.arranged(given, found)
     resolved.side_sources.append(files)
-    used = [*config.used_columns, *(config.split.key or ()), *config.drop]
+    used = [*config.columns_for(Role.USED | Role.SPLIT_KEY), *config.drop]
     named = [*join.pairs.values(), *join.columns]
     named += [name.removeprefix(join.prefix) for name in used if name.startswith(join.prefix)]
     filled_first = readers.filled_first(files)
@@ -59,7 +60,7 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
         added: zones[name] for added, name in join.added.items() if name in zones
     }
     for added, name in join.added.items() if config.infers_features else ():
-        if added not in config.spared_columns and name not in join.pairs.values():
+        if added not in config.excluded_from_inference and name not in join.pairs.values():
             cells, column = sample.cells[name], typed[name].under(join)
             verdicts = ids.verdicts(sample.cells, {name: column}, {}, is_whole=sample.is_whole)
             is_id = verdicts.get(name, False)
@@ -77,7 +78,7 @@ def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> 
     for name in join.pairs.values():
         if name not in sample.cells:
             raise ConfigError(f"it has no column {name!r}. {suggest(name, sample.cells)}")
-    takes_all = config.infers_features or bool(config.preprocessing_fn)
+    takes_all = config.stores_unlisted_columns
     is_settled = bool(config.transform_from)
     used_names = set(map(folded, used))
     return [

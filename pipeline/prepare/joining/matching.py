@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.formats.readers.base import Cells
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.prepare import keys
 from pipeline.prepare.chunk import bytes_of
 from pipeline.prepare.joining.side_rows import KEY, TIME
@@ -26,7 +26,7 @@ _HASHED_PER_WANTED = 8
 """To bisect for one key takes about as long as to hash this many."""
 
 
-def wanted_by(cells: Cells, plan: Plan, number: int) -> pa.Table:
+def wanted_by(cells: Cells, plan: PreparePlan, number: int) -> pa.Table:
     """Returns each row's `KEY` and `TIME`. The key is "" if either is missing."""
     ours = plan.side_tables[number].ours
     names = [column.name for column in inputs_for(ours.columns)]
@@ -74,7 +74,9 @@ class SideIndex:
         return np.where(arrays.mask(pc.equal(self._keys.take(numbers), wanted)), numbers, NO_MATCH)
 
 
-def joined(cells: Cells, side: SideIndex, plan: Plan, number: int, size: int) -> Iterator[Cells]:
+def joined(
+    cells: Cells, side: SideIndex, plan: PreparePlan, number: int, size: int
+) -> Iterator[Cells]:
     """Yields the cells with one more join, in slices that each gain about `size` bytes at most."""
     matched = side.matches(wanted_by(cells, plan, number))
     bounds = arrays.runs(np.cumsum(side.row_bytes[matched]) // size) if len(matched) else [0, 0]

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.formats.readers.base import Cells
 from pipeline.prepare import keys
+from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import packed, unpacked
 from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.joining.side_rows import FILE, KEY, LINE, TIME
-from pipeline.prepare.replies import WithReplies
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
@@ -45,38 +45,40 @@ class WaitingCells:
 class ShuffledJoin(beam.PTransform):
     """Takes the input's cells and the side table's parsed rows, and returns the joined cells."""
 
-    def __init__(self, context: Context, number: int) -> None:
+    def __init__(self, context: PrepareContext, number: int) -> None:
         super().__init__()
         self._context, self._number = context, number
 
     @beam.typehints.no_annotations
     def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
-        (cells, side), args = inputs, (self._context, self._number)
-        waiting = cells | once.Map(set_aside, self._context)
-        sent = (waiting | once.Map(ask, *args), side | once.Map(offer, *args)) | once.Flatten()
-        replies = sent | self._context.exchange.ForEachPart(answer, *args)
-        return (waiting, replies) | WithReplies(settle, *args)
+        (cells, side), context, args = inputs, self._context, (self._context, self._number)
+        parts = 2 + context.exchange.input_bytes // context.sizes.bucket_bytes
+        offers, steps = side | checked.Map(offer, *args), (ask, compute_by_key, apply_replies)
+        waiting = cells | checked.Map(set_aside, context)
+        return waiting | ByKey(context, parts, *steps, args=args, others=offers)
 
 
-def set_aside(cells: Cells, context: Context) -> WaitingCells:
+def set_aside(cells: Cells, context: PrepareContext) -> WaitingCells:
     """Stores some cells, under a number that is the same if the step is repeated."""
     number = hashing.of_place(cells.source.number, cells.lines[0] if len(cells.lines) else 0)
     return WaitingCells(number, context.scratch.put_bytes(pickle.dumps(cells)))
 
 
-def ask(waiting: WaitingCells, context: Context, number: int) -> pa.Table:
+def ask(waiting: WaitingCells, context: PrepareContext, number: int) -> KeyedRows:
     """Sends each key and time that a block wants, once."""
     wanted = matching.wanted_by(waiting.read(), context.plan, number)
     wanted = wanted.filter(pc.field(KEY) != "").group_by([KEY, TIME], use_threads=False)
     return _to_send(wanted.aggregate([]), waiting.number, context, number)
 
 
-def offer(rows: pa.Table, context: Context, number: int) -> pa.Table:
+def offer(rows: pa.Table, context: PrepareContext, number: int) -> KeyedRows:
     """Sends some rows of the side table."""
     return _to_send(rows, _NO_BLOCK, context, number)
 
 
-def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+def compute_by_key(
+    blobs: Iterable[Blob], context: PrepareContext, number: int
+) -> Iterator[pa.Table]:
     """Replies to each block with the rows that it takes."""
     table, side_table = gathered(blobs), context.plan.side_tables[number]
     is_offer = pc.field("block") == _NO_BLOCK
@@ -90,18 +92,18 @@ def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.
     yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
 
 
-def settle(joined: Iterable[WaitingCells | Blob], context: Context, number: int) -> Iterator[Cells]:
-    """Joins each block with its replies."""
-    joined, plan = list(joined), context.plan
-    replies = [one.table().drop_columns("part") for one in joined if isinstance(one, Blob)]
-    side = pa.concat_tables([side_rows.no_match(plan.side_tables[number]), *replies])
+def apply_replies(
+    waiting: WaitingCells, replies: pa.Table | None, context: PrepareContext, number: int
+) -> Iterator[Cells]:
+    """Joins a block with the side table's rows that it has asked for."""
+    plan, table = context.plan, context.plan.side_tables[number]
+    side = pa.concat_tables([side_rows.no_match(table), *([] if replies is None else [replies])])
     side = side.sort_by([(KEY, "ascending"), (TIME, "ascending")])
-    index = matching.SideIndex(side, as_of=bool(plan.side_tables[number].join.as_of))
-    for waiting in (one for one in joined if isinstance(one, WaitingCells)):
-        yield from matching.joined(waiting.read(), index, plan, number, context.sizes.bucket_bytes)
+    index = matching.SideIndex(side, as_of=bool(table.join.as_of))
+    return matching.joined(waiting.read(), index, plan, number, context.sizes.bucket_bytes)
 
 
-def _to_send(rows: pa.Table, block: int, context: Context, number: int) -> pa.Table:
+def _to_send(rows: pa.Table, block: int, context: PrepareContext, number: int) -> KeyedRows:
     """An exchange takes one schema, so the rest of a side row goes as a list of one or none."""
     if block == _NO_BLOCK:
         rest = rows.drop_columns([KEY, TIME])
@@ -118,5 +120,4 @@ def _to_send(rows: pa.Table, block: int, context: Context, number: int) -> pa.Ta
         "block": pa.repeat(block, len(rows)),
         "row": arrays.listed(packed(rest), bounds),
     }
-    parts = 2 + context.exchange.input_bytes // context.sizes.bucket_bytes
-    return with_parts(pa.table(columns), keys.parts_of(rows[KEY], parts))
+    return pa.table(columns), keys.hashes_of(rows[KEY])

@@ -22,7 +22,7 @@ KEY, TIME, FILE, LINE = "\0key", "\0time", "\0file", "\0line"
 
 def parse(cells: Cells, table: SideTable) -> pa.Table:
     """Returns the rows that can match. A bad row is an error, since it may be any row's match."""
-    paths = pa.array([file.path for file in cells.source.with_followers])
+    paths = pa.array([file.path for file in cells.source.origin_files])
 
     def refuse(line: int, fault: str) -> DataError:
         where = f"{paths[row_index.file_of(line)]}, line {row_index.line_of(line)}"

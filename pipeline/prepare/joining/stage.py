@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.formats import readers
 from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
@@ -13,7 +13,7 @@ from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.joining.matching import SideIndex
 from pipeline.prepare.joining.shuffled import ShuffledJoin
 from pipeline.prepare.reading.read import Read
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
 SideSources = Sequence[Sequence[Source]]
@@ -23,7 +23,7 @@ SideSources = Sequence[Sequence[Source]]
 class JoinTables(beam.PTransform):
     """Returns the joined cells, and for each join that a model looks up, its whole table."""
 
-    def __init__(self, context: Context, sources: SideSources) -> None:
+    def __init__(self, context: PrepareContext, sources: SideSources) -> None:
         super().__init__()
         self._context, self._sources = context, sources
 
@@ -35,47 +35,48 @@ class JoinTables(beam.PTransform):
             reader = readers.reader_for(table.join, table.spellings)
             read = Read(context, table.join, reader, sources)
             side_cells = cells.pipeline | f"Read {number}" >> read
-            rows = side_cells | f"Parse {number}" >> once.Map(side_rows.parse, table)
+            rows = side_cells | f"Parse {number}" >> checked.Map(side_rows.parse, table)
             if not is_side_input(context, number, sources):
                 cells = (cells, rows) | f"Join {number}" >> ShuffledJoin(context, number)
                 continue
             whole = rows | f"Collect {number}" >> _Collect(context, number)
-            side = beam.pvalue.AsSingleton(whole)
-            cells |= f"Join {number}" >> once.FlatMap(join_side_input, context, number, side, {})
+            cells |= f"Join {number}" >> checked.FlatMap(
+                join_side_input, context, number, whole, {}
+            )
             lookups += [whole] if table.join.serving == "lookup" else []
         return cells, lookups
 
 
 class _Collect(beam.PTransform):
-    def __init__(self, context: Context, number: int) -> None:
+    def __init__(self, context: PrepareContext, number: int) -> None:
         super().__init__()
         self._context, self._number = context, number
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        pieces = rows | once.Map(store, self._context) | once.ToList()
-        return pieces | once.Apply(whole_table, self._context, self._number)
+        pieces = rows | checked.Map(store, self._context) | checked.ToList()
+        return pieces | checked.Apply(whole_table, self._context, self._number)
 
 
-def is_side_input(context: Context, number: int, sources: Sequence[Source]) -> bool:
+def is_side_input(context: PrepareContext, number: int, sources: Sequence[Source]) -> bool:
     """Whether every worker is to hold a join's table. Every server holds one that is looked up."""
     join = context.plan.side_tables[number].join
     is_small = readers.expanded_bytes(join, sources) <= context.sizes.side_input_bytes
     return is_small or join.serving == "lookup"
 
 
-def store(rows: pa.Table, context: Context) -> Blob:
+def store(rows: pa.Table, context: PrepareContext) -> Blob:
     """Keeps some rows in scratch, so that the runner need not carry them."""
     return context.scratch.put(rows)
 
 
-def whole_table(pieces: Sequence[Blob], context: Context, number: int) -> Blob:
+def whole_table(pieces: Sequence[Blob], context: PrepareContext, number: int) -> Blob:
     """Returns all rows of a side table, ready to be searched."""
     table = context.plan.side_tables[number]
     return context.scratch.put(side_rows.searchable((one.table() for one in pieces), table))
 
 
 def join_side_input(
-    cells: Cells, context: Context, number: int, side: Blob, opened: dict[Blob, SideIndex]
+    cells: Cells, context: PrepareContext, number: int, side: Blob, opened: dict[Blob, SideIndex]
 ) -> Iterator[Cells]:
     """Joins some cells with a whole table. A worker keeps that in `opened` for its next block."""
     if side not in opened:

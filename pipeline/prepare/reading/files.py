@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from pipeline import paths
 from pipeline.config.input import Column
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.formats import images
 from pipeline.formats.parsing import strings
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
+from pipeline.formats.sources import RowFiles
 from pipeline.output import linked_files
-from pipeline.planning.plan import Plan
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import storage
+from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.runtime import checked, storage
 from transforms import arrays
 
 _ROWS = 256
@@ -29,7 +29,7 @@ _ROWS = 256
 class LoadFiles(beam.PTransform):
     """Turns cells into cells. A row whose file is absent or unusable becomes a reject."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: PrepareContext) -> None:
         super().__init__()
         self._context = context
 
@@ -37,13 +37,16 @@ class LoadFiles(beam.PTransform):
         columns = file_columns(self._context.plan)
         if not columns:
             return cells
-        size, unused = self._context.sizes.block_bytes, self._context.plan.unused_columns
+        size, unused = self._context.sizes.block_bytes, self._context.plan.use.unused
         return (
-            cells | once.FlatMap(pieces) | once.Spread() | once.FlatMap(load, columns, size, unused)
+            cells
+            | checked.FlatMap(pieces)
+            | checked.Spread()
+            | checked.FlatMap(load, columns, size, unused)
         )
 
 
-def file_columns(plan: Plan) -> dict[str, Column]:
+def file_columns(plan: PreparePlan) -> dict[str, Column]:
     """Returns the columns whose cells name files."""
     return {name: one for name, one in plan.spellings.items() if one.column_type.is_file}
 
@@ -63,7 +66,7 @@ def load(
     given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
     paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
     # Where each file is a row, the listing of the input has them already.
-    if cells.source.has_a_file_for_each_row:
+    if isinstance(cells.source, RowFiles):
         members = tuple(file for file in cells.source.members if file.path in paths_named)
         with dataclasses.replace(cells.source, members=members).unchanged():
             yield from _loaded(cells, given, size, unused)
@@ -72,7 +75,7 @@ def load(
         yield from _loaded(linked, given, size, unused)
 
 
-def with_converted(values: pa.Table, plan: Plan) -> tuple[pa.Table, Counter[str]]:
+def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Counter[str]]:
     """Returns raw values with their images as they are to be stored, and why some were converted.
 
     Rows are hashed before this, so that no version of Pillow decides their split.

@@ -5,12 +5,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.filters import Filter
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 
 
-def passes(rule: Filter, table: pa.Table, plan: Plan) -> Mask:
+def passes(rule: Filter, table: pa.Table, plan: PreparePlan) -> Mask:
     """Tells which rows of parsed values meet a filter."""
     column = plan.columns[rule.column]
     values = column.cleaned(table[rule.column])

@@ -7,15 +7,14 @@ import apache_beam as beam
 
 from pipeline.config.input import Input
 from pipeline.config.join import Join
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.readers.lines import LineReader, Scan
-from pipeline.formats.sources import Source, find
+from pipeline.formats.sources import PackedFiles, Source, find
 from pipeline.prepare.reading import small_files
 from pipeline.prepare.reading.files import file_columns
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import progress
+from pipeline.runtime import checked, progress
 from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
 
@@ -30,7 +29,7 @@ class Read(beam.PTransform):
     """
 
     def __init__(
-        self, context: Context, options: Input, reader: Reader, sources: Sequence[Source]
+        self, context: PrepareContext, options: Input, reader: Reader, sources: Sequence[Source]
     ) -> None:
         super().__init__()
         self._context, self._options = context, options
@@ -58,23 +57,23 @@ class Read(beam.PTransform):
                 else ranges(packed(sources, context), reader, size)
             )
 
-        listed = begin | once.Impulse() | once.Start() | once.FlatMap(list_input)
+        listed = begin | checked.Impulse() | checked.Start() | checked.FlatMap(list_input)
         if limit:
             return listed
         return (
             listed
-            | "Spread ranges" >> once.Spread()
-            | once.Map(scan, reader)
-            | once.ForEachKey(blocks, reader, size, context.scratch)
-            | "Spread blocks" >> once.Spread()
-            | once.FlatMap(read, reader, size, total_bytes)
+            | "Spread ranges" >> checked.Spread()
+            | checked.Map(scan, reader)
+            | checked.ForEachKey(blocks, reader, size, context.scratch)
+            | "Spread blocks" >> checked.Spread()
+            | checked.FlatMap(read, reader, size, total_bytes)
         )
 
 
-def check_listing(sources: Sequence[Source], options: Input, context: Context) -> None:
+def check_listing(sources: Sequence[Source], options: Input, context: PrepareContext) -> None:
     """Raises if files have come or gone since a template was made for some sources."""
     listed = {file.path for source in sources for file in source.files}
-    present = {file.path for file in find(options, context.staging.output)}
+    present = {file.path for file in find(options, context.destination.output)}
     if listed != present:
         raise DataError(
             f"{min(listed ^ present)} has been added or removed since this template was made. Make"
@@ -102,7 +101,7 @@ def first_cells(
                 break
 
 
-def packed(sources: Sequence[Source], context: Context) -> Iterable[Source]:
+def packed(sources: Sequence[Source], context: PrepareContext) -> Iterable[Source]:
     """Packs small files, unless their cells are paths, which are relative to each one's folder."""
     if file_columns(context.plan):
         return sources
@@ -114,7 +113,7 @@ def ranges(
 ) -> Iterator[tuple[Source, range | None]]:
     """Yields each byte range to scan. A file that is read from its start has one range of None."""
     for source in sources:
-        if source.followers:
+        if isinstance(source, PackedFiles):
             yield source, None
         elif isinstance(reader, LineReader) and reader.seekable(source) and source.size:
             for start in range(0, source.size, size):
@@ -138,10 +137,11 @@ def blocks(
     """Cuts one file into blocks, by its scans if it has any."""
     scanned = list(scanned)
     source, scans = scanned[0][0], [found for _, found in scanned if found]
+    if isinstance(source, PackedFiles):
+        yield Block(source)
+        return
     with source.unchanged():
-        if source.followers:
-            yield Block(source)
-        elif scans and isinstance(reader, LineReader):
+        if scans and isinstance(reader, LineReader):
             yield from reader.join(source, scans)
         else:
             yield from reader.blocks(source, size, scratch.put_bytes)
@@ -149,10 +149,9 @@ def blocks(
 
 def read(block: Block, reader: Reader, size: int, total_bytes: int) -> Iterator[Cells]:
     """Yields the cells of one block."""
-    if block.source.followers:
+    if isinstance(block.source, PackedFiles):
         yield from small_files.read(block.source, reader, size)
-        files = block.source.with_followers
-        progress.advance("Reading", sum(file.size for file in files), total_bytes)
+        progress.advance("Reading", sum(file.size for file in block.source.files), total_bytes)
         return
     with block.source.unchanged():
         yield from reader.cells_of(block)

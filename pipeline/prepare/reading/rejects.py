@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import row_index
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.errors import DataError
 from pipeline.formats.sources import Source
 from pipeline.output import layout
@@ -19,7 +19,7 @@ from pipeline.runtime import storage
 
 def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     """Stages the rejects of each of a source's files, and returns their counts."""
-    files, origins = source.with_followers, rejects["line"].to_numpy()
+    files, origins = source.origin_files, rejects["line"].to_numpy()
     rejects = rejects.set_column(0, "line", [row_index.line_of(origins)])
     numbers = row_index.file_of(origins)
     return RowCounts.merge(
@@ -31,10 +31,9 @@ def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
 def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     name = f"{source.number:05}-{rejects['line'][0].as_py():09}.jsonl"
     rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
-    rows = [{"file": source.path, **row} for row in rejects.to_pylist()]
-    if source.has_a_file_for_each_row:
-        for row in rows:
-            row.update(file=source.members[row["line"] - 1].path, line=1)
+    rows = [{"file": "", **row} for row in rejects.to_pylist()]
+    for row in rows:
+        row["file"], row["line"] = source.place_of(row["line"])
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return RowCounts(
         rejected=len(rows),
@@ -44,9 +43,9 @@ def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     )
 
 
-def check(counts: RowCounts, context: Context) -> RowCounts:
+def check(counts: RowCounts, context: PrepareContext) -> RowCounts:
     """Returns the counts, or raises if more rows were rejected than the config allows."""
-    allowed = context.plan.config.input.max_rejected
+    allowed = context.plan.input.max_rejected
     if counts.rejected <= allowed * counts.read:
         return counts
     examples = [
@@ -60,7 +59,7 @@ def check(counts: RowCounts, context: Context) -> RowCounts:
                 describe(counts),
                 *examples,
                 f"That is more than `input.max_rejected` allows ({allowed:g}). All of them are in"
-                f" {storage.join(context.staging.folder, layout.REJECTED)} until the next run.",
+                f" {storage.join(context.destination.folder, layout.REJECTED)} until the next run.",
             ]
         )
     )

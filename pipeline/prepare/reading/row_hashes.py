@@ -18,7 +18,7 @@ from pipeline.config.input import Column
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.names import folded
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.reading.validate import ValidRows
 from pipeline.prepare.reading.value_hashes import Kind, ValueHashes
@@ -44,7 +44,7 @@ class RowHashes:
         encoded: The values of the valid rows, with their strings dictionary-encoded.
     """
 
-    def __init__(self, valid: ValidRows, encoded: pa.Table, plan: Plan) -> None:
+    def __init__(self, valid: ValidRows, encoded: pa.Table, plan: PreparePlan) -> None:
         self._valid, self._plan = valid, plan
         self._encoded: Mapping[str, pa.ChunkedArray] = dict(
             zip(encoded.column_names, encoded.columns, strict=True)

@@ -11,7 +11,8 @@ import pyarrow as pa
 from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Cells, Reader
-from pipeline.formats.sources import Source
+from pipeline.formats.sources import FileGroup, PackedFiles, Source
+from pipeline.runtime.batching import batched_by_bytes
 
 _SMALL_FILES_PER_BLOCK = 16
 _MAX_FILES = 512
@@ -19,44 +20,33 @@ _MAX_FILES = 512
 
 
 def packed(sources: Iterable[Source], block_bytes: int) -> Iterator[Source]:
-    """Makes small files the followers of the one before them, up to about a block."""
-    pack: list[Source] = []
-    pack_bytes = 0
-    for source in sources:
-        is_small = source.size <= block_bytes // _SMALL_FILES_PER_BLOCK and not source.members
-        is_full = pack_bytes >= block_bytes or len(pack) == _MAX_FILES
-        if pack and (is_full or not is_small or not _follows(source, pack[-1])):
-            yield _as_one(pack)
-            pack, pack_bytes = [], 0
-        if is_small:
-            pack.append(source)
-            pack_bytes += source.size
-        else:
-            yield source
-    if pack:
-        yield _as_one(pack)
+    """Replaces each run of small files by `PackedFiles` of up to about a block."""
+
+    def run_of(numbered: tuple[int, Source]) -> object:
+        """Is equal for neighbouring small files of one split, and None for a large file."""
+        position, source = numbered
+        is_small = source.size <= block_bytes // _SMALL_FILES_PER_BLOCK
+        is_packable = is_small and not isinstance(source, FileGroup)
+        return (source.split, source.number - position) if is_packable else None
+
+    def cost(source: Source) -> int:
+        return max(source.size, block_bytes // _MAX_FILES)
+
+    for key, run in itertools.groupby(enumerate(sources), run_of):
+        files = (source for _, source in run)
+        for pack in batched_by_bytes(files, cost, block_bytes if key else 0):
+            yield PackedFiles.of(pack) if len(pack) > 1 else pack[0]
 
 
-def read(source: Source, reader: Reader, block_bytes: int) -> Iterator[Cells]:
-    """Yields the cells of a source and its followers, joined wherever their columns agree."""
-    held: list[Cells] = []
-    held_bytes = 0
-    for cells in _cells(source.with_followers, reader, block_bytes):
-        if held and (held_bytes >= block_bytes or _form(cells) != _form(held[0])):
-            yield _joined(held, source)
-            held, held_bytes = [], 0
-        held.append(cells)
-        held_bytes += cells.table.get_total_buffer_size()
-    if held:
-        yield _joined(held, source)
+def read(pack: PackedFiles, reader: Reader, block_bytes: int) -> Iterator[Cells]:
+    """Yields the cells of all files, joined wherever their columns agree."""
+    for _, alike in itertools.groupby(_cells(pack.files, reader, block_bytes), _form):
+        for parts in batched_by_bytes(alike, _table_bytes, block_bytes):
+            yield _joined(parts, pack)
 
 
-def _follows(source: Source, previous: Source) -> bool:
-    return (source.split, source.number) == (previous.split, previous.number + 1)
-
-
-def _as_one(files: Sequence[Source]) -> Source:
-    return replace(files[0], followers=tuple(files[1:]))
+def _table_bytes(cells: Cells) -> int:
+    return cells.table.get_total_buffer_size()
 
 
 def _cells(files: Sequence[Source], reader: Reader, block_bytes: int) -> Iterator[Cells]:
@@ -94,5 +84,5 @@ def _joined(parts: Sequence[Cells], source: Source) -> Cells:
         records=pa.concat_arrays(records) if records else None,
         rejects=pa.concat_tables(rejects),
         warnings=tuple(text for part in parts for text in part.warnings),
-        misfit_records=tuple(text for part in parts for text in part.misfit_records),
+        unexpected_records=tuple(text for part in parts for text in part.unexpected_records),
     )

@@ -14,11 +14,12 @@ from pipeline.errors import DataError
 from pipeline.formats import parsing
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.readers.base import Cells, rejects_of
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.prepare.reading import filters
 from transforms import analyzing, arrays, preparing
 from transforms.arrays import Mask
 from transforms.column_types.raw_column import RawColumn
+from transforms.ops.interfaces import is_partial
 from transforms.preparing import Tokenizers
 from transforms.pretrained.sandbox import OverLimit
 from transforms.sql.evaluating import table_with_derived
@@ -57,11 +58,11 @@ class ValidRows:
         return None if further is None else further[self.kept]
 
 
-def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
+def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRows:
     """A row is rejected for its first fault. One that a filter drops need not be storable."""
     parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
     values = pa.table({name: one.values for name, one in parsed.items()} | dict(cells.joined))
-    values = table_with_derived(values, [*plan.derived_for_rules, *plan.conditions])
+    values = table_with_derived(values, [*plan.rule_columns, *plan.conditions])
     kept, rejects = np.ones(len(values), bool), [cells.rejects]
 
     def reject(column: str, reason: str, rows: Mask) -> None:
@@ -70,12 +71,12 @@ def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
             rejects.append(rejects_of(cells.lines[rows], reason, _texts(cells, rows), column))
             kept[rows] = False
 
-    used = {name: one for name, one in parsed.items() if name not in plan.unused_columns}
+    used = {name: one for name, one in parsed.items() if name not in plan.use.unused}
     for name, one in used.items():
         for reason, rows in one.faults.items():
             reject(name, reason, rows)
     readable = int(kept.sum())
-    for rule in plan.config.column_filters:
+    for rule in plan.filters:
         kept &= filters.passes(rule, values, plan)
     for condition in plan.conditions:
         kept &= values[condition.name].to_numpy() == 1
@@ -83,12 +84,12 @@ def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
     unmatched = Counter(
         {number: int((rows & kept).sum()) for number, rows in enumerate(cells.unmatched)}
     )
-    for join, rows in zip(plan.config.join, cells.unmatched, strict=True):
+    for join, rows in zip((table.join for table in plan.side_tables), cells.unmatched, strict=True):
         if join.unmatched == "reject":
             reject(next(iter(join.key)), f"has no match in {join.name}", rows)
     for fault in _unstorable(values, plan):
         reject(*fault)
-    for feature in plan.dag.prepared:
+    for feature in plan.tokenized:
         candidates = kept.copy()
         try:
             found = preparing.prepare(feature, values.filter(candidates), tokenizers[feature.name])
@@ -114,28 +115,25 @@ def validate(cells: Cells, plan: Plan, tokenizers: Tokenizers) -> ValidRows:
     )
 
 
-def parse_column(cells: Cells, name: str, plan: Plan) -> Parsed:
+def parse_column(cells: Cells, name: str, plan: PreparePlan) -> Parsed:
     """Parses one column of the input's own files."""
     try:
         return parsing.parse(cells.table[name], plan.spellings[name])
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        if name in plan.unused_columns:
+        if name in plan.use.unused:
             missing = parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
             return Parsed(missing.values, is_unreadable=True)
         first, *others = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
-        where = cells.source.with_followers[first].path + ", or a file after it" * bool(others)
+        where = cells.source.origin_files[first].path + ", or a file after it" * bool(others)
         raise DataError(
             f"{where}: column {name!r} holds {cells.table[name].type}, which cannot be read as"
             f" {plan.columns[name].type.name}. {error}"
         ) from None
 
 
-def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
+def _unstorable(values: pa.Table, plan: PreparePlan) -> Iterator[_Fault]:
     def cleaned(column: RawColumn) -> pa.Array:
         return column.cleaned(values[column.name])
-
-    def gaps(column: RawColumn, reason: str) -> _Fault:
-        return column.name, reason, column.has_gaps(cleaned(column))
 
     for column in (label.column for label in plan.labels):
         labels = cleaned(column)
@@ -146,22 +144,13 @@ def _unstorable(values: pa.Table, plan: Plan) -> Iterator[_Fault]:
             yield column.name, "is the label, and is infinite", infinite
     for feature in plan.partial_labels:
         undefined = analyzing.outside_domain(feature, values)
-        ops = " and ".join(node.op.op for node in feature.partial_nodes if node.op.is_partial)
+        ops = " and ".join(node.op.op for node in feature.partial_nodes if is_partial(node.op))
         yield feature.columns[0].name, f"is the label, and {ops} is not defined for it", undefined
     for column, op in plan.refusing_ops:
         for reason, rows in op.refusals(cleaned(column), column):
             yield column.name, reason, rows
-    if plan.split_column:
-        yield gaps(plan.split_column, "decides the split, and is missing")
-    for name in plan.config.shape.placing_columns:
-        yield gaps(plan.columns[name], "places the row in its group, and is missing")
-    for timeline in plan.timelines:
-        yield gaps(timeline.time, "places the row in its history, and is missing")
-    for column, feature in plan.gapless_features:
-        first = feature.ops[0].op
-        yield gaps(
-            column, f"is missing, and `{first}` cannot store that. Give {feature.name!r} a `fill`"
-        )
+    for column, reason in plan.required:
+        yield column.name, reason, column.has_gaps(cleaned(column))
 
 
 def _texts(cells: Cells, rows: Mask) -> pa.Array:

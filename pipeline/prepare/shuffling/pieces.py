@@ -4,16 +4,16 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import hashing, row_index
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.prepare.chunk import Chunk
-from transforms import arrays, preparing
+from transforms import arrays
 
 
-def cut_into_pieces(chunk: Chunk, context: Context) -> Chunk:
+def cut_into_pieces(chunk: Chunk, context: PrepareContext) -> Chunk:
     """A row's first piece stands for the row. The others get their own hashes, to be shuffled."""
-    [feature], index = context.plan.dag.in_pieces, chunk.read_index()
+    index = chunk.read_index()
     rows = chunk.values.table().take(index["position"])
-    values, bounds = preparing.in_pieces(rows, [column.name for column in feature.prepared])
+    values, bounds = context.plan.shape.cut(rows)
     counts, numbers = np.diff(bounds), arrays.positions_in_runs(bounds)
     index, is_first = index.take(np.repeat(np.arange(len(rows)), counts)), numbers == 0
 

@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
-from pipeline.context import Context
+from pipeline.context import PrepareContext
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.shuffling import row_major
 from pipeline.prepare.shuffling.folds import with_fold_draws
 from pipeline.prepare.splitting.split_counts import SplitCounts
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime import progress
+from pipeline.runtime import checked, progress
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from pipeline.shapes.base import Records
@@ -26,26 +25,26 @@ from transforms import arrays
 class Shuffle(beam.PTransform):
     """Turns chunks into one list of buckets."""
 
-    def __init__(self, context: Context, split_counts: beam.PCollection) -> None:
+    def __init__(self, context: PrepareContext, split_counts: beam.PCollection) -> None:
         super().__init__()
         self._context, self._counts = context, split_counts
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, counts = self._context, beam.pvalue.AsSingleton(self._counts)
-        tables = chunks | once.Map(scatter, context, counts)
-        return tables | context.exchange.ForEachPart(sort, context, counts) | once.ToList()
+        context, counts = self._context, self._counts
+        tables = chunks | checked.Map(scatter, context, counts)
+        return tables | context.exchange.ForEachPart(sort, context, counts) | checked.ToList()
 
 
 class KeepOrder(Shuffle):
     """The same for `shuffle: false`. Only records of several rows have left their place."""
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, counts = self._context, beam.pvalue.AsSingleton(self._counts)
-        tables = chunks | once.Map(with_origins, context)
-        if not context.plan.config.shape.gathers:
-            return tables | once.FlatMap(in_file_order, context) | once.ToList()
-        tables |= once.Map(by_origin, context, counts)
-        return tables | context.exchange.ForEachPart(restore_order, context) | once.ToList()
+        context, counts = self._context, self._counts
+        tables = chunks | checked.Map(with_origins, context)
+        if not context.plan.shape.gathers:
+            return tables | checked.FlatMap(in_file_order, context) | checked.ToList()
+        tables |= checked.Map(by_origin, context, counts)
+        return tables | context.exchange.ForEachPart(restore_order, context) | checked.ToList()
 
 
 def bucket_counts(counts: SplitCounts, bucket_bytes: int) -> dict[str, int]:
@@ -54,11 +53,11 @@ def bucket_counts(counts: SplitCounts, bucket_bytes: int) -> dict[str, int]:
     return {split: math.ceil(sizes[split] / bucket_bytes) or 1 for split in sorted(counts.rows)}
 
 
-def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
+def scatter(chunk: Chunk, context: PrepareContext, counts: SplitCounts) -> pa.Table:
     """Draws each record's place in its split, and sends it to the bucket that holds that place."""
     index, by_split = chunk.read_index(), bucket_counts(counts, context.sizes.bucket_bytes)
     splits = pc.index_in(index["split"], pa.array(by_split)).to_numpy()
-    seed, copies = context.plan.config.seed, index["copy"].to_numpy()
+    seed, copies = context.plan.seed, index["copy"].to_numpy()
     places = hashing.draw(index["id0"].to_numpy(), seed, hashing.ORDER_SALT, copies)
     buckets = np.array(list(by_split.values()))
     first_parts = buckets.cumsum() - buckets
@@ -74,7 +73,7 @@ def scatter(chunk: Chunk, context: Context, counts: SplitCounts) -> pa.Table:
     return with_parts(pa.table(table), parts[by_part])
 
 
-def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterator[Bucket]:
+def sort(blobs: Iterable[Blob], context: PrepareContext, counts: SplitCounts) -> Iterator[Bucket]:
     """Makes the bucket of one part."""
     table = gathered(blobs)
     index = table["part"][0].as_py()
@@ -88,7 +87,7 @@ def sort(blobs: Iterable[Blob], context: Context, counts: SplitCounts) -> Iterat
     progress.advance("Shuffling", len(table), counts.records.total())
 
 
-def with_origins(chunk: Chunk, context: Context) -> pa.Table:
+def with_origins(chunk: Chunk, context: PrepareContext) -> pa.Table:
     """Returns a chunk's records, each with its split and its place in the input."""
     index = chunk.read_index()
     values = _values(chunk, index, index["position"], context)
@@ -96,18 +95,18 @@ def with_origins(chunk: Chunk, context: Context) -> pa.Table:
     return pa.table(columns, ["values", "own_rows", "split", "origin"])
 
 
-def by_origin(table: pa.Table, context: Context, counts: SplitCounts) -> pa.Table:
+def by_origin(table: pa.Table, context: PrepareContext, counts: SplitCounts) -> pa.Table:
     """Sends the records that start in one stretch of a file to one part."""
     lines = 1 + context.sizes.bucket_bytes * counts.rows.total() // counts.sizes.total()
     return with_parts(table, table["origin"].to_numpy() // lines)
 
 
-def restore_order(blobs: Iterable[Blob], context: Context) -> Iterator[Bucket]:
+def restore_order(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Bucket]:
     """Makes the buckets of one such part."""
     return in_file_order(gathered(blobs), context)
 
 
-def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
+def in_file_order(table: pa.Table, context: PrepareContext) -> Iterator[Bucket]:
     """Makes a bucket of each split's records from one stretch of a file."""
     for split in table["split"].unique().to_pylist():
         own = table.filter(pc.field("split") == split)
@@ -116,7 +115,7 @@ def in_file_order(table: pa.Table, context: Context) -> Iterator[Bucket]:
 
 
 def _values(
-    chunk: Chunk, index: pa.Table, positions: pa.ChunkedArray, context: Context
+    chunk: Chunk, index: pa.Table, positions: pa.ChunkedArray, context: PrepareContext
 ) -> pa.StructArray:
     values = with_fold_draws(chunk.values.table(), index, context.plan)
     return packed(row_major.interleaved(values, positions.to_numpy()))

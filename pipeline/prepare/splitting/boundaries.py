@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.hashing import Hashes
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.splits.base import PAST_ALL
 from transforms import arrays
 from transforms.arrays import Ints, Mask
@@ -73,10 +73,10 @@ class FindBoundaries(beam.PTransform):
         self._shares, self._shift = shares, 64 - bin_bits
 
     def expand(self, ranks: beam.PCollection) -> beam.PCollection:
-        bins = ranks | once.Map(binned, self._shift) | "Add bins" >> once.Combine(added)
-        wanted = beam.pvalue.AsSingleton(bins | once.Apply(targets, self._shares))
-        near = ranks | once.Map(candidates, self._shift, wanted) | once.Combine(added)
-        return near | once.Apply(boundaries, self._shift, wanted)
+        bins = ranks | checked.Map(binned, self._shift) | "Add bins" >> checked.Combine(added)
+        wanted = bins | checked.Apply(targets, self._shares)
+        near = ranks | checked.Map(candidates, self._shift, wanted) | checked.Combine(added)
+        return near | checked.Apply(boundaries, self._shift, wanted)
 
 
 def quotas(rows: Ints, shares: Sequence[float]) -> Ints:

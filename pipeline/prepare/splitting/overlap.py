@@ -7,14 +7,12 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
-from pipeline.context import Context
+from pipeline.context import PrepareContext
+from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk
-from pipeline.prepare.duplicates import part_count
 from pipeline.prepare.earlier_rows import EarlierRows
-from pipeline.prepare.row_counts import RowCounts
-from pipeline.runtime import exactly_once as once
-from pipeline.runtime.exchange import gathered, with_parts
+from pipeline.runtime import checked
+from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
@@ -28,36 +26,34 @@ class CountOverlap(beam.PTransform):
         column: The hash in the row index: `content` for copies, or `unit` for shared keys.
     """
 
-    def __init__(self, context: Context, row_counts: beam.PCollection, column: str) -> None:
+    def __init__(self, context: PrepareContext, parts: beam.PCollection, column: str) -> None:
         super().__init__(f"Count overlap in {column}")
-        self._context, self._counts, self._column = context, row_counts, column
+        self._context, self._parts, self._column = context, parts, column
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context = self._context
+        context, args, earlier = self._context, (self._column, self._context.plan.train), None
         if self._column not in context.plan.overlaps:
-            return self._counts | "None" >> once.Apply(lambda _: {})
-        args = self._column, context, beam.pvalue.AsSingleton(self._counts)
-        tables = chunks | once.Map(distinct_rows, *args)
-        if context.staging.append:
-            earlier = chunks.pipeline | EarlierRows(context) | once.Map(by_hash, *args)
-            tables = (tables, earlier) | once.Flatten()
-        found = tables | context.exchange.ForEachPart(also_in_train, context.plan.train)
-        return found | once.Combine(_added)
+            return self._parts | "None" >> checked.Apply(lambda _: {})
+        if context.destination.earlier_rows:
+            earlier = chunks.pipeline | EarlierRows(context) | checked.Map(by_hash, self._column)
+        by_key = ByKey(
+            context, self._parts, distinct_rows, also_in_train, args=args, others=earlier
+        )
+        return chunks | by_key | checked.Combine(_added)
 
 
-def distinct_rows(chunk: Chunk, column: str, context: Context, counts: RowCounts) -> pa.Table:
+def distinct_rows(chunk: Chunk, column: str, train: str) -> KeyedRows:
     """Returns `by_hash` of a chunk's rows."""
-    return by_hash(chunk.read_index(), column, context, counts)
+    return by_hash(chunk.read_index(), column)
 
 
-def by_hash(index: pa.Table, column: str, context: Context, counts: RowCounts) -> pa.Table:
-    """Counts rows by hash and split, and sends equal hashes to one part."""
+def by_hash(index: pa.Table, column: str) -> KeyedRows:
+    """Counts the rows of an index by one of its hashes and by split."""
     sums = arrays.summed(index.select([column, "split", "rows"]).rename_columns({column: "hash"}))
-    parts = part_count(counts.read, context)
-    return with_parts(sums, hashing.scaled(sums["hash"].to_numpy(), parts))
+    return sums, sums["hash"].to_numpy()
 
 
-def also_in_train(blobs: Iterable[Blob], train: str) -> Iterator[dict[str, int]]:
+def also_in_train(blobs: Iterable[Blob], column: str, train: str) -> Iterator[dict[str, int]]:
     """Yields the counts of one part."""
     table, in_train = gathered(blobs), pc.field("split") == train
     of_train = table.filter(in_train)["hash"].combine_chunks()

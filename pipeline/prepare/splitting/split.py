@@ -6,12 +6,13 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import Context
+from pipeline.context import PrepareContext
+from pipeline.prepare.by_key import ByKey
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.splitting import units
 from pipeline.prepare.splitting.boundaries import Boundaries, FindBoundaries
 from pipeline.prepare.splitting.ranks import is_undivided, ranks_of
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.splits.base import Split
 from transforms import arrays
 
@@ -19,24 +20,25 @@ from transforms import arrays
 class AssignSplits(beam.PTransform):
     """Fills in the `split` of chunks. Rows that have another one than train keep theirs."""
 
-    def __init__(self, context: Context, row_counts: beam.PCollection) -> None:
+    def __init__(self, context: PrepareContext, parts: beam.PCollection) -> None:
         super().__init__()
-        self._context, self._row_counts = context, row_counts
+        self._context, self._parts = context, parts
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, split = self._context, self._context.plan.config.split
+        context, split = self._context, self._context.plan.split
         if not split.names or split.divides_keys:
             return chunks
         if units.need_one_rank(context.plan):
-            chunks |= units.RankUnits(context, self._row_counts)
+            steps = units.scatter, units.compute_by_key, units.apply_replies
+            chunks |= ByKey(context, self._parts, *steps, args=(context,))
         fixed = split.fixed_boundaries(context.plan.split_values)
         if fixed is not None:
             names, starts = zip(*fixed, strict=True)
-            return chunks | once.Map(assign, context, names, Boundaries.of_all_rows(starts[1:]))
+            return chunks | checked.Map(assign, context, names, Boundaries.of_all_rows(starts[1:]))
         names, shares = zip(*split.ranges, strict=True)
         find = FindBoundaries(shares, split.histogram_bits)
-        found = beam.pvalue.AsSingleton(chunks | once.Map(undivided_ranks, split) | find)
-        return chunks | once.Map(assign, context, names, found)
+        found = chunks | checked.Map(undivided_ranks, split) | find
+        return chunks | checked.Map(assign, context, names, found)
 
 
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
@@ -46,9 +48,11 @@ def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:
     return ranks.filter(is_undivided(index, split) & (ranks["count"].to_numpy() > 0))
 
 
-def assign(chunk: Chunk, context: Context, names: Sequence[str], boundaries: Boundaries) -> Chunk:
+def assign(
+    chunk: Chunk, context: PrepareContext, names: Sequence[str], boundaries: Boundaries
+) -> Chunk:
     """Gives each undivided row the name of the last split whose boundary its rank has reached."""
-    index, split = chunk.read_index(), context.plan.config.split
+    index, split = chunk.read_index(), context.plan.split
     chosen = pa.array(names).take(boundaries.splits_of(_ranks(chunk, index, split)))
     splits = pc.if_else(is_undivided(index, split), chosen, arrays.flat(index["split"]))
     return chunk.with_column("split", splits, context.scratch)

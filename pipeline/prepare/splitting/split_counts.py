@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from pipeline import row_index
 from pipeline.errors import DataError
 from pipeline.hashing import DistinctSample
-from pipeline.planning.plan import Plan
+from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.prepare.chunk import Chunk
-from pipeline.runtime import exactly_once as once
+from pipeline.runtime import checked
 from pipeline.splits.base import check_names
 from transforms import arrays
 
@@ -81,13 +81,15 @@ class SplitCounts:
 class CountSplits(beam.PTransform):
     """Turns chunks into one `SplitCounts`."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: PreparePlan) -> None:
         super().__init__()
-        self._divided = plan.config.split.names or [plan.train]
+        self._divided = plan.split.names or [plan.train]
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        counts = chunks | once.Map(count_chunk, self._divided) | once.Combine(SplitCounts.merge)
-        return counts | once.Apply(check)
+        counts = (
+            chunks | checked.Map(count_chunk, self._divided) | checked.Combine(SplitCounts.merge)
+        )
+        return counts | checked.Apply(check)
 
 
 def count_chunk(chunk: Chunk, divided: Sequence[str]) -> SplitCounts:

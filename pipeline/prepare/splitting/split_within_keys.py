@@ -6,19 +6,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import Context
-from pipeline.prepare import timelines
+from pipeline.context import PrepareContext
 from pipeline.prepare.chunk import Chunk, unpacked
-from pipeline.prepare.replies import chunk_and_replies
 from pipeline.prepare.splitting.ranks import is_undivided
 from pipeline.prepare.timelines import Events
+from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
 
-def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.Table]:
+def compute_by_key(
+    blobs: Iterable[Blob], context: PrepareContext, number: int
+) -> Iterator[pa.Table]:
     """Tells the rows of one part that leave train where they go. Copies count as one row."""
-    split, table = context.plan.config.split, timelines.rows_in(blobs)
+    split, table = context.plan.split, gathered(blobs).drop_columns("part")
     undivided = table.filter(is_undivided(table, split)).drop_columns("split")
     if len(undivided):
         events = Events.of(undivided)
@@ -35,10 +36,11 @@ def answer(blobs: Iterable[Blob], context: Context, number: int) -> Iterator[pa.
         yield events.replies({"split": pa.array(split.names).take(chosen[held_out])}, held_out)
 
 
-def settle(joined: Iterable[Chunk | Blob], context: Context) -> Iterator[Chunk]:
+def apply_replies(
+    chunk: Chunk, replies: pa.Table | None, context: PrepareContext, number: int
+) -> Iterator[Chunk]:
     """Fills in the `split` of a chunk's rows."""
-    chunk, replies = chunk_and_replies(joined)
-    index, split = chunk.read_index(), context.plan.config.split
+    index, split = chunk.read_index(), context.plan.split
     splits = pc.if_else(is_undivided(index, split), split.train, index["split"])
     if replies is not None:
         reply_of = pc.index_in(index["position"], arrays.flat(replies["position"]))

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
+from pipeline.runtime import beam_internals
 from pipeline.runtime.storage import globs
 from pipeline.runtime.storage.base import FileState, IsWanted, Store
 
@@ -116,7 +117,7 @@ class RangedStore(ObjectStore):
     @property
     def client(self) -> Any:
         """Beam would make a new one, with a new connection, for every request."""
-        options, known = FileSystems._pipeline_options, self._connection
+        options, known = beam_internals.file_system_options(), self._connection
         if known is None or known[0] is not options:
             known = self._connection = options, self.connect(options)
         return known[1]

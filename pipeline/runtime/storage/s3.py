@@ -8,6 +8,7 @@ from typing import Any
 
 from apache_beam.utils import retry
 
+from pipeline.runtime import beam_internals
 from pipeline.runtime.storage.base import FileState
 from pipeline.runtime.storage.objects import RangedStore
 
@@ -86,7 +87,7 @@ class S3(RangedStore):
 
     @property
     def _boto(self) -> Any:
-        return self.client.client.client
+        return beam_internals.boto_client_of(self.client)
 
 
 def _located(path: str) -> tuple[str, str]:

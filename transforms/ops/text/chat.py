@@ -11,7 +11,7 @@ import pyarrow as pa
 import pydantic
 
 from transforms import arrays
-from transforms.ops.base import PreparedValues
+from transforms.ops.interfaces import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
 from transforms.pretrained import conversations, sandbox
 from transforms.pretrained.conversations import ASSISTANT, Malformed, Message, Rendered

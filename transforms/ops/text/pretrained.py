@@ -9,12 +9,13 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import ATTENTION_MASK, ChartValues, Op, RowContext
+from transforms.ops.base import RowContext
+from transforms.ops.interfaces import ATTENTION_MASK, ChartValues, Pretrained
 from transforms.ops.text.padding import check_padding
 from transforms.pretrained.tokenizer import Tokenizer
 
 
-class PretrainedOp(Op):
+class PretrainedOp(Pretrained):
     """Gives the ids of a pretrained model, with lists beside them that have an entry for each.
 
     Attributes:
@@ -27,7 +28,6 @@ class PretrainedOp(Op):
     takes = ("string",)
     gives = "tokens"
     on_lists = "never"
-    reads_prose = reads_verbatim = inverts_to_text = True
     folder_options = ("pretrained",)
 
     pretrained: str = pydantic.Field(min_length=1)
@@ -51,7 +51,7 @@ class PretrainedOp(Op):
         return self.changed(revision=tokenizer.revision or self.revision)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        tokenizer = fitting.givens.tokenizers[fitting.name]
+        tokenizer = fitting.inputs.tokenizers[fitting.name]
         folder = f"tokenizer-{tokenizer.checksum[:8]}"
         fitting.assets |= {f"{folder}/{name}": file for name, file in tokenizer.files.items()}
         size = max(tokenizer.library.get_vocab().values()) + 1

@@ -10,7 +10,7 @@ import pydantic
 from transforms import arrays, tensors
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import PreparedValues
+from transforms.ops.interfaces import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
 from transforms.pretrained import encoding, special_tokens, wordpiece
 from transforms.pretrained.special_tokens import Slot
@@ -59,7 +59,7 @@ class PretrainedTokens(PretrainedOp):
         return super().with_tokenizer(tokenizer).changed(in_graph=in_graph)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        tokenizer = fitting.givens.tokenizers[fitting.name]
+        tokenizer = fitting.inputs.tokenizers[fitting.name]
         slots = self._slots(tokenizer)
         first, last = slots[0].id, slots[-1].id
         marks = {
@@ -90,10 +90,6 @@ class PretrainedTokens(PretrainedOp):
     def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
         tokenizer = Tokenizer.stored_in(fitted.asset_path)
         return self._are_too_long(self._wordpieces(values, tokenizer), self._slots(tokenizer))
-
-    @property
-    def has_reference(self) -> bool:
-        return bool(self.in_graph)
 
     def difference(self, values: Tensor, stored: Values, fitted: FittedValues) -> str | None:
         tokenizer = Tokenizer.stored_in(fitted.asset_path)

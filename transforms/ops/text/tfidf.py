@@ -7,7 +7,7 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import ChartValues
+from transforms.ops.interfaces import ChartValues
 from transforms.ops.one_hot import MAX_WIDTH
 from transforms.ops.text.base import TextOp
 from transforms.ops.vocabulary import FIRST_ID
@@ -40,7 +40,7 @@ class TfIdf(TextOp):
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         counts = self.select(fitting.summary)["count"].to_numpy()
-        idf = 1 + np.log((fitting.givens.rows + 1) / (counts + 1))
+        idf = 1 + np.log((fitting.inputs.rows + 1) / (counts + 1))
         values = super().fit(fitting)
         del values["size"]
         return values | {"idf": idf.tolist() or [0.0]}

@@ -10,7 +10,8 @@ import pydantic
 from transforms import tensors
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import FEATURE_OPTIONS, ChartValues, Op
+from transforms.ops.base import FEATURE_OPTIONS, Op
+from transforms.ops.interfaces import ChartValues, ReadsFiles, Tokenizing
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
 from transforms.ops.text.padding import check_padding
@@ -19,7 +20,7 @@ from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
 
 
-class Tokens(TextOp):
+class Tokens(TextOp, Tokenizing, ReadsFiles):
     """Gives the ids of a text's words, characters or SentencePiece pieces, fitted on train.
 
     Attributes:
@@ -93,7 +94,7 @@ class Tokens(TextOp):
             marks = {"start_id": size, "end_id": size + 1, "size": size + 2}
             return values | marks | {"unknown_id": UNKNOWN_ID}
         if self.model:
-            model = fitting.givens.files[self.model]
+            model = fitting.inputs.files[self.model]
         else:
             model = subwords.train(self.select(fitting.summary), self.vocab_size, fitting)
         asset = f"{fitting.asset_name}.model"

@@ -7,11 +7,11 @@ from typing import Any
 from pipeline.config.history import history_split
 from pipeline.config.input import Input
 from pipeline.config.join import Join
-from pipeline.config.labels import Label
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.names import folded
-from pipeline.output.publishing import swap
+from pipeline.output.base_output import BaseOutput
 from pipeline.planning import expressions
 from pipeline.shapes import SHAPES
 from pipeline.splits import parse_split
@@ -24,19 +24,20 @@ _SETTLED_BY_TOKENIZERS = ("revision", "in_graph")
 _OF_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 
 
-class Earlier:
-    """The output that `transform_from` names."""
+def inherited_input(given: Input, base: BaseOutput) -> Input:
+    """Fills in the spellings of cells that a new config leaves open."""
+    open_keys = [key for key in _INHERITED if key not in given.model_fields_set]
+    return given.changed(**{key: getattr(base.config.input, key) for key in open_keys})
 
-    def __init__(self, folder: str) -> None:
-        self._folder, self._manifest = folder, swap.finished(folder)
-        self.config = swap.config_of(folder)
+
+class InheritedConfig:
+    """Makes a config for new data, which may lack labels, from that of a base output."""
+
+    def __init__(self, base: BaseOutput) -> None:
+        self._base, self._folder = base, base.folder
+        self._manifest, self.config = base.manifest, base.config
         self._columns = expressions.all_columns(self.config)
         self._labels = {one.feature: one.column for one in self._manifest.all_labels}
-
-    def input(self, given: Input) -> Input:
-        """Fills in the spellings that the new config leaves open."""
-        open_keys = [key for key in _INHERITED if key not in given.model_fields_set]
-        return given.model_copy(update={key: getattr(self.config.input, key) for key in open_keys})
 
     def named(self, options: Input) -> Input:
         """Gives a file with no header the earlier names, if it has as many columns."""
@@ -59,7 +60,7 @@ class Earlier:
         absent = self._absent([*columns, *(name for join in joins for name in join.added)])
         features = self._features_without(absent, found)
         labels = [
-            self.with_classes(label)
+            self._base.with_classes(label)
             for label in self.config.labels
             if self._labels[label.column] not in absent
         ]
@@ -122,17 +123,11 @@ class Earlier:
     def _is_for_training(self, join: Join) -> bool:
         config = self.config
         added = {name for name, theirs in join.added.items() if theirs not in join.pairs.values()}
-        in_histories = [name for history in config.history.values() for name in history.columns]
-        placing = self._lineage([*config.key_columns, *config.time_columns, *in_histories])
+        placing = self._lineage(config.columns_for(Role.KEY | Role.TIME | Role.REMEMBERED))
         return bool(added) and added <= self._training_columns - placing
 
     def _lineage(self, names: Iterable[str]) -> set[str]:
         return {one for name in names for one in self._columns[name].lineage}
-
-    def with_classes(self, label: Label) -> Label:
-        """Returns a label that has only the classes which the graph knows."""
-        classes = self._manifest.features[label.column].fitted.get("classes")
-        return label.changed(classes=tuple(classes)) if classes else label
 
     def _absent(self, present: Collection[str]) -> set[str]:
         """Returns the earlier columns that the new data lacks, and those derived from them."""

@@ -23,11 +23,11 @@ from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.readers.base import Cells
 from pipeline.hashing import Hashes
 from pipeline.names import folded
-from pipeline.planning.inference.expectations import Expectations, is_filled
 from pipeline.planning.inference.features import is_code
 from pipeline.planning.inference.ids import IdEvidence
 from pipeline.planning.inference.numbers import LEADING_ZERO
 from pipeline.planning.inference.sample import MAX_ROWS, Sample
+from pipeline.planning.inference.verify.expectations import Expectations, is_filled
 from transforms import arrays
 from transforms.arrays import Mask
 
@@ -37,8 +37,8 @@ _NUMBER = r"^\s*[-+]?[\d.,]*\d[\d.,]*\s*$"
 
 
 @dataclass(frozen=True)
-class ColumnMisfits:
-    """Some of one column's misfits.
+class UnexpectedInColumn:
+    """Some of one column's unexpected.
 
     Attributes:
         count: How many train's files have in all.
@@ -52,7 +52,7 @@ class ColumnMisfits:
     patterns: int
 
     @classmethod
-    def of(cls, count: int, cells: pa.Array, ranks: Hashes) -> "ColumnMisfits":
+    def of(cls, count: int, cells: pa.Array, ranks: Hashes) -> "UnexpectedInColumn":
         """Keeps a bounded number of some cells."""
         order = np.argsort(ranks, kind="stable")
         first_of_pattern = np.unique(_patterns(cells)[order], return_index=True)[1]
@@ -62,7 +62,7 @@ class ColumnMisfits:
         return cls(count, cells.take(kept), ranks[kept], len(first_of_pattern))
 
     @classmethod
-    def merge(cls, parts: Sequence["ColumnMisfits"]) -> "ColumnMisfits":
+    def merge(cls, parts: Sequence["UnexpectedInColumn"]) -> "UnexpectedInColumn":
         """Gives what `of` would for all their cells together."""
         cells, ranks = combined([one.cells for one in parts]), [one.ranks for one in parts]
         return cls.of(sum(one.count for one in parts), cells, np.concatenate(ranks))
@@ -76,8 +76,8 @@ class ColumnMisfits:
 
 
 @dataclass(frozen=True)
-class Misfits:
-    """The misfits of some rows.
+class UnexpectedCells:
+    """The unexpected of some rows.
 
     Attributes:
         rows: How many of them are not known to be held out.
@@ -87,7 +87,7 @@ class Misfits:
     """
 
     rows: int = 0
-    columns: Mapping[str, ColumnMisfits] = field(default_factory=dict)
+    columns: Mapping[str, UnexpectedInColumn] = field(default_factory=dict)
     records: tuple[str, ...] = ()
     incidental: frozenset[str] = frozenset()
     ids: Mapping[str, IdEvidence] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class Misfits:
     @classmethod
     def among(
         cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, is_train: Mask
-    ) -> "Misfits":
+    ) -> "UnexpectedCells":
         """Checks rows that have been parsed.
 
         Held-out rows may only show how numbers are spelt. Nothing of them may decide an op.
@@ -112,36 +112,36 @@ class Misfits:
         for name in names:
             own = arrays.plain(cells.table[name])
             known = expected.columns.get(name)
-            odd = known.misfits(own, parsed[name]) if known else is_filled(own)
+            odd = known.are_unexpected(own, parsed[name]) if known else is_filled(own)
             if (odd & ~is_train).any():
                 is_measured = known and known.spelling.column_type.is_number and not is_code(name)
                 odd &= is_train | _are_numbers(own) if is_measured else is_train
             if odd.any():
                 count = int((odd & is_train).sum())
-                columns[name] = ColumnMisfits.of(count, own.filter(odd), ranks[odd])
+                columns[name] = UnexpectedInColumn.of(count, own.filter(odd), ranks[odd])
         ids = {
             name: IdEvidence.of(parsed[name].values.filter(is_train), spelling)
             for name, (spelling, _) in expected.ids.items()
         }
         rows = int(is_train.sum())
-        return cls(rows, columns, cells.misfit_records, frozenset(cells.incidental), ids)
+        return cls(rows, columns, cells.unexpected_records, frozenset(cells.incidental), ids)
 
     @classmethod
-    def among_first(cls, first_rows: Sample, expected: Expectations) -> "Misfits":
+    def among_first(cls, first_rows: Sample, expected: Expectations) -> "UnexpectedCells":
         """Checks the input's first rows. They weigh nothing, since they are no fair sample."""
         columns = {}
         for name in expected.columns.keys() & first_rows.cells.keys():
             known, cells = expected.columns[name], arrays.plain(first_rows.cells[name])
-            odd = np.flatnonzero(known.misfits(cells, parsing.parse(cells, known.spelling)))
+            odd = np.flatnonzero(known.are_unexpected(cells, parsing.parse(cells, known.spelling)))
             if len(odd):
-                columns[name] = ColumnMisfits.of(0, cells.take(odd), hashing.mix(odd))
+                columns[name] = UnexpectedInColumn.of(0, cells.take(odd), hashing.mix(odd))
         return cls(columns=columns)
 
     @classmethod
-    def merge(cls, parts: Iterable["Misfits"]) -> "Misfits":
-        """Joins the misfits of different rows."""
+    def merge(cls, parts: Iterable["UnexpectedCells"]) -> "UnexpectedCells":
+        """Joins the unexpected of different rows."""
         parts = list(parts)
-        by_name: dict[str, list[ColumnMisfits]] = {}
+        by_name: dict[str, list[UnexpectedInColumn]] = {}
         ids: dict[str, list[IdEvidence]] = {}
         for part in parts:
             for name, evidence in part.ids.items():
@@ -152,13 +152,13 @@ class Misfits:
             raise DataError(f"The input has over {MAX_COLUMNS:,} columns. List `features`.")
         return cls(
             sum(part.rows for part in parts),
-            {name: ColumnMisfits.merge(by_name[name]) for name in sorted(by_name)},
+            {name: UnexpectedInColumn.merge(by_name[name]) for name in sorted(by_name)},
             tuple(sorted({record for part in parts for record in part.records})),
             frozenset().union(*(part.incidental for part in parts)),
             {name: IdEvidence.merge(evidence) for name, evidence in ids.items()},
         )
 
-    def within(self, expected: Expectations) -> "Misfits":
+    def within(self, expected: Expectations) -> "UnexpectedCells":
         """Leaves out those that a job with fewer expectations would not have looked for."""
         known = expected.known
         columns = {
@@ -176,22 +176,22 @@ class Misfits:
         )
 
     def added_to(self, sample: Sample, expected: Expectations) -> Sample:
-        """Returns the sample with these in place of its own misfits."""
+        """Returns the sample with these in place of its own unexpected."""
         cells, weighted = dict(sample.cells), sample.weighted_cells
         spellings = {folded(name): name for name in cells}
-        for name, misfits in self.columns.items():
+        for name, unexpected in self.columns.items():
             if name in expected.columns:
                 known = expected.columns[name]
                 fitting, weighty = (
-                    one.filter(~known.misfits(one, parsing.parse(one, known.spelling)))
+                    one.filter(~known.are_unexpected(one, parsing.parse(one, known.spelling)))
                     for one in (cells[name], weighted[name])
                 )
             elif spellings.setdefault(folded(name), name) == name:
-                fitting = weighty = pa.nulls(min(self.rows - misfits.count, MAX_ROWS))
+                fitting = weighty = pa.nulls(min(self.rows - unexpected.count, MAX_ROWS))
             else:
                 continue  # It is a new column in another letter case.
-            cells[name] = combined([fitting, misfits.cells])
-            weighted[name] = misfits.weighted(weighty, self.rows)
+            cells[name] = combined([fitting, unexpected.cells])
+            weighted[name] = unexpected.weighted(weighty, self.rows)
         became_text = {
             name
             for name, before in sample.cells.items()
@@ -226,3 +226,7 @@ def _are_numbers(cells: pa.Array) -> Mask:
 
 def _repeated(cells: pa.Array, count: int) -> pa.Array:
     return cells.take(np.resize(np.arange(len(cells)), count))
+
+
+Evidence = tuple[Expectations, UnexpectedCells]
+"""What one attempt at a job expected of the rows, and what it found instead."""

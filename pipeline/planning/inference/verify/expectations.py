@@ -49,15 +49,15 @@ class Expected:
 
     @property
     def description(self) -> str:
-        """Is equal, in any process, for two that find the same misfits."""
+        """Is equal, in any process, for two that find the same unexpected."""
         traits = [
             sorted(one.args[0].to_pylist()) if isinstance(one, functools.partial) else one.__name__
             for one in self.absent_traits
         ]
         return json.dumps([self.spelling.model_dump(mode="json"), traits])
 
-    def misfits(self, cells: pa.Array, parsed: Parsed) -> Mask:
-        """Tells which cells are misfits."""
+    def are_unexpected(self, cells: pa.Array, parsed: Parsed) -> Mask:
+        """Tells which cells are unexpected."""
         found = (trait(cells, parsed.values, self.spelling) for trait in self.absent_traits)
         return np.logical_or.reduce([parsed.faulty, *found])
 
@@ -81,6 +81,12 @@ class Expectations:
     def with_spare(self) -> "Expectations":
         """The same, with the spare columns among the others."""
         return Expectations({**self.spare, **self.columns}, self.known, ids=self.ids)
+
+    @property
+    def described(self) -> dict[str, str]:
+        """What is looked for in each column, in a form that two jobs can compare."""
+        of_ids = {f"\0id {name}": str(spelling.type) for name, (spelling, _) in self.ids.items()}
+        return {name: column.description for name, column in self.columns.items()} | of_ids
 
 
 def is_filled(cells: pa.Array) -> Mask:

@@ -1,25 +1,34 @@
-"""Infers again with the misfits that a job has found, and says what that changes."""
+"""Infers again with the unexpected that a job has found, and says what that changes."""
 
-from collections.abc import Iterator, Sequence
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline import advice
 from pipeline.config import rendering
 from pipeline.config.model import Config
+from pipeline.config.uses import Role
+from pipeline.errors import DataError
 from pipeline.formats import parsing
+from pipeline.formats.parsing.parsed import Parsed
+from pipeline.formats.readers.base import Cells
 from pipeline.formats.sources import Source
 from pipeline.planning import inference
-from pipeline.planning.inference import Lesson
-from pipeline.planning.inference.expectations import Expectations
 from pipeline.planning.inference.guess import quoted
-from pipeline.planning.inference.misfits import Misfits
+from pipeline.planning.inference.sample import known_train_rows
+from pipeline.planning.inference.verify.expectations import Expectations
+from pipeline.planning.inference.verify.unexpected_cells import Evidence, UnexpectedCells
+from pipeline.runtime import plain_pickle, storage
+from pipeline.runtime.packed import PickledOnce
+from pipeline.runtime.scratch import Blob, Scratch
 
 _NAMED = 3
+_CHANGE_FILE = "schema_change.pickle"
 
 
 @dataclass(frozen=True)
-class Contradiction:
+class SchemaChange:
     """Rows beyond the sample call for another config.
 
     Attributes:
@@ -27,7 +36,7 @@ class Contradiction:
         settings: The lines with which the given config fits all rows.
     """
 
-    lesson: Lesson
+    evidence: Evidence
     explanation: str
     settings: list[str]
 
@@ -37,26 +46,61 @@ class Contradiction:
         lines = "".join(f"\n  {line[1:-1]}" for line in self.settings)
         return f"{self.explanation} Add this to the config, and run again:{lines}"
 
+    @staticmethod
+    def left_in(scratch: Scratch) -> "SchemaChange | None":
+        """Returns the change that has stopped a job, if one has."""
+        path = storage.join(scratch.folder, _CHANGE_FILE)
+        return pickle.loads(storage.read(path)) if storage.exists(path) else None
+
 
 @dataclass(frozen=True)
-class Recheck:
+class SchemaCheck(PickledOnce):
     """All that a worker needs to repeat the launcher's inference.
 
     Attributes:
         given: The config as the user gave it.
-        lessons: Those that inference has had already.
+        running: The config that inference has made of it.
+        evidence: What earlier attempts at the job have found.
     """
 
     given: Config
+    running: Config
     files: Sequence[Source]
-    lessons: tuple[Lesson, ...]
+    evidence: tuple[Evidence, ...]
     expected: Expectations
 
-    def contradiction(self, running: Config, misfits: Misfits) -> Contradiction | None:
-        """Returns None if the misfits are only bad rows, or concern nothing that is used."""
-        lesson = self.expected, misfits
-        wider = inference.resolve(self.given, self.files, lessons=[*self.lessons, lesson]).config
-        used = {*running.used_columns, *wider.used_columns}
+    def find(self, cells: Cells, parsed: Mapping[str, Parsed]) -> UnexpectedCells:
+        """Looks at one block of rows. This runs on the workers."""
+        is_train = known_train_rows(self.running, cells.table, cells.source.split)
+        return UnexpectedCells.among(cells, parsed, self.expected.with_spare, is_train)
+
+    def confirm(self, unexpected: UnexpectedCells, scratch: Scratch) -> Blob:
+        """Raises a DataError if all rows change the schema. Returns the check's record."""
+        if change := self._change(unexpected):
+            # Runners hand an exception back as text, so the launcher gets the change from a file.
+            storage.write(storage.join(scratch.folder, _CHANGE_FILE), pickle.dumps(change))
+            raise DataError(change.message)
+        expected = self.expected.with_spare
+        return scratch.put_bytes(
+            plain_pickle.dumps((expected.described, expected.known, unexpected))
+        )
+
+    def is_confirmed_by(self, record: Blob) -> bool:
+        """Whether another job's check of the same rows covers this one, and changes nothing."""
+        described, known, unexpected = plain_pickle.loads(record.read())
+        covers = self.expected.described.items() <= described.items()
+        return covers and self.expected.known in (None, known) and not self._change(unexpected)
+
+    def _change(self, found: UnexpectedCells) -> SchemaChange | None:
+        """Infers again. Cells that are only bad rows, or that nothing uses, change nothing."""
+        unexpected, running = found.within(self.expected), self.running
+        if not (unexpected or unexpected.has_other_ids(self.expected)):
+            return None
+        evidence = self.expected, unexpected
+        wider = inference.resolve(
+            self.given, self.files, evidence=[*self.evidence, evidence]
+        ).config
+        used = {*running.columns_for(Role.USED), *wider.columns_for(Role.USED)}
         if wider.preprocessing_fn or wider.dedupe is True:
             used |= set(wider.columns) - (set() if wider.dedupe is True else set(wider.drop))
         by_example = self.given.places_by_example
@@ -70,10 +114,10 @@ class Recheck:
         ]
         if not changed:
             return None
-        reasons = [_reason(name, running, wider, misfits) for name in changed[:_NAMED]]
+        reasons = [_reason(name, running, wider, unexpected) for name in changed[:_NAMED]]
         more = f", and {len(changed) - _NAMED:,} more" if len(changed) > _NAMED else ""
         explanation = f"Rows beyond the sample differ from it: {'; '.join(reasons)}{more}."
-        return Contradiction(lesson, explanation, list(_settings(running, wider, changed)))
+        return SchemaChange(evidence, explanation, list(_settings(running, wider, changed)))
 
 
 def _choices(config: Config, name: str) -> object:
@@ -90,7 +134,7 @@ def _is_ignored(config: Config, name: str) -> bool:
     return name in (config.split.ignore or ())
 
 
-def _reason(name: str, running: Config, wider: Config, misfits: Misfits) -> str:
+def _reason(name: str, running: Config, wider: Config, unexpected: UnexpectedCells) -> str:
     column, before = wider.columns[name], running.columns.get(name)
     if before is None:
         return f"they have the column {name!r} too"
@@ -101,9 +145,9 @@ def _reason(name: str, running: Config, wider: Config, misfits: Misfits) -> str:
     outcome = f"is {column.type} and not {before.type}"
     if column.type == before.type:
         outcome = "gets another op" if column == before else f"is read as {quoted(name, column)}"
-    if name not in misfits.columns:
+    if name not in unexpected.columns:
         return f"{name!r} {outcome}"
-    cells = misfits.columns[name].cells
+    cells = unexpected.columns[name].cells
     faulty = parsing.parse(cells, column.under(wider.input)).faulty
     return f"{name!r} has {repr(cells[int(faulty.argmin())].as_py())[:40]}, so it {outcome}"
 

@@ -7,7 +7,8 @@ element. Wherever a PCollection is reduced to one value, the sum is checked.
     files | Start() | FlatMap(blocks) | Spread() | Map(count) | Combine(sum)
 
 `Start` takes a PCollection of one plain value, and `Combine` and `ToList` give one. `Apply` makes
-one such PCollection of another. A step's function sees plain values.
+one such PCollection of another. A step's function sees plain values. A further argument that is
+a PCollection is a side input, and the function gets its only value.
 """
 
 import functools
@@ -18,6 +19,7 @@ from typing import Any
 import apache_beam as beam
 
 from pipeline.errors import DataError
+from pipeline.runtime.call import AllOf, CallFunction
 from pipeline.runtime.code_version import worker_check
 from pipeline.runtime.runners import Runner
 
@@ -44,29 +46,29 @@ class Impulse(beam.PTransform):
 
 def Start() -> beam.PTransform:
     """Gives the only value of a PCollection the whole checksum."""
-    return "Start" >> _par_do(lambda value: [(_WHOLE, (value,))])
+    return "Start" >> CallFunction(lambda value: [(_WHOLE, (value,))])
 
 
 def Apply(function: Callable[..., Any], *args: Any) -> beam.PTransform:
     """As `beam.Map`, on one plain value. Beam fails if a side input has lost or repeated that."""
-    return function.__name__ >> _par_do(lambda *given: [function(*given)], *args)
+    return function.__name__ >> CallFunction(lambda *given: [function(*given)], *args)
 
 
 def FlatMap(function: Step, *args: Any) -> beam.PTransform:
     """As `beam.FlatMap`."""
-    return function.__name__ >> _par_do(functools.partial(_flat_map, function), *args)
+    return function.__name__ >> CallFunction(functools.partial(_flat_map, function), *args)
 
 
 def Map(function: Callable[..., Any], *args: Any) -> beam.PTransform:
     """As `beam.Map`."""
     step = functools.partial(_flat_map, lambda *given: [function(*given)])
-    return function.__name__ >> _par_do(step, *args)
+    return function.__name__ >> CallFunction(step, *args)
 
 
 def OfType(kind: type) -> beam.PTransform:
     """Keeps the values of one class, of a step that yields several."""
     step = functools.partial(_flat_map, lambda value: [value] if isinstance(value, kind) else [])
-    return f"Take {kind.__name__}" >> _par_do(step)
+    return f"Take {kind.__name__}" >> CallFunction(step)
 
 
 def Spread() -> beam.PTransform:
@@ -76,7 +78,7 @@ def Spread() -> beam.PTransform:
 
 def Values() -> beam.PTransform:
     """Returns the plain values, for steps that are not ours. The caller must count them."""
-    return "Values" >> _par_do(lambda element: element[1])
+    return "Values" >> CallFunction(lambda element: element[1])
 
 
 def ForEachKey(function: Step, *args: Any) -> beam.PTransform:
@@ -103,7 +105,7 @@ class Flatten(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, parts: Sequence[beam.PCollection]) -> beam.PCollection:
         factor = pow(len(parts), -1, _PRIME)
-        scale = _par_do(lambda element: [(element[0] * factor % _PRIME, element[1])])
+        scale = CallFunction(lambda element: [(element[0] * factor % _PRIME, element[1])])
         return parts | beam.Flatten() | "Scale" >> scale
 
 
@@ -117,12 +119,12 @@ class Constant(beam.PTransform):
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         value = self._value
         # The value is in this closure, which Beam compresses. `Create` would store it three times.
-        return begin | Impulse() | "Value" >> _par_do(lambda _: [value])
+        return begin | Impulse() | "Value" >> CallFunction(lambda _: [value])
 
 
 def side_input(pipeline: beam.Pipeline, label: str, value: Any) -> Any:
     """Returns an argument for steps, which the job's graph holds once however many take it."""
-    return beam.pvalue.AsSingleton(pipeline | label >> Constant(value)) if value else value
+    return pipeline | label >> Constant(value) if value else value
 
 
 def lost(what: str) -> DataError:
@@ -133,34 +135,14 @@ def lost(what: str) -> DataError:
     )
 
 
-class _Call(beam.DoFn):
-    def __init__(self, function: Step) -> None:
-        self._function = function
-
-    def __dir__(self) -> list[str]:
-        """Beam reads the signature of each listed method, eight times over, in search of state.
-
-        For the methods that every DoFn inherits, that took a third of a small job's time.
-        """
-        return ["process"]
-
-    @beam.typehints.no_annotations
-    def process(self, element: Any, *args: Any) -> Iterable[Any]:
-        return self._function(element, *args)
-
-
-def _par_do(function: Step, *args: Any) -> beam.PTransform:
-    return beam.ParDo(_Call(function), *args)
-
-
 def _key_by(function: Callable[[_Element], tuple[int, _Element]]) -> beam.PTransform:
-    return "Key" >> _par_do(lambda element: [function(element)]).with_output_types(tuple[int, Any])
+    return "Key" >> CallFunction(lambda element: [function(element)], gives=tuple[int, Any])
 
 
 class _Spread(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         groups = elements | _key_by(lambda element: (element[0], element)) | beam.GroupByKey()
-        return groups | "Ungroup" >> _par_do(lambda group: group[1])
+        return groups | "Ungroup" >> CallFunction(lambda group: group[1])
 
 
 class _ForEachKey(beam.PTransform):
@@ -169,7 +151,7 @@ class _ForEachKey(beam.PTransform):
         self._function, self._args = function, args
 
     def expand(self, pairs: beam.PCollection) -> beam.PCollection:
-        step = _par_do(functools.partial(_for_group, self._function), *self._args)
+        step = CallFunction(functools.partial(_for_group, self._function), *self._args)
         return pairs | _key_by(_keyed) | beam.GroupByKey() | "Call" >> step
 
 
@@ -180,14 +162,14 @@ class _Combine(beam.PTransform):
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         keyed = elements | _key_by(lambda element: (0, element))
-        merged = beam.pvalue.AsIter(keyed | beam.CombinePerKey(_merged, self._merge))
-        check = _par_do(lambda _, pairs: _checked([element for _, element in pairs]), merged)
+        merged = AllOf(keyed | beam.CombinePerKey(_merged, self._merge))
+        check = CallFunction(lambda _, pairs: _checked([element for _, element in pairs]), merged)
         return elements.pipeline | beam.Impulse() | "Check" >> check
 
 
 class _ToList(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        check = _par_do(lambda _, found: [_checked(list(found))], beam.pvalue.AsIter(elements))
+        check = CallFunction(lambda _, found: [_checked(list(found))], AllOf(elements))
         return elements.pipeline | beam.Impulse() | "Check" >> check
 
 

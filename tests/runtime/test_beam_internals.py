@@ -3,11 +3,11 @@
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker.data_plane import ClosableOutputStream
 
-from pipeline.runtime import flush_timer
+from pipeline.runtime import beam_internals
 
 
 def test_a_flush_from_another_thread_still_loses_what_is_written_meanwhile():
-    """If this fails, Beam has mended the fault, and pipeline/runtime/flush_timer.py can go."""
+    """If this fails, Beam has mended the fault, and pipeline/runtime/beam_internals.py can go."""
     sent = []
 
     def blocked_while_the_writer_goes_on(data):
@@ -29,5 +29,5 @@ def test_the_workaround_leaves_the_runners_streams_without_a_timer(monkeypatch):
 
     monkeypatch.setattr(worker_handlers, "DATA_BUFFER_TIME_LIMIT_MS", 1000)
     assert has_timer()
-    flush_timer.turn_off()
+    beam_internals.turn_off_flush_timer()
     assert not has_timer()

@@ -1,0 +1,90 @@
+"""The checks of a job that applies the graph of an earlier output."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from pipeline import advice
+from pipeline.checks import survey
+from pipeline.checks.graph_checks import FirstLook
+from pipeline.checks.survey import Survey
+from pipeline.errors import DataError
+from pipeline.findings import Finding
+from pipeline.output import layout
+from pipeline.output.base_output import BaseOutput
+from pipeline.output.publishing.destination import Destination
+from pipeline.planning.inference.resolved import Inferred
+from pipeline.planning.plan import Plan
+from pipeline.planning.precision import Precision
+from pipeline.prepare.result import Prepared
+from pipeline.splits.base import Split
+
+CODE = "changed_hash"
+
+
+@dataclass(frozen=True)
+class ReusedGraphChecks:
+    """Stops a job that would move a row to another split, or that needs a wider graph."""
+
+    plan: Plan
+    base: BaseOutput
+    destination: Destination
+
+    def before_job(self) -> Iterator[Finding]:
+        self._check_hashes(key_kinds=())
+        yield from ()
+
+    def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
+        return FirstLook(survey.sensitive_columns(self.plan, read_by_ops=()))
+
+    def after_prepare(self, prepared: Prepared, surveyed: Survey) -> Iterator[Finding]:
+        self._check_hashes(prepared.row_counts.key_kinds)
+        for name in sorted(surveyed.rounded):
+            yield Finding(
+                "rounded_values",
+                f"Column {name!r} has more digits than the graph of {self.base.folder} takes, so"
+                " its SQL would see them rounded. Fit a new graph, which will be wide.",
+                columns=(name,),
+            )
+
+    def has_rows(self, prepared: Prepared) -> bool:
+        return bool(prepared.split_counts.rows.total() or self.destination.earlier_rows)
+
+    def precision(self, look: FirstLook, surveyed: Survey) -> Precision:
+        return Precision()
+
+    def _check_hashes(self, key_kinds: Collection[str]) -> None:
+        """Raises a DataError if the base output has hashed the same rows in another way.
+
+        Args:
+            key_kinds: The kinds of value that the split's key has, once the job has read them.
+        """
+        plan, manifest, is_append = self.plan, self.base.manifest, bool(self.destination.number)
+        if not manifest.other_hashes:
+            return
+        same_keys, before = manifest.other_hashes.same_keys, self.base.config.split
+        is_same_key = plan.config.split.key == before.key
+        keeps_hash = same_keys and {*key_kinds} <= {*same_keys} and is_same_key
+        would_move = _draws_again(plan, before) and not keeps_hash
+        has_row_hashes = any(name.startswith(layout.ROW_HASHES) for name in manifest.files)
+        if not (would_move or (is_append and has_row_hashes)):
+            return
+        effect = "could get another split than it has there" if would_move else "cannot be compared"
+        message = (
+            f"[{CODE}] {self.base.folder} has hashed its rows otherwise than this version does, so"
+            f" a row {effect}. Build it again from all its files, into a new folder, and evaluate"
+            " only models that are trained on that."
+        )
+        if not is_append:
+            patterns = [pattern for *_, pattern in plan.config.input.patterns]
+            unsplit = advice.setting("input", {"files": {"scored": patterns}})
+            message += f" To apply its graph and split no rows: {unsplit}"
+        raise DataError(message)
+
+
+def _draws_again(plan: Plan, before: Split) -> bool:
+    """Whether the job hashes the key that the earlier output did, or the default in its place."""
+    config, split, earlier_key = plan.config, plan.config.split, set(before.key or ())
+    is_same_draw = split.is_stable and before.is_stable and split.seed == before.seed
+    is_same_key = set(split.key or ()) == earlier_key or not config.has_own_key
+    has_earlier_key = earlier_key <= plan.columns.keys()
+    return is_same_draw and len(split.names) > 1 and is_same_key and has_earlier_key

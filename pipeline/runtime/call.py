@@ -1,0 +1,45 @@
+"""The one way in which the job's steps call a function."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+
+from pipeline.runtime.beam_internals import FunctionDoFn
+
+
+@dataclass(frozen=True)
+class AllOf:
+    """An argument that stands for all elements of a PCollection."""
+
+    elements: beam.PCollection
+
+
+class CallFunction(beam.PTransform):
+    """As `beam.FlatMap`. An argument that is a PCollection stands for its only element.
+
+    It keeps its function and arguments as they are until it is expanded, so the tests can run the
+    job's own wiring on lists.
+
+    Args:
+        gives: The type of the results, if the next step needs it for a coder.
+    """
+
+    def __init__(
+        self, function: Callable[..., Iterable[Any]], *args: Any, gives: Any = None
+    ) -> None:
+        super().__init__()
+        self.function, self.args, self._gives = function, args, gives
+
+    @beam.typehints.no_annotations
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        step = beam.ParDo(FunctionDoFn(self.function), *map(_side_input, self.args))
+        return elements | "ParDo" >> (step.with_output_types(self._gives) if self._gives else step)
+
+
+def _side_input(argument: Any) -> Any:
+    if isinstance(argument, AllOf):
+        return beam.pvalue.AsIter(argument.elements)
+    is_collection = isinstance(argument, beam.PCollection)
+    return beam.pvalue.AsSingleton(argument) if is_collection else argument

@@ -1,0 +1,107 @@
+"""The steps of Write that differ between a new output and an append."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from pipeline.config.model import Config
+from pipeline.context import GraphContext
+from pipeline.fit.result import Fitted
+from pipeline.output import layout
+from pipeline.output.manifest import Manifest
+from pipeline.output.publishing import swap
+from pipeline.output.publishing.destination import NewOutput
+from pipeline.output.publishing.staging import StagedFile
+from pipeline.planning import appending, fingerprints
+from pipeline.planning.precision import wide_columns
+from pipeline.prepare.result import Prepared
+from pipeline.report.whole_output import with_earlier
+from pipeline.write import appended, profile, warnings
+from pipeline.write.profile import Profile
+from pipeline.write.serving import stage_serving
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What a run has to say of its own rows.
+
+    Attributes:
+        lists: Files of JSON lines, by name.
+    """
+
+    manifest: Manifest
+    config: Config
+    lists: dict[str, bytes]
+
+
+class Finish(Protocol):
+    """Completes an output around its shards."""
+
+    def graph_files(
+        self, fitted: Fitted, context: GraphContext, prepared: Prepared
+    ) -> list[StagedFile]:
+        """Stages the files that go with the graph."""
+
+    def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
+        """Looks at a sample of each split, for the report."""
+
+    def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
+        """Returns what is to be said of the whole output."""
+
+
+class NewOutputFinish:
+    """The run's own graph and rows are the whole output."""
+
+    def graph_files(
+        self, fitted: Fitted, context: GraphContext, prepared: Prepared
+    ) -> list[StagedFile]:
+        build_id = context.destination.put(
+            layout.BUILD_ID, prepared.run_name(context.destination).encode()
+        )
+        return [*stage_serving(fitted, context, prepared), *fitted.files, build_id]
+
+    def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
+        tables, samples = profile.samples_of(fitted, context, prepared)
+        return profile.of_samples(tables, samples, samples, fitted, context)
+
+    def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
+        plan, destination, manifest = context.plan, context.destination, draft.manifest
+        assert isinstance(destination, NewOutput)
+        requested = destination.fingerprint
+        fingerprint = requested and fingerprints.for_wide_columns(
+            requested, wide_columns(plan.config)
+        )
+        first_fingerprint = destination.first_fingerprint or requested
+        on_splits = [
+            *warnings.on_splits(plan, prepared),
+            *warnings.on_overlap(manifest.splits, plan.train),
+        ]
+        changes = {
+            "warnings": [*manifest.warnings, *on_splits],
+            "fingerprint": fingerprint,
+            "first_fingerprint": None if first_fingerprint == fingerprint else first_fingerprint,
+            "built_by_append": destination.starts_appends,
+        }
+        return replace(draft, manifest=manifest.model_copy(update=changes))
+
+
+class AppendFinish:
+    """The output keeps its graph, and its counts and report cover old and new rows."""
+
+    def graph_files(
+        self, fitted: Fitted, context: GraphContext, prepared: Prepared
+    ) -> list[StagedFile]:
+        return []
+
+    def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
+        tables, samples = profile.samples_of(fitted, context, prepared)
+        earlier, added = swap.appended_to(context.destination), prepared.split_counts.records
+        drawn = with_earlier(samples, added, earlier, context.destination.output)
+        return profile.of_samples(tables, samples, drawn, fitted, context)
+
+    def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
+        earlier, output = swap.appended_to(context.destination), context.destination.output
+        return Draft(
+            appended.merged(earlier, draft.manifest),
+            appending.config_after(draft.config, output),
+            appended.lists_after(earlier, draft.lists, output),
+        )
