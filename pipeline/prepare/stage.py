@@ -43,7 +43,7 @@ class Prepare(beam.PTransform):
         tokenizers: Tokenizers,
     ) -> None:
         super().__init__()
-        self._context, self._recheck, self._side_sources = context, schema_check, side_sources
+        self._context, self._schema_check, self._side_sources = context, schema_check, side_sources
         self._tokenizers = tokenizers
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
