@@ -126,6 +126,7 @@ def test_files_that_are_split_already_count_leaks_across_appends(tmp_path):
         "sizes": TINY,
         **CONFIG,
         "dedupe": False,
+        "checks": {"allow": {"shared_rows": True}},
         **config,
     }
     assert "5 of 105 rows of 'test' also occur" in run_job(tmp_path, **options).warnings
