@@ -1,4 +1,4 @@
-"""Random tables and configs, and what the promises say of them, in plain Python."""
+"""One random table and its config, and what the promises say of them."""
 
 import collections
 import gzip
@@ -113,7 +113,7 @@ class Case:
         kept, counts = self.fates()
         by_id, data = {row["id"]: row for row in kept}, pipeline.Dataset(output.path)
         stored = {split: self._stored(data, split) for split, size in output.counts.items() if size}
-        splits = {split: [by_id[one["id"]] for one in found] for split, found in stored.items()}
+        splits = {split: [by_id[row["id"]] for row in rows] for split, rows in stored.items()}
 
         assert +collections.Counter(output.manifest["rows"]) == counts
         assert len(output.rejects) == counts["rejected"]
@@ -137,7 +137,7 @@ class Case:
     def _stored(self, data, split):
         records = ({**features, "y": label} for features, label in data.load(split, 999))
         [batch] = [
-            {name: getattr(one, "flat_values", one).numpy() for name, one in found.items()}
+            {name: getattr(tensor, "flat_values", tensor).numpy() for name, tensor in found.items()}
             for found in records
         ]
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
