@@ -7,8 +7,7 @@ from pipeline.dataset import answers, padding
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from pipeline.formats.encodings.base import in_records
-from pipeline.formats.parsing import in_graph
-from transforms import serving, tensors
+from transforms import parse, serving, tensors
 from transforms.lazy import Tensor, tf
 from transforms.stored import StoredFeatures, pad_ids
 
@@ -52,7 +51,7 @@ def _save(
     outputs = {one.past_of or name: one for name, one in features.items()}
 
     def parse_cells(cells: Tensor, name: str) -> Tensor:
-        return in_graph.raw_tensor(cells, name, files.described.columns[name])
+        return parse.raw_tensor(cells, name, files.described.columns[name])
 
     columns = files.all_columns
     serving.save(files.graph, columns, outputs, path, head, tracked, files.lookups, parse_cells)

@@ -1,14 +1,12 @@
 """Floats, whole numbers and bools."""
 
 import contextlib
-import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.config.input import Column
 from pipeline.formats.parsing import units
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present, without_empty
@@ -16,13 +14,19 @@ from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types import decimals
 from transforms.column_types.base import MISSING_INT
+from transforms.column_types.spelling import (
+    FALSE,
+    TRUE,
+    Column,
+    missing_numbers,
+    number_marks,
+    number_pattern,
+)
 
 _NOT_A_NUMBER = (
     "is not a number. See the column's `missing`, `decimal`, `thousands` and `unit`, or set its"
     " type to string"
 )
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
-TRUE, FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
 
 
 def floats(cells: pa.Array, column: Column) -> Parsed:
@@ -91,7 +95,7 @@ def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
         with contextlib.suppress(pa.ArrowInvalid):
             return present(cells, column).cast(pa.float64()), none
     text = present(cells, column)
-    unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, pattern(column))))
+    unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, number_pattern(column))))
     return _text(arrays.nullified(cells, unreadable), column), unreadable
 
 
@@ -106,30 +110,8 @@ def _as_float64(cells: pa.Array, column: Column) -> tuple[NDArray[np.float64], M
     return (np.where(np.isin(values, markers), np.nan, values) if markers else values), unreadable
 
 
-def missing_numbers(column: Column) -> list[float]:
-    """Returns the numbers among a column's markers of a missing value."""
-    return [float(one) for one in column.missing or () if _PLAIN_NUMBER.fullmatch(one)]
-
-
-def marks(column: Column) -> tuple[str, str | None]:
-    """Returns the decimal mark, and a pattern for the thousands mark."""
-    decimal = column.decimal or ("," if column.thousands == "." else ".")
-    if column.thousands is None:
-        return decimal, None
-    spellings = {" ": "[ \u00a0\u202f]", "'": "['\u2019]"}
-    return decimal, spellings.get(column.thousands, re.escape(column.thousands))
-
-
-def pattern(column: Column) -> str:
-    """Matches what Arrow casts to a float, spelt with the column's marks."""
-    decimal, thousands = marks(column)
-    whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)" if thousands else r"\d+"
-    number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?"
-    return rf"(?i)^[+\-\x{{2212}}]?({number}|inf|infinity|nan(\(\w*\))?)$"
-
-
 def _text(cells: pa.Array, column: Column) -> pa.StringArray:
-    decimal, thousands = marks(column)
+    decimal, thousands = number_marks(column)
     text = pc.replace_substring(present(cells, column), "\u2212", "-")
     if thousands:
         text = pc.replace_substring_regex(text, thousands, "")

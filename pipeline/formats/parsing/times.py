@@ -5,7 +5,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats.parsing import numbers
 from pipeline.formats.parsing.parsed import Parsed
 from pipeline.formats.parsing.strings import present
@@ -13,10 +12,14 @@ from pipeline.formats.parsing.units import PER_SECOND
 from transforms import arrays, dates
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT
+from transforms.column_types.spelling import (
+    SERIAL_OF_1970,
+    SERIAL_OF_YEAR_10000,
+    Column,
+    states_utc,
+)
 from transforms.dates import MICROSECONDS
 from transforms.zones import UTC, zone_named
-
-SERIAL_OF_1970, SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
 
 _OFFSET = r"(?P<offset>Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)"
 _ISO_OFFSET = rf"\d[T ][\d:.,]+\s*{_OFFSET}$|\d (?P<name>UTC|GMT)$"
@@ -36,11 +39,6 @@ def timestamps(cells: pa.Array, column: Column) -> Parsed:
     if column.format in ("epoch", "epoch_ms") or (arrays.is_numeric(cells) and not column.format):
         return _from_counts(cells, column)
     return _from_text(present(cells, column), column)
-
-
-def states_utc(pattern: str) -> bool:
-    """Whether a `strptime` pattern has a mark for UTC, so that no `zone` applies to its times."""
-    return any(mark in pattern for mark in ("Z", "UTC", "GMT"))
 
 
 def _from_typed(cells: pa.TimestampArray, column: Column) -> Parsed:

@@ -1,28 +1,20 @@
 """Numbers with a unit: `$1,011.50`, `3,20 €`, `3.5%`, and typed durations and times of day."""
 
-import re
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats.parsing.strings import present
 from transforms import arrays
+from transforms.column_types import spelling
+from transforms.column_types.spelling import LOSS, ZERO, Column, unit_patterns
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-SPACES = r"[\s\x{a0}\x{202f}]*"
-LOSS, ZERO = r"^\((.+)\)$", r"^[0.,]+$"
-"""A negative number as accounts spell it, and a number that is the same in any unit."""
+SPACES = spelling.SPACES
 
 
 def is_span(kind: pa.DataType) -> bool:
     """Whether a type holds durations, or times since midnight."""
     return bool(pa.types.is_duration(kind) or pa.types.is_time(kind))
-
-
-def places_of(unit: str) -> list[str]:
-    """Returns patterns for a unit before and after its number. Their one group is to be kept."""
-    return [rf"^([(+\-\x{{2212}}]*){re.escape(unit)}{SPACES}", rf"{SPACES}{re.escape(unit)}(\)?)$"]
 
 
 def bare(cells: pa.Array, column: Column) -> tuple[pa.Array, Column]:
@@ -33,7 +25,7 @@ def bare(cells: pa.Array, column: Column) -> tuple[pa.Array, Column]:
     if not column.unit or arrays.is_numeric(cells):
         return cells, column
     number = text = present(cells, column)
-    for place in places_of(column.unit):
+    for place in unit_patterns(column.unit):
         number = pc.replace_substring_regex(number, place, r"\1")
     has_unit = pc.not_equal(number, text)
     number = pc.replace_substring_regex(number, LOSS, r"-\1")

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.config.input import Column
 from pipeline.formats import parsing
-from pipeline.formats.parsing import in_graph
+from transforms import parse as in_graph
 from transforms import tensors
 from transforms.lazy import tf
 

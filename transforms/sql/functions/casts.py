@@ -1,11 +1,17 @@
-"""Casts. A value that has no form in the new type is NULL, as with TRY_CAST."""
+"""Casts. A value that has no form in the new type is NULL, as with TRY_CAST.
+
+Strings are read by the parsers of `transforms.parse`. A cast takes fewer spellings than a column
+does, so the patterns here choose the strings that reach those parsers.
+"""
 
 from collections.abc import Callable
 
-from transforms import dates
+from transforms import dates, parse
+from transforms.column_types.base import MISSING_INT
+from transforms.column_types.spelling import Column
 from transforms.dates import MICROSECONDS
 from transforms.lazy import Tensor, tf
-from transforms.sql.functions import maths, times
+from transforms.sql.functions import maths
 from transforms.sql.overloads import Functions, Overload
 from transforms.sql.values import (
     BIGINT,
@@ -18,14 +24,15 @@ from transforms.sql.values import (
     VARCHAR,
     Times,
     Value,
-    all_of,
 )
-from transforms.tensors import MAX_NUMBER_LENGTH
 
-# TensorFlow fails a whole batch on one string that it cannot parse, so these admit none such.
 _WHOLE = r"[+-]?\d{1,18}"
 _DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?"
-_ISO_TIME = r"(\d{4})-(\d\d?)-(\d\d?)(?:[ T](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d+))?Z?)?)?"
+_WORD = r"\w+"
+_ISO_TIME = (
+    r"(?P<Y>\d{4})-(?P<m>\d\d?)-(?P<d>\d\d?)"
+    r"(?:[ T](?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:\.(?P<f>\d+))?Z?)?)?"
+)
 
 
 def cast_to(kind: str) -> str:
@@ -33,16 +40,14 @@ def cast_to(kind: str) -> str:
     return f"CAST AS {kind}"
 
 
-def _numbers(text: Tensor, valid: Tensor, dtype: str) -> Tensor:
-    return tf.strings.to_number(tf.where(valid, text, "0"), dtype)
+def _matching(text: Tensor, pattern: str) -> Tensor:
+    """Returns the strings that match a pattern, and an empty cell in place of each other string."""
+    return tf.where(tf.strings.regex_full_match(text, pattern), text, "")
 
 
 def _parse_double(text: Tensor) -> Value:
-    text = tf.strings.strip(text)
-    is_short = tf.strings.length(text) <= MAX_NUMBER_LENGTH
-    valid = tf.strings.regex_full_match(text, _DECIMAL) & is_short
-    number = maths.finite(_numbers(text, valid, "float64"))
-    return Value(number.data, number.valid & valid)
+    cells = _matching(tf.strings.strip(text), _DECIMAL)
+    return maths.finite(parse.numbers.float64s(cells, Column(missing=())).values)
 
 
 def _rounded(numbers: Tensor) -> Value:
@@ -52,33 +57,22 @@ def _rounded(numbers: Tensor) -> Value:
 
 
 def _parse_whole(text: Tensor) -> Value:
-    text = tf.strings.strip(text)
-    is_whole = tf.strings.regex_full_match(text, _WHOLE)
     decimal = _parse_double(text)
     is_exact = decimal.valid & (tf.abs(decimal.data) < 2.0**53)
     rounded = _rounded(maths.round_half_away(decimal.data)).data
-    return Value(
-        tf.where(is_whole, _numbers(text, is_whole, "int64"), rounded), is_whole | is_exact
-    )
+    large, is_large = parse.numbers.large_ints(_matching(tf.strings.strip(text), _WHOLE))
+    return Value(tf.where(is_large, large, rounded), is_large | is_exact)
 
 
 def _parse_boolean(text: Tensor) -> Value:
-    is_true = tf.strings.regex_full_match(text, "(?i)true|t|yes|y|1")
-    return Value(is_true, is_true | tf.strings.regex_full_match(text, "(?i)false|f|no|n|0"))
+    bits = parse.numbers.bools(_matching(text, _WORD), Column(missing=())).values
+    return Value(bits == 1, bits != MISSING_INT)
 
 
 def _parse_timestamp(text: Tensor) -> Value:
-    text = tf.strings.strip(text)
-    valid = tf.strings.regex_full_match(text, _ISO_TIME)
-    year, month, day, hour, minute, second = (
-        _numbers(tf.strings.regex_replace(text, _ISO_TIME, f"0\\{group}"), valid, "int64")
-        for group in range(1, 7)
-    )
-    date = times.make_date(year, month, day)
-    fraction = tf.strings.substr(tf.strings.regex_replace(text, _ISO_TIME, r"\7") + "000000", 0, 6)
-    time = date.data + (3600 * hour + 60 * minute + second) * MICROSECONDS
-    time += _numbers(fraction, valid, "int64")
-    return Value(time, all_of(valid, date.valid, hour < 24, minute < 60, second < 60))
+    instants = parse.times.from_text(tf.strings.strip(text), _ISO_TIME, zone=None).values
+    valid = instants >= dates.YEAR_1 * MICROSECONDS  # A missing time is the lowest int64.
+    return Value(tf.where(valid, instants, tf.zeros_like(instants)), valid)
 
 
 def _parse_date(text: Tensor) -> Value:

@@ -1,15 +1,16 @@
-"""The parsers again, in TensorFlow, for a served model that takes cells as the file spells them.
+"""The parsers in TensorFlow, for SQL's casts and for a served model that takes a file's cells.
 
-A property test holds them to the job's own. Where they cannot follow those, a cell is an error.
+A property test holds these parsers to the Arrow parsers of the job. A cell that only the Arrow
+parsers can read is an error here.
 """
 
 from collections.abc import Callable
 
-from pipeline.config.input import Column
-from pipeline.formats.parsing.in_graph import lists, numbers, times
-from pipeline.formats.parsing.in_graph.text import Parsed
 from transforms.column_types.base import Parser
+from transforms.column_types.spelling import Column
 from transforms.lazy import Tensor, tf
+from transforms.parse import lists, numbers, times
+from transforms.parse.text import Parsed
 
 
 def _unchanged(cells: Tensor, column: Column) -> Parsed:

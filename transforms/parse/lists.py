@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable
 
-from pipeline.config.input import Column
-from pipeline.formats.parsing.in_graph.text import Parsed, present
+from transforms.column_types.spelling import Column
 from transforms.lazy import Tensor, tf
+from transforms.parse.text import Parsed, present
 
 _ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
 """One item in brackets. A quoted one may not hold an escape, and a bare null is a missing one."""

@@ -1,10 +1,10 @@
 """Floats, whole numbers and bools, as `pipeline.formats.parsing.numbers` reads them."""
 
-from pipeline.config.input import Column
-from pipeline.formats.parsing import numbers, units
-from pipeline.formats.parsing.in_graph.text import Parsed, is_any, present
+from transforms.column_types import spelling
 from transforms.column_types.base import MISSING_INT
+from transforms.column_types.spelling import Column
 from transforms.lazy import Tensor, tf
+from transforms.parse.text import Parsed, is_any, present
 from transforms.tensors import MAX_NUMBER_LENGTH
 
 
@@ -12,7 +12,7 @@ def float64s(cells: Tensor, column: Column) -> Parsed:
     """Returns float64 with NaN for a missing value."""
     text, faulty = _plain_text(cells, column)
     values = tf.strings.to_number(tf.where(faulty | (text == ""), "nan", text), tf.float64)
-    markers = tf.constant(numbers.missing_numbers(column), tf.float64)
+    markers = tf.constant(spelling.missing_numbers(column), tf.float64)
     is_marker = tf.reduce_any(values[:, None] == markers, axis=1)
     return Parsed(tf.where(is_marker, tf.constant(float("nan"), tf.float64), values), faulty)
 
@@ -29,7 +29,7 @@ def ints(cells: Tensor, column: Column) -> Parsed:
     wide, faulty = float64s(cells, column)
     is_small, is_large = tf.abs(wide) < 2.0**53, tf.abs(wide) >= 2.0**53
     small = tf.cast(tf.where(is_small, wide, tf.zeros_like(wide)), tf.int64)
-    large, fits = _large_ints(_plain_text(cells, column).values)
+    large, fits = large_ints(_plain_text(cells, column).values)
     values = tf.where(is_small, small, tf.where(is_large, large, MISSING_INT))
     return Parsed(values, faulty | (is_small & (wide != tf.floor(wide))) | (is_large & ~fits))
 
@@ -37,7 +37,7 @@ def ints(cells: Tensor, column: Column) -> Parsed:
 def bools(cells: Tensor, column: Column) -> Parsed:
     """Parses the usual spellings of true and false as 1 and 0."""
     text = tf.strings.lower(present(cells, column))
-    true, false = is_any(text, numbers.TRUE), is_any(text, numbers.FALSE)
+    true, false = is_any(text, spelling.TRUE), is_any(text, spelling.FALSE)
     values = tf.where(true | false, tf.cast(true, tf.int64), MISSING_INT)
     return Parsed(values, (text != "") & ~true & ~false)
 
@@ -47,8 +47,8 @@ def _plain_text(cells: Tensor, column: Column) -> Parsed:
     text = present(cells, column)
     if column.unit:
         text = present(_without_unit(text, column.unit), column.changed(replace={}))
-    faulty = (text != "") & ~tf.strings.regex_full_match(text, numbers.pattern(column))
-    decimal, thousands = numbers.marks(column)
+    faulty = (text != "") & ~tf.strings.regex_full_match(text, spelling.number_pattern(column))
+    decimal, thousands = spelling.number_marks(column)
     rewrites = {"\u2212": "-", r"\(.*": "", **({thousands: ""} if thousands else {})}
     for old, new in (rewrites | {f"[{decimal}]": "."}).items():
         text = tf.strings.regex_replace(text, old, new)
@@ -57,18 +57,21 @@ def _plain_text(cells: Tensor, column: Column) -> Parsed:
 
 def _without_unit(text: Tensor, unit: str) -> Tensor:
     number = text
-    for place in units.places_of(unit):
+    for place in spelling.unit_patterns(unit):
         number = tf.strings.regex_replace(number, place, r"\1")
     has_unit = number != text
-    number = tf.strings.regex_replace(number, units.LOSS, r"-\1")
+    number = tf.strings.regex_replace(number, spelling.LOSS, r"-\1")
     if unit == "%":
-        is_clear = has_unit | tf.strings.regex_full_match(text, units.ZERO)
+        is_clear = has_unit | tf.strings.regex_full_match(text, spelling.ZERO)
         number = tf.where(text == "", "", number + tf.where(is_clear, "e-2", "%"))
     return tf.where(number == "", text, number)
 
 
-def _large_ints(text: Tensor) -> tuple[Tensor, Tensor]:
-    """Reads numbers that float64 would round, in two halves that cannot overflow."""
+def large_ints(text: Tensor) -> tuple[Tensor, Tensor]:
+    """Reads numbers that float64 would round, in two halves that cannot overflow.
+
+    Returns the numbers, and which strings are whole numbers of ten or more digits that fit int64.
+    """
     halves = r"[+-]?0*(\d{1,10})(\d{9})(?:\.0*)?"
     has_halves = tf.strings.regex_full_match(text, halves)
     digits = tf.where(has_halves, text, "0" * 10)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from pipeline.config.input import Column
-from pipeline.formats.parsing import times
-from pipeline.formats.parsing.in_graph import numbers
-from pipeline.formats.parsing.in_graph.text import Parsed, present
 from transforms import dates
+from transforms.column_types import spelling
 from transforms.column_types.base import MISSING_INT
+from transforms.column_types.spelling import Column
 from transforms.dates import MICROSECONDS
 from transforms.lazy import Tensor, tf
+from transforms.parse import numbers
+from transforms.parse.text import Parsed, present
 from transforms.zones import zone_named
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
@@ -62,16 +62,16 @@ def timestamps(cells: Tensor, column: Column) -> Parsed:
         return Parsed(instants, faulty | (~is_time & (counts != MISSING_INT)))
     text = present(cells, column)
     if column.format:
-        zone = None if times.states_utc(column.format) else column.zone
-        return _from_text(text, f"(?i){_as_regex(column.format)}", zone)
-    instants, faulty = _from_text(text, _ISO, column.zone)
+        zone = None if spelling.states_utc(column.format) else column.zone
+        return from_text(text, f"(?i){_as_regex(column.format)}", zone)
+    instants, faulty = from_text(text, _ISO, column.zone)
     return Parsed(instants, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
 
 
 def _from_serial_days(cells: Tensor, column: Column) -> Parsed:
     days, faulty = numbers.float64s(cells, column)
-    is_date = (days >= 0) & (days < times.SERIAL_OF_YEAR_10000)
-    since_1970 = tf.where(is_date, days, tf.zeros_like(days)) - times.SERIAL_OF_1970
+    is_date = (days >= 0) & (days < spelling.SERIAL_OF_YEAR_10000)
+    since_1970 = tf.where(is_date, days, tf.zeros_like(days)) - spelling.SERIAL_OF_1970
     local = tf.cast(tf.round(since_1970 * (1000 * dates.DAY)), tf.int64) * 1000
     faulty |= ~(is_date | tf.math.is_nan(days))
     return Parsed(tf.where(is_date, zone_named(column.zone).instants(local), MISSING_INT), faulty)
@@ -120,7 +120,13 @@ class _Fields:
         )
 
 
-def _from_text(text: Tensor, pattern: str, zone: str | None) -> Parsed:
+def from_text(text: Tensor, pattern: str, zone: str | None) -> Parsed:
+    """Returns the instants of the strings that match a regular expression.
+
+    Args:
+        pattern: Its groups are named for `strptime`'s directives, as in `(?P<Y>...)`.
+        zone: The clock of the times that state no offset. None is UTC.
+    """
     fields = _Fields(text, pattern)
     year, month = fields.number("Y", 1900), fields.number("m", 1)
     if "y" in fields:
