@@ -9,6 +9,7 @@ from pipeline import paths
 from pipeline.errors import ConfigError, DataError
 from pipeline.output.manifest import Manifest
 from pipeline.output.summary import summary
+from pipeline.runtime.batching import batched_by_bytes
 from pipeline.terminal import Terminal
 from transforms.options import suggest
 
@@ -80,12 +81,8 @@ def _of_files(pattern: str, flags: argparse.Namespace) -> Iterator[str]:
     files = [file.path for file in storage.match(pattern)]
     if not files:
         raise DataError(f"No file matches {flags.path}.")
-    rest, first, held = browsing.serialized(files), [], 0
-    for record in itertools.islice(rest, _SPEC_RECORDS):
-        first.append(record)
-        held += len(record)
-        if held > _SPEC_BYTES:
-            break
+    rest = browsing.serialized(files)
+    first = next(batched_by_bytes(itertools.islice(rest, _SPEC_RECORDS), len, _SPEC_BYTES + 1), [])
     if not first:
         yield from [] if flags.json else [f"{flags.path} has no records."]
         return

@@ -1,7 +1,7 @@
 """Parquet. A field of a struct is a column with a dotted name."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.sources import Source
 from pipeline.names import tidy
+from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 
@@ -29,16 +30,13 @@ class Parquet(Reader):
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         with _opened(source) as file:
             metadata = file.metadata
-        first, line, rows, held = 0, 1, 0, 0
-        for index in range(metadata.num_row_groups):
-            group = metadata.row_group(index)
-            # Dictionary encoding hides most of a table's size from its metadata.
-            held += max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
-            rows += group.num_rows
-            if held >= size or index == metadata.num_row_groups - 1:
-                batch_rows = min(max(1, rows * size // max(held, 1)), _MAX_BATCH_ROWS)
-                yield Block(source, line, detail=(range(first, index + 1), batch_rows, size))
-                first, line, rows, held = index + 1, line + rows, 0, 0
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        first, line = 0, 1
+        for run in batched_by_bytes(groups, _estimated_bytes, size):
+            rows, run_bytes = sum(group.num_rows for group in run), sum(map(_estimated_bytes, run))
+            batch_rows = min(max(1, rows * size // max(run_bytes, 1)), _MAX_BATCH_ROWS)
+            yield Block(source, line, detail=(range(first, first + len(run)), batch_rows, size))
+            first, line = first + len(run), line + rows
 
     def read(self, block: Block) -> Iterator[Cells]:
         (groups, batch_rows, size), line = block.detail, block.first_line
@@ -46,7 +44,8 @@ class Parquet(Reader):
             batches = file.iter_batches(batch_rows, groups, use_threads=False)
             schema = pa.schema(map(_decoded, file.schema_arrow))
             decoded = (batch.cast(schema) for batch in batches)
-            for table in map(flattened, _regrouped(decoded, size)):
+            for run in batched_by_bytes(decoded, pa.RecordBatch.get_total_buffer_size, size):
+                table = flattened(pa.Table.from_batches(run).combine_chunks())
                 names = [tidy(name) for name in table.column_names]
                 positions = self.match(block.source, names)
                 positions.pop("__index_level_0__", None)  # The row numbers that pandas adds.
@@ -62,18 +61,9 @@ def flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def _regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
-    """Joins batches into tables that take about `size` bytes."""
-    held: list[pa.RecordBatch] = []
-    held_bytes = 0
-    for batch in batches:
-        held.append(batch)
-        held_bytes += batch.get_total_buffer_size()
-        if held_bytes >= size:
-            yield pa.Table.from_batches(held).combine_chunks()
-            held, held_bytes = [], 0
-    if held:
-        yield pa.Table.from_batches(held).combine_chunks()
+def _estimated_bytes(group: pyarrow.parquet.RowGroupMetaData) -> int:
+    """Dictionary encoding hides most of a table's size from its metadata."""
+    return max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
 
 
 def _decoded(field: pa.Field) -> pa.Field:

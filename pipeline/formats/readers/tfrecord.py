@@ -13,6 +13,7 @@ from pipeline.formats.encodings import tfrecord
 from pipeline.formats.parsing.mixed import combined
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, Block, Cells, Reader
 from pipeline.formats.sources import Source
+from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
 from transforms.lazy import tf
@@ -26,17 +27,12 @@ class TfRecord(Reader):
     typed = sparse = wraps_scalars = True
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
-        first, held = 1, 0
-        records: list[bytes] = []
+        first = 1
         with source.open() as file:
-            for record in tfrecord.read(file, source.path, MAX_RECORD_BYTES):
-                records.append(record)
-                held += len(record)
-                if held >= size:
-                    yield _block(source, first, records, put)
-                    first, held, records = first + len(records), 0, []
-        if records:
-            yield _block(source, first, records, put)
+            records = tfrecord.read(file, source.path, MAX_RECORD_BYTES)
+            for batch in batched_by_bytes(records, len, size):
+                yield _block(source, first, batch, put)
+                first += len(batch)
 
     def read(self, block: Block) -> Iterator[Cells]:
         records = pa.ipc.read_record_batch(block.blob.read(), _RECORDS)[0].to_pylist()
