@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import ConfigError, DataError
+from pipeline.formats.structs import flattened
 from transforms import arrays
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
@@ -38,9 +39,10 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
     has_rows = False
     for batch in filter(len, batches):
         has_rows = True
-        named = zip(batch.schema.names, batch.columns, strict=True)
-        kept = [(name, column) for name, column in named if not _UNNAMED_INDEX.fullmatch(name)]
-        yield pa.table(dict(field for one in kept for field in _fields(*one)))
+        kept = [name for name in batch.schema.names if not _UNNAMED_INDEX.fullmatch(name)]
+        table = flattened(pa.table(batch.select(kept)))
+        named = zip(table.column_names, table.columns, strict=True)
+        yield pa.table({name: _plain(name, column.chunk(0)) for name, column in named})
     if not has_rows:
         raise DataError("The table has no rows.")
 
@@ -53,15 +55,6 @@ def write_parquet(frame: Any, path: str) -> None:
         writer.write_table(first, row_group_size=2**16)
         for table in tables:
             writer.write_table(table, row_group_size=2**16)
-
-
-def _fields(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    """Yields a column, or those of its fields under dotted names."""
-    if not pa.types.is_struct(column.type):
-        yield name, _plain(name, column)
-        return
-    for field, values in zip(column.type, column.flatten(), strict=True):
-        yield from _fields(f"{name}.{field.name}", values)
 
 
 def _plain(name: str, values: pa.Array) -> pa.Array:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pipeline.formats.structs import column_name, leaves
+
 
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
     """Returns cells of dicts, Beam rows or named tuples. What a row leaves out is missing."""
@@ -15,13 +17,8 @@ def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
 
 def as_dict(row: Any) -> dict[str, Any]:
     """Returns a row's values, with those of a nested dict under dotted names."""
-    values: dict[str, Any] = {}
-    for name, value in (row if isinstance(row, Mapping) else row._asdict()).items():
-        if isinstance(value, dict):
-            values |= {f"{name}.{key}": inner for key, inner in as_dict(value).items()}
-        else:
-            values[name] = value
-    return values
+    fields = dict(row if isinstance(row, Mapping) else row._asdict())
+    return {column_name(path): value for path, value in leaves(fields)}
 
 
 def _cells(values: list[Any]) -> pa.Array:

@@ -19,14 +19,13 @@ from pipeline.formats.readers.lines import LineReader
 from pipeline.formats.scanning import json_array
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
+from pipeline.formats.structs import FieldPath, column_name, leaves
 from pipeline.names import folded, tidy
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 
 MAX_DEPTH = 64
 _ARRAY_START, _PIECE_BYTES = re.compile(rb"\s*\[\s*([\[\]{]|null\s*,)"), 2**16
-
-Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -87,13 +86,13 @@ class JsonLines(LineReader):
 
     def _paths(
         self, source: Source, database: Any, records: pa.StringArray
-    ) -> dict[str, list[Path]]:
+    ) -> dict[str, list[FieldPath]]:
         """Returns the paths of each column. No record need have any, and they may differ."""
         shapes = _select(database, "json_structure(record)", records).unique()
         found = dict.fromkeys(
-            path for shape in shapes for path in _leaves(json.loads(shape.as_py()))
+            path for shape in shapes for path, _ in leaves(json.loads(shape.as_py()))
         )
-        names = {path: tidy(".".join(path)) for path in found if path}
+        names = {path: tidy(column_name(path)) for path in found if path}
         parents = {path[:depth] for path in found for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
         columns = self.columns or tuple(self.match(source, distinct))
@@ -102,7 +101,7 @@ class JsonLines(LineReader):
             columns += tuple(
                 name for name in self.match(source, distinct) if folded(name) not in known
             )
-        paths: dict[str, list[Path]] = {name: [] for name in columns}
+        paths: dict[str, list[FieldPath]] = {name: [] for name in columns}
         loose = {folded(name): name for name in columns}
         for path, name in names.items():
             column = name if name in paths else loose.get(folded(name))
@@ -124,15 +123,7 @@ def _are_objects(database: Any, records: pa.StringArray) -> Mask:
     )
 
 
-def _leaves(shape: Any, path: Path = ()) -> Iterator[Path]:
-    if not isinstance(shape, dict):
-        yield path
-        return
-    for key, inner in shape.items():
-        yield from _leaves(inner, (*path, key))
-
-
-def _extract(database: Any, records: pa.StringArray, paths: dict[str, list[Path]]) -> pa.Table:
+def _extract(database: Any, records: pa.StringArray, paths: dict[str, list[FieldPath]]) -> pa.Table:
     distinct = list(dict.fromkeys(path for choices in paths.values() for path in choices))
     pointers = [
         "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)

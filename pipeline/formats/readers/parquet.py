@@ -11,6 +11,7 @@ import pyarrow.parquet
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.sources import Source
+from pipeline.formats.structs import flattened
 from pipeline.names import tidy
 from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob
@@ -52,13 +53,6 @@ class Parquet(Reader):
                 columns = {name: table.column(position) for name, position in positions.items()}
                 yield Cells(block.source, pa.table(columns), line + np.arange(len(table)))
                 line += len(table)
-
-
-def flattened(table: pa.Table) -> pa.Table:
-    """Makes a column of each field of a struct, at any depth."""
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return table
 
 
 def _estimated_bytes(group: pyarrow.parquet.RowGroupMetaData) -> int:
