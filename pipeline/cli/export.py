@@ -30,30 +30,20 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         raise ConfigError(f"Unknown flag {beam_flags[0]}. See `recordmill export --help`.")
     if "://" in flags.output:
         raise ConfigError("An export is written to a disk. Give `--output` a local folder.")
-    if flags.to == "hdf5":
-        _to_hdf5(flags, terminal)
-        return
     from pipeline.dataset.exports import EXPORTS
     from pipeline.dataset.files import Files
 
     if flags.to not in EXPORTS:
-        raise ConfigError(f"Unknown format {flags.to!r}. {suggest(flags.to, [*EXPORTS, 'hdf5'])}")
-    if flags.ctc or flags.time_major:
-        raise ConfigError("`--ctc` and `--time_major` are for HDF5, which pads its lists.")
-    counts = EXPORTS[flags.to](Files(paths.folder_at(flags.data))).to(Path(flags.output))
-    listed = ", ".join(f"{count:,} in {split}" for split, count in counts.items())
-    terminal.say(f"The records are in {flags.output}: {listed}.")
-
-
-def _to_hdf5(flags: argparse.Namespace, terminal: Terminal) -> None:
-    """HDF5 holds padded batches, where the other formats hold records."""
-    from pipeline.dataset import Dataset, hdf5
-    from pipeline.output.manifest import Manifest
-
-    data = Dataset(flags.data)
-    manifest = Manifest.model_validate(data.manifest)
-    frames = flags.ctc or hdf5.frames_of(manifest)
-    for line in hdf5.export(
-        data, manifest, Path(flags.output), frames, time_major=flags.time_major
-    ):
+        raise ConfigError(f"Unknown format {flags.to!r}. {suggest(flags.to, EXPORTS)}")
+    owners = {option: name for name, kind in EXPORTS.items() for option in kind.options}
+    given = {option: getattr(flags, option) for option in owners if getattr(flags, option)}
+    if refused := [option for option in given if option not in EXPORTS[flags.to].options]:
+        raise ConfigError(f"`--{refused[0]}` is for `--to {owners[refused[0]]}`.")
+    export, folder = (
+        EXPORTS[flags.to](Files(paths.folder_at(flags.data)), **given),
+        Path(flags.output),
+    )
+    for note in export.notes(folder):
+        terminal.say(note)
+    for line in export.to(folder):
         terminal.say(line)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.dataset.exports.base import Export
+from pipeline.dataset.exports.base import ShardExport
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from pipeline.output import tfds
@@ -13,7 +13,7 @@ from transforms.lazy import Tensor
 _TEMPLATE = "{SPLIT}/data.array_record-{SHARD_X_OF_Y}"
 
 
-class ArrayRecordExport(Export):
+class ArrayRecordExport(ShardExport):
     """Holds the serialized records as they are, and the metadata with which TFDS parses them."""
 
     def __init__(self, files: Files) -> None:

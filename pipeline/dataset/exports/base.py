@@ -1,13 +1,14 @@
-"""What every export has: a file for each shard, in a folder that is whole or absent."""
+"""The bases of the exports. Each export writes a folder that is whole or absent."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError, DataError
-from pipeline.output.manifest import ShardEntry
+from pipeline.output.manifest import ShardEntry, SplitEntry
 from pipeline.runtime import held_folders
 from transforms.lazy import Tensor, tf
 
@@ -15,10 +16,35 @@ _BATCH_RECORDS, _BATCH_BYTES = 2**16, 2**25
 
 
 class Export:
-    """Writes an output's records in another format, in their order."""
+    """Writes an output's splits in another format.
+
+    Attributes:
+        options: The flags of `recordmill export` that this format takes. The constructor gets
+            those that are given, as keyword arguments.
+    """
+
+    options: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, files: Files) -> None:
         self.files, self.manifest = files, files.manifest
+
+    def notes(self, folder: Path) -> list[str]:
+        """Returns what the user should know before the export to a folder starts."""
+        return []
+
+    def to(self, folder: Path) -> list[str]:
+        """Writes all splits into a new folder. Returns lines that say what was written."""
+        splits = {name: split for name, split in self.manifest.splits.items() if split.records}
+        with _whole_or_absent(folder) as staging, self.files.unreplaced():
+            return self.write_splits(splits, staging, folder)
+
+    def write_splits(self, splits: dict[str, SplitEntry], staging: Path, folder: Path) -> list[str]:
+        """Writes into `staging`, which then becomes `folder`. Returns the lines for `to`."""
+        raise NotImplementedError
+
+
+class ShardExport(Export):
+    """Writes a file for each shard, with the records in their order."""
 
     def path_of(self, split: str, number: int, count: int) -> str:
         """Returns where one of a split's files goes."""
@@ -37,18 +63,16 @@ class Export:
         """How much a record grows while it is written, at the least."""
         return 0
 
-    def to(self, folder: Path) -> dict[str, int]:
-        """Writes all splits into a new folder. Returns how many records each has."""
-        splits = {name: one for name, one in self.manifest.splits.items() if one.records}
-        with whole_or_absent(folder) as staging, self.files.unreplaced():
-            for name, split in splits.items():
-                for number, shard in enumerate(split.shards):
-                    path = staging / self.path_of(name, number, len(split.shards))
-                    path.parent.mkdir(exist_ok=True)
-                    self.write(self.batches(shard), path)
-            for name, content in self.other_files().items():
-                (staging / name).write_bytes(content)
-        return {name: split.records for name, split in splits.items()}
+    def write_splits(self, splits: dict[str, SplitEntry], staging: Path, folder: Path) -> list[str]:
+        for name, split in splits.items():
+            for number, shard in enumerate(split.shards):
+                path = staging / self.path_of(name, number, len(split.shards))
+                path.parent.mkdir(exist_ok=True)
+                self.write(self.batches(shard), path)
+        for name, content in self.other_files().items():
+            (staging / name).write_bytes(content)
+        counts = ", ".join(f"{split.records:,} in {name}" for name, split in splits.items())
+        return [f"The records are in {folder}: {counts}."]
 
     def batches(self, shard: ShardEntry) -> Iterator[Tensor]:
         """Yields a shard's serialized records, some megabytes at a time."""
@@ -63,7 +87,7 @@ class Export:
 
 
 @contextlib.contextmanager
-def whole_or_absent(folder: Path) -> Iterator[Path]:
+def _whole_or_absent(folder: Path) -> Iterator[Path]:
     """Yields a folder to write to, which becomes `folder` if the block ends well."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.dataset.exports.base import Export
+from pipeline.dataset.exports.base import ShardExport
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from transforms import arrays
@@ -18,7 +18,7 @@ from transforms.stored import StoredFeature, decoded
 from transforms.tensors import Lists, Values, to_numpy
 
 
-class ParquetExport(Export):
+class ParquetExport(ShardExport):
     """Has a column for each feature, with the values that `load` gives, and lists as lists."""
 
     def __init__(self, files: Files) -> None:

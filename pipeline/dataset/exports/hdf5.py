@@ -2,16 +2,17 @@
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline.dataset import Dataset
-from pipeline.dataset.exports.base import whole_or_absent
+from pipeline.dataset.exports.base import Export
+from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
-from pipeline.output.manifest import Manifest
+from pipeline.output.manifest import Manifest, SplitEntry
 from pipeline.targets import Targets
 from transforms.stored import StoredFeature, pad_ids
 
@@ -19,54 +20,73 @@ _FILE_VALUES = 2**25
 """Readers load a file whole, and Caffe refuses a data set of 2 GB."""
 
 
-def export(
-    data: Dataset, manifest: Manifest, folder: Path, ctc: str | None, *, time_major: bool
-) -> Iterator[str]:
-    """Yields lines on what it writes."""
-    import h5py
+class Hdf5Export(Export):
+    """Holds padded batches of the features that are numbers, where other exports hold records."""
 
-    features, targets = manifest.features, manifest.targets
-    numeric = [name for name, one in features.items() if _is_numeric(one)]
-    if not numeric or not set(targets.labels) <= set(numeric):
-        raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
-    if any(map(str.isspace, str(folder.absolute()))):
-        yield "The folder's path has a space, at which Caffe would cut the lines of a list file."
-    if left_out := [name for name in features if name not in numeric]:
-        yield f"Left out, as they are strings: {', '.join(left_out)}"
-    longest, padding = _longest(manifest), pad_ids(features)
-    width = sum(_width(features[name], longest.get(name, 1)) for name in numeric)
-    size = max(_FILE_VALUES // width, 1)
+    options = ("ctc", "time_major")
 
-    def padded(name: str, values: np.ndarray) -> np.ndarray:
-        owner = ctc if ctc and name == f"{ctc}_start" else name
-        is_mask = name == "mask" and name not in features
-        length = max(longest.values()) if is_mask else longest.get(owner)
-        axis = 0 if time_major and owner == ctc else 1
-        is_marked = name in targets.labels and (ctc or manifest.encoding.is_ranking)
-        return _plain(values, length, axis, -1 if is_marked else padding.get(name, 0))
+    def __init__(self, files: Files, ctc: str | None = None, time_major: bool = False) -> None:
+        super().__init__(files)
+        features = self.manifest.features
+        self._ctc, self._time_major = ctc or _frames_of(self.manifest), time_major
+        self._numeric = [name for name, feature in features.items() if _is_numeric(feature)]
+        if not self._numeric or not set(self.manifest.targets.labels) <= set(self._numeric):
+            raise ConfigError("HDF5 is for numbers. Give the strings an op such as `vocabulary`.")
+        self._longest, self._pad_ids = _longest(self.manifest), pad_ids(features)
 
-    def write(split: str, staging: Path) -> str:
+    def notes(self, folder: Path) -> list[str]:
+        notes = []
+        if any(map(str.isspace, str(folder.absolute()))):
+            notes.append(
+                "The folder's path has a space, at which Caffe would cut the lines of a list file."
+            )
+        if left_out := [name for name in self.manifest.features if name not in self._numeric]:
+            notes.append(f"Left out, as they are strings: {', '.join(left_out)}")
+        return notes
+
+    def write_splits(self, splits: dict[str, SplitEntry], staging: Path, folder: Path) -> list[str]:
+        data = Dataset(self.files.folder)
+        return [self._write_split(data, split, staging, folder) for split in splits]
+
+    def _write_split(self, data: Dataset, split: str, staging: Path, folder: Path) -> str:
+        features = self.manifest.features
+        width = sum(_width(features[name], self._longest.get(name, 1)) for name in self._numeric)
         batches = data.numpy(
-            split, size, features=numeric, shuffle=False, ctc=ctc, time_major=time_major
+            split,
+            max(_FILE_VALUES // width, 1),
+            features=self._numeric,
+            shuffle=False,
+            ctc=self._ctc,
+            time_major=self._time_major,
         )
         paths = []
         for index, batch in enumerate(batches):
             paths.append((folder / f"{split}-{index:05}.h5").absolute())
-            # h5py can crash on a full disk, so the file is made in memory.
-            with h5py.File(content := io.BytesIO(), "w") as file:
-                arrays = _by_name(batch, targets)
-                for key, name in _dataset_names(list(arrays)).items():
-                    file[key] = padded(name, arrays[name])
-            (staging / paths[-1].name).write_bytes(content.getbuffer())
+            (staging / paths[-1].name).write_bytes(self._file_of(batch))
         (staging / f"{split}.txt").write_text("".join(f"{path}\n" for path in paths))
         return f"{folder / split}.txt lists {len(paths):,} HDF5 file{'s' if paths[1:] else ''}."
 
-    with whole_or_absent(folder) as staging:
-        lines = [write(name, staging) for name, split in manifest.splits.items() if split.records]
-    yield from lines
+    def _file_of(self, batch: Any) -> memoryview:
+        """Makes a file in memory, because h5py can crash on a full disk."""
+        import h5py
+
+        arrays = _by_name(batch, self.manifest.targets)
+        with h5py.File(content := io.BytesIO(), "w") as file:
+            for key, name in _dataset_names(list(arrays)).items():
+                file[key] = self._padded(name, arrays[name])
+        return content.getbuffer()
+
+    def _padded(self, name: str, values: np.ndarray) -> np.ndarray:
+        manifest, ctc = self.manifest, self._ctc
+        owner = ctc if ctc and name == f"{ctc}_start" else name
+        is_mask = name == "mask" and name not in manifest.features
+        length = max(self._longest.values()) if is_mask else self._longest.get(owner)
+        axis = 0 if self._time_major and owner == ctc else 1
+        is_marked = name in manifest.targets.labels and (ctc or manifest.encoding.is_ranking)
+        return _plain(values, length, axis, -1 if is_marked else self._pad_ids.get(name, 0))
 
 
-def frames_of(manifest: Manifest) -> str | None:
+def _frames_of(manifest: Manifest) -> str | None:
     """Returns the frames of a data set that can only be meant for sequence labelling."""
     if not manifest.label:
         return None
