@@ -39,10 +39,8 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     given = {option: getattr(flags, option) for option in owners if getattr(flags, option)}
     if refused := [option for option in given if option not in EXPORTS[flags.to].options]:
         raise ConfigError(f"`--{refused[0]}` is for `--to {owners[refused[0]]}`.")
-    export, folder = (
-        EXPORTS[flags.to](Files(paths.folder_at(flags.data)), **given),
-        Path(flags.output),
-    )
+    export = EXPORTS[flags.to](Files(paths.folder_at(flags.data)), **given)
+    folder = Path(flags.output)
     for note in export.notes(folder):
         terminal.say(note)
     for line in export.to(folder):

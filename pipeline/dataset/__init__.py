@@ -53,7 +53,7 @@ class Dataset:
 
         Of a list of labels, it is a dict of such weights.
         """
-        entries = {label.feature: label for label in self._files.manifest.all_labels}
+        entries = {label.feature: label for label in self._files.manifest.labels}
         weights = {
             label: {
                 index: entries[label].class_weights.get(name, 1.0)

@@ -63,7 +63,7 @@ def _servable(files: Files) -> StoredFeatures:
     if files.described.shape.serves_label_column:
         targets = manifest.targets.names
         return {name: one for name, one in manifest.features.items() if name not in targets}
-    label_columns = [label.column for label in manifest.all_labels]
+    label_columns = [label.column for label in manifest.labels]
     return serving.servable(files.graph, manifest.features, label_columns)
 
 

@@ -48,9 +48,11 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
         name for name in targets if any(map(is_incomplete, graph.sources[name] & raw.keys()))
     }
     absent = {
-        one.column for one in manifest.all_labels if one.column in raw and is_incomplete(one.column)
+        label.column
+        for label in manifest.labels
+        if label.column in raw and is_incomplete(label.column)
     }
-    unknown |= {label.feature for label in manifest.all_labels if label.column in absent}
+    unknown |= {label.feature for label in manifest.labels if label.column in absent}
     raw = _with_tokenized(raw, files) if texts else raw
     raw = {name: raw[name] for name in graph.inputs if name in raw and name not in absent}
     if not raw:

@@ -51,8 +51,7 @@ class SplitEntry(_Model, frozen=True):
 
     Attributes:
         rows: Those of the input that it holds. A record may have several.
-        classes: Its rows by the label's class.
-        label_classes: The same for each label that has classes, if the labels are a list.
+        classes: For each label that has classes, the split's rows by class.
         lengths: Those of each feature that is a list.
         cut: How many rows of each such feature were cut to its `max_length`.
     """
@@ -60,8 +59,7 @@ class SplitEntry(_Model, frozen=True):
     rows: int
     records: int
     also_in_train: int | None = None
-    classes: dict[str, int] | None = None
-    label_classes: dict[str, dict[str, int]] = {}
+    classes: dict[str, dict[str, int]] = {}
     lengths: dict[str, Histogram] = {}
     cut: dict[str, int] | None = None
     shards: list[ShardEntry]
@@ -181,8 +179,11 @@ class OtherHashes(_Model, frozen=True):
 class Manifest(_Model, frozen=True):
     """An output. `docs/output.md` describes the keys that users may rely on.
 
+    The file has other keys for a single label than for a list of labels. The model has one form for
+    both, so read a file with `loads`, and write one with `dumps` or `as_dict`.
+
     Attributes:
-        labels: These take the place of `label`, if the config lists its labels.
+        lists_labels: Whether the config gives its labels as a list, even a list of one.
         weight: The key of each row's weight.
         columns: How each column is spelt, but for the derived ones.
         derived: The SQL of each derived column.
@@ -204,8 +205,8 @@ class Manifest(_Model, frozen=True):
     rows: RowAccount
     train_split: str
     splits: dict[str, SplitEntry]
-    label: LabelEntry | None
-    labels: list[LabelEntry] = []
+    labels: list[LabelEntry]
+    lists_labels: bool
     weight: str | None = None
     features: dict[str, StoredFeature]
     columns: dict[str, Column] = {}
@@ -243,20 +244,14 @@ class Manifest(_Model, frozen=True):
         return shape_in(self.grouping)
 
     @property
-    def all_labels(self) -> list[LabelEntry]:
-        """The labels, whether there is one or a list."""
-        return [self.label] if self.label else self.labels
-
-    @property
     def targets(self) -> Targets:
         """The keys of the labels and the weight in the records."""
-        names = tuple(label.feature for label in self.all_labels)
-        return Targets(names, self.weight, is_list=bool(self.labels))
+        names = tuple(label.feature for label in self.labels)
+        return Targets(names, self.weight, is_list=self.lists_labels)
 
     def class_counts(self, label: str, split: str) -> dict[str, int]:
         """Returns a split's rows by a label's class. It is empty if that has no classes."""
-        entry = self.splits[split]
-        return entry.classes or entry.label_classes.get(label, {})
+        return self.splits[split].classes.get(label, {})
 
     @property
     def all_files(self) -> dict[str, FileEntry]:
@@ -266,7 +261,7 @@ class Manifest(_Model, frozen=True):
 
     def as_dict(self) -> dict[str, Any]:
         """Returns what the file holds."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        return _to_file_keys(self.model_dump(mode="json", exclude_defaults=True))
 
     def dumps(self) -> bytes:
         """Returns the file."""
@@ -281,10 +276,56 @@ def loads(data: bytes, path: str) -> Manifest:
         version = found["format_version"]
         if version > FORMAT_VERSION:
             raise DataError(f"{path} has format version {version}. Upgrade Recordmill to open it.")
-        manifest = Manifest.model_validate(found)
-    except (ValueError, LookupError, TypeError):
+        manifest = Manifest.model_validate(_from_file_keys(found))
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(f"{path} is damaged, or is not Recordmill's manifest.") from None
     for name in manifest.all_files:
         if not layout.is_inside(name):
             raise DataError(f"{path} lists {name!r}, which is outside its folder.")
     return manifest
+
+
+def _from_file_keys(stored: dict[str, Any]) -> dict[str, Any]:
+    """Returns the model's fields, given what the file holds."""
+    label, listed = stored["label"], stored.get("labels", [])
+
+    def classes_of(split: dict[str, Any]) -> dict[str, Any]:
+        if label and split.get("classes") is not None:
+            return {label["feature"]: split["classes"]}
+        return split.get("label_classes", {})
+
+    splits = {
+        name: {**split, "classes": classes_of(split)} for name, split in stored["splits"].items()
+    }
+    labels = [label] if label else listed
+    return stored | {"splits": splits, "labels": labels, "lists_labels": bool(listed)}
+
+
+def _to_file_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    """Returns what the file holds, given the model's fields.
+
+    A single label is `label`, and its counts are each split's `classes`. A list is `labels`, beside
+    a null `label`, and its counts are each split's `label_classes`.
+    """
+    labels = fields["labels"]
+    is_list = fields.pop("lists_labels") and bool(labels)
+
+    def stored_split(split: dict[str, Any]) -> dict[str, Any]:
+        by_label = split.get("classes", {})
+        only_counts = next(iter(by_label.values()), None)
+        entries = {"label_classes": by_label} if is_list else {"classes": only_counts}
+        return _with_key_replaced(split, "classes", entries)
+
+    splits = {name: stored_split(split) for name, split in fields["splits"].items()}
+    entries = {"label": None, "labels": labels} if is_list else {"label": next(iter(labels), None)}
+    return _with_key_replaced(fields | {"splits": splits}, "labels", entries)
+
+
+def _with_key_replaced(
+    mapping: dict[str, Any], old_key: str, entries: dict[str, Any]
+) -> dict[str, Any]:
+    """Puts entries in the place of a key, if the mapping has that key. The order is kept."""
+    replaced: dict[str, Any] = {}
+    for key, value in mapping.items():
+        replaced |= entries if key == old_key else {key: value}
+    return replaced

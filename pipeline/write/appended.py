@@ -52,8 +52,7 @@ def merged(earlier: Manifest, added: Manifest) -> Manifest:
             whole.class_counts(label.feature, whole.train_split) if has_train else {}
         )
 
-    label, labels = whole.label and weighted(whole.label), list(map(weighted, whole.labels))
-    return whole.model_copy(update={"label": label, "labels": labels})
+    return whole.model_copy(update={"labels": list(map(weighted, whole.labels))})
 
 
 def lists_after(earlier: Manifest, added: Mapping[str, bytes], output: str) -> dict[str, bytes]:
@@ -84,13 +83,11 @@ def _split(
         )
         for label in counted
     }
-    is_list = earlier.targets.is_list
     return SplitEntry(
         rows=old.rows + new.rows,
         records=old.records + new.records,
         also_in_train=None if name == earlier.train_split else new.also_in_train or 0,
-        classes=None if is_list else next(iter(classes.values()), None),
-        label_classes=classes if is_list else {},
+        classes=classes,
         lengths={
             feature: _histogram(old.lengths.get(feature, []), new.lengths.get(feature, []))
             for feature in {**old.lengths, **new.lengths}

@@ -88,9 +88,9 @@ class Hdf5Export(Export):
 
 def _frames_of(manifest: Manifest) -> str | None:
     """Returns the frames of a data set that can only be meant for sequence labelling."""
-    if not manifest.label:
+    if manifest.lists_labels or not manifest.labels:
         return None
-    label = manifest.features[manifest.label.feature]
+    label = manifest.features[manifest.labels[0].feature]
     frames = [name for name, one in manifest.features.items() if len(one.shape) > 1]
     is_transcript = label.dtype == "int64" and len(label.shape) == 1
     is_per_step = label.steps and any(one.rows != one.records for one in manifest.splits.values())

@@ -31,7 +31,7 @@ class Earlier:
         self._folder, self._manifest = folder, swap.finished(folder)
         self.config = swap.config_of(folder)
         self._columns = expressions.all_columns(self.config)
-        self._labels = {one.feature: one.column for one in self._manifest.all_labels}
+        self._labels = {one.feature: one.column for one in self._manifest.labels}
 
     def input(self, given: Input) -> Input:
         """Fills in the spellings that the new config leaves open."""
