@@ -37,7 +37,7 @@ class InheritedConfig:
         self._base, self._folder = base, base.folder
         self._manifest, self.config = base.manifest, base.config
         self._columns = expressions.all_columns(self.config)
-        self._labels = {one.feature: one.column for one in self._manifest.all_labels}
+        self._labels = {one.feature: one.column for one in self._manifest.labels}
 
     def named(self, options: Input) -> Input:
         """Gives a file with no header the earlier names, if it has as many columns."""
