@@ -16,14 +16,14 @@ import pyarrow as pa
 from pipeline import frames, launch, notebook, paths
 from pipeline.checks.stage import before_job
 from pipeline.config import loading
-from pipeline.config.input import Conventions, Input
+from pipeline.config.input import Input
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
 from pipeline.formats import readers
 from pipeline.formats.parsing.rows import table_of
 from pipeline.formats.readers.base import Cells
-from pipeline.formats.readers.parquet import flattened
 from pipeline.formats.sources import Source
+from pipeline.formats.structs import flattened
 from pipeline.job import BuildDataset
 from pipeline.job_context import context_of
 from pipeline.output import only_copy
@@ -35,6 +35,7 @@ from pipeline.planning.plan import Plan
 from pipeline.runtime import beam_internals, checked, held_folders, runners
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
+from transforms.column_types.spelling import Conventions
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
 _LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39

@@ -1,4 +1,4 @@
-"""SchemaCheck an output's checksums, counts, schema and graph."""
+"""Recheck an output's checksums, counts, schema and graph."""
 
 import argparse
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 
 from pipeline.config.expressions import Sql
-from pipeline.config.input import Spellings
 from pipeline.config.uses import Role, Use, uses_of
+from transforms.column_types.spelling import Spellings
 from transforms.options import Options
 
 

@@ -7,25 +7,10 @@ from typing import Literal
 import pydantic
 
 from transforms.column_types.spelling import (
-    COUNTED_TIMES,
     MAX_CELL_ITEMS,
-    MISSING_MARKERS,
-    Column,
     Conventions,
-    Spellings,
 )
 from transforms.options import Names
-
-__all__ = [
-    "COUNTED_TIMES",
-    "MAX_CELL_ITEMS",
-    "MAX_COLUMNS",
-    "MISSING_MARKERS",
-    "Column",
-    "Conventions",
-    "Input",
-    "Spellings",
-]
 
 MAX_COLUMNS = 20_000
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.config.uses import Role, Use, uses_of
+from transforms.column_types.spelling import Column
 from transforms.options import as_list
 
 _NOT_FOR_JOINS = ("limit", "max_rejected")

@@ -10,7 +10,7 @@ from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
 from pipeline.config.function import Function
 from pipeline.config.history import History, history_split
-from pipeline.config.input import MAX_COLUMNS, Column, Input
+from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
 from pipeline.config.uses import Role, Use, uses_of
@@ -23,6 +23,7 @@ from pipeline.splits import parse_split
 from pipeline.splits.base import Split, check_names
 from pipeline.targets import Targets
 from transforms.binding import source_names
+from transforms.column_types.spelling import Column
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.ops.interfaces import Supervised, key_columns_of

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import frames
-from pipeline.config.input import Column
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
 from pipeline.formats import images, parsing
@@ -17,6 +16,7 @@ from pipeline.formats.parsing.rows import as_dict, table_of
 from pipeline.names import folded
 from transforms import preparing
 from transforms.column_types.raw_column import inputs_for
+from transforms.column_types.spelling import Column
 from transforms.lazy import Tensor, tf
 from transforms.lookups import Lookups
 from transforms.pretrained.sandbox import OverLimit

@@ -7,7 +7,6 @@ from typing import Any
 
 import pydantic
 
-from pipeline.config.input import Column
 from pipeline.errors import DataError
 from pipeline.formats.encodings import ENCODINGS
 from pipeline.formats.encodings.base import Encoding
@@ -15,6 +14,7 @@ from pipeline.output import layout
 from pipeline.shapes import shape_in
 from pipeline.shapes.base import Shape
 from pipeline.targets import Targets
+from transforms.column_types.spelling import Column
 from transforms.stored import StoredFeature
 
 FORMAT_VERSION = 5

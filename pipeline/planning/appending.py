@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pipeline.config.input import Conventions, Input
+from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
@@ -26,6 +26,7 @@ from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sampler
 from pipeline.planning.plan import Plan
 from pipeline.runtime import storage
+from transforms.column_types.spelling import Conventions
 
 _NOT_COMPARED = re.compile(r"\.checks|\.join\.files|\.features\.(\*|.*\.revision)")
 """The output's config has the inferred features, and the commit that a revision stood for.

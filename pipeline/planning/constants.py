@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from pipeline.config.input import COUNTED_TIMES, Column
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
+from transforms.column_types.spelling import COUNTED_TIMES, Column
 
 _YEAR_OR_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01]))?")
 

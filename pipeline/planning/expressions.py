@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
@@ -11,6 +10,7 @@ from pipeline.names import folded
 from pipeline.planning.joins import joined_spellings
 from pipeline.planning.timelines import history_spelling
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 from transforms.sql.expressions import DerivedColumn
 from transforms.sql.values import BOOLEAN
 

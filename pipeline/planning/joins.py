@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pipeline.config.input import Column
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.planning import keys
 from transforms.column_types.raw_column import RawColumn, inputs_for
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

@@ -1,45 +1,24 @@
-"""The plan: a config with no gaps, checked as a whole and bound to the graph's terms."""
+"""The plan: all that a job computes, checked as a whole."""
 
 import functools
 from dataclasses import dataclass
 
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
-from pipeline.formats.encodings import ENCODINGS
-from pipeline.formats.encodings.base import Encoding
 from pipeline.planning import column_checks, conflicts, expressions, row_rules, timelines
+from pipeline.planning.bound_config import BoundConfig
 from pipeline.planning.features import dag_of
-from pipeline.planning.joins import SideTable, side_tables
+from pipeline.planning.joins import side_tables
 from pipeline.planning.labels import BoundLabel
 from pipeline.planning.precision import Precision, with_wide
 from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.runtime.packed import PickledOnce
-from pipeline.shapes.base import Shape
-from pipeline.shapes.pieces import Pieces
-from transforms.column_types.raw_column import RawColumn, inputs_for
-from transforms.dag import Dag
-from transforms.sql.expressions import DerivedColumn
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)
-class Plan(PickledOnce):
-    """What a job computes.
-
-    Attributes:
-        spellings: How to parse each column of the files.
-        columns: Those columns, and those of side tables, histories, expressions and tokenizers.
-        conditions: The filters that are written in SQL.
-        dag: The declared features, with the labels and the weight among them.
-    """
-
-    config: Config
-    spellings: dict[str, Column]
-    columns: dict[str, RawColumn]
-    conditions: list[DerivedColumn]
-    dag: Dag
-    labels: list[BoundLabel]
-    side_tables: list[SideTable]
+class Plan(BoundConfig, PickledOnce):
+    """A bound config whose sections go together."""
 
     @classmethod
     def of(cls, config: Config, precision: Precision | None = None) -> "Plan":
@@ -64,7 +43,7 @@ class Plan(PickledOnce):
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
         columns |= {column.name: column for one in dag.prepared for column in one.prepared}
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
-        conflicts.check(plan)
+        conflicts.check(plan, plan.prepare)
         return plan
 
     def with_precision(self, precision: Precision) -> "Plan":
@@ -84,58 +63,6 @@ class Plan(PickledOnce):
         """The part of the plan that the stage Prepare gets."""
         return row_rules.prepare_plan_of(self)
 
-    @functools.cached_property
-    def shape(self) -> Shape:
-        """How rows become records."""
-        for feature in self.dag.prepared:
-            if feature.makes_pieces and not self.config.shape_key:
-                return Pieces(columns=tuple(column.name for column in feature.prepared))
-        return self.config.shape
-
-    @property
-    def function_columns(self) -> list[RawColumn]:
-        """The columns that the user's function is given."""
-        if not self.config.preprocessing_fn:
-            return []
-        dropped = set(self.config.drop) - set(self.config.targets.labels)
-        dropped |= self.tokenized_columns
-        return [column for name, column in self.columns.items() if name not in dropped]
-
-    @property
-    def declares_nothing(self) -> bool:
-        """Whether a user's function is the whole graph, with no feature, SQL or lookup."""
-        has_sql = self.config.columns_for(Role.EXPRESSION)
-        return not (self.dag.features or has_sql or self.lookup_keys)
-
-    @property
-    def tokenized_columns(self) -> set[str]:
-        """The columns that ops make before the graph."""
-        return {column.name for feature in self.dag.prepared for column in feature.prepared}
-
-    @property
-    def feature_columns(self) -> list[RawColumn]:
-        """The columns that features are made of, derived or not."""
-        return list({one.name: one for one in [*self.function_columns, *self.dag.columns]}.values())
-
-    @property
-    def model_columns(self) -> list[RawColumn]:
-        """The columns that a model may see, which no label's or weight's own is."""
-        targets = self.config.targets.names
-        declared = [one for name, one in self.dag.features.items() if name not in targets]
-        read = [*self.function_columns, *(column for one in declared for column in one.columns)]
-        return [column for column in read if column.name not in self.label_columns]
-
-    @functools.cached_property
-    def inputs(self) -> list[RawColumn]:
-        """The columns of the files that the graph reads."""
-        return inputs_for(self.feature_columns)
-
-    @property
-    def lookup_keys(self) -> list[RawColumn]:
-        """The keys by which a served model looks up side tables."""
-        tables = (table for table in self.side_tables if table.join.serving == "lookup")
-        return [column for table in tables for column in table.ours.key]
-
     @property
     def added_spellings(self) -> dict[str, Column]:
         """How a caller spells the columns of side tables, histories and tokenizers."""
@@ -146,18 +73,3 @@ class Plan(PickledOnce):
         }
         ids = Column(type="int", shape=(None,))
         return joined | histories | dict.fromkeys(sorted(self.tokenized_columns), ids)
-
-    @property
-    def label_columns(self) -> frozenset[str]:
-        """The columns that the labels are made of."""
-        return frozenset(label.column.name for label in self.labels)
-
-    @property
-    def encoding(self) -> Encoding:
-        """The format of the records."""
-        return ENCODINGS[self.config.output.format]
-
-    @property
-    def train(self) -> str:
-        """The split to fit on."""
-        return self.config.split.train

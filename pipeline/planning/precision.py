@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pipeline.config.history import History
-from pipeline.config.input import Column
 from pipeline.config.model import Config
+from transforms.column_types.spelling import Column
 
 _Entry = TypeVar("_Entry", Column, History)
 

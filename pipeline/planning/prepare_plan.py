@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from pipeline.config.filters import Filter
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.formats import parsing
 from pipeline.planning import constants
 from pipeline.planning.joins import SideTable
@@ -17,6 +17,7 @@ from pipeline.runtime.packed import PickledOnce
 from pipeline.shapes.base import Shape
 from pipeline.splits.base import Split
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 from transforms.dag import Feature
 from transforms.ops.interfaces import RejectsRows
 from transforms.sql.expressions import DerivedColumn

@@ -1,22 +1,19 @@
 """Takes from a plan the little that Prepare must know of it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.planning import timelines
+from pipeline.planning.bound_config import BoundConfig
 from pipeline.planning.prepare_plan import ColumnUse, PreparePlan, identity_columns
 from pipeline.planning.timelines import Timeline
 from transforms.column_types.raw_column import RawColumn, inputs_for
 from transforms.dag import Feature
 from transforms.ops.interfaces import RejectsRows
 
-if TYPE_CHECKING:
-    from pipeline.planning.plan import Plan
 
-
-def prepare_plan_of(plan: "Plan") -> PreparePlan:
+def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
     """Raises a ConfigError if a history or the split cannot use its columns."""
     config, columns, split = plan.config, plan.columns, plan.config.split
     only_label = plan.labels[0].column.name if len(plan.labels) == 1 else None
@@ -84,7 +81,7 @@ def prepare_plan_of(plan: "Plan") -> PreparePlan:
     )
 
 
-def features_requiring_values(plan: "Plan") -> list[tuple[RawColumn, Feature]]:
+def features_requiring_values(plan: BoundConfig) -> list[tuple[RawColumn, Feature]]:
     """Returns the features that can neither fill nor store a missing value, with their columns."""
     found = []
     for feature in plan.dag.features.values():
@@ -98,7 +95,7 @@ def features_requiring_values(plan: "Plan") -> list[tuple[RawColumn, Feature]]:
 
 
 def _required(
-    plan: "Plan", split_column: RawColumn | None, all_timelines: list[Timeline]
+    plan: BoundConfig, split_column: RawColumn | None, all_timelines: list[Timeline]
 ) -> list[tuple[RawColumn, str]]:
     required = [(split_column, "decides the split, and is missing")] if split_column else []
     for name in plan.shape.placing_columns:
@@ -112,7 +109,7 @@ def _required(
     return required
 
 
-def _refusing_ops(plan: "Plan") -> list[tuple[RawColumn, RejectsRows]]:
+def _refusing_ops(plan: BoundConfig) -> list[tuple[RawColumn, RejectsRows]]:
     firsts = ((feature.column, feature.ops[0]) for feature in plan.dag.features.values())
     return [
         (column, op)
@@ -121,7 +118,7 @@ def _refusing_ops(plan: "Plan") -> list[tuple[RawColumn, RejectsRows]]:
     ]
 
 
-def _partial_labels(plan: "Plan") -> list[Feature]:
+def _partial_labels(plan: BoundConfig) -> list[Feature]:
     labels = (label.feature for label in plan.labels if label.feature)
     features = (feature for label in labels for feature in [*label.upstream, label])
     return [feature for feature in features if feature.partial_nodes]
@@ -137,7 +134,7 @@ def _overlaps(
     return (*content, "unit") if config.has_given_splits and config.has_own_key else content
 
 
-def _column_use(plan: "Plan") -> ColumnUse:
+def _column_use(plan: BoundConfig) -> ColumnUse:
     number_keys = [column for column in inputs_for(plan.lookup_keys) if not column.type.is_text]
     kept = dict.fromkeys(column.name for column in [*plan.inputs, *number_keys])
     used = {*plan.config.columns_for(Role.USED), *(column.name for column in plan.inputs)}

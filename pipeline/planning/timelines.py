@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from pipeline.aggregates import AGGREGATES
 from pipeline.config.history import History
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats import parsing
 from pipeline.planning import keys
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

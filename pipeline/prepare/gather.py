@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import row_index
-from pipeline.config.input import Column
 from pipeline.context import PrepareContext
 from pipeline.errors import DataError
 from pipeline.planning.prepare_plan import PreparePlan
@@ -23,6 +22,7 @@ from pipeline.runtime.scratch import Blob
 from pipeline.shapes.runs import Runs, Spans, key_of, order_in
 from transforms import arrays
 from transforms.arrays import Ints
+from transforms.column_types.spelling import Column
 from transforms.sql.evaluating import table_with_derived
 
 MAX_PART_BYTES = 2**30

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline import advice
-from pipeline.config.input import MISSING_MARKERS
 from pipeline.config.uses import Role
 from pipeline.planning.plan import Plan
 from pipeline.report.sample import Sample
+from transforms.column_types.spelling import MISSING_MARKERS
 
 _MIN_SHARE, _MIN_COUNT, _MIN_DISTINCT, _MAX_WARNINGS = 0.01, 5, 5, 20
 

@@ -79,7 +79,8 @@ NOTEBOOK = """if True:
     import io, sys, types
     sys.modules["ipykernel"], sys.stderr = types.ModuleType("ipykernel"), sys.stdout
     import pyarrow as pa, pipeline
-    data = pipeline.build({}, sys.argv[1], data=pa.table({"<b>": [1.5] * 20, "x": range(20)}))
+    table = pa.table({"<b>": [1.5] * 20, "x": [n / 8 for n in range(20)]})
+    data = pipeline.build({}, sys.argv[1], data=table)
     print(data._repr_html_())
 """
 

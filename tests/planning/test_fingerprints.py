@@ -1,6 +1,5 @@
 import pytest
 
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.formats import sources
 from pipeline.output.publishing.destination import NewOutput
@@ -10,6 +9,7 @@ from pipeline.planning.plan import Plan
 from pipeline.runtime.exchange import Sizes
 from tests.harness import TABLE_FEATURES, configured, table_text, write
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 from transforms.ops.base import Op
 
 

@@ -215,10 +215,10 @@ def test_a_block_that_a_join_makes_large_is_cut_by_its_bytes(tmp_path):
     films = "film,plot\n" + "".join(f"{film},{f'{film} word ' * 300}\n" for film in range(5))
     ratings = "id,film\n" + "".join(f"{row},{row % 5}\n" for row in range(3000))
     config = {"join": {"files": side(tmp_path, films), "key": "film"}, "split": ALL_TRAIN}
-    sizes = dataclasses.replace(Sizes(), block_bytes=2**18)
+    sizes = Sizes(bucket_bytes=2**18)
     steps = Steps(tmp_path, ratings, features={"id": "keep", "plot": "keep"}, sizes=sizes, **config)
     blocks = values_in(steps.job.outputs[JoinTables][0])
-    assert max(block.joined["plot"].nbytes for block in blocks) < 2 * sizes.block_bytes
+    assert max(block.joined["plot"].nbytes for block in blocks) < 2 * sizes.bucket_bytes
     assert by_id(steps, "plot")["plot"] == [
         (f"{row % 5} word " * 300).strip() for row in range(3000)
     ]

@@ -144,7 +144,7 @@ def test_a_chain_that_cannot_work_says_why(chains, message):
 
 
 def test_no_file_outside_the_ops_asks_which_op_it_has():
-    classes, asking = {op.__name__ for op in OPS.values()} | {"Classes", "NumberOp"}, []
+    classes, asking = {op.__name__ for op in OPS.values()} | {"Classes"}, []
     for path in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("transforms/**/*.py")]:
         for node in [] if "ops" in path.parts else ast.walk(ast.parse(path.read_text())):
             is_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)

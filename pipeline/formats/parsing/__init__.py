@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
-from pipeline.config.input import Column
 from pipeline.formats.parsing import lists, numbers, strings, times
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
 from transforms.column_types.base import Parser
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 from transforms.zones import SEVERAL, UTC
 
 _PARSERS: dict[Parser, Callable[[pa.Array, Column], Parsed]] = {

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats import sql
 from pipeline.formats.parsing import strings
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
 from transforms.arrays import Ints, Mask
+from transforms.column_types.spelling import Column
 
 _NO_LIST = "is not a list. See the column's `separator`"
 

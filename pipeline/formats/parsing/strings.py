@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import MISSING_MARKERS, Column
 from pipeline.formats import sql
 from pipeline.formats.parsing.parsed import Parsed
 from transforms import arrays
+from transforms.column_types.spelling import MISSING_MARKERS, Column
 
 
 def strings(cells: pa.Array, column: Column) -> Parsed:

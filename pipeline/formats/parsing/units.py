@@ -5,11 +5,9 @@ import pyarrow.compute as pc
 
 from pipeline.formats.parsing.strings import present
 from transforms import arrays
-from transforms.column_types import spelling
 from transforms.column_types.spelling import LOSS, ZERO, Column, unit_patterns
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-SPACES = spelling.SPACES
 
 
 def is_span(kind: pa.DataType) -> bool:

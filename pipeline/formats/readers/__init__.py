@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.errors import ConfigError
 from pipeline.formats.readers import (
     csv,
@@ -18,6 +18,7 @@ from pipeline.formats.readers import (
 )
 from pipeline.formats.readers.base import Reader
 from pipeline.formats.sources import Source
+from transforms.column_types.spelling import Column
 from transforms.options import suggest
 
 FORMATS: dict[str, type[Reader]] = {

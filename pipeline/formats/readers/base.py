@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import advice
-from pipeline.config.input import MAX_COLUMNS, Column, Input
+from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
 from pipeline.formats import binary
 from pipeline.formats.sources import Source
@@ -17,6 +17,7 @@ from pipeline.names import folded
 from pipeline.runtime.scratch import Blob
 from pipeline.runtime.storage.base import FileState
 from transforms.arrays import Ints, Mask
+from transforms.column_types.spelling import Column
 from transforms.options import suggest
 
 MAX_RECORD_BYTES = 64 * 2**20

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pipeline.config.input import Column
 from pipeline.formats.readers.folders import FolderReader
 from pipeline.formats.sources import Source
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.formats.readers.base import SAMPLE_BYTES, Block, Cells, rejects_of
 from pipeline.formats.readers.lines import LineReader
 from pipeline.formats.scanning.syntax import Stretch, Syntax
 from pipeline.formats.sources import Source
 from transforms import arrays
 from transforms.arrays import Ints
+from transforms.column_types.spelling import Column
 
 _LINE = (
     r"(?si)^\s*(?P<label>[^\s:#]+)(?:\s+qid:(?P<qid>[^\s#]+))?"

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.config.input import MAX_CELL_ITEMS
 from pipeline.errors import ConfigError, DataError
 from pipeline.formats.readers import array_files
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.sources import Source, aligned
 from pipeline.runtime.scratch import Blob, carried
 from transforms import arrays
+from transforms.column_types.spelling import MAX_CELL_ITEMS
 
 
 @dataclass(frozen=True)

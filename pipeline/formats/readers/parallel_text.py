@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.errors import DataError
 from pipeline.formats.readers.base import Block, Cells, Reader
 from pipeline.formats.readers.lines import LineReader, after_byte_order_mark
@@ -14,6 +13,7 @@ from pipeline.formats.scanning.syntax import Stretch
 from pipeline.formats.sources import Source, aligned
 from pipeline.runtime.scratch import Blob
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

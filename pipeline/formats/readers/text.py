@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.errors import DataError
 from pipeline.formats.readers import folders
 from pipeline.formats.readers.base import MAX_RECORD_BYTES, SAMPLE_BYTES, Block, Cells, rejects_of
@@ -15,6 +15,7 @@ from pipeline.formats.readers.lines import LineReader
 from pipeline.formats.scanning.syntax import Stretch
 from pipeline.formats.sources import Source
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.config.input import MISSING_MARKERS
 from pipeline.formats import sql
 from pipeline.formats.scanning.delimited import Grid
 from pipeline.formats.scanning.syntax import Stretch
 from pipeline.names import folded
+from transforms.column_types.spelling import MISSING_MARKERS
 
 Row = list[str]
 

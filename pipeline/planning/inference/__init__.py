@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from pipeline.config.input import Column
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
@@ -19,6 +18,7 @@ from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample, Sampler
 from pipeline.planning.inference.verify.expectations import Expectations, Expected
 from pipeline.planning.inference.verify.unexpected_cells import Evidence, UnexpectedCells
+from transforms.column_types.spelling import Column
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.options import resolve_name

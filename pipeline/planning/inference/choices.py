@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from pipeline import advice
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
@@ -16,6 +15,7 @@ from pipeline.planning.inference import columns, features
 from pipeline.planning.inference.guess import Guess
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample
+from transforms.column_types.spelling import Column
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.options import suggest

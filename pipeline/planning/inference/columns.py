@@ -7,7 +7,6 @@ from collections.abc import Collection
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import MISSING_MARKERS, Column, Conventions
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.formats import parsing
@@ -19,6 +18,7 @@ from pipeline.planning.inference.guess import Guess, tolerable, typed
 from pipeline.planning.inference.sample import Sample
 from transforms import arrays
 from transforms.column_types import TYPES
+from transforms.column_types.spelling import MISSING_MARKERS, Column, Conventions
 from transforms.zones import UTC
 
 _PROBED_CELLS = 100

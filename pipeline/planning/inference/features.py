@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.planning.inference.ids import ENOUGH_ROWS, ID_NAME, MOSTLY_UNIQUE, UNSPACED
 from transforms.arrays import Mask
 from transforms.column_types import TYPES
 from transforms.column_types.raw_column import RawColumn
+from transforms.column_types.spelling import Column
 from transforms.dates import DAY, MICROSECONDS
 
 _CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline import advice
-from pipeline.config.input import Column
+from transforms.column_types.spelling import Column
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import hashing
-from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.hashing import DistinctSample
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"

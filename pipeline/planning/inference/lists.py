@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats.parsing import lists, strings
 from pipeline.planning.inference.guess import tolerable
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 Shape = tuple[int | None, ...]
 _MAX_ITEMS = 50_000

@@ -3,18 +3,18 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import MISSING_MARKERS, Column
 from pipeline.formats import parsing
 from pipeline.formats.parsing import units
 from pipeline.formats.parsing.strings import share
 from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
+from transforms.column_types.spelling import MISSING_MARKERS, SPACES, Column
 
 LEADING_ZERO = r"^[-+]?0\d+$"
 
 _MARKS = [(None, None), (",", None), (None, ","), (",", "."), (None, " "), (",", " "), (None, "'")]
 _SYMBOL = r"[A-Z]{0,2}\p{Sc}|%"
 _UNIT = rf"{_SYMBOL}|[\pL°]{{1,3}}"
-_DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({units.SPACES}({_UNIT}))?$"
+_DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({SPACES}({_UNIT}))?$"
 _POINT_CURRENCIES = ("$", "£", "¥")
 _MAX_MARKERS = 5
 _RARE = 0.01
@@ -125,8 +125,8 @@ def _best_readings(
 
 
 def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
-    before, after = rf"^[-+(]*(?P<before>{kinds})", rf"\d{units.SPACES}(?P<after>{kinds})\)?$"
-    pattern = rf"{before}{units.SPACES}[-+(]?[\d.]|{after}"
+    before, after = rf"^[-+(]*(?P<before>{kinds})", rf"\d{SPACES}(?P<after>{kinds})\)?$"
+    pattern = rf"{before}{SPACES}[-+(]?[\d.]|{after}"
     found = pc.extract_regex(values.filter(pc.match_substring_regex(values, kinds)), pattern)
     found = found.drop_null()
     if not len(found):

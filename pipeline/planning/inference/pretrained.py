@@ -8,13 +8,13 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from pipeline.config.expressions import columns_in
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.formats.parsing import strings
 from pipeline.output import layout
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.runtime import storage
+from transforms.column_types.spelling import Column
 from transforms.ops.interfaces import Pretrained
 from transforms.options import resolve_name
 from transforms.pretrained.tokenizer import EXTRA, FILES, MAIN_FILE, Tokenizer

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.config.model import Config
 from pipeline.errors import DataError
 from pipeline.formats.parsing import strings
@@ -19,6 +18,7 @@ from pipeline.formats.readers.base import SAMPLE_BYTES, Cells, Reader
 from pipeline.formats.sources import Source
 from pipeline.names import folded
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 MAX_ROWS = 20_000
 _FIRST_FILES, _STRETCHES = 20, 32

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pipeline.config.input import Column, Input
+from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
@@ -12,6 +12,7 @@ from pipeline.names import folded
 from pipeline.planning.inference import choices, columns, features, ids
 from pipeline.planning.inference.resolved import Resolved
 from pipeline.planning.inference.sample import Sample, Sampler
+from transforms.column_types.spelling import Column
 from transforms.ops import parse_op
 from transforms.options import suggest
 

@@ -6,10 +6,10 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.planning.inference import features
 from pipeline.planning.inference.guess import Guess, quoted, tolerable, typed
+from transforms.column_types.spelling import Column
 
 EPOCH_RANGES = {"epoch": r"^([12]\d|[6-9])\d{8}$", "epoch_ms": r"^([12]\d|[6-9])\d{11}$"}
 RECENT_EPOCH_RANGES = {"epoch": r"^[12]\d{9}$", "epoch_ms": r"^[12]\d{12}$"}

@@ -4,8 +4,8 @@ import collections
 
 import pyarrow as pa
 
-from pipeline.config.input import MISSING_MARKERS
 from pipeline.planning.inference.guess import tolerable
+from transforms.column_types.spelling import MISSING_MARKERS
 
 _PAIRS = (("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"), ("on", "off"))
 _CASES = (str.lower, str.title, str.upper)

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline import paths
-from pipeline.config.input import Column
 from pipeline.context import PrepareContext
 from pipeline.formats import images
 from pipeline.formats.parsing import strings
@@ -21,6 +20,7 @@ from pipeline.output import linked_files
 from pipeline.planning.prepare_plan import PreparePlan
 from pipeline.runtime import checked, storage
 from transforms import arrays
+from transforms.column_types.spelling import Column
 
 _ROWS = 256
 """A megabyte of paths stands for gigabytes of files, so the rows are spread again first."""

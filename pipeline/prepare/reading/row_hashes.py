@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 import xxhash
 
 from pipeline import hashing
-from pipeline.config.input import Column
 from pipeline.formats.parsing import strings
 from pipeline.hashing import Hashes
 from pipeline.names import folded
@@ -24,6 +23,7 @@ from pipeline.prepare.reading.validate import ValidRows
 from pipeline.prepare.reading.value_hashes import Kind, ValueHashes
 from transforms import arrays
 from transforms.arrays import Ints
+from transforms.column_types.spelling import Column
 
 _NO_KEY = hashing.digests(pa.array([""]))[0][0]
 

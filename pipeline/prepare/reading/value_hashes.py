@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline import hashing
-from pipeline.config.input import MISSING_MARKERS, Column
 from pipeline.formats import parsing
 from pipeline.hashing import Hashes
 from transforms import arrays
 from transforms.arrays import Ints, Mask
 from transforms.column_types.base import MISSING_INT, ColumnType
+from transforms.column_types.spelling import MISSING_MARKERS, Column
 from transforms.dates import MICROSECONDS
 
 MISSING = np.uint64(2**63)

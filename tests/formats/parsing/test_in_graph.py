@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pipeline.config.input import Column
 from pipeline.formats import parsing
 from transforms import parse as in_graph
 from transforms import tensors
+from transforms.column_types.spelling import Column
 from transforms.lazy import tf
 
 ODD = ["", " ", "NA", "n/a", "?", "x", "1 2", "--1", "1e", "-200", "-200.0", "none", "[", "%", "$"]

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.input import Column
 from pipeline.formats import parsing
 from pipeline.formats.parsing import strings
 from pipeline.formats.parsing.parsed import Parsed
@@ -21,6 +20,7 @@ from pipeline.planning.inference import numbers, times, yes_no
 from transforms import arrays
 from transforms.arrays import Mask
 from transforms.column_types.base import MISSING_INT, Parser
+from transforms.column_types.spelling import Column
 from transforms.dates import DAY, MICROSECONDS
 
 Trait = Callable[[pa.Array, pa.Array, Column], Mask]
