@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from transforms import arrays
 from transforms.column_types.base import MISSING_BY_DTYPE
 from transforms.column_types.raw_column import RawColumn
-from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 
 MAX_NUMBER_LENGTH = 30
@@ -115,16 +114,6 @@ def all_missing(spec: Any, rows: Tensor) -> Tensor:
         items = tf.fill([0, *spec.shape[2:]], missing)
         return tf.RaggedTensor.from_row_splits(items, tf.zeros([rows + 1], tf.int64))
     return tf.fill(tf.stack([rows, *spec.shape[1:]]), missing)
-
-
-def marked(ids: Tensor, fitted: FittedValues, *, start: bool, end: bool) -> Tensor:
-    """Puts the start and end marks around each row of ragged ids."""
-
-    def mark(name: str) -> Tensor:
-        return tf.fill([ids.nrows(), 1], tf.constant(fitted[name], tf.int64))
-
-    before, after = [mark("start_id")] if start else [], [mark("end_id")] if end else []
-    return tf.concat([*before, ids, *after], axis=1)
 
 
 def to_arrow(vector: Tensor) -> pa.Array:

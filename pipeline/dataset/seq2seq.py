@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
 from transforms.lazy import Tensor, tf
-from transforms.ops.interfaces import Tokenizing
-from transforms.tensors import marked
+from transforms.ops.interfaces import Tokenizing, marked
 
 
 class Seq2Seq:

@@ -281,3 +281,13 @@ def reads_prose(op: Op) -> bool:
 def inverts_to_text(op: Op) -> bool:
     """Whether an op's `invert` gives words or class names."""
     return isinstance(op, Reportable) and op.inverts_to_text
+
+
+def marked(ids: Tensor, fitted: FittedValues, *, start: bool, end: bool) -> Tensor:
+    """Puts the start and end marks around each row of ragged ids."""
+
+    def mark(name: str) -> Tensor:
+        return tf.fill([ids.nrows(), 1], tf.constant(fitted[name], tf.int64))
+
+    before, after = [mark("start_id")] if start else [], [mark("end_id")] if end else []
+    return tf.concat([*before, ids, *after], axis=1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.output import layout
 from pipeline.output.manifest import Fingerprints
-from pipeline.output.publishing import checkpoints
+from pipeline.output.publishing import workspace
 from pipeline.output.publishing.cache import Cache
 from pipeline.output.publishing.checkpoints import Checkpoint
 from pipeline.output.publishing.staging import Staging
@@ -70,7 +70,7 @@ class CheckpointStore:
 
     def roots(self) -> Iterator[Root]:
         """Yields the killed runs at the output, the furthest first, and then cache entries."""
-        runs = checkpoints.by_run(self.staging.output).values()
+        runs = workspace.checkpoints_by_run(self.staging.output).values()
         yield from map(Root, sorted(runs, key=len, reverse=True))
         for folder, path in self.cache.entries(self.cache_key) if self.cache else ():
             yield Root({PREPARE: path}, folder)

@@ -116,16 +116,6 @@ class Checkpoint:
         return Checkpoint(self.fingerprint, self.pickled, files)
 
 
-def by_run(output: str) -> dict[str, dict[str, str]]:
-    """Returns the paths of the checkpoints that each run at an output has, by their names."""
-    found: dict[str, dict[str, str]] = {}
-    for path, file in storage.tree(storage.join(output, layout.WORK)).items():
-        run, *rest = path.split("/")
-        if len(rest) == 2 and rest[0] == layout.CHECKPOINTS and not path.endswith(".draft"):
-            found.setdefault(run, {})[rest[1]] = file.path
-    return found
-
-
 def _place(file: _File) -> str:
     return file.path if isinstance(file, Blob) else file.location
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from pipeline.errors import is_interrupt
 from pipeline.output import layout
-from pipeline.output.publishing import checkpoints, locks, swap
+from pipeline.output.publishing import locks, swap
 from pipeline.output.publishing.staging import Staging
 from pipeline.runtime import held_folders, storage
 
@@ -26,7 +26,17 @@ def recover(output: str, *, spare_checkpoints: bool = False) -> None:
     if os.path.isdir(work) or storage.tree(work):
         with locks.exclusive(output) as renew:
             swap.finish(output, renew)
-            sweep(work, checkpoints.by_run(output) if spare_checkpoints else ())
+            sweep(work, checkpoints_by_run(output) if spare_checkpoints else ())
+
+
+def checkpoints_by_run(output: str) -> dict[str, dict[str, str]]:
+    """Returns the paths of the checkpoints that each run at an output has, by their names."""
+    found: dict[str, dict[str, str]] = {}
+    for path, file in storage.tree(storage.join(output, layout.WORK)).items():
+        run, *rest = path.split("/")
+        if len(rest) == 2 and rest[0] == layout.CHECKPOINTS and not path.endswith(".draft"):
+            found.setdefault(run, {})[rest[1]] = file.path
+    return found
 
 
 class Claim:
@@ -51,13 +61,13 @@ def claimed(staging: Staging, scratch: str) -> Iterator[Claim]:
         with locks.exclusive(output):
             stack.enter_context(_held(staging.folder))
         if not scratch.startswith(staging.folder):
-            sweep(os.path.dirname(scratch), checkpoints.by_run(output))
+            sweep(os.path.dirname(scratch), checkpoints_by_run(output))
             stack.enter_context(_held(scratch))
         claim = Claim()
         try:
             yield claim
         except BaseException as error:
-            if is_interrupt(error) and staging.run in checkpoints.by_run(output):
+            if is_interrupt(error) and staging.run in checkpoints_by_run(output):
                 storage.seal(scratch)
                 storage.seal(staging.folder)
                 claim.leave()

@@ -7,11 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from transforms import tensors
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, Op
-from transforms.ops.interfaces import ChartValues, ReadsFiles, Tokenizing
+from transforms.ops.interfaces import ChartValues, ReadsFiles, Tokenizing, marked
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
 from transforms.ops.text.padding import check_padding
@@ -106,7 +105,7 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         if self.max_length:
             ids = ids[:, : self.max_length - self.start - self.end]
         if self.start or self.end:
-            ids = tensors.marked(ids, fitted, start=self.start, end=self.end)
+            ids = marked(ids, fitted, start=self.start, end=self.end)
         if not self.pad:
             return ids
         return tf.ensure_shape(
