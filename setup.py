@@ -19,7 +19,7 @@ setup(
         "pipeline": [
             "requirements.txt",
             "config/*.json",
-            "report/*.html",
+            "write/report/*.html",
             "sample/*.csv",
             "sample/*.yaml",
         ]

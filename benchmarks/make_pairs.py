@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms import arrays
+from transforms.columns import arrays
 
 WORDS, BATCH = 500_000, 100_000
 

@@ -13,29 +13,30 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline import frames, launch, notebook, paths
 from pipeline.checks.stage import before_job
+from pipeline.cli import notebook
 from pipeline.config import loading
 from pipeline.config.input import Input
 from pipeline.dataset import Dataset
 from pipeline.errors import ConfigError
-from pipeline.formats import readers
-from pipeline.formats.parsing.rows import table_of
-from pipeline.formats.readers.base import Cells
-from pipeline.formats.sources import Source
-from pipeline.formats.structs import flattened
-from pipeline.job import BuildDataset
-from pipeline.job_context import context_of
+from pipeline.input import frames, readers
+from pipeline.input.parsing.rows import table_of
+from pipeline.input.readers.base import Cells
+from pipeline.input.sources import Source
+from pipeline.input.structs import flattened
+from pipeline.launch import launcher
+from pipeline.launch.job import BuildDataset
+from pipeline.launch.job_context import context_of
 from pipeline.output import only_copy
-from pipeline.output.publishing import swap, workspace
-from pipeline.output.publishing.destination import NewOutput
-from pipeline.planning import inference
-from pipeline.planning.graph_sources import graph_source_of
-from pipeline.planning.plan import Plan
-from pipeline.runtime import beam_internals, checked, held_folders, runners
+from pipeline.output.publish import swap, workspace
+from pipeline.output.publish.destination import NewOutput
+from pipeline.plan import infer
+from pipeline.plan.graph_sources import graph_source_of
+from pipeline.plan.plan import Plan
+from pipeline.runtime import beam_internals, checked, held_folders, paths, runners
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
-from transforms.column_types.spelling import Conventions
+from transforms.columns.spelling import Conventions
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
 _LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39
@@ -83,7 +84,7 @@ def build(
             path = str(folder / "data.parquet")
             frames.write_parquet(data, path)
             settings = settings.changed(input=_input_of_frame(settings.input, path))
-        job = launch.Launch.of(
+        job = launcher.Launch.of(
             settings,
             os.fspath(output),
             runner,
@@ -127,7 +128,7 @@ class Preprocess(beam.PTransform):
             raise ConfigError("input.limit: a PCollection has no first rows. Sample it instead.")
         settings = settings.changed(input=settings.input.changed(files=()))
         self._output = paths.folder_at(output)
-        Plan.of(inference.without_sample(settings).config)  # A faulty config is refused at once.
+        Plan.of(infer.without_sample(settings).config)  # A faulty config is refused at once.
         self._settings = settings
         self._overwrite = overwrite
 
@@ -143,7 +144,7 @@ class Preprocess(beam.PTransform):
         if self._overwrite:
             only_copy.refuse_overwrite(self._output, swap.current(self._output), [])
         _ = rows.pipeline | checked.Impulse()
-        resolved = inference.without_sample(self._settings, self._output)
+        resolved = infer.without_sample(self._settings, self._output)
         plan = Plan.of(resolved.config)
         # No later run can tell that it has the same rows, so they are known by this run's name.
         named = dataclasses.replace(resolved, sources=[Source(destination.run)])

@@ -52,9 +52,9 @@ def run(capsys):
 @pytest.fixture
 def extended(monkeypatch):
     """Adds each file of tests/extensions by one line in its table."""
-    from pipeline.formats.encodings import ENCODINGS
-    from pipeline.formats.readers import FORMATS
-    from pipeline.splits import METHODS
+    from pipeline.config.splits import METHODS
+    from pipeline.input.readers import FORMATS
+    from pipeline.records import ENCODINGS
     from tests.extensions import first_word, fixed_width, largest, relative_length, tagged
     from transforms.ops import OPS
 

@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 
 import pipeline
-from pipeline import launch
 from pipeline.config import loading
-from pipeline.formats import readers, sources
-from pipeline.formats.readers.lines import LineReader
-from pipeline.planning import inference
-from pipeline.planning.plan import Plan
+from pipeline.input import readers, sources
+from pipeline.input.readers.lines import LineReader
+from pipeline.launch import launcher
+from pipeline.plan import infer
+from pipeline.plan.plan import Plan
 from pipeline.prepare.reading.validate import validate
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.runners import Runner
@@ -130,7 +130,7 @@ def run_job(
         "sizes": sizes,
     }
     notes = []
-    launch.Launch.of(settings, str(output), runner, **options).run(explain=notes.append)
+    launcher.Launch.of(settings, str(output), runner, **options).run(explain=notes.append)
     return Output(output, "\n".join(notes))
 
 
@@ -151,7 +151,7 @@ class Reading:
 def read(folder, files, *, block_bytes=2**20, **config):
     """Infers from the sample alone, and reads and parses without Beam. A missing number is None."""
     settings = configured(folder, files, config)
-    resolved = inference.resolve(settings, sources.find(settings.input))
+    resolved = infer.resolve(settings, sources.find(settings.input))
     plan = Plan.of(resolved.config)
     reader = readers.reader_for(plan.config.input, plan.spellings)
     parts = [

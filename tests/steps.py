@@ -10,16 +10,17 @@ import pyarrow as pa
 from pipeline.checks.stage import Check
 from pipeline.errors import DataError
 from pipeline.fit.stage import FitOps
-from pipeline.launch import Launch
-from pipeline.planning.inference.verify.schema_check import SchemaChange
+from pipeline.launch.launcher import Launch
+from pipeline.plan.infer.verify.schema_check import SchemaChange
 from pipeline.prepare.stage import Prepare
 from pipeline.runtime import exchange
 from pipeline.runtime.beam_internals import OptionsWithKeptViews
 from pipeline.runtime.runners import Runner
 from tests.harness import Output, configured
 from tests.list_runner import ListPipeline
-from transforms import graph, tensors
-from transforms.stored import described
+from transforms.columns import tensors
+from transforms.features.stored import described
+from transforms.graph import evaluation
 
 # It is made without flags, so that it leaves the storage's options as a test has set them.
 RUNNER = Runner(OptionsWithKeptViews([]), "DirectRunner")
@@ -82,10 +83,10 @@ class Steps:
     def stored(self, split="train"):
         """Runs the ops eagerly on a split's rows."""
         table, dag = self.raw(split), self.plan.dag
-        raw = graph.raw_tensors(table, self.plan.inputs)
+        raw = evaluation.raw_tensors(table, self.plan.inputs)
         if split != self.plan.train:
-            raw.pop(graph.FOLD_DRAWS, None)
-        features = graph.preprocess(raw, dag.in_order, self._values)
+            raw.pop(evaluation.FOLD_DRAWS, None)
+        features = evaluation.preprocess(raw, dag.in_order, self._values)
         return {name: _as_numpy(values) for name, values in features.items()}
 
     def output(self):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline import advice
 from pipeline.config import loading
+from pipeline.messages import advice
 from tests.harness import ALL_TRAIN, read, write
 from tests.steps import Steps
 

@@ -12,7 +12,7 @@ from docs.reference import generate
 from pipeline.cli import commands
 from pipeline.config import loading
 from pipeline.dataset import Dataset
-from pipeline.formats import readers
+from pipeline.input import readers
 from pipeline.runtime import runners
 from tests import release_program
 from tests.harness import ROOT

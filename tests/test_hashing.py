@@ -1,6 +1,6 @@
 import numpy as np
 
-from pipeline import hashing
+from pipeline.rows import hashing
 
 
 def test_the_mixer_is_splitmix64():

@@ -15,10 +15,10 @@ from pipeline.cli.commands import COMMANDS
 from pipeline.config import filters, history, join, labels, model
 from pipeline.config.checks import Checks
 from pipeline.config.input import Input
-from pipeline.findings import CODES
-from pipeline.shapes import SHAPES
-from pipeline.splits import METHODS
-from transforms.column_types.spelling import Column
+from pipeline.config.shapes import SHAPES
+from pipeline.config.splits import METHODS
+from pipeline.messages.findings import CODES
+from transforms.columns.spelling import Column
 from transforms.ops import OPS
 from transforms.ops.base import Op
 from transforms.options import Options

@@ -6,9 +6,9 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from docs.reference.docstrings import described_keys, op_classes, summary_of
 from pipeline.config.model import INFER, Config
-from pipeline.formats.readers import FORMATS
-from pipeline.splits import METHODS
-from transforms.column_types import TYPES
+from pipeline.config.splits import METHODS
+from pipeline.input.readers import FORMATS
+from transforms.columns import TYPES
 from transforms.options import OneOf, Options
 
 Schema = dict[str, Any]

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from pipeline import advice
-from pipeline.findings import Finding
-from pipeline.planning.plan import Plan
-from transforms.column_types.raw_column import RawColumn
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
+from pipeline.plan.plan import Plan
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.zones import FIXED_OFFSET, UTC
 from transforms.ops.interfaces import ReadsClock
 from transforms.sql.clocks import time_sources
 from transforms.sql.expressions import DerivedColumn, Reference
-from transforms.zones import FIXED_OFFSET, UTC
 
 
 def several_offsets(

@@ -5,12 +5,12 @@ import itertools
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from pipeline import advice
 from pipeline.config.model import Config
-from pipeline.findings import Finding
-from pipeline.formats import readers
-from pipeline.formats.readers.base import SAMPLE_BYTES
-from pipeline.formats.sources import Source
+from pipeline.input import readers
+from pipeline.input.readers.base import SAMPLE_BYTES
+from pipeline.input.sources import Source
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 
 MIN_ROWS = 10
 """Files with fewer rows can be equal by chance."""

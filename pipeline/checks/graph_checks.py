@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pipeline.checks.survey import Survey
-from pipeline.findings import Finding
-from pipeline.planning.inference.resolved import Inferred
-from pipeline.planning.precision import Precision
+from pipeline.messages.findings import Finding
+from pipeline.plan.infer.resolved import Inferred
+from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Prepared
 
 

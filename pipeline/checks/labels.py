@@ -6,16 +6,16 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from pipeline import advice
-from pipeline.findings import Finding
-from pipeline.planning.labels import BoundLabel
-from pipeline.planning.plan import Plan
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
+from pipeline.plan.labels import BoundLabel
+from pipeline.plan.plan import Plan
 from pipeline.prepare.splitting.split_counts import SplitCounts
-from transforms import arrays
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import arrays
+from transforms.columns.raw_column import RawColumn
+from transforms.features.stored import StoredFeatures
 from transforms.ops.interfaces import inverts_to_text, refuses_rows
 from transforms.sql.evaluating import table_with_derived
-from transforms.stored import StoredFeatures
 
 COMPARED_ROWS = 5000
 _ENOUGH_ROWS, _ROWS_OF_A_CLASS = 20, 5

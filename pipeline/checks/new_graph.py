@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pipeline.checks import labels, splits, survey
 from pipeline.checks.graph_checks import FirstLook
 from pipeline.checks.survey import Survey
-from pipeline.findings import Finding
-from pipeline.planning.inference.resolved import Inferred
-from pipeline.planning.plan import Plan
-from pipeline.planning.precision import Precision
+from pipeline.messages.findings import Finding
+from pipeline.plan.infer.resolved import Inferred
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Prepared
 
 

@@ -3,20 +3,20 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from pipeline import advice
 from pipeline.checks import survey
 from pipeline.checks.graph_checks import FirstLook
 from pipeline.checks.survey import Survey
+from pipeline.config.splits.base import Split
 from pipeline.errors import DataError
-from pipeline.findings import Finding
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
-from pipeline.output.base_output import BaseOutput
-from pipeline.output.publishing.destination import Destination
-from pipeline.planning.inference.resolved import Inferred
-from pipeline.planning.plan import Plan
-from pipeline.planning.precision import Precision
+from pipeline.output.publish.destination import Destination
+from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.infer.resolved import Inferred
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Prepared
-from pipeline.splits.base import Split
 
 CODE = "changed_hash"
 

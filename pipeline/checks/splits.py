@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from pipeline import advice
-from pipeline.findings import Finding
-from pipeline.planning.plan import Plan
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
+from pipeline.plan.plan import Plan
 from pipeline.prepare.splitting.split_counts import SplitCounts, is_far
 
 _MIN_KEYS_IN_A_SPLIT, _MANY_COPIES = 50, 5

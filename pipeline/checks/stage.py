@@ -10,13 +10,13 @@ from pipeline.checks.graph_checks import FirstLook, GraphChecks
 from pipeline.checks.new_graph import NewGraphChecks
 from pipeline.checks.reused_graph import ReusedGraphChecks
 from pipeline.checks.survey import Survey
-from pipeline.context import GraphContext
 from pipeline.errors import DataError
-from pipeline.findings import Finding
-from pipeline.planning.graph_sources import ReusedGraph
-from pipeline.planning.inference.resolved import Inferred, Resolved
-from pipeline.planning.plan import Plan
-from pipeline.planning.precision import Precision
+from pipeline.messages.findings import Finding
+from pipeline.plan.context import GraphContext
+from pipeline.plan.graph_sources import ReusedGraph
+from pipeline.plan.infer.resolved import Inferred, Resolved
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import checked
 

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from pipeline import advice
-from pipeline.findings import Finding
-from pipeline.planning.plan import Plan
-from pipeline.planning.precision import wide_columns
-from transforms import analyzing, arrays
-from transforms.column_types.raw_column import RawColumn, inputs_for
-from transforms.dag import Feature
-from transforms.fits import Fits
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import wide_columns
+from transforms.analysis import analyzing
+from transforms.analysis.fits import Fits
+from transforms.columns import arrays
+from transforms.columns.raw_column import RawColumn, inputs_for
+from transforms.features.dag import Feature
 from transforms.ops.interfaces import ReadsNumbers, is_partial
 from transforms.sql.expressions import DerivedColumn
 

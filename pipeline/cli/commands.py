@@ -8,8 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pipeline import terminal
-from pipeline.cli import export, infer, run, show, verify
+from pipeline.cli import export, infer, run, show, terminal, verify
 from pipeline.errors import INTERRUPTED, ConfigError, Error, is_interrupt
 from transforms.options import suggest
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pipeline import paths
+from pipeline.cli.terminal import Terminal
 from pipeline.errors import ConfigError
-from pipeline.terminal import Terminal
+from pipeline.runtime import paths
 from transforms.options import suggest
 
 
@@ -30,7 +30,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         raise ConfigError(f"Unknown flag {beam_flags[0]}. See `recordmill export --help`.")
     if "://" in flags.output:
         raise ConfigError("An export is written to a disk. Give `--output` a local folder.")
-    from pipeline.dataset.exports import EXPORTS
+    from pipeline.dataset.export import EXPORTS
     from pipeline.dataset.files import Files
 
     if flags.to not in EXPORTS:

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from pipeline.cli.flags import add_config_flags, config_from
+from pipeline.cli.terminal import Terminal
 from pipeline.config import rendering
-from pipeline.terminal import Terminal
 
 SCHEMA = Path(rendering.__file__).with_name("schema.json")
 """With this, editors complete and check a config's keys."""
@@ -18,13 +18,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
     config = config_from(flags, beam_flags)
 
-    from pipeline.formats import sources
-    from pipeline.planning import inference, plan
+    from pipeline.input import sources
+    from pipeline.plan import infer, plan
     from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
     with failures.plain_errors():
-        resolved = inference.resolve(config, sources.find(config.input))
+        resolved = infer.resolve(config, sources.find(config.input))
     plan.Plan.of(resolved.config)
     terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")
     terminal.say("# Inferred from a sample. Edit it, and give it to `run` as --config.")

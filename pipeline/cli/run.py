@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.cli.flags import add_config_flags, add_switch, config_from
+from pipeline.cli.terminal import Terminal
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.output.summary import summary
-from pipeline.terminal import Terminal
 
 if TYPE_CHECKING:
-    from pipeline.planning.inference.resolved import Resolved
+    from pipeline.plan.infer.resolved import Resolved
     from pipeline.runtime.runners import Runner
 
 SAMPLE = Path(__file__).parents[1] / "sample" / "config.yaml"
@@ -42,14 +42,14 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         terminal.say("No input was given, so this runs the packaged sample: a generated table.")
     config = config_from(flags, beam_flags)
 
-    from pipeline import launch
+    from pipeline.launch import launcher
     from pipeline.runtime import runners
 
     runner = runners.Runner.from_flags(beam_flags, flags.own)
     if flags.dry_run:
         _dry_run(config, flags.output, runner, terminal)
         return
-    job = launch.Launch.of(
+    job = launcher.Launch.of(
         config,
         flags.output,
         runner,
@@ -82,7 +82,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
 def _dry_run(config: Config, output: str, runner: "Runner", terminal: Terminal) -> None:
     from pipeline.cli.tables import as_table
-    from pipeline.dry_run import try_config
+    from pipeline.launch.dry_run import try_config
 
     trial = try_config(config, output, runner)
     lines = [*_choices(trial.resolved), "The first rows, as they are read:", *as_table(trial.raw)]

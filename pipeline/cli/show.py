@@ -5,12 +5,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from pipeline import paths
+from pipeline.cli.terminal import Terminal
 from pipeline.errors import ConfigError, DataError
 from pipeline.output.manifest import Manifest
 from pipeline.output.summary import summary
+from pipeline.runtime import paths
 from pipeline.runtime.batching import batched_by_bytes
-from pipeline.terminal import Terminal
 from transforms.ops.interfaces import inverts_to_text
 from transforms.options import suggest
 
@@ -32,7 +32,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
     if flags.limit < 0:
         raise ConfigError("`--limit` cannot be negative.")
-    from pipeline.output.publishing import swap
+    from pipeline.output.publish import swap
     from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
@@ -45,9 +45,9 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
 def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iterator[str]:
     from pipeline.dataset import Dataset
-    from pipeline.formats.display import plain, rows_of
+    from pipeline.messages.display import plain, rows_of
     from pipeline.output import browsing
-    from pipeline.output.publishing import swap
+    from pipeline.output.publish import swap
 
     split = flags.split or manifest.train_split
     if split not in manifest.splits:
@@ -71,8 +71,8 @@ def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iter
 
 
 def _of_files(pattern: str, flags: argparse.Namespace) -> Iterator[str]:
-    from pipeline.formats import foreign
     from pipeline.output import browsing
+    from pipeline.records import foreign
     from pipeline.runtime import storage
 
     if flags.split or flags.words:

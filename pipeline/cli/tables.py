@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from pipeline.formats.display import brief
+from pipeline.messages.display import brief
 
 
 def as_json(row: Mapping[str, Any]) -> str:

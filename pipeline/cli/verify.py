@@ -2,9 +2,9 @@
 
 import argparse
 
-from pipeline import paths
+from pipeline.cli.terminal import Terminal
 from pipeline.errors import DataError
-from pipeline.terminal import Terminal
+from pipeline.runtime import paths
 
 _MAX_FAULTS = 20
 

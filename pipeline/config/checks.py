@@ -5,9 +5,9 @@ from typing import Annotated, Self
 
 import pydantic
 
-from pipeline import advice
 from pipeline.errors import DataError
-from pipeline.findings import CODES, Finding
+from pipeline.messages import advice
+from pipeline.messages.findings import CODES, Finding
 from transforms.options import Names, Options, one_of
 
 _MAX_SHOWN = 20

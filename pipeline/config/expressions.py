@@ -7,7 +7,7 @@ import pydantic
 
 def columns_in(sql: str) -> tuple[str, ...]:
     """Returns the names that an expression reads, or raises a ValueError if it is no SQL."""
-    from transforms.sql import syntax  # Only a config with SQL waits for sqlglot's import.
+    from transforms.sql import syntax
 
     return syntax.column_names(sql)
 

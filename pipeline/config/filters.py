@@ -7,7 +7,7 @@ import pydantic
 
 from pipeline.config.expressions import Sql
 from pipeline.config.uses import Role, Use, uses_of
-from transforms.column_types.spelling import Spellings
+from transforms.columns.spelling import Spellings
 from transforms.options import Options
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from pipeline.aggregates import AGGREGATES
+from pipeline.config.aggregates import AGGREGATES
 from pipeline.config.uses import Role, Use, uses_of
 from transforms.options import Names, Options, one_of
 

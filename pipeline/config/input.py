@@ -6,10 +6,7 @@ from typing import Literal
 
 import pydantic
 
-from transforms.column_types.spelling import (
-    MAX_CELL_ITEMS,
-    Conventions,
-)
+from transforms.columns.spelling import MAX_CELL_ITEMS, Conventions
 from transforms.options import Names
 
 MAX_COLUMNS = 20_000

@@ -7,7 +7,7 @@ import pydantic
 
 from pipeline.config.input import Input
 from pipeline.config.uses import Role, Use, uses_of
-from transforms.column_types.spelling import Column
+from transforms.columns.spelling import Column
 from transforms.options import as_list
 
 _NOT_FOR_JOINS = ("limit", "max_rejected")

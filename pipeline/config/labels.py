@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 import pydantic
 
-from transforms.column_types.spelling import Spellings
+from transforms.columns.spelling import Spellings
 from transforms.options import Options
 
 MAX_LABELS = 1000

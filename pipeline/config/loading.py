@@ -14,9 +14,9 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from pipeline import paths
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
+from pipeline.runtime import paths
 from transforms.ops import file_options, folder_options
 from transforms.options import suggest
 
@@ -103,7 +103,7 @@ def _children(value: Any) -> Iterable[Any]:
 def _read(path: str) -> dict[str, Any]:
     try:
         if "://" in path:
-            from pipeline.runtime import storage  # Beam takes seconds to import.
+            from pipeline.runtime import storage
 
             text = storage.read(path)
         else:

@@ -13,17 +13,17 @@ from pipeline.config.history import History, history_split
 from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
+from pipeline.config.shapes import SHAPES, shape_in
+from pipeline.config.shapes.base import Shape
+from pipeline.config.shapes.groups import Group
+from pipeline.config.shapes.windows import Windows
+from pipeline.config.splits import parse_split
+from pipeline.config.splits.base import Split, check_names
 from pipeline.config.uses import Role, Use, uses_of
-from pipeline.formats.encodings import ENCODINGS
-from pipeline.shapes import SHAPES, shape_in
-from pipeline.shapes.base import Shape
-from pipeline.shapes.groups import Group
-from pipeline.shapes.windows import Windows
-from pipeline.splits import parse_split
-from pipeline.splits.base import Split, check_names
-from pipeline.targets import Targets
-from transforms.binding import source_names
-from transforms.column_types.spelling import Column
+from pipeline.records import ENCODINGS
+from pipeline.records.targets import Targets
+from transforms.columns.spelling import Column
+from transforms.features.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.ops.interfaces import Supervised, key_columns_of

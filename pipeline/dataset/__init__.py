@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.dataset import answers, exporting, loading, transforming
 from pipeline.dataset.files import Files
+from pipeline.dataset.load import loading
+from pipeline.dataset.serve import exporting, predictions, transforming
 from pipeline.errors import ConfigError, DataError
 from pipeline.output.summary import summary
+from transforms.columns.tensors import Lists
 from transforms.lazy import Tensor, tf
-from transforms.tensors import Lists
 
 
 class Dataset:
@@ -131,7 +132,7 @@ class Dataset:
         """Returns stored or predicted values as class names, words or numbers in real units."""
         pad_id = self._files.feature(feature).fitted.get("pad_id")
         with self._files.unreplaced():
-            result = answers.invert(self._files, feature, _as_tensor(values, pad_id))
+            result = predictions.invert(self._files, feature, _as_tensor(values, pad_id))
         if isinstance(result, tf.RaggedTensor):
             return Lists(_as_numpy(result.values), result.row_splits.numpy()).rows()
         return _as_numpy(result)

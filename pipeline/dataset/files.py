@@ -11,25 +11,25 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline import advice
 from pipeline.errors import ConfigError, DataError
-from pipeline.formats import parsing
+from pipeline.input import parsing
+from pipeline.messages import advice
 from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
 from pipeline.output.migration import config_of, migrated
-from pipeline.planning import expressions
-from transforms.binding import bind
-from transforms.column_types.raw_column import RawColumn
-from transforms.dag import Feature
+from pipeline.plan import expressions
+from transforms.columns.raw_column import RawColumn
+from transforms.features.binding import bind
+from transforms.features.dag import Feature
+from transforms.features.stored import StoredFeature
 from transforms.fitting import FittedValues
+from transforms.graph.loading import SavedGraph
 from transforms.lazy import Tensor, tf
-from transforms.lookups import Lookup
 from transforms.ops.base import Op
 from transforms.options import suggest
 from transforms.pretrained.tokenizer import Tokenizer
-from transforms.saved.loading import SavedGraph
-from transforms.stored import StoredFeature
+from transforms.serving.lookups import Lookup
 
 _ALL_HASHES = 2**63 - 1
 

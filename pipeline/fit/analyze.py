@@ -18,17 +18,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.checks.stage import CheckResult
-from pipeline.context import GraphContext
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
 from pipeline.output import linked_files
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import checked, storage
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
-from transforms import analyzing, arrays
-from transforms.fits import Fits, fit_analyzer, fit_unsummarised
+from transforms.analysis import analyzing
+from transforms.analysis.fits import Fits, fit_analyzer, fit_unsummarised
+from transforms.columns import arrays
+from transforms.features.preparing import Tokenizers
 from transforms.fitting import FitInputs
-from transforms.preparing import Tokenizers
 
 _MIN_PARTS = 32
 _BUCKETS_PER_KEY_RANGE = 16

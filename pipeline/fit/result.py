@@ -13,27 +13,27 @@ from typing import Any
 import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
-from pipeline.context import GraphContext
 from pipeline.errors import DataError
-from pipeline.findings import Finding
+from pipeline.messages.findings import Finding
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.output.manifest import Baseline
-from pipeline.output.publishing.staging import StagedFile
-from pipeline.planning.plan import Plan
-from pipeline.planning.precision import Precision
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan.context import GraphContext
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import Precision
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Blob
-from transforms import tensors
-from transforms.column_types.raw_column import raw_table
-from transforms.dag import NodeId
+from transforms.columns import tensors
+from transforms.columns.raw_column import raw_table
+from transforms.columns.tensors import Values
+from transforms.features.dag import NodeId
+from transforms.features.stored import StoredFeature
 from transforms.fitting import FittedValues
+from transforms.graph import schemas
+from transforms.graph.loading import SavedGraph, required_modules
+from transforms.graph.out_of_fold import OutOfFold
 from transforms.lazy import tf
-from transforms.out_of_fold import OutOfFold
-from transforms.saved import schemas
-from transforms.saved.loading import SavedGraph, required_modules
-from transforms.stored import StoredFeature
-from transforms.tensors import Values
 
 _BATCH_ROWS, _BATCH_VALUES = 2**16, 2**22
 _USUAL_LENGTH = 64

@@ -5,10 +5,10 @@ import tempfile
 from pathlib import Path
 
 from pipeline.checks.stage import CheckResult
-from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.output import layout
-from pipeline.output.base_output import BaseOutput
+from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.context import GraphContext
 from pipeline.runtime import storage
 
 

@@ -3,17 +3,17 @@
 import apache_beam as beam
 
 from pipeline.checks.stage import CheckResult
-from pipeline.context import GraphContext
 from pipeline.fit.analyze import Analyze, begin
 from pipeline.fit.result import Fitted
 from pipeline.fit.reuse import reuse
 from pipeline.fit.trace import trace
 from pipeline.fit.user_function import AnalyzeFunction, check_function, stage_function
-from pipeline.output.publishing.checkpoint_store import FIT
-from pipeline.planning.graph_sources import ReusedGraph, UserGraph
+from pipeline.output.checkpoints.store import FIT
+from pipeline.plan.context import GraphContext
+from pipeline.plan.graph_sources import ReusedGraph, UserGraph
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import checked
-from transforms.preparing import Tokenizers
+from transforms.features.preparing import Tokenizers
 
 
 class Fit(beam.PTransform):

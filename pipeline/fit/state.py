@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pipeline.errors import DataError
 from pipeline.output.linked_files import Linked
-from pipeline.planning.precision import Precision
+from pipeline.plan.precision import Precision
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
-from transforms.dag import Node, NodeId
-from transforms.fits import Fit, Fits
+from transforms.analysis.fits import Fit, Fits
+from transforms.features.dag import Node, NodeId
 from transforms.fitting import FitError, FitInputs, FittedValues
 
 

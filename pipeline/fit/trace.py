@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.checks.survey import outside_fitted_domain
-from pipeline.context import GraphContext
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.fit.state import FitState
 from pipeline.fit.user_function import AnalyzedFunction
 from pipeline.output import layout
+from pipeline.plan.context import GraphContext
 from pipeline.runtime import progress
-from transforms.column_types.raw_column import RawColumn
-from transforms.graph import preprocess
-from transforms.saved import schemas, tracing
-from transforms.saved.loading import SavedGraph, required_modules
-from transforms.stored import described
+from transforms.columns.raw_column import RawColumn
+from transforms.features.stored import described
+from transforms.graph import schemas, tracing
+from transforms.graph.evaluation import preprocess
+from transforms.graph.loading import SavedGraph, required_modules
 
 
 def trace(

@@ -16,18 +16,18 @@ import pyarrow as pa
 
 from pipeline.checks.labels import readers_in_function
 from pipeline.checks.stage import CheckResult
-from pipeline.context import GraphContext
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.output import linked_files
 from pipeline.output.linked_files import Linked
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import beam_internals, checked, storage
-from transforms import arrays
-from transforms.column_types.raw_column import RawColumn, raw_table
-from transforms.saved import schemas
-from transforms.tensors import as_bits
-from transforms.user import UserFunction
+from transforms.columns import arrays
+from transforms.columns.raw_column import RawColumn, raw_table
+from transforms.columns.tensors import as_bits
+from transforms.graph import schemas
+from transforms.graph.user_function import UserFunction
 
 _BATCH_ROWS = 10_000
 _ARROW_TYPES = {"float32": pa.float32(), "int64": pa.int64(), "string": pa.large_binary()}

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from pipeline.formats.encodings import tfrecord
 from pipeline.output.manifest import Manifest
+from pipeline.records import tfrecord
 from pipeline.runtime import storage
+from transforms.columns.tensors import Values, to_numpy
+from transforms.features.stored import decoded
 from transforms.lazy import tf
-from transforms.stored import decoded
-from transforms.tensors import Values, to_numpy
 
 _BATCH = 256
 

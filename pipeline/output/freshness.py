@@ -5,8 +5,8 @@ import hashlib
 from pipeline.errors import ConfigError, DataError
 from pipeline.output import integrity, layout, linked_files
 from pipeline.output.manifest import Manifest
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.destination import Destination
+from pipeline.output.publish import swap
+from pipeline.output.publish.destination import Destination
 from pipeline.runtime import storage
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.formats.sources import Source
+from pipeline.input.sources import Source
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
 from pipeline.runtime import storage

@@ -7,15 +7,15 @@ from typing import Any
 
 import pydantic
 
+from pipeline.config.shapes import shape_in
+from pipeline.config.shapes.base import Shape
 from pipeline.errors import DataError
-from pipeline.formats.encodings import ENCODINGS
-from pipeline.formats.encodings.base import Encoding
 from pipeline.output import layout
-from pipeline.shapes import shape_in
-from pipeline.shapes.base import Shape
-from pipeline.targets import Targets
-from transforms.column_types.spelling import Column
-from transforms.stored import StoredFeature
+from pipeline.records import ENCODINGS
+from pipeline.records.base import Encoding
+from pipeline.records.targets import Targets
+from transforms.columns.spelling import Column
+from transforms.features.stored import StoredFeature
 
 FORMAT_VERSION = 5
 

@@ -10,7 +10,7 @@ from pipeline.config import loading
 from pipeline.config.model import Config
 from pipeline.output import layout
 from pipeline.output.manifest import FORMAT_VERSION, Manifest, OtherHashes
-from transforms.stored import StoredFeature, StoredOp
+from transforms.features.stored import StoredFeature, StoredOp
 
 Read = Callable[[str], bytes]
 """Gives a file of the output."""

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pipeline.output.manifest import Manifest
-from transforms.stored import StoredFeature
+from transforms.features.stored import StoredFeature
 
 _FEATURES = "tensorflow_datasets.core.features"
 FILES = ("dataset_info.json", "features.json")

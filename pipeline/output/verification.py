@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.formats.encodings import tfrecord
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest, ShardEntry
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
+from pipeline.records import tfrecord
 from pipeline.runtime import storage
+from transforms.graph.loading import SavedGraph
 from transforms.lazy import tf, tft
-from transforms.saved.loading import SavedGraph
 
 _BATCH = 512
 

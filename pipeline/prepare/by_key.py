@@ -6,10 +6,10 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline import hashing
-from pipeline.context import PrepareContext
-from pipeline.hashing import Hashes
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.row_counts import RowCounts
+from pipeline.rows import hashing
+from pipeline.rows.hashing import Hashes
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob

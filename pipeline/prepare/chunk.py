@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
+from pipeline.rows import row_index
 from pipeline.runtime.scratch import Blob, Scratch
-from transforms import arrays
-from transforms.arrays import Ints
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Chunk:
     Attributes:
         number: Unique in the job, and evenly spread.
         values: The columns that the graph reads, with their strings dictionary-encoded.
-        index: Says what becomes of each row. See `pipeline.row_index`.
+        index: Says what becomes of each row. See `pipeline.rows.row_index`.
         sort_keys: For a shape that gathers rows, what places each row of `values` in its record.
         events: For each of the plan's timelines, what places each row of `values` on it.
         changes: Columns that have replaced those of the `index`.

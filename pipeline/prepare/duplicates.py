@@ -14,16 +14,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing, row_index
-from pipeline.context import PrepareContext
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.earlier_rows import EarlierRows
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.rows import hashing, row_index
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
+from transforms.columns import arrays
 
 _CLAIMED = ["key0", "key1", "split", "id0", "id1", "origin", "position"]
 

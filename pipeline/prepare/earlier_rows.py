@@ -7,9 +7,9 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.context import PrepareContext
 from pipeline.output import layout
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.runtime import checked, storage

@@ -8,21 +8,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
-from pipeline.context import PrepareContext
+from pipeline.config.shapes.runs import Runs, Spans, key_of, order_in
 from pipeline.errors import DataError
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.rows import row_index
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
-from pipeline.shapes.runs import Runs, Spans, key_of, order_in
-from transforms import arrays
-from transforms.arrays import Ints
-from transforms.column_types.spelling import Column
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+from transforms.columns.spelling import Column
 from transforms.sql.evaluating import table_with_derived
 
 MAX_PART_BYTES = 2**30

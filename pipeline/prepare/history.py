@@ -10,21 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
-from pipeline.aggregates import AGGREGATES, Frames
+from pipeline.config.aggregates import AGGREGATES, Frames
 from pipeline.config.history import History
-from pipeline.context import PrepareContext
-from pipeline.planning.timelines import Timeline
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.timelines import Timeline
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, bytes_of, unpacked
 from pipeline.prepare.keys import TimeIndex
 from pipeline.prepare.timelines import Events
+from pipeline.rows import row_index
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
-from transforms.arrays import Ints
-from transforms.dates import MICROSECONDS
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+from transforms.columns.dates import MICROSECONDS
 
 _BYTES_AT_ONCE = 2**25
 

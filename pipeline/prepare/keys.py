@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
-from pipeline.hashing import Hashes
-from transforms import arrays
-from transforms.arrays import Ints
-from transforms.column_types.raw_column import RawColumn
+from pipeline.rows import hashing
+from pipeline.rows.hashing import Hashes
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+from transforms.columns.raw_column import RawColumn
 from transforms.ops.base import KEY_SEPARATOR
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from pipeline.output.publishing.staging import Staging
+from pipeline.config.shapes.base import Records
+from pipeline.output.publish.staging import Staging
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime.scratch import Blob, Scratch
-from pipeline.shapes.base import Records
 
 
 @dataclass(frozen=True)

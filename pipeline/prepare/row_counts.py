@@ -7,8 +7,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from pipeline.output.publishing.staging import StagedFile
-from pipeline.planning.inference.verify.unexpected_cells import UnexpectedCells
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob

@@ -6,8 +6,8 @@ Its fingerprint leaves out which plain columns the features read, so that other 
 from dataclasses import dataclass
 
 from pipeline.output import linked_files
-from pipeline.planning.inference.verify.schema_check import SchemaCheck
-from pipeline.planning.prepare_plan import ColumnUse
+from pipeline.plan.infer.verify.schema_check import SchemaCheck
+from pipeline.plan.prepare_plan import ColumnUse
 from pipeline.prepare.result import ParsedRows, Prepared
 
 

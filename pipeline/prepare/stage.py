@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from pipeline.context import PrepareContext
-from pipeline.output.publishing.checkpoint_store import PREPARE
-from pipeline.planning.inference.verify.schema_check import SchemaCheck
+from pipeline.output.checkpoints.store import PREPARE
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.prepare import earlier_rows, history, timelines
 from pipeline.prepare.by_key import ByKey, parts_for_rows
 from pipeline.prepare.chunk import Chunk
@@ -26,7 +26,7 @@ from pipeline.prepare.splitting.split import AssignSplits
 from pipeline.prepare.splitting.split_counts import CountSplits, SplitCounts
 from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
-from transforms.preparing import Tokenizers
+from transforms.features.preparing import Tokenizers
 
 _Part = RowCounts | Blob | list[Blob]
 """The counts of one step, or the tables of joins that serving looks up."""

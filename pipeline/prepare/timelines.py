@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import PrepareContext
-from pipeline.planning.timelines import Timeline
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.timelines import Timeline
 from pipeline.prepare import keys
 from pipeline.prepare.by_key import KeyedRows
 from pipeline.prepare.chunk import Chunk, packed
 from pipeline.runtime.exchange import with_parts
-from transforms import arrays
-from transforms.arrays import Ints
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
 
 _TIES = ("unit", "id0", "id1")
 """Rows that are equal in these are equal, so their order cannot show."""

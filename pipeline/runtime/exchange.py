@@ -12,7 +12,7 @@ import pyarrow as pa
 from pipeline.runtime import checked
 from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob, Scratch
-from transforms import arrays
+from transforms.columns import arrays
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,9 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
-from pipeline import paths
 from pipeline.errors import ConfigError
-from pipeline.findings import Finding
-from pipeline.runtime import beam_internals, held_folders, shipping, storage
+from pipeline.messages.findings import Finding
+from pipeline.runtime import beam_internals, held_folders, paths, shipping, storage
 from pipeline.runtime.scratch import Scratch
 from pipeline.runtime.stored_list import StoredList
 from transforms.lazy import import_in_turn

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from transforms import arrays
+from transforms.columns import arrays
 
 _COPY_OF = b"copy of"
 _WIDE_INTEGERS = pa.int64(), pa.uint64()

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from pipeline.config.history import History
-from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.manifest import JoinEntry
-from pipeline.planning.plan import Plan
+from pipeline.plan.context import GraphContext
+from pipeline.plan.plan import Plan
 from pipeline.prepare.row_counts import RowCounts
-from transforms import serving
-from transforms.column_types.raw_column import inputs_for
+from transforms.columns.raw_column import inputs_for
+from transforms.serving import signatures
 
 
 def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
@@ -44,7 +44,7 @@ def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
     if not (config.join or config.history or plan.dag.prepared):
         return {}
     graph = fitted.graph()
-    needed = set(graph.sources_of(serving.servable(graph, fitted.features, plan.label_columns)))
+    needed = set(graph.sources_of(signatures.servable(graph, fitted.features, plan.label_columns)))
     found = {name: _described(history) for name, history in config.history.items()}
     for feature in plan.dag.prepared:
         texts = " and ".join(column.name for column in feature.inputs)

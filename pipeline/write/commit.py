@@ -6,10 +6,9 @@ from typing import Any
 
 from pipeline.checks.stage import CheckResult
 from pipeline.config import rendering
-from pipeline.context import GraphContext
 from pipeline.errors import DataError
-from pipeline.findings import Finding
 from pipeline.fit.result import Fitted
+from pipeline.messages.findings import Finding
 from pipeline.output import freshness, input_files, layout, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import (
@@ -22,19 +21,20 @@ from pipeline.output.manifest import (
     ShardEntry,
     SplitEntry,
 )
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.destination import Destination
-from pipeline.output.publishing.staging import StagedFile
-from pipeline.planning.labels import BoundLabel
-from pipeline.planning.plan import Plan
+from pipeline.output.publish import swap
+from pipeline.output.publish.destination import Destination
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan.context import GraphContext
+from pipeline.plan.labels import BoundLabel
+from pipeline.plan.plan import Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
-from pipeline.report import page
 from pipeline.runtime import storage
 from pipeline.write import added_columns, warnings
 from pipeline.write.finish import Draft, Finish
 from pipeline.write.profile import Profile
+from pipeline.write.report import page
 from pipeline.write.shards import Shard
 from pipeline.write.written import Written
 

@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from pipeline.config.model import Config
-from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.destination import NewOutput
-from pipeline.output.publishing.staging import StagedFile
-from pipeline.planning import appending, fingerprints
-from pipeline.planning.precision import wide_columns
+from pipeline.output.publish import swap
+from pipeline.output.publish.destination import NewOutput
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan import appending, fingerprints
+from pipeline.plan.context import GraphContext
+from pipeline.plan.precision import wide_columns
 from pipeline.prepare.result import Prepared
-from pipeline.report.whole_output import with_earlier
 from pipeline.write import appended, profile, warnings
 from pipeline.write.profile import Profile
+from pipeline.write.report.whole_output import with_earlier
 from pipeline.write.serving import stage_serving
 
 

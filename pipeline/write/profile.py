@@ -6,19 +6,19 @@ from typing import Any
 
 import pyarrow as pa
 
-from pipeline.context import GraphContext
+from pipeline.config.shapes.base import Shape
 from pipeline.fit.result import Fitted
-from pipeline.formats.display import rows_of
+from pipeline.messages.display import rows_of
 from pipeline.output.manifest import Baseline
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
-from pipeline.report.baseline import baseline_of, since
-from pipeline.report.cards import Card, cards
-from pipeline.report.findings import findings
-from pipeline.report.references import differences
-from pipeline.report.sample import ROWS, Sample, Samples, train_of
-from pipeline.report.sentinels import sentinels
-from pipeline.report.spellings import spellings
-from pipeline.shapes.base import Shape
+from pipeline.write.report.baseline import baseline_of, since
+from pipeline.write.report.cards import Card, cards
+from pipeline.write.report.findings import findings
+from pipeline.write.report.references import differences
+from pipeline.write.report.sample import ROWS, Sample, Samples, train_of
+from pipeline.write.report.sentinels import sentinels
+from pipeline.write.report.spellings import spellings
 
 _BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
 

@@ -6,15 +6,15 @@ import tempfile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
-from pipeline.output.publishing.staging import StagedFile
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.joining.side_rows import KEY
 from pipeline.prepare.result import Prepared
 from pipeline.runtime import storage
-from transforms import serving
-from transforms.lookups import Lookup
+from transforms.serving import signatures
+from transforms.serving.lookups import Lookup
 
 
 def stage_serving(fitted: Fitted, context: GraphContext, prepared: Prepared) -> list[StagedFile]:
@@ -34,10 +34,10 @@ def stage_serving(fitted: Fitted, context: GraphContext, prepared: Prepared) -> 
         pq.write_table(rows.rename_columns({KEY: ""}), file)
         files.append(context.destination.put(layout.LOOKUP.format(number), file.getvalue()))
         lookups.append(Lookup(side.ours.key, rows, columns))
-    features = serving.servable(graph, fitted.features, plan.label_columns)
+    features = signatures.servable(graph, fitted.features, plan.label_columns)
     if not features:
         return files
     with tempfile.TemporaryDirectory() as folder:
         path = storage.join(folder, layout.SERVING)
-        serving.save(graph, plan.columns, features, path, side_tables=lookups)
+        signatures.save(graph, plan.columns, features, path, side_tables=lookups)
         return files + context.destination.put_tree(folder)[1]

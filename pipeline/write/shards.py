@@ -11,16 +11,16 @@ from dataclasses import dataclass
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline.context import GraphContext
 from pipeline.fit.result import Fitted
-from pipeline.formats.encodings import tfrecord
-from pipeline.output.publishing.staging import StagedFile
+from pipeline.output.publish.staging import StagedFile
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Prepared
+from pipeline.records import tfrecord
 from pipeline.runtime import checked, progress
 from pipeline.runtime.scratch import Blob
 from pipeline.write.sharding import EncodeTask, ShardSpec, encode_tasks
 from pipeline.write.written import Written
-from transforms.tensors import Values
+from transforms.columns.tensors import Values
 
 _GZIP_LEVEL = 1
 """Level 6 takes over four times as long, for a file of 20% instead of 28% of the plain size."""

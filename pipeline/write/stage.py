@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from pipeline.context import GraphContext
 from pipeline.output.input_files import InputFile
-from pipeline.output.publishing.destination import AppendedOutput
+from pipeline.output.publish.destination import AppendedOutput
+from pipeline.plan.context import GraphContext
 from pipeline.runtime import checked
 from pipeline.write.commit import commit
 from pipeline.write.finish import AppendFinish, Finish, NewOutputFinish

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from pipeline import advice
 from pipeline.fit.result import Fitted
+from pipeline.messages import advice
 from pipeline.output import layout
 from pipeline.output.manifest import SplitEntry
-from pipeline.planning.plan import Plan
+from pipeline.plan.plan import Plan
 from pipeline.prepare.reading import rejects
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.output.manifest import Histogram
-from transforms import analyzing, preparing
-from transforms.column_types.raw_column import inputs_for
-from transforms.dag import Dag
+from transforms.analysis import analyzing
+from transforms.columns.raw_column import inputs_for
+from transforms.columns.tensors import Lists, Values
+from transforms.features import preparing
+from transforms.features.dag import Dag
+from transforms.features.stored import StoredFeatures, fitted_nodes
 from transforms.ops.interfaces import ATTENTION_MASK, Tokenizing
-from transforms.stored import StoredFeatures, fitted_nodes
-from transforms.tensors import Lists, Values
 
 
 @dataclass

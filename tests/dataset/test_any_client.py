@@ -14,12 +14,12 @@ import pytest
 import tensorflow as tf
 
 import pipeline
-from pipeline.formats import parsing
-from tests.formats.parsing.test_in_graph import spellings
+from pipeline.input import parsing
 from tests.harness import ALL_TRAIN, ROOT
+from tests.input.parsing.test_in_graph import spellings
 from tests.steps import Steps
 from tests.test_docs import blocks
-from transforms.column_types.spelling import Column
+from transforms.columns.spelling import Column
 
 pytestmark = pytest.mark.slow
 IN_ORDER = {"split": ALL_TRAIN, "output": {"shuffle": False}}

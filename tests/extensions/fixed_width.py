@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.formats.readers.base import Cells
-from pipeline.formats.readers.lines import LineReader
-from pipeline.formats.scanning.syntax import Stretch
+from pipeline.input.readers.base import Cells
+from pipeline.input.readers.lines import LineReader
+from pipeline.input.scanning.syntax import Stretch
 
 
 class FixedWidth(LineReader):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from pipeline.splits.base import Split
+from pipeline.config.splits.base import Split
 
 
 class LargestLast(Split):

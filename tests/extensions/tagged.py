@@ -1,7 +1,7 @@
 import pyarrow.compute as pc
 
-from pipeline.formats.encodings.base import Encoding
-from pipeline.formats.encodings.example import Example
+from pipeline.records.base import Encoding
+from pipeline.records.example import Example
 from transforms.lazy import tf
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import pipeline
-from pipeline import launch
 from pipeline.errors import ConfigError, DataError
+from pipeline.launch import launcher
 from pipeline.output import verification
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
 from tests.harness import (
@@ -229,7 +229,7 @@ def test_an_output_with_an_exact_split_or_of_an_earlier_release_is_refused(tmp_p
 def test_of_two_appends_at_once_the_later_adds_nothing(tmp_path, built):
     settings, runner = configured(tmp_path, built[0], {}), Runner.from_flags([])
     first, second = (
-        launch.Launch.of(settings, str(built[1].path), runner, overwrite=False, append=True)
+        launcher.Launch.of(settings, str(built[1].path), runner, overwrite=False, append=True)
         for _ in "12"
     )
     first.run()

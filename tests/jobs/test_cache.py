@@ -11,8 +11,8 @@ from PIL import Image
 from pipeline.config.model import Config
 from pipeline.errors import DataError
 from pipeline.output import verification
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.checkpoints import Checkpoint
+from pipeline.output.checkpoints.checkpoint import Checkpoint
+from pipeline.output.publish import swap
 from tests.harness import TABLE_FEATURES, TINY, checksums, run_job, table_text, write
 from tests.jobs.test_runners import on_flink
 from tests.steps import Steps

@@ -168,7 +168,7 @@ def test_the_one_offset_of_a_column_is_its_clock(tmp_path):
 
 @pytest.mark.parametrize("sampled_rows", [20_000, 4])
 def test_several_offsets_stop_until_the_zone_is_set(tmp_path, monkeypatch, sampled_rows):
-    monkeypatch.setattr("pipeline.planning.inference.sample.MAX_ROWS", sampled_rows)
+    monkeypatch.setattr("pipeline.plan.infer.sample.MAX_ROWS", sampled_rows)
     times = pd.date_range("2024-01-01 08:00", periods=366, freq="D", tz="Australia/Sydney")
     stop = Stop(all_train, tmp_path, {"at": times}, features=HOUR_AND_DAY)
     in_utc, _ = all_train(tmp_path, {"at": times}, features=HOUR_AND_DAY, **stop.choices[0])

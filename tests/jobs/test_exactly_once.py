@@ -9,7 +9,7 @@ from apache_beam.testing.util import assert_that, equal_to
 from PIL import Image
 
 import pipeline
-from pipeline.launch import Launch
+from pipeline.launch.launcher import Launch
 from pipeline.runtime import beam_internals
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.runners import Runner

@@ -136,7 +136,7 @@ def test_a_key_has_one_split_in_a_column_of_any_type(tmp_path):
 
 
 def test_the_order_of_the_files_moves_no_row(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.planning.inference.sample.MAX_ROWS", 300)
+    monkeypatch.setattr("pipeline.plan.infer.sample.MAX_ROWS", 300)
     texts = [
         "user\n" + "".join(f"{form.format(n)}\n" for n in range(900)) for form in ("{}", "A{}")
     ]

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import pipeline
-from pipeline.dataset.exports import EXPORTS
+from pipeline.dataset.export import EXPORTS
 from pipeline.dataset.files import Files
 from tests.harness import ALL_TRAIN, run_job, table_text
 

@@ -11,7 +11,7 @@ import time
 import pytest
 
 from pipeline.output import verification
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
 from pipeline.runtime import storage
 from pipeline.runtime.exchange import Sizes
 from pipeline.write import shards
@@ -44,7 +44,7 @@ def states_left_by_kills(folder, job, monkeypatch):
             patch.setattr(os, name, watched(getattr(os, name)))
         patch.setattr(shutil, "rmtree", lambda path, **_: subprocess.run(["rm", "-rf", path]))
         patch.setattr(
-            "pipeline.output.publishing.checkpoints.ThreadPoolExecutor.map",
+            "pipeline.output.checkpoints.checkpoint.ThreadPoolExecutor.map",
             lambda _, *given: map(*given),
         )
         job()

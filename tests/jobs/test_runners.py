@@ -12,11 +12,11 @@ import apache_beam as beam
 import psutil
 import pytest
 
-from pipeline import launch
 from pipeline.cli import commands
 from pipeline.errors import DataError
+from pipeline.launch import launcher
 from pipeline.output import verification
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
 from pipeline.runtime import failures, shipping, storage
 from pipeline.runtime.runners import Runner
 from pipeline.runtime.scratch import Scratch
@@ -54,7 +54,7 @@ def test_object_storage_gives_the_same_shards(tmp_path, store, data, adult):
         "test": f"{store.root}/in/test/*.csv",
     }
     output, flags = f"{store.root}/out", [*store.flags, f"--temp_location={store.root}/tmp"]
-    launch.Launch.of(
+    launcher.Launch.of(
         configured(tmp_path, None, config), output, Runner.from_flags(flags), overwrite=False
     ).run()
     assert checksums(swap.current(output).as_dict()) == adult.checksums
@@ -103,7 +103,7 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
 def test_a_wide_table_takes_no_more_steps(tmp_path):
     def steps(columns):
         settings = configured(tmp_path, wide(columns), {})
-        job = launch.Launch.of(
+        job = launcher.Launch.of(
             settings, str(tmp_path / "out"), Runner.from_flags([]), overwrite=False
         )
         pipeline = beam.Pipeline("FnApiRunner")
@@ -115,7 +115,9 @@ def test_a_wide_table_takes_no_more_steps(tmp_path):
 
 def test_beam_counters_show_the_rows(tmp_path):
     settings = configured(tmp_path, table_text(150) + "too,short\n", {})
-    job = launch.Launch.of(settings, str(tmp_path / "out"), Runner.from_flags([]), overwrite=False)
+    job = launcher.Launch.of(
+        settings, str(tmp_path / "out"), Runner.from_flags([]), overwrite=False
+    )
     pipeline = beam.Pipeline("FnApiRunner")
     _ = pipeline | job.job
     counters = {
@@ -202,7 +204,7 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     folder, output = write(tmp_path, table_text(40)), Output(tmp_path / "out")
     runner = Runner.from_flags([f"--temp_location={tmp_path}/tmp"])
     settings = configured(tmp_path, folder, {"features": {"id": "keep"}})
-    template = launch.Launch.of(settings, str(output.path), runner, overwrite=True)
+    template = launcher.Launch.of(settings, str(output.path), runner, overwrite=True)
 
     def run():
         with failures.plain_errors(), beam.Pipeline("FnApiRunner", runner.options) as job:
@@ -214,7 +216,7 @@ def test_each_run_of_a_classic_template_builds_anew_or_says_why_not(tmp_path, mo
     (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
     run()
     assert not list(verification.faults(str(output.path)))
-    template = launch.Launch.of(settings, str(output.path), runner, overwrite=False)
+    template = launcher.Launch.of(settings, str(output.path), runner, overwrite=False)
     (output.path / "train/data.tfrecords-00000-of-00001").write_bytes(b"stale")
     with pytest.raises(DataError, match=r"00001 is missing or changed"):
         run()
@@ -239,7 +241,7 @@ def test_an_interrupt_cancels_a_remote_job_and_spares_its_scratch(gcs, monkeypat
         f"--temp_location={gcs.root}/tmp",
     ]
     settings = configured(None, None, {"input": {"files": f"{gcs.root}/a.csv"}})
-    job = launch.Launch.of(
+    job = launcher.Launch.of(
         settings, f"{gcs.root}/out", Runner.from_flags([*flags, *gcs.flags]), overwrite=False
     )
     monkeypatch.setattr(Runner, "started", started)
@@ -254,7 +256,7 @@ def test_the_job_does_not_grow_with_the_number_of_files(tmp_path):
     def job_bytes(count):
         files = {f"{os.urandom(8).hex()}.csv": f"x,y\n{n},{n}.5\n" for n in range(count)}
         settings, runner = configured(tmp_path, files, {}), Runner.from_flags([])
-        job = launch.Launch.of(settings, str(tmp_path / "out"), runner, overwrite=False)
+        job = launcher.Launch.of(settings, str(tmp_path / "out"), runner, overwrite=False)
         pipeline = beam.Pipeline("FnApiRunner")
         _ = pipeline | job.job
         return pipeline.to_runner_api().ByteSize()

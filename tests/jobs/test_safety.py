@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import launch
 from pipeline.errors import ConfigError, DataError
+from pipeline.launch import launcher
 from pipeline.output import verification
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
@@ -86,7 +86,7 @@ def test_a_full_disk_is_one_line_and_leaves_the_earlier_output(tmp_path, monkeyp
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("pipeline.formats.encodings.tfrecord.frame", full)
+    monkeypatch.setattr("pipeline.records.tfrecord.frame", full)
     with pytest.raises(
         DataError, match=r"^The storage failed: .*No space left on device: '.*/out/.*'$"
     ):
@@ -96,7 +96,7 @@ def test_a_full_disk_is_one_line_and_leaves_the_earlier_output(tmp_path, monkeyp
 
 def test_of_two_rival_runs_one_wins_whole(tmp_path):
     jobs = [
-        launch.Launch.of(
+        launcher.Launch.of(
             configured(tmp_path, text, {}),
             str(tmp_path / "out"),
             Runner.from_flags([]),
@@ -122,7 +122,7 @@ def test_of_two_rival_runs_one_wins_whole(tmp_path):
 def test_the_later_of_two_equal_runs_finds_the_output_up_to_date(tmp_path):
     settings, output = configured(tmp_path, TEN, {}), tmp_path / "out"
     first, second = (
-        launch.Launch.of(settings, str(output), Runner.from_flags([]), overwrite=False)
+        launcher.Launch.of(settings, str(output), Runner.from_flags([]), overwrite=False)
         for _ in "12"
     )
     manifest = first.run()

@@ -7,7 +7,7 @@ import pytest
 
 import pipeline
 from pipeline.output import verification
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
 from tests.harness import TINY, run_job
 
 GROUP = {"group": {"by": "g", "order_by": "t"}}

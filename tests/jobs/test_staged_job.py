@@ -13,7 +13,7 @@ from apache_beam.runners.portability import portable_runner
 from apache_beam.transforms.environments import ExternalEnvironment
 
 from pipeline.output import verification
-from pipeline.output.publishing import swap
+from pipeline.output.publish import swap
 from pipeline.runtime import storage
 from pipeline.runtime.code_version import code_version
 from tests.harness import checksums, run_job, table_text
@@ -84,7 +84,7 @@ def test_the_staged_job_gives_the_local_shards(tmp_path, gcs, staged):
 
 def test_a_worker_with_other_code_fails_at_once_and_names_both_versions(gcs, staged):
     job, site = staged
-    with (site / "transforms/ops/scaling.py").open("a") as module:
+    with (site / "transforms/ops/numbers/scaling.py").open("a") as module:
         module.write("# Another commit.\n")
     both = f"code {code_version()[:12]}, and the workers have [0-9a-f]{{12}}"
     with pytest.raises(RuntimeError, match=both):

@@ -9,11 +9,11 @@ import sentencepiece
 from PIL import Image
 
 from pipeline.errors import ConfigError, DataError
-from pipeline.launch import Launch
+from pipeline.launch.launcher import Launch
 from pipeline.output import freshness
-from pipeline.output.publishing import swap
-from pipeline.output.publishing.destination import NewOutput
-from pipeline.planning import fingerprints
+from pipeline.output.publish import swap
+from pipeline.output.publish.destination import NewOutput
+from pipeline.plan import fingerprints
 from pipeline.runtime import storage
 from pipeline.runtime.runners import Runner
 from tests.harness import ALL_TRAIN, configured, write

@@ -7,9 +7,9 @@ import pytest
 
 from pipeline.errors import DataError
 from pipeline.output.manifest import FileEntry
-from pipeline.output.publishing import locks, swap, workspace
-from pipeline.output.publishing.destination import NewOutput
-from pipeline.output.publishing.staging import Staging
+from pipeline.output.publish import locks, swap, workspace
+from pipeline.output.publish.destination import NewOutput
+from pipeline.output.publish.staging import Staging
 from pipeline.runtime import storage
 from tests.harness import ROOT, write
 

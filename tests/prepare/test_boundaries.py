@@ -5,8 +5,8 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.config.splits.base import PAST_ALL
 from pipeline.prepare.splitting import boundaries
-from pipeline.splits.base import PAST_ALL
 
 
 @given(

@@ -7,13 +7,13 @@ from PIL import Image
 
 import pipeline
 from pipeline.config import loading
-from pipeline.formats import readers, sources
-from pipeline.formats.readers.base import Cells
-from pipeline.formats.sources import Source
+from pipeline.input import readers, sources
+from pipeline.input.readers.base import Cells
+from pipeline.input.sources import Source
 from pipeline.prepare.reading import files
 from tests.harness import ALL_TRAIN, write, zipped
 from tests.steps import Steps
-from transforms.column_types.spelling import Column
+from transforms.columns.spelling import Column
 
 
 def encoded(mode, colour, size, kind):

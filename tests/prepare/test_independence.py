@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from pipeline.formats import parsing
-from pipeline.planning.inference import sample
-from pipeline.planning.inference.verify import unexpected_cells
-from tests.formats.parsing.test_in_graph import spellings
+from pipeline.input import parsing
+from pipeline.plan.infer import sample
+from pipeline.plan.infer.verify import unexpected_cells
+from tests.input.parsing.test_in_graph import spellings
 from tests.steps import Steps
 from tests.tables import records, saved
-from transforms.column_types.spelling import Column
+from transforms.columns.spelling import Column
 
 pytestmark = pytest.mark.slow
 

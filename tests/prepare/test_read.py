@@ -7,9 +7,9 @@ import pytest
 
 from pipeline.config import loading
 from pipeline.errors import ConfigError, DataError
-from pipeline.formats import readers, sources
-from pipeline.formats.sources import Source
-from pipeline.planning import inference
+from pipeline.input import readers, sources
+from pipeline.input.sources import Source
+from pipeline.plan import infer
 from pipeline.prepare.reading import read
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
@@ -22,7 +22,7 @@ TEXT = b"id,word\n" + b"".join(b"%d,abc\n" % row for row in range(1000, 1300))
 
 def listed(path):
     config = loading.load({"input": {"files": path}})
-    resolved = inference.resolve(config, sources.find(config.input))
+    resolved = infer.resolve(config, sources.find(config.input))
     return resolved.sources, readers.reader_for(resolved.config.input, resolved.config.columns)
 
 

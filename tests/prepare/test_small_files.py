@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline import row_index
 from pipeline.config import loading
 from pipeline.errors import DataError
-from pipeline.formats import readers, sources
+from pipeline.input import readers, sources
 from pipeline.prepare.reading import small_files
 from pipeline.prepare.reading.read import Read
+from pipeline.rows import row_index
 from pipeline.runtime.exchange import Sizes
 from tests.harness import ALL_TRAIN, write
 from tests.list_runner import ListPipeline

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from transforms.column_types import TYPES
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES
+from transforms.columns.raw_column import RawColumn
 from transforms.sql import checking
 from transforms.sql.evaluating import with_derived
 

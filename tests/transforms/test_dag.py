@@ -11,9 +11,9 @@ import pipeline
 from pipeline.runtime.exchange import Sizes
 from tests.harness import ROOT
 from tests.steps import Steps
-from transforms.binding import BindError, bind
-from transforms.column_types import TYPES
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES
+from transforms.columns.raw_column import RawColumn
+from transforms.features.binding import BindError, bind
 from transforms.ops import OPS, parse_op
 
 random = np.random.default_rng(0)

@@ -5,13 +5,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from transforms.column_types import TYPES, decimals
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES, decimals
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.zones import zone_named
 from transforms.lazy import tf
 from transforms.sql import checking
 from transforms.sql.evaluating import table_with_derived
 from transforms.sql.syntax import ExpressionError
-from transforms.zones import zone_named
 
 HALF_HOUR = 1800 * 10**6
 

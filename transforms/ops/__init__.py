@@ -2,23 +2,11 @@
 
 from typing import Any
 
-from transforms.ops import (
-    arithmetic,
-    buckets,
-    calendar,
-    frequency,
-    hashing,
-    image,
-    keep,
-    labels,
-    one_hot,
-    quantile,
-    scaling,
-    target_mean,
-    vocabulary,
-)
+from transforms.ops import image, keep, labels
 from transforms.ops.base import Op
+from transforms.ops.categories import frequency, hashing, one_hot, target_mean, vocabulary
 from transforms.ops.interfaces import Pretrained, ReadsFiles
+from transforms.ops.numbers import arithmetic, buckets, calendar, quantile, scaling
 from transforms.ops.text import chat, tfidf, tokens
 from transforms.options import suggest
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import pydantic
 
-from transforms.column_types.image import rgb
+from transforms.columns.image import rgb
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op, RowContext

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from transforms.column_types import TYPES
-from transforms.column_types.base import Constant
+from transforms.columns import TYPES
+from transforms.columns.base import Constant
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op, RowContext

@@ -7,13 +7,13 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from transforms.arrays import Mask
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns.arrays import Mask
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.tensors import Values
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, NUMBERS, Op
 from transforms.pretrained.tokenizer import Tokenizer
-from transforms.tensors import Values
 
 ATTENTION_MASK = "attention_mask"
 """The suffix of the further feature that tells an op's tokens from its padding."""

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.column_types import TYPES
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES
+from transforms.columns.raw_column import RawColumn
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops.interfaces import KeepsClasses

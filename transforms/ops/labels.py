@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms import arrays
-from transforms.column_types import TYPES
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES, arrays
+from transforms.columns.raw_column import RawColumn
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops import lookup
 from transforms.ops.base import CATEGORIES, Op
+from transforms.ops.categories import lookup
+from transforms.ops.categories.one_hot import MultiHot
 from transforms.ops.interfaces import KeepsClasses, RejectsRows, Reportable
 from transforms.ops.keep import Keep
-from transforms.ops.one_hot import MultiHot
 
 
 class Classes(Reportable, RejectsRows, KeepsClasses):

@@ -6,8 +6,8 @@ parsers can read is an error here.
 
 from collections.abc import Callable
 
-from transforms.column_types.base import Parser
-from transforms.column_types.spelling import Column
+from transforms.columns.base import Parser
+from transforms.columns.spelling import Column
 from transforms.lazy import Tensor, tf
 from transforms.parse import lists, numbers, times
 from transforms.parse.text import Parsed

@@ -1,10 +1,10 @@
-"""Lists and matrices in a cell, as `pipeline.formats.parsing.lists` reads them."""
+"""Lists and matrices in a cell, as `pipeline.input.parsing.lists` reads them."""
 
 import math
 import re
 from collections.abc import Callable
 
-from transforms.column_types.spelling import Column
+from transforms.columns.spelling import Column
 from transforms.lazy import Tensor, tf
 from transforms.parse.text import Parsed, present
 

@@ -1,11 +1,11 @@
-"""Floats, whole numbers and bools, as `pipeline.formats.parsing.numbers` reads them."""
+"""Floats, whole numbers and bools, as `pipeline.input.parsing.numbers` reads them."""
 
-from transforms.column_types import spelling
-from transforms.column_types.base import MISSING_INT
-from transforms.column_types.spelling import Column
+from transforms.columns import spelling
+from transforms.columns.base import MISSING_INT
+from transforms.columns.spelling import Column
+from transforms.columns.tensors import MAX_NUMBER_LENGTH
 from transforms.lazy import Tensor, tf
 from transforms.parse.text import Parsed, is_any, present
-from transforms.tensors import MAX_NUMBER_LENGTH
 
 
 def float64s(cells: Tensor, column: Column) -> Parsed:

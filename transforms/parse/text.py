@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from transforms.column_types.spelling import MISSING_MARKERS, Column
+from transforms.columns.spelling import MISSING_MARKERS, Column
 from transforms.lazy import Tensor, tf
 
 

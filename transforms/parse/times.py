@@ -1,17 +1,16 @@
-"""Timestamps, as `pipeline.formats.parsing.times` reads them."""
+"""Timestamps, as `pipeline.input.parsing.times` reads them."""
 
 import re
 from collections.abc import Sequence
 
-from transforms import dates
-from transforms.column_types import spelling
-from transforms.column_types.base import MISSING_INT
-from transforms.column_types.spelling import Column
-from transforms.dates import MICROSECONDS
+from transforms.columns import dates, spelling
+from transforms.columns.base import MISSING_INT
+from transforms.columns.dates import MICROSECONDS
+from transforms.columns.spelling import Column
+from transforms.columns.zones import zone_named
 from transforms.lazy import Tensor, tf
 from transforms.parse import numbers
 from transforms.parse.text import Parsed, present
-from transforms.zones import zone_named
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
 _MONTHS += ["september", "october", "november", "december"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from transforms import arrays
+from transforms.columns import arrays
 from transforms.pretrained.tokenizer import MAIN_FILE, Tokenizer
 
 _BATCH_BYTES = 2**18

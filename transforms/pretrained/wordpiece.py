@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from transforms import arrays
+from transforms.columns import arrays
 from transforms.lazy import Tensor, tf, tf_text
 from transforms.pretrained.tokenizer import MAIN_FILE, Tokenizer
 

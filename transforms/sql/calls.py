@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from typing import Any
 
-from transforms.column_types.timestamp import microseconds_of
+from transforms.columns.timestamp import microseconds_of
+from transforms.columns.zones import UTC
 from transforms.sql.clocks import zone_of_call
 from transforms.sql.expressions import Call, Expression, Literal
 from transforms.sql.functions import FUNCTIONS
@@ -24,7 +25,6 @@ from transforms.sql.values import (
     item_of,
     list_of,
 )
-from transforms.zones import UTC
 
 _WIDER = {BIGINT: DOUBLE, DATE: TIMESTAMP, DAYS: INTERVAL}
 """The casts that need not be written."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
-from transforms.column_types.raw_column import RawColumn, inputs_for
+from transforms.columns.raw_column import RawColumn, inputs_for
 from transforms.options import resolve_name, suggest
 from transforms.sql import calls, clocks, columns, limits, syntax
 from transforms.sql.expressions import (

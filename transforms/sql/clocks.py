@@ -6,6 +6,7 @@ until a call puts them beside a time that is.
 
 from collections.abc import Sequence
 
+from transforms.columns.zones import SEVERAL
 from transforms.sql.expressions import (
     Call,
     Chain,
@@ -18,7 +19,6 @@ from transforms.sql.expressions import (
 from transforms.sql.functions import FUNCTIONS, times
 from transforms.sql.overloads import Overload
 from transforms.sql.values import TIMESTAMP, list_of
-from transforms.zones import SEVERAL
 
 
 def zone_of_call(overload: Overload, arguments: Sequence[Expression]) -> str | None:

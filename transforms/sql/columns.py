@@ -1,8 +1,8 @@
 """Moves a column between its raw tensor and SQL's values."""
 
-from transforms.column_types import TYPES
-from transforms.column_types.base import ColumnType
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns import TYPES
+from transforms.columns.base import ColumnType
+from transforms.columns.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.sql.values import (
     BIGINT,

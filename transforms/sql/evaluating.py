@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 
-from transforms import arrays, tensors
-from transforms.column_types.raw_column import RawColumn, inputs_for
+from transforms.columns import arrays, tensors
+from transforms.columns.raw_column import RawColumn, inputs_for
+from transforms.columns.zones import zone_named
 from transforms.lazy import Tensor, tf
 from transforms.sql.columns import from_raw, to_raw
 from transforms.sql.expressions import Call, Chain, DerivedColumn, Expression, Literal, Previous
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.overloads import Fixed, Overload
 from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, NeverNull, Times, Value
-from transforms.zones import zone_named
 
 
 def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:

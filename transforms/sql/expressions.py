@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from transforms.column_types.raw_column import RawColumn
+from transforms.columns.raw_column import RawColumn
 
 
 @dataclass(frozen=True)

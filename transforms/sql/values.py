@@ -3,9 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-from transforms.dates import MICROSECONDS
+from transforms.columns.dates import MICROSECONDS
+from transforms.columns.zones import Zone
 from transforms.lazy import Tensor, tf
-from transforms.zones import Zone
 
 BOOLEAN, BIGINT, DOUBLE, VARCHAR = "BOOLEAN", "BIGINT", "DOUBLE", "VARCHAR"
 DATE, TIMESTAMP, INTERVAL = "DATE", "TIMESTAMP", "INTERVAL"

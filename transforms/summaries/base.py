@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from transforms import arrays
+from transforms.columns import arrays
 
 State = TypeVar("State")
 

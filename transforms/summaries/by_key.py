@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from transforms import arrays
-from transforms.arrays import Ints
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
 from transforms.summaries.base import Summary, TrainValues, partitioned
 
 MOMENTS = pa.schema(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from transforms import arrays
+from transforms.columns import arrays
 from transforms.summaries.base import Summary, TrainValues, partitioned
 
 COUNTS = pa.schema({"token": pa.string(), "count": pa.int64()})

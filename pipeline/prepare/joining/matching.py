@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.formats.readers.base import Cells
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.input.readers.base import Cells
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare import keys
 from pipeline.prepare.chunk import bytes_of
 from pipeline.prepare.joining.side_rows import KEY, TIME
 from pipeline.prepare.reading.validate import parse_column
-from transforms import arrays
-from transforms.arrays import Ints
-from transforms.column_types.raw_column import inputs_for
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+from transforms.columns.raw_column import inputs_for
 from transforms.sql.evaluating import table_with_derived
 
 NO_MATCH = 0

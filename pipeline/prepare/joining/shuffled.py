@@ -13,18 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
-from pipeline.context import PrepareContext
-from pipeline.formats.readers.base import Cells
+from pipeline.input.readers.base import Cells
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare import keys
 from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import packed, unpacked
 from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.joining.side_rows import FILE, KEY, LINE, TIME
+from pipeline.rows import hashing
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
+from transforms.columns import arrays
 
 _NO_BLOCK = -1
 

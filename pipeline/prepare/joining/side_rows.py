@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
 from pipeline.errors import DataError
-from pipeline.formats import parsing
-from pipeline.formats.readers.base import Cells
-from pipeline.planning.joins import SideTable
+from pipeline.input import parsing
+from pipeline.input.readers.base import Cells
+from pipeline.plan.joins import SideTable
 from pipeline.prepare import keys
-from transforms import arrays
+from pipeline.rows import row_index
+from transforms.columns import arrays
 from transforms.ops.base import KEY_SEPARATOR
 
 KEY, TIME, FILE, LINE = "\0key", "\0time", "\0file", "\0line"

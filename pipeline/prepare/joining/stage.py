@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import apache_beam as beam
 import pyarrow as pa
 
-from pipeline.context import PrepareContext
-from pipeline.formats import readers
-from pipeline.formats.readers.base import Cells
-from pipeline.formats.sources import Source
+from pipeline.input import readers
+from pipeline.input.readers.base import Cells
+from pipeline.input.sources import Source
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.joining.matching import SideIndex
 from pipeline.prepare.joining.shuffled import ShuffledJoin

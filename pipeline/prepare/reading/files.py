@@ -10,17 +10,16 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline import paths
-from pipeline.context import PrepareContext
-from pipeline.formats import images
-from pipeline.formats.parsing import strings
-from pipeline.formats.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
-from pipeline.formats.sources import RowFiles
+from pipeline.input import images
+from pipeline.input.parsing import strings
+from pipeline.input.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
+from pipeline.input.sources import RowFiles
 from pipeline.output import linked_files
-from pipeline.planning.prepare_plan import PreparePlan
-from pipeline.runtime import checked, storage
-from transforms import arrays
-from transforms.column_types.spelling import Column
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.prepare_plan import PreparePlan
+from pipeline.runtime import checked, paths, storage
+from transforms.columns import arrays
+from transforms.columns.spelling import Column
 
 _ROWS = 256
 """A megabyte of paths stands for gigabytes of files, so the rows are spread again first."""

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.filters import Filter
-from pipeline.planning.prepare_plan import PreparePlan
-from transforms import arrays
-from transforms.arrays import Ints, Mask
+from pipeline.plan.prepare_plan import PreparePlan
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints, Mask
 
 
 def passes(rule: Filter, table: pa.Table, plan: PreparePlan) -> Mask:

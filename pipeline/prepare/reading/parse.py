@@ -8,24 +8,25 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline import hashing, row_index
-from pipeline.context import PrepareContext
-from pipeline.formats.readers.base import Cells
-from pipeline.formats.sources import Source
+from pipeline.input.readers.base import Cells
+from pipeline.input.sources import Source
 from pipeline.output import linked_files
-from pipeline.planning.inference.verify.schema_check import SchemaCheck
-from pipeline.planning.inference.verify.unexpected_cells import UnexpectedCells
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.infer.verify.schema_check import SchemaCheck
+from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
 from pipeline.prepare.reading import files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.reading.validate import ValidRows, validate
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.prepare.timelines import events_of
+from pipeline.rows import hashing, row_index
 from pipeline.runtime import checked, progress
 from pipeline.runtime.scratch import Scratch
-from transforms import arrays, preparing
-from transforms.preparing import Tokenizers
+from transforms.columns import arrays
+from transforms.features import preparing
+from transforms.features.preparing import Tokenizers
 
 
 class Parse(beam.PTransform):

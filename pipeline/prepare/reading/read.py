@@ -7,11 +7,11 @@ import apache_beam as beam
 
 from pipeline.config.input import Input
 from pipeline.config.join import Join
-from pipeline.context import PrepareContext
 from pipeline.errors import DataError
-from pipeline.formats.readers.base import Block, Cells, Reader
-from pipeline.formats.readers.lines import LineReader, Scan
-from pipeline.formats.sources import PackedFiles, Source, find
+from pipeline.input.readers.base import Block, Cells, Reader
+from pipeline.input.readers.lines import LineReader, Scan
+from pipeline.input.sources import PackedFiles, Source, find
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.reading import small_files
 from pipeline.prepare.reading.files import file_columns
 from pipeline.runtime import checked, progress

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
-from pipeline.context import PrepareContext
 from pipeline.errors import DataError
-from pipeline.formats.sources import Source
+from pipeline.input.sources import Source
 from pipeline.output import layout
-from pipeline.output.publishing.staging import Staging
+from pipeline.output.publish.staging import Staging
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.row_counts import MAX_EXAMPLES, RowCounts
+from pipeline.rows import row_index
 from pipeline.runtime import storage
 
 

@@ -13,17 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from pipeline import hashing
-from pipeline.formats.parsing import strings
-from pipeline.hashing import Hashes
-from pipeline.names import folded
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.input.parsing import strings
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.reading.validate import ValidRows
 from pipeline.prepare.reading.value_hashes import Kind, ValueHashes
-from transforms import arrays
-from transforms.arrays import Ints
-from transforms.column_types.spelling import Column
+from pipeline.rows import hashing
+from pipeline.rows.column_names import folded
+from pipeline.rows.hashing import Hashes
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+from transforms.columns.spelling import Column
 
 _NO_KEY = hashing.digests(pa.array([""]))[0][0]
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from pipeline import row_index
 from pipeline.errors import DataError
-from pipeline.formats.readers.base import Cells, Reader
-from pipeline.formats.sources import FileGroup, PackedFiles, Source
+from pipeline.input.readers.base import Cells, Reader
+from pipeline.input.sources import FileGroup, PackedFiles, Source
+from pipeline.rows import row_index
 from pipeline.runtime.batching import batched_by_bytes
 
 _SMALL_FILES_PER_BLOCK = 16

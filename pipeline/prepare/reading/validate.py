@@ -9,18 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from pipeline import row_index
 from pipeline.errors import DataError
-from pipeline.formats import parsing
-from pipeline.formats.parsing.parsed import Parsed
-from pipeline.formats.readers.base import Cells, rejects_of
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.input import parsing
+from pipeline.input.parsing.parsed import Parsed
+from pipeline.input.readers.base import Cells, rejects_of
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.reading import filters
-from transforms import analyzing, arrays, preparing
-from transforms.arrays import Mask
-from transforms.column_types.raw_column import RawColumn
+from pipeline.rows import row_index
+from transforms.analysis import analyzing
+from transforms.columns import arrays
+from transforms.columns.arrays import Mask
+from transforms.columns.raw_column import RawColumn
+from transforms.features import preparing
+from transforms.features.preparing import Tokenizers
 from transforms.ops.interfaces import is_partial
-from transforms.preparing import Tokenizers
 from transforms.pretrained.sandbox import OverLimit
 from transforms.sql.evaluating import table_with_derived
 

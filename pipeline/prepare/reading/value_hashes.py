@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline import hashing
-from pipeline.formats import parsing
-from pipeline.hashing import Hashes
-from transforms import arrays
-from transforms.arrays import Ints, Mask
-from transforms.column_types.base import MISSING_INT, ColumnType
-from transforms.column_types.spelling import MISSING_MARKERS, Column
-from transforms.dates import MICROSECONDS
+from pipeline.input import parsing
+from pipeline.rows import hashing
+from pipeline.rows.hashing import Hashes
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints, Mask
+from transforms.columns.base import MISSING_INT, ColumnType
+from transforms.columns.dates import MICROSECONDS
+from transforms.columns.spelling import MISSING_MARKERS, Column
 
 MISSING = np.uint64(2**63)
 MAX_EXACT_FLOAT = 2.0**53

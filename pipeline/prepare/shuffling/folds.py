@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from pipeline import hashing
-from pipeline.planning.prepare_plan import PreparePlan
-from transforms.graph import FOLD_DRAWS
+from pipeline.plan.prepare_plan import PreparePlan
+from pipeline.rows import hashing
+from transforms.graph.evaluation import FOLD_DRAWS
 
 _DRAWS = 2**31
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from pipeline import hashing, row_index
-from pipeline.context import PrepareContext
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk
-from transforms import arrays
+from pipeline.rows import hashing, row_index
+from transforms.columns import arrays
 
 
 def cut_into_pieces(chunk: Chunk, context: PrepareContext) -> Chunk:

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from transforms import arrays
-from transforms.arrays import Ints
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
 
 
 def interleaved(values: pa.Table, rows: Ints) -> pa.Table:

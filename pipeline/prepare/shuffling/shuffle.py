@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
-from pipeline.context import PrepareContext
+from pipeline.config.shapes.base import Records
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.shuffling import row_major
 from pipeline.prepare.shuffling.folds import with_fold_draws
 from pipeline.prepare.splitting.split_counts import SplitCounts
+from pipeline.rows import hashing
 from pipeline.runtime import checked, progress
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
-from pipeline.shapes.base import Records
-from transforms import arrays
+from transforms.columns import arrays
 
 
 class Shuffle(beam.PTransform):

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.hashing import Hashes
+from pipeline.config.splits.base import PAST_ALL
+from pipeline.rows.hashing import Hashes
 from pipeline.runtime import checked
-from pipeline.splits.base import PAST_ALL
-from transforms import arrays
-from transforms.arrays import Ints, Mask
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints, Mask
 
 RANKS = pa.schema({"stratum": pa.string(), "rank": pa.uint64(), "count": pa.int64()})
 

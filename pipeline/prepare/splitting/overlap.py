@@ -7,14 +7,14 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import PrepareContext
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.earlier_rows import EarlierRows
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
+from transforms.columns import arrays
 
 
 class CountOverlap(beam.PTransform):

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import hashing
+from pipeline.config.splits.base import Split
 from pipeline.prepare.splitting.boundaries import RANKS
-from pipeline.splits.base import Split
-from transforms import arrays
+from pipeline.rows import hashing
+from transforms.columns import arrays
 
 
 def ranks_of(index: pa.Table, split: Split) -> pa.Table:

@@ -6,15 +6,15 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import PrepareContext
+from pipeline.config.splits.base import Split
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.by_key import ByKey
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.splitting import units
 from pipeline.prepare.splitting.boundaries import Boundaries, FindBoundaries
 from pipeline.prepare.splitting.ranks import is_undivided, ranks_of
 from pipeline.runtime import checked
-from pipeline.splits.base import Split
-from transforms import arrays
+from transforms.columns import arrays
 
 
 class AssignSplits(beam.PTransform):

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline import row_index
+from pipeline.config.splits.base import check_names
 from pipeline.errors import DataError
-from pipeline.hashing import DistinctSample
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.chunk import Chunk
+from pipeline.rows import row_index
+from pipeline.rows.hashing import DistinctSample
 from pipeline.runtime import checked
-from pipeline.splits.base import check_names
-from transforms import arrays
+from transforms.columns import arrays
 
 MAX_CLASSES = 100_000
 CLASSES = pa.schema(

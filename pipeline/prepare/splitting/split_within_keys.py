@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import PrepareContext
+from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk, unpacked
 from pipeline.prepare.splitting.ranks import is_undivided
 from pipeline.prepare.timelines import Events
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
+from transforms.columns import arrays
 
 
 def compute_by_key(

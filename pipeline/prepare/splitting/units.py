@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.context import PrepareContext
-from pipeline.planning.prepare_plan import PreparePlan
+from pipeline.plan.context import PrepareContext
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.by_key import KeyedRows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.splitting.boundaries import RANKS
 from pipeline.prepare.splitting.ranks import is_undivided, ranks_of
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
-from transforms import arrays
+from transforms.columns import arrays
 
 
 def need_one_rank(plan: PreparePlan) -> bool:

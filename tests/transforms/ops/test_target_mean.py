@@ -6,7 +6,7 @@ from sklearn.preprocessing import TargetEncoder
 from pipeline.errors import ConfigError, DataError
 from tests.harness import ALL_TRAIN, APART, TINY
 from tests.steps import Steps
-from transforms.graph import FOLD_DRAWS
+from transforms.graph.evaluation import FOLD_DRAWS
 
 HALVES = {"ratios": {"train": 0.5, "test": 0.5}, **APART}
 LABELS = {

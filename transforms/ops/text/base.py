@@ -5,10 +5,10 @@ from typing import Literal
 import pyarrow as pa
 import pydantic
 
-from transforms import arrays, tensors
-from transforms.arrays import Ints
+from transforms.columns import arrays, tensors
+from transforms.columns.arrays import Ints
 from transforms.lazy import Tensor, tf, tf_text
-from transforms.ops.vocabulary import Vocabulary
+from transforms.ops.categories.vocabulary import Vocabulary
 from transforms.summaries.base import TrainValues
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from transforms import arrays
+from transforms.columns import arrays
 from transforms.ops.interfaces import PreparedValues
 from transforms.ops.text.pretrained import PretrainedOp
 from transforms.pretrained import conversations, sandbox

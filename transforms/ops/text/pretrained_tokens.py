@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pydantic
 
-from transforms import arrays, tensors
+from transforms.columns import arrays, tensors
+from transforms.columns.tensors import Lists, Values
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.interfaces import PreparedValues
@@ -15,7 +16,6 @@ from transforms.ops.text.pretrained import PretrainedOp
 from transforms.pretrained import encoding, special_tokens, wordpiece
 from transforms.pretrained.special_tokens import Slot
 from transforms.pretrained.tokenizer import Tokenizer
-from transforms.tensors import Lists, Values
 
 
 class PretrainedTokens(PretrainedOp):

@@ -7,10 +7,10 @@ import pydantic
 
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
+from transforms.ops.categories.one_hot import MAX_WIDTH
+from transforms.ops.categories.vocabulary import FIRST_ID
 from transforms.ops.interfaces import ChartValues
-from transforms.ops.one_hot import MAX_WIDTH
 from transforms.ops.text.base import TextOp
-from transforms.ops.vocabulary import FIRST_ID
 
 
 class TfIdf(TextOp):

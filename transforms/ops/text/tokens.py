@@ -10,12 +10,12 @@ import pydantic
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import FEATURE_OPTIONS, Op
+from transforms.ops.categories.vocabulary import UNKNOWN_ID
 from transforms.ops.interfaces import ChartValues, ReadsFiles, Tokenizing, marked
 from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
 from transforms.ops.text.padding import check_padding
 from transforms.ops.text.pretrained_tokens import PretrainedTokens
-from transforms.ops.vocabulary import UNKNOWN_ID
 from transforms.summaries.counts import TokenCounts
 
 

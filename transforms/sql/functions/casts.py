@@ -6,10 +6,11 @@ does, so the patterns here choose the strings that reach those parsers.
 
 from collections.abc import Callable
 
-from transforms import dates, parse
-from transforms.column_types.base import MISSING_INT
-from transforms.column_types.spelling import Column
-from transforms.dates import MICROSECONDS
+from transforms import parse
+from transforms.columns import dates
+from transforms.columns.base import MISSING_INT
+from transforms.columns.dates import MICROSECONDS
+from transforms.columns.spelling import Column
 from transforms.lazy import Tensor, tf
 from transforms.sql.functions import maths
 from transforms.sql.overloads import Functions, Overload

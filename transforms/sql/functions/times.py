@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from transforms import dates
-from transforms.dates import DAY, MICROSECONDS
+from transforms.columns import dates
+from transforms.columns.dates import DAY, MICROSECONDS
 from transforms.lazy import Tensor, tf
 from transforms.options import suggest
 from transforms.sql.functions.maths import exact

@@ -1,0 +1,94 @@
+"""What `history` can make of the earlier rows in each row's window."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from transforms.columns.arrays import Ints
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """For each row, the earlier rows that count: those from `starts` up to `stops`.
+
+    Attributes:
+        times: Each row's, in units of which `per_second` make a second or a unit of its column.
+    """
+
+    starts: Ints
+    stops: Ints
+    times: np.ndarray
+    per_second: int = 1
+
+    @property
+    def lengths(self) -> Ints:
+        """How many rows each has."""
+        return self.stops - self.starts
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """One choice of `aggregate`.
+
+    Attributes:
+        compute: Takes the frames, and all rows' numbers with NaN for a missing one.
+        needs_numbers: Whether `of` must name a column of numbers. If not, it may be any or none,
+            and only says which rows count.
+        type: That of its column. `float` becomes `float64` if the numbers are that.
+    """
+
+    compute: Callable[[Frames, Floats], np.ndarray]
+    needs_numbers: bool = True
+    type: str = "float"
+
+
+def _reduced(combine: np.ufunc, frames: Frames, numbers: Floats, empty: float) -> Floats:
+    """Combines each frame from blocks of 1, 2, 4, ... rows.
+
+    A difference of running totals would let the rows outside a frame change its last bits.
+    """
+    result, at, lengths = np.full(len(numbers), empty), frames.starts.copy(), frames.lengths
+    blocks, size = numbers, 1
+    while size <= lengths.max(initial=0):
+        has_block = np.flatnonzero(lengths & size)
+        result[has_block] = combine(result[has_block], blocks[at[has_block]])
+        at[has_block] += size
+        blocks, size = combine(blocks[:-size], blocks[size:]), size * 2
+    return result
+
+
+def _count(frames: Frames, numbers: Floats) -> Ints:
+    before = np.concatenate([[0], np.cumsum(~np.isnan(numbers))])
+    return before[frames.stops] - before[frames.starts]
+
+
+def _sum(frames: Frames, numbers: Floats) -> Floats:
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = _reduced(np.add, frames, np.where(np.isnan(numbers), 0, numbers), 0.0)
+    return np.where(_count(frames, numbers) > 0, sums, np.nan)
+
+
+def _mean(frames: Frames, numbers: Floats) -> Floats:
+    return _sum(frames, numbers) / np.maximum(_count(frames, numbers), 1)
+
+
+def _time_since(frames: Frames, numbers: Floats) -> Floats:
+    rows = np.arange(len(numbers))
+    latest_present = np.maximum.accumulate(np.where(np.isnan(numbers), -1, rows))
+    latest = np.concatenate([[-1], latest_present])[frames.stops]
+    elapsed = (frames.times - frames.times[latest]) / frames.per_second
+    return np.where(latest >= frames.starts, elapsed, np.nan)
+
+
+AGGREGATES = {
+    "count": Aggregate(_count, needs_numbers=False, type="int"),
+    "sum": Aggregate(_sum),
+    "mean": Aggregate(_mean),
+    "min": Aggregate(lambda frames, numbers: _reduced(np.fmin, frames, numbers, np.nan)),
+    "max": Aggregate(lambda frames, numbers: _reduced(np.fmax, frames, numbers, np.nan)),
+    "time_since": Aggregate(_time_since, needs_numbers=False),
+}

@@ -1,0 +1,87 @@
+"""Rows that have been brought together by key, and the records that a shape makes of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import DataError
+from pipeline.rows.row_index import line_of
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Rows in order. Each run between two bounds is one group or series.
+
+    Attributes:
+        index: Their row index.
+        keys: Their sort keys, as `pipeline.prepare.reading.parse.sort_keys` gives them.
+    """
+
+    values: pa.Table
+    index: pa.Table
+    keys: pa.Table
+    bounds: Ints
+
+    @property
+    def firsts(self) -> Ints:
+        """For each row, the first of its run."""
+        return np.repeat(self.bounds[:-1], np.diff(self.bounds))
+
+    def check_constant(self, values: pa.Array | pa.ChunkedArray, complaint: str) -> None:
+        """Raises a DataError, which ends in `complaint`, if values differ within a run."""
+        differs = arrays.mask(pc.not_equal(values, values.take(self.firsts)))
+        if differs.any():
+            row = int(differs.argmax())
+            rows = self.describe(self.firsts[row], row)
+            raise DataError(f"{rows} are in one group, but {complaint}")
+
+    def describe(self, *rows: int) -> str:
+        """Names some rows by their lines, files and key, as the subject of a sentence."""
+        places = sorted(
+            (self.index["origin"][row].as_py(), self.keys["file"][row].as_py()) for row in rows
+        )
+        if len({file for _, file in places}) == 1:
+            lines = " and ".join(f"line {line_of(origin)}" for origin, _ in places)
+            where = f"{lines} of {places[0][1]}"
+        else:
+            where = " and ".join(f"line {line_of(origin)} of {file}" for origin, file in places)
+        return f"The rows of {where}{key_of(self.keys, rows[0])}"
+
+
+@dataclass(frozen=True)
+class Spans:
+    """A record for the rows from each start to its stop.
+
+    Attributes:
+        index: Columns of the records' row index: `origin` and `split`.
+        warning: Why there are rows in no record, in case there are any.
+    """
+
+    starts: Ints
+    stops: Ints
+    index: Mapping[str, Any]
+    warning: str
+
+    @property
+    def own_rows(self) -> Ints:
+        """How many rows of each record no earlier record holds."""
+        return np.minimum(self.stops - self.starts, np.diff(self.stops, prepend=0))
+
+
+def order_in(keys: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Returns those of the sort keys that order the rows of a run."""
+    return {name: keys[name] for name in keys.column_names if name.startswith("order")}
+
+
+def key_of(keys: pa.Table, row: int) -> str:
+    """Spells a row's key in brackets, if there is one."""
+    if "key" not in keys.column_names:
+        return ""
+    key = keys["key"][row].as_py()
+    return f" ({', '.join(f'{name} = {repr(value)[:80]}' for name, value in key.items())})"

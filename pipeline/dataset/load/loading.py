@@ -1,0 +1,232 @@
+"""Builds the tf.data pipeline that `Dataset.load` returns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pipeline.dataset.files import Files
+from pipeline.dataset.load import bucketing, packing, padding, reading
+from pipeline.dataset.load.seq2seq import Seq2Seq, as_triple
+from pipeline.errors import ConfigError, DataError
+from pipeline.records.targets import Targets
+from transforms.features.stored import StoredFeatures, decoded, pad_ids
+from transforms.lazy import Tensor, tf
+
+_PARSE_RECORDS = 256
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `Dataset.load`."""
+
+    split: str
+    batch_size: int | None
+    features: Sequence[str] | None
+    shuffle: bool | None
+    seed: int
+    epochs: int | None
+    drop_remainder: bool
+    worker: tuple[int, int]
+    pad: bool
+    bucket: bool
+    tokens_per_batch: int | None
+    pack: int | Mapping[str, int] | None
+    seq2seq: tuple[str, str] | None
+    word_dropout: float
+    ctc: str | None
+    time_major: bool
+
+    def __post_init__(self) -> None:
+        for name in "batch_size", "epochs", "tokens_per_batch":
+            value = getattr(self, name)
+            if value is not None and value < 1:
+                raise ConfigError(f"`{name}` must be at least 1, not {value}.")
+        if self.by_length and bool(self.batch_size) == bool(self.tokens_per_batch):
+            raise ConfigError("Bucketing takes either `batch_size` or `tokens_per_batch`.")
+        if self.by_length + bool(self.pack) + self.drop_remainder > 1:
+            raise ConfigError("Choose one of bucketing, `pack` and `drop_remainder`.")
+        if not 0 <= self.word_dropout < 1 or (self.word_dropout and not self.seq2seq):
+            raise ConfigError("`word_dropout` is a share below 1, and needs `seq2seq`.")
+        if self.ctc and (self.pack or self.seq2seq):
+            raise ConfigError("Choose one of `ctc`, `pack` and `seq2seq`.")
+        if self.time_major and not (self.ctc and (self.batch_size or self.by_length)):
+            raise ConfigError("`time_major` needs `ctc` and batches.")
+
+    @property
+    def by_length(self) -> bool:
+        """Whether records of similar lengths are batched together."""
+        return self.bucket or bool(self.tokens_per_batch)
+
+
+class Loader:
+    """Reads records, batches them, parses each batch, and gives it the form that was asked for."""
+
+    def __init__(self, files: Files, request: Request) -> None:
+        self._files, self._request = files, request
+        self._encoding = files.manifest.encoding
+        is_train = request.split == files.manifest.train_split
+        shuffle = is_train if request.shuffle is None else request.shuffle
+        self._seed = request.seed if shuffle else None
+        pair = request.seq2seq
+        self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
+        self._targets = Targets() if request.seq2seq or request.pack else files.manifest.targets
+        chosen = [request.features] if isinstance(request.features, str) else request.features
+        names = [
+            *(request.seq2seq or chosen or files.manifest.features),
+            request.ctc,
+            *self._targets.names,
+        ]
+        self._features = {name: files.feature(name) for name in names if name}
+        self._pad_ids = pad_ids(self._features)
+        if self._view:
+            self._pad_ids = self._view.renamed(self._pad_ids)
+        lengths = files.split(request.split).lengths
+        self._lengths = {
+            name: lengths.get(name, [[0, 0]])
+            for name, one in self._features.items()
+            if one.is_ragged and not one.sparse
+        }
+        if request.ctc:
+            self._check_ctc(request.ctc)
+        if (request.by_length or request.pack) and not self._lengths:
+            raise ConfigError("Bucketing and packing need a feature that is a list of any length.")
+
+    def dataset(self) -> Tensor:
+        """Returns what `Dataset.load` does."""
+        request = self._request
+        records = reading.records(self._files, request.split, request.worker, self._seed)
+        if request.pack:
+            dataset = self._packed(records)
+        else:
+            dataset = self._bucketed(records) if request.by_length else self._plain(records)
+        if request.epochs != 1:
+            dataset = dataset.repeat(request.epochs)
+        return dataset.prefetch(tf.data.AUTOTUNE)
+
+    def _plain(self, records: reading.Records) -> Tensor:
+        size, drop = self._request.batch_size, self._request.drop_remainder
+        if size and drop and records.count < size:
+            raise DataError(
+                f"The split {self._request.split!r} has too few records for one batch:"
+                f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
+                " `drop_remainder`."
+            )
+        is_heavy = any(one.is_file for one in self._features.values())
+        at_once = size or (1 if self._pads or is_heavy else _PARSE_RECORDS)
+        dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
+        count = (math.floor if drop else math.ceil)(records.count / (size or 1))
+        if not size:  # TensorFlow's `unbatch` crashes on a list of strings that is padded to none.
+            dataset = dataset.map(_only_record) if self._pads else dataset.unbatch()
+        return dataset.apply(tf.data.experimental.assert_cardinality(count))
+
+    def _bucketed(self, records: reading.Records) -> Tensor:
+        size, budget = self._request.batch_size, self._request.tokens_per_batch
+        lists = {name: self._features[name] for name in self._lengths}
+
+        def lengths_of(batch: Tensor) -> dict[str, Tensor]:
+            parsed = self._encoding.parse(batch, lists)
+            return {name: one.row_lengths() for name, one in parsed.items()}
+
+        def size_for(longest: Tensor) -> Tensor:
+            if size:
+                return tf.ones_like(longest) * size
+            return tf.maximum(budget // (longest + bool(self._view)), 1)
+
+        batches = bucketing.batches(records.dataset, lengths_of, self._lengths, size_for)
+        return self._parsed(batches, self._formed)
+
+    def _packed(self, records: reading.Records) -> Tensor:
+        pack, view = self._request.pack, self._view
+        widths = {
+            name: pack.get(name) or pack.get(self._features[name].beside or "", 0)
+            if isinstance(pack, Mapping)
+            else pack or 0
+            for name in self._lengths
+        }
+        for name, histogram in self._lengths.items():
+            longest = histogram[-1][0] + (view.growth if view and name == view.target else 0)
+            if longest > widths[name]:
+                raise ConfigError(
+                    f"{name!r} has a record of {longest:,} tokens, and `pack` gives it"
+                    f" {widths[name]:,}. Raise that, or build with a `max_length`."
+                )
+        if view:
+            widths = view.renamed(widths)
+
+        def packed(features: dict[str, Tensor]) -> Tensor:
+            rows = packing.pack({name: features[name] for name in widths}, widths, self._pad_ids)
+            return as_triple(rows) if view else self._without_repeats(rows)
+
+        rows = self._parsed(records.dataset.batch(packing.POOL), packed).unbatch()
+        if self._seed is not None:
+            rows = rows.shuffle(packing.POOL, self._seed)  # A pool comes longest first.
+        return rows.batch(self._request.batch_size) if self._request.batch_size else rows
+
+    def _parsed(self, batches: Tensor, finish: Tensor) -> Tensor:
+        view = self._view
+        if not view:
+            return batches.map(
+                lambda batch: finish(self._parse(batch, self._features)), tf.data.AUTOTUNE
+            )
+        seeds = tf.data.Dataset.random(self._request.seed, rerandomize_each_iteration=True)
+        return tf.data.Dataset.zip(batches, seeds).map(
+            lambda batch, seed: finish(view.lists(self._parse(batch, self._features), seed)),
+            tf.data.AUTOTUNE,
+        )
+
+    def _parse(self, batch: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
+        return decoded(self._encoding.parse(batch, features), features)
+
+    @property
+    def _pads(self) -> bool:
+        request = self._request
+        return any(
+            [request.pad, request.by_length, self._view, request.ctc, self._encoding.is_ranking]
+        )
+
+    def _formed(self, features: dict[str, Tensor]) -> Tensor:
+        request, targets = self._request, self._targets
+        label = targets.only_label
+        if request.ctc and label:
+            features = padding.frames_and_labels(
+                features, request.ctc, label, self._pad_ids, time_major=request.time_major
+            )
+        elif self._encoding.is_ranking:
+            items = [name for name, one in self._features.items() if one.steps]
+            features = padding.ranking_lists(features, targets.labels, items, self._pad_ids)
+        elif self._pads:
+            features = self._without_repeats(padding.padded(features, self._pad_ids))
+        if self._view:
+            return as_triple(features)
+        if not targets.labels:
+            return features
+        labels = {name: features.pop(name) for name in targets.labels}
+        pair = features, labels if targets.is_list else labels[targets.labels[0]]
+        if not targets.weight:
+            return pair
+        if f"{targets.weight}_length" not in self._features:
+            features.pop(f"{targets.weight}_length", None)
+        return *pair, features.pop(targets.weight)
+
+    def _without_repeats(self, features: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A list such as a loss mask has the lengths and places of the tokens that it is beside."""
+        lists = [name for name, one in self._features.items() if one.beside in self._features]
+        suffixes = "length", "segment_ids", "positions"
+        repeats = {f"{name}_{suffix}" for name in lists for suffix in suffixes} - set(
+            self._features
+        )
+        return {name: values for name, values in features.items() if name not in repeats}
+
+    def _check_ctc(self, frames: str) -> None:
+        feature = self._files.feature(frames)
+        if not feature.shape or feature.dtype == "string":
+            raise ConfigError(f"`ctc` takes a sequence of numbers, and {frames!r} is not one.")
+        label = self._features.get(self._targets.only_label or "")
+        if not label or label.dtype != "int64" or len(label.shape) != 1:
+            raise ConfigError("`ctc` needs one label that is a list of ids. See `label.ordered`.")
+
+
+def _only_record(*batch: Tensor) -> Tensor:
+    """Takes the record out of a batch of one."""
+    record = tf.nest.map_structure(lambda values: values[0], batch)
+    return record if len(record) > 1 else record[0]

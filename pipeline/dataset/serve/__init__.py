@@ -1,0 +1,1 @@
+"""Transforms new rows, and exports a trained model with its preprocessing."""

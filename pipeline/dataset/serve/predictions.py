@@ -1,0 +1,102 @@
+"""Turns stored values, and what a model predicts of them, into names and real units."""
+
+from typing import Any
+
+from pipeline.dataset.files import Files
+from pipeline.dataset.load import reading
+from pipeline.errors import ConfigError
+from transforms.lazy import Tensor, tf
+from transforms.ops.interfaces import inverts_to_text, reads_prose
+
+_SAMPLE_RECORDS = 5000
+
+
+def invert(files: Files, name: str, values: Tensor) -> Tensor:
+    """Undoes a feature's ops, from the last to the first."""
+    name = files.feature(name).past_of or name
+    ops = files.ops(name)
+    if not ops:
+        raise ConfigError(f"{name!r} does not come from declared ops, so it has no inverse.")
+    try:
+        for op, fitted in reversed(ops):
+            values = op.invert(values, fitted)
+    except NotImplementedError as error:
+        raise ConfigError(f"{name!r} has no inverse: {error}.") from None
+    return values
+
+
+def of_model(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
+    """For a list of labels, a model gives a dict by label, or a list in their order."""
+    targets = files.manifest.targets
+    if targets.is_list and isinstance(output, list | tuple):
+        if len(output) != len(targets.labels):
+            raise ConfigError(
+                f"The model gives {len(output)} outputs for {len(targets.labels)} labels. Return a"
+                " dict, whose keys are the labels."
+            )
+        output = dict(zip(targets.labels, output, strict=True))
+    if not isinstance(output, dict):
+        label = targets.only_label
+        return _of_label(files, label, output, from_logits) if label else {"prediction": output}
+    answer = dict(output)
+    for label in filter(output.__contains__, targets.labels if targets.is_list else ()):
+        parts = _of_label(files, label, answer.pop(label), from_logits)
+        answer |= {f"{label}_{part}": values for part, values in parts.items()}
+    return answer
+
+
+def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> dict[str, Tensor]:
+    ops = [op for op, _ in files.ops(label)]
+    if not ops and output.shape[1:].num_elements() in (1, 2) and _is_zero_or_one(files, label):
+        scores = output if output.shape[1:] == [2] else tf.reshape(output, [-1])
+        return {"prediction": output, **_classified(scores, ["0", "1"], from_logits)}
+    if not ops or any(map(reads_prose, ops)):
+        return {"prediction": output}
+    gives = [op.output_type("") for op in ops]
+    if files.feature(label).shape and gives[-1] != "indicators":
+        return {"prediction": invert(files, label, output) if gives[-1] == "float" else output}
+    if output.shape.rank == 2 and output.shape[1] == 1:
+        output = output[:, 0]
+    scores_ids = gives[-1] == "ids" and output.dtype.is_floating
+    classes = files.classes(label) or (_names_of_ids(files, label) if scores_ids else [])
+    is_named = "ids" in gives
+    if not classes or not (is_named or output.shape.rank == 2 or classes == ["0", "1"]):
+        return {"prediction": invert(files, label, output)}
+    scores = output.shape[1] if output.shape.rank == 2 else 2
+    if scores != len(classes):
+        raise ConfigError(
+            f"The model gives {scores} scores for {len(classes)} classes."
+            f"{files.numbering_advice(label)}"
+        )
+    return _classified(output, classes, from_logits)
+
+
+def _classified(output: Tensor, classes: list[str], from_logits: bool) -> dict[str, Tensor]:
+    """Takes a score for each class, or a vector of those of the second of two."""
+    if output.shape.rank == 1:
+        positive = tf.sigmoid(output) if from_logits else output
+        output = tf.stack([1 - positive, positive], axis=1)
+    elif from_logits:
+        output = tf.nn.softmax(output)
+    return {"class": tf.gather(classes, tf.argmax(output, axis=1)), "probabilities": output}
+
+
+def _names_of_ids(files: Files, label: str) -> list[str]:
+    """Of a label that an op has numbered, returns the words, or else the ids themselves."""
+    with tf.init_scope():
+        ids = tf.range(files.feature(label).size or 0, dtype=tf.int64)
+        is_text = inverts_to_text(files.ops(label)[0][0])
+        names = invert(files, label, ids) if is_text else tf.strings.as_string(ids)
+        return [name.decode() for name in names.numpy()]
+
+
+def _is_zero_or_one(files: Files, label: str) -> bool:
+    """Nothing counts the classes of a label that a user's function makes, so a sample must tell."""
+    manifest, feature = files.manifest, files.feature(label)
+    if feature.dtype != "int64" or feature.shape:
+        return False
+    split = next(name for name, one in manifest.splits.items() if one.records)
+    with tf.init_scope():
+        sample = reading.records(files, split, (0, 1), None).dataset.batch(_SAMPLE_RECORDS)
+        values = manifest.encoding.parse(next(iter(sample)), {label: feature})[label]
+        return set(values.numpy().tolist()) == {0, 1}

@@ -1,0 +1,171 @@
+"""Turns raw rows into features, as the job did."""
+
+import difflib
+import os
+from collections.abc import Collection, Container, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.dataset.files import Files
+from pipeline.errors import DataError
+from pipeline.input import frames, images, parsing
+from pipeline.input.parsing.rows import as_dict, table_of
+from pipeline.rows.column_names import folded
+from transforms.columns.raw_column import inputs_for
+from transforms.columns.spelling import Column
+from transforms.columns.tensors import Lists, from_arrow, raw_tensor, to_arrow, to_numpy
+from transforms.features import preparing
+from transforms.features.stored import decoded
+from transforms.lazy import Tensor, tf
+from transforms.pretrained.sandbox import OverLimit
+from transforms.serving.lookups import Lookups
+from transforms.sql.evaluating import with_derived
+
+
+def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
+    """Parses a list of dicts, or a frame, as the job parsed its files, and applies the graph."""
+    graph, manifest = files.graph, files.manifest
+    texts = [column for feature, _ in files.prepared for column in feature.inputs]
+    tokenized = {column.name for feature, _ in files.prepared for column in feature.prepared}
+    needed = [*(graph.inputs.keys() - tokenized), *(one.name for one in inputs_for(texts))]
+    lookups = Lookups(files.lookups, needed)
+    names = [name for name in files.columns if name in lookups.request]
+    cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
+    columns = {name: _parsed(cells, name, files) for name in names}
+    raw = lookups({name: raw_tensor(one, files.columns[name]) for name, one in columns.items()})
+
+    def is_incomplete(name: str) -> bool:
+        column = files.columns[name]
+        if name not in columns:  # It is looked up.
+            return bool(tf.reduce_any(column.type.is_missing(column.cleaned_tensor(raw[name]))))
+        return bool(column.is_missing(column.cleaned(columns[name])).any())
+
+    targets = manifest.targets.names
+    unknown = {
+        name for name in targets if any(map(is_incomplete, graph.sources[name] & raw.keys()))
+    }
+    absent = {
+        label.column
+        for label in manifest.labels
+        if label.column in raw and is_incomplete(label.column)
+    }
+    unknown |= {label.feature for label in manifest.labels if label.column in absent}
+    raw = _with_tokenized(raw, files) if texts else raw
+    raw = {name: raw[name] for name in graph.inputs if name in raw and name not in absent}
+    if not raw:
+        return {}
+    outputs = decoded(graph(raw), manifest.features)
+    features = {
+        name: to_numpy(values)
+        for name, values in outputs.items()
+        if name in manifest.features and unknown.isdisjoint(manifest.features[name].targets)
+    }
+    return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
+
+
+def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
+    """Runs the ops that come before the graph. A text in pieces gives a row for each."""
+    for feature, tokenizer in sorted(files.prepared, key=lambda pair: pair[0].makes_pieces):
+        derived = with_derived(raw, feature.inputs)
+        texts = pa.table({one.name: to_arrow(derived[one.name]) for one in feature.inputs})
+        try:
+            found = preparing.prepare(feature, texts, tokenizer)
+        except OverLimit as error:
+            raise DataError(f"The chat template {error}.") from None
+        for reason, faulty in found.faults.items():
+            raise DataError(f"Row {faulty.argmax()}: column {feature.inputs[-1].name!r} {reason}.")
+        made = pa.table(dict(preparing.columns_of(feature, found)))
+        if feature.makes_pieces:
+            made, bounds = preparing.in_pieces(made, [one.name for one in feature.prepared])
+            owners = np.repeat(np.arange(len(texts)), np.diff(bounds))
+            raw = {name: tf.gather(values, owners) for name, values in raw.items()}
+        raw = raw | {one.name: from_arrow(made[one.name], one.spec) for one in feature.prepared}
+    return raw
+
+
+def _cells_of_rows(rows: Any, names: Sequence[str], files: Files) -> pa.Table:
+    if isinstance(rows, Mapping) or not hasattr(rows, "__len__") or not len(rows):
+        raise DataError("`transform` takes a list of one or more rows, each a dict, or a table.")
+    given = [as_dict(row) for row in rows]
+    known = _known_names({key for row in given for key in row}, files)
+    renamed = [{known[key]: cell for key, cell in row.items()} for row in given]
+    dicts = [_with_files(row, files.described.columns) for row in renamed]
+    cells = table_of(dicts, names)
+    _check_keys(set(known.values()), cells, files.columns)
+    _check_prepared(dicts, names, files)
+    return cells
+
+
+def _cells_of_frame(frame: Any, names: Sequence[str], files: Files) -> pa.Table:
+    table = pa.concat_tables(frames.tables_of(frame))
+    if any(files.columns[name].type.is_file for name in names):
+        return _cells_of_rows(table.to_pylist(), names, files)
+    table = table.rename_columns(_known_names(table.column_names, files))
+    given, nulls = set(table.column_names), pa.nulls(len(table))
+    cells = pa.table({name: table[name] if name in given else nulls for name in names})
+    _check_keys(given, cells, files.columns)
+    if given.isdisjoint(names):
+        raise DataError(f"The table has none of the graph's columns, such as {names[0]!r}.")
+    _check_prepared([given], names, files)
+    return cells
+
+
+def _known_names(given: Collection[Any], files: Files) -> dict[Any, str]:
+    """As in a file's header, a name may differ from its column's in letter case and spaces."""
+    unclaimed = {folded(name): name for name in files.columns if name not in given}
+    return {
+        key: key if key in files.columns else unclaimed.pop(folded(str(key)), key)
+        for key in sorted(given, key=str)
+    }
+
+
+def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
+    """A file, such as an image, is given as its bytes, or as a path from the working directory."""
+    for name, cell in row.items():
+        is_given = isinstance(cell, bytes | str | os.PathLike) and cell
+        if is_given and name in columns and columns[name].column_type.is_file:
+            try:
+                row[name] = images.converted(_content(cell, columns[name]))[0]
+            except images.Unusable as reason:
+                raise DataError(f"Column {name!r} {reason}.") from None
+    return row
+
+
+def _content(cell: bytes | str | os.PathLike[str], column: Column) -> bytes:
+    if not isinstance(cell, str | os.PathLike):
+        return cell
+    path = column.path_of(os.fspath(cell))
+    if not tf.io.gfile.exists(path):
+        raise DataError(f"There is no {column.type} {path}.")
+    return tf.io.read_file(path).numpy()
+
+
+def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
+    parsed = parsing.parse(cells[name], files.described.columns[name])
+    for reason, faulty in parsed.faults.items():
+        if faulty.any():
+            row = int(faulty.argmax())
+            value = repr(cells[name][row].as_py())[:80]
+            raise DataError(f"Row {row}: {value} in column {name!r} {reason}.")
+    return parsed.values
+
+
+def _check_prepared(rows: Sequence[Container[str]], names: Container[str], files: Files) -> None:
+    """A column that no file has is easily forgotten, so it does not pass for a missing value."""
+    for name, content in files.manifest.prepared.items():
+        for number, row in enumerate(rows):
+            if name in names and name not in row:
+                raise DataError(
+                    f"Row {number} lacks the prepared column {name!r} ({content}). The graph"
+                    " cannot make it. Give None if it has no value."
+                )
+
+
+def _check_keys(keys: set[str], cells: pa.Table, known: Mapping[str, Any]) -> None:
+    """A misspelt key would otherwise pass for a missing value."""
+    absent = [name for name in cells.column_names if cells[name].null_count == len(cells)]
+    for key in sorted(keys - known.keys()):
+        if near := difflib.get_close_matches(key, absent, n=1, cutoff=0.66):
+            raise DataError(f"There is no column {key!r}. Did you mean {near[0]!r}?")

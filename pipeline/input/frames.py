@@ -1,0 +1,77 @@
+"""Tables that are in memory already: those of pandas, Polars and Arrow."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.errors import ConfigError, DataError
+from pipeline.input.structs import flattened
+from transforms.columns import arrays
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def is_frame(value: object) -> bool:
+    """Whether it has Arrow's stream interface."""
+    return hasattr(value, "__arrow_c_stream__")
+
+
+def tables_of(frame: Any) -> Iterator[pa.Table]:
+    """Yields a frame's rows a batch at a time, in the types that a file's reader gives."""
+    if not is_frame(frame):
+        raise ConfigError(
+            f"Expected a table of pandas, Polars or Arrow, not a {type(frame).__name__}."
+        )
+    try:
+        batches = pa.RecordBatchReader.from_stream(frame)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        reasons = ". ".join(map(str, error.args)).rstrip(".")
+        raise DataError(
+            f"The table cannot be read: {reasons}. Give each column one type that Arrow has."
+        ) from None
+    for name, count in Counter(batches.schema.names).most_common(1):
+        if count > 1:
+            raise DataError(f"The table has {count} columns called {name!r}. Rename them.")
+    has_rows = False
+    for batch in filter(len, batches):
+        has_rows = True
+        kept = [name for name in batch.schema.names if not _UNNAMED_INDEX.fullmatch(name)]
+        table = flattened(pa.table(batch.select(kept)))
+        named = zip(table.column_names, table.columns, strict=True)
+        yield pa.table({name: _plain(name, column.chunk(0)) for name, column in named})
+    if not has_rows:
+        raise DataError("The table has no rows.")
+
+
+def write_parquet(frame: Any, path: str) -> None:
+    """Saves a frame."""
+    tables = tables_of(frame)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first, row_group_size=2**16)
+        for table in tables:
+            writer.write_table(table, row_group_size=2**16)
+
+
+def _plain(name: str, values: pa.Array) -> pa.Array:
+    """Undoes dictionaries, views and the other kinds of lists."""
+    kind = values.type
+    if pa.types.is_dictionary(kind):
+        return _plain(name, values.dictionary).take(values.indices)
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        raise DataError(
+            f"Column {name!r} holds values of {kind.extension_name}. Convert it to strings, numbers"
+            " or dates."
+        )
+    if pa.types.is_string_view(kind):
+        return values.cast(pa.string())
+    if pa.types.is_binary_view(kind):
+        return values.cast(pa.binary())
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        lengths = values.value_lengths().fill_null(0).to_numpy()
+        return arrays.listed(_plain(name, values.flatten()), arrays.bounds_of(lengths))
+    return values

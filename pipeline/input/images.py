@@ -1,0 +1,93 @@
+"""Converts, with Pillow, the images that TensorFlow would decode to other pixels, or not at all.
+
+All others keep their bytes. TensorFlow ignores a photo's orientation and drops transparency, and
+it gives a palette BMP's indices for its colours.
+"""
+
+import io
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from transforms.columns.image import decodes
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_PIXELS = 2**27
+
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
+"""Pillow knows many more, and runs Ghostscript for one of them."""
+_DECODED_ALIKE = {
+    "JPEG": ("L", "RGB"),
+    "MPO": ("L", "RGB"),
+    "PNG": ("1", "L", "LA", "I;16", "P", "RGB", "RGBA"),
+    "GIF": ("L", "P"),
+    "BMP": ("RGB",),
+    "WEBP": ("RGB", "RGBA"),
+}
+_ORIENTATION, _UPRIGHT, _JPEG_QUALITY = 0x0112, 1, 95
+
+
+class Unusable(Exception):
+    """An image cannot be stored. The message lacks only the column as its subject."""
+
+
+def check(content: bytes) -> None:
+    """Raises `Unusable` unless an image can be stored, as it is or converted."""
+    if not decodes(converted(content)[0]):
+        raise Unusable("is an image that does not decode")
+
+
+def converted(content: bytes) -> tuple[bytes, str | None]:
+    """Returns the bytes to store, and what about the image needed converting, if anything did."""
+    from PIL import Image
+
+    warnings.filterwarnings("ignore", module="PIL")  # They concern damaged metadata, and size.
+    try:
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        reason = _difference(image)
+        return (_encoded(image), reason) if reason else (content, None)
+    except Image.DecompressionBombError:
+        raise Unusable(f"is an image over the limit of {MAX_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError, EOFError):
+        return content, None  # It is for TensorFlow to say whether it can decode this.
+
+
+def _difference(image: "Image") -> str | None:
+    if image.mode not in _DECODED_ALIKE.get(image.format or "", ()):
+        return f"{image.format} in the mode {image.mode}"
+    # A PNG would be decoded in search of an orientation at its end, where viewers ignore it.
+    if "exif" in image.info and image.getexif().get(_ORIENTATION, _UPRIGHT) in range(2, 9):
+        return "turned by EXIF"
+    if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
+        return "partly transparent"
+    return None
+
+
+def _encoded(image: "Image") -> bytes:
+    """A photo stays a JPEG, since a PNG of it would be ten times as large."""
+    from PIL import ImageOps
+
+    file, upright = io.BytesIO(), ImageOps.exif_transpose(image)
+    if image.format in ("JPEG", "MPO"):
+        _opaque(upright).save(file, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
+    else:
+        _opaque(upright).save(file, "PNG", compress_level=3, icc_profile=None)
+    return file.getvalue()
+
+
+def _opaque(image: "Image") -> "Image":
+    """Returns RGB on a white ground, or grey in 16 bits if it has more than 8."""
+    from PIL import Image
+
+    if image.mode.startswith(("I", "F")):
+        levels = np.asarray(image)
+        if image.mode == "F" or levels.min() < 0 or levels.max() >= 2**16:
+            raise Unusable("is an image of floats, or of more than 16 bits. Store it as an array")
+        return Image.fromarray(levels.astype(np.uint16))
+    white = Image.new("RGBA", image.size, "white")
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

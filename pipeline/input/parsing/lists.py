@@ -1,0 +1,133 @@
+"""Lists and matrices in a cell: between separators, in brackets, or as a typed format has them."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.input import sql
+from pipeline.input.parsing import strings
+from pipeline.input.parsing.parsed import Parsed
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints, Mask
+from transforms.columns.spelling import Column
+
+_NO_LIST = "is not a list. See the column's `separator`"
+
+
+def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]) -> Parsed:
+    """Returns one flat list for each row. A missing one of a fixed shape has only missing items."""
+    shape = column.row_shape
+    items, bounds, broken = cut(cells, column)
+    misshapen = np.zeros(len(cells), bool)
+    for size in shape[1:]:
+        if not is_nested(items):
+            break
+        # A cell may be flat, but if one of its items is a list, all must be lists of this size.
+        is_list = _are_lists(items)
+        items, inner, odd = _cut_again(items, is_list, column.item)
+        is_wrong = ~is_list | odd | (np.diff(inner) != size)
+        has_lists, has_wrong = (arrays.sums_in_runs(one, bounds) > 0 for one in (is_list, is_wrong))
+        misshapen |= has_lists & has_wrong
+        bounds = inner[bounds]
+    lengths, size = np.diff(bounds), math.prod(filter(None, shape))
+    misshapen |= lengths % size != 0 if None in shape else (lengths != size) & (lengths != 0)
+    if arrays.is_list(items.type):
+        items, misshapen = pa.nulls(len(items)), lengths > 0
+    parsed = parse(items, column.item)
+    faults = {
+        _NO_LIST: broken,
+        f"does not have the shape {list(shape)}".replace("None", "null"): misshapen,
+        **{
+            f"has an item that {reason}": arrays.sums_in_runs(rows, bounds) > 0
+            for reason, rows in parsed.faults.items()
+        },
+    }
+    if None in shape or (lengths == size).all():
+        return Parsed(arrays.listed(parsed.values, bounds), faults, zones=parsed.zones)
+    padded = pa.concat_arrays([parsed.values, parse(pa.nulls(1), column.item).values])
+    positions = np.where(
+        (lengths == size)[:, None], bounds[:-1, None] + np.arange(size), len(items)
+    )
+    values = arrays.listed(padded.take(positions.reshape(-1)), np.arange(len(cells) + 1) * size)
+    return Parsed(values, faults, zones=parsed.zones)
+
+
+def single_items(
+    cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]
+) -> Parsed:
+    """Parses typed lists for a column that has one value in each row."""
+    parsed, several = (
+        parse(arrays.first_items(cells), column),
+        np.diff(arrays.unlisted(cells)[1]) > 1,
+    )
+    fault = "has several values. If it is a list, give the column `shape: [null]`"
+    return dataclasses.replace(parsed, faults={fault: several, **parsed.faults})
+
+
+def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
+    """Takes off one level: returns the items, the bounds of the cells, and which are unreadable."""
+    broken = np.zeros(len(cells), bool)
+    if arrays.is_list(cells.type):
+        return *arrays.unlisted(cells), broken
+    if arrays.is_numeric(cells):
+        return cells.drop_null(), arrays.bounds_of(arrays.mask(cells.is_valid())), broken
+    markers = column.missing or (() if column.type == "string" else None)
+    text = strings.present(cells, Column(missing=markers))
+    if column.separator:
+        return *_separated(text, column), broken
+    found = _bracketed(text)
+    return *arrays.unlisted(found), arrays.mask(text.is_valid()) & arrays.mask(found.is_null())
+
+
+def is_nested(items: pa.Array) -> bool:
+    """Whether any items are lists themselves, typed or in brackets."""
+    return arrays.is_list(items.type) or bool(_are_lists(items).any())
+
+
+def _are_lists(items: pa.Array) -> Mask:
+    if pa.types.is_string(items.type):
+        return arrays.mask(pc.starts_with(items, "["))
+    return np.full(len(items), arrays.is_list(items.type))
+
+
+def _cut_again(items: pa.Array, is_list: Mask, column: Column) -> tuple[pa.Array, Ints, Mask]:
+    """Cuts the items that are lists. Any other stays as it is, even a missing one."""
+    if is_list.all():
+        return cut(items, column)
+    inner_items, inner_bounds, broken = cut(arrays.nullified(items, ~is_list), column)
+    lengths = np.where(is_list, np.diff(inner_bounds), 1)
+    starts = np.where(is_list, len(items) + inner_bounds[:-1], np.arange(len(items)))
+    pooled = pa.concat_arrays([items, inner_items.cast(items.type)])
+    return pooled.take(arrays.spans(starts, lengths)), arrays.bounds_of(lengths), broken
+
+
+def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
+    """An empty item is a missing number, except after the last separator. Of strings it is none."""
+    if column.type != "string" and is_nested(text):
+        unbracketed = pc.ascii_trim_whitespace(pc.replace_substring_regex(text, r"[\[\]]", " "))
+        text = pc.if_else(_are_lists(text), unbracketed, text)
+    if column.separator == " ":
+        items, bounds = arrays.unlisted(pc.ascii_split_whitespace(text))
+    else:
+        items, bounds = arrays.unlisted(pc.split_pattern(text, column.separator))
+    items = strings.trimmed(items)
+    spare = arrays.lengths_of(items) == 0
+    if column.type != "string":
+        spare &= np.isin(np.arange(len(items)) + 1, bounds)
+    return items.filter(~spare), arrays.bounds_of(arrays.sums_in_runs(~spare, bounds))
+
+
+def _bracketed(text: pa.StringArray) -> pa.Array:
+    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
+    query = """SELECT CASE
+        WHEN cell IS NULL THEN NULL
+        WHEN NOT starts_with(cell, '[') THEN [cell]
+        WHEN json_valid(cell) THEN from_json(cell, '["VARCHAR"]')
+        ELSE TRY_CAST(cell AS VARCHAR[]) END FROM cells"""
+    with sql.connection() as database:
+        database.register("cells", pa.table({"cell": text}))
+        return arrays.flat(database.sql(query).to_arrow_table()[0])

@@ -1,0 +1,30 @@
+"""Rows that come as Python objects and not from a file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.input.structs import column_name, leaves
+
+
+def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
+    """Returns cells of dicts, Beam rows or named tuples. What a row leaves out is missing."""
+    dicts = [as_dict(row) for row in rows]
+    return pa.table({name: _cells([row.get(name) for row in dicts]) for name in names})
+
+
+def as_dict(row: Any) -> dict[str, Any]:
+    """Returns a row's values, with those of a nested dict under dotted names."""
+    fields = dict(row if isinstance(row, Mapping) else row._asdict())
+    return {column_name(path): value for path, value in leaves(fields)}
+
+
+def _cells(values: list[Any]) -> pa.Array:
+    values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        # Mixed types, as in [1.5, "?"], are read as a file's text would be.
+        return pa.array([None if value is None else str(value) for value in values], pa.string())

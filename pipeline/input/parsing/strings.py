@@ -1,0 +1,52 @@
+"""Strings, and the text from which every other type is parsed."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.input import sql
+from pipeline.input.parsing.parsed import Parsed
+from transforms.columns import arrays
+from transforms.columns.spelling import MISSING_MARKERS, Column
+
+
+def strings(cells: pa.Array, column: Column) -> Parsed:
+    """Trims and normalises. `missing` and `replace` are left to the graph."""
+    return Parsed(arrays.composed(trimmed(cells).fill_null("")))
+
+
+def verbatim(cells: pa.Array) -> Parsed:
+    """Keeps text as it is. Nested values, such as Parquet's lists of messages, become JSON."""
+    if pa.types.is_nested(cells.type):
+        with sql.connection() as database:
+            database.register("cells", pa.table({"cell": cells}))
+            found = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
+        cells = arrays.flat(found[0])
+    return Parsed(cells.cast(pa.string()).fill_null(""))
+
+
+def trimmed(cells: pa.Array) -> pa.StringArray:
+    """Trims what `tf.strings.strip` does, which is ASCII's white space."""
+    text = cells.cast(pa.string())
+    if np.frombuffer(arrays.joined(text), np.uint8).min(initial=0xFF) > ord(" "):
+        return text
+    return pc.ascii_trim_whitespace(text)
+
+
+def without_empty(cells: pa.Array) -> pa.StringArray:
+    """Returns trimmed text, with null for the empty string."""
+    text = trimmed(cells)
+    return arrays.nullified(text, arrays.lengths_of(text) == 0)
+
+
+def present(cells: pa.Array, column: Column) -> pa.StringArray:
+    """Returns the text of a number or time column, with null for its markers in any letter case."""
+    text = arrays.rewritten(trimmed(cells), column.replace)
+    markers = MISSING_MARKERS if column.missing is None else ("", *column.missing)
+    absent = pc.is_in(pc.ascii_lower(text), pc.ascii_lower(pa.array(markers)))
+    return arrays.nullified(text, arrays.mask(absent))
+
+
+def share(text: pa.StringArray, pattern: str) -> float:
+    """Returns the part of some strings in which a regular expression finds something."""
+    return float(pc.mean(pc.match_substring_regex(text, pattern)).as_py() or 0)

@@ -1,0 +1,86 @@
+"""Input formats."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from pipeline.config.input import Input
+from pipeline.errors import ConfigError
+from pipeline.input.readers import (
+    csv,
+    images,
+    jsonl,
+    libsvm,
+    ndarrays,
+    parallel_text,
+    parquet,
+    text,
+    tfrecord,
+    xlsx,
+)
+from pipeline.input.readers.base import Reader
+from pipeline.input.sources import Source
+from transforms.columns.spelling import Column
+from transforms.options import suggest
+
+FORMATS: dict[str, type[Reader]] = {
+    "csv": csv.Csv,
+    "xlsx": xlsx.Workbook,
+    "jsonl": jsonl.JsonLines,
+    "parquet": parquet.Parquet,
+    "tfrecord": tfrecord.TfRecord,
+    "text": text.Text,
+    "text_files": text.TextFiles,
+    "parallel_text": parallel_text.ParallelText,
+    "libsvm": libsvm.LibSvm,
+    "arrays": ndarrays.Arrays,
+    "images": images.Images,
+}
+
+_EXPANSION = 8
+"""How much larger than its file a compressed input is taken to be."""
+
+
+def reader_for(
+    options: Input, columns: Mapping[str, Column] | None = None, *, finds_more: bool = False
+) -> Reader:
+    """Returns the reader of `input.format`, for some columns or else for all."""
+    name = options.format or "csv"
+    if name not in FORMATS:
+        raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
+    if columns is None:
+        return FORMATS[name](options)
+    optional = frozenset(name for name, column in columns.items() if column.optional)
+    return FORMATS[name](options, tuple(columns), optional, finds_more)
+
+
+def format_of(sources: Sequence[Source]) -> str:
+    """Returns the format that the files' names imply, which is CSV if they imply none."""
+    if sources[0].column and sources[0].suffix != ".npy":
+        return "parallel_text"
+    by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
+    found = {by_suffix[one.suffix]: one.path for one in sources if one.suffix in by_suffix}
+    if len(found) > 1:
+        raise ConfigError(
+            f"The input mixes formats: {' and '.join(found.values())}. Narrow the pattern, or set"
+            " `input.format`."
+        )
+    return next(iter(found), "csv")
+
+
+def arranged(given: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
+    """Returns the options with their format, and the sources that its reader makes of the files."""
+    options = given.changed(format=given.format or format_of(files))
+    return options, reader_for(options).arrange(files)
+
+
+def filled_first(sources: Iterable[Source]) -> list[Source]:
+    """Puts empty files last, since the first file shows how all are written."""
+    return sorted(sources, key=lambda source: not source.size)
+
+
+def expanded_bytes(options: Input, sources: Sequence[Source]) -> int:
+    """Returns a rough size of what some files hold."""
+    is_compressed = reader_for(options).is_compressed
+    return sum(
+        source.size * (_EXPANSION if source.compression or is_compressed else 1)
+        for source in sources
+    )

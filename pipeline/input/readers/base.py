@@ -1,0 +1,273 @@
+"""What every input format provides."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.config.input import MAX_COLUMNS, Input
+from pipeline.errors import DataError
+from pipeline.input.readers import binary
+from pipeline.input.sources import Source
+from pipeline.messages import advice
+from pipeline.rows.column_names import folded
+from pipeline.runtime.scratch import Blob
+from pipeline.runtime.storage.base import FileState
+from transforms.columns.arrays import Ints, Mask
+from transforms.columns.spelling import Column
+from transforms.options import suggest
+
+MAX_RECORD_BYTES = 64 * 2**20
+SAMPLE_BYTES = 2 * 2**20
+
+REJECTS = pa.schema(
+    {"line": pa.int64(), "column": pa.string(), "reason": pa.string(), "text": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records of one source, which a worker can read without any others.
+
+    Attributes:
+        first_line: The number of its first line, or of its first record if the format has no lines.
+        detail: Whatever else its reader needs, such as the file's header.
+    """
+
+    source: Source
+    first_line: int = 1
+    blob: Blob = field(default_factory=Blob)
+    detail: Any = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Rows as the file spells them.
+
+    Attributes:
+        lines: The line on which each row starts. For `PackedFiles`, the high bits tell
+            which file has the row, as those of `row_index.origins` do.
+        records: Each row's text in the file, if it has any.
+        rejects: The records that could not be cut into cells, in the schema `REJECTS`.
+        linked_files: The files that cells name, and whose contents have taken their place.
+        incidental: The columns that no header names, such as those of partition folders.
+        untyped: The columns that are text although the format has types.
+        unexpected_records: Rejected records that options other than the sniffed ones would read.
+        joined: The parsed values of the columns that side tables have added.
+        unmatched: For each of those tables, the rows that have found none of its own.
+    """
+
+    source: Source
+    table: pa.Table
+    lines: Ints
+    records: pa.StringArray | None = None
+    rejects: pa.Table = field(default_factory=REJECTS.empty_table)
+    warnings: tuple[str, ...] = ()
+    linked_files: Mapping[str, FileState | None] = field(default_factory=dict)
+    incidental: tuple[str, ...] = ()
+    untyped: tuple[str, ...] = ()
+    unexpected_records: tuple[str, ...] = ()
+    joined: Mapping[str, pa.Array] = field(default_factory=dict)
+    unmatched: tuple[Mask, ...] = ()
+
+    @property
+    def count(self) -> int:
+        """How many records were read, whether they are rows or rejects."""
+        return len(self.lines) + len(self.rejects)
+
+    def take(self, rows: Ints) -> "Cells":
+        """Returns some of the rows, with all the rejects."""
+        records = None if self.records is None else self.records.take(rows)
+        return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
+
+    def slice(self, start: int, stop: int) -> "Cells":
+        """Returns a run of the rows. What belongs to no row, such as rejects, is in the first."""
+        rows = replace(
+            self,
+            table=self.table[start:stop],
+            lines=self.lines[start:stop],
+            records=None if self.records is None else self.records[start:stop],
+            joined={name: values[start:stop] for name, values in self.joined.items()},
+            unmatched=tuple(mask[start:stop] for mask in self.unmatched),
+        )
+        if not start:
+            return rows
+        return replace(rows, rejects=REJECTS.empty_table(), linked_files={}, unexpected_records=())
+
+    def first(self, count: int) -> "Cells":
+        """Returns the first records, whether rows or rejects."""
+        if count >= self.count:
+            return self
+        rejected = self.rejects["line"].to_numpy()
+        stop = np.sort(np.concatenate([self.lines, rejected]))[count]
+        rows = int(np.searchsorted(self.lines, stop))
+        rejects = self.rejects.filter(rejected < stop)
+        table, lines = self.table[:rows], self.lines[:rows]
+        return replace(self, table=table, lines=lines, rejects=rejects)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An input format.
+
+    Attributes:
+        suffixes: The file name endings that imply it.
+        typed: Whether its files state their columns' types.
+        sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
+        is_prose: Whether its strings are more likely sentences than categories.
+        label: The column that is the label unless the config names another.
+        notes: Columns that are no features unless the config says so.
+        is_exact: Whether float64 stays float64, unless an op is to compute with it.
+        is_compressed: Whether its files are much smaller than the rows in them.
+        wraps_scalars: Whether it stores a single value as a list of one.
+        writes_numbers: Whether it spells some numbers itself, whatever marks the text cells have.
+        sample_reach: How many bytes the sample may go through, of a file that cannot seek.
+        columns: The columns to read. While they are being inferred it is None, and all are read.
+        optional: Those of the `columns` that a file may lack.
+        finds_more: Whether it reads a file's other columns too.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    typed: ClassVar[bool] = False
+    sparse: ClassVar[bool] = False
+    is_prose: ClassVar[bool] = False
+    label: ClassVar[str | None] = None
+    notes: ClassVar[tuple[str, ...]] = ()
+    is_exact: ClassVar[bool] = False
+    is_compressed: ClassVar[bool] = False
+    wraps_scalars: ClassVar[bool] = False
+    writes_numbers: ClassVar[bool] = False
+    sample_reach: ClassVar[int] = 32 * 2**20
+
+    options: Input
+    columns: tuple[str, ...] | None = None
+    optional: frozenset[str] = frozenset()
+    finds_more: bool = False
+
+    def arrange(self, files: Sequence[Source]) -> list[Source]:
+        """Returns the sources to read. A format may make one of several files."""
+        return list(files)
+
+    def parts(self, source: Source, size: int) -> Iterator[Source]:
+        """Cuts a source of very many files into sources of about `size` bytes."""
+        yield source
+
+    def implied(self, names: Sequence[str]) -> dict[str, Column]:
+        """Returns the columns whose type follows from the format."""
+        return {}
+
+    def undecodable(self, source: Source, line: int | None = None) -> DataError:
+        """Returns the error for bytes that are not in the configured encoding."""
+        binary.refuse_if_binary(source)
+        where = f"{source.path}, line {line}," if line else source.path
+        return DataError(
+            f"{where} is not {self.options.encoding} text. Set `input.encoding` to the file's,"
+            " such as cp1252 or utf-16."
+        )
+
+    def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        """Returns the options with their gaps filled. `named` are columns that the config uses."""
+        return self.options
+
+    def widened(self, given: Input, unexpected_records: Sequence[str]) -> Input:
+        """Returns the sniffed options, changed to fit more records as far as `given` allows."""
+        return self.options
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        """Cuts a source into blocks of about `size` bytes, in order. `put` stores any copies."""
+        raise NotImplementedError
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        """Yields the rows of one block, in order."""
+        raise NotImplementedError
+
+    def read_together(self, sources: Sequence[Source]) -> Cells | None:
+        """Reads small files at one go, if that is faster and sure to give what each would alone.
+
+        The cells' `lines` are then `row_index.origins`, which count files from the first one.
+        """
+        return None
+
+    def cells_of(self, block: Block) -> Iterator[Cells]:
+        """Yields what `read` does, `completed`."""
+        return map(self.completed, self.read(block))
+
+    def completed(self, cells: Cells) -> Cells:
+        """Adds partition columns, and nulls for absent ones."""
+        table, rows, added = cells.table, len(cells.lines), {}
+        if partitions := self.partitions(cells.source):
+            own = set(map(folded, table.column_names))
+            spellings = {folded(name): name for name in self.columns or ()}
+            added = {
+                spellings.get(folded(name), name): pa.repeat(value, rows)
+                for name, value in partitions.items()
+                if folded(name) not in own
+            }
+        columns = dict(zip(table.column_names, table.columns, strict=True)) | added
+        absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
+        if added or absent:
+            table = pa.table(columns | absent)
+        return replace(cells, table=table, incidental=(*cells.incidental, *added))
+
+    def partitions(self, source: Source) -> dict[str, str]:
+        """Returns the columns that the folders above a source give all its rows."""
+        return source.partitions
+
+    def cells(self, source: Source, size: int) -> Iterator[Cells]:
+        """Reads a source from its start, on one core."""
+        for block in self.blocks(source, size, _in_memory):
+            yield from self.cells_of(block)
+
+    def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
+        """Yields up to `count` stretches of about `size` bytes, evenly spread from start to end.
+
+        Of a file that can only be read from its start, they lie in the first `reach` bytes.
+        """
+        blocks = list(itertools.islice(self.blocks(source, size, _in_memory), reach // size + 1))
+        for index in np.linspace(0, len(blocks) - 1, min(count, len(blocks))).round():
+            yield from itertools.islice(self.cells_of(blocks[int(index)]), 1)
+
+    def match(self, source: Source, found: Sequence[str]) -> dict[str, int]:
+        """Returns where each column is among a file's names, whatever their case and spacing."""
+        if len(found) > MAX_COLUMNS:
+            raise DataError(
+                f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}."
+            )
+        exact = {name: position for position, name in enumerate(found)}
+        if len(exact) < len(found):
+            twice = next(name for position, name in enumerate(found) if exact[name] != position)
+            raise DataError(
+                f"{source.path} has two columns named {twice!r}. Rename one, or list all under"
+                " `input.names`."
+            )
+        if self.columns is None:
+            return exact
+        loose = {folded(name): position for position, name in enumerate(found)}
+        in_folders, positions = set(map(folded, self.partitions(source))), {}
+        for name in self.columns:
+            if name in exact or folded(name) in loose:
+                positions[name] = exact.get(name, loose[folded(name)])
+            elif not (self.sparse or name in self.optional or folded(name) in in_folders):
+                remedy = f"If some files lack it, set {advice.for_column(name, optional=True)}."
+                if loose.keys().isdisjoint(map(folded, set(self.columns) - self.optional)):
+                    remedy = "If some files are not data, narrow the pattern, as in data.zip/*.csv."
+                raise DataError(
+                    f"{source.path} has no column {name!r}. {suggest(name, found)} {remedy}"
+                )
+        taken = set(positions.values())
+        others = {name: position for name, position in exact.items() if position not in taken}
+        return positions | others if self.finds_more else positions
+
+
+def _in_memory(data: bytes) -> Blob:
+    return Blob(data=data)
+
+
+def rejects_of(lines: Ints, reason: str | pa.Array, texts: pa.Array, column: str = "") -> pa.Table:
+    """Returns rejects in the schema `REJECTS`, with one reason for all or one for each."""
+    reasons = pa.repeat(reason, len(lines)) if isinstance(reason, str) else reason
+    columns = pa.repeat(pa.scalar(column or None, pa.string()), len(lines))
+    return pa.table([lines, columns, reasons, texts.cast(pa.string())], REJECTS)

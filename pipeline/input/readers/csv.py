@@ -1,0 +1,265 @@
+"""CSV and its relatives."""
+
+import codecs
+import collections
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import MAX_COLUMNS, Input
+from pipeline.errors import DataError
+from pipeline.input.readers.base import Block, Cells, rejects_of
+from pipeline.input.readers.lines import QUOTE_HINT, LineReader
+from pipeline.input.scanning import csv_head, delimited, delimiters
+from pipeline.input.scanning.csv_head import Row
+from pipeline.input.scanning.syntax import Stretch, Syntax
+from pipeline.input.sources import Source
+from pipeline.rows import row_index
+from pipeline.rows.column_names import folded, tidy
+from pipeline.runtime.scratch import Blob
+from transforms.columns import arrays
+from transforms.columns.arrays import Ints
+
+_HEAD_ROWS, _HEAD_BYTES, _SNIFFED_LINES = 60, 2**16, 200
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file's first lines say of the rest.
+
+    Attributes:
+        positions: Which cell of a record holds each column.
+        width, least: How many cells a record may have, and must have.
+        unnamed: The columns past the header's last name. They count only where they are filled.
+        data_line: No row starts before this line.
+        text: The header as the file has it, if it has one.
+        is_absent: Whether the file has no record at all, so that the rest says nothing.
+    """
+
+    positions: dict[str, int]
+    width: int
+    least: int
+    data_line: int
+    text: str = ""
+    warnings: tuple[str, ...] = ()
+    unnamed: tuple[str, ...] = ()
+    is_absent: bool = False
+
+
+@dataclass(frozen=True)
+class Csv(LineReader):
+    """Delimited text, with or without a header, and with any title rows above that."""
+
+    suffixes = (".csv", ".tsv")
+
+    @property
+    def syntax(self) -> Syntax:
+        return delimited.syntax_of(self.options.delimiter or ",", self.options.quote)
+
+    def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        options = self.options.changed(delimiter=self.options.delimiter or self.delimiter(source))
+        rows = replace(self, options=options)._rows(source)[2]
+        if not rows:
+            raise DataError(f"{source.path} has no rows.")
+        titles = csv_head.count_titles(rows)
+        header = options.header
+        if header is None:
+            header = csv_head.has_header(rows[titles:], options.names or named)
+        names = options.names
+        if not header and not names:
+            width = collections.Counter(map(len, rows[titles:])).most_common(1)[0][0]
+            width -= all(csv_head.extent(row) < width for row in rows[titles:])
+            names = tuple(f"c{position}" for position in range(width))
+        return options.model_copy(update={"header": header, "names": names})
+
+    def delimiter(self, source: Source) -> str | None:
+        """Finds a file's delimiter."""
+        by_line = replace(self, options=self.options.changed(quote=None))
+        lines = by_line._head(source, _SNIFFED_LINES)[0]
+        width = len(self.options.names) if self.options.names else None
+        return delimiters.delimiter_of("".join(lines).encode(), self.options.quote, width)
+
+    def least_cells(self, named: int) -> int:
+        """Returns how many cells a record must have, given how many columns have names."""
+        return named
+
+    def header(self, source: Source) -> Header:
+        records, lines, rows = self._rows(source)
+        if not rows:
+            positions = dict.fromkeys(self.columns or (), 0)
+            return Header(positions, 1, 1, self.options.skip_rows + 1, is_absent=True)
+        top = self._count_titles(rows)
+        warnings = [
+            f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
+            for line, record in zip(lines[:top], records, strict=False)
+        ]
+        if self.options.names:
+            names, named = list(self.options.names), len(self.options.names)
+        elif csv_head.has_row_names(rows[top], rows[top + 1 :]):
+            names, named = _names(["", *rows[top]]), len(rows[top]) + 1
+            warnings.append(
+                f"The header of {source.path} is one cell short, so each row's first cell is taken"
+                " for its name, as R writes them. If it is not, list all under `input.names`."
+            )
+        else:
+            names, named = _names(rows[top]), csv_head.extent(rows[top])
+        return Header(
+            positions=self.match(source, names),
+            width=len(names),
+            least=self.least_cells(named),
+            data_line=lines[top] + bool(self.options.header),
+            text=records[top].strip() if self.options.header else "",
+            warnings=tuple(warnings),
+            unnamed=tuple(names[named:]),
+        )
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        source, header = block.source, block.detail
+        stretch, line = _from_line(block, header.data_line, self.syntax)
+        records, lines = self.records(source, stretch, line)
+        runaways = delimited.runaway_quotes(stretch)
+        if len(runaways):
+            line += int(np.searchsorted(stretch.line_ends, runaways[0], side="right"))
+            raise DataError(
+                f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
+            )
+        grid = delimited.Grid(stretch)
+        table, fits = grid.table(header.width, len(records), header.least)
+        filled = ~delimited.blank(records, self.syntax)
+        repeats = filled & _repeats(records, header.text)
+        rejects = [rejects_of(lines[repeats], "repeats the header", records.filter(repeats))]
+        ragged = filled & ~fits
+        if ragged.any():
+            widths = pa.array(grid.widths()[ragged]).cast(pa.string())
+            reasons = pc.binary_join_element_wise("has", widths, f"cells, not {header.width}", " ")
+            rejects.append(rejects_of(lines[ragged], reasons, records.filter(ragged)))
+        rows = fits & filled & ~repeats
+        if not rows.all():
+            table, records, lines = table.filter(rows[fits]), records.filter(rows), lines[rows]
+        columns = {name: table.column(position) for name, position in header.positions.items()}
+        for name in set(header.unnamed).intersection(columns).difference(self.columns or ()):
+            if not pc.any(pc.match_substring_regex(columns[name], r"\S")).as_py():
+                del columns[name]
+        yield Cells(
+            source,
+            pa.table(columns),
+            lines,
+            records,
+            pa.concat_tables(rejects),
+            warnings=header.warnings + tuple(self._totals(source, records[-2:], lines[-2:])),
+            incidental=header.unnamed,
+        )
+
+    def read_together(self, sources: Sequence[Source]) -> Cells | None:
+        """Takes files that start with the same header, and have nothing but rows under it."""
+        if not all(map(self.seekable, sources)) or self.options.skip_rows:
+            return None
+        header, header_lines = self.header(sources[0]), int(bool(self.options.header))
+        if header.is_absent or header.data_line != 1 + header_lines or header.unnamed:
+            return None
+        bodies = [_body(source, header.text) for source in sources]
+        data = b"".join(filter(None, bodies))
+        if None in bodies or b"\0" in data:
+            return None
+        stretch = Stretch(data, self.syntax)
+        offsets = arrays.bounds_of(np.array([len(body or b"") for body in bodies]))
+        if stretch.quoted(offsets).any():
+            return None
+        [cells] = self.read(Block(sources[0], header.data_line, Blob(data=data), header))
+
+        lines_before = np.searchsorted(stretch.line_ends, offsets[:-1], side="right")
+        files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
+        is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
+        assert cells.records is not None
+        totals = self._totals(sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end])
+        if len(cells.rejects) or cells.warnings or any(totals):
+            return None
+        return replace(cells, lines=row_index.origins(files, cells.lines - lines_before[files]))
+
+    def _head(self, source: Source, count: int = _HEAD_ROWS) -> tuple[list[str], list[int]]:
+        """Returns the first records that are neither skipped nor blank, and their lines."""
+        texts: list[str] = []
+        numbers: list[int] = []
+        for line, data in self.stream(source, _HEAD_BYTES, growing=True):
+            records, lines = self.records(source, Stretch(data, self.syntax), line)
+            wanted = (lines > self.options.skip_rows) & ~delimited.blank(records, self.syntax)
+            texts += records.filter(wanted)[:count].to_pylist()
+            numbers += lines[wanted][:count].tolist()
+            if len(texts) >= count or (len(texts) >= _HEAD_ROWS and len(data) > _HEAD_BYTES):
+                break
+        return texts[:count], numbers[:count]
+
+    def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
+        records, lines = self._head(source)
+        stretch = Stretch("".join(records).encode(), self.syntax)
+        width = delimited.Grid(stretch).widths().max(initial=0)
+        if width > MAX_COLUMNS + 1:
+            raise DataError(f"{source.path} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+        return records, lines, csv_head.rows_of(stretch)
+
+    def _count_titles(self, rows: Sequence[Row]) -> int:
+        if self.options.header and self.columns and not self.options.names:
+            wanted = set(map(folded, set(self.columns) - self.optional))
+            for count, row in enumerate(rows):
+                if wanted <= set(map(folded, row)):
+                    return count
+        count = csv_head.count_titles(rows)
+        if self.options.header:
+            return count
+        # With no header, a first row with every separator is data, however few cells it fills.
+        width = len(self.options.names or ())
+        return next((i for i, row in enumerate(rows[:count]) if len(row) >= width), count)
+
+    def _totals(self, source: Source, records: pa.StringArray, lines: Ints) -> Iterator[str]:
+        separator = delimited.separator_pattern(self.syntax)
+        word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
+        pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
+        for record, line in zip(records.to_pylist(), lines, strict=True):
+            if pattern.match(record):
+                yield (
+                    f"Line {line} of {source.path} looks like a row of totals:"
+                    f" {record.strip()[:80]!r}. If it is, remove it or add a filter."
+                )
+
+
+def _names(header: Row) -> list[str]:
+    """A column with no name is called by its position, unless another has that name."""
+    names = [tidy(cell) for cell in header]
+    taken = set(map(folded, names))
+    return [name or f"c{at}{'_' * (f'c{at}' in taken)}" for at, name in enumerate(names)]
+
+
+def _body(source: Source, header: str) -> bytes | None:
+    """Returns a file's whole lines under the header, or None if it starts with any other."""
+    data = Blob(source.path, 0, source.size).read().removeprefix(codecs.BOM_UTF8)
+    if header:
+        first_line, _, data = data.partition(b"\n")
+        if first_line.removesuffix(b"\r") != header.encode():
+            return None
+    return data + b"\n" if data and not data.endswith(b"\n") else data
+
+
+def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
+    """Returns the block's records that start on `line` or later, and the first one's line."""
+    stretch = Stretch(block.blob.read(), syntax)
+    if line <= block.first_line:
+        return stretch, block.first_line
+    ends = stretch.record_ends()
+    ends = ends[block.first_line + ends + 1 >= line]
+    if not len(ends):
+        return Stretch(b"", syntax), line
+    last = int(ends[0])
+    return Stretch(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
+
+
+def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:
+    """Finds the headers of files that were joined. One word alone could well be a value."""
+    found = np.zeros(len(records), bool)
+    if header and not header.isalnum():
+        found = arrays.mask(pc.starts_with(records, header)).copy()
+        found[found] = arrays.mask(pc.equal(pc.utf8_trim_whitespace(records.filter(found)), header))
+    return found

@@ -1,0 +1,21 @@
+"""Image files, in a folder for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.input.readers.folders import FolderReader
+from pipeline.input.sources import Source
+from transforms.columns.spelling import Column
+
+
+@dataclass(frozen=True)
+class Images(FolderReader):
+    """A file's path is the column `image`, and the name of its folder is `label`."""
+
+    suffixes = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
+
+    def implied(self, names: Sequence[str]) -> dict[str, Column]:
+        return {"image": Column(type="image"), "label": Column(type="string")}
+
+    def content(self, file: Source) -> dict[str, str]:
+        return {"image": file.path}

@@ -1,0 +1,109 @@
+"""NumPy and HDF5 arrays. Each is a column, with a row for each index of its first axis."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.errors import ConfigError, DataError
+from pipeline.input.readers import array_files
+from pipeline.input.readers.base import Block, Cells, Reader
+from pipeline.input.sources import Source, aligned
+from pipeline.runtime.scratch import Blob, carried
+from transforms.columns import arrays
+from transforms.columns.spelling import MAX_CELL_ITEMS
+
+
+@dataclass(frozen=True)
+class Arrays(Reader):
+    """A block is a range of rows. Zipped arrays cannot seek, so theirs are copied in one pass."""
+
+    suffixes = (".npy", ".npz", ".h5", ".hdf5")
+    typed = is_exact = True
+
+    def arrange(self, files: Sequence[Source]) -> list[Source]:
+        return aligned(files) if files[0].column else list(files)
+
+    def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
+        with self._opened(source) as chosen:
+            is_zipped = any(file.is_packed for file in source.files) or any(
+                isinstance(one, array_files.Npy) and one.is_zipped for one in chosen.values()
+            )
+            row_bytes = sum(8 * math.prod(array.shape[1:]) for array in chosen.values())
+            step = max(size // max(row_bytes, 1), 1)
+            for start in range(0, min((one.shape[0] for one in chosen.values()), default=0), step):
+                rows = slice(start, start + step)
+                if is_zipped:
+                    yield Block(source, start + 1, put(carried(_table(chosen, rows)).read()))
+                else:
+                    yield Block(source, start + 1, detail=rows)
+
+    def read(self, block: Block) -> Iterator[Cells]:
+        if block.detail:
+            with self._opened(block.source) as chosen:
+                table = _table(chosen, block.detail)
+        else:
+            table = block.blob.table()
+        yield Cells(block.source, table, block.first_line + np.arange(len(table)))
+
+    @contextlib.contextmanager
+    def _opened(self, source: Source) -> Iterator[dict[str, Any]]:
+        with contextlib.ExitStack() as stack:
+            found: dict[str, Any] = {}
+            for file in source.files:
+                found |= stack.enter_context(array_files.opened(file))
+            yield self._chosen(source, found)
+
+    def _chosen(self, source: Source, found: dict[str, Any]) -> dict[str, Any]:
+        names = list(found)
+        choice = self.columns or self.options.names
+        places = Reader(self.options, choice, self.optional).match(source, names)
+        chosen = {name: found[names[place]] for name, place in places.items()}
+        for name, array in chosen.items():
+            _check_storable(f"The array {name!r} of {source.path}", array)
+        if len({array.shape[0] for array in chosen.values()}) > 1:
+            listed = ", ".join(f"{name!r} has {one.shape[0]:,}" for name, one in chosen.items())
+            raise DataError(
+                f"The arrays of {source.path} must have the same number of rows, but"
+                f" {listed[:500]}. Choose"
+                " some with `input.names`."
+            )
+        return chosen
+
+
+def _check_storable(subject: str, array: Any) -> None:
+    dtype = array.dtype
+    if dtype.metadata and "vlen" in dtype.metadata:  # HDF5's strings and lists of any length.
+        dtype = np.dtype(dtype.metadata["vlen"])
+    if dtype.kind not in "biufSUM" or (dtype.kind == "f" and dtype.itemsize > 8):
+        raise ConfigError(
+            f"{subject} holds {dtype}, which cannot be stored. Save it as numbers or text, or leave"
+            " it out of `input.names`."
+        )
+    if not 0 < math.prod(array.shape[1:]) <= MAX_CELL_ITEMS:
+        raise ConfigError(
+            f"{subject} has the shape {array.shape}. A row holds 1 to {MAX_CELL_ITEMS:,} values."
+        )
+
+
+def _table(chosen: dict[str, Any], rows: slice) -> pa.Table:
+    return pa.table({name: _column(array[rows]) for name, array in chosen.items()})
+
+
+def _column(rows: np.ndarray) -> pa.Array:
+    flat = rows.reshape(-1)
+    if flat.dtype == object and isinstance(flat[0], np.ndarray):
+        return arrays.listed(
+            _column(np.concatenate(flat)), arrays.bounds_of(np.vectorize(len)(flat))
+        )
+    if flat.dtype.kind == "S":
+        flat = flat.astype(object)
+    native = np.float32 if flat.dtype == np.float16 else flat.dtype.newbyteorder("=")
+    values = arrays.flat(pa.array(flat.astype(native, copy=False)))
+    for size in rows.shape[:0:-1]:
+        values = pa.FixedSizeListArray.from_arrays(values, size)
+    return values

@@ -1,0 +1,101 @@
+"""Works out a CSV file's header, and the title rows above that."""
+
+import collections
+import contextlib
+import csv
+import re
+import tempfile
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.input import sql
+from pipeline.input.scanning.delimited import Grid
+from pipeline.input.scanning.syntax import Stretch
+from pipeline.rows.column_names import folded
+from transforms.columns.spelling import MISSING_MARKERS
+
+Row = list[str]
+
+_VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECASE)
+_MARKERS = {folded(marker) for marker in MISSING_MARKERS}
+
+
+def _sniffs_header(rows: Sequence[Row]) -> bool:
+    """Returns DuckDB's guess."""
+    import duckdb
+
+    with (
+        tempfile.NamedTemporaryFile("w", encoding="utf-8") as file,
+        sql.connection() as database,
+    ):
+        csv.writer(file, lineterminator="\n").writerows(rows)
+        file.flush()
+        with contextlib.suppress(duckdb.Error):
+            return database.execute(
+                "SELECT HasHeader FROM sniff_csv(?, null_padding = true, strict_mode = false,"
+                """ parallel = false, delim = ',', quote = '"', escape = '"', comment = '')""",
+                [file.name],
+            ).fetchall()[0][0]
+    return False
+
+
+def rows_of(stretch: Stretch) -> list[Row]:
+    """Returns the trimmed cells of a few records of any widths."""
+    grid = Grid(stretch)
+    widths = grid.widths()
+    rows: list[Row] = [[] for _ in widths]
+    for width in np.unique(widths).tolist():
+        table, fits = grid.table(width, len(widths))
+        cells = zip(*table.to_pydict().values(), strict=True)
+        for position, row in zip(np.flatnonzero(fits), cells, strict=True):
+            rows[position] = [cell.strip() for cell in row]
+    return rows
+
+
+def extent(row: Row) -> int:
+    """Returns how many cells a row has, up to its last filled one."""
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def count_titles(rows: Sequence[Row]) -> int:
+    """Counts the first rows that fill too few cells to be the header or data of what follows."""
+    usual = collections.Counter(map(extent, rows[len(rows) // 3 :])).most_common(1)[0][0]
+    for count, row in enumerate(rows):
+        filled = extent(row)
+        if filled >= usual or (filled > 1 and 2 * filled > usual) or _VALUE.fullmatch(row[0]):
+            return count
+    return 0
+
+
+def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
+    """Asks the sniffer, which goes by types alone, unless the cells or the config tell more."""
+    first, rest = rows[0], rows[1:]
+    if {folded(name) for name in named} & {folded(cell) for cell in first}:
+        return True
+    below = [[row[i] for row in rest if i < len(row)] for i in range(len(first))]
+    words = [
+        (cell, others)
+        for cell, others in zip(first, below, strict=True)
+        if folded(cell) not in _MARKERS and not _VALUE.fullmatch(cell)
+    ]
+    if any(_holds_values(others) for _, others in words):
+        return True
+    if not words or all(others.count(cell) > 1 for cell, others in words[:1]):
+        return False
+    years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
+    if len(words) + len(set(years)) == extent(first):
+        return True
+    return _sniffs_header([[cell.replace("\r", "\n") for cell in row] for row in rows])
+
+
+def has_row_names(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether each row starts with a name of its own that the header has no cell for, as in R."""
+    is_longer = all(len(row) == len(header) + 1 for row in rows)
+    ends_filled = sum(extent(row) == len(row) for row in rows) > len(rows) / 2
+    return is_longer and ends_filled and len({row[0] for row in rows}) == len(rows) > 1
+
+
+def _holds_values(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if folded(cell) not in _MARKERS]
+    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in filled) > len(filled)

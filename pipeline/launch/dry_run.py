@@ -1,0 +1,126 @@
+"""Tries a config on the first rows, in a temporary folder."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from pipeline.config.model import Config
+from pipeline.config.splits import parse_split
+from pipeline.input import readers, sources
+from pipeline.input.readers.base import Cells
+from pipeline.launch.launcher import Launch, check_paths
+from pipeline.messages.display import plain, rows_of
+from pipeline.output import layout
+from pipeline.output.publish import swap
+from pipeline.plan import infer
+from pipeline.plan.plan import Plan
+from pipeline.plan.precision import Precision
+from pipeline.prepare.joining import matching, side_rows
+from pipeline.prepare.reading import files
+from pipeline.prepare.reading.read import first_cells
+from pipeline.prepare.reading.validate import validate
+from pipeline.runtime import paths, storage
+from pipeline.runtime.exchange import Sizes
+from pipeline.runtime.failures import plain_errors
+from pipeline.runtime.runners import Runner
+from transforms.columns.raw_column import RawColumn, raw_table
+from transforms.graph.loading import SavedGraph
+
+ROWS, _SHOWN_ROWS, _SHOWN_ITEMS = 2000, 3, 30
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the first rows show.
+
+    Attributes:
+        raw: A few rows as the file has them.
+        stored: The features of the same rows.
+    """
+
+    resolved: infer.Resolved
+    rows_read: int
+    warnings: list[str]
+    raw: list[dict[str, Any]]
+    stored: list[dict[str, Any]]
+
+
+def try_config(config: Config, output: str, runner: Runner) -> Trial:
+    """Checks the config as a run would, and then runs the real job on a few rows, locally."""
+    output = paths.folder_at(output)
+    check_paths(config, output, runner)
+    with plain_errors(), tempfile.TemporaryDirectory() as folder:
+        found = sources.find(config.input, output)
+        resolved = infer.resolve(config, found, output)
+        Plan.of(resolved.config)
+        tried = _on_first_rows(resolved.config)
+        job = Launch.of(tried, folder, runner.local(), overwrite=False, files=found)
+        manifest = job.run()
+        graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
+        raw, stored = _first_rows(job, graph, Plan.of(swap.config_of(folder), Precision()).inputs)
+    warnings = [*resolved.warnings, *manifest.warnings]
+    if config.shape_key != tried.shape_key:
+        warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
+    if config.history:
+        warnings.insert(0, "The features of `history` were tried, and are not among those shown.")
+    return Trial(resolved, manifest.rows.read, warnings, raw, stored)
+
+
+def _on_first_rows(config: Config) -> Config:
+    """The first rows may all belong to one split, or fill no window, so they all go to train."""
+    options, train = config.input, config.split.train
+    split: dict[str, Any] = (
+        {"train": train} if options.is_split else {"train": train, "ratios": {train: 1}}
+    )
+    split |= {"ignore": config.split.ignore, "copies": config.split.copies}
+    changes: dict[str, Any] = {"split": parse_split(split)}
+    if config.transform_from:  # These are taken over from the earlier output again.
+        changes |= {"features": None, "preprocessing_fn": None}
+    if config.shape_key and not config.shape.is_split_whole:
+        changes[config.shape_key] = None
+    return config.changed(input=options.changed(limit=min(options.limit or ROWS, ROWS)), **changes)
+
+
+def _first_rows(
+    job: Launch, graph: SavedGraph, inputs: Sequence[RawColumn]
+) -> tuple[list[Any], list[Any]]:
+    plan, size = job.context.plan.prepare, Sizes().block_bytes
+    reader = readers.reader_for(plan.input, plan.spellings)
+    for cells in first_cells(job.resolved.sources, reader, ROWS, size):
+        for piece in files.pieces(cells):
+            for loaded in files.load(piece, files.file_columns(plan), size, plan.use.unused):
+                valid = validate(_joined(loaded, job), plan, job.resolved.tokenizers)
+                if len(valid.lines):
+                    rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
+                    raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
+                    values = files.with_converted(values, plan)[0]
+                    pieces, bounds = plan.shape.cut(values)
+                    values = pieces.take(bounds[:-1])
+                    return raw, rows_of(
+                        graph.apply(raw_table(values, inputs)), len(values), _SHOWN_ITEMS
+                    )
+    return [], []
+
+
+def _joined(cells: Cells, job: Launch) -> Cells:
+    """Reads each side table through, and keeps the rows with the keys that the cells have."""
+    plan, size = job.context.plan.prepare, Sizes().block_bytes
+    for number, table in enumerate(plan.side_tables):
+        reader = readers.reader_for(table.join, table.spellings)
+        wanted = matching.wanted_by(cells, plan, number)[side_rows.KEY].unique()
+        all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, size)
+        parsed = (side_rows.parse(one, table) for one in all_cells)
+        kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted)) for rows in parsed)
+        side = matching.SideIndex(side_rows.searchable(kept, table), as_of=bool(table.join.as_of))
+        cells = next(matching.joined(cells, side, plan, number, size))
+    return cells
+
+
+def _shown(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip()
+    return plain(cell, _SHOWN_ITEMS) if isinstance(cell, list | bytes | float) else str(cell)

@@ -1,0 +1,73 @@
+"""The job: three stages in one Beam pipeline. Each gives a PCollection of one typed result."""
+
+from dataclasses import replace
+
+import apache_beam as beam
+
+from pipeline.checks.stage import Check, LaunchNotes
+from pipeline.fit.stage import Fit
+from pipeline.launch.resume import Restored
+from pipeline.plan.context import GraphContext
+from pipeline.plan.infer.resolved import Resolved
+from pipeline.plan.infer.verify.schema_check import SchemaCheck
+from pipeline.prepare.result import ParsedRows
+from pipeline.prepare.stage import Prepare, PrepareFold
+from pipeline.runtime import checked
+from pipeline.runtime.runners import Runner
+from pipeline.write.stage import Write
+
+
+class BuildDataset(beam.PTransform):
+    """Turns the `Cells` of the input into an output. Returns its manifest, once that is written.
+
+    Args:
+        restored: What an earlier run has finished. If that has the rows, the input is the pipeline.
+    """
+
+    def __init__(
+        self,
+        context: GraphContext,
+        resolved: Resolved,
+        notes: LaunchNotes,
+        schema_check: SchemaCheck | None = None,
+        restored: Restored | None = None,
+    ) -> None:
+        super().__init__()
+        self._context, self._resolved, self._notes = context, resolved, notes
+        self._schema_check, self._restored = schema_check, restored or Restored()
+
+    def expand(self, cells: beam.PCollection) -> beam.PCollection:
+        context, resolved, restored, job = (
+            self._context,
+            self._resolved,
+            self._restored,
+            cells.pipeline,
+        )
+        runner, schema_check = Runner.of(job), self._schema_check
+        if schema_check:
+            schema_check = replace(
+                schema_check, files=runner.stored(schema_check.files, context.scratch)
+            )
+        tokenizers = checked.side_input(job, "Tokenizers", resolved.tokenizers)
+
+        # Prepare gives buckets of raw rows, counts and rejects.
+        rows = context.for_prepare
+        if not restored.rows:
+            prepared = cells | Prepare(rows, schema_check, resolved.side_sources, tokenizers)
+        elif isinstance(restored.rows, ParsedRows):
+            prepared = job | "Cached rows" >> checked.Constant(restored.rows) | PrepareFold(rows)
+        else:
+            prepared = job | "Prepared" >> checked.Constant(restored.rows)
+
+        # The checks stop a run that would leak, and tell how wide the graph's inputs must be.
+        check_result = prepared | Check(context, self._notes)
+
+        # Fit gives the graph, fitted values and warnings.
+        if not restored.fitted:
+            fitted = (prepared, check_result) | Fit(context, tokenizers)
+        else:
+            fitted = job | "Fitted" >> checked.Constant(restored.fitted)
+
+        # Write gives shards, the report and the manifest.
+        read_files = runner.stored(resolved.input_files, context.scratch)
+        return (prepared, check_result, fitted) | Write(context, read_files, restored.shard_parts)

@@ -1,0 +1,275 @@
+"""Makes a job of a config, and runs it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
+
+from pipeline import errors
+from pipeline.checks.stage import LaunchNotes, before_job
+from pipeline.config.model import Config
+from pipeline.fit.result import release_graph
+from pipeline.input import readers, sources
+from pipeline.input.readers.base import Reader
+from pipeline.launch import resume
+from pipeline.launch.job import BuildDataset
+from pipeline.launch.job_context import context_of
+from pipeline.output import freshness, input_files, only_copy
+from pipeline.output.manifest import Manifest
+from pipeline.output.publish import swap, workspace
+from pipeline.output.publish.destination import AppendedOutput, Destination, NewOutput
+from pipeline.plan import appending, fingerprints, infer
+from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.context import GraphContext
+from pipeline.plan.graph_sources import graph_source_of
+from pipeline.plan.infer.verify.schema_check import SchemaChange, SchemaCheck
+from pipeline.plan.infer.verify.unexpected_cells import Evidence
+from pipeline.plan.plan import Plan
+from pipeline.prepare.reading.read import Read
+from pipeline.runtime import paths
+from pipeline.runtime.exchange import Sizes
+from pipeline.runtime.failures import plain_errors
+from pipeline.runtime.runners import Runner
+
+_LOG = logging.getLogger("recordmill")
+_MAX_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A job that is ready to run.
+
+    Attributes:
+        finished: The manifest, if the output is up to date already.
+        schema_check: Checks what was inferred against all rows, unless the sample held them all.
+        runs: The names of this job's runs. It has several if rows have contradicted its sample.
+    """
+
+    runner: Runner
+    context: GraphContext
+    resolved: infer.Resolved
+    notes: LaunchNotes
+    finished: Manifest | None
+    schema_check: SchemaCheck | None
+    runs: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        output: str,
+        runner: Runner,
+        *,
+        overwrite: bool,
+        append: bool = False,
+        cache: str | None = None,
+        sizes: Sizes = Sizes(),
+        files: Sequence[sources.Source] = (),
+        evidence: tuple[Evidence, ...] = (),
+        first_fingerprint: str | None = None,
+    ) -> "Launch":
+        """Infers what the config leaves out, and checks all that can be checked before the job.
+
+        Args:
+            files: The input, if it has been listed already.
+            evidence, first_fingerprint: Those of earlier attempts at the same job.
+        """
+        output, cache = paths.folder_at(output), cache and paths.folder_at(cache)
+        check_paths(config, output, runner)
+        _check_reuse(runner, cache, append=append, overwrite=overwrite)
+        with plain_errors():
+            workspace.recover(output, spare_checkpoints=True)
+            present = swap.current(output)
+            run = workspace.new_run(held=not runner.is_service)
+            if append and present:
+                resolved = appending.resolve(config, BaseOutput(output))
+            else:
+                files = _input_files(config, output, present, files, download=append)
+                if overwrite:
+                    only_copy.refuse_overwrite(output, present, files)
+                resolved = infer.resolve(config, files, output, evidence, checks_all=bool(cache))
+                seen = input_files.of_output(output, present)
+                resolved.side_sources = [
+                    sources.with_checksums(table, seen, download=append)
+                    for table in resolved.side_sources
+                ]
+            plan = Plan.of(resolved.config)
+            runner.check(plan.dag.files)
+            graph_source = graph_source_of(plan, resolved.base)
+            destination: Destination
+            if append and present:
+                destination = AppendedOutput.of(output, run, present)
+            else:
+                destination = NewOutput(
+                    output,
+                    run,
+                    overwrite=overwrite,
+                    fingerprint=fingerprints.of_request(plan, resolved, graph_source),
+                    first_fingerprint=first_fingerprint,
+                    starts_appends=append,
+                )
+            context = context_of(
+                plan, resolved, graph_source, destination, runner, sizes, cache=cache
+            )
+            resolved.findings += runner.findings()
+            if resolved.sources:
+                notes, finished = before_job(context, resolved), freshness.up_to_date(destination)
+            else:  # An append has found no new file.
+                notes, finished = LaunchNotes(resolved.inferred), present
+            if finished:
+                workspace.sweep_all(output, context.scratch.folder)
+            else:
+                swap.check_replaceable(destination)
+        if append:
+            appending.check_appendable(plan, output)
+        expected = resolved.expected
+        schema_check = (
+            SchemaCheck(config, plan.config, files, evidence, expected) if expected else None
+        )
+        return cls(runner, context, resolved, notes, finished, schema_check, [run])
+
+    @property
+    def reader(self) -> Reader:
+        """The reader of the job's columns, and of any others that it must look for."""
+        plan, expected = self.context.plan, self.resolved.expected
+        finds_more = bool(expected and expected.known is not None)
+        return readers.reader_for(plan.config.input, plan.spellings, finds_more=finds_more)
+
+    @property
+    def job(self) -> beam.PTransform:
+        """The whole job, from the list of files to the manifest."""
+        return self._job(resume.Restored())
+
+    def run(self, explain: resume.Explain = _LOG.warning) -> Manifest:
+        """Runs the job to its end. The manifest is an equal run's if that finished first.
+
+        Args:
+            explain: Is told of work that is taken over, and why a local job starts again.
+        """
+        for note in () if self.finished else self.runner.notes():
+            explain(note)
+        attempt, outcome = self, self._attempt(explain)
+        while isinstance(outcome, SchemaChange):
+            explain(f"{outcome.explanation} Starting again.")
+            attempt = attempt.widened(outcome)
+            self.runs.extend(attempt.runs)
+            outcome = attempt._attempt(explain)
+        return outcome
+
+    def submit(self, explain: resume.Explain = _LOG.warning) -> str | None:
+        """Hands the job to a service. Returns its id, or None if it only made a template."""
+        with plain_errors():
+            for note in self.runner.notes():
+                explain(note)
+            if self.runner.makes_classic_template:
+                job = self.job
+            elif self.finished:  # A Flex Template's launcher must hand over a job even so.
+                job = "Up to date" >> beam.Create([None])
+            else:
+                job = self._job(self._restored(explain))
+            with self.runner.started(job) as result:
+                return result.job_id() if result.has_job else None
+
+    def wrote(self, manifest: Manifest) -> bool:
+        """Whether a manifest is this job's own."""
+        return manifest.run.startswith(tuple(self.runs))
+
+    def verdict_on(self, name: str) -> str:
+        """Says why an output was left as it is."""
+        if not self.context.destination.number:
+            return f"{name} is up to date."
+        verdict = f"{name} has all these files already, so there is nothing to append."
+        return " ".join([*self.resolved.warnings, verdict])
+
+    def _job(self, restored: resume.Restored) -> beam.PTransform:
+        context, resolved = self.context, self.resolved
+        build = BuildDataset(context, resolved, self.notes, self.schema_check, restored)
+        if restored.rows:
+            return "Recordmill" >> build
+        read = Read(context.for_prepare, resolved.config.input, self.reader, resolved.sources)
+        return "Recordmill" >> (read | build)
+
+    def _restored(self, explain: resume.Explain) -> resume.Restored:
+        context = self.context
+        if cache := context.checkpoints.cache:
+            cache.open()
+        restored = resume.restore(context, self.schema_check, explain)
+        # A job that may start again with a wider config could yet resume a dead run.
+        if restored.rows or not self.schema_check:
+            workspace.sweep_all(context.destination.output, context.scratch.folder)
+        return restored
+
+    def _attempt(self, explain: resume.Explain) -> Manifest | SchemaChange:
+        if self.finished:
+            return self.finished
+        destination, scratch = self.context.destination, self.context.scratch.folder
+        with plain_errors(), workspace.claimed(destination, scratch) as claim:
+            try:
+                with self.runner.started(self._job(self._restored(explain))) as result:
+                    state = self.runner.wait(result, on_left_running=claim.leave)
+            except Exception:
+                attempts_left = (
+                    self.schema_check and len(self.schema_check.evidence) + 1 < _MAX_ATTEMPTS
+                )
+                if self.runner.is_local and attempts_left:
+                    if change := SchemaChange.left_in(self.context.scratch):
+                        return change
+                raise
+            finally:
+                release_graph()
+            manifest = swap.current(destination.output)
+            workspace.sweep_all(destination.output, scratch)
+        if not manifest or not (self.wrote(manifest) or destination.would_keep(manifest)):
+            raise errors.DataError(f"The job ended as {state} without writing its output.")
+        return manifest
+
+    def widened(self, change: SchemaChange) -> "Launch":
+        """Returns the same job, inferred again with what contradicted this one."""
+        destination, schema_check = self.context.destination, self.schema_check
+        assert schema_check and isinstance(destination, NewOutput)
+        cache = self.context.checkpoints.cache
+        return Launch.of(
+            schema_check.given,
+            destination.output,
+            self.runner,
+            overwrite=destination.overwrite,
+            append=destination.starts_appends,
+            cache=cache.folder if cache else None,
+            sizes=self.context.sizes,
+            files=schema_check.files,
+            evidence=(*schema_check.evidence, change.evidence),
+            first_fingerprint=destination.first_fingerprint or destination.fingerprint,
+        )
+
+
+def check_paths(config: Config, output: str, runner: Runner) -> None:
+    """Refuses flags, and paths, with which the runner could not do the job."""
+    patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
+    runner.check([paths.absolute(output), config.transform_from or "", *patterns])
+
+
+def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: bool) -> None:
+    runner.check([cache or ""])
+    if append and overwrite:
+        raise errors.ConfigError("Give `--append` or `--overwrite`, not both.")
+    if (append or cache) and runner.makes_classic_template:
+        raise errors.ConfigError(
+            "A classic template has no launcher to look at the output or the cache when it runs, so"
+            " it takes neither `--append` nor `--cache`. Use a Flex Template."
+        )
+
+
+def _input_files(
+    config: Config,
+    output: str,
+    present: Manifest | None,
+    listed: Sequence[sources.Source],
+    *,
+    download: bool,
+) -> Sequence[sources.Source]:
+    """Lists the input unless it is `listed` already, and takes the checksums of whole files."""
+    files = listed or sources.find(config.input, output)
+    if config.input.limit:
+        return files
+    return sources.with_checksums(files, input_files.of_output(output, present), download=download)

@@ -1,0 +1,1 @@
+"""What users are shown: findings, the settings to paste, and stored values."""

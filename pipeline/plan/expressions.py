@@ -1,0 +1,86 @@
+"""Binds the config's SQL to the columns, and checks its types."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping
+
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.input import parsing
+from pipeline.plan.joins import joined_spellings
+from pipeline.plan.timelines import history_spelling
+from pipeline.rows.column_names import folded
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.spelling import Column
+from transforms.sql.expressions import DerivedColumn
+from transforms.sql.values import BOOLEAN
+
+
+def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawColumn]:
+    """Returns the columns of the files and the side tables, and then those made of them."""
+
+    def raw_column(name: str, spelling: Column) -> RawColumn:
+        column = parsing.raw_column(name, spelling)
+        return dataclasses.replace(column, is_dense=True) if name in dense else column
+
+    check_names(config, config.columns)
+    spellings = {name: one.under(config.input) for name, one in config.columns.items()}
+    spellings |= joined_spellings(config)
+    columns = {name: raw_column(name, one) for name, one in spellings.items() if one.type}
+    waiting = dict(config.history)
+
+    def add_histories(names: Iterable[str]) -> None:
+        for name in list(names):
+            spelling = history_spelling(name, waiting.pop(name), columns, spellings)
+            columns[name] = raw_column(name, spelling)
+
+    # A history may be of a derived column, and a later one may be derived from that history.
+    for name, sql in config.derive.items():
+        add_histories(
+            one for one in waiting if waiting[one].of not in config.derive.keys() - columns
+        )
+        columns[name] = _checked(f"derive.{name}", name, sql, columns)
+    add_histories(waiting)
+    return columns
+
+
+def conditions(config: Config, columns: Mapping[str, RawColumn]) -> list[DerivedColumn]:
+    """Returns a column for each `where`, under a name that no file's column has."""
+    found = []
+    for number, sql in enumerate(config.conditions):
+        column = _checked("filters.where", f"\0where{number}", sql, columns)
+        if column.expression.type != BOOLEAN:
+            raise ConfigError(
+                f"filters.where: {sql!r} gives {column.expression.type}, and must be true or"
+                " false. Compare it with something."
+            )
+        found.append(column)
+    return found
+
+
+def check_names(config: Config, file_columns: Iterable[str]) -> None:
+    """Raises a ConfigError if an added column would hide another."""
+    taken = {folded(name): name for name in file_columns} if config.added_columns else {}
+    joined = "Give the join a `prefix`, which is put before the names of its columns."
+    derived = (
+        "Give the derived one another name. Its type is that of its expression, so `columns` does"
+        " not list it."
+    )
+    added = [
+        *((f"join ({join.name})", name, joined) for join in config.join for name in join.added),
+        *((f"history.{name}", name, "Give it another name.") for name in config.history),
+        *((f"derive.{name}", name, derived) for name in config.derive),
+    ]
+    for key, name, remedy in added:
+        if folded(name) in taken:
+            other = taken[folded(name)]
+            raise ConfigError(f"{key}: there is a column {other!r} already. {remedy}")
+        taken[folded(name)] = name
+
+
+def _checked(key: str, name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn:
+    from transforms.sql import checking
+
+    try:
+        return checking.derive(name, sql, known)
+    except ValueError as error:
+        raise ConfigError(f"{key}: {error}") from None

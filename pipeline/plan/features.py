@@ -1,0 +1,41 @@
+"""Binds the config's features, with the ops that its labels and its weight imply."""
+
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from transforms.columns.raw_column import RawColumn
+from transforms.features.binding import BindError, bind
+from transforms.features.dag import Dag
+from transforms.ops.base import Op
+from transforms.ops.interfaces import Shareable
+from transforms.ops.labels import Weight, label_chain
+
+
+def dag_of(config: Config, columns: dict[str, RawColumn]) -> Dag:
+    """Returns all that is stored but for a function's outputs, or raises a ConfigError."""
+    chains = config.declared_features
+    for label in () if config.function_makes_labels else config.labels:
+        if label.column not in chains:
+            column = columns[label.column]
+            chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
+        elif label.classes:
+            raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
+    if config.weight:
+        chains[config.weight] = (_weight_op(config, columns[config.weight]),)
+    if not (chains or config.preprocessing_fn):
+        raise ConfigError("There is nothing to store. List `features`.")
+    try:
+        dag = bind(chains, columns, None if config.transform_from else config.targets.labels)
+    except BindError as error:
+        raise ConfigError(str(error)) from None
+    for node in [] if config.transform_from else dag.nodes:
+        if isinstance(node.op, Shareable) and (fault := node.op.fault_in_name()):
+            raise ConfigError(f"features.{node.id[0]}: {fault}")
+    return dag
+
+
+def _weight_op(config: Config, column: RawColumn) -> Op:
+    if not config.label:
+        raise ConfigError("weight: it weighs a row's label, so the config needs a `label`.")
+    if column.shape or column.type.name not in Weight.takes:
+        raise ConfigError(f"weight: {column.name!r} must hold one number in each row.")
+    return Weight(type=column.type.name)

@@ -1,0 +1,96 @@
+"""Where a job's graph comes from: fitted ops, the user's own function too, or an earlier output."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pipeline.config.function import NO_FILE, PickledCallable
+from pipeline.errors import ConfigError
+from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.plan import Plan
+from pipeline.runtime import storage
+from transforms.graph.user_function import PickledFunction, UserFunction
+
+
+@dataclass(frozen=True)
+class DeclaredGraph:
+    """The config's features are fitted on train.
+
+    Attributes:
+        files: The paths that the ops' options name.
+    """
+
+    is_fitted: ClassVar[bool] = True
+
+    files: tuple[str, ...]
+
+    @property
+    def content(self) -> object:
+        """All that decides the graph, beside the config, the rows and the `files`."""
+        return None
+
+
+@dataclass(frozen=True)
+class UserGraph(DeclaredGraph):
+    """A `preprocessing_fn` is fitted by tf.Transform, beside any declared features."""
+
+    function: UserFunction
+
+    @property
+    def content(self) -> object:
+        if isinstance(self.function, PickledFunction):
+            # A pickle leaves out the code that it imports, so no two runs count as equal.
+            return os.urandom(16).hex()
+        return self.function.name, hashlib.sha256(self.function.source).hexdigest()
+
+
+@dataclass(frozen=True)
+class ReusedGraph:
+    """The graph of an earlier output is applied as it is. It has its own copies of all files."""
+
+    is_fitted: ClassVar[bool] = False
+    files: ClassVar[tuple[str, ...]] = ()
+
+    base: BaseOutput
+
+    @property
+    def content(self) -> object:
+        """The name of the run that wrote the graph."""
+        return self.base.manifest.graph_run
+
+
+GraphSource = DeclaredGraph | ReusedGraph
+
+
+def graph_source_of(plan: Plan, base: BaseOutput | None) -> GraphSource:
+    """Returns a job's source, or raises a ConfigError if a file that it needs is absent."""
+    if base:
+        return ReusedGraph(base)
+    for path in plan.dag.files:
+        if not storage.exists(path):
+            raise ConfigError(f"features: there is no file {path}.")
+    files, given = tuple(plan.dag.files), plan.config.preprocessing_fn
+    return UserGraph(files, _function(given, plan)) if given else DeclaredGraph(files)
+
+
+def _function(given: str | PickledCallable, plan: Plan) -> UserFunction:
+    config, features = plan.config, plan.dag.features.values()
+    labels = config.targets.labels if config.function_makes_labels else ()
+    columns = tuple(plan.function_columns)
+    declared = frozenset(
+        name for feature in features for name in [feature.name, *feature.extra_names]
+    )
+    if isinstance(given, PickledCallable):
+        return PickledFunction(given.file, given.pickled, given.name, columns, labels, declared)
+    path, _, name = given.rpartition(":")
+    if path.endswith(NO_FILE):
+        raise ConfigError(
+            f"preprocessing_fn: {name!r} was a callable, which a config file cannot hold. Give it"
+            " again from Python, or put it in a file."
+        )
+    if not storage.exists(path):
+        raise ConfigError(f"preprocessing_fn: there is no file {path}.")
+    function = UserFunction(path, storage.read(path), name, columns, labels, declared)
+    function.forget_edited_modules()
+    return function

@@ -1,0 +1,175 @@
+"""Writes the guesses into the config, and says what a user should know of them."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import pyarrow as pa
+
+from pipeline.config.model import Config
+from pipeline.config.uses import Role
+from pipeline.errors import ConfigError
+from pipeline.input.readers.base import Reader
+from pipeline.messages import advice
+from pipeline.plan import expressions
+from pipeline.plan.infer import columns, features
+from pipeline.plan.infer.guess import Guess
+from pipeline.plan.infer.resolved import Resolved
+from pipeline.plan.infer.sample import Sample
+from transforms.columns.spelling import Column
+from transforms.ops import parse_op
+from transforms.ops.base import Op
+from transforms.options import suggest
+
+
+def type_columns(
+    resolved: Resolved, guesses: Mapping[str, Guess], sample: Sample, reader: Reader
+) -> None:
+    """Gives each column its spelling. One that nothing uses is never an error or a warning."""
+    config = resolved.config
+    unseen = {name: one for name, one in config.columns.items() if name not in sample.cells}
+    if config.needs_all_columns:  # The job will find it, if any file has it.
+        unseen = {name: one for name, one in unseen.items() if one.type or not one.optional}
+    for name, column in unseen.items():
+        if not (column.type and (reader.sparse or column.optional)):
+            raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
+    known = [*sample.cells, *config.columns, *config.added_columns]
+    for name in sorted(set(config.drop).difference(known)):
+        raise ConfigError(f"drop: unknown column {name!r}. {suggest(name, known)}")
+    used = set(config.columns_for(Role.USED))
+    stores_all = config.stores_unlisted_columns
+    named = {*used, *config.columns, *(config.split.key or ())}
+    everywhere = sample.cells if reader.sparse else sample.in_all_files - sample.incidental
+    reads_all = config.needs_all_columns or config.places_by_example
+    found: dict[str, Column] = {}
+    for name, guess in guesses.items():
+        if guess.is_unreadable:
+            _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
+        elif name in named or name in everywhere or reads_all:
+            found[name] = guess.column
+            is_stored = name in used or (stores_all and name not in config.drop)
+            if is_stored:
+                _remark_on(resolved, name, guess, sample.cells[name])
+            if guess.zones:
+                resolved.sampled_zones[name] = guess.zones
+            is_only_hashed = not (name in named or name in everywhere or config.needs_all_columns)
+            if name not in sample.in_all_files and (name in sample.incidental or is_only_hashed):
+                found[name] = guess.column.changed(optional=True)
+            elif not (reader.sparse or name in sample.in_first_file or guess.column.optional):
+                found[name] = guess.column.changed(optional=True)
+                resolved.warnings += [_only_in_later_files(name)] * is_stored
+    resolved.config = config.changed(columns=found | unseen)
+
+
+def choose_features(
+    resolved: Resolved, sample: Sample, ids: Collection[str], reader: Reader
+) -> None:
+    """Gives each column an op, or a reason why it has none."""
+    config = resolved.config
+    others = config.excluded_from_inference
+    shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
+    chains: dict[str, tuple[Op, ...]] = {}
+    for name in filter(config.columns.__contains__, sample.cells):
+        if name in config.shape.record_key and name not in (*others, *shared_values):
+            chains[name] = (parse_op("keep"),)
+            resolved.reasons["features", name] = "names the group"
+        elif name not in others and name not in reader.notes:
+            cells, column = sample.cells[name], config.columns[name].under(config.input)
+            settings, reason = features.choose(
+                name, cells, column, is_id=name in ids, is_prose=reader.is_prose
+            )
+            if settings:
+                chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
+            else:
+                resolved.reasons["columns", name] = f"left out: {reason}"
+    derived = derived_features(config)
+    resolved.reasons |= {("features", name): "derived" for name in derived}
+    sources = config.label_sources - {*config.targets.labels, *config.declared_features}
+    resolved.reasons |= {
+        ("columns", name): "left out: a label is derived from it" for name in sorted(sources)
+    }
+    add_features(resolved, chains | resolved.joined_features | derived)
+    if not resolved.config.features:
+        left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
+        if not config.label:
+            raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
+        resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
+
+
+def add_features(resolved: Resolved, chains: Mapping[str, tuple[Op, ...]]) -> None:
+    """Puts inferred features into the config."""
+    resolved.config = resolved.config.with_inferred(chains)
+    resolved.inferred_features = frozenset(chains)
+
+
+def with_ignored(config: Config, names: Collection[str]) -> Config:
+    """Fills in `split.ignore` with some columns, but for those that order, join or split rows."""
+    if config.split.ignore is not None or config.shape_key or config.transform_from:
+        return config
+    placing = config.lineage(config.columns_for(Role.KEY | Role.TIME | Role.SPLIT_COLUMN))
+    spared = placing | {*config.targets.names, *config.label_sources}
+    ignored = tuple(name for name in config.columns if name in names and name not in spared)
+    return config.changed(split=config.split.changed(ignore=ignored or None))
+
+
+def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
+    """Gives each history and derived column an op by its type, since it has no sample.
+
+    One that reads a label's sources, or a label that is derived, gets none.
+    """
+    labels, spared = set(config.targets.labels), config.excluded_from_inference
+    sources = set() if config.shape.serves_label_column else config.label_sources - labels
+    names = [
+        name
+        for name in [*config.history, *config.derive]
+        if name not in spared and config.lineage([name]).isdisjoint(sources)
+    ]
+    derived = expressions.all_columns(config) if names else {}
+    return {
+        name: (
+            parse_op(
+                "keep" if name in config.shape.record_key else features.for_derived(derived[name])
+            ),
+        )
+        for name in names
+    }
+
+
+def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bool) -> None:
+    fault = f"holds {kind}, which cannot be stored"
+    if is_named:
+        raise ConfigError(f"Column {name!r} {fault}. Leave it out of the config.")
+    resolved.reasons["columns", name] = f"left out: it {fault}"
+    if resolved.config.needs_all_columns and name not in resolved.config.drop:
+        resolved.warnings.append(f"Column {name!r} {fault}, and is left out.")
+
+
+def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> None:
+    config, column = resolved.config, guess.column
+    if guess.ambiguity:
+        raise ConfigError(f"Column {name!r} {guess.ambiguity}")
+    if guess.warning:
+        resolved.warnings.append(f"Column {name!r} {guess.warning}")
+    if column.replace != config.columns.get(name, Column()).replace:
+        merged = ", ".join(f"{old!r} as {new!r}" for old, new in column.replace.items())
+        resolved.warnings.append(
+            f"Column {name!r} spells its two answers in several ways, and reads {merged}. To keep"
+            f" them apart, set {advice.for_column(name, type='string')}."
+        )
+    is_text = column.column_type.is_text and not (column.row_shape or column.verbatim)
+    if is_text and len(cells) == 1 and re.match(r"\[\s*\{", str(cells[0].as_py())):
+        resolved.warnings.append(
+            f"The input is one row, whose {name!r} holds a list of objects. If those are the rows,"
+            " save that list as the whole file."
+        )
+    if is_text and column.under(config.input).missing is None:
+        if markers := columns.markers_in(cells):
+            resolved.reasons["columns", name] = (
+                f"has {', '.join(markers)}, which count as values unless `missing` lists them"
+            )
+
+
+def _only_in_later_files(name: str) -> str:
+    return (
+        f"Column {name!r} is not in the first file, and counts as missing wherever a file lacks it."
+        f" If that is meant, set {advice.for_column(name, optional=True)}."
+    )

@@ -1,0 +1,38 @@
+"""A guess at how one column is spelt."""
+
+from dataclasses import dataclass
+
+from pipeline.messages import advice
+from transforms.columns.spelling import Column
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A column with its type. Each sentence lacks only the column as its subject.
+
+    Attributes:
+        ambiguity: Why the column cannot be used until the config says more. It is a string so far.
+        is_unreadable: Whether its cells are of a type that cannot be stored.
+        zones: The offsets or zones that its times state, with "" for none.
+    """
+
+    column: Column
+    warning: str = ""
+    ambiguity: str = ""
+    is_unreadable: bool = False
+    zones: frozenset[str] = frozenset()
+
+
+def typed(column: Column, kind: str, **more: object) -> Column:
+    """Returns the column with a type, and with any more keys changed."""
+    return column.changed(type=kind, **more)
+
+
+def quoted(name: str, column: Column) -> str:
+    """Returns the setting that gives a column a spelling, for a message."""
+    return advice.for_column(name, **column.model_dump(mode="json", exclude_defaults=True))
+
+
+def tolerable(faults: int, total: int) -> bool:
+    """Whether a column is of a type despite a few cells, such as those of a row of units."""
+    return faults <= max(2, total // 20) and 2 * faults < total

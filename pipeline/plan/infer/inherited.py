@@ -1,0 +1,205 @@
+"""Takes over from an earlier output's config what its graph depends on."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence, Set
+from typing import Any
+
+from pipeline.config.history import history_split
+from pipeline.config.input import Input
+from pipeline.config.join import Join
+from pipeline.config.model import Config
+from pipeline.config.shapes import SHAPES
+from pipeline.config.splits import parse_split
+from pipeline.config.splits.base import Split
+from pipeline.config.uses import Role
+from pipeline.errors import ConfigError
+from pipeline.plan import expressions
+from pipeline.plan.base_output import BaseOutput
+from pipeline.rows.column_names import folded
+from transforms.ops.base import Op
+from transforms.options import suggest
+
+_INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
+_SETTLED_BY_TOKENIZERS = ("revision", "in_graph")
+_OF_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
+
+
+def inherited_input(given: Input, base: BaseOutput) -> Input:
+    """Fills in the spellings of cells that a new config leaves open."""
+    open_keys = [key for key in _INHERITED if key not in given.model_fields_set]
+    return given.changed(**{key: getattr(base.config.input, key) for key in open_keys})
+
+
+class InheritedConfig:
+    """Makes a config for new data, which may lack labels, from that of a base output."""
+
+    def __init__(self, base: BaseOutput) -> None:
+        self._base, self._folder = base, base.folder
+        self._manifest, self.config = base.manifest, base.config
+        self._columns = expressions.all_columns(self.config)
+        self._labels = {one.feature: one.column for one in self._manifest.labels}
+
+    def named(self, options: Input) -> Input:
+        """Gives a file with no header the earlier names, if it has as many columns."""
+        names = list(self.config.columns)
+        for choice in names, [name for name in names if name not in self._training_columns]:
+            if len(choice) == len(options.names or ()):
+                return options.model_copy(update={"names": tuple(choice)})
+        return options
+
+    def config_for(self, config: Config, found: Sequence[str]) -> Config:
+        """Returns the config for data that has the columns `found`, with or without labels."""
+        self._check_agrees(config)
+        present = {folded(name) for name in found}
+        columns = {
+            name: one
+            for name, one in self.config.columns.items()
+            if folded(name) in present or one.optional
+        }
+        joins = self._joins(config.join)
+        absent = self._absent([*columns, *(name for join in joins for name in join.added)])
+        features = self._features_without(absent, found)
+        labels = [
+            self._base.with_classes(label)
+            for label in self.config.labels
+            if self._labels[label.column] not in absent
+        ]
+        kept = self._columns.keys() - absent
+        grouped = config if config.grouping else self.config
+        output = config.output
+        if "format" not in output.model_fields_set:
+            output = output.model_copy(update={"format": self.config.output.format})
+        return config.changed(
+            **{key: getattr(grouped, key) for key in SHAPES},
+            output=output,
+            columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
+            join=joins,
+            history=self.config.history,
+            derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
+            | config.derive,
+            drop=(
+                *(name for name in self.config.drop if name in kept),
+                *config.drop,
+            ),
+            features=features or None,
+            label=tuple(labels)
+            if labels and self.config.targets.is_list
+            else next(iter(labels), None),
+            weight=self.config.weight if labels and self.config.weight not in absent else None,
+            preprocessing_fn=self.config.preprocessing_fn,
+            split=self._split(config, columns),
+            checks=config.checks.over(self.config.checks),
+        )
+
+    @functools.cached_property
+    def _training_columns(self) -> set[str]:
+        """The columns of the files that only the labels and the weight need."""
+        features, targets = self._manifest.features, self.config.targets
+        served = [name for one in features.values() if not one.targets for name in one.columns]
+        trained = [*self._labels.values(), *filter(None, [targets.weight])]
+        return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
+
+    def _joins(self, given: Sequence[Join]) -> tuple[Join, ...]:
+        """New data may come with newer side tables. One of labels is joined only if it is given."""
+        earlier = list(self.config.join)
+        if len(given) != len(earlier):
+            earlier = [join for join in earlier if not self._is_for_training(join)]
+        if not given:
+            return tuple(earlier)
+        if len(given) != len(earlier):
+            raise ConfigError(
+                f"`join` must list the {len(self.config.join)} side tables of {self._folder} in the"
+                " same order, or be left out."
+            )
+        return tuple(
+            new.changed(
+                **{key: getattr(old, key) for key in _OF_JOINS if key not in new.model_fields_set},
+                columns=old.columns,
+                prefix=old.prefix,
+            )
+            for new, old in zip(given, earlier, strict=True)
+        )
+
+    def _is_for_training(self, join: Join) -> bool:
+        config = self.config
+        added = {name for name, theirs in join.added.items() if theirs not in join.pairs.values()}
+        placing = self._lineage(config.columns_for(Role.KEY | Role.TIME | Role.REMEMBERED))
+        return bool(added) and added <= self._training_columns - placing
+
+    def _lineage(self, names: Iterable[str]) -> set[str]:
+        return {one for name in names for one in self._columns[name].lineage}
+
+    def _absent(self, present: Collection[str]) -> set[str]:
+        """Returns the earlier columns that the new data lacks, and those derived from them."""
+        lacking = {*self.config.columns, *self.config.joined_columns} - set(present)
+        return {name for name, column in self._columns.items() if column.lineage & lacking}
+
+    def _features_without(
+        self, absent: Set[str], found: Sequence[str]
+    ) -> dict[str, tuple[Op, ...]]:
+        """Leaves out what depends on an absent label. Any other feature needs its columns."""
+        features = {}
+        for name, chain in self.config.declared_features.items():
+            lineage = self._lineage(self._manifest.features[name].columns)
+            if absent & lineage & set(self._labels.values()):
+                continue
+            for needed in sorted(lineage & absent & self.config.columns.keys()):
+                raise ConfigError(
+                    f"The graph needs the column {needed!r}. {suggest(needed, found)}"
+                )
+            features[name] = chain
+        return features
+
+    def _check_agrees(self, config: Config) -> None:
+        given, earlier = config.model_dump(), self.config.model_dump()
+        for key in "features", "preprocessing_fn", "history":
+            if given[key] and _without_settled(given[key]) != _without_settled(earlier[key]):
+                raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
+        for name, sql in config.derive.items():
+            if self.config.derive.get(name, sql) != sql:
+                raise ConfigError(
+                    f"`derive.{name}` differs from that of {self._folder}. Leave it out."
+                )
+
+    def _split(self, config: Config, columns: Collection[str]) -> Split:
+        """Returns the earlier split if it applies, and else the default for the earlier config."""
+        earlier = self.config.split
+        ignored = tuple(name for name in earlier.ignore or () if name in columns) or None
+        split = earlier if self._split_applies(config, columns) else config.split
+        if split is not earlier and not config.grouping:
+            given, histories = (
+                split.model_dump(exclude_unset=True),
+                self.config.model_dump()["history"],
+            )
+            split = parse_split(
+                history_split(given, histories, files_are_split=config.input.is_split)
+            )
+        return split if config.split.ignore is not None else split.changed(ignore=ignored)
+
+    def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
+        """The earlier key keeps each row that both inputs have in the split that it was in."""
+        split = self.config.split
+        if (
+            config.input.is_split
+            or self.config.input.is_split
+            or "split" in config.model_fields_set
+        ):
+            return False
+        if self.config.shape.shares_rows and not config.shape.shares_rows:
+            return True  # The shape is taken over, and allows no other split.
+        return split.is_stable and set(split.key or ()) <= set(columns)
+
+
+def _without_settled(section: Any) -> Any:
+    """An output's config has options that the one from which it was built leaves open."""
+    if isinstance(section, tuple):
+        return [
+            {key: one for key, one in op.items() if key not in _SETTLED_BY_TOKENIZERS}
+            for op in section
+        ]
+    if isinstance(section, dict):
+        return {
+            name: _without_settled(one) if isinstance(one, tuple) else one | {"wide": None}
+            for name, one in section.items()
+        }
+    return section

@@ -1,0 +1,174 @@
+"""Recognises numbers, their decimal and thousands marks, and their unit."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.input import parsing
+from pipeline.input.parsing import units
+from pipeline.input.parsing.strings import share
+from pipeline.plan.infer.guess import Guess, quoted, tolerable, typed
+from transforms.columns.spelling import MISSING_MARKERS, SPACES, Column
+
+LEADING_ZERO = r"^[-+]?0\d+$"
+
+_MARKS = [(None, None), (",", None), (None, ","), (",", "."), (None, " "), (",", " "), (None, "'")]
+_SYMBOL = r"[A-Z]{0,2}\p{Sc}|%"
+_UNIT = rf"{_SYMBOL}|[\pL°]{{1,3}}"
+_DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({SPACES}({_UNIT}))?$"
+_POINT_CURRENCIES = ("$", "£", "¥")
+_MAX_MARKERS = 5
+_RARE = 0.01
+
+
+def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
+    """Returns None for text that is no number.
+
+    Args:
+        values: The cells that are not missing.
+        decimal: The decimal mark that other columns leave no doubt about.
+    """
+    if not share(values, r"\d|(?i)inf"):
+        return None
+    if share(values, LEADING_ZERO) and not share(values, r"[.,]"):
+        return Guess(typed(column, "string"))
+    plain = _as_numbers(name, values, column, decimal)
+    with_symbol = None if column.unit else with_unit(name, values, column, decimal)
+    return with_symbol or plain or _lookalike(name, values, column, decimal)
+
+
+def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | None:
+    """Reads whole numbers of which only a few have a leading zero, where their order matters."""
+    padded = round(share(values, LEADING_ZERO) * len(values))
+    are_few = padded and tolerable(padded, len(values))
+    return _as_numbers(name, values, column, None) if are_few else None
+
+
+def with_unit(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
+) -> Guess | None:
+    """Reads numbers in the commonest unit that a pattern matches, by default a currency or %."""
+    unit = column.unit or _commonest_unit(values, kinds)
+    if not unit:
+        return None
+    decimal = decimal or ("." if unit in _POINT_CURRENCIES else None)
+    found = _as_numbers(name, values, column.changed(unit=unit), decimal)
+    if not found or column.unit:
+        return found
+    # Among `10%` and `20%`, a common `<1%` says that these are categories.
+    faults = 0 if found.ambiguity else parsing.parse(values, found.column).faulty.mean()
+    return found if faults <= _RARE else None
+
+
+def certain_decimal(values: pa.StringArray) -> str | None:
+    """Returns the mark that most values have before a number of digits other than three."""
+    for mark in ",.":
+        if share(values, rf"^[-+]?[\d.,' ]*\d[{mark}](\d{{1,2}}|\d{{4,}})$") > 0.5:
+            return mark
+    return None
+
+
+def _as_numbers(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    given = typed(column, "float")
+    plain = parsing.parse(values, given)
+    readings = _best_readings(values, given, int(plain.faulty.sum()), decimal)
+    if not readings:
+        return None
+    best = plain if readings[0] is given else parsing.parse(values, readings[0])
+    if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):
+        example = values.filter(pc.match_substring(values, ","))[0].as_py()
+        as_decimal, as_thousands = (
+            quoted(name, typed(column, "float", **{key: ","})) for key in ("decimal", "thousands")
+        )
+        return Guess(
+            typed(column, "string", unit=None),
+            ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
+            f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
+        )
+    both = ~(plain.faulty | best.faulty)
+    is_rescaled = not _same(plain.values.filter(both), best.values.filter(both))
+    if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= _RARE:
+        example = values.filter(plain.faulty)[0].as_py()
+        return Guess(
+            typed(column, "float"),
+            warning=f"is read with a decimal point, so a few cells such as {example[:40]!r} are"
+            f" rejected. If its points mark thousands, set {quoted(name, readings[0])}.",
+        )
+    numbers, whole = values.filter(~best.faulty), typed(readings[0], "int")
+    point = "," if readings[0].decimal == "," or readings[0].thousands == "." else "."
+    with_point = share(units.bare(numbers, column)[0], rf"[{point}eEiI]")
+    if column.unit == "%" or with_point > _RARE:
+        return Guess(readings[0])
+    if not parsing.parse(numbers, whole).faulty.any():
+        return Guess(whole)
+    return Guess(readings[0] if with_point else typed(column, "string", unit=None))
+
+
+def _best_readings(
+    values: pa.StringArray, given: Column, given_faults: int, decimal: str | None
+) -> list[Column]:
+    """Returns the spellings with the fewest faults: the `given` one, or it with other marks."""
+    readings, faults = [given], [given_faults]
+    if not given.thousands and (given_faults or decimal == "," or given.decimal == ","):
+        for point, thousands in _MARKS[1:]:
+            if given.decimal in (None, point or "."):
+                readings.append(typed(given, "float", decimal=point, thousands=thousands))
+                faults.append(int(parsing.parse(values, readings[-1]).faulty.sum()))
+    if not tolerable(min(faults), len(values)):
+        return []
+    best = [one for one, count in zip(readings, faults, strict=True) if count == min(faults)]
+    if not share(values, "[.,]"):
+        return best[:1]
+    agreeing = [one for one in best if (one.decimal or ".") == decimal]
+    return agreeing or (best[:1] if best[0] is given else best)
+
+
+def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
+    before, after = rf"^[-+(]*(?P<before>{kinds})", rf"\d{SPACES}(?P<after>{kinds})\)?$"
+    pattern = rf"{before}{SPACES}[-+(]?[\d.]|{after}"
+    found = pc.extract_regex(values.filter(pc.match_substring_regex(values, kinds)), pattern)
+    found = found.drop_null()
+    if not len(found):
+        return None
+    counts = pc.binary_join_element_wise(*found.flatten(), "").value_counts().to_pylist()
+    return min(counts, key=lambda one: (-one["counts"], one["values"]))["values"]
+
+
+def _lookalike(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    """Warns of text that is nearly numbers. Its advice has been tried on the values."""
+    if share(values, _DECORATED) < (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
+        return None
+    odd = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()
+    mended = _with_markers(name, values, column, decimal)
+    mended = mended or with_unit(name, values, column, decimal, _UNIT)
+    if mended and mended.column.column_type.is_number:
+        remedy = f"If it is a number, set {quoted(name, mended.column)}."
+    else:
+        remedy = "If it is a number, give all its cells one unit and one spelling in the file."
+    return Guess(
+        typed(column, "string", unit=None),
+        warning=f"looks like numbers, but is read as text because of values such as {odd[:40]!r}."
+        f" {remedy}",
+    )
+
+
+def _with_markers(
+    name: str, values: pa.StringArray, column: Column, decimal: str | None
+) -> Guess | None:
+    """Reads numbers among which a few words, such as `-` or `unknown`, stand for none."""
+    has_digits = pc.match_substring_regex(values, r"\d")
+    words = sorted(values.filter(pc.invert(has_digits)).unique().to_pylist())
+    if not 0 < len(words) <= _MAX_MARKERS:
+        return None
+    marked = column.changed(missing=(*words, *(column.missing or MISSING_MARKERS[1:])))
+    numbers = values.filter(has_digits)
+    return _as_numbers(name, numbers, marked, decimal) or with_unit(
+        name, numbers, marked, decimal, _UNIT
+    )
+
+
+def _same(left: pa.Array, right: pa.Array) -> bool:
+    return bool(left.view(pa.int64()).equals(right.view(pa.int64())))

@@ -1,0 +1,77 @@
+"""What inference gives."""
+
+from dataclasses import dataclass, field
+
+from pipeline.config.model import Config
+from pipeline.input.sources import Source
+from pipeline.messages.findings import Finding
+from pipeline.output import input_files
+from pipeline.output.input_files import InputFile
+from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.infer.verify.expectations import Expectations
+from transforms.ops.base import Op
+from transforms.pretrained.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """The choices that are not the user's own, and that the job holds to a stricter standard.
+
+    Attributes:
+        zones: The columns of times for which the config gives no `zone`.
+    """
+
+    features: frozenset[str] = frozenset()
+    zones: frozenset[str] = frozenset()
+
+
+@dataclass
+class Resolved:
+    """A config with no gaps, and the reason for each choice by section and key.
+
+    Attributes:
+        base: The output whose graph the job applies, if it fits none.
+        expected: What the job must check of all rows, if a choice rests on only some of them.
+        side_sources: The files of each join.
+        joined_features: Those that are inferred for the columns of side tables.
+        tokenizers: The pretrained ones, by feature.
+        sampled_zones: What the sample's times state, of each column that was given no `zone`.
+        cell_bytes: The mean size of the sampled cells of each column, joined ones too.
+        findings: Those that came up while the files were listed.
+        earlier_files: The list of the output that the job appends to, with the input's files.
+    """
+
+    config: Config
+    sources: list[Source]
+    base: BaseOutput | None = None
+    reasons: dict[tuple[str, str], str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    expected: Expectations | None = None
+    side_sources: list[list[Source]] = field(default_factory=list)
+    joined_features: dict[str, tuple[Op, ...]] = field(default_factory=dict)
+    tokenizers: dict[str, Tokenizer] = field(default_factory=dict)
+    sampled_zones: dict[str, frozenset[str]] = field(default_factory=dict)
+    inferred_features: frozenset[str] = frozenset()
+    cell_bytes: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    earlier_files: list[InputFile] = field(default_factory=list)
+
+    @property
+    def all_sources(self) -> list[Source]:
+        """The files of the input, and then those of the side tables."""
+        return [*self.sources, *(one for files in self.side_sources for one in files)]
+
+    @property
+    def input_files(self) -> list[InputFile]:
+        """The list that the output is to keep."""
+        files = [*self.earlier_files, *input_files.entries(self.sources)]
+        for table in self.side_sources:
+            files += input_files.entries(table, is_side_table=True)
+        return list(
+            {(file.path, file.identity, file.is_side_table): file for file in files}.values()
+        )
+
+    @property
+    def inferred(self) -> Inferred:
+        """What the job must know of the choices."""
+        return Inferred(self.inferred_features, frozenset(self.sampled_zones))

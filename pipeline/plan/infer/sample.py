@@ -1,0 +1,188 @@
+"""Reads a sample of the input, which is all that the launcher ever reads."""
+
+import collections
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.model import Config
+from pipeline.errors import DataError
+from pipeline.input.parsing import strings
+from pipeline.input.parsing.mixed import combined
+from pipeline.input.readers.base import SAMPLE_BYTES, Cells, Reader
+from pipeline.input.sources import Source
+from pipeline.rows.column_names import folded
+from transforms.columns import arrays
+from transforms.columns.spelling import Column
+
+MAX_ROWS = 20_000
+_FIRST_FILES, _STRETCHES = 20, 32
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some cells of each column.
+
+    Attributes:
+        is_whole: Whether they are all that the files hold.
+        untyped: The columns whose cells are text although the format has types.
+        incidental: The columns that no header names.
+        in_first_file, in_all_files: The columns that the first sampled file has, and all have.
+        weighted: For some columns, the cells repeated as often as their kind occurs in the input.
+    """
+
+    cells: Mapping[str, pa.Array]
+    is_whole: bool = False
+    untyped: frozenset[str] = frozenset()
+    incidental: frozenset[str] = frozenset()
+    in_first_file: frozenset[str] = frozenset()
+    in_all_files: frozenset[str] = frozenset()
+    weighted: Mapping[str, pa.Array] = field(default_factory=dict)
+
+    @property
+    def weighted_cells(self) -> dict[str, pa.Array]:
+        """Each column's cells, in the proportions by which to judge its type."""
+        return {**self.cells, **self.weighted}
+
+    @property
+    def cell_bytes(self) -> dict[str, float]:
+        """The mean size of each column's cells."""
+        return {name: cells.nbytes / max(len(cells), 1) for name, cells in self.cells.items()}
+
+    def without_held_out(self, config: Config) -> "Sample":
+        """Leaves out the rows that a column puts in other splits than train, unless all are."""
+        column = config.split.column or ""
+        if not (config.split.names_splits and column in self.cells):
+            return self
+        is_train = known_train_rows(config, pa.table({column: self.cells[column]}))
+        if is_train.all() or not is_train.any():
+            return self
+        cells = {
+            name: own if name == column else own.filter(is_train)
+            for name, own in self.cells.items()
+        }
+        return replace(self, cells=cells, is_whole=False)
+
+
+class Sampler:
+    """Samples some sources. A column that the config has `named` gets the config's spelling."""
+
+    def __init__(self, reader: Reader, sources: Sequence[Source], named: Sequence[str]) -> None:
+        self._reader, self._sources = reader, sources
+        self._spellings = {folded(name): name for name in named}
+
+    @functools.cached_property
+    def first_rows(self) -> Sample:
+        """The start of the first files, about 2 MB."""
+        parts, is_whole = self._head
+        is_empty = is_whole and not any(part.count for part in parts)
+        if is_empty or not any(part.table.num_columns for part in parts):
+            raise DataError(f"{self._sources[0].path} has no rows.")
+        sample, limit = self._joined(parts), self._reader.options.limit
+        rows = min(limit or MAX_ROWS, MAX_ROWS)
+        is_whole &= sum(len(part.lines) for part in parts) <= rows
+        cells = {name: one[:rows] for name, one in sample.cells.items()}
+        return replace(sample, cells=cells, is_whole=is_whole or rows == limit)
+
+    def spread(self) -> Sample:
+        """Returns stretches of rows from all over the input, each part of it by its size."""
+        first = self.first_rows
+        if first.is_whole or self._reader.options.limit:
+            return first
+        parts = list(self._stretches())
+        head, first_rows = self._head[0], max(map(len, first.cells.values()))
+        if sum(len(part.lines) for part in parts) < first_rows / 2:  # As of few, long row groups.
+            head_files = {part.source.path for part in head}
+            later = [one for one in parts[1:] if one.source.path not in head_files]
+            parts = [*(_ends(part, MAX_ROWS // len(head)) for part in head), *later]
+        # The head's columns stay, even if none of these rows has them.
+        return self._joined([*(_ends(part, 0) for part in head), *parts])
+
+    @functools.cached_property
+    def _head(self) -> tuple[list[Cells], bool]:
+        """The first block of the first files, and whether there is nothing else."""
+        parts: list[Cells] = []
+        is_whole = len(self._sources) <= _FIRST_FILES
+        for source in self._sources[:_FIRST_FILES]:
+            if sum(part.table.nbytes for part in parts) >= SAMPLE_BYTES / 2:
+                return parts, False
+            blocks = 1 + (source.size < SAMPLE_BYTES)  # A last line with no end is its own block.
+            for cells in self._reader.cells(source, SAMPLE_BYTES):
+                parts.append(cells)
+                blocks -= bool(cells.count)
+                if not blocks:
+                    is_whole = False
+                    break
+        return parts, is_whole
+
+    def _stretches(self) -> Iterator[Cells]:
+        sizes = [sum(file.size for file in source.files) for source in self._sources]
+        ends = np.cumsum(sizes)
+        places = np.searchsorted(ends, np.linspace(1, ends[-1], _STRETCHES))
+        for index, count in sorted(collections.Counter(places.tolist()).items()):
+            reach = self._reader.sample_reach * count // _STRETCHES
+            source, size = self._sources[index], SAMPLE_BYTES // _STRETCHES
+            found = list(self._reader.stretches(source, count, size, reach))
+            yield from (_ends(one, MAX_ROWS * count // _STRETCHES // len(found)) for one in found)
+
+    def _joined(self, parts: Sequence[Cells]) -> Sample:
+        tables = [self._renamed(part.table) for part in parts if part.table.num_columns]
+        incidental = frozenset(self._spelt(name) for part in parts for name in part.incidental)
+        names = [frozenset(table.column_names) for table in tables]
+        try:
+            table, mixed = pa.concat_tables(tables, promote_options="permissive"), frozenset[str]()
+            cells = dict(zip(table.column_names, map(arrays.flat, table.columns), strict=True))
+        except (pa.ArrowTypeError, pa.ArrowInvalid):
+            cells, mixed = _reconciled(tables)
+        return Sample(
+            cells,
+            untyped=incidental.union(mixed, *(part.untyped for part in parts)),
+            incidental=incidental,
+            in_first_file=names[0],
+            in_all_files=frozenset.intersection(*names),
+        )
+
+    def _renamed(self, table: pa.Table) -> pa.Table:
+        names = table.column_names
+        if len(set(map(folded, names))) < len(names):
+            return table
+        return table.rename_columns([self._spelt(name) for name in names])
+
+    def _spelt(self, name: str) -> str:
+        return self._spellings.setdefault(folded(name), name)
+
+
+def known_train_rows(config: Config, cells: pa.Table, files_split: str = "") -> arrays.Mask:
+    """Tells which rows neither their file nor a column of it holds out."""
+    split = config.split
+    if not (split.names_splits and split.column in cells.column_names):
+        return np.full(len(cells), files_split in ("", split.train))
+    spelling = config.columns.get(split.column or "", Column())
+    names = strings.present(arrays.plain(cells[split.column]), spelling)
+    return arrays.mask(pc.equal(pc.utf8_lower(names), split.train.lower()))
+
+
+def _ends(cells: Cells, rows: int) -> Cells:
+    """Returns so many rows, half from the start and half from the end."""
+    count = len(cells.lines)
+    if count <= rows:
+        return cells
+    return cells.take(np.r_[: rows // 2, count - rows // 2 : count])
+
+
+def _reconciled(tables: Sequence[pa.Table]) -> tuple[dict[str, pa.Array], frozenset[str]]:
+    """Joins tables whose types differ. Returns the cells, and the columns that became text."""
+    cells, mixed = {}, set()
+    for name in dict.fromkeys(name for table in tables for name in table.column_names):
+        parts = [one[name] if name in one.schema.names else pa.nulls(len(one)) for one in tables]
+        cells[name] = arrays.flat(max(parts, key=len))
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            cells[name] = combined(parts)
+        if any(arrays.is_numeric(part) for part in parts) and cells[name].type == pa.string():
+            mixed.add(name)
+    return cells, frozenset(mixed)

@@ -1,0 +1,107 @@
+"""Fills in what each `join` leaves out, from a sample of its side table."""
+
+from collections.abc import Sequence
+
+from pipeline.config.input import Input
+from pipeline.config.join import Join
+from pipeline.config.model import Config
+from pipeline.config.uses import Role
+from pipeline.errors import ConfigError
+from pipeline.input import readers, sources
+from pipeline.plan.infer import choices, columns, features, ids
+from pipeline.plan.infer.resolved import Resolved
+from pipeline.plan.infer.sample import Sample, Sampler
+from pipeline.rows.column_names import folded
+from transforms.columns.spelling import Column
+from transforms.ops import parse_op
+from transforms.options import suggest
+
+USUAL_LOOKUP_BYTES, MAX_LOOKUP_BYTES = 64 * 2**20, 256 * 2**20
+"""A smaller table is looked up by default, and a larger one might not fit in a SavedModel."""
+
+
+def resolve(resolved: Resolved, output: str | None) -> None:
+    """Gives each join its reader's options, and the types of the columns that the config uses."""
+    joins = []
+    for join in resolved.config.join:
+        try:
+            joins.append(_resolved(join, resolved, output))
+        except ConfigError as error:
+            raise ConfigError(f"join ({join.name}): {error}") from None
+    resolved.config = resolved.config.changed(join=tuple(joins))
+
+
+def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
+    config, found = resolved.config, sources.find(join, output)
+    given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
+    given, files = readers.arranged(given, found)
+    resolved.side_sources.append(files)
+    used = [*config.columns_for(Role.USED | Role.SPLIT_KEY), *config.drop]
+    named = [*join.pairs.values(), *join.columns]
+    named += [name.removeprefix(join.prefix) for name in used if name.startswith(join.prefix)]
+    filled_first = readers.filled_first(files)
+    options = readers.reader_for(given).sniff(filled_first[0], named)
+    reader = readers.reader_for(options)
+    sampler = Sampler(reader, filled_first, named)
+    sample = sampler.spread()
+
+    wanted = _wanted(join, config, used, sample)
+    declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
+    own = Config(input=options, columns=declared, dedupe=tuple(declared))
+    side = Resolved(own, files)
+    guesses = columns.guess_all(sample, own, reader, keys=join.key.values())
+    choices.type_columns(side, guesses, sample, reader)
+    resolved.warnings += [f"{join.name}: {text}" for text in side.warnings]
+    typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
+    join = join.changed(**dict(options), columns=typed)
+
+    sizes, zones = sample.cell_bytes, side.sampled_zones
+    resolved.cell_bytes |= {added: sizes.get(name, 0) for added, name in join.added.items()}
+    resolved.sampled_zones |= {
+        added: zones[name] for added, name in join.added.items() if name in zones
+    }
+    for added, name in join.added.items() if config.infers_features else ():
+        if added not in config.excluded_from_inference and name not in join.pairs.values():
+            cells, column = sample.cells[name], typed[name].under(join)
+            verdicts = ids.verdicts(sample.cells, {name: column}, {}, is_whole=sample.is_whole)
+            is_id = verdicts.get(name, False)
+            settings, reason = features.choose(name, cells, column, is_id=is_id, is_prose=False)
+            if settings:
+                chain = (parse_op(features.with_fill(settings, column)),)
+                resolved.joined_features[added], resolved.reasons["features", added] = chain, reason
+            else:
+                resolved.reasons["columns", added] = f"left out: {reason}"
+    return join.changed(serving=_serving(join, readers.expanded_bytes(options, files)))
+
+
+def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> list[str]:
+    """Returns the columns to read. One that nothing uses may share its name with any other."""
+    for name in join.pairs.values():
+        if name not in sample.cells:
+            raise ConfigError(f"it has no column {name!r}. {suggest(name, sample.cells)}")
+    takes_all = config.stores_unlisted_columns
+    is_settled = bool(config.transform_from)
+    used_names = set(map(folded, used))
+    return [
+        name
+        for name in sample.cells
+        if name in join.pairs.values()
+        or (not is_settled and (takes_all or folded(join.prefix + name) in used_names))
+    ]
+
+
+def _without_files(name: str, column: Column, join: Join) -> Column:
+    if not column.column_type.is_file:
+        return column
+    if join.columns.get(name, Column()).type:
+        raise ConfigError(f"{name!r} holds images, which only the input's own files can name.")
+    return Column(type="string")
+
+
+def _serving(join: Join, size: int) -> str:
+    if join.serving == "lookup" and size > MAX_LOOKUP_BYTES:
+        raise ConfigError(
+            f"`serving: lookup` puts the table into the model, and this one is over"
+            f" {MAX_LOOKUP_BYTES // 2**20} MiB. Set `serving: given`."
+        )
+    return join.serving or ("given" if join.as_of or size > USUAL_LOOKUP_BYTES else "lookup")

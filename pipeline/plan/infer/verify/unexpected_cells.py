@@ -1,0 +1,232 @@
+"""Collects the cells that the sample gave no reason to expect, so that inference can see them.
+
+Of each column it keeps their number, a uniform draw of them, and one of each pattern of characters.
+So one fraction among a million ints is not lost in the draw, and a few words among them weigh as
+little as they do in the input.
+"""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.config.input import MAX_COLUMNS
+from pipeline.errors import DataError
+from pipeline.input import parsing
+from pipeline.input.parsing import strings
+from pipeline.input.parsing.mixed import combined
+from pipeline.input.parsing.parsed import Parsed
+from pipeline.input.readers.base import Cells
+from pipeline.plan.infer.features import is_code
+from pipeline.plan.infer.ids import IdEvidence
+from pipeline.plan.infer.numbers import LEADING_ZERO
+from pipeline.plan.infer.sample import MAX_ROWS, Sample
+from pipeline.plan.infer.verify.expectations import Expectations, is_filled
+from pipeline.rows import hashing, row_index
+from pipeline.rows.column_names import folded
+from pipeline.rows.hashing import Hashes
+from transforms.columns import arrays
+from transforms.columns.arrays import Mask
+
+_DRAWN_CELLS, _DRAWN_BYTES, _PATTERN_LENGTH = 2000, 2**20, 6
+_NEVER_DRAWN = np.uint64(2**64 - 1)
+_NUMBER = r"^\s*[-+]?[\d.,]*\d[\d.,]*\s*$"
+
+
+@dataclass(frozen=True)
+class UnexpectedInColumn:
+    """Some of one column's unexpected.
+
+    Attributes:
+        count: How many train's files have in all.
+        cells: One of each of its `patterns` first, and then the draw.
+        ranks: A random number for each cell. The lowest are kept.
+    """
+
+    count: int
+    cells: pa.Array
+    ranks: Hashes
+    patterns: int
+
+    @classmethod
+    def of(cls, count: int, cells: pa.Array, ranks: Hashes) -> "UnexpectedInColumn":
+        """Keeps a bounded number of some cells."""
+        order = np.argsort(ranks, kind="stable")
+        first_of_pattern = np.unique(_patterns(cells)[order], return_index=True)[1]
+        room = min(_DRAWN_CELLS, _DRAWN_BYTES * len(cells) // max(cells.nbytes, 1))
+        drawn = np.setdiff1d(np.flatnonzero(ranks[order[:room]] != _NEVER_DRAWN), first_of_pattern)
+        kept = order[np.concatenate([np.sort(first_of_pattern), drawn])]
+        return cls(count, cells.take(kept), ranks[kept], len(first_of_pattern))
+
+    @classmethod
+    def merge(cls, parts: Sequence["UnexpectedInColumn"]) -> "UnexpectedInColumn":
+        """Gives what `of` would for all their cells together."""
+        cells, ranks = combined([one.cells for one in parts]), [one.ranks for one in parts]
+        return cls.of(sum(one.count for one in parts), cells, np.concatenate(ranks))
+
+    def weighted(self, fitting: pa.Array, rows: int) -> pa.Array:
+        """Mixes them with cells that fit, in the proportion that they have among so many rows."""
+        scale = min(1, MAX_ROWS / max(rows, 1))
+        fit_count = max(round((rows - self.count) * scale), len(fitting)) if len(fitting) else 0
+        misfit_count = max(round(self.count * scale), self.patterns)
+        return combined([_repeated(fitting, fit_count), _repeated(self.cells, misfit_count)])
+
+
+@dataclass(frozen=True)
+class UnexpectedCells:
+    """The unexpected of some rows.
+
+    Attributes:
+        rows: How many of them are not known to be held out.
+        records: Those that the reader rejected for want of other options.
+        incidental: The columns that no header names.
+        ids: What train's rows show of the columns that could be ids.
+    """
+
+    rows: int = 0
+    columns: Mapping[str, UnexpectedInColumn] = field(default_factory=dict)
+    records: tuple[str, ...] = ()
+    incidental: frozenset[str] = frozenset()
+    ids: Mapping[str, IdEvidence] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.columns or self.records)
+
+    @classmethod
+    def among(
+        cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, is_train: Mask
+    ) -> "UnexpectedCells":
+        """Checks rows that have been parsed.
+
+        Held-out rows may only show how numbers are spelt. Nothing of them may decide an op.
+        """
+        ranks = hashing.mix(row_index.origins(cells.source.number, cells.lines))
+        ranks[~is_train] = _NEVER_DRAWN
+        names = [*expected.columns]
+        if expected.known is not None:
+            names += [name for name in cells.table.column_names if name not in expected.known]
+        columns = {}
+        for name in names:
+            own = arrays.plain(cells.table[name])
+            known = expected.columns.get(name)
+            odd = known.are_unexpected(own, parsed[name]) if known else is_filled(own)
+            if (odd & ~is_train).any():
+                is_measured = known and known.spelling.column_type.is_number and not is_code(name)
+                odd &= is_train | _are_numbers(own) if is_measured else is_train
+            if odd.any():
+                count = int((odd & is_train).sum())
+                columns[name] = UnexpectedInColumn.of(count, own.filter(odd), ranks[odd])
+        ids = {
+            name: IdEvidence.of(parsed[name].values.filter(is_train), spelling)
+            for name, (spelling, _) in expected.ids.items()
+        }
+        rows = int(is_train.sum())
+        return cls(rows, columns, cells.unexpected_records, frozenset(cells.incidental), ids)
+
+    @classmethod
+    def among_first(cls, first_rows: Sample, expected: Expectations) -> "UnexpectedCells":
+        """Checks the input's first rows. They weigh nothing, since they are no fair sample."""
+        columns = {}
+        for name in expected.columns.keys() & first_rows.cells.keys():
+            known, cells = expected.columns[name], arrays.plain(first_rows.cells[name])
+            odd = np.flatnonzero(known.are_unexpected(cells, parsing.parse(cells, known.spelling)))
+            if len(odd):
+                columns[name] = UnexpectedInColumn.of(0, cells.take(odd), hashing.mix(odd))
+        return cls(columns=columns)
+
+    @classmethod
+    def merge(cls, parts: Iterable["UnexpectedCells"]) -> "UnexpectedCells":
+        """Joins the unexpected of different rows."""
+        parts = list(parts)
+        by_name: dict[str, list[UnexpectedInColumn]] = {}
+        ids: dict[str, list[IdEvidence]] = {}
+        for part in parts:
+            for name, evidence in part.ids.items():
+                ids.setdefault(name, []).append(evidence)
+            for name, column in part.columns.items():
+                by_name.setdefault(name, []).append(column)
+        if len(by_name) > MAX_COLUMNS:
+            raise DataError(f"The input has over {MAX_COLUMNS:,} columns. List `features`.")
+        return cls(
+            sum(part.rows for part in parts),
+            {name: UnexpectedInColumn.merge(by_name[name]) for name in sorted(by_name)},
+            tuple(sorted({record for part in parts for record in part.records})),
+            frozenset().union(*(part.incidental for part in parts)),
+            {name: IdEvidence.merge(evidence) for name, evidence in ids.items()},
+        )
+
+    def within(self, expected: Expectations) -> "UnexpectedCells":
+        """Leaves out those that a job with fewer expectations would not have looked for."""
+        known = expected.known
+        columns = {
+            name: one
+            for name, one in self.columns.items()
+            if name in expected.columns or (known is not None and name not in known)
+        }
+        return replace(self, columns=columns)
+
+    def has_other_ids(self, expected: Expectations) -> bool:
+        """Whether the sample has misled about a column's being an id."""
+        return any(
+            name in self.ids and self.ids[name].is_id(name) != is_id
+            for name, (_, is_id) in expected.ids.items()
+        )
+
+    def added_to(self, sample: Sample, expected: Expectations) -> Sample:
+        """Returns the sample with these in place of its own unexpected."""
+        cells, weighted = dict(sample.cells), sample.weighted_cells
+        spellings = {folded(name): name for name in cells}
+        for name, unexpected in self.columns.items():
+            if name in expected.columns:
+                known = expected.columns[name]
+                fitting, weighty = (
+                    one.filter(~known.are_unexpected(one, parsing.parse(one, known.spelling)))
+                    for one in (cells[name], weighted[name])
+                )
+            elif spellings.setdefault(folded(name), name) == name:
+                fitting = weighty = pa.nulls(min(self.rows - unexpected.count, MAX_ROWS))
+            else:
+                continue  # It is a new column in another letter case.
+            cells[name] = combined([fitting, unexpected.cells])
+            weighted[name] = unexpected.weighted(weighty, self.rows)
+        became_text = {
+            name
+            for name, before in sample.cells.items()
+            if arrays.is_numeric(before) and pa.types.is_string(cells[name].type)
+        }
+        return replace(
+            sample,
+            cells=cells,
+            weighted=weighted,
+            untyped=sample.untyped | self.incidental | became_text,
+            incidental=sample.incidental | self.incidental,
+        )
+
+
+def _patterns(cells: pa.Array) -> np.ndarray:
+    """Returns numbers that are equal for `12.5` and `3.75`, but not for `012` or `1,5`."""
+    if arrays.is_list(cells.type):
+        return np.minimum(np.diff(arrays.unlisted(cells)[1]), 2)
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        text = pc.replace_substring_regex(cells.cast(pa.string()).fill_null(""), r"[1-9]\d*", "9")
+        text = pc.replace_substring_regex(text, r"[^\d.,:/ %$\[-]+", "a")
+        return arrays.codes(pc.utf8_slice_codeunits(text, 0, _PATTERN_LENGTH))
+    return np.zeros(len(cells), np.int32)
+
+
+def _are_numbers(cells: pa.Array) -> Mask:
+    if pa.types.is_string(cells.type):
+        is_padded = pc.match_substring_regex(strings.trimmed(cells), LEADING_ZERO)
+        return arrays.mask(pc.and_not(pc.match_substring_regex(cells, _NUMBER), is_padded))
+    return np.full(len(cells), arrays.is_numeric(cells))
+
+
+def _repeated(cells: pa.Array, count: int) -> pa.Array:
+    return cells.take(np.resize(np.arange(len(cells)), count))
+
+
+Evidence = tuple[Expectations, UnexpectedCells]
+"""What one attempt at a job expected of the rows, and what it found instead."""

@@ -1,0 +1,177 @@
+"""All that the stage Prepare may know. Its fingerprint is made of these fields and no others."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from pipeline.config.filters import Filter
+from pipeline.config.input import Input
+from pipeline.config.shapes.base import Shape
+from pipeline.config.splits.base import Split
+from pipeline.input import parsing
+from pipeline.plan import constants
+from pipeline.plan.joins import SideTable
+from pipeline.plan.labels import BoundLabel
+from pipeline.plan.timelines import Timeline
+from pipeline.runtime.packed import PickledOnce
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.spelling import Column
+from transforms.features.dag import Feature
+from transforms.ops.interfaces import RejectsRows
+from transforms.sql.expressions import DerivedColumn
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    """Which columns the features read. Jobs that differ only in this may share Prepare's result.
+
+    Attributes:
+        kept: The columns that Prepare hands on.
+        unused: The columns that only tell rows apart. No cell of theirs can reject a row.
+        plain: The columns that give the same rows whether they are used or not, if all cells parse.
+    """
+
+    kept: tuple[str, ...]
+    unused: frozenset[str]
+    plain: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PreparePlan(PickledOnce):
+    """Which rows are kept, which split each gets, and how they become records.
+
+    Attributes:
+        spellings: How to parse each column of the input's files.
+        columns: Those columns, those of side tables and histories, and those that `sql` makes.
+        sql: The expression of each derived column and condition that Prepare needs.
+        rule_columns: The columns that decide whether a row is kept, and where it goes.
+        conditions: The filters that are written in SQL.
+        partial_labels: The labels, and the features that they read, whose ops are not defined for
+            all numbers.
+        refusing_ops: The ops that reject some values of their column.
+        required: The columns in which no row may lack a value, each with the reason.
+        tokenized: The features whose op runs before the graph.
+        split_column: The column that the split's method reads.
+        unit_columns: Rows that are equal in these columns share a split and a fold.
+        ignored_columns: The columns in which copies of a row may differ, such as ids.
+        places_copies_apart: Whether each row is a unit of its own.
+        overlaps: The hashes of the row index that a held-out row may share with a row of train.
+        shuffles: Whether the records are shuffled, or keep the order of the files.
+        shuffles_groups: Whether the rows within a record are shuffled too.
+        draws_folds: Whether rows get the number that decides their fold, for out-of-fold values.
+        finds_key_kinds: Whether to record what kinds of value the split's key has.
+    """
+
+    input: Input
+    spellings: dict[str, Column]
+    columns: dict[str, RawColumn]
+    sql: dict[str, str]
+    side_tables: list[SideTable]
+    histories: list[str]
+    timelines: list[Timeline]
+    rule_columns: list[RawColumn]
+    filters: list[Filter]
+    conditions: list[DerivedColumn]
+    labels: list[BoundLabel]
+    partial_labels: list[Feature]
+    refusing_ops: list[tuple[RawColumn, RejectsRows]]
+    required: list[tuple[RawColumn, str]]
+    tokenized: list[Feature]
+    dedupe: bool | tuple[str, ...]
+    split: Split
+    split_column: RawColumn | None
+    unit_columns: Sequence[str]
+    ignored_columns: list[str]
+    places_copies_apart: bool
+    overlaps: tuple[str, ...]
+    shape: Shape
+    seed: int
+    shuffles: bool
+    shuffles_groups: bool
+    draws_folds: bool
+    finds_key_kinds: bool
+    use: ColumnUse
+
+    @property
+    def train(self) -> str:
+        """The split to fit on."""
+        return self.split.train
+
+    @property
+    def expected_splits(self) -> list[str]:
+        """The splits that the config speaks of, train first."""
+        return list(dict.fromkeys([self.train, *self.split.names, *self.input.splits]))
+
+    @property
+    def identity_columns(self) -> list[str]:
+        """The columns in which equal rows are equal."""
+        return identity_columns(self.spellings, self.split)
+
+    @functools.cached_property
+    def joined_spellings(self) -> dict[str, Column]:
+        """How the side tables spell the columns that they add."""
+        return {
+            added: table.spellings[name]
+            for table in self.side_tables
+            for added, name in table.join.added.items()
+        }
+
+    def spelling_of(self, name: str) -> Column:
+        """Returns how the cells of a column are spelt. A derived one has the plainest spelling."""
+        spelling = self.spellings.get(name) or self.joined_spellings.get(name)
+        return spelling or parsing.plain_spelling(self.columns[name])
+
+    def values(self, column: str, given: Iterable[object]) -> pa.Array:
+        """Returns values that the config gives for a column, as that column holds them."""
+        return constants.parsed(column, self.spelling_of(column), given)
+
+    def split_values(self, given: Iterable[object]) -> pa.Array:
+        """Returns `values` for the `split_column`."""
+        assert self.split_column
+        return self.values(self.split_column.name, given)
+
+    @property
+    def obstacle_to_appending(self) -> str | None:
+        """Says why new rows cannot be stored without changing the earlier ones, if they cannot."""
+        split = self.split
+        if self.shape.gathers:
+            return "a record of `group` or `windows` may have rows in both old and new files"
+        if self.histories:
+            return "the `history` of a new row may hold old ones, which the output does not keep"
+        if split.divides_keys:
+            return f"the split `{split.method}` would move a key's old rows once it has later ones"
+        if split.names and split.fixed_boundaries(self.split_values) is None:
+            return (
+                f"the split `{split.method}` deals out exact shares of all rows, so old ones would"
+                " move. A split by `hash`, by `column` or by `cuts` in time moves none"
+            )
+        return "`input.limit` reads only the first rows" if self.input.limit else None
+
+    @property
+    def stored_hashes(self) -> list[str]:
+        """The columns of the row index that the output keeps, for appends to compare with."""
+        if self.obstacle_to_appending:
+            return []
+        for_dedupe = ["key0", "key1"] if self.dedupe else []
+        return for_dedupe + ([*self.overlaps, "split", "rows"] if self.overlaps else [])
+
+    def in_split_order(self, splits: Iterable[str]) -> list[str]:
+        """Sorts splits from the earliest to the latest. Unless time decides, test is the last."""
+        split = self.split
+        known = self.expected_splits
+        if split.cuts:
+            known = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + known
+
+        def place(name: str) -> tuple[bool, bool, int, str]:
+            is_last = name.lower() == "test" and not (split.goes_by_time and name in split.names)
+            return name != self.train, is_last, [*known, name].index(name), name
+
+        return sorted(splits, key=place)
+
+
+def identity_columns(names: Iterable[str], split: Split) -> list[str]:
+    """Leaves out a column that names the split, since a row is the same row in another split."""
+    own = [name for name in names if not (split.names_splits and name == split.column)]
+    return own or list(names)

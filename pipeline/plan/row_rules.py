@@ -1,0 +1,148 @@
+"""Takes from a plan the little that Prepare must know of it."""
+
+from collections.abc import Sequence
+
+from pipeline.config.model import Config
+from pipeline.config.uses import Role
+from pipeline.plan import timelines
+from pipeline.plan.bound_config import BoundConfig
+from pipeline.plan.prepare_plan import ColumnUse, PreparePlan, identity_columns
+from pipeline.plan.timelines import Timeline
+from transforms.columns.raw_column import RawColumn, inputs_for
+from transforms.features.dag import Feature
+from transforms.ops.interfaces import RejectsRows
+
+
+def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
+    """Raises a ConfigError if a history or the split cannot use its columns."""
+    config, columns, split = plan.config, plan.columns, plan.config.split
+    only_label = plan.labels[0].column.name if len(plan.labels) == 1 else None
+    deciding = split.deciding_column(only_label)
+    split_column = columns[deciding] if deciding else None
+    own_key = split.key if split.goes_by_key else None
+    unit_columns = own_key or config.shape.record_key or config.example_columns
+    ignored = set(split.ignore or ()) - {*config.example_columns, *config.label_sources}
+    ignored_columns = [name for name in identity_columns(plan.spellings, split) if name in ignored]
+    is_apart = split.copies == "apart" and not (config.has_own_key or config.shape_key)
+
+    of_split = timelines.of_split(config, columns)
+    of_histories = timelines.of_histories(config, columns, {column.name for column in plan.inputs})
+    all_timelines = [*filter(None, [of_split]), *of_histories]
+    refusing_ops, required = _refusing_ops(plan), _required(plan, split_column, all_timelines)
+
+    deciding_names = {
+        *config.columns_for(Role.FILTERED | Role.PLACING | Role.SPLIT_COLUMN | Role.DEDUPE),
+        *unit_columns,
+        *ignored_columns,
+        *plan.label_columns,
+        *(column.name for column, _ in [*refusing_ops, *required]),
+        *(column.name for feature in plan.dag.prepared for column in feature.inputs),
+        *(column.name for timeline in all_timelines for column in timeline.columns),
+    }
+    join_keys = [column.name for table in plan.side_tables for column in table.ours.columns]
+    read = config.lineage([*deciding_names, *join_keys, *config.shape.context_columns])
+    read = read.union(*(condition.lineage for condition in plan.conditions))
+    sql = {name: expression for name, expression in config.derive.items() if name in read}
+    condition_names = [condition.name for condition in plan.conditions]
+    return PreparePlan(
+        input=config.input,
+        spellings=plan.spellings,
+        columns={
+            name: column
+            for name, column in columns.items()
+            if name in sql or name not in config.derive
+        },
+        sql=sql | dict(zip(condition_names, config.conditions, strict=True)),
+        side_tables=plan.side_tables,
+        histories=list(config.history),
+        timelines=all_timelines,
+        rule_columns=[column for name, column in columns.items() if name in deciding_names],
+        filters=config.column_filters,
+        conditions=plan.conditions,
+        labels=plan.labels,
+        partial_labels=_partial_labels(plan),
+        refusing_ops=refusing_ops,
+        required=required,
+        tokenized=plan.dag.prepared,
+        dedupe=config.dedupe,
+        split=split,
+        split_column=split_column,
+        unit_columns=unit_columns,
+        ignored_columns=ignored_columns,
+        places_copies_apart=is_apart,
+        overlaps=_overlaps(config, unit_columns, ignored_columns, is_apart=is_apart),
+        shape=plan.shape,
+        seed=config.seed,
+        shuffles=config.output.shuffle,
+        shuffles_groups=config.output.shuffle and plan.encoding.is_ranking,
+        draws_folds=bool(plan.dag.supervised) and not config.transform_from,
+        finds_key_kinds=bool(config.transform_from) and len(unit_columns) == 1,
+        use=_column_use(plan),
+    )
+
+
+def features_requiring_values(plan: BoundConfig) -> list[tuple[RawColumn, Feature]]:
+    """Returns the features that can neither fill nor store a missing value, with their columns."""
+    found = []
+    for feature in plan.dag.features.values():
+        column = feature.column if feature.stores_gaps else None
+        if column and (history := plan.config.history.get(column.name)):
+            # A history's list has the gaps of its source, and an aggregate has none.
+            column = plan.columns[history.of] if history.of and not history.aggregate else None
+        if column and not column.type.has_storable_gaps:
+            found.append((column, feature))
+    return found
+
+
+def _required(
+    plan: BoundConfig, split_column: RawColumn | None, all_timelines: list[Timeline]
+) -> list[tuple[RawColumn, str]]:
+    required = [(split_column, "decides the split, and is missing")] if split_column else []
+    for name in plan.shape.placing_columns:
+        required.append((plan.columns[name], "places the row in its group, and is missing"))
+    for timeline in all_timelines:
+        required.append((timeline.time, "places the row in its history, and is missing"))
+    for column, feature in features_requiring_values(plan):
+        op = feature.ops[0].op
+        reason = f"is missing, and `{op}` cannot store that. Give {feature.name!r} a `fill`"
+        required.append((column, reason))
+    return required
+
+
+def _refusing_ops(plan: BoundConfig) -> list[tuple[RawColumn, RejectsRows]]:
+    firsts = ((feature.column, feature.ops[0]) for feature in plan.dag.features.values())
+    return [
+        (column, op)
+        for column, op in firsts
+        if column and isinstance(op, RejectsRows) and op.refuses_rows
+    ]
+
+
+def _partial_labels(plan: BoundConfig) -> list[Feature]:
+    labels = (label.feature for label in plan.labels if label.feature)
+    features = (feature for label in labels for feature in [*label.upstream, label])
+    return [feature for feature in features if feature.partial_nodes]
+
+
+def _overlaps(
+    config: Config, unit_columns: Sequence[str], ignored_columns: list[str], *, is_apart: bool
+) -> tuple[str, ...]:
+    is_parted_by_id = not config.lineage(unit_columns).isdisjoint(ignored_columns)
+    may_part = config.has_given_splits or is_apart or is_parted_by_id
+    has_copies = not config.dedupe or ignored_columns
+    content = ("content",) if may_part and has_copies else ()
+    return (*content, "unit") if config.has_given_splits and config.has_own_key else content
+
+
+def _column_use(plan: BoundConfig) -> ColumnUse:
+    number_keys = [column for column in inputs_for(plan.lookup_keys) if not column.type.is_text]
+    kept = dict.fromkeys(column.name for column in [*plan.inputs, *number_keys])
+    used = {*plan.config.columns_for(Role.USED), *(column.name for column in plan.inputs)}
+    context = inputs_for([plan.columns[name] for name in plan.shape.context_columns])
+    compared = {column.name for column in context}
+    plain = [
+        name
+        for name, spelling in plan.spellings.items()
+        if not (spelling.column_type.is_file or name in compared)
+    ]
+    return ColumnUse(tuple(kept), frozenset(plan.spellings.keys() - used), tuple(plain))

@@ -1,0 +1,95 @@
+"""Binds what needs each key's rows in the order of time: `history`, and some split methods."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from pipeline.config.aggregates import AGGREGATES
+from pipeline.config.history import History
+from pipeline.config.model import Config
+from pipeline.errors import ConfigError
+from pipeline.input import parsing
+from pipeline.plan import keys
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.spelling import Column
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One way to put rows in order: by a key, and then by a time.
+
+    Attributes:
+        histories: The columns that are made of the rows in that order.
+        values: The columns that those are `of`.
+    """
+
+    key: tuple[RawColumn, ...]
+    time: RawColumn
+    histories: dict[str, History] = field(default_factory=dict)
+    values: dict[str, RawColumn] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        """All that it reads."""
+        return [*self.key, self.time, *self.values.values()]
+
+
+def history_spelling(
+    name: str, history: History, columns: Mapping[str, RawColumn], spellings: Mapping[str, Column]
+) -> Column:
+    """Returns the type of a history's column. Strings and times are spelt as their source is.
+
+    Numbers are plain, since a decimal comma cannot stand in a list in brackets.
+    """
+    where, source = f"history.{name}", None
+    if history.of:
+        source = keys.named(where, history.of, columns)
+        if source.shape or source.type.is_file:
+            raise ConfigError(
+                f"{where}: {source.name!r} holds lists or images, of which no history can be made."
+            )
+    if not history.aggregate:
+        assert source
+        plain = parsing.plain_spelling(source)
+        spelling = plain if source.type.is_number else spellings.get(source.name, plain)
+        return spelling.changed(shape=(None,), optional=False, wide=history.wide)
+    aggregate = AGGREGATES[history.aggregate]
+    if source and aggregate.needs_numbers:
+        if source.type.is_text or source.type.is_time:
+            raise ConfigError(
+                f"{where}: {history.aggregate} takes numbers, and {source.name!r} is"
+                f" {source.type.name}."
+            )
+        if source.type.is_fractional:
+            return Column(type=source.type.name).changed(wide=history.wide)
+    return Column(type=aggregate.type).changed(wide=history.wide)
+
+
+def of_histories(
+    config: Config, columns: Mapping[str, RawColumn], used: Collection[str]
+) -> list[Timeline]:
+    """Checks each history, and returns the timelines of those that are used."""
+    found: dict[object, Timeline] = {}
+    for name, history in config.history.items():
+        where = f"history.{name}"
+        key = keys.key(where, history.by, columns)
+        time = keys.time(where, history.order_by, columns)
+        if history.within and time.type.is_time != bool(history.seconds):
+            wanted = "a duration, such as 30d" if time.type.is_time else "a number"
+            raise ConfigError(
+                f"{where}: {time.name!r} is {time.type.name}, so `within` must be {wanted}."
+            )
+        if name in used:
+            timeline = found.setdefault((frozenset(history.by), time.name), Timeline(key, time))
+            timeline.histories[name] = history
+            if history.of:
+                timeline.values[history.of] = columns[history.of]
+    return list(found.values())
+
+
+def of_split(config: Config, columns: Mapping[str, RawColumn]) -> Timeline | None:
+    """Returns the timeline by which the split's method divides each key's rows, if it does."""
+    split = config.split
+    if not (split.divides_keys and split.key and split.column):
+        return None
+    key = keys.key("split.key", split.key, columns)
+    return Timeline(key, keys.time("split.column", split.column, columns))

@@ -1,0 +1,48 @@
+"""`tf.train.SequenceExample`: a context, and a list of steps for each other feature."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.records import example
+from pipeline.records.base import Encoding, as_steps, context_and_steps, in_records, spec
+from pipeline.records.protobuf import as_field, field_header
+from transforms.columns import arrays
+from transforms.columns.tensors import Values, in_shape
+from transforms.features.stored import StoredFeatures
+from transforms.lazy import Tensor, tf
+
+
+class SequenceExample(Encoding):
+    """The context is field 1, of the same type as an Example's only field."""
+
+    has_steps = lists_are_steps = True
+
+    def encode(self, values: Mapping[str, Values], features: StoredFeatures) -> pa.BinaryArray:
+        context = {name: one for name, one in values.items() if not features[name].steps}
+        fields = [example.examples(context)] if context else []
+        entries = [_entry(name, values[name]) for name in sorted(values.keys() - context.keys())]
+        if entries:
+            fields.append(as_field(pc.binary_join_element_wise(*entries, b""), 2))
+        return pc.binary_join_element_wise(*fields, b"")
+
+    def parse(self, records: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
+        context, steps = context_and_steps(features)
+        once, lists, _ = tf.io.parse_sequence_example(
+            records,
+            {name: spec(one) for name, one in context.items()},
+            {name: spec(one.in_steps([None])) for name, one in steps.items()},
+        )
+        parsed = {name: in_shape(once[name], one.shape) for name, one in context.items()}
+        for name, one in steps.items():
+            values = in_shape(lists[name].values, one.shape)
+            parsed[name] = in_records(values, lists[name].row_splits, features[name])
+        return parsed
+
+
+def _entry(name: str, values: Values) -> pa.BinaryArray:
+    steps = as_steps(values)
+    lists = arrays.regrouped(as_field(example.feature_messages(steps.items)), steps.bounds)
+    key = field_header(1, len(name.encode())) + name.encode()
+    return as_field(pc.binary_join_element_wise(key, as_field(lists, 2), b""))

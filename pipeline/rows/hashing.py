@@ -1,0 +1,85 @@
+"""The hashes that decide a row's split and its place. Changing one changes every output."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from transforms.columns import arrays
+
+Hashes = NDArray[np.uint64]
+
+SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT, COPY_SALT = 1, 2, 3, 4, 5
+_SAMPLED_HASHES = 4096
+
+
+def digests(rows: pa.BinaryArray | pa.StringArray) -> tuple[Hashes, Hashes]:
+    """Returns the two halves of each row's XXH3-128."""
+    each_row = arrays.each_value(rows.view(pa.binary()))
+    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, each_row)), "<u8")
+    return halves[::2], halves[1::2]
+
+
+def mix(values: NDArray[np.integer]) -> Hashes:
+    """SplitMix64's step, which maps distinct values to distinct, unrelated ones."""
+    mixed = values.astype(np.uint64)
+    mixed += np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def draw(hashes: Hashes, seed: int, salt: int, copies: NDArray[np.int64] | None = None) -> Hashes:
+    """Returns a uniform number for each hash, and for each copy of it, that the seed decides."""
+    drawn = mix(hashes ^ mix(mix(np.array([seed])) + np.uint64(salt)))
+    return drawn if copies is None else mix(drawn + copies.astype(np.uint64))
+
+
+def scaled(hashes: Hashes, count: int | NDArray[np.int64]) -> NDArray[np.int64]:
+    """Maps hashes onto 0..count-1, keeping their order."""
+    products = (hashes >> np.uint64(32)) * np.asarray(count, np.uint64)
+    return (products >> np.uint64(32)).astype(np.int64)
+
+
+def of_place(file_number: int, line: int) -> int:
+    """Returns an evenly spread number for the block of rows that starts on a line."""
+    return int(mix(mix(np.array([file_number])) + np.uint64(line))[0]) >> 1
+
+
+@dataclass(frozen=True)
+class DistinctSample:
+    """The lowest distinct hashes of some rows, each with its number of rows.
+
+    It is a uniform sample of the distinct values, and the same in whatever order rows are merged.
+    """
+
+    hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    counts: arrays.Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> "DistinctSample":
+        """Takes one hash for each row."""
+        distinct, counts = np.unique(hashes, return_counts=True)
+        return cls(distinct[:_SAMPLED_HASHES].copy(), counts[:_SAMPLED_HASHES].copy())
+
+    @classmethod
+    def merge(cls, parts: Sequence["DistinctSample"]) -> "DistinctSample":
+        """Gives what `of` would for all their rows together."""
+        parts = [cls(), *parts]
+        distinct, places = np.unique(
+            np.concatenate([part.hashes for part in parts]), return_inverse=True
+        )
+        counts = np.bincount(places, np.concatenate([part.counts for part in parts]))
+        return cls(distinct[:_SAMPLED_HASHES], counts[:_SAMPLED_HASHES].astype(np.int64))
+
+    @property
+    def distinct(self) -> int:
+        """How many distinct values there are. Of thousands, it is an estimate within about 2%."""
+        if len(self.hashes) < _SAMPLED_HASHES:
+            return len(self.hashes)
+        return round((_SAMPLED_HASHES - 1) * 2**64 / int(self.hashes[-1]))

@@ -1,0 +1,69 @@
+"""What train looked like, and warnings on new data that has moved away from that."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pipeline.output.manifest import Baseline
+from pipeline.plan.plan import Plan
+from pipeline.write.report.distributions import change_of_scale, distribution_of, drift
+from pipeline.write.report.sample import Sample, Samples, train_of
+from transforms.features.stored import StoredFeature, StoredFeatures
+from transforms.ops.interfaces import Reportable
+
+_UNKNOWN_RISE = 0.05
+
+
+def baseline_of(samples: Samples, features: StoredFeatures, plan: Plan) -> Baseline:
+    """Describes the samples for later runs to compare theirs with."""
+    train = train_of(samples, plan)
+    held_out = [one for one in samples.values() if one is not train] or [train]
+    rates = {name: unknown_rate(held_out, name, feature) for name, feature in features.items()}
+    return Baseline(
+        columns={name: distribution_of(values) for name, values in train.columns.items()},
+        unknown={name: rate[0] for name, rate in rates.items() if rate},
+    )
+
+
+def unknown_rate(
+    samples: Sequence[Sample], name: str, feature: StoredFeature
+) -> tuple[float, int] | None:
+    """Returns the share of a vocabulary's inputs that it lacks, and how many there were."""
+    ops = feature.fitted_ops(name) if "size" in feature.fitted else []
+    if not ops or ops[-1][0].on_lists == "whole":  # A vector for a whole list has lost the counts.
+        return None
+    stored, last = np.concatenate([sample.items(name) for sample in samples]), ops[-1][0]
+    ids = last.ids_in(stored) if isinstance(last, Reportable) else stored
+    for op, fitted in reversed(ops):
+        if isinstance(op, Reportable) and (counted := op.count_unknown(ids, fitted)):
+            unknown, count = counted
+            return (unknown / count, count) if count else None
+    return None
+
+
+def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iterator[str]:
+    """Compares new data with that on which its graph was fitted."""
+    largest = max(samples.values(), key=lambda sample: sample.rows)
+    for name, values in largest.columns.items():
+        if name not in earlier.columns:
+            continue
+        if factor := change_of_scale(earlier.columns[name], values):
+            extent = f"to about {factor:.3g} times its earlier values"
+        elif gap := drift(earlier.columns[name], values):
+            extent = f"by about {gap:.0%} of its values"
+        else:
+            continue
+        yield (
+            f"Column {name!r} has drifted from the data that the graph was fitted on, {extent}."
+            " Check its source and units, or fit again."
+        )
+    for name, before in earlier.unknown.items():
+        found = (
+            unknown_rate([*samples.values()], name, features[name]) if name in features else None
+        )
+        rate, count = found or (0, 1)
+        if rate > before + _UNKNOWN_RISE + 1 / np.sqrt(count):
+            yield (
+                f"About {rate:.0%} of the values of {name!r} are unknown to its vocabulary, up"
+                f" from {before:.0%}. Fit again to learn them."
+            )

@@ -1,0 +1,1 @@
+"""Summarises train, and fits each op on its summary."""

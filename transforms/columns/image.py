@@ -1,0 +1,71 @@
+"""Images, which stay encoded until a model needs their pixels."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from transforms.columns.base import Constant
+from transforms.columns.string import String
+from transforms.lazy import Tensor, tf
+
+_PNG_START, _PNG_DEPTH_OFFSET = b"\x89PNG", 24
+
+
+class Image(String):
+    """The bytes of an image file. Loading and serving decode them with the same code."""
+
+    name = "image"
+    parser = "bytes"
+    default_op: ClassVar = {"op": "image"}
+    is_encoded = True
+
+    def constant(self, given: Constant, zone: str | None = None) -> Constant:
+        raise ValueError("an image has no `fill`")
+
+    def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:
+        """Decodes, resizes and scales images, unless no op gave a size. A missing one is black."""
+        if not self.decoded_shape(fitted):
+            return stored
+        *size, channels = fitted["pixels"]
+        low, high = fitted["range"]
+
+        def resized(one: Tensor) -> Tensor:
+            return tf.cond(
+                one == "",
+                lambda: tf.zeros([*size, 3]),
+                lambda: tf.image.resize(_levels(one), size, antialias=True),
+            )
+
+        spec = tf.TensorSpec([*size, 3], tf.float32)
+        images = tf.map_fn(resized, tf.reshape(stored, [-1]), fn_output_signature=spec)
+        if channels == 1:
+            images = tf.image.rgb_to_grayscale(images)
+        images = low + tf.clip_by_value(images / 255, 0, 1) * (high - low)
+        return tf.reshape(images, [-1, *stored.shape[1:], *size, channels])
+
+    def decoded_shape(self, fitted: Mapping[str, Any]) -> list[int]:
+        return list(fitted.get("pixels", ()))
+
+
+def rgb(encoded: Tensor) -> Tensor:
+    """Returns the pixels of one image, or of its first frame if it has several."""
+    return tf.io.decode_image(encoded, channels=3, expand_animations=False)
+
+
+def decodes(encoded: bytes) -> bool:
+    """Whether TensorFlow can decode an image."""
+    try:
+        rgb(encoded)
+    except tf.errors.OpError:
+        return False
+    return True
+
+
+def _levels(encoded: Tensor) -> Tensor:
+    """The same as `rgb` in floats, so that a PNG of 16 bits keeps the levels between those of 8."""
+    padded = tf.strings.substr(encoded, 0, _PNG_DEPTH_OFFSET + 1) + " " * _PNG_DEPTH_OFFSET
+    is_png = tf.strings.substr(padded, 0, len(_PNG_START)) == _PNG_START
+    return tf.cond(
+        is_png & (tf.strings.substr(padded, _PNG_DEPTH_OFFSET, 1) == b"\x10"),
+        lambda: tf.cast(tf.io.decode_png(encoded, channels=3, dtype=tf.uint16), tf.float32) / 257,
+        lambda: tf.cast(rgb(encoded), tf.float32),
+    )

@@ -1,0 +1,139 @@
+"""One input of the graph."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.columns import arrays
+from transforms.columns.arrays import Mask
+from transforms.columns.base import ColumnType
+from transforms.columns.zones import UTC
+from transforms.lazy import Tensor, tf, tf_text
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A column as the graph takes it, and as the steps before the graph must see it too.
+
+    Attributes:
+        missing: The spellings of a missing string. Other types lose theirs when they are parsed.
+        replace: Strings to read as others.
+        shape: That of one row's value. Only its first size may be None, for a list of any length.
+        separator: What stands between the strings of a list in a cell.
+        verbatim: Whether its strings come as the file has them, and are yet to be normalized.
+        zone: The clock on which its times are read. None is for dates, which are on no clock.
+        is_dense: Whether its values lie so close together that scaling would show their rounding.
+    """
+
+    name: str
+    type: ColumnType
+    missing: tuple[str, ...] = ()
+    replace: Mapping[str, str] = field(default_factory=dict)
+    shape: tuple[int | None, ...] = ()
+    separator: str | None = None
+    verbatim: bool = False
+    zone: str | None = UTC
+    is_dense: bool = False
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its rows are lists of any length."""
+        return None in self.shape
+
+    @property
+    def spec(self) -> Any:
+        """The spec of its raw tensor."""
+        if self.is_ragged:
+            return tf.RaggedTensorSpec([None, *self.shape], self.type.dtype, ragged_rank=1)
+        return tf.TensorSpec([None, *self.shape], self.type.dtype)
+
+    @property
+    def inputs(self) -> tuple["RawColumn", ...]:
+        """The inputs of the graph that give its values. Only a derived column is not its own."""
+        return (self,)
+
+    @property
+    def lineage(self) -> frozenset[str]:
+        """Its own name, and those of all columns that it is derived from."""
+        return frozenset([self.name])
+
+    @property
+    def clock_columns(self) -> frozenset[str]:
+        """The columns whose zones decide its values."""
+        return frozenset()
+
+    @property
+    def rewrites(self) -> dict[str, str]:
+        """Every trimmed spelling that stands for another value, with "" for a missing one."""
+        return {**{marker: "" for marker in self.missing if marker}, **self.replace}
+
+    def to_raw(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """Returns parsed values as its raw tensor holds them."""
+        return arrays.map_items(arrays.flat(values), self.type.to_raw)
+
+    def converted(self, raw: Tensor, kind: ColumnType) -> Tensor:
+        """Returns its raw tensor as that of its type's wide or narrow twin."""
+        if kind == self.type:
+            return raw
+        return tf.ragged.map_flat_values(lambda items: kind.from_exact(self.type.exact(items)), raw)
+
+    def cleaned_tensor(self, raw: Tensor) -> Tensor:
+        """Trims strings, and applies `missing` and `replace`."""
+        if not self.type.is_text:
+            return raw
+        text = tf.strings.strip(tf_text.normalize_utf8(raw, "NFC") if self.verbatim else raw)
+        if not self.rewrites:
+            return text
+        matches = tf.equal(text[..., None], list(self.rewrites))
+        rewritten = tf.gather(list(self.rewrites.values()), tf.argmax(matches, axis=-1))
+        return tf.where(tf.reduce_any(matches, axis=-1), rewritten, text)
+
+    def cleaned(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+        """The same as `cleaned_tensor`, of parsed Arrow values."""
+        values = arrays.flat(values)
+        if self.verbatim:  # The parser has done this to all other strings.
+            values = arrays.composed(pc.ascii_trim_whitespace(arrays.plain(values)))
+        if not self.rewrites:
+            return values
+        return arrays.map_items(values, lambda text: arrays.rewritten(text, self.rewrites))
+
+    def as_written_tensor(self, raw: Tensor) -> Tensor:
+        """Applies `missing` and `replace`, and leaves all other strings as they are."""
+        if not self.rewrites:
+            return raw
+        is_listed = tf.equal(tf.strings.strip(raw)[..., None], list(self.rewrites))
+        return tf.where(tf.reduce_any(is_listed, axis=-1), self.cleaned_tensor(raw), raw)
+
+    def as_written(self, values: pa.Array | pa.ChunkedArray) -> pa.StringArray:
+        """The same as `as_written_tensor`, of parsed Arrow values."""
+        values = arrays.plain(values)
+        if not self.rewrites:
+            return values
+        is_listed = pc.is_in(pc.ascii_trim_whitespace(values), pa.array(list(self.rewrites)))
+        return pc.if_else(is_listed, self.cleaned(values), values)
+
+    def is_missing(self, cleaned: pa.Array) -> Mask:
+        """Tells which rows are missing. A list is if it has no item that is not."""
+        return ~arrays.any_item(cleaned, lambda items: ~self.type.missing(items))
+
+    def has_gaps(self, cleaned: pa.Array) -> Mask:
+        """Tells which rows are missing, or are lists with a missing item."""
+        return arrays.any_item(cleaned, self.type.missing)
+
+    def categories(self, cleaned: pa.Array) -> pa.Array:
+        """Returns the values as text, with "" where they are missing."""
+        return arrays.map_items(cleaned, self.type.categories)
+
+
+def inputs_for(columns: Iterable[RawColumn]) -> list[RawColumn]:
+    """Returns the inputs of the graph that some columns need, each once."""
+    return list({one.name: one for column in columns for one in column.inputs}.values())
+
+
+def raw_table(rows: pa.Table, columns: Iterable[RawColumn]) -> pa.Table:
+    """Returns those of some parsed columns that the rows have, as their raw tensors hold them."""
+    names = set(rows.column_names)
+    return pa.table({one.name: one.to_raw(rows[one.name]) for one in columns if one.name in names})

@@ -1,0 +1,1 @@
+"""Features as a checked DAG of ops, and as the manifest lists them."""

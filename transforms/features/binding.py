@@ -1,0 +1,317 @@
+"""Binds the config's chains of ops to the columns: checks their types, and adds implied ops."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from transforms.columns import TYPES
+from transforms.columns.base import Constant
+from transforms.columns.raw_column import RawColumn
+from transforms.columns.zones import SEVERAL, UTC
+from transforms.features.dag import Dag, Feature, Node, column_type
+from transforms.ops.base import CATEGORIES, FEATURE_OPTIONS, NUMBERS, Op
+from transforms.ops.implied import STATISTICS, FillNumbers, FillValues, ToFloat32
+from transforms.ops.interfaces import (
+    ReadsClock,
+    ReadsNumbers,
+    Shareable,
+    Supervised,
+    is_partial,
+    key_columns_of,
+    sources_of,
+)
+from transforms.options import suggest
+
+Chains = Mapping[str, Sequence[Op]]
+
+_Step = tuple[Op, str]
+"""An op, and the type that it takes."""
+
+
+class BindError(Exception):
+    """A chain cannot work. The message starts with its key in the config."""
+
+
+def bind(
+    chains: Chains, columns: Mapping[str, RawColumn], labels: Sequence[str] | None = None
+) -> Dag:
+    """Returns the DAG of some features, or raises a `BindError`.
+
+    Args:
+        labels: The features that are labels. None says that the ops are fitted already.
+    """
+    binder = _Binder(chains, columns, labels)
+    dag = Dag([binder.feature(name) for name in chains])
+    for node in dag.nodes:
+        _check_sharing(node, dag.sharing(node)[0])
+    return dag
+
+
+def source_names(name: str, chain: Sequence[Op]) -> tuple[str, ...]:
+    """Returns the columns or features that a chain reads."""
+    return sources_of(chain[0]) or (next((op.column for op in chain if op.column), name),)
+
+
+class _Binder:
+    """Binds each feature once, after those that it reads."""
+
+    def __init__(
+        self, chains: Chains, columns: Mapping[str, RawColumn], labels: Sequence[str] | None
+    ) -> None:
+        self._chains, self._columns, self._labels = chains, columns, labels
+        self._bound: dict[str, Feature] = {}
+        self._under_way: list[str] = []
+
+    def feature(self, name: str) -> Feature:
+        if name in self._under_way:
+            circle = " reads ".join(map(repr, [*self._under_way, name]))
+            raise BindError(f"features.{name}: it reads itself: {circle}.")
+        if name not in self._bound:
+            self._under_way.append(name)
+            try:
+                self._bound[name] = self._bind(name)
+            except ValueError as error:
+                ending = "" if str(error)[-1] in ".?" else "."
+                raise BindError(f"features.{name}: {error}{ending}") from None
+            self._under_way.pop()
+        return self._bound[name]
+
+    def _bind(self, name: str) -> Feature:
+        chain = self._chains[name]
+        first, options = chain[0], _feature_options(chain)
+        if sources_of(first):
+            if "column" in options:
+                raise ValueError(f"{first.op} takes `columns`, not `column`")
+            sources = [self._combined_source(source, first) for source in sources_of(first)]
+            taken = "string"
+        else:
+            sources = [self._source(options.get("column", name), name)]
+            taken = _type_of(sources[0])
+        zone = _zone_of(sources[0])
+        steps, gives = _typed([_on_clock(op, zone) for op in chain], taken)
+        if isinstance(fill := options.get("fill"), str) and fill not in STATISTICS:
+            options["fill"] = column_type(taken).constant(fill, zone)
+        nodes = tuple(map(self._with_keys_and_label, _nodes(name, steps, gives, options)))
+        feature = Feature(name, tuple(sources), nodes, gives, is_filled="fill" in options)
+        _check_lists(feature)
+        self._check_pretrained(feature)
+        if clashing := self._chains.keys() & feature.extra_names:
+            raise ValueError(f"it adds a feature that would have the name of {min(clashing)!r}")
+        return _by_channel(feature) if options.get("by_channel") else feature
+
+    def _check_pretrained(self, feature: Feature) -> None:
+        reads_columns = all(isinstance(source, RawColumn) for source in feature.sources)
+        if feature.pretrained and (len(feature.ops) > 1 or not reads_columns):
+            raise ValueError(
+                "a pretrained tokenizer reads columns, and follows no op. `derive` can change a"
+                " text first"
+            )
+        for column in feature.prepared:
+            if column.name in self._columns:
+                raise ValueError(
+                    f"the graph would take it as {column.name!r}, which is a column's name. Give"
+                    " the feature another name, and a `column`"
+                )
+
+    def _with_keys_and_label(self, node: Node) -> Node:
+        op, label = node.op, None
+        if isinstance(op, Supervised) and self._labels is not None:
+            label = self.feature(op.chosen_label(self._labels))
+            if label.gives not in (*NUMBERS, "ids") or label.inputs[0].shape:
+                raise ValueError(
+                    f"{op.op} needs a label that is one number or one class, and {label.name!r} is"
+                    " not"
+                )
+        return dataclasses.replace(
+            node, keys=tuple(map(self._key, key_columns_of(op))), label=label
+        )
+
+    def _key(self, name: str) -> RawColumn:
+        if name not in self._columns:
+            raise ValueError(f"unknown column {name!r}. {suggest(name, self._columns)}")
+        column = self._columns[name]
+        if column.shape or column.type.name not in CATEGORIES:
+            raise ValueError(
+                f"{name!r} cannot be a key, which is one string, whole number or boolean in each"
+                " row. `derive` can make one of it"
+            )
+        return column
+
+    def _source(self, name: str, reader: str) -> RawColumn | Feature:
+        """A name is that of a column if there is one, and else that of another feature."""
+        if name in self._columns:
+            return self._columns[name]
+        others = [one for one in self._chains if one != reader]
+        if name not in others:
+            raise ValueError(f"unknown column {name!r}. {suggest(name, [*self._columns, *others])}")
+        source = self.feature(name)
+        if source.gives not in (*TYPES, "ids"):
+            raise ValueError(f"no op can follow {source.ops[-1].op}, with which {name!r} ends")
+        return source
+
+    def _combined_source(self, name: str, op: Op) -> RawColumn | Feature:
+        """A feature that puts numbers into buckets goes before the column of its name."""
+        source = self._source(name, self._under_way[-1])
+        if name in self._chains and self._chains[name][-1].reads == "numbers":
+            if self.feature(name).gives == "ids":
+                source = self.feature(name)
+        if _type_of(source) not in op.takes:
+            raise ValueError(
+                f"cannot {op.op} the {_type_of(source)} column {name!r}."
+                f" {op.op.capitalize()} a feature that bucketizes it"
+            )
+        return source
+
+
+def _type_of(source: RawColumn | Feature) -> str:
+    return source.type.name if isinstance(source, RawColumn) else source.gives
+
+
+def _zone_of(source: RawColumn | Feature) -> str | None:
+    return source.zone if isinstance(source, RawColumn) else _zone_of(source.sources[0])
+
+
+def _on_clock(op: Op, zone: str | None) -> Op:
+    """Gives an op that reads a clock the zone of its column, unless it names another."""
+    lacks_zone = isinstance(op, ReadsClock) and "zone" not in op.model_dump(exclude_none=True)
+    if not lacks_zone or zone in (None, UTC):
+        return op
+    if zone == SEVERAL:
+        raise ValueError(f"its times come from columns of {SEVERAL}. Give {op.op} a `zone`")
+    return op.changed(zone=zone)
+
+
+def _feature_options(chain: Sequence[Op]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for op in chain:
+        given = op.model_dump(include=set(FEATURE_OPTIONS), exclude_defaults=True)
+        for key, value in given.items():
+            if options.setdefault(key, value) != value:
+                raise ValueError(f"`{key}` applies to the whole chain. Give it once")
+    return options
+
+
+def _typed(chain: Sequence[Op], taken: str) -> tuple[list[_Step], str]:
+    """Follows the types through a chain. Returns its steps, and the type that the last gives."""
+    steps: list[_Step] = []
+    for named in chain:
+        for op in named.expand(taken):
+            if steps and (taken not in op.takes or sources_of(op)):
+                raise ValueError(f"{op.op} cannot follow {steps[-1][0].op}")
+            if taken not in op.takes:
+                raise ValueError(
+                    f"{op.op} takes {', '.join(op.takes)}, and the column is {taken}."
+                    " Choose another op, or set the type under `columns`"
+                )
+            steps.append((op, taken))
+            taken = op.output_type(taken)
+    return steps, taken
+
+
+def _nodes(
+    name: str, steps: Sequence[_Step], gives: str, options: Mapping[str, Any]
+) -> tuple[Node, ...]:
+    """Adds a fill to each run of ops that read one form. Only the first run's has options."""
+    nodes: list[Node] = []
+    for _, found in itertools.groupby(steps, lambda step: step[0].reads):
+        run = list(found)
+        path = _with_fill(run, options if not nodes else {})
+        declared = [op for op, _ in run]
+        for position, (op, taken) in enumerate(path):
+            is_implied = not any(op is one for one in declared)
+            # The graph converts a feature's sources, and a node what another op has given.
+            follows_op = any(not node.is_implied for node in nodes)
+            converts = follows_op and (not position or taken not in ("float", "string"))
+            nodes.append(Node((name, len(nodes)), op, taken, converts, is_implied))
+    last = steps[-1][0]
+    if gives == "float" and any(op.reads != "raw" for op, _ in steps):
+        converts = last.reads == "text"
+        nodes.append(Node((name, len(nodes)), ToFloat32(), gives, converts, is_implied=True))
+    return tuple(nodes)
+
+
+def _with_fill(run: list[_Step], options: Mapping[str, Any]) -> list[_Step]:
+    first, taken = run[0]
+    flag = options.get("flag_missing", False)
+    statistic, constant = _fill(options.get("fill"), first, taken)
+    if first.reads != "numbers":
+        if statistic is None and constant is None and not flag:
+            return run
+        kind = "string" if first.reads == "text" else column_type(taken).name
+        filled = FillValues(type=kind, statistic=statistic, constant=constant, flag=flag)
+        return [(filled, taken), *run]
+    # Fixed arithmetic comes before the fill, since it may make missing values of its own.
+    fixed = list(itertools.takewhile(lambda step: _is_fixed_arithmetic(*step), run))
+    rest = run[len(fixed) :]
+    for op, _ in rest:
+        if is_partial(op):
+            raise ValueError(
+                f"{op.op} is not defined for all scaled values. Put it before the scaler"
+            )
+    following = rest[0][0] if rest else None
+    takes_missing = isinstance(following, ReadsNumbers) and following.takes_missing
+    needs_default = constant is None and not takes_missing
+    fill = FillNumbers(
+        statistic=statistic or ("mean" if needs_default else None),
+        constant=constant,
+        flag=flag,
+        before=() if constant is None else tuple(op for op, _ in fixed),
+    )
+    after_fill = [(op, "float") for op, _ in rest[:1]]
+    return [*fixed, (fill, "float" if fixed else taken), *after_fill, *rest[1:]]
+
+
+def _is_fixed_arithmetic(op: Op, taken: str) -> bool:
+    return op.output_type(taken) == "float" and op.summary is None
+
+
+def _fill(fill: Constant | None, first: Op, taken: str) -> tuple[str | None, Constant | None]:
+    """Returns the option `fill` as either a statistic or a constant, if it is given."""
+    if fill is None:
+        return None, None
+    kind = column_type(taken)
+    if fill in STATISTICS and not kind.is_file:
+        if kind.is_text or first.reads == "text":
+            raise ValueError(f"categories have no {fill}. Give `fill` a constant")
+        return str(fill), None
+    constant = kind.constant(fill)
+    if kind.is_text:
+        return None, constant
+    if kind.is_fractional or first.reads == "numbers":
+        return None, float(constant)
+    if constant != int(constant):
+        raise ValueError(f"`fill` must be a whole number for this {taken} column")
+    return None, str(int(constant)) if first.reads == "text" else int(constant)
+
+
+def _check_lists(feature: Feature) -> None:
+    shapes = [column.shape for column in feature.inputs if column.shape]
+    for op in feature.ops:
+        if shapes and op.on_lists == "never":
+            raise ValueError(f"{op.op} does not take lists")
+        if op.on_lists == "whole" and [len(shape) for shape in shapes] != [1]:
+            raise ValueError(f"{op.op} takes a flat list. Give the column a `separator`")
+
+
+def _by_channel(feature: Feature) -> Feature:
+    """The channels are the rows of a block, so they last as long as ops work on blocks."""
+    shape = feature.inputs[0].shape
+    on_blocks = feature.block_nodes
+    rest = feature.nodes[len(on_blocks) :]
+    has_channels = feature.column and on_blocks and shape and shape[-1]
+    if not has_channels or any(node.op.summary for node in rest):
+        raise ValueError("`by_channel` is for number ops, on a column whose `shape` ends in a size")
+    apart = [dataclasses.replace(node, channels=shape[-1]) for node in on_blocks]
+    return dataclasses.replace(feature, nodes=(*apart, *rest))
+
+
+def _check_sharing(node: Node, first: Node) -> None:
+    if node is first or not isinstance(node.op, Shareable):
+        return
+    own = set(node.op.unshared_options)
+    if node.op.model_dump(exclude=own) != first.op.model_dump(exclude=own):
+        raise BindError(
+            f"features: {node.id[0]!r} and {first.id[0]!r} share a vocabulary, so they may differ"
+            f" only in {', '.join(sorted(own))}."
+        )

@@ -1,0 +1,337 @@
+"""Features as a DAG of ops, and the passes over train that fit them.
+
+`age: [log1p, z_score, min_max]` is this path, with the implied ops in brackets:
+
+    column age -> log1p -> (fill) -> z_score -> min_max -> (to_float32) -> feature age
+
+A path starts at columns, or at the end of other features. A fitted op is summarised on what reaches
+it, so `z_score` is fitted in phase 0 and `min_max`, which needs it, in phase 1.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from transforms.columns import TYPES
+from transforms.columns.base import ColumnType
+from transforms.columns.raw_column import RawColumn
+from transforms.ops.base import Op
+from transforms.ops.implied import FillNumbers
+from transforms.ops.interfaces import (
+    NumberOp,
+    Pretrained,
+    ReadsFiles,
+    ReadsNumbers,
+    Shareable,
+    Supervised,
+    is_partial,
+)
+from transforms.summaries.base import Summary
+
+NodeId = tuple[str, int]
+"""A feature's name, and a place in its path."""
+
+
+def column_type(name: str) -> ColumnType:
+    """Returns the type of the values between two ops. Ids are whole numbers."""
+    return TYPES["int" if name == "ids" else name]
+
+
+@dataclass(frozen=True)
+class Node:
+    """One op of one feature.
+
+    Attributes:
+        takes: The type of the values that reach it.
+        converts: Whether they must first be brought into the form that the op reads.
+        is_implied: Whether the manifest leaves it out of the feature's ops.
+        channels: The size of the column's last axis, if each index of that is fitted apart.
+        keys: The op's `key_columns`.
+        label: The label that the op is fitted on. Serving does not need it.
+    """
+
+    id: NodeId
+    op: Op
+    takes: str
+    converts: bool = False
+    is_implied: bool = False
+    channels: int | None = None
+    keys: tuple[RawColumn, ...] = ()
+    label: "Feature | None" = None
+
+    @property
+    def is_supervised(self) -> bool:
+        """Whether the op is fitted on a label."""
+        return isinstance(self.op, Supervised)
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether the op needs to know more of a row than the value that reaches it."""
+        return bool(self.keys) or self.is_supervised
+
+    @property
+    def is_fill(self) -> bool:
+        """Whether the op stands in for missing numbers, which later summaries must not see."""
+        return isinstance(self.op, FillNumbers)
+
+    @property
+    def shared_name(self) -> str | None:
+        """The name under which the op is fitted together with those of other features."""
+        return self.op.shared_name if isinstance(self.op, Shareable) else None
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One stored feature.
+
+    Attributes:
+        sources: The columns and the other features that it reads.
+        gives: The type that its last op gives.
+        is_filled: Whether the config gives it a `fill`.
+    """
+
+    name: str
+    sources: tuple["RawColumn | Feature", ...]
+    nodes: tuple[Node, ...]
+    gives: str
+    is_filled: bool = False
+
+    @property
+    def ops(self) -> list[Op]:
+        """Its ops, without the implied ones."""
+        return [node.op for node in self.nodes if not node.is_implied]
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        """The op on a pretrained tokenizer, which is then the feature's only op."""
+        return next((op for op in self.ops if isinstance(op, Pretrained)), None)
+
+    @property
+    def makes_pieces(self) -> bool:
+        """Whether the feature makes several records of a long text."""
+        return bool(self.pretrained and self.pretrained.makes_pieces)
+
+    @property
+    def block_nodes(self) -> list[Node]:
+        """The first nodes, as far as they can run on a block of many features."""
+        return list(itertools.takewhile(lambda node: isinstance(node.op, NumberOp), self.nodes))
+
+    @property
+    def inputs(self) -> list[RawColumn]:
+        """Its sources, with a feature among them as the column that its stored values make."""
+        return [one if isinstance(one, RawColumn) else one.as_column for one in self.sources]
+
+    @property
+    def as_column(self) -> RawColumn:
+        """What another feature reads of it."""
+        return RawColumn(self.name, column_type(self.gives), shape=self.inputs[0].shape)
+
+    @property
+    def upstream(self) -> list["Feature"]:
+        """The features that it reads, directly or not, each after those that it reads itself."""
+        direct = [one for one in self.sources if isinstance(one, Feature)]
+        return list({one.name: one for near in direct for one in [*near.upstream, near]}.values())
+
+    @property
+    def direct_columns(self) -> list[RawColumn]:
+        """The columns among its sources, and then those that its ops have as keys."""
+        keys = [key for node in self.nodes for key in node.keys]
+        return [one for one in self.sources if isinstance(one, RawColumn)] + keys
+
+    @property
+    def columns(self) -> list[RawColumn]:
+        """The columns that it depends on, directly or through other features."""
+        found = (one for feature in [self, *self.upstream] for one in feature.direct_columns)
+        return list({column.name: column for column in found}.values())
+
+    @property
+    def prepared(self) -> list[RawColumn]:
+        """The lists of ids that the graph takes in place of its columns, if its op runs before."""
+        suffixes = self.pretrained.prepared_suffixes if self.pretrained else ()
+        names = (f"{self.name}_{suffix}" for suffix in suffixes)
+        return [RawColumn(name, TYPES["int"], shape=(None,)) for name in names]
+
+    @property
+    def graph_columns(self) -> list[RawColumn]:
+        """The columns that the graph reads for it."""
+        return self.prepared or self.direct_columns
+
+    @property
+    def column(self) -> RawColumn | None:
+        """The column that it reads, if that is its only source."""
+        source, *others = self.sources
+        return source if isinstance(source, RawColumn) and not others else None
+
+    @property
+    def all_nodes(self) -> list[Node]:
+        """The nodes that are run to compute it, with those of the features that it reads."""
+        return [node for feature in [*self.upstream, self] for node in feature.nodes]
+
+    @property
+    def stores_gaps(self) -> bool:
+        """Whether a missing value of its column reaches the records as it is."""
+        return not self.is_filled and all(op.reads == "raw" for op in self.ops)
+
+    def needs_all_digits(self, *, is_dense: bool) -> bool:
+        """Whether its values would differ if its source were rounded as a record holds it."""
+        first_run = itertools.takewhile(lambda op: op.reads == "numbers", self.ops)
+        digits = {op.digits for op in first_run if isinstance(op, ReadsNumbers)}
+        return "all" in digits or ("scaled" in digits and is_dense)
+
+    @property
+    def reads_rounded(self) -> bool:
+        """Whether it reads its source as a record would hold it.
+
+        It then does so from a wide raw tensor too, so that no other feature changes its values.
+        """
+        column = self.inputs[0]
+        is_derived = column.inputs != (column,)
+        return not self.needs_all_digits(is_dense=column.is_dense or is_derived)
+
+    @property
+    def partial_nodes(self) -> tuple[Node, ...]:
+        """The arithmetic on its column before the fill, if that is not defined for all numbers."""
+        first = itertools.takewhile(lambda node: not node.is_fill, self.block_nodes)
+        nodes = tuple(first) if self.column else ()
+        return nodes if any(is_partial(node.op) for node in nodes) else ()
+
+    @property
+    def extra_names(self) -> list[str]:
+        """The features that are stored beside this one."""
+        return [f"{self.name}_{suffix}" for node in self.nodes for suffix in node.op.extras]
+
+
+@dataclass(frozen=True)
+class Analyzer:
+    """One summary of train, and the nodes that are fitted on it.
+
+    Attributes:
+        inputs: The nodes whose input it summarises. Only a shared vocabulary has several.
+        phase: The pass over train that computes it.
+    """
+
+    summary: Summary
+    inputs: list[Node]
+    fits: list[Node]
+    phase: int
+
+
+class Dag:
+    """All features of a job, in the config's order."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = {feature.name: feature for feature in features}
+
+    @functools.cached_property
+    def in_order(self) -> list[Feature]:
+        """The features, each after those that it reads."""
+        found = (one for last in self.features.values() for one in [*last.upstream, last])
+        return list({feature.name: feature for feature in found}.values())
+
+    @property
+    def nodes(self) -> Iterator[Node]:
+        """Every node, each after those that it depends on."""
+        return (node for feature in self.in_order for node in feature.nodes)
+
+    @functools.cached_property
+    def columns(self) -> list[RawColumn]:
+        """The columns that the graph reads for any feature."""
+        found = (one for feature in self.features.values() for one in feature.graph_columns)
+        return list({column.name: column for column in found}.values())
+
+    @functools.cached_property
+    def prepared(self) -> list[Feature]:
+        """The features whose op runs before the graph."""
+        return [feature for feature in self.features.values() if feature.prepared]
+
+    @property
+    def files(self) -> list[str]:
+        """The paths that the ops' options name."""
+        ops = (node.op for node in self.nodes if isinstance(node.op, ReadsFiles))
+        return sorted({path for op in ops for path in op.files})
+
+    @functools.cached_property
+    def supervised(self) -> list[Feature]:
+        """The features that depend on a supervised op, in order."""
+        features = self.in_order
+        return [one for one in features if any(node.is_supervised for node in one.all_nodes)]
+
+    @functools.cached_property
+    def read_by_ops(self) -> set[NodeId]:
+        """The nodes whose values reach a further op that the config names."""
+        found: set[NodeId] = set()
+        for feature in self.in_order:
+            last = max(node.id for node in feature.nodes if not node.is_implied)
+            found.update(node.id for node in feature.nodes[: last[1]])
+            found.update(node.id for source in feature.upstream for node in source.nodes)
+        return found
+
+    def feature_of(self, node: Node) -> Feature:
+        """Returns the feature whose path a node is on."""
+        return self.features[node.id[0]]
+
+    def previous(self, node: Node) -> Node | None:
+        """Returns the node that gives a node its values, unless columns do."""
+        feature, position = self.feature_of(node), node.id[1]
+        if position:
+            return feature.nodes[position - 1]
+        source = feature.sources[0]
+        return source.nodes[-1] if isinstance(source, Feature) else None
+
+    def summarised_path(self, node: Node) -> tuple[Node, ...]:
+        """Returns the nodes of its own feature that are run to summarise what reaches a node.
+
+        Statistics of numbers skip missing values, so the last fill is left out. That also lets a
+        scaler share its pass over train with the fill's mean.
+        """
+        before = self.feature_of(node).nodes[: node.id[1]]
+        fills = [one for one in before if one.is_fill]
+        if node.op.reads != "numbers" or node.is_fill or not fills:
+            return before
+        return tuple(one for one in before if one is not fills[-1])
+
+    def sharing(self, node: Node) -> list[Node]:
+        """Returns the nodes that are fitted together with one, itself included."""
+        return self._shared[node.shared_name] if node.shared_name else [node]
+
+    def prerequisites(self, node: Node) -> list[Node]:
+        """Returns every node that is run to take a node's summary."""
+        needed: list[Node] = []
+        for member in self.sharing(node):
+            needed += self.summarised_path(member)
+            needed += [one for source in self.feature_of(member).upstream for one in source.nodes]
+            needed += member.label.all_nodes if member.label else []
+        return needed
+
+    @functools.cached_property
+    def analyzers(self) -> list[Analyzer]:
+        """What fitting computes. Equal summaries of the same values are one analyzer."""
+        found: dict[object, Analyzer] = {}
+        for node in self.nodes:
+            if node.op.summary is None:
+                continue
+            path = tuple(one.id for one in self.summarised_path(node))
+            key = node.shared_name or (node.id[0], path, node.op.summary)
+            if key not in found:
+                found[key] = Analyzer(node.op.summary, self.sharing(node), [], self._phase(node))
+            found[key].fits.append(node)
+        return list(found.values())
+
+    @property
+    def phases(self) -> int:
+        """How many passes over train fitting takes."""
+        return max((analyzer.phase + 1 for analyzer in self.analyzers), default=0)
+
+    @functools.cached_property
+    def _shared(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            if node.shared_name:
+                found.setdefault(node.shared_name, []).append(node)
+        return found
+
+    def _phase(self, node: Node) -> int:
+        """Returns the first phase in which all that a node's summary depends on is fitted."""
+        fitted = [one for one in self.prerequisites(node) if one.op.summary]
+        return max((self._phase(one) + 1 for one in fitted), default=0)

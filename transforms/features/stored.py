@@ -1,0 +1,159 @@
+"""A feature as records hold it, which is its entry in the manifest."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pydantic
+
+from transforms.columns import TYPES
+from transforms.features.dag import Feature, Node, NodeId
+from transforms.fitting import FittedValues
+from transforms.lazy import Tensor, tf
+from transforms.ops import parse_stored_op
+from transforms.ops.base import Op
+
+
+class StoredOp(pydantic.BaseModel, frozen=True):
+    """One op of a feature.
+
+    Attributes:
+        options: As in the config.
+        shadowed: Those of its fitted values for which the feature lists a later op's.
+    """
+
+    options: dict[str, Any]
+    shadowed: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, op: Op, shadowed: Mapping[str, Any] | None = None) -> "StoredOp":
+        """Describes an op by the options that differ from their defaults."""
+        options = {"op": op.op} | op.model_dump(mode="json", exclude_defaults=True)
+        return cls(options=options, shadowed=dict(shadowed or {}))
+
+
+class StoredFeature(pydantic.BaseModel, frozen=True):
+    """What is known of one key of the records.
+
+    Attributes:
+        shape: That of one record's value, with None for a list's length.
+        fitted: The fitted values of all its ops.
+        ops: Their names. A feature of a user's function has none, nor has a flag.
+        chain: The same ops in full.
+        columns: Those that it depends on.
+        targets: The labels and the weight that it is, or depends on. Serving lacks those.
+        size: How many ids there are, if it holds ids.
+        raw_type: The column type that decodes it, if it is stored encoded.
+        sparse: Whether a user's function gave it as a sparse tensor.
+        steps: Whether its first axis counts a record's rows or steps.
+        past_of: The label whose history it is, in a window.
+        beside: The list of tokens for each of which it has an entry.
+        prepared: The graph's inputs for it, if its op runs before the graph.
+    """
+
+    dtype: str
+    shape: list[int | None]
+    fitted: dict[str, Any]
+    ops: list[str] = []
+    chain: list[StoredOp] = []
+    columns: list[str] = []
+    targets: list[str] = []
+    size: int | None = None
+    raw_type: str | None = None
+    sparse: bool = False
+    steps: bool = False
+    past_of: str | None = None
+    beside: str | None = None
+    prepared: list[str] = []
+
+    @classmethod
+    def blank(cls, **known: Any) -> "StoredFeature":
+        """Returns a feature whose type and shape are yet to be read from the graph."""
+        return cls(**{"dtype": "", "shape": [], "fitted": {}, **known})
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether it is a list of any length."""
+        return None in self.shape
+
+    @property
+    def decoded_shape(self) -> list[int | None]:
+        """Its shape once it is loaded, which for an image includes the pixels."""
+        added = TYPES[self.raw_type].decoded_shape(self.fitted) if self.raw_type else []
+        return [*self.shape, *added]
+
+    @property
+    def is_file(self) -> bool:
+        """Whether a record holds a whole file for it."""
+        return self.raw_type is not None and TYPES[self.raw_type].is_file
+
+    @property
+    def parsed_ops(self) -> list[Op]:
+        """The ops of `chain`."""
+        return [parse_stored_op(one.options) for one in self.chain]
+
+    def fitted_ops(self, name: str, assets: str = "") -> list[tuple[Op, FittedValues]]:
+        """Returns its ops, each with its own fitted values, given the folder of the assets."""
+        values = [FittedValues(name, self.fitted | one.shadowed, assets) for one in self.chain]
+        return list(zip(self.parsed_ops, values, strict=True))
+
+    def in_steps(self, shape: list[int | None]) -> "StoredFeature":
+        """Returns it with a shape whose first axis counts the rows or steps of a record."""
+        return self.model_copy(update={"shape": shape, "steps": True, "sparse": False})
+
+
+StoredFeatures = Mapping[str, StoredFeature]
+
+
+def pad_ids(features: StoredFeatures) -> dict[str, int]:
+    """Returns the padding of those features that have another than 0 or the empty string."""
+    return {name: one.fitted["pad_id"] for name, one in features.items() if "pad_id" in one.fitted}
+
+
+def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[str, StoredFeature]:
+    """Returns the entries of a fitted feature, and of those that are stored beside it."""
+    values = {key: one for node in feature.nodes for key, one in fitted[node.id].values.items()}
+
+    def stored_op(node: Node) -> StoredOp:
+        own = fitted[node.id].values
+        return StoredOp.of(node.op, {key: one for key, one in own.items() if one != values[key]})
+
+    columns = [column.name for column in feature.columns]
+    prepared = [column.name for column in feature.prepared]
+    is_encoded = feature.gives in TYPES and TYPES[feature.gives].is_encoded
+    entry = StoredFeature.blank(
+        fitted=values,
+        ops=[op.op for op in feature.ops],
+        chain=[stored_op(node) for node in feature.nodes if not node.is_implied],
+        columns=columns,
+        size=values["size"] if feature.gives in ("ids", "tokens") else None,
+        raw_type=feature.gives if is_encoded else None,
+        prepared=prepared,
+    )
+    beside = feature.name if feature.pretrained else None
+    extra = StoredFeature.blank(columns=columns, beside=beside, prepared=prepared)
+    return {feature.name: entry, **dict.fromkeys(feature.extra_names, extra)}
+
+
+def fitted_nodes(
+    features: Iterable[Feature], entries: StoredFeatures, assets: str
+) -> dict[NodeId, FittedValues]:
+    """Undoes `described`: returns the fitted values of each node of some features."""
+    fitted = {}
+    for feature in features:
+        entry = entries[feature.name]
+        chain = iter(entry.chain)
+        for node in feature.nodes:
+            shadowed = {} if node.is_implied else next(chain).shadowed
+            fitted[node.id] = FittedValues(feature.name, entry.fitted | shadowed, assets)
+    return fitted
+
+
+def decoded(values: Mapping[str, Tensor], features: StoredFeatures) -> dict[str, Tensor]:
+    """Turns what records hold into what a model takes. Loading and serving both end here."""
+    found = dict(values)
+    for name, feature in features.items():
+        if feature.raw_type and name in values:
+            decode = functools.partial(TYPES[feature.raw_type].decode, fitted=feature.fitted)
+            found[name] = tf.ragged.map_flat_values(decode, values[name])
+    return found

@@ -1,0 +1,1 @@
+"""Runs features on tensors, and saves and loads the tf.Transform graph."""

@@ -1,1 +1,0 @@
-"""A graph on disk, in tf.Transform's layout: tracing it, describing it and loading it."""

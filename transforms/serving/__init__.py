@@ -1,0 +1,1 @@
+"""The SavedModel that TensorFlow Serving loads: its signatures, requests and side tables."""

@@ -1,0 +1,82 @@
+"""Brings the tensors of a request into the form that the graph takes."""
+
+from typing import Any
+
+from transforms.columns import dates
+from transforms.columns.base import ColumnType
+from transforms.columns.numbers import WideFloat
+from transforms.columns.raw_column import RawColumn
+from transforms.lazy import Tensor, tf
+
+
+def request_spec(column: RawColumn, name: str) -> Any:
+    """Returns what `serving_default` takes. Of a wide float, that is float64 and not its bits."""
+    dtype = "float64" if _is_wide_float(column) else column.type.dtype
+    return tf.TensorSpec(column.spec.shape, dtype, name)
+
+
+def from_request(values: Tensor, column: RawColumn) -> Tensor:
+    """Returns the raw tensor of what `serving_default` has taken."""
+    return _unpadded(column.type.from_exact(values) if _is_wide_float(column) else values, column)
+
+
+def _is_wide_float(column: RawColumn) -> bool:
+    return isinstance(column.type, WideFloat)
+
+
+def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
+    """A request pads each list to the longest with missing values."""
+    if not column.is_ragged:
+        return values
+    if column.shape[1:]:
+        values = _with_inner_axes(values, column)
+    present = ~column.type.is_missing(values)
+    present = tf.reduce_any(present, list(range(2, values.shape.rank)))
+    ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
+    return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
+
+
+def checked(values: Tensor, column: RawColumn) -> Tensor:
+    """Mends or refuses what a caller is likely to get wrong."""
+    if column.separator and column.shape == (None,):
+        return _split_items(values, column.separator)
+    if not column.type.is_time:
+        return values
+    counts = values.flat_values if column.is_ragged else values
+    could_be_seconds = counts <= dates.END_OF_YEAR_9999
+    if column.type == column.type.narrow:
+        is_right = could_be_seconds
+        fault = "has a time after the year 9999. Send seconds since 1970."
+    else:
+        is_right = ~could_be_seconds | (counts <= 0)
+        fault = "has a time in the first days of 1970. It is wide, so send microseconds."
+    in_range = tf.debugging.Assert(tf.reduce_all(is_right), [f"Column {column.name!r} {fault}"])
+    with tf.control_dependencies([in_range]):
+        return tf.nest.map_structure(tf.identity, values, expand_composites=True)
+
+
+def example_feature(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
+    """Returns how to parse a raw column of a tf.Example, which may leave it out."""
+    if None in shape:
+        return tf.io.RaggedFeature(kind.dtype, row_splits_dtype=tf.int64)
+    default = tf.constant(kind.missing_value, kind.dtype, shape)
+    return tf.io.FixedLenFeature(shape, default.dtype, default)
+
+
+def _with_inner_axes(values: Tensor, column: RawColumn) -> Tensor:
+    """Of an empty JSON list, the REST API makes a tensor that lacks those."""
+    inner = [size or 1 for size in column.shape[1:]]
+    rows = tf.shape(values)[0]
+    length = tf.size(values) // tf.maximum(rows * tf.reduce_prod(inner), 1)
+    return tf.reshape(values, [rows, length, *inner])
+
+
+def _split_items(lists: Tensor, separator: str) -> Tensor:
+    """An item that holds the separator is a cell as the file has it."""
+    pieces = tf.strings.split(lists.values, None if separator == " " else separator)
+    was_split = tf.gather(pieces.row_lengths() > 1, pieces.value_rowids())
+    is_kept = ~was_split | (tf.strings.strip(pieces.values) != "")
+    pieces = tf.ragged.boolean_mask(pieces, pieces.with_values(is_kept))
+    return tf.RaggedTensor.from_row_splits(
+        pieces.values, tf.gather(pieces.row_splits, lists.row_splits)
+    )
