@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.checks.stage import before_job
-from pipeline.cli import notebook
+from pipeline.cli import terminal
 from pipeline.config import loading
 from pipeline.config.input import Input
 from pipeline.dataset import Dataset
@@ -70,7 +70,7 @@ def build(
     runner = runners.Runner.from_flags(beam_args)  # A config on S3 needs these flags.
     settings = loading.load(config)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(notebook.quiet_progress())
+        stack.enter_context(terminal.quiet_progress())
         if data is not None:
             if not runner.is_local:
                 raise ConfigError(

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
-from pipeline.plan.labels import BoundLabel
+from pipeline.plan.features import BoundLabel
 from pipeline.plan.plan import Plan
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from transforms.columns import arrays

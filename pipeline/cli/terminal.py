@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import logging
 import os
 import re
 import sys
@@ -91,3 +92,25 @@ class Terminal(contextlib.ExitStack):
                 self.note(f"{phase}: {min(done[phase] / total, 1):.0%}")
 
         return show
+
+
+_LOGGERS = ("tensorflow", "absl", "apache_beam")
+
+
+@contextlib.contextmanager
+def quiet_progress() -> Iterator[None]:
+    """Does nothing outside a notebook, where a program's logs are its own business."""
+    if "ipykernel" not in sys.modules:
+        yield
+        return
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, _LOGGERS):
+            logger.addFilter(is_error)
+            stack.callback(logger.removeFilter, is_error)
+        stack.enter_context(without_native_logs())
+        stack.enter_context(Terminal(quiet=False).progress())
+        yield

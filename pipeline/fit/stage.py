@@ -5,8 +5,7 @@ import apache_beam as beam
 from pipeline.checks.stage import CheckResult
 from pipeline.fit.analyze import Analyze, begin
 from pipeline.fit.result import Fitted
-from pipeline.fit.reuse import reuse
-from pipeline.fit.trace import trace
+from pipeline.fit.trace import reuse, trace
 from pipeline.fit.user_function import AnalyzeFunction, check_function, stage_function
 from pipeline.output.checkpoints.store import FIT
 from pipeline.plan.context import GraphContext

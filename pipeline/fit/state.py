@@ -11,7 +11,7 @@ from pipeline.output.linked_files import Linked
 from pipeline.plan.precision import Precision
 from pipeline.runtime import storage
 from pipeline.runtime.scratch import Scratch
-from transforms.analysis.fits import Fit, Fits
+from transforms.analysis.fits import Fits, OpFit
 from transforms.features.dag import Node, NodeId
 from transforms.fitting import FitError, FitInputs, FittedValues
 
@@ -38,9 +38,9 @@ class FitState:
         return {key: FittedValues(key[0], fit.values, str(folder)) for key, fit in fits.items()}
 
 
-def with_stored_assets(fits: Fits, scratch: Scratch) -> dict[NodeId, Fit]:
+def with_stored_assets(fits: Fits, scratch: Scratch) -> dict[NodeId, OpFit]:
     """Moves the contents of new assets into scratch files, once for fits that are shared."""
-    stored: dict[int, Fit] = {}
+    stored: dict[int, OpFit] = {}
     for fit in fits.values():
         if id(fit) not in stored:
             assets = {name: scratch.put_bytes(data) for name, data in fit.assets.items()}

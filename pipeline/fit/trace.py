@@ -1,5 +1,6 @@
-"""Saves declared features, once they are fitted, as a tf.Transform graph."""
+"""Makes the tf.Transform graph: by tracing the fitted features, or as a copy of an earlier one."""
 
+import dataclasses
 import functools
 import shutil
 import tempfile
@@ -7,14 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.checks.stage import CheckResult
 from pipeline.checks.survey import outside_fitted_domain
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.fit.state import FitState
 from pipeline.fit.user_function import AnalyzedFunction
 from pipeline.output import layout
+from pipeline.plan.base_output import BaseOutput
 from pipeline.plan.context import GraphContext
-from pipeline.runtime import progress
+from pipeline.runtime import progress, storage
 from transforms.columns.raw_column import RawColumn
 from transforms.features.stored import described
 from transforms.graph import schemas, tracing
@@ -79,3 +82,14 @@ def _trace_beside(
         schemas.copy_annotations(copy, folder)
     finally:
         shutil.rmtree(copy)
+
+
+def reuse(check_result: CheckResult, context: GraphContext, base: BaseOutput) -> Fitted:
+    """Stages a copy of an earlier output's graph."""
+    folder = tempfile.mkdtemp()
+    for name in layout.GRAPH_FOLDERS:
+        storage.copy_tree(storage.join(base.folder, name), storage.join(folder, name))
+    staged = stage_graph(
+        Path(folder), context, check_result.precision, base.manifest.features, [], {}
+    )
+    return dataclasses.replace(staged, baseline=base.manifest.baseline)

@@ -10,8 +10,7 @@ from pipeline.output import linked_files
 from pipeline.output.checkpoints.store import FIT, PREPARE, Root
 from pipeline.plan.context import GraphContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
-from pipeline.prepare.result import ParsedRows, Prepared
-from pipeline.prepare.rows_checkpoint import RowsCheckpoint
+from pipeline.prepare.result import ParsedRows, Prepared, RowsCheckpoint
 from pipeline.runtime import storage
 from pipeline.write.shards import ShardParts, list_tasks
 

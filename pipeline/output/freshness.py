@@ -18,7 +18,7 @@ def up_to_date(destination: Destination) -> Manifest | None:
     files = storage.tree(output)
     published = files[layout.MANIFEST].modified
     expected = {
-        storage.join(output, name): integrity.Expected(entry.bytes, entry.sha256, published)
+        storage.join(output, name): integrity.ExpectedFile(entry.bytes, entry.sha256, published)
         for name, entry in manifest.all_files.items()
     }
     present = {file.path: file for file in files.values()}

@@ -10,7 +10,7 @@ from pipeline.runtime.storage.base import FileState
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedFile:
     """What was written to a file, and a time that it cannot have been replaced before."""
 
     size: int
@@ -19,7 +19,9 @@ class Expected:
 
 
 def damaged(
-    expected: Mapping[str, Expected], present: Mapping[str, FileState], algorithm: Callable[[], Any]
+    expected: Mapping[str, ExpectedFile],
+    present: Mapping[str, FileState],
+    algorithm: Callable[[], Any],
 ) -> list[str]:
     """Returns the paths of the files that are missing, or whose checksums differ.
 

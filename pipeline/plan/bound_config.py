@@ -7,8 +7,8 @@ from pipeline.config.model import Config
 from pipeline.config.shapes.base import Shape
 from pipeline.config.shapes.pieces import Pieces
 from pipeline.config.uses import Role
+from pipeline.plan.features import BoundLabel
 from pipeline.plan.joins import SideTable
-from pipeline.plan.labels import BoundLabel
 from pipeline.records import ENCODINGS
 from pipeline.records.base import Encoding
 from transforms.columns.raw_column import RawColumn, inputs_for

@@ -1,12 +1,44 @@
 """Checks that the columns which a config names exist, and suit what it does with them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
-from pipeline.plan import keys
 from transforms.columns.raw_column import RawColumn
+from transforms.options import suggest
+
+
+def named(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:
+    """Returns a column, or raises a ConfigError that starts with `where`."""
+    if name not in columns:
+        raise ConfigError(f"{where}: unknown column {name!r}. {suggest(name, columns)}")
+    return columns[name]
+
+
+def key(
+    where: str, names: Iterable[str], columns: Mapping[str, RawColumn]
+) -> tuple[RawColumn, ...]:
+    """Returns the columns of a key. A float may have lost the digits that tell two apart."""
+    found = tuple(named(where, name, columns) for name in names)
+    for column in found:
+        if column.shape or column.type.is_file or column.type.is_fractional:
+            kind = "a list" if column.shape else column.type.name
+            raise ConfigError(
+                f"{where}: {column.name!r} is {kind}, and a key is an int, a string, a bool or a"
+                " timestamp. Set its type under `columns`."
+            )
+    return found
+
+
+def time(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:
+    """Returns the column that puts rows in order."""
+    column = named(where, name, columns)
+    if column.shape or not (column.type.is_time or column.type.is_number):
+        raise ConfigError(
+            f"{where}: {name!r} must be a timestamp or a number. Set its type under `columns`."
+        )
+    return column
 
 
 def check_types(config: Config) -> None:
@@ -28,7 +60,7 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
     for use in config.uses():
         is_column_target = use.role & Role.TARGET and use.column not in (config.features or ())
         if use.role & checked_here or is_column_target:
-            column = keys.named(use.key, use.column, columns)
+            column = named(use.key, use.column, columns)
             if use.role & needs_one_value and (column.shape or column.type.is_file):
                 raise ConfigError(
                     f"{use.column!r} holds lists or images, which cannot filter, split or group."

@@ -1,12 +1,17 @@
-"""Binds the config's features, with the ops that its labels and its weight imply."""
+"""Binds the config's features and labels, with the ops that its labels and its weight imply."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
 
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from transforms.columns.raw_column import RawColumn
 from transforms.features.binding import BindError, bind
-from transforms.features.dag import Dag
+from transforms.features.dag import Dag, Feature
 from transforms.ops.base import Op
-from transforms.ops.interfaces import Shareable
+from transforms.ops.interfaces import KeepsClasses, Shareable
 from transforms.ops.labels import Weight, label_chain
 
 
@@ -39,3 +44,27 @@ def _weight_op(config: Config, column: RawColumn) -> Op:
     if column.shape or column.type.name not in Weight.takes:
         raise ConfigError(f"weight: {column.name!r} must hold one number in each row.")
     return Weight(type=column.type.name)
+
+
+@dataclass(frozen=True)
+class BoundLabel:
+    """What a model is to predict.
+
+    Attributes:
+        feature: How it is made, unless the user's function makes it.
+    """
+
+    name: str
+    column: RawColumn
+    feature: Feature | None = None
+
+    @classmethod
+    def of(cls, name: str, dag: Dag, columns: Mapping[str, RawColumn]) -> "BoundLabel":
+        """Returns the label that is stored under a name."""
+        feature = dag.features.get(name)
+        return cls(name, feature.columns[0] if feature else columns[name], feature)
+
+    def classes_of(self, labels: pa.Array) -> pa.Array | None:
+        """Returns the class of each cleaned value, if the label has classes."""
+        op = self.feature.ops[0] if self.feature and self.feature.column else None
+        return op.classes_of(labels, self.column) if isinstance(op, KeepsClasses) else None

@@ -7,7 +7,7 @@ from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.input import parsing
-from pipeline.plan import keys
+from pipeline.plan import column_checks
 from transforms.columns.raw_column import RawColumn, inputs_for
 from transforms.columns.spelling import Column
 
@@ -79,5 +79,5 @@ def side_tables(config: Config, columns: Mapping[str, RawColumn]) -> list[SideTa
 def _matching(
     where: str, key: list[str], times: list[str], columns: Mapping[str, RawColumn]
 ) -> Matching:
-    time = keys.time(where, times[0], columns) if times else None
-    return Matching(keys.key(where, key, columns), time)
+    time = column_checks.time(where, times[0], columns) if times else None
+    return Matching(column_checks.key(where, key, columns), time)

@@ -7,9 +7,8 @@ from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.plan import column_checks, conflicts, expressions, row_rules, timelines
 from pipeline.plan.bound_config import BoundConfig
-from pipeline.plan.features import dag_of
+from pipeline.plan.features import BoundLabel, dag_of
 from pipeline.plan.joins import side_tables
-from pipeline.plan.labels import BoundLabel
 from pipeline.plan.precision import Precision, with_wide
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.runtime.packed import PickledOnce

@@ -12,8 +12,8 @@ from pipeline.config.shapes.base import Shape
 from pipeline.config.splits.base import Split
 from pipeline.input import parsing
 from pipeline.plan import constants
+from pipeline.plan.features import BoundLabel
 from pipeline.plan.joins import SideTable
-from pipeline.plan.labels import BoundLabel
 from pipeline.plan.timelines import Timeline
 from pipeline.runtime.packed import PickledOnce
 from transforms.columns.raw_column import RawColumn

@@ -8,7 +8,7 @@ from pipeline.config.history import History
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.input import parsing
-from pipeline.plan import keys
+from pipeline.plan import column_checks
 from transforms.columns.raw_column import RawColumn
 from transforms.columns.spelling import Column
 
@@ -42,7 +42,7 @@ def history_spelling(
     """
     where, source = f"history.{name}", None
     if history.of:
-        source = keys.named(where, history.of, columns)
+        source = column_checks.named(where, history.of, columns)
         if source.shape or source.type.is_file:
             raise ConfigError(
                 f"{where}: {source.name!r} holds lists or images, of which no history can be made."
@@ -71,8 +71,8 @@ def of_histories(
     found: dict[object, Timeline] = {}
     for name, history in config.history.items():
         where = f"history.{name}"
-        key = keys.key(where, history.by, columns)
-        time = keys.time(where, history.order_by, columns)
+        key = column_checks.key(where, history.by, columns)
+        time = column_checks.time(where, history.order_by, columns)
         if history.within and time.type.is_time != bool(history.seconds):
             wanted = "a duration, such as 30d" if time.type.is_time else "a number"
             raise ConfigError(
@@ -91,5 +91,5 @@ def of_split(config: Config, columns: Mapping[str, RawColumn]) -> Timeline | Non
     split = config.split
     if not (split.divides_keys and split.key and split.column):
         return None
-    key = keys.key("split.key", split.key, columns)
-    return Timeline(key, keys.time("split.column", split.column, columns))
+    key = column_checks.key("split.key", split.key, columns)
+    return Timeline(key, column_checks.time("split.column", split.column, columns))

@@ -15,9 +15,8 @@ from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
-from pipeline.prepare.result import Bucket, ParsedRows, Prepared
+from pipeline.prepare.result import Bucket, ParsedRows, Prepared, RowsCheckpoint
 from pipeline.prepare.row_counts import RowCounts
-from pipeline.prepare.rows_checkpoint import RowsCheckpoint
 from pipeline.prepare.shuffling.pieces import cut_into_pieces
 from pipeline.prepare.shuffling.shuffle import KeepOrder, Shuffle
 from pipeline.prepare.splitting import split_within_keys

@@ -25,7 +25,7 @@ from pipeline.output.publish import swap
 from pipeline.output.publish.destination import Destination
 from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.context import GraphContext
-from pipeline.plan.labels import BoundLabel
+from pipeline.plan.features import BoundLabel
 from pipeline.plan.plan import Plan
 from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts

@@ -16,7 +16,7 @@ from pipeline.write.report.baseline import baseline_of, since
 from pipeline.write.report.cards import Card, cards
 from pipeline.write.report.findings import findings
 from pipeline.write.report.references import differences
-from pipeline.write.report.sample import ROWS, Sample, Samples, train_of
+from pipeline.write.report.sample import ROWS, Samples, SplitSample, train_of
 from pipeline.write.report.sentinels import sentinels
 from pipeline.write.report.spellings import spellings
 
@@ -43,7 +43,7 @@ def samples_of(
         for split, buckets in prepared.shuffled.items()
     }
     return tables, {
-        split: Sample.of(table, fitted.transform(split, context)(table), plan)
+        split: SplitSample.of(table, fitted.transform(split, context)(table), plan)
         for split, table in tables.items()
     }
 

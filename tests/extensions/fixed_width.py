@@ -3,7 +3,7 @@ import pyarrow.compute as pc
 
 from pipeline.input.readers.base import Cells
 from pipeline.input.readers.lines import LineReader
-from pipeline.input.scanning.syntax import Stretch
+from pipeline.input.scanning.syntax import TextBlock
 
 
 class FixedWidth(LineReader):
@@ -12,7 +12,7 @@ class FixedWidth(LineReader):
     suffixes = (".fixed",)
 
     def read(self, block):
-        stretch = Stretch(block.blob.read(), self.syntax)
+        stretch = TextBlock(block.blob.read(), self.syntax)
         records, lines = self.records(block.source, stretch, block.first_line)
         spans = {"id": (0, 4), "text": (4, None)}
         cells = {name: pc.utf8_slice_codeunits(records, *span) for name, span in spans.items()}

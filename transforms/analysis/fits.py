@@ -14,11 +14,11 @@ _MAX_WARNINGS, _MAX_CHANNELS = 5, 8
 
 
 @dataclass(frozen=True)
-class Fit:
+class OpFit:
     """What one op has made of train.
 
     Attributes:
-        values: Fit for JSON. Under `by_channel` each is a list, with an entry for each channel.
+        values: JSON data. Under `by_channel` each is a list, with an entry for each channel.
         assets: The files for the graph, by name.
         unusable: How many of train's numbers a fill takes for missing, as they are not finite.
     """
@@ -29,21 +29,21 @@ class Fit:
     unusable: int = 0
 
 
-Fits = Mapping[NodeId, Fit]
+Fits = Mapping[NodeId, OpFit]
 
 
 def fit_analyzer(
     analyzer: Analyzer, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: Fits
-) -> dict[NodeId, Fit]:
+) -> dict[NodeId, OpFit]:
     """Fits the nodes of an analyzer on its state over all of train, given for each channel."""
-    found: dict[NodeId, Fit] = {}
+    found: dict[NodeId, OpFit] = {}
     for node in analyzer.fits:
         leader = dag.sharing(node)[0]
         found[node.id] = found.get(leader.id) or _fit(node, states, dag, inputs, fits)
     return found
 
 
-def fit_unsummarised(dag: Dag, inputs: FitInputs, fits: Fits) -> dict[NodeId, Fit]:
+def fit_unsummarised(dag: Dag, inputs: FitInputs, fits: Fits) -> dict[NodeId, OpFit]:
     """Fits each further node that needs no summary, and whose input is fitted."""
     found = dict(fits)
     for node in dag.nodes:
@@ -56,7 +56,7 @@ def fit_unsummarised(dag: Dag, inputs: FitInputs, fits: Fits) -> dict[NodeId, Fi
     return {key: fit for key, fit in found.items() if key not in fits}
 
 
-def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: Fits) -> Fit:
+def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: Fits) -> OpFit:
     feature, previous = dag.feature_of(node), dag.previous(node)
     earlier = fits[previous.id].values if previous and previous.id in fits else {}
     asset_name = _asset_name(node, feature)
@@ -70,11 +70,11 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: F
     unusable = sum(fitting.unusable for fitting in channels)
     if not node.channels:
         warnings = [f"Feature {feature.name!r} {text}" for text in channels[0].warnings]
-        return Fit(values[0], channels[0].assets, warnings, unusable)
+        return OpFit(values[0], channels[0].assets, warnings, unusable)
     joint: dict[str, Any] = {key: [one[key] for one in values] for key in values[0]}
     if "size" in joint:
         joint["size"] = max(joint["size"])
-    return Fit(joint, {}, _channel_warnings(channels), unusable)
+    return OpFit(joint, {}, _channel_warnings(channels), unusable)
 
 
 def _of_label(label: Feature, inputs: FitInputs, fits: Fits) -> dict[str, Any]:

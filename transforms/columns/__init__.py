@@ -10,5 +10,5 @@ TYPES: dict[str, ColumnType] = {
     "bool": numbers.Bool(),
     "string": string.String(),
     "timestamp": timestamp.Timestamp(),
-    "image": image.Image(),
+    "image": image.EncodedImage(),
 }

@@ -10,7 +10,7 @@ from transforms.lazy import Tensor, tf
 _PNG_START, _PNG_DEPTH_OFFSET = b"\x89PNG", 24
 
 
-class Image(String):
+class EncodedImage(String):
     """The bytes of an image file. Loading and serving decode them with the same code."""
 
     name = "image"

@@ -10,15 +10,15 @@ from transforms.columns.base import Parser
 from transforms.columns.spelling import Column
 from transforms.lazy import Tensor, tf
 from transforms.parse import lists, numbers, times
-from transforms.parse.text import Parsed
+from transforms.parse.text import ParsedTensor
 
 
-def _unchanged(cells: Tensor, column: Column) -> Parsed:
+def _unchanged(cells: Tensor, column: Column) -> ParsedTensor:
     """The graph itself trims strings, and applies their `missing` and `replace`."""
-    return Parsed(cells, tf.zeros_like(cells, tf.bool))
+    return ParsedTensor(cells, tf.zeros_like(cells, tf.bool))
 
 
-_PARSERS: dict[Parser, Callable[[Tensor, Column], Parsed]] = {
+_PARSERS: dict[Parser, Callable[[Tensor, Column], ParsedTensor]] = {
     "float": numbers.floats,
     "float64": numbers.float64s,
     "int": numbers.ints,
@@ -29,12 +29,12 @@ _PARSERS: dict[Parser, Callable[[Tensor, Column], Parsed]] = {
 }
 
 
-def parse(cells: Tensor, column: Column) -> Parsed:
+def parse(cells: Tensor, column: Column) -> ParsedTensor:
     """Parses a vector of cells into a raw tensor."""
     if column.row_shape:
         return lists.lists(cells, column, parse)
     values, faulty = _PARSERS[column.column_type.parser](cells, column)
-    return Parsed(column.column_type.from_exact(values), faulty)
+    return ParsedTensor(column.column_type.from_exact(values), faulty)
 
 
 def raw_tensor(cells: Tensor, name: str, column: Column) -> Tensor:

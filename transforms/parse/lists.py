@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from transforms.columns.spelling import Column
 from transforms.lazy import Tensor, tf
-from transforms.parse.text import Parsed, present
+from transforms.parse.text import ParsedTensor, present
 
 _ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
 """One item in brackets. A quoted one may not hold an escape, and a bare null is a missing one."""
@@ -14,7 +14,9 @@ _ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
 _END_OF_ITEM = "\x1f"
 
 
-def lists(cells: Tensor, column: Column, parse: Callable[[Tensor, Column], Parsed]) -> Parsed:
+def lists(
+    cells: Tensor, column: Column, parse: Callable[[Tensor, Column], ParsedTensor]
+) -> ParsedTensor:
     """Returns a raw tensor in the column's shape. A missing cell has no items, or missing ones."""
     shape = column.row_shape
     markers = column.missing or (() if column.type == "string" else None)
@@ -31,12 +33,12 @@ def lists(cells: Tensor, column: Column, parse: Callable[[Tensor, Column], Parse
     values, faulty_items = parse(items.values, column.item)
     faulty |= tf.reduce_any(items.with_values(faulty_items), axis=1)
     if None not in shape:
-        return Parsed(tf.reshape(values, [-1, *shape]), faulty)
+        return ParsedTensor(tf.reshape(values, [-1, *shape]), faulty)
     rows = tf.RaggedTensor.from_row_lengths(tf.reshape(values, [-1, *shape[1:]]), lengths // size)
-    return Parsed(rows, faulty)
+    return ParsedTensor(rows, faulty)
 
 
-def _separated(text: Tensor, column: Column) -> Parsed:
+def _separated(text: Tensor, column: Column) -> ParsedTensor:
     """An empty item is a missing number, except after the last separator. Of strings it is none."""
     is_text = column.type == "string"
     if not is_text:
@@ -49,10 +51,10 @@ def _separated(text: Tensor, column: Column) -> Parsed:
         ends = tf.gather(items.row_limits(), items.value_rowids())
         is_spare &= tf.range(tf.size(ends, tf.int64)) + 1 == ends
     kept = tf.ragged.boolean_mask(items, items.with_values(~is_spare))
-    return Parsed(kept, tf.zeros_like(text, tf.bool))
+    return ParsedTensor(kept, tf.zeros_like(text, tf.bool))
 
 
-def _bracketed(text: Tensor, column: Column) -> Parsed:
+def _bracketed(text: Tensor, column: Column) -> ParsedTensor:
     """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
     is_list = tf.strings.regex_full_match(text, r"(?s)\[.*")
     is_empty = tf.strings.regex_full_match(text, r"(\[\s*\])?")
@@ -69,7 +71,7 @@ def _bracketed(text: Tensor, column: Column) -> Parsed:
     faulty |= is_list & ~is_empty & ~tf.strings.regex_full_match(inner, f"({_ITEM},)*")
     ended = tf.strings.regex_replace(inner, f"{_ITEM},", rf"\1\2\3{_END_OF_ITEM}")
     ended = tf.where(is_empty, "", tf.where(is_list, ended, text + _END_OF_ITEM))
-    return Parsed(tf.strings.split(ended, _END_OF_ITEM)[:, :-1], faulty)
+    return ParsedTensor(tf.strings.split(ended, _END_OF_ITEM)[:, :-1], faulty)
 
 
 def _has_inner_shape(text: Tensor, sizes: tuple[int | None, ...]) -> Tensor:

@@ -5,44 +5,44 @@ from transforms.columns.base import MISSING_INT
 from transforms.columns.spelling import Column
 from transforms.columns.tensors import MAX_NUMBER_LENGTH
 from transforms.lazy import Tensor, tf
-from transforms.parse.text import Parsed, is_any, present
+from transforms.parse.text import ParsedTensor, is_any, present
 
 
-def float64s(cells: Tensor, column: Column) -> Parsed:
+def float64s(cells: Tensor, column: Column) -> ParsedTensor:
     """Returns float64 with NaN for a missing value."""
     text, faulty = _plain_text(cells, column)
     values = tf.strings.to_number(tf.where(faulty | (text == ""), "nan", text), tf.float64)
     markers = tf.constant(spelling.missing_numbers(column), tf.float64)
     is_marker = tf.reduce_any(values[:, None] == markers, axis=1)
-    return Parsed(tf.where(is_marker, tf.constant(float("nan"), tf.float64), values), faulty)
+    return ParsedTensor(tf.where(is_marker, tf.constant(float("nan"), tf.float64), values), faulty)
 
 
-def floats(cells: Tensor, column: Column) -> Parsed:
+def floats(cells: Tensor, column: Column) -> ParsedTensor:
     """Parses float64. A number that no record could hold as float32 is a fault."""
     values, faulty = float64s(cells, column)
     too_large = tf.math.is_inf(tf.cast(values, tf.float32)) & tf.math.is_finite(values)
-    return Parsed(tf.where(values == 0, tf.zeros_like(values), values), faulty | too_large)
+    return ParsedTensor(tf.where(values == 0, tf.zeros_like(values), values), faulty | too_large)
 
 
-def ints(cells: Tensor, column: Column) -> Parsed:
+def ints(cells: Tensor, column: Column) -> ParsedTensor:
     """Parses int64 exactly."""
     wide, faulty = float64s(cells, column)
     is_small, is_large = tf.abs(wide) < 2.0**53, tf.abs(wide) >= 2.0**53
     small = tf.cast(tf.where(is_small, wide, tf.zeros_like(wide)), tf.int64)
     large, fits = large_ints(_plain_text(cells, column).values)
     values = tf.where(is_small, small, tf.where(is_large, large, MISSING_INT))
-    return Parsed(values, faulty | (is_small & (wide != tf.floor(wide))) | (is_large & ~fits))
+    return ParsedTensor(values, faulty | (is_small & (wide != tf.floor(wide))) | (is_large & ~fits))
 
 
-def bools(cells: Tensor, column: Column) -> Parsed:
+def bools(cells: Tensor, column: Column) -> ParsedTensor:
     """Parses the usual spellings of true and false as 1 and 0."""
     text = tf.strings.lower(present(cells, column))
     true, false = is_any(text, spelling.TRUE), is_any(text, spelling.FALSE)
     values = tf.where(true | false, tf.cast(true, tf.int64), MISSING_INT)
-    return Parsed(values, (text != "") & ~true & ~false)
+    return ParsedTensor(values, (text != "") & ~true & ~false)
 
 
-def _plain_text(cells: Tensor, column: Column) -> Parsed:
+def _plain_text(cells: Tensor, column: Column) -> ParsedTensor:
     """Returns numbers with no unit and no marks but a decimal point."""
     text = present(cells, column)
     if column.unit:
@@ -52,7 +52,7 @@ def _plain_text(cells: Tensor, column: Column) -> Parsed:
     rewrites = {"\u2212": "-", r"\(.*": "", **({thousands: ""} if thousands else {})}
     for old, new in (rewrites | {f"[{decimal}]": "."}).items():
         text = tf.strings.regex_replace(text, old, new)
-    return Parsed(text, faulty | (tf.strings.length(text) > MAX_NUMBER_LENGTH))
+    return ParsedTensor(text, faulty | (tf.strings.length(text) > MAX_NUMBER_LENGTH))
 
 
 def _without_unit(text: Tensor, unit: str) -> Tensor:

@@ -7,7 +7,7 @@ from transforms.columns.spelling import MISSING_MARKERS, Column
 from transforms.lazy import Tensor, tf
 
 
-class Parsed(NamedTuple):
+class ParsedTensor(NamedTuple):
     """A raw tensor, and which cells could not be read. Those may have any value."""
 
     values: Tensor

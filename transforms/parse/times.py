@@ -10,7 +10,7 @@ from transforms.columns.spelling import Column
 from transforms.columns.zones import zone_named
 from transforms.lazy import Tensor, tf
 from transforms.parse import numbers
-from transforms.parse.text import Parsed, present
+from transforms.parse.text import ParsedTensor, present
 
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august"]
 _MONTHS += ["september", "october", "november", "december"]
@@ -48,7 +48,7 @@ _NOTHING = r"[^\s\S]"
 """Stands for any other directive, whose cells are then errors."""
 
 
-def timestamps(cells: Tensor, column: Column) -> Parsed:
+def timestamps(cells: Tensor, column: Column) -> ParsedTensor:
     """Parses dates and times, or counts of days, seconds or milliseconds."""
     if column.format == "excel":
         return _from_serial_days(cells, column)
@@ -58,22 +58,24 @@ def timestamps(cells: Tensor, column: Column) -> Parsed:
         seconds = counts // per_second
         is_time = (seconds >= dates.YEAR_1) & (seconds <= dates.END_OF_YEAR_9999)
         instants = tf.where(is_time, counts * (MICROSECONDS // per_second), MISSING_INT)
-        return Parsed(instants, faulty | (~is_time & (counts != MISSING_INT)))
+        return ParsedTensor(instants, faulty | (~is_time & (counts != MISSING_INT)))
     text = present(cells, column)
     if column.format:
         zone = None if spelling.states_utc(column.format) else column.zone
         return from_text(text, f"(?i){_as_regex(column.format)}", zone)
     instants, faulty = from_text(text, _ISO, column.zone)
-    return Parsed(instants, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
+    return ParsedTensor(instants, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
 
 
-def _from_serial_days(cells: Tensor, column: Column) -> Parsed:
+def _from_serial_days(cells: Tensor, column: Column) -> ParsedTensor:
     days, faulty = numbers.float64s(cells, column)
     is_date = (days >= 0) & (days < spelling.SERIAL_OF_YEAR_10000)
     since_1970 = tf.where(is_date, days, tf.zeros_like(days)) - spelling.SERIAL_OF_1970
     local = tf.cast(tf.round(since_1970 * (1000 * dates.DAY)), tf.int64) * 1000
     faulty |= ~(is_date | tf.math.is_nan(days))
-    return Parsed(tf.where(is_date, zone_named(column.zone).instants(local), MISSING_INT), faulty)
+    return ParsedTensor(
+        tf.where(is_date, zone_named(column.zone).instants(local), MISSING_INT), faulty
+    )
 
 
 def _as_regex(strptime_pattern: str) -> str:
@@ -119,7 +121,7 @@ class _Fields:
         )
 
 
-def from_text(text: Tensor, pattern: str, zone: str | None) -> Parsed:
+def from_text(text: Tensor, pattern: str, zone: str | None) -> ParsedTensor:
     """Returns the instants of the strings that match a regular expression.
 
     Args:
@@ -151,4 +153,4 @@ def from_text(text: Tensor, pattern: str, zone: str | None) -> Parsed:
         has_offset = fields.text("z") + fields.text("Z") != ""
         instants = tf.where(has_offset, instants, zone_named(zone).instants(instants))
     is_time = fields.matches & exists
-    return Parsed(tf.where(is_time, instants, MISSING_INT), (text != "") & ~is_time)
+    return ParsedTensor(tf.where(is_time, instants, MISSING_INT), (text != "") & ~is_time)

@@ -103,7 +103,7 @@ class Loader:
             dataset = dataset.repeat(request.epochs)
         return dataset.prefetch(tf.data.AUTOTUNE)
 
-    def _plain(self, records: reading.Records) -> Tensor:
+    def _plain(self, records: reading.SerializedRecords) -> Tensor:
         size, drop = self._request.batch_size, self._request.drop_remainder
         if size and drop and records.count < size:
             raise DataError(
@@ -119,7 +119,7 @@ class Loader:
             dataset = dataset.map(_only_record) if self._pads else dataset.unbatch()
         return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
-    def _bucketed(self, records: reading.Records) -> Tensor:
+    def _bucketed(self, records: reading.SerializedRecords) -> Tensor:
         size, budget = self._request.batch_size, self._request.tokens_per_batch
         lists = {name: self._features[name] for name in self._lengths}
 
@@ -135,7 +135,7 @@ class Loader:
         batches = bucketing.batches(records.dataset, lengths_of, self._lengths, size_for)
         return self._parsed(batches, self._formed)
 
-    def _packed(self, records: reading.Records) -> Tensor:
+    def _packed(self, records: reading.SerializedRecords) -> Tensor:
         pack, view = self._request.pack, self._view
         widths = {
             name: pack.get(name) or pack.get(self._features[name].beside or "", 0)

@@ -14,14 +14,16 @@ _SHUFFLE_RECORDS, _SHUFFLE_BYTES = 10_000, 2**28
 
 
 @dataclass(frozen=True)
-class Records:
+class SerializedRecords:
     """A dataset of one epoch, and how many records it yields."""
 
     dataset: Tensor
     count: int
 
 
-def records(files: Files, split: str, worker: tuple[int, int], seed: int | None) -> Records:
+def records(
+    files: Files, split: str, worker: tuple[int, int], seed: int | None
+) -> SerializedRecords:
     """Returns one worker's part of a split, which is shuffled unless `seed` is None."""
     shards, (index, workers) = files.split(split).shards, worker
     if not 0 <= index < workers:
@@ -45,7 +47,7 @@ def records(files: Files, split: str, worker: tuple[int, int], seed: int | None)
         return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in some])
 
     if seed is None:
-        return Records(paths_of(shards).flat_map(read), sum(counts))
+        return SerializedRecords(paths_of(shards).flat_map(read), sum(counts))
     # The shards are in random order already, so a small buffer is enough to vary each epoch.
     record_bytes = sum(shard.bytes for shard in shards) / sum(one.records for one in shards)
     buffer = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
@@ -59,7 +61,7 @@ def records(files: Files, split: str, worker: tuple[int, int], seed: int | None)
     dataset = tf.data.Dataset.sample_from_datasets(
         streams, weights, seed, rerandomize_each_iteration=True
     )
-    return Records(dataset.shuffle(buffer, seed), sum(counts))
+    return SerializedRecords(dataset.shuffle(buffer, seed), sum(counts))
 
 
 def _divides_evenly(shards: Sequence[ShardEntry], workers: int) -> bool:

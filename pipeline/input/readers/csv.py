@@ -16,7 +16,7 @@ from pipeline.input.readers.base import Block, Cells, rejects_of
 from pipeline.input.readers.lines import QUOTE_HINT, LineReader
 from pipeline.input.scanning import csv_head, delimited, delimiters
 from pipeline.input.scanning.csv_head import Row
-from pipeline.input.scanning.syntax import Stretch, Syntax
+from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
 from pipeline.rows import row_index
 from pipeline.rows.column_names import folded, tidy
@@ -165,7 +165,7 @@ class Csv(LineReader):
         data = b"".join(filter(None, bodies))
         if None in bodies or b"\0" in data:
             return None
-        stretch = Stretch(data, self.syntax)
+        stretch = TextBlock(data, self.syntax)
         offsets = arrays.bounds_of(np.array([len(body or b"") for body in bodies]))
         if stretch.quoted(offsets).any():
             return None
@@ -185,7 +185,7 @@ class Csv(LineReader):
         texts: list[str] = []
         numbers: list[int] = []
         for line, data in self.stream(source, _HEAD_BYTES, growing=True):
-            records, lines = self.records(source, Stretch(data, self.syntax), line)
+            records, lines = self.records(source, TextBlock(data, self.syntax), line)
             wanted = (lines > self.options.skip_rows) & ~delimited.blank(records, self.syntax)
             texts += records.filter(wanted)[:count].to_pylist()
             numbers += lines[wanted][:count].tolist()
@@ -195,7 +195,7 @@ class Csv(LineReader):
 
     def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
         records, lines = self._head(source)
-        stretch = Stretch("".join(records).encode(), self.syntax)
+        stretch = TextBlock("".join(records).encode(), self.syntax)
         width = delimited.Grid(stretch).widths().max(initial=0)
         if width > MAX_COLUMNS + 1:
             raise DataError(f"{source.path} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
@@ -243,17 +243,17 @@ def _body(source: Source, header: str) -> bytes | None:
     return data + b"\n" if data and not data.endswith(b"\n") else data
 
 
-def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[Stretch, int]:
+def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[TextBlock, int]:
     """Returns the block's records that start on `line` or later, and the first one's line."""
-    stretch = Stretch(block.blob.read(), syntax)
+    stretch = TextBlock(block.blob.read(), syntax)
     if line <= block.first_line:
         return stretch, block.first_line
     ends = stretch.record_ends()
     ends = ends[block.first_line + ends + 1 >= line]
     if not len(ends):
-        return Stretch(b"", syntax), line
+        return TextBlock(b"", syntax), line
     last = int(ends[0])
-    return Stretch(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
+    return TextBlock(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
 
 
 def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:

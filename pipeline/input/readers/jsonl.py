@@ -17,7 +17,7 @@ from pipeline.input import sql
 from pipeline.input.readers.base import MAX_RECORD_BYTES, Block, Cells, rejects_of
 from pipeline.input.readers.lines import LineReader
 from pipeline.input.scanning import json_array
-from pipeline.input.scanning.syntax import Stretch, Syntax
+from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
 from pipeline.input.structs import FieldPath, column_name, leaves
 from pipeline.rows.column_names import folded, tidy
@@ -55,14 +55,14 @@ class JsonLines(LineReader):
                 if len(lines) >= wanted:
                     yield bytes(lines)
                     lines, wanted = bytearray(), next(sizes)
-        except json_array.Malformed as error:
+        except json_array.BrokenArray as error:
             raise DataError(f"{source.path}, {error}") from None
         except UnicodeDecodeError:
             raise self.undecodable(source) from None
         yield bytes(lines)
 
     def read(self, block: Block) -> Iterator[Cells]:
-        stretch = Stretch(block.blob.read(), self.syntax)
+        stretch = TextBlock(block.blob.read(), self.syntax)
         records, lines = self.records(block.source, stretch, block.first_line)
         wanted = arrays.mask(pc.match_substring_regex(records, r"\S"))
         wanted &= lines > self.options.skip_rows

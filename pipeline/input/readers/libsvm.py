@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pipeline.config.input import Input
 from pipeline.input.readers.base import SAMPLE_BYTES, Block, Cells, rejects_of
 from pipeline.input.readers.lines import LineReader
-from pipeline.input.scanning.syntax import Stretch, Syntax
+from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints
@@ -86,7 +86,7 @@ class LibSvm(LineReader):
             yield self._cells(block.source, records[start:][:step], lines[start:][:step])
 
     def _filled(self, source: Source, line: int, data: bytes) -> tuple[pa.StringArray, Ints]:
-        records, lines = self.records(source, Stretch(data, self.syntax), line)
+        records, lines = self.records(source, TextBlock(data, self.syntax), line)
         wanted = arrays.mask(pc.match_substring_regex(records, r"^\s*[^\s#]"))
         wanted &= lines > self.options.skip_rows
         return records.filter(wanted), lines[wanted]

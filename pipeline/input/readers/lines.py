@@ -20,7 +20,7 @@ import pyarrow as pa
 from pipeline.errors import DataError
 from pipeline.input.readers import binary
 from pipeline.input.readers.base import MAX_RECORD_BYTES, Block, Cells, Reader
-from pipeline.input.scanning.syntax import Stretch, Syntax
+from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
@@ -111,7 +111,7 @@ class LineReader(Reader):
         for data in self.decoded(source, sizes()):
             rest += data
             # A final carriage return may be the first half of a line break.
-            stretch = Stretch(rest.removesuffix(b"\r"), self.syntax)
+            stretch = TextBlock(rest.removesuffix(b"\r"), self.syntax)
             ends = stretch.record_ends()
             if len(ends):
                 cut = stretch.line_ends[ends[-1]]
@@ -119,7 +119,7 @@ class LineReader(Reader):
                 line, rest = line + int(ends[-1]) + 1, rest[cut:]
             elif len(rest) > MAX_RECORD_BYTES:
                 raise _unended(source, line, quoted=bool(len(stretch.line_ends)))
-        if Stretch(rest, self.syntax).ends_quoted():
+        if TextBlock(rest, self.syntax).ends_quoted():
             raise _unended(source, line, quoted=True)
         if rest:
             yield line, rest
@@ -130,7 +130,7 @@ class LineReader(Reader):
             start = self._next_line(file, start) if start else after_byte_order_mark(file)
             stop = max(start, self._next_line(file, stop)) if start < stop else start
             file.seek(start)
-            stretch = Stretch(file.read(stop - start), self.syntax)
+            stretch = TextBlock(file.read(stop - start), self.syntax)
 
         def ending(inside: bool) -> Ending:
             quoted = stretch.ends_quoted(inside=inside)
@@ -165,7 +165,7 @@ class LineReader(Reader):
         if offset < source.size:
             yield Block(source, line, Blob(source.path, offset, source.size - offset), header)
 
-    def records(self, source: Source, stretch: Stretch, line: int) -> tuple[pa.StringArray, Ints]:
+    def records(self, source: Source, stretch: TextBlock, line: int) -> tuple[pa.StringArray, Ints]:
         """Returns the records, with their line breaks, and the line on which each starts."""
         ends = stretch.record_ends()
         offsets, lines = np.append(0, stretch.line_ends[ends]), line + np.append(0, ends + 1)
@@ -203,7 +203,7 @@ class LineReader(Reader):
         They may begin inside quotes. The first closing quote ends that doubt, so the records are
         certain from the first line end that is one either way.
         """
-        stretch = Stretch(data, self.syntax)
+        stretch = TextBlock(data, self.syntax)
         ends = stretch.record_ends()
         certain = np.intersect1d(ends, stretch.record_ends(inside=True))
         if not len(ends):

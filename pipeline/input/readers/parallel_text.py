@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pipeline.errors import DataError
 from pipeline.input.readers.base import Block, Cells, Reader
 from pipeline.input.readers.lines import LineReader, after_byte_order_mark
-from pipeline.input.scanning.syntax import Stretch
+from pipeline.input.scanning.syntax import TextBlock
 from pipeline.input.sources import Source, aligned
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
@@ -43,7 +43,7 @@ class ParallelText(Reader):
     def read(self, block: Block) -> Iterator[Cells]:
         reader, columns = LineReader(self.options), {}
         for file, blob in zip(block.source.files, block.detail, strict=True):
-            stretch = Stretch(blob.read(), reader.syntax)
+            stretch = TextBlock(blob.read(), reader.syntax)
             columns[file.column], lines = reader.records(file, stretch, block.first_line)
         filled = [arrays.mask(pc.match_substring_regex(one, r"\S")) for one in columns.values()]
         wanted = (sum(filled) > 0) & (lines > self.options.skip_rows)
@@ -55,7 +55,7 @@ class _Side:
 
     def __init__(self, reader: LineReader, file: Source, size: int) -> None:
         self._syntax, self._file, self._size = reader.syntax, file, size
-        self._stream, self._held = reader.stream(file, size), Stretch(b"", reader.syntax)
+        self._stream, self._held = reader.stream(file, size), TextBlock(b"", reader.syntax)
         self._offset = None
         if reader.seekable(file):
             with file.open() as stream:
@@ -66,13 +66,13 @@ class _Side:
         data = self._held.data
         while len(data) < self._size and (more := next(self._stream, None)):
             data += more[1]
-        self._held = Stretch(data, self._syntax)
+        self._held = TextBlock(data, self._syntax)
         return len(self._held.line_ends) + (data[-1:] not in (b"", b"\n"))
 
     def take(self, count: int, put: Callable[[bytes], Blob]) -> Blob:
         data, ends = self._held.data, self._held.line_ends
         cut = int(ends[count - 1]) if count <= len(ends) else len(data)
-        self._held = Stretch(data[cut:], self._syntax)
+        self._held = TextBlock(data[cut:], self._syntax)
         if self._offset is None:
             return put(data[:cut])
         self._offset += cut
@@ -83,5 +83,5 @@ class _Side:
         total, filled = 0, False
         while count := self.ready():
             filled |= not self._held.data.isspace()
-            total, self._held = total + count, Stretch(b"", self._syntax)
+            total, self._held = total + count, TextBlock(b"", self._syntax)
         return total * filled

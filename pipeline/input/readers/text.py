@@ -12,7 +12,7 @@ from pipeline.errors import DataError
 from pipeline.input.readers import folders
 from pipeline.input.readers.base import MAX_RECORD_BYTES, SAMPLE_BYTES, Block, Cells, rejects_of
 from pipeline.input.readers.lines import LineReader
-from pipeline.input.scanning.syntax import Stretch
+from pipeline.input.scanning.syntax import TextBlock
 from pipeline.input.sources import Source
 from transforms.columns import arrays
 from transforms.columns.spelling import Column
@@ -41,7 +41,7 @@ class Text(LineReader):
         return {} if self.options.delimiter else dict.fromkeys(names, Column(type="string"))
 
     def read(self, block: Block) -> Iterator[Cells]:
-        stretch, names = Stretch(block.blob.read(), self.syntax), self.options.names or ("text",)
+        stretch, names = TextBlock(block.blob.read(), self.syntax), self.options.names or ("text",)
         records, lines = self.records(block.source, stretch, block.first_line)
         is_one_line = block.first_line == 1 and not len(stretch.line_ends)
         if is_one_line and b"\r" in stretch.data.rstrip():

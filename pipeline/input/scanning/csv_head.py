@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.input import sql
 from pipeline.input.scanning.delimited import Grid
-from pipeline.input.scanning.syntax import Stretch
+from pipeline.input.scanning.syntax import TextBlock
 from pipeline.rows.column_names import folded
 from transforms.columns.spelling import MISSING_MARKERS
 
@@ -40,7 +40,7 @@ def _sniffs_header(rows: Sequence[Row]) -> bool:
     return False
 
 
-def rows_of(stretch: Stretch) -> list[Row]:
+def rows_of(stretch: TextBlock) -> list[Row]:
     """Returns the trimmed cells of a few records of any widths."""
     grid = Grid(stretch)
     widths = grid.widths()

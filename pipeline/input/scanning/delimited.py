@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipeline.input.scanning.syntax import CR, LF, SPACE, TAB, Stretch, Syntax
+from pipeline.input.scanning.syntax import CR, LF, SPACE, TAB, Syntax, TextBlock
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints, Mask
 
@@ -46,7 +46,7 @@ def blank(records: pa.StringArray, syntax: Syntax) -> Mask:
     return found
 
 
-def runaway_quotes(stretch: Stretch) -> Ints:
+def runaway_quotes(stretch: TextBlock) -> Ints:
     """Returns the closing quotes that have text right after them.
 
     In a cell of several lines, such a quote more likely opens a later cell, and the one that it
@@ -66,7 +66,7 @@ def runaway_quotes(stretch: Stretch) -> Ints:
 class Grid:
     """The records of a stretch, in the plain dialect that Arrow reads."""
 
-    def __init__(self, stretch: Stretch) -> None:
+    def __init__(self, stretch: TextBlock) -> None:
         self._stretch = _plain(stretch)
         self._delimiter = self._stretch.syntax.delimiters
 
@@ -132,10 +132,10 @@ class Grid:
         ).combine_chunks()
 
 
-def _plain(stretch: Stretch) -> Stretch:
+def _plain(stretch: TextBlock) -> TextBlock:
     """Rewrites what Arrow has no option for. The records stay as many, and the last gets an end."""
     if stretch.data and stretch.data[-1] not in (LF, CR):
-        stretch = Stretch(stretch.data + b"\n", stretch.syntax)
+        stretch = TextBlock(stretch.data + b"\n", stretch.syntax)
     stretch = _without_byte_order_marks(stretch)
     if stretch.syntax.delimiters == _BLANKS:
         return _single_tabs(stretch)
@@ -144,7 +144,7 @@ def _plain(stretch: Stretch) -> Stretch:
     return _without_spaces_before_quotes(stretch) if stretch.has_quotes else stretch
 
 
-def _without_byte_order_marks(stretch: Stretch) -> Stretch:
+def _without_byte_order_marks(stretch: TextBlock) -> TextBlock:
     """Joined files have one before a record. Arrow alone would drop just that of the first."""
     mark = codecs.BOM_UTF8
     if mark[0] not in stretch.data or mark not in stretch.data:
@@ -154,10 +154,10 @@ def _without_byte_order_marks(stretch: Stretch) -> Stretch:
     marked = np.intersect1d(np.array(marks, np.int64), stretch.record_offsets())
     positions = arrays.spans(marked, np.full(len(marked), len(mark)))
     codes = np.frombuffer(stretch.data, np.uint8)
-    return Stretch(np.delete(codes, positions).tobytes(), stretch.syntax)
+    return TextBlock(np.delete(codes, positions).tobytes(), stretch.syntax)
 
 
-def _single_tabs(stretch: Stretch) -> Stretch:
+def _single_tabs(stretch: TextBlock) -> TextBlock:
     blanks = np.flatnonzero((stretch.codes == SPACE) | (stretch.codes == TAB))
     blanks = blanks[~stretch.quoted(blanks)]
     codes = stretch.codes.copy()
@@ -165,24 +165,24 @@ def _single_tabs(stretch: Stretch) -> Stretch:
     # The blank before a line feed stays, or an empty line after a carriage return would vanish.
     spare = stretch.is_boundary(blanks - 1) & (codes[blanks + 1] != LF)
     data = np.delete(codes, blanks[spare]).tobytes()
-    return Stretch(data, Syntax(b"\t", stretch.syntax.quote, lone_returns=True))
+    return TextBlock(data, Syntax(b"\t", stretch.syntax.quote, lone_returns=True))
 
 
-def _single_characters(stretch: Stretch) -> Stretch:
+def _single_characters(stretch: TextBlock) -> TextBlock:
     """Shortens each delimiter of several characters to one. Those in quotes stay as they are."""
     syntax, codes = stretch.syntax, np.frombuffer(stretch.data, np.uint8).copy()
     marked = np.flatnonzero(stretch.codes != codes)
     delimiters = marked[~stretch.quoted(marked)].reshape(-1, len(syntax.sequence))
     codes[delimiters[:, 0]] = syntax.delimiters[0]
     data = np.delete(codes, delimiters[:, 1:].reshape(-1)).tobytes()
-    return Stretch(data, Syntax(syntax.delimiters, syntax.quote, lone_returns=True))
+    return TextBlock(data, Syntax(syntax.delimiters, syntax.quote, lone_returns=True))
 
 
-def _without_spaces_before_quotes(stretch: Stretch) -> Stretch:
+def _without_spaces_before_quotes(stretch: TextBlock) -> TextBlock:
     quotes = stretch.quote_runs[0]
     cells = stretch.before_spaces(quotes)
     if (cells == quotes).all():
         return stretch
     opening = stretch.is_boundary(cells - 1) & ~stretch.quoted(quotes)
     spaces = arrays.spans(cells[opening], (quotes - cells)[opening])
-    return Stretch(np.delete(stretch.codes, spaces).tobytes(), stretch.syntax)
+    return TextBlock(np.delete(stretch.codes, spaces).tobytes(), stretch.syntax)

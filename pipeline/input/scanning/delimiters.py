@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.input.scanning import delimited
-from pipeline.input.scanning.syntax import Stretch
+from pipeline.input.scanning.syntax import TextBlock
 from transforms.columns import arrays
 
 _CANDIDATES = ("\t", ",", "|", ";", "::")
@@ -33,11 +33,11 @@ def delimiter_of(lines: bytes, quote: str | None, width: int | None) -> str:
 def _score(lines: bytes, delimiter: str, quote: str | None, width: int | None) -> tuple[float, ...]:
     """Returns the signs that a delimiter is right, the weightiest first. It may have none."""
     syntax = delimited.syntax_of(delimiter, quote)
-    stretch = Stretch(lines + b"\n", syntax)
+    stretch = TextBlock(lines + b"\n", syntax)
     ends = stretch.line_ends[stretch.record_ends()]
     if not len(ends):
         return ()
-    stretch = Stretch(stretch.data[: ends[:_RECORDS][-1]], syntax)
+    stretch = TextBlock(stretch.data[: ends[:_RECORDS][-1]], syntax)
     records = arrays.cut(stretch.data, np.append(0, ends[:_RECORDS])).view(pa.string())
     is_filled = ~delimited.blank(records, syntax)
     counts = np.bincount(delimited.Grid(stretch).widths()[is_filled], minlength=3)
@@ -55,7 +55,7 @@ def _score(lines: bytes, delimiter: str, quote: str | None, width: int | None) -
     )
 
 
-def _well_placed_quotes(stretch: Stretch) -> float:
+def _well_placed_quotes(stretch: TextBlock) -> float:
     if not stretch.has_quotes:
         return 1
     starts, stops = stretch.quote_runs

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 _NO_SPACE = re.compile(r"\S")
 
 
-class Malformed(ValueError):
+class BrokenArray(ValueError):
     """The text is no JSON array. The message says where."""
 
 
@@ -70,8 +70,8 @@ class _Text:
             self._held, self._position = rest + more, 0
         return bool(more)
 
-    def _malformed(self, position: int, reason: str) -> Malformed:
+    def _malformed(self, position: int, reason: str) -> BrokenArray:
         line = 1 + self._lines_dropped + self._held.count("\n", 0, position)
         if len(self._held) - self._position > self._max_length:
             reason += f", or an item is over the limit of {self._max_length // 2**20} MiB"
-        return Malformed(f"line {line}: the JSON array is malformed. {reason}.")
+        return BrokenArray(f"line {line}: the JSON array is malformed. {reason}.")

@@ -34,7 +34,7 @@ class Syntax:
     sequence: bytes = b""
 
 
-class Stretch:
+class TextBlock:
     """Bytes of a file that begin at the start of a line."""
 
     def __init__(self, data: bytes, syntax: Syntax) -> None:

@@ -76,7 +76,8 @@ class Checkpoint:
     def is_intact(self) -> bool:
         """Whether all its files are there, and match their checksums."""
         expected = {
-            _place(one): integrity.Expected(one.size, one.xxh3, self.written) for one in self.files
+            _place(one): integrity.ExpectedFile(one.size, one.xxh3, self.written)
+            for one in self.files
         }
         return not integrity.damaged(expected, storage.stat_all(expected), xxhash.xxh3_128)
 

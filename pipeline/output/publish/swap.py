@@ -147,7 +147,9 @@ def finish(output: str, renew: locks.Renew) -> None:
 def _check_staged(staging: Staging, files: Sequence[StagedFile]) -> None:
     present = {file.path: file for file in storage.tree(staging.folder).values()}
     expected = {
-        one.location: integrity.Expected(one.size, one.xxh3, math.nextafter(one.modified, math.inf))
+        one.location: integrity.ExpectedFile(
+            one.size, one.xxh3, math.nextafter(one.modified, math.inf)
+        )
         for one in files
     }
     if damaged := integrity.damaged(expected, present, xxhash.xxh3_128):

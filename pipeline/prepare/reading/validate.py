@@ -8,17 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.config.filters import Filter
 from pipeline.errors import DataError
 from pipeline.input import parsing
 from pipeline.input.parsing.parsed import Parsed
 from pipeline.input.readers.base import Cells, rejects_of
 from pipeline.plan.prepare_plan import PreparePlan
-from pipeline.prepare.reading import filters
 from pipeline.rows import row_index
 from transforms.analysis import analyzing
 from transforms.columns import arrays
-from transforms.columns.arrays import Mask
+from transforms.columns.arrays import Ints, Mask
 from transforms.columns.raw_column import RawColumn
 from transforms.features import preparing
 from transforms.features.preparing import Tokenizers
@@ -79,7 +80,7 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
             reject(name, reason, rows)
     readable = int(kept.sum())
     for rule in plan.filters:
-        kept &= filters.passes(rule, values, plan)
+        kept &= passes(rule, values, plan)
     for condition in plan.conditions:
         kept &= values[condition.name].to_numpy() == 1
     filtered = readable - int(kept.sum())
@@ -160,3 +161,32 @@ def _texts(cells: Cells, rows: Mask) -> pa.Array:
     if cells.records is not None:
         return cells.records[: len(rows)].filter(rows)
     return pa.array([json.dumps(row, default=str) for row in cells.table.filter(rows).to_pylist()])
+
+
+def passes(rule: Filter, table: pa.Table, plan: PreparePlan) -> Mask:
+    """Tells which rows of parsed values meet a filter."""
+    column = plan.columns[rule.column]
+    values = column.cleaned(table[rule.column])
+    meets = np.ones(len(values), bool)
+    for bound, within in (rule.min, pc.greater_equal), (rule.max, pc.less_equal):
+        if bound is not None:
+            meets &= arrays.mask(within(values, plan.values(rule.column, [bound])[0]))
+    for listed, wanted in (rule.one_of, True), (rule.none_of, False):
+        if listed is not None:
+            meets &= arrays.mask(pc.is_in(values, plan.values(rule.column, listed))) == wanted
+    meets = np.where(column.is_missing(values), not rule.required, meets)
+    if rule.measures_text:
+        lengths = _lengths(values, rule.unit)
+        meets &= lengths >= (rule.min_length or 0)
+        meets &= rule.max_length is None or lengths <= rule.max_length
+    if rule.to and rule.max_ratio:
+        others = _lengths(plan.columns[rule.to].cleaned(table[rule.to]), rule.unit)
+        meets &= np.maximum(lengths, others) <= rule.max_ratio * np.minimum(lengths, others)
+    return meets
+
+
+def _lengths(texts: pa.StringArray, unit: str) -> Ints:
+    if unit == "chars":
+        return pc.utf8_length(texts).to_numpy()
+    words = pc.list_value_length(pc.ascii_split_whitespace(texts)).to_numpy()
+    return np.where(arrays.lengths_of(texts) > 0, words, 0)

@@ -10,16 +10,17 @@ import pyarrow.compute as pc
 
 from pipeline.config.shapes.base import Records
 from pipeline.plan.context import PrepareContext
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.shuffling import row_major
-from pipeline.prepare.shuffling.folds import with_fold_draws
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.rows import hashing
 from pipeline.runtime import checked, progress
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
+from transforms.graph.evaluation import FOLD_DRAWS
 
 
 class Shuffle(beam.PTransform):
@@ -124,3 +125,20 @@ def _values(
 def _records(table: pa.Table, order: pa.Array) -> Records:
     values = row_major.deinterleaved(unpacked(table["values"]), order.to_numpy())
     return Records(values, table["own_rows"].take(order).to_numpy())
+
+
+_DRAWS = 2**31
+
+
+def with_fold_draws(values: pa.Table, index: pa.Table, plan: PreparePlan) -> pa.Table:
+    """Adds the column `FOLD_DRAWS` to a chunk's values, if an op needs it.
+
+    The rows of a unit share a fold, and so do a row's pieces. No row then sees its own label by
+    way of another, and train's values are made as eval's are.
+    """
+    if not plan.draws_folds:
+        return values
+    drawn = hashing.draw(index["unit"].to_numpy(), plan.seed, hashing.FOLD_SALT)
+    of_records = np.zeros(len(values), np.int64)
+    of_records[index["position"].to_numpy()] = hashing.scaled(drawn, _DRAWS)
+    return values.append_column(FOLD_DRAWS, plan.shape.for_each_row(of_records, values))

@@ -42,7 +42,7 @@ class Boundaries:
 
 
 @dataclass(frozen=True)
-class Targets:
+class WantedBoundaries:
     """Where to look for the boundaries. Each matrix has a row for each stratum.
 
     Attributes:
@@ -101,7 +101,7 @@ def binned(ranks: pa.Table, shift: int) -> pa.Table:
     return added([ranks.set_column(1, "rank", pa.array(_bins(ranks, shift)))])
 
 
-def targets(bins: pa.Table, shares: Sequence[float]) -> Targets:
+def targets(bins: pa.Table, shares: Sequence[float]) -> WantedBoundaries:
     """Tells from the histogram where each boundary lies."""
     encoded = arrays.flat(bins["stratum"]).dictionary_encode()
     strata, numbers = encoded.indices.to_numpy(), bins["rank"].to_numpy()
@@ -113,16 +113,16 @@ def targets(bins: pa.Table, shares: Sequence[float]) -> Targets:
     starts = stratum_starts[:-1, None] + counts.cumsum(axis=1)[:, :-1]
     at = bin_starts[:-1].searchsorted(starts, side="right") - 1
     exists = starts < stratum_starts[1:, None]
-    return Targets(encoded.dictionary, exists, numbers[order][at], starts - bin_starts[at])
+    return WantedBoundaries(encoded.dictionary, exists, numbers[order][at], starts - bin_starts[at])
 
 
-def candidates(ranks: pa.Table, shift: int, wanted: Targets) -> pa.Table:
+def candidates(ranks: pa.Table, shift: int, wanted: WantedBoundaries) -> pa.Table:
     """Keeps the ranks in the bins that hold a boundary."""
     keys = wanted.keys(ranks["stratum"], _bins(ranks, shift))
     return added([ranks.filter(pc.is_in(keys, pa.array(wanted.own_keys)))])
 
 
-def boundaries(near: pa.Table, shift: int, wanted: Targets) -> Boundaries:
+def boundaries(near: pa.Table, shift: int, wanted: WantedBoundaries) -> Boundaries:
     """Finds each boundary among the ranks of its bin."""
     keys, ranks = wanted.keys(near["stratum"], _bins(near, shift)), near["rank"].to_numpy()
     order = np.lexsort([ranks, keys])

@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.output.manifest import Baseline
 from pipeline.plan.plan import Plan
 from pipeline.write.report.distributions import change_of_scale, distribution_of, drift
-from pipeline.write.report.sample import Sample, Samples, train_of
+from pipeline.write.report.sample import Samples, SplitSample, train_of
 from transforms.features.stored import StoredFeature, StoredFeatures
 from transforms.ops.interfaces import Reportable
 
@@ -26,7 +26,7 @@ def baseline_of(samples: Samples, features: StoredFeatures, plan: Plan) -> Basel
 
 
 def unknown_rate(
-    samples: Sequence[Sample], name: str, feature: StoredFeature
+    samples: Sequence[SplitSample], name: str, feature: StoredFeature
 ) -> tuple[float, int] | None:
     """Returns the share of a vocabulary's inputs that it lacks, and how many there were."""
     ops = feature.fitted_ops(name) if "size" in feature.fitted else []

@@ -6,12 +6,12 @@ import pyarrow as pa
 
 from pipeline.input.parsing import strings
 from pipeline.output.manifest import Baseline, Distribution
-from pipeline.plan.labels import BoundLabel
+from pipeline.plan.features import BoundLabel
 from pipeline.plan.plan import Plan
 from pipeline.write.report import leaks
 from pipeline.write.report.baseline import unknown_rate
 from pipeline.write.report.distributions import drift
-from pipeline.write.report.sample import ENOUGH, Sample, Samples, train_of
+from pipeline.write.report.sample import ENOUGH, Samples, SplitSample, train_of
 from transforms.features.stored import StoredFeatures
 from transforms.ops.interfaces import ReadsNumbers
 
@@ -79,7 +79,7 @@ def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]
         yield f"{kind} {names[0]} {predicate}"
 
 
-def _leaks(label: BoundLabel, train: Sample, plan: Plan) -> Iterator[str]:
+def _leaks(label: BoundLabel, train: SplitSample, plan: Plan) -> Iterator[str]:
     named = f"the label {label.name!r}" if plan.config.targets.is_list else "the label"
     remedy = "Leave it out unless it is known before the label is."
     derived = leaks.derived_readers(label.column, plan)
@@ -95,7 +95,7 @@ def _leaks(label: BoundLabel, train: Sample, plan: Plan) -> Iterator[str]:
     )
 
 
-def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str]:
+def _drifts(columns: Distributions, sample: SplitSample, plan: Plan) -> dict[str, str]:
     """What decides the split differs by design."""
     config = plan.config
     spared = {*config.split.skewed_columns(), *config.shape.placing_columns}
@@ -112,7 +112,7 @@ def _drifts(columns: Distributions, sample: Sample, plan: Plan) -> dict[str, str
     }
 
 
-def _unknowns(others: list[Sample], features: StoredFeatures) -> dict[str, str]:
+def _unknowns(others: list[SplitSample], features: StoredFeatures) -> dict[str, str]:
     rates = {name: unknown_rate(others, name, one) for name, one in features.items() if others}
     return {
         name: f"{one[0]:.0%}"
@@ -121,7 +121,7 @@ def _unknowns(others: list[Sample], features: StoredFeatures) -> dict[str, str]:
     }
 
 
-def _conversations(train: Sample) -> dict[str, str]:
+def _conversations(train: SplitSample) -> dict[str, str]:
     texts = {name: one.present for name, one in train.columns.items()}
     return {
         name: ""
@@ -130,7 +130,7 @@ def _conversations(train: Sample) -> dict[str, str]:
     }
 
 
-def _constants(train: Sample, plan: Plan) -> dict[str, str]:
+def _constants(train: SplitSample, plan: Plan) -> dict[str, str]:
     """A scaler has seen all of train, and warns by itself."""
     features = plan.dag.features.values()
     warning = [

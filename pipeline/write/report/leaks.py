@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.plan.plan import Plan
-from pipeline.write.report.sample import ENOUGH, Sample
+from pipeline.write.report.sample import ENOUGH, SplitSample
 from transforms.columns.raw_column import RawColumn, inputs_for
 
 _GIVEAWAY = 0.05
@@ -24,7 +24,7 @@ def determining(label: RawColumn, plan: Plan) -> list[str]:
     return sources if label.name in plan.config.derive and read.issuperset(sources) else []
 
 
-def giveaways(label: RawColumn, train: Sample, plan: Plan) -> list[str]:
+def giveaways(label: RawColumn, train: SplitSample, plan: Plan) -> list[str]:
     """Sorts the rows by each column, and sees whether that sorts out their labels too."""
     if label.shape or label.name not in train.columns:
         return []

@@ -31,7 +31,7 @@ class ColumnSample:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SplitSample:
     """The first rows of a shuffled split. Columns of files and of token ids are left out."""
 
     rows: int
@@ -39,7 +39,7 @@ class Sample:
     features: dict[str, Values]
 
     @classmethod
-    def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "Sample":
+    def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "SplitSample":
         """Takes parsed rows, and what the graph makes of them."""
         columns = {}
         table = table_with_derived(table, plan.feature_columns)
@@ -56,9 +56,9 @@ class Sample:
         return values.items if isinstance(values, Lists) else values
 
 
-Samples = Mapping[str, Sample]
+Samples = Mapping[str, SplitSample]
 
 
-def train_of(samples: Samples, plan: Plan) -> Sample:
+def train_of(samples: Samples, plan: Plan) -> SplitSample:
     """Returns train's sample, or the first if new data has no train."""
     return samples.get(plan.train) or next(iter(samples.values()))

@@ -7,13 +7,13 @@ import numpy as np
 from pipeline.config.uses import Role
 from pipeline.messages import advice
 from pipeline.plan.plan import Plan
-from pipeline.write.report.sample import Sample
+from pipeline.write.report.sample import SplitSample
 from transforms.columns.spelling import MISSING_MARKERS
 
 _MIN_SHARE, _MIN_COUNT, _MIN_DISTINCT, _MAX_WARNINGS = 0.01, 5, 5, 20
 
 
-def sentinels(train: Sample, plan: Plan) -> Iterator[str]:
+def sentinels(train: SplitSample, plan: Plan) -> Iterator[str]:
     """Warns of each column whose numbers are stored or computed with, and that has one."""
     features = [one for one in plan.dag.features.values() if one.column]
     as_categories = {one.name for one in features if "float" not in one.ops[0].takes}

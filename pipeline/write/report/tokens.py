@@ -9,7 +9,7 @@ from pipeline.output.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class TokenCounts:
+class TokenLengths:
     """One feature in one split. The lengths are exact, and leave out padding.
 
     Attributes:
@@ -25,7 +25,7 @@ class TokenCounts:
     cut: int
 
 
-def token_counts(manifest: Manifest) -> Iterator[TokenCounts]:
+def token_counts(manifest: Manifest) -> Iterator[TokenLengths]:
     """Yields those of each feature that has one list of tokens in each record."""
     for name, feature in manifest.features.items():
         holds_tokens = feature.chain and feature.parsed_ops[-1].gives == "tokens"
@@ -36,4 +36,4 @@ def token_counts(manifest: Manifest) -> Iterator[TokenCounts]:
             quantiles = np.quantile(lengths, [0.5, 0.95, 1], weights=records, method="inverted_cdf")
             median, high, longest = map(int, quantiles)
             cut = (entry.cut or {}).get(name, 0)
-            yield TokenCounts(name, split, int(lengths @ records), median, high, longest, cut)
+            yield TokenLengths(name, split, int(lengths @ records), median, high, longest, cut)

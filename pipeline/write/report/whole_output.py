@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.output import browsing
 from pipeline.output.manifest import Manifest, ShardEntry, by_append
 from pipeline.runtime import storage
-from pipeline.write.report.sample import ROWS, Sample, Samples
+from pipeline.write.report.sample import ROWS, Samples, SplitSample
 from transforms.columns import arrays
 from transforms.columns.tensors import Lists, Values, to_numpy
 from transforms.lazy import tf
@@ -39,7 +39,9 @@ def with_earlier(
                 feature: _joined(values, new.features[feature][:count])
                 for feature, values in features.items()
             }
-        widened[name] = Sample(new.rows, new.columns, features) if new else Sample(0, {}, features)
+        widened[name] = (
+            SplitSample(new.rows, new.columns, features) if new else SplitSample(0, {}, features)
+        )
     return widened
 
 
