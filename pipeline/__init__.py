@@ -1,6 +1,6 @@
 """Recordmill: raw CSV or text in, split and sharded TFRecords with a tf.Transform graph out.
 
-The names in `__all__` are the whole public API. Each imports Beam or TensorFlow at its first use.
+The names in `__all__` are the whole public API. Beam and TensorFlow are imported at first use.
 """
 
 from typing import TYPE_CHECKING

@@ -40,7 +40,7 @@ from transforms.columns.spelling import Conventions
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
 _LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39
-"""The sizes of input to prepare for, since a PCollection does not tell its own."""
+"""The input sizes that `Preprocess` assumes, since the size of a PCollection is not known."""
 
 
 def build(
@@ -98,12 +98,15 @@ def build(
     return Dataset(job.context.destination.output)
 
 
-def _input_of_frame(given: Input, path: str) -> Input:
-    """Of the options for files, only those on single values still apply."""
-    kept = given.model_dump(
+def _input_of_frame(options: Input, path: str) -> Input:
+    """Returns the input options for a frame that was saved as Parquet at `path`.
+
+    Of the config's options for files, only the ones about single values still apply.
+    """
+    kept_options = options.model_dump(
         include={*Conventions.model_fields, "max_rejected", "limit"}, exclude_unset=True
     )
-    return Input(files=(path,), format="parquet", **kept)
+    return Input(files=(path,), format="parquet", **kept_options)
 
 
 class Preprocess(beam.PTransform):
@@ -146,12 +149,14 @@ class Preprocess(beam.PTransform):
         _ = rows.pipeline | checked.Impulse()
         resolved = infer.without_sample(self._settings, self._output)
         plan = Plan.of(resolved.config)
-        # No later run can tell that it has the same rows, so they are known by this run's name.
-        named = dataclasses.replace(resolved, sources=[Source(destination.run)])
+        # No later run can tell that it has the same rows, so this run's name identifies the input.
+        with_source = dataclasses.replace(resolved, sources=[Source(destination.run)])
         graph_source = graph_source_of(plan, resolved.base)
-        size = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
-        context = context_of(plan, named, graph_source, destination, runner, other_bytes=size)
-        # The list of stored batches is to a PCollection what the listing is to files.
+        input_bytes = _LOCAL_BYTES if runner.is_local else _REMOTE_BYTES
+        context = context_of(
+            plan, with_source, graph_source, destination, runner, other_bytes=input_bytes
+        )
+        # The rows are stored in batches, whose list plays the role of a listing of input files.
         return (
             rows
             | beam.ParDo(_Gather(plan, context.sizes))
@@ -195,10 +200,11 @@ class _Gather(beam.DoFn):
         return self._cells(table_of(rows, self._names))
 
     def _cells(self, table: pa.Table) -> Iterator[Cells]:
-        step = max(1, len(table) * self._block_bytes // max(table.nbytes, 1))
-        for start in range(0, len(table), step):
-            source, piece = Source("PCollection", number=secrets.randbits(62)), table[start:][:step]
-            positions = self._reader.match(source, piece.column_names)
-            columns = {name: pa.nulls(len(piece)) for name in self._names}
-            columns |= {name: piece.column(position) for name, position in positions.items()}
-            yield Cells(source, pa.table(columns), 1 + np.arange(len(piece)))
+        block_rows = max(1, len(table) * self._block_bytes // max(table.nbytes, 1))
+        for start in range(0, len(table), block_rows):
+            source = Source("PCollection", number=secrets.randbits(62))
+            block = table[start:][:block_rows]
+            positions = self._reader.match(source, block.column_names)
+            columns = {name: pa.nulls(len(block)) for name in self._names}
+            columns |= {name: block.column(position) for name, position in positions.items()}
+            yield Cells(source, pa.table(columns), 1 + np.arange(len(block)))

@@ -4,9 +4,12 @@ INTERRUPTED = "Interrupted. Nothing half-written was published."
 
 
 def is_interrupt(error: BaseException) -> bool:
-    """Beam's steps, and extension modules that are being imported, wrap one in their own error."""
+    """Whether an error is a KeyboardInterrupt, or wraps one.
+
+    Beam's steps, and extension modules that are being imported, wrap it in their own error.
+    """
     causes = error, error.__cause__, error.__context__
-    return any(isinstance(one, KeyboardInterrupt) for one in causes)
+    return any(isinstance(cause, KeyboardInterrupt) for cause in causes)
 
 
 class Error(Exception):

@@ -1,1 +1,1 @@
-"""Makes a job of a config, finds what is done already, and runs the rest."""
+"""Makes a job from a config, finds the work that is done already, and runs the rest."""

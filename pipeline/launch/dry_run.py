@@ -38,7 +38,7 @@ class Trial:
     """What the first rows show.
 
     Attributes:
-        raw: A few rows as the file has them.
+        raw: A few rows as they are in the file.
         stored: The features of the same rows.
     """
 
@@ -54,16 +54,16 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
     output = paths.folder_at(output)
     check_paths(config, output, runner)
     with plain_errors(), tempfile.TemporaryDirectory() as folder:
-        found = sources.find(config.input, output)
-        resolved = infer.resolve(config, found, output)
+        input_files = sources.find(config.input, output)
+        resolved = infer.resolve(config, input_files, output)
         Plan.of(resolved.config)
-        tried = _on_first_rows(resolved.config)
-        job = Launch.of(tried, folder, runner.local(), overwrite=False, files=found)
+        trial_config = _on_first_rows(resolved.config)
+        job = Launch.of(trial_config, folder, runner.local(), overwrite=False, files=input_files)
         manifest = job.run()
         graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
         raw, stored = _first_rows(job, graph, Plan.of(swap.config_of(folder), Precision()).inputs)
     warnings = [*resolved.warnings, *manifest.warnings]
-    if config.shape_key != tried.shape_key:
+    if config.shape_key != trial_config.shape_key:
         warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
     if config.history:
         warnings.insert(0, "The features of `history` were tried, and are not among those shown.")
@@ -71,14 +71,17 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
 
 
 def _on_first_rows(config: Config) -> Config:
-    """The first rows may all belong to one split, or fill no window, so they all go to train."""
+    """Returns the config for a trial, which reads only the first rows and puts them in train.
+
+    The first rows might otherwise all belong to one held-out split, or fill no window.
+    """
     options, train = config.input, config.split.train
     split: dict[str, Any] = (
         {"train": train} if options.is_split else {"train": train, "ratios": {train: 1}}
     )
     split |= {"ignore": config.split.ignore, "copies": config.split.copies}
     changes: dict[str, Any] = {"split": parse_split(split)}
-    if config.transform_from:  # These are taken over from the earlier output again.
+    if config.transform_from:  # The trial inherits these from the base output again.
         changes |= {"features": None, "preprocessing_fn": None}
     if config.shape_key and not config.shape.is_split_whole:
         changes[config.shape_key] = None
@@ -88,15 +91,15 @@ def _on_first_rows(config: Config) -> Config:
 def _first_rows(
     job: Launch, graph: SavedGraph, inputs: Sequence[RawColumn]
 ) -> tuple[list[Any], list[Any]]:
-    plan, size = job.context.plan.prepare, Sizes().block_bytes
+    plan, block_bytes = job.context.plan.prepare, Sizes().block_bytes
     reader = readers.reader_for(plan.input, plan.spellings)
-    for cells in first_cells(job.resolved.sources, reader, ROWS, size):
+    for cells in first_cells(job.resolved.sources, reader, ROWS, block_bytes):
         for piece in files.pieces(cells):
-            for loaded in files.load(piece, files.file_columns(plan), size, plan.use.unused):
+            for loaded in files.load(piece, files.file_columns(plan), block_bytes, plan.use.unused):
                 valid = validate(_joined(loaded, job), plan, job.resolved.tokenizers)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]
-                    raw = [{name: _shown(one) for name, one in row.items()} for row in rows]
+                    raw = [{name: _shown(cell) for name, cell in row.items()} for row in rows]
                     values = files.with_converted(values, plan)[0]
                     pieces, bounds = plan.shape.cut(values)
                     values = pieces.take(bounds[:-1])
@@ -107,16 +110,21 @@ def _first_rows(
 
 
 def _joined(cells: Cells, job: Launch) -> Cells:
-    """Reads each side table through, and keeps the rows with the keys that the cells have."""
-    plan, size = job.context.plan.prepare, Sizes().block_bytes
+    """Returns the cells, joined with each side table.
+
+    Each side table is read in full, and only its rows with a key that the cells have are kept.
+    """
+    plan, block_bytes = job.context.plan.prepare, Sizes().block_bytes
     for number, table in enumerate(plan.side_tables):
         reader = readers.reader_for(table.join, table.spellings)
-        wanted = matching.wanted_by(cells, plan, number)[side_rows.KEY].unique()
-        all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, size)
-        parsed = (side_rows.parse(one, table) for one in all_cells)
-        kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted)) for rows in parsed)
-        side = matching.SideIndex(side_rows.searchable(kept, table), as_of=bool(table.join.as_of))
-        cells = next(matching.joined(cells, side, plan, number, size))
+        wanted_keys = matching.wanted_by(cells, plan, number)[side_rows.KEY].unique()
+        all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, block_bytes)
+        parsed = (side_rows.parse(side_cells, table) for side_cells in all_cells)
+        kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted_keys)) for rows in parsed)
+        side_index = matching.SideIndex(
+            side_rows.searchable(kept, table), as_of=bool(table.join.as_of)
+        )
+        cells = next(matching.joined(cells, side_index, plan, number, block_bytes))
     return cells
 
 

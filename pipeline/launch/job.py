@@ -1,4 +1,4 @@
-"""The job: three stages in one Beam pipeline. Each gives a PCollection of one typed result."""
+"""The job: three stages in one Beam pipeline. Each stage gives a PCollection of one result."""
 
 from dataclasses import replace
 
@@ -21,7 +21,8 @@ class BuildDataset(beam.PTransform):
     """Turns the `Cells` of the input into an output. Returns its manifest, once that is written.
 
     Args:
-        restored: What an earlier run has finished. If that has the rows, the input is the pipeline.
+        restored: The results of an earlier run. If they include the rows, the transform is applied
+            to the pipeline itself, and not to cells.
     """
 
     def __init__(
@@ -37,12 +38,8 @@ class BuildDataset(beam.PTransform):
         self._schema_check, self._restored = schema_check, restored or Restored()
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        context, resolved, restored, job = (
-            self._context,
-            self._resolved,
-            self._restored,
-            cells.pipeline,
-        )
+        context, resolved, restored = self._context, self._resolved, self._restored
+        job = cells.pipeline
         runner, schema_check = Runner.of(job), self._schema_check
         if schema_check:
             schema_check = replace(
@@ -51,11 +48,17 @@ class BuildDataset(beam.PTransform):
         tokenizers = checked.side_input(job, "Tokenizers", resolved.tokenizers)
 
         # Prepare gives buckets of raw rows, counts and rejects.
-        rows = context.for_prepare
+        prepare_context = context.for_prepare
         if not restored.rows:
-            prepared = cells | Prepare(rows, schema_check, resolved.side_sources, tokenizers)
+            prepared = cells | Prepare(
+                prepare_context, schema_check, resolved.side_sources, tokenizers
+            )
         elif isinstance(restored.rows, ParsedRows):
-            prepared = job | "Cached rows" >> checked.Constant(restored.rows) | PrepareFold(rows)
+            prepared = (
+                job
+                | "Cached rows" >> checked.Constant(restored.rows)
+                | PrepareFold(prepare_context)
+            )
         else:
             prepared = job | "Prepared" >> checked.Constant(restored.rows)
 

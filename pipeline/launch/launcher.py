@@ -1,4 +1,4 @@
-"""Makes a job of a config, and runs it."""
+"""Makes a job from a config, and runs it."""
 
 import logging
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Launch:
     Attributes:
         finished: The manifest, if the output is up to date already.
         schema_check: Checks what was inferred against all rows, unless the sample held them all.
-        runs: The names of this job's runs. It has several if rows have contradicted its sample.
+        runs: The names of this job's runs. Each schema change starts another run.
     """
 
     runner: Runner
@@ -73,23 +73,24 @@ class Launch:
 
         Args:
             files: The input, if it has been listed already.
-            evidence, first_fingerprint: Those of earlier attempts at the same job.
+            evidence: What earlier attempts at the same job found beyond the sample.
+            first_fingerprint: The fingerprint of the first attempt, if this is a later one.
         """
         output, cache = paths.folder_at(output), cache and paths.folder_at(cache)
         check_paths(config, output, runner)
         _check_reuse(runner, cache, append=append, overwrite=overwrite)
         with plain_errors():
             workspace.recover(output, spare_checkpoints=True)
-            present = swap.current(output)
+            current_manifest = swap.current(output)
             run = workspace.new_run(held=not runner.is_service)
-            if append and present:
+            if append and current_manifest:
                 resolved = appending.resolve(config, BaseOutput(output))
             else:
-                files = _input_files(config, output, present, files, download=append)
+                files = _input_files(config, output, current_manifest, files, download=append)
                 if overwrite:
-                    only_copy.refuse_overwrite(output, present, files)
+                    only_copy.refuse_overwrite(output, current_manifest, files)
                 resolved = infer.resolve(config, files, output, evidence, checks_all=bool(cache))
-                seen = input_files.of_output(output, present)
+                seen = input_files.of_output(output, current_manifest)
                 resolved.side_sources = [
                     sources.with_checksums(table, seen, download=append)
                     for table in resolved.side_sources
@@ -98,8 +99,8 @@ class Launch:
             runner.check(plan.dag.files)
             graph_source = graph_source_of(plan, resolved.base)
             destination: Destination
-            if append and present:
-                destination = AppendedOutput.of(output, run, present)
+            if append and current_manifest:
+                destination = AppendedOutput.of(output, run, current_manifest)
             else:
                 destination = NewOutput(
                     output,
@@ -116,7 +117,7 @@ class Launch:
             if resolved.sources:
                 notes, finished = before_job(context, resolved), freshness.up_to_date(destination)
             else:  # An append has found no new file.
-                notes, finished = LaunchNotes(resolved.inferred), present
+                notes, finished = LaunchNotes(resolved.inferred), current_manifest
             if finished:
                 workspace.sweep_all(output, context.scratch.folder)
             else:
@@ -131,7 +132,7 @@ class Launch:
 
     @property
     def reader(self) -> Reader:
-        """The reader of the job's columns, and of any others that it must look for."""
+        """The reader of the job's columns. It may also look for columns that the sample lacks."""
         plan, expected = self.context.plan, self.resolved.expected
         finds_more = bool(expected and expected.known is not None)
         return readers.reader_for(plan.config.input, plan.spellings, finds_more=finds_more)
@@ -142,10 +143,13 @@ class Launch:
         return self._job(resume.Restored())
 
     def run(self, explain: resume.Explain = _LOG.warning) -> Manifest:
-        """Runs the job to its end. The manifest is an equal run's if that finished first.
+        """Runs the job to its end, and returns the manifest.
+
+        If an equal run finished first, the manifest is that run's.
 
         Args:
-            explain: Is told of work that is taken over, and why a local job starts again.
+            explain: Called with a sentence when earlier work is reused, or a local job starts
+                again.
         """
         for note in () if self.finished else self.runner.notes():
             explain(note)
@@ -172,11 +176,11 @@ class Launch:
                 return result.job_id() if result.has_job else None
 
     def wrote(self, manifest: Manifest) -> bool:
-        """Whether a manifest is this job's own."""
+        """Whether one of this job's runs wrote the manifest."""
         return manifest.run.startswith(tuple(self.runs))
 
     def verdict_on(self, name: str) -> str:
-        """Says why an output was left as it is."""
+        """Returns the message that says why an output was left unchanged."""
         if not self.context.destination.number:
             return f"{name} is up to date."
         verdict = f"{name} has all these files already, so there is nothing to append."
@@ -195,7 +199,7 @@ class Launch:
         if cache := context.checkpoints.cache:
             cache.open()
         restored = resume.restore(context, self.schema_check, explain)
-        # A job that may start again with a wider config could yet resume a dead run.
+        # Dead runs are kept while a schema change is possible, since a restart might resume one.
         if restored.rows or not self.schema_check:
             workspace.sweep_all(context.destination.output, context.scratch.folder)
         return restored
@@ -209,10 +213,10 @@ class Launch:
                 with self.runner.started(self._job(self._restored(explain))) as result:
                     state = self.runner.wait(result, on_left_running=claim.leave)
             except Exception:
-                attempts_left = (
+                may_retry = (
                     self.schema_check and len(self.schema_check.evidence) + 1 < _MAX_ATTEMPTS
                 )
-                if self.runner.is_local and attempts_left:
+                if self.runner.is_local and may_retry:
                     if change := SchemaChange.left_in(self.context.scratch):
                         return change
                 raise
@@ -225,7 +229,7 @@ class Launch:
         return manifest
 
     def widened(self, change: SchemaChange) -> "Launch":
-        """Returns the same job, inferred again with what contradicted this one."""
+        """Returns the same job, inferred again with the evidence of a schema change."""
         destination, schema_check = self.context.destination, self.schema_check
         assert schema_check and isinstance(destination, NewOutput)
         cache = self.context.checkpoints.cache
@@ -244,7 +248,7 @@ class Launch:
 
 
 def check_paths(config: Config, output: str, runner: Runner) -> None:
-    """Refuses flags, and paths, with which the runner could not do the job."""
+    """Refuses flags and paths with which the runner could not do the job."""
     patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
     runner.check([paths.absolute(output), config.transform_from or "", *patterns])
 
@@ -263,7 +267,7 @@ def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: 
 def _input_files(
     config: Config,
     output: str,
-    present: Manifest | None,
+    current_manifest: Manifest | None,
     listed: Sequence[sources.Source],
     *,
     download: bool,
@@ -272,4 +276,6 @@ def _input_files(
     files = listed or sources.find(config.input, output)
     if config.input.limit:
         return files
-    return sources.with_checksums(files, input_files.of_output(output, present), download=download)
+    return sources.with_checksums(
+        files, input_files.of_output(output, current_manifest), download=download
+    )

@@ -19,7 +19,7 @@ Explain = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Restored:
-    """Results whose files are in the job's own folders, as if the job had made them."""
+    """Results of an earlier run, whose files are now in this job's own folders."""
 
     rows: Prepared | ParsedRows | None = None
     fitted: Fitted | None = None
@@ -27,7 +27,7 @@ class Restored:
 
 
 def restore(context: GraphContext, schema_check: SchemaCheck | None, explain: Explain) -> Restored:
-    """Takes over the most that any other run has finished of the same job, and says so."""
+    """Reuses the work that another run of the same job has finished, and tells `explain`."""
     store = context.checkpoints
     for root in store.roots():
         rows = _rows(root, context, explain)
@@ -43,7 +43,10 @@ def restore(context: GraphContext, schema_check: SchemaCheck | None, explain: Ex
 
 
 def _rows(root: Root, context: GraphContext, explain: Explain) -> RowsCheckpoint | None:
-    """Returns a root's rows, if the job can use them. It deletes a cache's entry that none can."""
+    """Returns the checkpointed rows under a root, if the job can use them.
+
+    A cache entry that is stale or damaged is deleted, since no job can use it.
+    """
     store, checkpoint = context.checkpoints, root.read(PREPARE)
     if checkpoint:
         is_of_job = checkpoint.fingerprint in (store.fingerprints.prepare, store.cache_key)
@@ -60,7 +63,10 @@ def _rows(root: Root, context: GraphContext, explain: Explain) -> RowsCheckpoint
 
 
 def _with_later_stages(prepared: Prepared, root: Root, context: GraphContext) -> Restored:
-    """Each stage counts only if the one before it does, since that may have changed unseen."""
+    """Returns the prepared rows with the restored results of Fit and Write, if there are any.
+
+    A stage is restored only if the stage before it is, since that stage may have changed unseen.
+    """
     store = context.checkpoints
 
     def adopted(name: str) -> Any:

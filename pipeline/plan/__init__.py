@@ -1,1 +1,1 @@
-"""What the launcher settles before the job: inference, the plan, and the fingerprints."""
+"""What the launcher decides before the job: inference, the plan, and the fingerprints."""

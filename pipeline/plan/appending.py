@@ -29,14 +29,19 @@ from pipeline.runtime import storage
 from transforms.columns.spelling import Conventions
 
 _NOT_COMPARED = re.compile(r"\.checks|\.join\.files|\.features\.(\*|.*\.revision)")
-"""The output's config has the inferred features, and the commit that a revision stood for.
+"""The settings in which an append's config may differ from the output's.
+
+The output's config has the inferred features, and the commit that a revision stood for.
 Each append may have `checks` of its own, and side tables are compared by their content."""
 
-_LAYOUT = ("header", "names", "delimiter", "skip_rows")
+_FILE_LAYOUT_KEYS = ("header", "names", "delimiter", "skip_rows")
 
 
 def resolve(given: Config, base: BaseOutput) -> Resolved:
-    """Returns a config that fits nothing. It has no sources if there is nothing to add."""
+    """Returns the output's config, set to apply the saved graph to the new files.
+
+    The result has no sources if there is nothing to add.
+    """
     output, manifest, stored = base.folder, base.manifest, base.config
     _check_output(output, manifest)
     options = inherited_input(given.input, base).changed(
@@ -51,24 +56,25 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
     checks = given.checks.over(stored.checks)
     resolved = Resolved(stored.changed(label=label, checks=checks, transform_from=output), [], base)
     pretrained.resolve(resolved, {})
-    limited = stored.input.changed(limit=options.limit or stored.input.limit)
-    check_appendable(Plan.of(resolved.config.changed(input=limited)), output)
-    partitions = frozenset(name for one in seen for name in one.partitions)
+    limited_input = stored.input.changed(limit=options.limit or stored.input.limit)
+    check_appendable(Plan.of(resolved.config.changed(input=limited_input)), output)
+    partitions = frozenset(name for file in seen for name in file.partitions)
     listed = [
-        dataclasses.replace(one, partition_keys=partitions) for one in sources.find(options, output)
+        dataclasses.replace(source, partition_keys=partitions)
+        for source in sources.find(options, output)
     ]
-    found = new_files.compare(listed, seen, _rules(resolved.config, options), output)
-    resolved.warnings += found.notes
-    resolved.findings += found.findings
-    resolved.earlier_files = found.entries
-    if found.new:
-        _add_files(resolved, options, found.new, seen)
+    comparison = new_files.compare(listed, seen, _rules(resolved.config, options), output)
+    resolved.warnings += comparison.notes
+    resolved.findings += comparison.findings
+    resolved.earlier_files = comparison.entries
+    if comparison.new:
+        _add_files(resolved, options, comparison.new, seen)
         _add_side_tables(resolved, given.join or stored.join, seen, output)
     return resolved
 
 
 def check_appendable(plan: Plan, output: str) -> None:
-    """Raises a ConfigError if new rows could not be added without changing the earlier ones."""
+    """Raises a ConfigError if new rows could not be added without changing the stored rows."""
     if obstacle := plan.prepare.obstacle_to_appending:
         raise ConfigError(
             f"Cannot append to {output}: {obstacle}. Build it from all files, without `--append`."
@@ -78,18 +84,24 @@ def check_appendable(plan: Plan, output: str) -> None:
 def config_after(added: Config, output: str) -> Config:
     """Returns the output's config, with the added files' patterns and the latest side tables."""
 
-    def joined(old: Any, new: Any) -> Any:
+    def merged(old: Any, new: Any) -> Any:
         if isinstance(old, dict) and isinstance(new, dict):
-            return old | {key: joined(old.get(key, one), one) for key, one in new.items()}
+            return old | {
+                key: merged(old.get(key, patterns), patterns) for key, patterns in new.items()
+            }
         return tuple(dict.fromkeys([*old, *new]))
 
     stored = BaseOutput(output).config
-    files = joined(stored.input.files, added.input.files)
+    files = merged(stored.input.files, added.input.files)
     return stored.changed(input=stored.input.changed(files=files), join=added.join)
 
 
 def _check_output(output: str, manifest: Manifest) -> None:
-    """Sizes alone are compared, since reading the whole output would cost more than the append."""
+    """Raises unless the output lists its input and has all its files intact.
+
+    Only the files that an append reads are checked by checksum. The rest are checked by size, since
+    reading the whole output would cost more than the append.
+    """
     if layout.INPUT_FILES not in manifest.files:
         raise ConfigError(
             f"{output} keeps no list of its input, so `--append` cannot tell which files are new."
@@ -109,9 +121,12 @@ def _check_output(output: str, manifest: Manifest) -> None:
 
 
 def _check_config(given: Config, options: Input, stored: Config, output: str) -> None:
-    """What the given config leaves out is taken from the output. What it says must agree."""
+    """Raises a ConfigError if a setting of the given config differs from the output's.
+
+    A setting that the given config leaves out is taken from the output.
+    """
     settings = given.model_dump(mode="json", exclude_unset=True)
-    # New files may be laid out otherwise, but their cells must mean the same.
+    # New files may have another layout, but their cells must mean the same.
     settings["input"] = options.model_dump(mode="json", include=set(Conventions.model_fields))
     differing = list(_differences(settings, stored.model_dump(mode="json"), ""))
     if given.features and not given.infers_features:
@@ -131,14 +146,17 @@ def _differences(given: Any, stored: Any, key: str) -> Iterator[str]:
         for name in (name for name in given if not _NOT_COMPARED.fullmatch(f"{key}.{name}")):
             yield from _differences(given[name], stored.get(name), f"{key}.{name}")
     elif isinstance(given, list) and isinstance(stored, list) and len(given) == len(stored):
-        for one, other in zip(given, stored, strict=True):
-            yield from _differences(one, other, key)
+        for given_item, stored_item in zip(given, stored, strict=True):
+            yield from _differences(given_item, stored_item, key)
     elif _without_folder(given) != _without_folder(stored):
         yield key
 
 
 def _without_folder(setting: Any) -> Any:
-    """A project may be moved. The graph has its own copies of the files that it was made of."""
+    """Reduces an absolute path to its file name, and returns any other setting unchanged.
+
+    A project may be moved, and the graph has its own copies of the files that it was made of.
+    """
     is_path = isinstance(setting, str) and setting.startswith("/")
     return posixpath.basename(setting) if is_path else setting
 
@@ -160,9 +178,14 @@ def _rules(stored: Config, options: Input) -> new_files.Rules:
 def _add_files(
     resolved: Resolved, given: Input, files: Sequence[Source], seen: Sequence[InputFile]
 ) -> None:
-    """The files are numbered on from the earlier ones, since their rejects are named by that."""
+    """Makes the new files the job's sources, and chooses the options to read them with.
+
+    Their numbers continue from the earlier files, since a file's number names its rejects.
+    """
     stored, names = resolved.config.input, list(resolved.config.columns)
-    files = [dataclasses.replace(one, number=at) for at, one in enumerate(files, len(seen))]
+    files = [
+        dataclasses.replace(file, number=number) for number, file in enumerate(files, len(seen))
+    ]
     is_known_kind = files[0].suffix in {Source(file.path).suffix for file in seen}
 
     def inheriting(options: Input, *keys: str) -> Input:
@@ -171,15 +194,15 @@ def _add_files(
 
     options = inheriting(given, "max_rejected", *("format", "sheet") * is_known_kind)
     options, resolved.sources = readers.arranged(options, files)
-    # They are read as the earlier ones were, unless their header then lacks the columns.
-    chosen, found = _first_look(inheriting(options, *_LAYOUT), resolved.sources, names)
+    # New files are read as the earlier files were, unless their header then lacks the columns.
+    chosen, file_columns = _sniff(inheriting(options, *_FILE_LAYOUT_KEYS), resolved.sources, names)
     wanted = set(map(folded, names))
-    if not is_known_kind or not wanted <= set(map(folded, found)):
-        sniffed, now_found = _first_look(options, resolved.sources, names)
-        if not is_known_kind or wanted <= set(map(folded, now_found)):
-            chosen, found = sniffed, now_found
+    if not is_known_kind or not wanted <= set(map(folded, file_columns)):
+        sniffed, sniffed_columns = _sniff(options, resolved.sources, names)
+        if not is_known_kind or wanted <= set(map(folded, sniffed_columns)):
+            chosen, file_columns = sniffed, sniffed_columns
     resolved.config = resolved.config.changed(input=chosen)
-    extra = [name for name in found if folded(name) not in wanted]
+    extra = [name for name in file_columns if folded(name) not in wanted]
     if extra and not readers.reader_for(chosen).sparse:
         resolved.warnings.append(
             f"The new files have columns that the output lacks, such as {extra[0]!r}. They are not"
@@ -187,19 +210,25 @@ def _add_files(
         )
 
 
-def _first_look(given: Input, files: Sequence[Source], names: list[str]) -> tuple[Input, list[str]]:
-    """Returns options with no gaps, and the columns that they show. The job reports any fault."""
-    files, options, found = readers.filled_first(files), given, []
+def _sniff(given: Input, files: Sequence[Source], names: list[str]) -> tuple[Input, list[str]]:
+    """Returns complete reader options, and the columns that the first rows have under them.
+
+    A DataError is ignored here, since the job reports it.
+    """
+    files, options, file_columns = readers.filled_first(files), given, []
     with contextlib.suppress(DataError):
         options = readers.reader_for(given).sniff(files[0], names)
-        found = list(Sampler(readers.reader_for(options), files, names).first_rows.cells)
-    return options, found
+        file_columns = list(Sampler(readers.reader_for(options), files, names).first_rows.cells)
+    return options, file_columns
 
 
 def _add_side_tables(
     resolved: Resolved, given: Sequence[Join], seen: Sequence[InputFile], output: str
 ) -> None:
-    """New rows are joined with a table as it is now, unless the served model holds that."""
+    """Lists the current files of each side table, with which the new rows are joined.
+
+    Raises a DataError if a table that the served model holds has a new or changed file.
+    """
     pairs = zip(resolved.config.join, given, strict=True)
     joins = tuple(stored.changed(files=new.files) for stored, new in pairs)
     resolved.config = resolved.config.changed(join=joins)

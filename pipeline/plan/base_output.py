@@ -10,13 +10,13 @@ from pipeline.output.publish import swap
 
 
 class BaseOutput:
-    """A finished output, as today's format version has it. Each process reads it once."""
+    """A finished output, migrated to the current format version. Each process reads it once."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A manifest lists every shard, which would make the job large."""
+        """Pickles only the folder. A manifest lists every shard, which would make the job large."""
         return BaseOutput, (self.folder,)
 
     @functools.cached_property
@@ -30,6 +30,6 @@ class BaseOutput:
         return swap.config_of(self.folder)
 
     def with_classes(self, label: Label) -> Label:
-        """Returns a label that has only the classes which the graph knows."""
+        """Returns the label, restricted to the classes that the graph knows."""
         classes = self.manifest.features[label.column].fitted.get("classes")
         return label.changed(classes=tuple(classes)) if classes else label

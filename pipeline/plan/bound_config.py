@@ -19,11 +19,11 @@ from transforms.sql.expressions import DerivedColumn
 
 @dataclass(frozen=True)
 class BoundConfig:
-    """A config with no gaps, whose names have been resolved to columns and features.
+    """A complete config, whose names have been resolved to columns and features.
 
     Attributes:
         spellings: How to parse each column of the files.
-        columns: Those columns, and those of side tables, histories, expressions and tokenizers.
+        columns: The columns of the files, side tables, histories, expressions and tokenizers.
         conditions: The filters that are written in SQL.
         dag: The declared features, with the labels and the weight among them.
     """
@@ -67,15 +67,22 @@ class BoundConfig:
     @property
     def feature_columns(self) -> list[RawColumn]:
         """The columns that features are made of, derived or not."""
-        return list({one.name: one for one in [*self.function_columns, *self.dag.columns]}.values())
+        columns = [*self.function_columns, *self.dag.columns]
+        return list({column.name: column for column in columns}.values())
 
     @property
     def model_columns(self) -> list[RawColumn]:
-        """The columns that a model may see, which no label's or weight's own is."""
+        """The columns that a model may see: features read them, and no label is made of them.
+
+        A column that only the weight reads is left out too.
+        """
         targets = self.config.targets.names
-        declared = [one for name, one in self.dag.features.items() if name not in targets]
-        read = [*self.function_columns, *(column for one in declared for column in one.columns)]
-        return [column for column in read if column.name not in self.label_columns]
+        declared = [feature for name, feature in self.dag.features.items() if name not in targets]
+        read_columns = [
+            *self.function_columns,
+            *(column for feature in declared for column in feature.columns),
+        ]
+        return [column for column in read_columns if column.name not in self.label_columns]
 
     @functools.cached_property
     def inputs(self) -> list[RawColumn]:

@@ -19,16 +19,19 @@ def named(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:
 def key(
     where: str, names: Iterable[str], columns: Mapping[str, RawColumn]
 ) -> tuple[RawColumn, ...]:
-    """Returns the columns of a key. A float may have lost the digits that tell two apart."""
-    found = tuple(named(where, name, columns) for name in names)
-    for column in found:
+    """Returns the columns of a key, or raises a ConfigError if one has an unsuitable type.
+
+    Floats are refused, since a float may have lost the digits that tell two keys apart.
+    """
+    key_columns = tuple(named(where, name, columns) for name in names)
+    for column in key_columns:
         if column.shape or column.type.is_file or column.type.is_fractional:
             kind = "a list" if column.shape else column.type.name
             raise ConfigError(
                 f"{where}: {column.name!r} is {kind}, and a key is an int, a string, a bool or a"
                 " timestamp. Set its type under `columns`."
             )
-    return found
+    return key_columns
 
 
 def time(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:

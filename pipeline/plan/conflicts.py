@@ -1,4 +1,4 @@
-"""Refuses a config whose sections each make sense, and do not go together."""
+"""Refuses a config whose sections are each valid, but conflict with one another."""
 
 from collections.abc import Sequence
 
@@ -17,15 +17,18 @@ def check(plan: BoundConfig, rows: PreparePlan) -> None:
     _check_rules(plan, rows)
 
 
-def _check_histories(plan: BoundConfig, rows: PreparePlan) -> None:
-    """Rows are kept and placed before their histories are known."""
-    gapless = {column.name: feature.name for column, feature in features_requiring_values(plan)}
+def _check_histories(plan: BoundConfig, prepare: PreparePlan) -> None:
+    """Refuses a rule that depends on a history.
+
+    Rows are filtered and assigned to splits before their histories are known.
+    """
+    feature_of = {column.name: feature.name for column, feature in features_requiring_values(plan)}
     context = [plan.columns[name] for name in plan.shape.context_columns]
-    for column in [*rows.rule_columns, *plan.conditions, *context]:
+    for column in [*prepare.rule_columns, *plan.conditions, *context]:
         for name in sorted(column.lineage & plan.config.history.keys()):
-            if column.name in gapless and column.name not in plan.label_columns:
+            if column.name in feature_of and column.name not in plan.label_columns:
                 raise ConfigError(
-                    f"features.{gapless[column.name]}: it depends on the history {name!r}, and"
+                    f"features.{feature_of[column.name]}: it depends on the history {name!r}, and"
                     " cannot store a missing value. Give it a `fill`."
                 )
             raise ConfigError(
@@ -34,17 +37,20 @@ def _check_histories(plan: BoundConfig, rows: PreparePlan) -> None:
             )
 
 
-def _check_label_keys(plan: BoundConfig, rows: PreparePlan) -> None:
-    """A column that is found by the label gives that away, and no request could have it."""
+def _check_label_keys(plan: BoundConfig, prepare: PreparePlan) -> None:
+    """Refuses a feature of a joined or history column whose key depends on the label.
+
+    Such a column reveals the label, and no serving request could have it.
+    """
     if plan.config.shape.serves_label_column:
         return
-    found_by: dict[str, Sequence[RawColumn]] = {}
+    keys_by_column: dict[str, Sequence[RawColumn]] = {}
     for table in plan.side_tables:
-        found_by |= dict.fromkeys(table.join.added, table.ours.columns)
-    for timeline in rows.timelines:
-        found_by |= dict.fromkeys(timeline.histories, (*timeline.key, timeline.time))
+        keys_by_column |= dict.fromkeys(table.join.added, table.ours.columns)
+    for timeline in prepare.timelines:
+        keys_by_column |= dict.fromkeys(timeline.histories, (*timeline.key, timeline.time))
     leaking: set[str] = set()
-    for name, keys in found_by.items():
+    for name, keys in keys_by_column.items():
         if any(key.lineage & (plan.label_columns | leaking) for key in keys):
             leaking.add(name)
     for column in plan.model_columns:
@@ -66,19 +72,19 @@ def _check_pieces(plan: BoundConfig) -> None:
         )
 
 
-def _check_rules(plan: BoundConfig, rows: PreparePlan) -> None:
-    if rows.draws_folds and plan.config.shape.shares_rows:
+def _check_rules(plan: BoundConfig, prepare: PreparePlan) -> None:
+    if prepare.draws_folds and plan.config.shape.shares_rows:
         raise ConfigError(
             f"features.{plan.dag.supervised[0].name}: its values for train are out-of-fold, and"
             f" `{plan.config.shape_key}` puts a row into records of several folds."
         )
     try:
-        plan.config.split.check(rows.split_column, rows.split_values)
+        plan.config.split.check(prepare.split_column, prepare.split_values)
     except ValueError as error:
         raise ConfigError(str(error)) from None
     for rule in plan.config.column_filters:
-        rows.values(rule.column, rule.operands)
-        if rule.measures_text and not all(plan.columns[one].type.is_text for one in rule.columns):
+        prepare.values(rule.column, rule.operands)
+        if rule.measures_text and not all(plan.columns[name].type.is_text for name in rule.columns):
             raise ConfigError(
                 f"filters: only a string has a length, and {rule.column!r} is not one."
             )

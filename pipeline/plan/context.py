@@ -48,7 +48,7 @@ class GraphContext(_StageContext[Plan]):
 
     @property
     def for_prepare(self) -> PrepareContext:
-        """The job as Prepare sees it. For a cache, Prepare keeps all columns that jobs may need."""
+        """The context of Prepare. With a cache, it also keeps columns that later jobs may need."""
         plan = self.plan.prepare
         if self.checkpoints.cache:
             kept = tuple(dict.fromkeys([*plan.use.kept, *plan.use.plain]))

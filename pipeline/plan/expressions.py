@@ -16,16 +16,18 @@ from transforms.sql.values import BOOLEAN
 
 
 def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawColumn]:
-    """Returns the columns of the files and the side tables, and then those made of them."""
+    """Returns the columns of the files and side tables, then histories and derived columns."""
 
     def raw_column(name: str, spelling: Column) -> RawColumn:
         column = parsing.raw_column(name, spelling)
         return dataclasses.replace(column, is_dense=True) if name in dense else column
 
     check_names(config, config.columns)
-    spellings = {name: one.under(config.input) for name, one in config.columns.items()}
+    spellings = {name: column.under(config.input) for name, column in config.columns.items()}
     spellings |= joined_spellings(config)
-    columns = {name: raw_column(name, one) for name, one in spellings.items() if one.type}
+    columns = {
+        name: raw_column(name, spelling) for name, spelling in spellings.items() if spelling.type
+    }
     waiting = dict(config.history)
 
     def add_histories(names: Iterable[str]) -> None:
@@ -35,9 +37,8 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
 
     # A history may be of a derived column, and a later one may be derived from that history.
     for name, sql in config.derive.items():
-        add_histories(
-            one for one in waiting if waiting[one].of not in config.derive.keys() - columns
-        )
+        not_yet_derived = config.derive.keys() - columns
+        add_histories(key for key, history in waiting.items() if history.of not in not_yet_derived)
         columns[name] = _checked(f"derive.{name}", name, sql, columns)
     add_histories(waiting)
     return columns
@@ -45,7 +46,7 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
 
 def conditions(config: Config, columns: Mapping[str, RawColumn]) -> list[DerivedColumn]:
     """Returns a column for each `where`, under a name that no file's column has."""
-    found = []
+    condition_columns = []
     for number, sql in enumerate(config.conditions):
         column = _checked("filters.where", f"\0where{number}", sql, columns)
         if column.expression.type != BOOLEAN:
@@ -53,27 +54,31 @@ def conditions(config: Config, columns: Mapping[str, RawColumn]) -> list[Derived
                 f"filters.where: {sql!r} gives {column.expression.type}, and must be true or"
                 " false. Compare it with something."
             )
-        found.append(column)
-    return found
+        condition_columns.append(column)
+    return condition_columns
 
 
 def check_names(config: Config, file_columns: Iterable[str]) -> None:
     """Raises a ConfigError if an added column would hide another."""
     taken = {folded(name): name for name in file_columns} if config.added_columns else {}
-    joined = "Give the join a `prefix`, which is put before the names of its columns."
-    derived = (
+    join_remedy = "Give the join a `prefix`, which is put before the names of its columns."
+    derive_remedy = (
         "Give the derived one another name. Its type is that of its expression, so `columns` does"
         " not list it."
     )
     added = [
-        *((f"join ({join.name})", name, joined) for join in config.join for name in join.added),
+        *(
+            (f"join ({join.name})", name, join_remedy)
+            for join in config.join
+            for name in join.added
+        ),
         *((f"history.{name}", name, "Give it another name.") for name in config.history),
-        *((f"derive.{name}", name, derived) for name in config.derive),
+        *((f"derive.{name}", name, derive_remedy) for name in config.derive),
     ]
     for key, name, remedy in added:
         if folded(name) in taken:
-            other = taken[folded(name)]
-            raise ConfigError(f"{key}: there is a column {other!r} already. {remedy}")
+            existing = taken[folded(name)]
+            raise ConfigError(f"{key}: there is a column {existing!r} already. {remedy}")
         taken[folded(name)] = name
 
 

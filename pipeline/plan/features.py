@@ -16,7 +16,10 @@ from transforms.ops.labels import Weight, label_chain
 
 
 def dag_of(config: Config, columns: dict[str, RawColumn]) -> Dag:
-    """Returns all that is stored but for a function's outputs, or raises a ConfigError."""
+    """Returns the DAG of all stored features, or raises a ConfigError.
+
+    The outputs of a `preprocessing_fn` are not in the DAG.
+    """
     chains = config.declared_features
     for label in () if config.function_makes_labels else config.labels:
         if label.column not in chains:
@@ -51,7 +54,7 @@ class BoundLabel:
     """What a model is to predict.
 
     Attributes:
-        feature: How it is made, unless the user's function makes it.
+        feature: The feature that makes the label, or None if the user's function makes it.
     """
 
     name: str

@@ -1,6 +1,6 @@
-"""Fingerprints of all that decides each stage's result.
+"""Fingerprints of everything that decides each stage's result.
 
-They hash JSON of the content, so no name of a class or a field is a part of them.
+A fingerprint hashes the content as JSON, so renaming a class or a field does not change it.
 """
 
 import contextlib
@@ -39,26 +39,29 @@ _LIBRARIES = ("duckdb", "numpy", "pillow", "pyarrow", "tensorflow", "tokenizers"
 def of_stages(
     plan: Plan, resolved: Resolved, graph: GraphSource, destination: Destination, sizes: Sizes
 ) -> Fingerprints:
-    """Each covers the stage's plan, the files that the stage reads, and the stage before it."""
-    rows, settings = plan.prepare, rendering.settings_of(plan.config)
-    for_write = {key: settings.pop(key, None) for key in _WRITE_KEYS}
+    """Returns the fingerprint of each stage.
+
+    A fingerprint covers the stage's plan, the files that the stage reads, and the stage before it.
+    """
+    prepare_plan, settings = plan.prepare, rendering.settings_of(plan.config)
+    write_settings = {key: settings.pop(key, None) for key in _WRITE_KEYS}
     code = code_version(), _library_versions(), astuple(sizes)
     files = _files(resolved.all_sources), destination.number, destination.after_run
     tokenizers = _tokenizers(resolved)
-    before_graph = [tokenizers[feature.name] for feature in rows.tokenized]
-    all_folds = replace(rows, split=rows.split.changed(fold=None))
-    parse = _digest(code, _content(all_folds), files, before_graph)
-    prepare = _digest(parse, rows.split.fold)
+    prepare_tokenizers = [tokenizers[feature.name] for feature in prepare_plan.tokenized]
+    all_folds = replace(prepare_plan, split=prepare_plan.split.changed(fold=None))
+    parse = _digest(code, _content(all_folds), files, prepare_tokenizers)
+    prepare = _digest(parse, prepare_plan.split.fold)
     graph_files = [storage.checksum(path) for path in graph.files]
     fit = _digest(
         prepare, settings, plan.config.output.format, graph.content, graph_files, tokenizers
     )
-    write = _digest(fit, for_write)
+    write = _digest(fit, write_settings)
     return Fingerprints(code=code_version(), parse=parse, prepare=prepare, fit=fit, write=write)
 
 
 def of_request(plan: Plan, resolved: Resolved, graph: GraphSource) -> str:
-    """Stands for the config, the input and the code, as a rerun would find them."""
+    """Returns a fingerprint of the config, the input and the code, as a rerun would find them."""
     wide = wide_columns(plan.config)
     settings = rendering.settings_of(with_wide(plan.config, wide, None))
     files = _files(resolved.all_sources)
@@ -67,7 +70,7 @@ def of_request(plan: Plan, resolved: Resolved, graph: GraphSource) -> str:
 
 
 def for_wide_columns(request: str, wide: Collection[str]) -> str:
-    """Returns `of_request` of the same config, if that said of some columns that they are wide."""
+    """Returns the fingerprint that `of_request` gives if the config marks these columns `wide`."""
     digest = request.partition("-")[0]
     return f"{digest}-{_digest(sorted(wide))[:16]}" if wide else digest
 

@@ -1,4 +1,4 @@
-"""Where a job's graph comes from: fitted ops, the user's own function too, or an earlier output."""
+"""Where a job's graph comes from: declared features, a user's function, or an earlier output."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ from transforms.graph.user_function import PickledFunction, UserFunction
 
 @dataclass(frozen=True)
 class DeclaredGraph:
-    """The config's features are fitted on train.
+    """A graph made by fitting the config's features on train.
 
     Attributes:
         files: The paths that the ops' options name.
@@ -33,7 +33,7 @@ class DeclaredGraph:
 
 @dataclass(frozen=True)
 class UserGraph(DeclaredGraph):
-    """A `preprocessing_fn` is fitted by tf.Transform, beside any declared features."""
+    """A graph that tf.Transform fits from a `preprocessing_fn`, beside any declared features."""
 
     function: UserFunction
 
@@ -47,7 +47,7 @@ class UserGraph(DeclaredGraph):
 
 @dataclass(frozen=True)
 class ReusedGraph:
-    """The graph of an earlier output is applied as it is. It has its own copies of all files."""
+    """The graph of an earlier output, applied unchanged. It has its own copies of all files."""
 
     is_fitted: ClassVar[bool] = False
     files: ClassVar[tuple[str, ...]] = ()
@@ -64,26 +64,32 @@ GraphSource = DeclaredGraph | ReusedGraph
 
 
 def graph_source_of(plan: Plan, base: BaseOutput | None) -> GraphSource:
-    """Returns a job's source, or raises a ConfigError if a file that it needs is absent."""
+    """Returns the source of a job's graph. Raises a ConfigError if a needed file is absent."""
     if base:
         return ReusedGraph(base)
     for path in plan.dag.files:
         if not storage.exists(path):
             raise ConfigError(f"features: there is no file {path}.")
-    files, given = tuple(plan.dag.files), plan.config.preprocessing_fn
-    return UserGraph(files, _function(given, plan)) if given else DeclaredGraph(files)
+    files, function_setting = tuple(plan.dag.files), plan.config.preprocessing_fn
+    return (
+        UserGraph(files, _function(function_setting, plan))
+        if function_setting
+        else DeclaredGraph(files)
+    )
 
 
-def _function(given: str | PickledCallable, plan: Plan) -> UserFunction:
+def _function(setting: str | PickledCallable, plan: Plan) -> UserFunction:
     config, features = plan.config, plan.dag.features.values()
     labels = config.targets.labels if config.function_makes_labels else ()
     columns = tuple(plan.function_columns)
     declared = frozenset(
         name for feature in features for name in [feature.name, *feature.extra_names]
     )
-    if isinstance(given, PickledCallable):
-        return PickledFunction(given.file, given.pickled, given.name, columns, labels, declared)
-    path, _, name = given.rpartition(":")
+    if isinstance(setting, PickledCallable):
+        return PickledFunction(
+            setting.file, setting.pickled, setting.name, columns, labels, declared
+        )
+    path, _, name = setting.rpartition(":")
     if path.endswith(NO_FILE):
         raise ConfigError(
             f"preprocessing_fn: {name!r} was a callable, which a config file cannot hold. Give it"

@@ -21,7 +21,7 @@ class Matching:
 
     @property
     def columns(self) -> list[RawColumn]:
-        """All of them."""
+        """The key's columns, and then the time column if there is one."""
         return [*self.key, *filter(None, [self.time])]
 
 
@@ -31,6 +31,8 @@ class SideTable:
 
     Attributes:
         spellings: How to parse each column of the side table, by the name that it has there.
+        ours: The input's columns by which rows are matched.
+        theirs: The side table's columns by which rows are matched.
     """
 
     join: Join
@@ -49,29 +51,31 @@ def joined_spellings(config: Config) -> dict[str, Column]:
 
 
 def side_tables(config: Config, columns: Mapping[str, RawColumn]) -> list[SideTable]:
-    """Checks the joins, each of which may use the columns of those before it."""
-    tables, known = [], set(config.columns)
+    """Returns the checked joins. A join may use the columns that earlier joins add."""
+    tables, available = [], set(config.columns)
     for join in config.join:
         where = f"join ({join.name})"
         spellings = {name: column.under(join) for name, column in join.columns.items()}
-        their_columns = {name: parsing.raw_column(name, one) for name, one in spellings.items()}
+        their_columns = {
+            name: parsing.raw_column(name, spelling) for name, spelling in spellings.items()
+        }
         times = join.as_of or {}
         ours = _matching(where, list(join.key), list(times), columns)
         theirs = _matching(where, list(join.key.values()), list(times.values()), their_columns)
         for column in inputs_for(ours.columns):
-            if column.name not in known:
+            if column.name not in available:
                 raise ConfigError(
                     f"{where}: it needs {column.name!r}, which the rows do not have yet. Joins are"
                     " made in their order, and before `history`."
                 )
-        for own, other in zip(ours.columns, theirs.columns, strict=True):
-            if own.type.name != other.type.name:
+        for our_column, their_column in zip(ours.columns, theirs.columns, strict=True):
+            if our_column.type.name != their_column.type.name:
                 raise ConfigError(
-                    f"{where}: {own.name!r} is {own.type.name} in the input, and {other.name!r} is"
-                    f" {other.type.name} in the side table. Give both the same type, under"
-                    " `columns` and under the join's own `columns`."
+                    f"{where}: {our_column.name!r} is {our_column.type.name} in the input, and"
+                    f" {their_column.name!r} is {their_column.type.name} in the side table. Give"
+                    " both the same type, under `columns` and under the join's own `columns`."
                 )
-        known |= set(join.added)
+        available |= set(join.added)
         tables.append(SideTable(join, spellings, ours, theirs))
     return tables
 

@@ -21,7 +21,7 @@ _HEAD_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Rules:
-    """What a file's place adds to its content.
+    """The settings that decide whether a file with known content still counts as new.
 
     Attributes:
         file_is_row: Whether a file is one row, whose label is its folder's name.
@@ -43,9 +43,9 @@ class Comparison:
     """The input's files, compared with those that an output has seen.
 
     Attributes:
-        passed_over: The files that are known under another path, each with that path.
-        findings: One for each new file that may be a copy after all.
-        entries: The output's list, with the present files and their present states.
+        passed_over: For each file that is known under another path, its path and that other path.
+        findings: A finding for each new file that may be a copy after all.
+        entries: The output's list of input files, updated with the files as they are now.
     """
 
     new: list[Source] = field(default_factory=list)
@@ -58,56 +58,63 @@ class Comparison:
         """A sentence on the files that were passed over, if there are any."""
         if not self.passed_over:
             return []
-        (path, original), *others = self.passed_over
-        more = f" So were {len(others):,} more files that it has seen." if others else ""
+        (path, original), *further_files = self.passed_over
+        more = (
+            f" So were {len(further_files):,} more files that it has seen." if further_files else ""
+        )
         return [f"{path} was passed over, since the output has its rows from {original}.{more}"]
 
 
 def compare(
     listed: Sequence[Source], seen: Sequence[InputFile], rules: Rules, output: str
 ) -> Comparison:
-    """Reads the files that are new or touched. Raises if one that was seen has other rows now."""
+    """Compares the listed files with the files that the output has seen.
+
+    Only new or touched files are read. Raises a DataError if a seen file has other rows now.
+    """
     listed = contents.with_checksums(listed, seen, download=True)
-    known = _Known(_with_learnt_checksums(seen, listed), rules, {file.path for file in listed})
-    unsettled = [file for file in listed if not known.is_in_place(file, output)]
-    # The files of several columns are rows only together, and one of them may well repeat.
-    has_columns = any(file.column for file in unsettled)
-    found = Comparison()
-    for source in sources.aligned(unsettled) if has_columns else unsettled:
+    known = _KnownFiles(_with_learnt_checksums(seen, listed), rules, {file.path for file in listed})
+    candidates = [file for file in listed if not known.is_in_place(file, output)]
+    # With a file for each column, the files make rows only together, and a single file may repeat.
+    has_columns = any(file.column for file in candidates)
+    comparison = Comparison()
+    for source in sources.aligned(candidates) if has_columns else candidates:
         originals = [known.original_of(file, output) for file in source.files]
         if all(originals):
             pairs = zip(source.files, originals, strict=True)
-            found.passed_over += [
+            comparison.passed_over += [
                 (file.path, original.path) for file, original in pairs if original
             ]
         else:
             for file in source.files:
                 known.refuse_if_changed(file, output)
-                found.findings += known.doubts_about(file)
-            found.new += source.files
+                comparison.findings += known.doubts_about(file)
+            comparison.new += source.files
         known.add(input_files.entries([source]))
     known.add(input_files.entries(listed))
-    found.entries = known.entries
-    return found
+    comparison.entries = known.entries
+    return comparison
 
 
-class _Known:
+class _KnownFiles:
     """The files whose rows the output has, or is about to get."""
 
     def __init__(self, seen: Sequence[InputFile], rules: Rules, listed_paths: set[str]) -> None:
         self._rules, self._listed_paths = rules, listed_paths
         self._by_path: dict[str, InputFile] = {}
         self._by_content: dict[Hashable, dict[str, InputFile]] = collections.defaultdict(dict)
-        self._unread: dict[Hashable, list[InputFile]] = collections.defaultdict(list)
+        self._without_checksum: dict[Hashable, list[InputFile]] = collections.defaultdict(list)
         self._entries: dict[Hashable, InputFile] = {}
         self.add(seen)
-        read = [file for file in seen if not file.is_side_table]
+        main_files = [file for file in seen if not file.is_side_table]
         self._gone_plain_paths = {
-            file.plain_path for file in read if file.checksum and file.path not in listed_paths
+            file.plain_path
+            for file in main_files
+            if file.checksum and file.path not in listed_paths
         }
         for file in (file for file in seen if not (file.checksum or file.is_side_table)):
-            self._unread[file.size].append(file)
-            self._unread[file.plain_path].append(file)
+            self._without_checksum[file.size].append(file)
+            self._without_checksum[file.plain_path].append(file)
 
     @property
     def entries(self) -> list[InputFile]:
@@ -115,7 +122,7 @@ class _Known:
         return list(self._entries.values())
 
     def add(self, files: Sequence[InputFile]) -> None:
-        """Takes in files, or the later states of known ones."""
+        """Records new files, or the later states of known files."""
         for file in files:
             self._entries[file.path, file.identity, file.is_side_table] = file
             if not file.is_side_table:
@@ -125,17 +132,17 @@ class _Known:
 
     def is_in_place(self, file: Source, output: str) -> bool:
         """Whether a file has been seen under its own path, with the same content."""
-        before = self._by_path.get(file.path)
-        if before:
-            _check_split(file, before, output)
-        return bool(before and before.has_content_of(file))
+        earlier = self._by_path.get(file.path)
+        if earlier:
+            _check_split(file, earlier, output)
+        return bool(earlier and earlier.has_content_of(file))
 
     def original_of(self, file: Source, output: str) -> InputFile | None:
-        """Returns the known file of which this one is a copy, or which it was before a move."""
-        equals = self._equals(file)
+        """Returns the known file that `file` was copied or moved from, if there is one."""
+        matches = self._same_content(file)
         if self._rules.copies_are_rows:  # Only a file that has moved away can be the original.
-            equals = [one for one in equals if one.path not in self._listed_paths]
-        for original in equals:
+            matches = [match for match in matches if match.path not in self._listed_paths]
+        for original in matches:
             if self._rules.cells_name_files and _folder(original) != _folder(file):
                 continue
             _check_split(file, original, output)
@@ -143,7 +150,7 @@ class _Known:
         return None
 
     def refuse_if_changed(self, file: Source, output: str) -> None:
-        """Raises for a file that would be read although its path is known."""
+        """Raises a DataError if a file that counts as new has the path of a known file."""
         if file.path in self._by_path or file.plain_path in self._gone_plain_paths:
             raise DataError(
                 f"{file.path} has changed since {output} took its rows, and `--append` cannot"
@@ -153,36 +160,40 @@ class _Known:
     def doubts_about(self, file: Source) -> list[Finding]:
         """Returns a finding if a file that counts as new may have been read before."""
         if self._rules.cells_name_files and not self._rules.copies_are_rows:
-            for original in self._equals(file):
+            for original in self._same_content(file):
                 cause = "has the content of {}, but its cells name the files of another folder"
                 return [_possible_copy(file, cause.format(original.path))]
-        if start := self._start_of(file):
+        if prefix := self._grown_from(file):
             cause = (
-                f"{file.path} starts with all the rows of {start.path}, which would be appended"
+                f"{file.path} starts with all the rows of {prefix.path}, which would be appended"
                 " again. Put the new rows in a file of their own."
             )
             return [Finding("copied_file", cause)]
         for key in file.size, file.content_size, file.plain_path:
-            for earlier in self._unread.get(key, ()):
-                if self._place(earlier) == self._place(file):
+            for earlier in self._without_checksum.get(key, ()):
+                if self._folder_values(earlier) == self._folder_values(file):
                     cause = (
                         f"may be {earlier.path}, which is gone and has no checksum in the output"
                     )
                     return [_possible_copy(file, cause)]
         return []
 
-    def _equals(self, file: Source) -> list[InputFile]:
-        return [one for key in self._keys(file) for one in self._by_content.get(key, {}).values()]
+    def _same_content(self, file: Source) -> list[InputFile]:
+        return [
+            match for key in self._keys(file) for match in self._by_content.get(key, {}).values()
+        ]
 
-    def _start_of(self, file: Source) -> InputFile | None:
-        """Returns a known file that this one has grown from, under whatever name."""
+    def _grown_from(self, file: Source) -> InputFile | None:
+        """Returns a known file, under any name, whose whole content is the start of `file`."""
         rules, size = self._rules, file.content_size
         if rules.copies_are_rows or rules.drops_repeated_rows:
             return None
         sizes = {known.content_size for known in self._by_path.values()}
         shorter = sorted(known_size for known_size in sizes if known_size < size)
         for checksum in reversed(contents.checksums_of_starts(file, shorter)):
-            for original in self._by_content.get((checksum, self._place(file)), {}).values():
+            for original in self._by_content.get(
+                (checksum, self._folder_values(file)), {}
+            ).values():
                 with contents.opened(file) as content:
                     head = content.read(min(original.content_size, _HEAD_BYTES))
                 is_only_header = len(head.strip().splitlines()) <= rules.header_lines
@@ -191,9 +202,9 @@ class _Known:
         return None
 
     def _keys(self, file: Source | InputFile) -> list[Hashable]:
-        return [(tag, self._place(file)) for tag in (file.checksum, file.etag) if tag]
+        return [(tag, self._folder_values(file)) for tag in (file.checksum, file.etag) if tag]
 
-    def _place(self, file: Source | InputFile) -> Hashable:
+    def _folder_values(self, file: Source | InputFile) -> Hashable:
         """Returns the values that a file's folders give its rows."""
         if self._rules.file_is_row:
             return posixpath.basename(_folder(file))
@@ -201,23 +212,29 @@ class _Known:
 
 
 def _with_learnt_checksums(seen: Sequence[InputFile], listed: Sequence[Source]) -> list[InputFile]:
-    """A plain build takes no checksums on an object store. This reads those that matter now."""
+    """Returns the seen files, with the checksums that this comparison needs filled in.
+
+    A plain build takes no checksums on an object store. A seen file is read now only if a new or
+    changed file resembles it in size or path.
+    """
     by_path, earlier = {file.path: file for file in listed}, {file.path: file for file in seen}
-    others = [
+    new_or_changed = [
         file
         for file in listed
         if not (file.path in earlier and earlier[file.path].has_content_of(file))
     ]
-    likenesses = {key for one in others for key in (one.size, one.content_size, one.plain_path)}
+    sizes_and_paths = {
+        key for file in new_or_changed for key in (file.size, file.content_size, file.plain_path)
+    }
 
     def learnt(file: InputFile) -> InputFile:
-        now: FileState | None = by_path.get(file.path)
-        if now and now.checksum and file.has_content_of(now):
-            return dataclasses.replace(file, checksum=now.checksum)
-        if likenesses.isdisjoint([file.size, file.plain_path]):
+        current: FileState | None = by_path.get(file.path)
+        if current and current.checksum and file.has_content_of(current):
+            return dataclasses.replace(file, checksum=current.checksum)
+        if sizes_and_paths.isdisjoint([file.size, file.plain_path]):
             return file
-        now = now or storage.stat(file.path)
-        is_readable = now and contents.is_unchanged(file, now)
+        current = current or storage.stat(file.path)
+        is_readable = current and contents.is_unchanged(file, current)
         return dataclasses.replace(file, checksum=contents.checksum(file)) if is_readable else file
 
     return [file if file.checksum else learnt(file) for file in seen]

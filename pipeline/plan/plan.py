@@ -17,15 +17,15 @@ from transforms.columns.spelling import Column
 
 @dataclass(frozen=True)
 class Plan(BoundConfig, PickledOnce):
-    """A bound config whose sections go together."""
+    """A bound config whose sections have been checked against one another."""
 
     @classmethod
     def of(cls, config: Config, precision: Precision | None = None) -> "Plan":
-        """Checks a config that has every column's type, or raises a ConfigError.
+        """Returns the plan of a config that has every column's type, or raises a ConfigError.
 
         Args:
-            precision: That of the saved graph. Until the rows have told it, all that SQL reads is
-                wide.
+            precision: The precision of the saved graph. Until the rows have decided it, every
+                column that SQL reads is wide.
         """
         column_checks.check_types(config)
         if precision:
@@ -35,12 +35,12 @@ class Plan(BoundConfig, PickledOnce):
             columns = expressions.all_columns(
                 with_wide(config, set(config.columns_for(Role.EXPRESSION)))
             )
-        spellings = {name: one.under(config.input) for name, one in config.columns.items()}
+        spellings = {name: column.under(config.input) for name, column in config.columns.items()}
         column_checks.check_uses(config, columns)
         dag = dag_of(config, columns)
         labels = [BoundLabel.of(name, dag, columns) for name in config.targets.labels]
         conditions, tables = expressions.conditions(config, columns), side_tables(config, columns)
-        columns |= {column.name: column for one in dag.prepared for column in one.prepared}
+        columns |= {column.name: column for feature in dag.prepared for column in feature.prepared}
         plan = cls(config, spellings, columns, conditions, dag, labels, tables)
         conflicts.check(plan, plan.prepare)
         return plan
@@ -67,8 +67,8 @@ class Plan(BoundConfig, PickledOnce):
         """How a caller spells the columns of side tables, histories and tokenizers."""
         joined = self.prepare.joined_spellings
         histories = {
-            name: timelines.history_spelling(name, one, self.columns, self.spellings | joined)
-            for name, one in self.config.history.items()
+            name: timelines.history_spelling(name, history, self.columns, self.spellings | joined)
+            for name, history in self.config.history.items()
         }
-        ids = Column(type="int", shape=(None,))
-        return joined | histories | dict.fromkeys(sorted(self.tokenized_columns), ids)
+        token_ids = Column(type="int", shape=(None,))
+        return joined | histories | dict.fromkeys(sorted(self.tokenized_columns), token_ids)

@@ -1,4 +1,4 @@
-"""Which raw tensors are wide. Unless the config says, the job finds that out from the rows."""
+"""Which raw tensors are wide. Unless the config says so, the job decides from the rows."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ class Precision:
     """What the graph needs in order to round no digit that matters.
 
     Attributes:
-        wide: The columns whose usual raw tensor would round such a digit.
-        dense: Those whose values lie so close together that scaling would show their rounding.
+        wide: The columns whose usual raw tensor would round a digit that matters.
+        dense: The columns whose values lie so close together that scaling would show their
+            rounding.
     """
 
     wide: frozenset[str] = frozenset()
@@ -25,11 +26,14 @@ class Precision:
 
 
 def with_wide(config: Config, names: Collection[str], wide: bool | None = True) -> Config:
-    """Sets `wide` for some columns of the files, side tables or histories, unless it is false."""
+    """Returns the config with `wide` set for the named columns, except where it is false.
 
-    def changed(entries: Mapping[str, _Entry], own_names: Collection[str]) -> dict[str, _Entry]:
+    The names may be of columns of the files, of side tables or of histories.
+    """
+
+    def changed(entries: Mapping[str, _Entry], entry_names: Collection[str]) -> dict[str, _Entry]:
         return {
-            name: entry.changed(wide=wide) if name in own_names and _may_change(entry) else entry
+            name: entry.changed(wide=wide) if name in entry_names and _may_change(entry) else entry
             for name, entry in entries.items()
         }
 
@@ -42,12 +46,16 @@ def with_wide(config: Config, names: Collection[str], wide: bool | None = True) 
 
 
 def wide_columns(config: Config, wide: bool = True) -> set[str]:
-    """Returns the columns of which a config says that they are wide, or that they are not."""
-    joined = {name: join.columns[own] for join in config.join for name, own in join.added.items()}
+    """Returns the columns whose `wide` setting in the config equals `wide`."""
+    joined = {
+        name: join.columns[side_name]
+        for join in config.join
+        for name, side_name in join.added.items()
+    }
     entries: dict[str, Column | History] = {**config.columns, **joined, **config.history}
     return {name for name, entry in entries.items() if entry.wide is wide}
 
 
 def _may_change(entry: Column | History) -> bool:
-    has_twin = isinstance(entry, History) or entry.column_type.narrow != entry.column_type.wide
-    return has_twin and entry.wide is not False
+    has_wide_form = isinstance(entry, History) or entry.column_type.narrow != entry.column_type.wide
+    return has_wide_form and entry.wide is not False

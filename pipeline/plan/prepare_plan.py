@@ -29,7 +29,7 @@ class ColumnUse:
 
     Attributes:
         kept: The columns that Prepare hands on.
-        unused: The columns that only tell rows apart. No cell of theirs can reject a row.
+        unused: The columns that only tell rows apart. Their cells never cause a row to be rejected.
         plain: The columns that give the same rows whether they are used or not, if all cells parse.
     """
 
@@ -44,7 +44,8 @@ class PreparePlan(PickledOnce):
 
     Attributes:
         spellings: How to parse each column of the input's files.
-        columns: Those columns, those of side tables and histories, and those that `sql` makes.
+        columns: The columns of the files, side tables and histories, and the columns that `sql`
+            makes.
         sql: The expression of each derived column and condition that Prepare needs.
         rule_columns: The columns that decide whether a row is kept, and where it goes.
         conditions: The filters that are written in SQL.
@@ -101,12 +102,12 @@ class PreparePlan(PickledOnce):
 
     @property
     def expected_splits(self) -> list[str]:
-        """The splits that the config speaks of, train first."""
+        """The splits that the config names, train first."""
         return list(dict.fromkeys([self.train, *self.split.names, *self.input.splits]))
 
     @property
     def identity_columns(self) -> list[str]:
-        """The columns in which equal rows are equal."""
+        """The columns that are compared to tell whether two rows are equal."""
         return identity_columns(self.spellings, self.split)
 
     @functools.cached_property
@@ -119,7 +120,7 @@ class PreparePlan(PickledOnce):
         }
 
     def spelling_of(self, name: str) -> Column:
-        """Returns how the cells of a column are spelt. A derived one has the plainest spelling."""
+        """Returns how a column's cells are spelt. A derived column has the plainest spelling."""
         spelling = self.spellings.get(name) or self.joined_spellings.get(name)
         return spelling or parsing.plain_spelling(self.columns[name])
 
@@ -128,13 +129,13 @@ class PreparePlan(PickledOnce):
         return constants.parsed(column, self.spelling_of(column), given)
 
     def split_values(self, given: Iterable[object]) -> pa.Array:
-        """Returns `values` for the `split_column`."""
+        """Returns values that the config gives for the `split_column`, as it holds them."""
         assert self.split_column
         return self.values(self.split_column.name, given)
 
     @property
     def obstacle_to_appending(self) -> str | None:
-        """Says why new rows cannot be stored without changing the earlier ones, if they cannot."""
+        """The reason why new rows cannot be stored without changing earlier rows, or None."""
         split = self.split
         if self.shape.gathers:
             return "a record of `group` or `windows` may have rows in both old and new files"
@@ -160,18 +161,21 @@ class PreparePlan(PickledOnce):
     def in_split_order(self, splits: Iterable[str]) -> list[str]:
         """Sorts splits from the earliest to the latest. Unless time decides, test is the last."""
         split = self.split
-        known = self.expected_splits
+        order = self.expected_splits
         if split.cuts:
-            known = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + known
+            order = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + order
 
-        def place(name: str) -> tuple[bool, bool, int, str]:
+        def sort_key(name: str) -> tuple[bool, bool, int, str]:
             is_last = name.lower() == "test" and not (split.goes_by_time and name in split.names)
-            return name != self.train, is_last, [*known, name].index(name), name
+            return name != self.train, is_last, [*order, name].index(name), name
 
-        return sorted(splits, key=place)
+        return sorted(splits, key=sort_key)
 
 
 def identity_columns(names: Iterable[str], split: Split) -> list[str]:
-    """Leaves out a column that names the split, since a row is the same row in another split."""
-    own = [name for name in names if not (split.names_splits and name == split.column)]
-    return own or list(names)
+    """Returns the columns that are compared to tell whether two rows are equal.
+
+    A column that names the split is left out, since a row is the same row in another split.
+    """
+    compared = [name for name in names if not (split.names_splits and name == split.column)]
+    return compared or list(names)

@@ -1,4 +1,4 @@
-"""Takes from a plan the little that Prepare must know of it."""
+"""Extracts from a plan the part that the stage Prepare needs."""
 
 from collections.abc import Sequence
 
@@ -14,20 +14,22 @@ from transforms.ops.interfaces import RejectsRows
 
 
 def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
-    """Raises a ConfigError if a history or the split cannot use its columns."""
+    """Returns Prepare's plan. Raises a ConfigError if a history or split cannot use its columns."""
     config, columns, split = plan.config, plan.columns, plan.config.split
     only_label = plan.labels[0].column.name if len(plan.labels) == 1 else None
-    deciding = split.deciding_column(only_label)
-    split_column = columns[deciding] if deciding else None
-    own_key = split.key if split.goes_by_key else None
-    unit_columns = own_key or config.shape.record_key or config.example_columns
+    split_column_name = split.deciding_column(only_label)
+    split_column = columns[split_column_name] if split_column_name else None
+    split_key = split.key if split.goes_by_key else None
+    unit_columns = split_key or config.shape.record_key or config.example_columns
     ignored = set(split.ignore or ()) - {*config.example_columns, *config.label_sources}
     ignored_columns = [name for name in identity_columns(plan.spellings, split) if name in ignored]
     is_apart = split.copies == "apart" and not (config.has_own_key or config.shape_key)
 
-    of_split = timelines.of_split(config, columns)
-    of_histories = timelines.of_histories(config, columns, {column.name for column in plan.inputs})
-    all_timelines = [*filter(None, [of_split]), *of_histories]
+    split_timeline = timelines.of_split(config, columns)
+    history_timelines = timelines.of_histories(
+        config, columns, {column.name for column in plan.inputs}
+    )
+    all_timelines = [*filter(None, [split_timeline]), *history_timelines]
     refusing_ops, required = _refusing_ops(plan), _required(plan, split_column, all_timelines)
 
     deciding_names = {
@@ -40,9 +42,9 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         *(column.name for timeline in all_timelines for column in timeline.columns),
     }
     join_keys = [column.name for table in plan.side_tables for column in table.ours.columns]
-    read = config.lineage([*deciding_names, *join_keys, *config.shape.context_columns])
-    read = read.union(*(condition.lineage for condition in plan.conditions))
-    sql = {name: expression for name, expression in config.derive.items() if name in read}
+    read_names = config.lineage([*deciding_names, *join_keys, *config.shape.context_columns])
+    read_names = read_names.union(*(condition.lineage for condition in plan.conditions))
+    sql = {name: expression for name, expression in config.derive.items() if name in read_names}
     condition_names = [condition.name for condition in plan.conditions]
     return PreparePlan(
         input=config.input,
@@ -83,15 +85,15 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
 
 def features_requiring_values(plan: BoundConfig) -> list[tuple[RawColumn, Feature]]:
     """Returns the features that can neither fill nor store a missing value, with their columns."""
-    found = []
+    requiring_values = []
     for feature in plan.dag.features.values():
         column = feature.column if feature.stores_gaps else None
         if column and (history := plan.config.history.get(column.name)):
-            # A history's list has the gaps of its source, and an aggregate has none.
+            # A history's list has the missing values of its source, and an aggregate has none.
             column = plan.columns[history.of] if history.of and not history.aggregate else None
         if column and not column.type.has_storable_gaps:
-            found.append((column, feature))
-    return found
+            requiring_values.append((column, feature))
+    return requiring_values
 
 
 def _required(
@@ -110,10 +112,10 @@ def _required(
 
 
 def _refusing_ops(plan: BoundConfig) -> list[tuple[RawColumn, RejectsRows]]:
-    firsts = ((feature.column, feature.ops[0]) for feature in plan.dag.features.values())
+    first_ops = ((feature.column, feature.ops[0]) for feature in plan.dag.features.values())
     return [
         (column, op)
-        for column, op in firsts
+        for column, op in first_ops
         if column and isinstance(op, RejectsRows) and op.refuses_rows
     ]
 
@@ -127,10 +129,10 @@ def _partial_labels(plan: BoundConfig) -> list[Feature]:
 def _overlaps(
     config: Config, unit_columns: Sequence[str], ignored_columns: list[str], *, is_apart: bool
 ) -> tuple[str, ...]:
-    is_parted_by_id = not config.lineage(unit_columns).isdisjoint(ignored_columns)
-    may_part = config.has_given_splits or is_apart or is_parted_by_id
+    is_split_by_id = not config.lineage(unit_columns).isdisjoint(ignored_columns)
+    may_separate_copies = config.has_given_splits or is_apart or is_split_by_id
     has_copies = not config.dedupe or ignored_columns
-    content = ("content",) if may_part and has_copies else ()
+    content = ("content",) if may_separate_copies and has_copies else ()
     return (*content, "unit") if config.has_given_splits and config.has_own_key else content
 
 

@@ -41,5 +41,7 @@ def _growth(resolved: Resolved) -> int:
         cell_bytes[name] = max(map(bytes_of, columns_in(sql)))
     row_bytes = max(sum(map(bytes_of, config.columns)), _USUAL_ROW_BYTES)
     added_bytes = sum(map(bytes_of, config.joined_columns))
-    added_bytes += sum(one.list_items * bytes_of(one.of) for one in config.history.values())
+    added_bytes += sum(
+        history.list_items * bytes_of(history.of) for history in config.history.values()
+    )
     return 1 + int(added_bytes // row_bytes)

@@ -19,7 +19,7 @@ class Timeline:
 
     Attributes:
         histories: The columns that are made of the rows in that order.
-        values: The columns that those are `of`.
+        values: The columns that the histories name under `of`.
     """
 
     key: tuple[RawColumn, ...]
@@ -29,7 +29,7 @@ class Timeline:
 
     @property
     def columns(self) -> list[RawColumn]:
-        """All that it reads."""
+        """Every column that the timeline reads."""
         return [*self.key, self.time, *self.values.values()]
 
 
@@ -67,8 +67,8 @@ def history_spelling(
 def of_histories(
     config: Config, columns: Mapping[str, RawColumn], used: Collection[str]
 ) -> list[Timeline]:
-    """Checks each history, and returns the timelines of those that are used."""
-    found: dict[object, Timeline] = {}
+    """Checks every history, and returns the timelines of the histories in `used`."""
+    timelines: dict[object, Timeline] = {}
     for name, history in config.history.items():
         where = f"history.{name}"
         key = column_checks.key(where, history.by, columns)
@@ -79,11 +79,11 @@ def of_histories(
                 f"{where}: {time.name!r} is {time.type.name}, so `within` must be {wanted}."
             )
         if name in used:
-            timeline = found.setdefault((frozenset(history.by), time.name), Timeline(key, time))
+            timeline = timelines.setdefault((frozenset(history.by), time.name), Timeline(key, time))
             timeline.histories[name] = history
             if history.of:
                 timeline.values[history.of] = columns[history.of]
-    return list(found.values())
+    return list(timelines.values())
 
 
 def of_split(config: Config, columns: Mapping[str, RawColumn]) -> Timeline | None:

@@ -32,40 +32,41 @@ def resolve(
     *,
     checks_all: bool = False,
 ) -> Resolved:
-    """Settles the format, each column's type, the features and the split's defaults.
+    """Decides the format, each column's type, the features and the split's defaults.
 
     Args:
         output: The job's own folder, whose files are no part of a side table.
-        evidence: Those of earlier attempts at the job, which are added to the sample.
+        evidence: What earlier attempts at the job found beyond the sample. It is added to the
+            sample.
         checks_all: Whether the job is to check the inferred types of unused columns too.
     """
     base = BaseOutput(config.transform_from) if config.transform_from else None
-    earlier = InheritedConfig(base) if base else None
-    given = inherited_input(config.input, base) if base else config.input
-    given, sources = readers.arranged(given, sources)
-    in_train = [one for one in sources if one.split in ("", config.split.train)]
-    train = readers.filled_first(in_train or sources)
+    inherited = InheritedConfig(base) if base else None
+    given_input = inherited_input(config.input, base) if base else config.input
+    given_input, sources = readers.arranged(given_input, sources)
+    train_sources = [source for source in sources if source.split in ("", config.split.train)]
+    train = readers.filled_first(train_sources or sources)
     named = [*config.columns, *config.columns_for(Role.NAMED), *config.drop]
-    named += earlier.config.columns if earlier else ()
+    named += inherited.config.columns if inherited else ()
     named = [name for name in named if name not in config.added_columns]
-    options = readers.reader_for(given).sniff(train[0], named)
+    options = readers.reader_for(given_input).sniff(train[0], named)
     for _, unexpected in evidence:
-        options = readers.reader_for(options).widened(given, unexpected.records)
-    if earlier and not config.input.names:
-        options = earlier.named(options)
+        options = readers.reader_for(options).widened(given_input, unexpected.records)
+    if inherited and not config.input.names:
+        options = inherited.named(options)
 
     reader = readers.reader_for(options)
     sampler = Sampler(reader, train, named)
     first_rows = sampler.first_rows
-    config = earlier.config_for(config, list(first_rows.cells)) if earlier else config
-    if reader.label and not (config.label or earlier):
+    config = inherited.config_for(config, list(first_rows.cells)) if inherited else config
+    if reader.label and not (config.label or inherited):
         config = config.changed(label=Label(column=reader.label))
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
     side_tables.resolve(resolved, output)
     pretrained.resolve(resolved, first_rows.cells)
-    config = resolved.config = _with_spelt_otherwise(resolved.config, first_rows)
+    config = resolved.config = _with_case_variants(resolved.config, first_rows)
 
     first_rows = first_rows.without_held_out(config)
     first_guesses = columns.guess_all(first_rows, config, reader)
@@ -75,9 +76,13 @@ def resolve(
     sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, evidence)
     expressions.check_names(config, sample.cells)
     choices.type_columns(resolved, guesses, sample, reader)
-    spellings = {name: one.under(options) for name, one in resolved.config.columns.items()}
-    known_ids = {name: one for _, found in evidence for name, one in found.ids.items()}
-    open_columns = {name: one for name, one in spellings.items() if name not in implied}
+    spellings = {name: column.under(options) for name, column in resolved.config.columns.items()}
+    known_ids = {
+        name: id_evidence
+        for _, unexpected in evidence
+        for name, id_evidence in unexpected.ids.items()
+    }
+    open_columns = {name: spelling for name, spelling in spellings.items() if name not in implied}
     verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
     id_columns = {name for name, is_id in verdicts.items() if is_id}
     if config.infers_features:
@@ -89,8 +94,8 @@ def resolve(
             spare = _expected(config, resolved.config.columns, sample, sample.cells)
             resolved.expected = replace(resolved.expected, spare=spare)
         if checks_all or config.infers_features or config.places_by_example:
-            doubtful = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
-            resolved.expected = replace(resolved.expected, ids=doubtful)
+            id_candidates = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
+            resolved.expected = replace(resolved.expected, ids=id_candidates)
     row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
     ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
     resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
@@ -98,7 +103,7 @@ def resolve(
 
 
 def without_sample(config: Config, output: str | None = None) -> Resolved:
-    """Fills the gaps of a config that gives every column's type, by type alone."""
+    """Completes a config that gives every column's type, choosing by type alone."""
     base = BaseOutput(config.transform_from) if config.transform_from else None
     if base:
         config = InheritedConfig(base).config_for(config, list(config.columns))
@@ -107,11 +112,11 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     pretrained.resolve(resolved, {})
     config = resolved.config
     if config.infers_features:
-        spared = config.excluded_from_inference
+        excluded = config.excluded_from_inference
         chains: dict[str, tuple[Op, ...]] = {
             name: (parse_op(features.by_type(column)),)
             for name, column in config.columns.items()
-            if column.type and name not in spared
+            if column.type and name not in excluded
         }
         chains |= resolved.joined_features
         choices.add_features(resolved, chains | choices.derived_features(config))
@@ -120,8 +125,8 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     return resolved
 
 
-def _with_spelt_otherwise(config: Config, first_rows: Sample) -> Config:
-    """Lists the columns that an expression names in another letter case than the file does."""
+def _with_case_variants(config: Config, first_rows: Sample) -> Config:
+    """Adds to `columns` each file column that an expression names in another letter case."""
     known = {*config.columns, *config.added_columns, *first_rows.cells}
     unknown = set(config.columns_for(Role.EXPRESSION)) - known
     meant = filter(None, (resolve_name(name, first_rows.cells) for name in sorted(unknown)))
@@ -136,19 +141,28 @@ def _guessed(
     reader: Reader,
     evidence: Sequence[Evidence],
 ) -> tuple[Sample, dict[str, Guess]]:
-    """Returns the sample with all that the first rows and the evidence add, and its guesses."""
+    """Returns the sample, extended by unexpected cells, and a guess for each of its columns.
+
+    The unexpected cells come from the first rows and from the evidence.
+    """
 
     def guess_all(sample: Sample) -> dict[str, Guess]:
         guesses = columns.guess_all(sample, config, reader)
-        for name, first in first_guesses.items():
-            if guesses[name].ambiguity and first.column.type != "string" and not first.ambiguity:
-                guesses[name] = first
+        for name, first_guess in first_guesses.items():
+            if (
+                guesses[name].ambiguity
+                and first_guess.column.type != "string"
+                and not first_guess.ambiguity
+            ):
+                guesses[name] = first_guess
         return guesses
 
     guesses = first_guesses
     if sample is not first_rows:
         guesses = guess_all(sample)
-        readable = {name: one.column for name, one in guesses.items() if not one.is_unreadable}
+        readable = {
+            name: guess.column for name, guess in guesses.items() if not guess.is_unreadable
+        }
         expected = _expectations(config, readable, sample)
         if unexpected := UnexpectedCells.among_first(first_rows, expected):
             evidence = [(expected, unexpected), *evidence]
@@ -158,7 +172,7 @@ def _guessed(
 
 
 def _open_columns(config: Config, sample: Sample) -> list[str]:
-    """Returns the columns of which the cells decide something that matters to the output."""
+    """Returns the columns whose cells decide something that matters to the output."""
     if config.infers_features:
         return list(sample.cells)
     used = dict.fromkeys([*config.columns_for(Role.USED | Role.SPLIT_KEY)])

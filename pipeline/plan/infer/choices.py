@@ -1,4 +1,4 @@
-"""Writes the guesses into the config, and says what a user should know of them."""
+"""Writes the guesses into the config, with the warnings and reasons that a user should see."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -24,11 +24,13 @@ from transforms.options import suggest
 def type_columns(
     resolved: Resolved, guesses: Mapping[str, Guess], sample: Sample, reader: Reader
 ) -> None:
-    """Gives each column its spelling. One that nothing uses is never an error or a warning."""
+    """Gives each column its spelling. An unused column never causes an error or a warning."""
     config = resolved.config
-    unseen = {name: one for name, one in config.columns.items() if name not in sample.cells}
-    if config.needs_all_columns:  # The job will find it, if any file has it.
-        unseen = {name: one for name, one in unseen.items() if one.type or not one.optional}
+    unseen = {name: column for name, column in config.columns.items() if name not in sample.cells}
+    if config.needs_all_columns:  # The job finds an optional column, if any file has it.
+        unseen = {
+            name: column for name, column in unseen.items() if column.type or not column.optional
+        }
     for name, column in unseen.items():
         if not (column.type and (reader.sparse or column.optional)):
             raise ConfigError(f"columns: unknown column {name!r}. {suggest(name, sample.cells)}")
@@ -38,26 +40,28 @@ def type_columns(
     used = set(config.columns_for(Role.USED))
     stores_all = config.stores_unlisted_columns
     named = {*used, *config.columns, *(config.split.key or ())}
-    everywhere = sample.cells if reader.sparse else sample.in_all_files - sample.incidental
+    in_every_file = sample.cells if reader.sparse else sample.in_all_files - sample.incidental
     reads_all = config.needs_all_columns or config.places_by_example
-    found: dict[str, Column] = {}
+    spellings: dict[str, Column] = {}
     for name, guess in guesses.items():
         if guess.is_unreadable:
             _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
-        elif name in named or name in everywhere or reads_all:
-            found[name] = guess.column
+        elif name in named or name in in_every_file or reads_all:
+            spellings[name] = guess.column
             is_stored = name in used or (stores_all and name not in config.drop)
             if is_stored:
                 _remark_on(resolved, name, guess, sample.cells[name])
             if guess.zones:
                 resolved.sampled_zones[name] = guess.zones
-            is_only_hashed = not (name in named or name in everywhere or config.needs_all_columns)
+            is_only_hashed = not (
+                name in named or name in in_every_file or config.needs_all_columns
+            )
             if name not in sample.in_all_files and (name in sample.incidental or is_only_hashed):
-                found[name] = guess.column.changed(optional=True)
+                spellings[name] = guess.column.changed(optional=True)
             elif not (reader.sparse or name in sample.in_first_file or guess.column.optional):
-                found[name] = guess.column.changed(optional=True)
+                spellings[name] = guess.column.changed(optional=True)
                 resolved.warnings += [_only_in_later_files(name)] * is_stored
-    resolved.config = config.changed(columns=found | unseen)
+    resolved.config = config.changed(columns=spellings | unseen)
 
 
 def choose_features(
@@ -65,14 +69,14 @@ def choose_features(
 ) -> None:
     """Gives each column an op, or a reason why it has none."""
     config = resolved.config
-    others = config.excluded_from_inference
+    excluded = config.excluded_from_inference
     shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
     chains: dict[str, tuple[Op, ...]] = {}
     for name in filter(config.columns.__contains__, sample.cells):
-        if name in config.shape.record_key and name not in (*others, *shared_values):
+        if name in config.shape.record_key and name not in (*excluded, *shared_values):
             chains[name] = (parse_op("keep"),)
             resolved.reasons["features", name] = "names the group"
-        elif name not in others and name not in reader.notes:
+        elif name not in excluded and name not in reader.notes:
             cells, column = sample.cells[name], config.columns[name].under(config.input)
             settings, reason = features.choose(
                 name, cells, column, is_id=name in ids, is_prose=reader.is_prose
@@ -89,7 +93,7 @@ def choose_features(
     }
     add_features(resolved, chains | resolved.joined_features | derived)
     if not resolved.config.features:
-        left_out = "; ".join(f"{name!r} {why}" for (_, name), why in resolved.reasons.items())
+        left_out = "; ".join(f"{name!r} {reason}" for (_, name), reason in resolved.reasons.items())
         if not config.label:
             raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
         resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
@@ -102,26 +106,29 @@ def add_features(resolved: Resolved, chains: Mapping[str, tuple[Op, ...]]) -> No
 
 
 def with_ignored(config: Config, names: Collection[str]) -> Config:
-    """Fills in `split.ignore` with some columns, but for those that order, join or split rows."""
+    """Fills in `split.ignore` with `names`, except columns that order, join or split rows.
+
+    Labels, their sources and the weight are never ignored either.
+    """
     if config.split.ignore is not None or config.shape_key or config.transform_from:
         return config
     placing = config.lineage(config.columns_for(Role.KEY | Role.TIME | Role.SPLIT_COLUMN))
-    spared = placing | {*config.targets.names, *config.label_sources}
-    ignored = tuple(name for name in config.columns if name in names and name not in spared)
+    excluded = placing | {*config.targets.names, *config.label_sources}
+    ignored = tuple(name for name in config.columns if name in names and name not in excluded)
     return config.changed(split=config.split.changed(ignore=ignored or None))
 
 
 def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
     """Gives each history and derived column an op by its type, since it has no sample.
 
-    One that reads a label's sources, or a label that is derived, gets none.
+    A column gets no op if it reads the sources of a label, or is itself a derived label.
     """
-    labels, spared = set(config.targets.labels), config.excluded_from_inference
+    labels, excluded = set(config.targets.labels), config.excluded_from_inference
     sources = set() if config.shape.serves_label_column else config.label_sources - labels
     names = [
         name
         for name in [*config.history, *config.derive]
-        if name not in spared and config.lineage([name]).isdisjoint(sources)
+        if name not in excluded and config.lineage([name]).isdisjoint(sources)
     ]
     derived = expressions.all_columns(config) if names else {}
     return {

@@ -24,14 +24,15 @@ _PROBED_CELLS = 100
 
 
 @dataclasses.dataclass(frozen=True)
-class _Seen:
+class _SampledColumn:
     """What is known of a column before its type is.
 
     Attributes:
-        column: What the config says of it, with the input's conventions. Of a list, of its items.
+        column: The column's settings, with the input's conventions. For a list, they describe its
+            items.
         values: The cells, or the items, that are not missing.
-        items: The same as the file has them.
-        stated: The type that the file gives them, if it gives one.
+        items: The cells, or the items, as the file has them.
+        stated: The Arrow type that the file gives the items, if its format has types.
     """
 
     name: str
@@ -44,14 +45,14 @@ class _Seen:
 def guess_all(
     sample: Sample, config: Config, reader: Reader, keys: Collection[str] = ()
 ) -> dict[str, Guess]:
-    """Returns a guess for each column of the sample. What the config says stands.
+    """Returns a guess for each column of the sample. The config's own settings are kept.
 
     Args:
-        keys: Further columns by which rows are matched, beside those that the config shows.
+        keys: Columns by which rows are matched, in addition to the config's keys.
     """
     keys = {*keys, *config.columns_for(Role.KEY)}
     guesses = {name: Guess(config.columns.get(name, Column())) for name in sample.cells}
-    seen: list[_Seen] = []
+    sampled_columns: list[_SampledColumn] = []
     for name, cells in sample.weighted_cells.items():
         column = guesses[name].column
         if not (is_open(column) or _lacks_unit(column, cells)):
@@ -67,36 +68,40 @@ def guess_all(
             guesses[name] = Guess(column, is_unreadable=True)
             continue
         is_typed = reader.typed and name not in sample.untyped
-        seen.append(_Seen(name, spelling.item, values, items, items.type if is_typed else None))
+        sampled_columns.append(
+            _SampledColumn(name, spelling.item, values, items, items.type if is_typed else None)
+        )
 
-    marks = {numbers.certain_decimal(one.values) for one in seen} - {None}
+    marks = {numbers.certain_decimal(sampled.values) for sampled in sampled_columns} - {None}
     decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
     allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
     computed_with = {name for name, takes in allowed.items() if takes != set(TYPES)}
     ordered = set(config.columns_for(Role.BOUNDED | Role.RECORD_ORDER | Role.TIME))
     declared = _declared_columns(config, sample.cells)
-    for one in seen:
-        takes = allowed.get(one.name)
-        if one.column.type:
-            guess = _completed(one, decimal)
-        elif one.name in keys and (whole := _as_whole_numbers(one, decimal)):
+    for sampled in sampled_columns:
+        takes = allowed.get(sampled.name)
+        if sampled.column.type:
+            guess = _completed(sampled, decimal)
+        elif sampled.name in keys and (whole := _as_whole_numbers(sampled, decimal)):
             guess = whole
-        elif reader.is_exact and one.stated == pa.float64() and one.name not in computed_with:
-            guess = Guess(typed(one.column, "float64"))
+        elif (
+            reader.is_exact and sampled.stated == pa.float64() and sampled.name not in computed_with
+        ):
+            guess = Guess(typed(sampled.column, "float64"))
         else:
-            guess = _guess(one, decimal)
-            if one.name in ordered and guess.column.type == "string" and one.stated is None:
-                guess = numbers.despite_zeros(one.name, one.values, one.column) or guess
-            guess = _within(takes, guess, one)
-            if not (guesses[one.name].column.row_shape or one.name in literal):
-                guess = _with_one_spelling(guess, one, is_declared=one.name in declared)
-        guess = _with_zone(guess, one) if guess.column.column_type.is_time else guess
-        guesses[one.name] = _without_shared(guess, guesses[one.name].column, config.input)
+            guess = _guess(sampled, decimal)
+            if sampled.name in ordered and guess.column.type == "string" and sampled.stated is None:
+                guess = numbers.despite_zeros(sampled.name, sampled.values, sampled.column) or guess
+            guess = _within(takes, guess, sampled)
+            if not (guesses[sampled.name].column.row_shape or sampled.name in literal):
+                guess = _with_one_spelling(guess, sampled, is_declared=sampled.name in declared)
+        guess = _with_zone(guess, sampled) if guess.column.column_type.is_time else guess
+        guesses[sampled.name] = _without_shared(guess, guesses[sampled.name].column, config.input)
     return guesses
 
 
 def is_open(column: Column) -> bool:
-    """Whether the config leaves it to the cells how a column is read."""
+    """Whether the config leaves the column's type, time format or zone to be inferred."""
     may_have_offsets = not column.zone and "%z" in (column.format or "")
     is_open_time = column.column_type.is_time and (not column.format or may_have_offsets)
     return column.type is None or is_open_time
@@ -127,7 +132,7 @@ def _lacks_unit(column: Column, cells: pa.Array) -> bool:
 
 
 def _allowed_types(config: Config) -> dict[str, set[str]]:
-    """Returns, for the columns that ops, lengths or classes are taken of, the types that fit."""
+    """Returns the types allowed for each column that an op, a length filter or `classes` reads."""
     allowed: dict[str, set[str]] = {}
     chains = config.declared_features
     for feature, sources in config.feature_sources.items():
@@ -141,13 +146,16 @@ def _allowed_types(config: Config) -> dict[str, set[str]]:
     return allowed
 
 
-def _as_whole_numbers(seen: _Seen, decimal: str | None) -> Guess | None:
-    """A table with gaps is often saved with its ids as `1.0`, which a key must read as an int."""
-    guess = _guess(seen, decimal)
+def _as_whole_numbers(sampled: _SampledColumn, decimal: str | None) -> Guess | None:
+    """Returns an int guess for a key whose cells look like floats but are all whole, or None.
+
+    A table with missing values is often saved with its ids as `1.0`.
+    """
+    guess = _guess(sampled, decimal)
     if not guess.column.column_type.is_fractional:
         return None
     whole = guess.column.changed(type="int")
-    return None if parsing.parse(seen.values, whole).faulty.any() else Guess(whole)
+    return None if parsing.parse(sampled.values, whole).faulty.any() else Guess(whole)
 
 
 def _declared_columns(config: Config, names: Collection[str]) -> set[str]:
@@ -165,39 +173,39 @@ def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
     return {*classes, *config.columns_for(Role.LISTED | Role.EXPRESSION)}
 
 
-def _completed(seen: _Seen, decimal: str | None) -> Guess:
+def _completed(sampled: _SampledColumn, decimal: str | None) -> Guess:
     """Finds the format or the unit of a column whose type is declared."""
-    column = seen.column
+    column = sampled.column
     if column.format:
         return Guess(column)
     if column.column_type.is_time:
-        guess = times.guess(seen.name, seen.values, column)
+        guess = times.guess(sampled.name, sampled.values, column)
     else:
-        guess = numbers.with_unit(seen.name, seen.values, column, decimal)
+        guess = numbers.with_unit(sampled.name, sampled.values, column, decimal)
     if not guess or not (guess.ambiguity or guess.column.type != "string"):
         return Guess(column)
     return Guess(guess.column.changed(type=column.type), ambiguity=guess.ambiguity)
 
 
-def _with_zone(guess: Guess, seen: _Seen) -> Guess:
-    """Records the offset of times that all have the same one."""
-    if guess.column.zone or not len(seen.values):
+def _with_zone(guess: Guess, sampled: _SampledColumn) -> Guess:
+    """Records the UTC offset in the guess, if all the sampled times have the same offset."""
+    if guess.column.zone or not len(sampled.values):
         return guess
-    zones = parsing.parse(seen.items, guess.column.item).zones
-    only = next(iter(zones - {"", UTC}), None) if len(zones) == 1 else None
-    return dataclasses.replace(guess, column=guess.column.changed(zone=only), zones=zones)
+    zones = parsing.parse(sampled.items, guess.column.item).zones
+    only_zone = next(iter(zones - {"", UTC}), None) if len(zones) == 1 else None
+    return dataclasses.replace(guess, column=guess.column.changed(zone=only_zone), zones=zones)
 
 
-def _guess(seen: _Seen, decimal: str | None) -> Guess:
-    name, values, column = seen.name, seen.values, seen.column
+def _guess(sampled: _SampledColumn, decimal: str | None) -> Guess:
+    name, values, column = sampled.name, sampled.values, sampled.column
     guess: Guess | None
-    if seen.stated is not None and (kind := _stated_type(seen.stated)):
+    if sampled.stated is not None and (kind := _stated_type(sampled.stated)):
         guess = Guess(typed(column, kind))
     elif not len(values):
         guess = None
     elif column.unit:
         guess = numbers.guess(name, values, column, decimal)
-    elif seen.stated is not None:
+    elif sampled.stated is not None:
         guess = times.guess(name, values, column)
     elif _are_bools(values):
         guess = Guess(typed(column, "bool"))
@@ -225,16 +233,19 @@ def _stated_type(stated: pa.DataType) -> str | None:
 
 
 def _are_bools(values: pa.StringArray) -> bool:
-    others = ~arrays.mask(pc.is_in(pc.ascii_lower(values), pa.array(["true", "false"])))
-    return tolerable(int(others.sum()), len(values))
+    non_bools = ~arrays.mask(pc.is_in(pc.ascii_lower(values), pa.array(["true", "false"])))
+    return tolerable(int(non_bools.sum()), len(values))
 
 
 def _as_plain_string(column: Column) -> Column:
     return typed(column, "string", format=None, decimal=None, thousands=None, unit=None)
 
 
-def _within(takes: Collection[str] | None, guess: Guess, seen: _Seen) -> Guess:
-    """Lets the ops decide where the cells allow it. Otherwise the plan reports the mismatch."""
+def _within(takes: Collection[str] | None, guess: Guess, sampled: _SampledColumn) -> Guess:
+    """Changes a guess to a type that the column's ops take, if the cells allow it.
+
+    Otherwise the guess is kept, and the plan reports the mismatch.
+    """
     if not takes:
         return guess
     # A string keeps the marks and the format of its cells, by which they are split as before.
@@ -243,33 +254,37 @@ def _within(takes: Collection[str] | None, guess: Guess, seen: _Seen) -> Guess:
         return Guess(guess.column if is_taken else typed(guess.column, "string"))
     if guess.column.type in takes:
         return guess
-    files = [name for name, kind in TYPES.items() if kind.is_file and name in takes]
+    file_types = [name for name, kind in TYPES.items() if kind.is_file and name in takes]
     if "string" in takes:
         return Guess(typed(guess.column, "string"))
-    if files:
-        return Guess(Column(type=files[0]))
-    if not len(seen.values):
+    if file_types:
+        return Guess(Column(type=file_types[0]))
+    if not len(sampled.values):
         return Guess(typed(guess.column, "float" if "float" in takes else "timestamp"))
     if guess.column.type == "int" and "timestamp" in takes:
-        counted = "epoch" if seen.stated is not None else times.epoch_format("time", seen.values)
-        return Guess(typed(guess.column, "timestamp", format=counted))
+        epoch_format = (
+            "epoch" if sampled.stated is not None else times.epoch_format("time", sampled.values)
+        )
+        return Guess(typed(guess.column, "timestamp", format=epoch_format))
     if guess.column.type == "string" and "float" in takes and not guess.ambiguity:
-        if share(seen.values, r"^[-+]?[\d.]+$"):
+        if share(sampled.values, r"^[-+]?[\d.]+$"):
             return Guess(typed(guess.column, "float"))
     return guess
 
 
-def _with_one_spelling(guess: Guess, seen: _Seen, *, is_declared: bool) -> Guess:
+def _with_one_spelling(guess: Guess, sampled: _SampledColumn, *, is_declared: bool) -> Guess:
     """Reads `Yes` and `yes` as one answer, and an id written `1.0` as `1`."""
     column = guess.column
     if column.column_type.is_text and not column.replace:
-        answers = yes_no.answers_in(seen.values)
-        replace = {spelling: one for spelling, one in answers.items() if spelling != one}
+        answers = yes_no.answers_in(sampled.values)
+        replace = {spelling: answer for spelling, answer in answers.items() if spelling != answer}
         return Guess(column.changed(replace=replace)) if replace else guess
-    if column.type == "float" and not is_declared and features.is_code(seen.name):
+    if column.type == "float" and not is_declared and features.is_code(sampled.name):
         whole = typed(column, "int")
-        faults = (parsing.parse(seen.values, one).faulty.sum() for one in (column, whole))
-        if len(set(faults)) == 1 and len(seen.values):
+        faults = (
+            parsing.parse(sampled.values, candidate).faulty.sum() for candidate in (column, whole)
+        )
+        if len(set(faults)) == 1 and len(sampled.values):
             return Guess(whole)
     return guess
 

@@ -28,13 +28,16 @@ def by_type(column: Column) -> dict[str, Any]:
 
 
 def for_derived(column: RawColumn) -> dict[str, Any]:
-    """The same for a derived column."""
+    """Returns the op for a derived column, chosen by its type."""
     spelling = Column(type=column.type.name, shape=column.shape or None)
     return with_fill(by_type(spelling), spelling)
 
 
 def with_fill(settings: dict[str, Any], column: Column) -> dict[str, Any]:
-    """Makes an op fit for a column in which any value may be missing, whatever a sample shows."""
+    """Adds a `fill` to an op that could not otherwise store a missing value.
+
+    This is for columns in which any value may be missing, whatever a sample shows.
+    """
     is_kept_whole = settings["op"] == "keep" and not column.column_type.has_storable_gaps
     return settings | {"fill": 0, "flag_missing": True} if is_kept_whole else settings
 
@@ -45,7 +48,7 @@ def is_code(name: str) -> bool:
 
 
 def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose: bool) -> Choice:
-    """Chooses by the column's type, its name, and its cells in the sample."""
+    """Chooses an op by the column's type, its name, and its cells in the sample."""
     if column.row_shape and column.type == "int" and _has_gaps(cells, column).any():
         return by_type(column) | {"fill": 0, "flag_missing": True}, "a list with gaps"
     if column.row_shape or column.column_type.is_encoded:
@@ -55,8 +58,8 @@ def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose:
     values = values.filter(~raw.is_missing(values))
     if not len(values):
         return None, "it is empty"
-    distinct = len(values.unique())
-    unique = len(values) >= ENOUGH_ROWS and distinct > MOSTLY_UNIQUE * len(values)
+    distinct_count = len(values.unique())
+    is_mostly_unique = len(values) >= ENOUGH_ROWS and distinct_count > MOSTLY_UNIQUE * len(values)
     if column.type == "timestamp":
         has_time = bool((values.to_numpy() % (DAY * MICROSECONDS)).any())
         parts = ["month", "weekday", "hour"] if has_time else ["month", "weekday"]
@@ -64,13 +67,13 @@ def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose:
     if column.type == "bool":
         return by_type(column) | {"flag_missing": len(values) < len(cells)}, "0 or 1"
     if column.type == "string":
-        return _for_text(values, distinct, unique, is_prose)
+        return _for_text(values, distinct_count, is_mostly_unique, is_prose)
     if column.type == "int":
-        is_too_fine = len(np.unique(values.to_numpy().astype(np.float64))) < distinct
+        is_too_fine = len(np.unique(values.to_numpy().astype(np.float64))) < distinct_count
         if is_id and len(values) >= ENOUGH_ROWS:
             return None, "it looks like an id"
-        if is_code(name) or (is_too_fine and not unique):
-            return TYPES["string"].default_op, f"a code, {distinct:,} in the sample"
+        if is_code(name) or (is_too_fine and not is_mostly_unique):
+            return TYPES["string"].default_op, f"a code, {distinct_count:,} in the sample"
     return by_type(column), "a number"
 
 
@@ -80,17 +83,19 @@ def _has_gaps(cells: pa.Array, column: Column) -> Mask:
     return parsing.raw_column("", column).has_gaps(parsed.values) & ~parsed.faulty
 
 
-def _for_text(values: pa.StringArray, distinct: int, unique: bool, is_prose: bool) -> Choice:
+def _for_text(
+    values: pa.StringArray, distinct_count: int, is_mostly_unique: bool, is_prose: bool
+) -> Choice:
     if pc.all(pc.match_substring_regex(values, r"(?i)\.(jpe?g|png)$")).as_py():
         return None, "it names image files. `type: image` stores them"
-    varied = len(values) >= ENOUGH_ROWS and distinct > len(values) / 2
-    unspaced = pc.mean(pc.count_substring_regex(values[:1000], UNSPACED)).as_py()
-    if (is_prose or varied) and unspaced >= (1 if is_prose else 5):
+    is_varied = len(values) >= ENOUGH_ROWS and distinct_count > len(values) / 2
+    mean_unspaced = pc.mean(pc.count_substring_regex(values[:1000], UNSPACED)).as_py()
+    if (is_prose or is_varied) and mean_unspaced >= (1 if is_prose else 5):
         return {"op": "tokens", "tokenizer": "chars", "top_k": 20_000}, "text without spaces"
-    spaces = pc.mean(pc.count_substring(values, " ")).as_py()
-    if (varied and spaces >= 3) or (is_prose and (spaces >= 0.25 or varied)):
+    mean_spaces = pc.mean(pc.count_substring(values, " ")).as_py()
+    if (is_varied and mean_spaces >= 3) or (is_prose and (mean_spaces >= 0.25 or is_varied)):
         words = {"op": "tokens", "lowercase": True, "split_punctuation": True, "top_k": 20_000}
         return words, "free text"
-    if unique:
+    if is_mostly_unique:
         return None, "it looks like an id"
-    return TYPES["string"].default_op, f"{distinct:,} values in the sample"
+    return TYPES["string"].default_op, f"{distinct_count:,} values in the sample"

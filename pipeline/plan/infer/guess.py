@@ -8,10 +8,13 @@ from transforms.columns.spelling import Column
 
 @dataclass(frozen=True)
 class Guess:
-    """A column with its type. Each sentence lacks only the column as its subject.
+    """A column with its guessed type.
+
+    `warning` and `ambiguity` are sentences without a subject. "Column 'x'" is put before them.
 
     Attributes:
-        ambiguity: Why the column cannot be used until the config says more. It is a string so far.
+        ambiguity: Why the column cannot be used until the config says more. Until then, its type is
+            string.
         is_unreadable: Whether its cells are of a type that cannot be stored.
         zones: The offsets or zones that its times state, with "" for none.
     """
@@ -34,5 +37,8 @@ def quoted(name: str, column: Column) -> str:
 
 
 def tolerable(faults: int, total: int) -> bool:
-    """Whether a column is of a type despite a few cells, such as those of a row of units."""
+    """Whether so few cells fail to parse that a column can still be of the type.
+
+    A row of units under the header is one source of such cells.
+    """
     return faults <= max(2, total // 20) and 2 * faults < total

@@ -1,7 +1,7 @@
-"""Recognises the ids that are unique to their row. Copies of a row may differ in those.
+"""Recognises ids that are unique to their row. Copies of a row may differ in such ids.
 
 The launcher guesses from its sample. The job then gathers evidence on all of train, which is the
-same in any order of the rows, and that has the last word.
+same in any order of the rows. That evidence overrules the guess.
 """
 
 import re
@@ -23,7 +23,10 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 """The letters of scripts that put no spaces between words."""
 
 _NO_CODE = rf"\s|{UNSPACED}|^[+-]?[\d,]*\.\d+([eE][+-]?\d+)?$|^\d{{4}}-\d\d-\d\d(T[\d:.+Z-]+)?$"
-"""A column of fractions or times holds strings if an op such as `vocabulary` reads it."""
+"""Matches strings that are not codes: prose, fractions and times.
+
+A column of fractions or times holds strings if an op such as `vocabulary` reads it.
+"""
 
 ENOUGH_ROWS, MOSTLY_UNIQUE = 20, 0.9
 _MAYBE_UNIQUE, _MAX_STEP = 0.5, 2
@@ -34,8 +37,8 @@ class IdEvidence:
     """What some rows show of a column of whole numbers or of strings.
 
     Attributes:
-        rows: How many have a value.
-        non_codes: How many of the strings are sentences, fractions or times, which no id is.
+        rows: How many rows have a value.
+        non_codes: How many of the strings are sentences, fractions or times, and so are not ids.
         span: The lowest and the highest of the numbers.
     """
 
@@ -47,7 +50,7 @@ class IdEvidence:
 
     @classmethod
     def of(cls, parsed: pa.Array, column: Column) -> "IdEvidence":
-        """Takes a column's parsed values."""
+        """Returns the evidence in a column's parsed values."""
         values = _present(parsed, column)
         if column.type == "string":
             non_codes = int(arrays.mask(pc.match_substring_regex(values, _NO_CODE)).sum())
@@ -59,7 +62,7 @@ class IdEvidence:
 
     @classmethod
     def merge(cls, parts: Sequence["IdEvidence"]) -> "IdEvidence":
-        """Gives what `of` would for all their rows together."""
+        """Returns the evidence that `of` would give for the rows of all parts together."""
         ends = [end for part in parts for end in part.span or ()]
         return cls(
             parts[0].type,
@@ -75,10 +78,12 @@ class IdEvidence:
         return len(self.values.counts) / max(int(self.values.counts.sum()), 1)
 
     def is_id(self, name: str, step: float | None = None) -> bool:
-        """Whether it is nearly unique, and is named as an id, is a code, or counts the rows.
+        """Whether the column is an id.
+
+        An id is nearly unique, and also is named as an id, holds codes, or counts the rows.
 
         Args:
-            step: The usual distance between its sorted numbers, if these rows are only a sample.
+            step: The usual distance between the sorted numbers, if these rows are only a sample.
         """
         if self.unique_share <= MOSTLY_UNIQUE or self.rows < 2:
             return False
@@ -96,28 +101,29 @@ def verdicts(
     *,
     is_whole: bool,
 ) -> dict[str, bool]:
-    """Tells of each column that could be an id whether it is one.
+    """Returns, for each column that could be an id, whether it is one.
 
     Args:
-        cells: Those of a sample, which `is_whole` if it holds all rows.
+        cells: The cells of a sample.
         known: What an earlier attempt at the job has found in all rows.
+        is_whole: Whether the sample holds all rows.
     """
-    found = {}
+    is_id_by_name = {}
     for name, column in spellings.items():
         if name not in cells or column.row_shape or column.type not in ("int", "string"):
             continue
         if column.unit or column.format:
             continue
         if name in known and known[name].type == column.type:
-            found[name] = known[name].is_id(name)
+            is_id_by_name[name] = known[name].is_id(name)
         elif not pa.types.is_nested(cells[name].type) or arrays.is_list(cells[name].type):
             parsed = parsing.parse(cells[name], column).values
             evidence = IdEvidence.of(parsed, column)
             has_codes = evidence.non_codes <= MOSTLY_UNIQUE * evidence.rows
             if evidence.unique_share > _MAYBE_UNIQUE and (has_codes or _is_named_as_id(name)):
                 step = None if is_whole or not evidence.span else _usual_step(parsed, column)
-                found[name] = evidence.is_id(name, step)
-    return found
+                is_id_by_name[name] = evidence.is_id(name, step)
+    return is_id_by_name
 
 
 def is_named_as_row_id(name: str) -> bool:
@@ -133,10 +139,10 @@ def is_named_as_row_id(name: str) -> bool:
 
 
 def row_numbers(columns: Mapping[str, Column], *, has_header: bool) -> set[str]:
-    """Returns the columns that number the rows. pandas and R leave the name of theirs empty."""
-    found = set(filter(is_named_as_row_id, columns))
+    """Returns the columns that number the rows. pandas and R write such a column with no name."""
+    names = set(filter(is_named_as_row_id, columns))
     is_first_unnamed = has_header and "c0" in columns and "c1" not in columns
-    return found | {"c0"} if is_first_unnamed and columns["c0"].type == "int" else found
+    return names | {"c0"} if is_first_unnamed and columns["c0"].type == "int" else names
 
 
 def _is_named_as_id(name: str) -> bool:

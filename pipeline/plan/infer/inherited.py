@@ -1,4 +1,4 @@
-"""Takes over from an earlier output's config what its graph depends on."""
+"""Inherits from a base output's config the settings that its graph depends on."""
 
 import functools
 from collections.abc import Collection, Iterable, Sequence, Set
@@ -20,8 +20,8 @@ from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
-_SETTLED_BY_TOKENIZERS = ("revision", "in_graph")
-_OF_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
+_SET_BY_TOKENIZERS = ("revision", "in_graph")
+_INHERITED_BY_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 
 
 def inherited_input(given: Input, base: BaseOutput) -> Input:
@@ -31,51 +31,55 @@ def inherited_input(given: Input, base: BaseOutput) -> Input:
 
 
 class InheritedConfig:
-    """Makes a config for new data, which may lack labels, from that of a base output."""
+    """Makes a config for new data, which may lack labels, from the config of a base output."""
 
     def __init__(self, base: BaseOutput) -> None:
         self._base, self._folder = base, base.folder
         self._manifest, self.config = base.manifest, base.config
         self._columns = expressions.all_columns(self.config)
-        self._labels = {one.feature: one.column for one in self._manifest.labels}
+        self._labels = {label.feature: label.column for label in self._manifest.labels}
 
     def named(self, options: Input) -> Input:
-        """Gives a file with no header the earlier names, if it has as many columns."""
+        """Gives a file with no header the base output's column names, if the counts match."""
         names = list(self.config.columns)
-        for choice in names, [name for name in names if name not in self._training_columns]:
-            if len(choice) == len(options.names or ()):
-                return options.model_copy(update={"names": tuple(choice)})
+        for candidate_names in (
+            names,
+            [name for name in names if name not in self._training_columns],
+        ):
+            if len(candidate_names) == len(options.names or ()):
+                return options.model_copy(update={"names": tuple(candidate_names)})
         return options
 
-    def config_for(self, config: Config, found: Sequence[str]) -> Config:
-        """Returns the config for data that has the columns `found`, with or without labels."""
+    def config_for(self, config: Config, file_columns: Sequence[str]) -> Config:
+        """Returns the config for data that has `file_columns`, with or without labels."""
         self._check_agrees(config)
-        present = {folded(name) for name in found}
+        present = {folded(name) for name in file_columns}
         columns = {
-            name: one
-            for name, one in self.config.columns.items()
-            if folded(name) in present or one.optional
+            name: column
+            for name, column in self.config.columns.items()
+            if folded(name) in present or column.optional
         }
         joins = self._joins(config.join)
         absent = self._absent([*columns, *(name for join in joins for name in join.added)])
-        features = self._features_without(absent, found)
+        features = self._features_without(absent, file_columns)
         labels = [
             self._base.with_classes(label)
             for label in self.config.labels
             if self._labels[label.column] not in absent
         ]
         kept = self._columns.keys() - absent
-        grouped = config if config.grouping else self.config
+        shape_config = config if config.grouping else self.config
         output = config.output
         if "format" not in output.model_fields_set:
             output = output.model_copy(update={"format": self.config.output.format})
         return config.changed(
-            **{key: getattr(grouped, key) for key in SHAPES},
+            **{key: getattr(shape_config, key) for key in SHAPES},
             output=output,
-            columns=columns | {n: one for n, one in config.columns.items() if n not in columns},
+            columns=columns
+            | {name: column for name, column in config.columns.items() if name not in columns},
             join=joins,
             history=self.config.history,
-            derive={n: sql for n, sql in self.config.derive.items() if n not in absent}
+            derive={name: sql for name, sql in self.config.derive.items() if name not in absent}
             | config.derive,
             drop=(
                 *(name for name in self.config.drop if name in kept),
@@ -95,12 +99,17 @@ class InheritedConfig:
     def _training_columns(self) -> set[str]:
         """The columns of the files that only the labels and the weight need."""
         features, targets = self._manifest.features, self.config.targets
-        served = [name for one in features.values() if not one.targets for name in one.columns]
+        served = [
+            name for feature in features.values() if not feature.targets for name in feature.columns
+        ]
         trained = [*self._labels.values(), *filter(None, [targets.weight])]
         return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
 
     def _joins(self, given: Sequence[Join]) -> tuple[Join, ...]:
-        """New data may come with newer side tables. One of labels is joined only if it is given."""
+        """Returns the joins for the new data, which may come with newer side tables.
+
+        A side table that only training needs, such as a table of labels, is joined only if given.
+        """
         earlier = list(self.config.join)
         if len(given) != len(earlier):
             earlier = [join for join in earlier if not self._is_for_training(join)]
@@ -113,7 +122,11 @@ class InheritedConfig:
             )
         return tuple(
             new.changed(
-                **{key: getattr(old, key) for key in _OF_JOINS if key not in new.model_fields_set},
+                **{
+                    key: getattr(old, key)
+                    for key in _INHERITED_BY_JOINS
+                    if key not in new.model_fields_set
+                },
                 columns=old.columns,
                 prefix=old.prefix,
             )
@@ -122,22 +135,27 @@ class InheritedConfig:
 
     def _is_for_training(self, join: Join) -> bool:
         config = self.config
-        added = {name for name, theirs in join.added.items() if theirs not in join.pairs.values()}
+        added = {
+            name for name, side_name in join.added.items() if side_name not in join.pairs.values()
+        }
         placing = self._lineage(config.columns_for(Role.KEY | Role.TIME | Role.REMEMBERED))
         return bool(added) and added <= self._training_columns - placing
 
     def _lineage(self, names: Iterable[str]) -> set[str]:
-        return {one for name in names for one in self._columns[name].lineage}
+        return {ancestor for name in names for ancestor in self._columns[name].lineage}
 
     def _absent(self, present: Collection[str]) -> set[str]:
-        """Returns the earlier columns that the new data lacks, and those derived from them."""
+        """Returns the base output's columns that the new data lacks, or that derive from these."""
         lacking = {*self.config.columns, *self.config.joined_columns} - set(present)
         return {name for name, column in self._columns.items() if column.lineage & lacking}
 
     def _features_without(
-        self, absent: Set[str], found: Sequence[str]
+        self, absent: Set[str], file_columns: Sequence[str]
     ) -> dict[str, tuple[Op, ...]]:
-        """Leaves out what depends on an absent label. Any other feature needs its columns."""
+        """Returns the features that do not depend on an absent label.
+
+        Raises a ConfigError if one of these features needs an absent column.
+        """
         features = {}
         for name, chain in self.config.declared_features.items():
             lineage = self._lineage(self._manifest.features[name].columns)
@@ -145,7 +163,7 @@ class InheritedConfig:
                 continue
             for needed in sorted(lineage & absent & self.config.columns.keys()):
                 raise ConfigError(
-                    f"The graph needs the column {needed!r}. {suggest(needed, found)}"
+                    f"The graph needs the column {needed!r}. {suggest(needed, file_columns)}"
                 )
             features[name] = chain
         return features
@@ -153,7 +171,7 @@ class InheritedConfig:
     def _check_agrees(self, config: Config) -> None:
         given, earlier = config.model_dump(), self.config.model_dump()
         for key in "features", "preprocessing_fn", "history":
-            if given[key] and _without_settled(given[key]) != _without_settled(earlier[key]):
+            if given[key] and _without_filled_in(given[key]) != _without_filled_in(earlier[key]):
                 raise ConfigError(f"`{key}` differs from that of {self._folder}. Leave it out.")
         for name, sql in config.derive.items():
             if self.config.derive.get(name, sql) != sql:
@@ -167,17 +185,18 @@ class InheritedConfig:
         ignored = tuple(name for name in earlier.ignore or () if name in columns) or None
         split = earlier if self._split_applies(config, columns) else config.split
         if split is not earlier and not config.grouping:
-            given, histories = (
-                split.model_dump(exclude_unset=True),
-                self.config.model_dump()["history"],
-            )
+            given = split.model_dump(exclude_unset=True)
+            histories = self.config.model_dump()["history"]
             split = parse_split(
                 history_split(given, histories, files_are_split=config.input.is_split)
             )
         return split if config.split.ignore is not None else split.changed(ignore=ignored)
 
     def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
-        """The earlier key keeps each row that both inputs have in the split that it was in."""
+        """Whether the base output's split is to be used for the new data.
+
+        With the same key, a row that is in both inputs stays in the split that it was in.
+        """
         split = self.config.split
         if (
             config.input.is_split
@@ -186,20 +205,23 @@ class InheritedConfig:
         ):
             return False
         if self.config.shape.shares_rows and not config.shape.shares_rows:
-            return True  # The shape is taken over, and allows no other split.
+            return True  # The shape is inherited, and allows no other split.
         return split.is_stable and set(split.key or ()) <= set(columns)
 
 
-def _without_settled(section: Any) -> Any:
-    """An output's config has options that the one from which it was built leaves open."""
+def _without_filled_in(section: Any) -> Any:
+    """Returns a config section without the options that a build fills in.
+
+    An output's config has these options even if the user's config left them out.
+    """
     if isinstance(section, tuple):
         return [
-            {key: one for key, one in op.items() if key not in _SETTLED_BY_TOKENIZERS}
+            {key: value for key, value in op.items() if key not in _SET_BY_TOKENIZERS}
             for op in section
         ]
     if isinstance(section, dict):
         return {
-            name: _without_settled(one) if isinstance(one, tuple) else one | {"wide": None}
-            for name, one in section.items()
+            name: _without_filled_in(entry) if isinstance(entry, tuple) else entry | {"wide": None}
+            for name, entry in section.items()
         }
     return section

@@ -17,7 +17,7 @@ _RARE = 0.001
 def items_and_shape(
     cells: pa.Array, column: Column, *, wraps_scalars: bool
 ) -> tuple[pa.Array, Shape | None]:
-    """Returns a column's items, and its shape if that is for the sample to tell.
+    """Returns a column's items, and its shape if the config leaves the shape to be inferred.
 
     Lists have a fixed length if their type says so, or if they are all equally long and hold
     fractions, as embeddings do.
@@ -27,21 +27,24 @@ def items_and_shape(
     if not (column.row_shape or (column.type is None and _are_lists(cells))):
         return cells, None
     items, bounds, _ = lists.cut(cells, column)
-    lengths, inner = np.diff(bounds), []
+    lengths, inner_shape = np.diff(bounds), []
     while lists.is_nested(items):
         items, bounds, _ = lists.cut(items, column.item)
-        inner.append(max(int(np.median(np.diff(bounds))), 1) if len(bounds) > 1 else 1)
+        inner_shape.append(max(int(np.median(np.diff(bounds))), 1) if len(bounds) > 1 else 1)
     items = items[:_MAX_ITEMS]
     if column.row_shape:
         return items, None
     sizes = np.unique(lengths[lengths > 0])
     is_even = len(sizes) == 1 and len(lengths) > 1 and _are_fractions(items)
     is_fixed = is_even or (pa.types.is_fixed_size_list(cells.type) and len(sizes))
-    return items, (int(sizes[0]) if is_fixed else None, *inner)
+    return items, (int(sizes[0]) if is_fixed else None, *inner_shape)
 
 
 def _are_single(cells: pa.Array) -> bool:
-    """Whether so few typed lists have several items that those are likelier to be mistakes."""
+    """Whether the cells are typed lists that hold single values.
+
+    A few lists may have several items, since those lists are likelier to be mistakes.
+    """
     if not arrays.is_list(cells.type):
         return False
     lengths = np.diff(arrays.unlisted(cells)[1])
@@ -55,9 +58,11 @@ def _are_lists(cells: pa.Array) -> bool:
     if not pc.any(pc.starts_with(text, "[")).as_py():
         return False
     text = strings.present(text, Column()).drop_null()
-    plain = pc.match_substring_regex(text, r"""(?s)^\[\s*([-+\d."'\[]|true|false|null|\]$).*""")
-    others = ~arrays.mask(pc.and_(plain, pc.ends_with(text, "]")))
-    return tolerable(int(others.sum()), len(text))
+    starts_as_list = pc.match_substring_regex(
+        text, r"""(?s)^\[\s*([-+\d."'\[]|true|false|null|\]$).*"""
+    )
+    non_lists = ~arrays.mask(pc.and_(starts_as_list, pc.ends_with(text, "]")))
+    return tolerable(int(non_lists.sum()), len(text))
 
 
 def _are_fractions(items: pa.Array) -> bool:

@@ -21,7 +21,7 @@ _RARE = 0.01
 
 
 def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
-    """Returns None for text that is no number.
+    """Guesses how a column of numbers is spelt. Returns None if the text is not numbers.
 
     Args:
         values: The cells that are not missing.
@@ -37,7 +37,10 @@ def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None
 
 
 def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | None:
-    """Reads whole numbers of which only a few have a leading zero, where their order matters."""
+    """Guesses numbers if only a few values have a leading zero, and else returns None.
+
+    This is for columns whose order matters.
+    """
     padded = round(share(values, LEADING_ZERO) * len(values))
     are_few = padded and tolerable(padded, len(values))
     return _as_numbers(name, values, column, None) if are_few else None
@@ -46,21 +49,30 @@ def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | 
 def with_unit(
     name: str, values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
 ) -> Guess | None:
-    """Reads numbers in the commonest unit that a pattern matches, by default a currency or %."""
+    """Guesses numbers with a unit, which is the commonest match of the pattern `kinds`.
+
+    The default pattern matches a currency or %. A unit that the column declares is kept.
+    """
     unit = column.unit or _commonest_unit(values, kinds)
     if not unit:
         return None
     decimal = decimal or ("." if unit in _POINT_CURRENCIES else None)
-    found = _as_numbers(name, values, column.changed(unit=unit), decimal)
-    if not found or column.unit:
-        return found
+    unit_guess = _as_numbers(name, values, column.changed(unit=unit), decimal)
+    if not unit_guess or column.unit:
+        return unit_guess
     # Among `10%` and `20%`, a common `<1%` says that these are categories.
-    faults = 0 if found.ambiguity else parsing.parse(values, found.column).faulty.mean()
-    return found if faults <= _RARE else None
+    fault_share = (
+        0 if unit_guess.ambiguity else parsing.parse(values, unit_guess.column).faulty.mean()
+    )
+    return unit_guess if fault_share <= _RARE else None
 
 
 def certain_decimal(values: pa.StringArray) -> str | None:
-    """Returns the mark that most values have before a number of digits other than three."""
+    """Returns the decimal mark, if the values leave no doubt about it.
+
+    Most values must have the mark before a number of digits other than three. So `1,5` shows a
+    decimal comma, and `1,500` shows nothing.
+    """
     for mark in ",.":
         if share(values, rf"^[-+]?[\d.,' ]*\d[{mark}](\d{{1,2}}|\d{{4,}})$") > 0.5:
             return mark
@@ -70,13 +82,15 @@ def certain_decimal(values: pa.StringArray) -> str | None:
 def _as_numbers(
     name: str, values: pa.StringArray, column: Column, decimal: str | None
 ) -> Guess | None:
-    given = typed(column, "float")
-    plain = parsing.parse(values, given)
-    readings = _best_readings(values, given, int(plain.faulty.sum()), decimal)
+    as_float = typed(column, "float")
+    plain = parsing.parse(values, as_float)
+    readings = _best_readings(values, as_float, int(plain.faulty.sum()), decimal)
     if not readings:
         return None
-    best = plain if readings[0] is given else parsing.parse(values, readings[0])
-    if any(not _same(parsing.parse(values, other).values, best.values) for other in readings[1:]):
+    best = plain if readings[0] is as_float else parsing.parse(values, readings[0])
+    if any(
+        not _same(parsing.parse(values, reading).values, best.values) for reading in readings[1:]
+    ):
         example = values.filter(pc.match_substring(values, ","))[0].as_py()
         as_decimal, as_thousands = (
             quoted(name, typed(column, "float", **{key: ","})) for key in ("decimal", "thousands")
@@ -86,8 +100,8 @@ def _as_numbers(
             ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
             f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
         )
-    both = ~(plain.faulty | best.faulty)
-    is_rescaled = not _same(plain.values.filter(both), best.values.filter(both))
+    parsed_by_both = ~(plain.faulty | best.faulty)
+    is_rescaled = not _same(plain.values.filter(parsed_by_both), best.values.filter(parsed_by_both))
     if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= _RARE:
         example = values.filter(plain.faulty)[0].as_py()
         return Guess(
@@ -108,7 +122,7 @@ def _as_numbers(
 def _best_readings(
     values: pa.StringArray, given: Column, given_faults: int, decimal: str | None
 ) -> list[Column]:
-    """Returns the spellings with the fewest faults: the `given` one, or it with other marks."""
+    """Returns the spellings with the fewest faults, among `given` and its variants in marks."""
     readings, faults = [given], [given_faults]
     if not given.thousands and (given_faults or decimal == "," or given.decimal == ","):
         for point, thousands in _MARKS[1:]:
@@ -117,31 +131,36 @@ def _best_readings(
                 faults.append(int(parsing.parse(values, readings[-1]).faulty.sum()))
     if not tolerable(min(faults), len(values)):
         return []
-    best = [one for one, count in zip(readings, faults, strict=True) if count == min(faults)]
+    best = [
+        reading for reading, count in zip(readings, faults, strict=True) if count == min(faults)
+    ]
     if not share(values, "[.,]"):
         return best[:1]
-    agreeing = [one for one in best if (one.decimal or ".") == decimal]
+    agreeing = [reading for reading in best if (reading.decimal or ".") == decimal]
     return agreeing or (best[:1] if best[0] is given else best)
 
 
 def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
     before, after = rf"^[-+(]*(?P<before>{kinds})", rf"\d{SPACES}(?P<after>{kinds})\)?$"
     pattern = rf"{before}{SPACES}[-+(]?[\d.]|{after}"
-    found = pc.extract_regex(values.filter(pc.match_substring_regex(values, kinds)), pattern)
-    found = found.drop_null()
-    if not len(found):
+    matches = pc.extract_regex(values.filter(pc.match_substring_regex(values, kinds)), pattern)
+    matches = matches.drop_null()
+    if not len(matches):
         return None
-    counts = pc.binary_join_element_wise(*found.flatten(), "").value_counts().to_pylist()
-    return min(counts, key=lambda one: (-one["counts"], one["values"]))["values"]
+    counts = pc.binary_join_element_wise(*matches.flatten(), "").value_counts().to_pylist()
+    return min(counts, key=lambda entry: (-entry["counts"], entry["values"]))["values"]
 
 
 def _lookalike(
     name: str, values: pa.StringArray, column: Column, decimal: str | None
 ) -> Guess | None:
-    """Warns of text that is nearly numbers. Its advice has been tried on the values."""
+    """Returns a string guess with a warning, for text that is nearly numbers.
+
+    The setting that the warning suggests has been tried on the values.
+    """
     if share(values, _DECORATED) < (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
         return None
-    odd = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()
+    example = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()
     mended = _with_markers(name, values, column, decimal)
     mended = mended or with_unit(name, values, column, decimal, _UNIT)
     if mended and mended.column.column_type.is_number:
@@ -150,15 +169,15 @@ def _lookalike(
         remedy = "If it is a number, give all its cells one unit and one spelling in the file."
     return Guess(
         typed(column, "string", unit=None),
-        warning=f"looks like numbers, but is read as text because of values such as {odd[:40]!r}."
-        f" {remedy}",
+        warning=f"looks like numbers, but is read as text because of values such as"
+        f" {example[:40]!r}. {remedy}",
     )
 
 
 def _with_markers(
     name: str, values: pa.StringArray, column: Column, decimal: str | None
 ) -> Guess | None:
-    """Reads numbers among which a few words, such as `-` or `unknown`, stand for none."""
+    """Guesses numbers among which a few words, such as `-` or `unknown`, mean "missing"."""
     has_digits = pc.match_substring_regex(values, r"\d")
     words = sorted(values.filter(pc.invert(has_digits)).unique().to_pylist())
     if not 0 < len(words) <= _MAX_MARKERS:

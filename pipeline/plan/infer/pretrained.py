@@ -1,4 +1,4 @@
-"""Fetches the tokenizers that features name, and settles what those decide."""
+"""Fetches the tokenizers that features name, and fills in the settings that they decide."""
 
 import functools
 import importlib.util
@@ -39,14 +39,19 @@ def resolve(resolved: Resolved, sample: Mapping[str, pa.Array]) -> None:
         except ValueError as error:
             raise ConfigError(f"features.{name}: {error}.") from None
     if resolved.tokenizers:
-        texts = {one for name in resolved.tokenizers for one in config.feature_sources[name]}
-        resolved.config = _with_verbatim(config.changed(features=features), texts, sample)
-        for name in sorted(texts & config.derive.keys()):
-            resolved.warnings += _on_trimmed(name, config, sample)
+        text_columns = {
+            column for name in resolved.tokenizers for column in config.feature_sources[name]
+        }
+        resolved.config = _with_verbatim(config.changed(features=features), text_columns, sample)
+        for name in sorted(text_columns & config.derive.keys()):
+            resolved.warnings += _trimming_warnings(name, config, sample)
 
 
 def fetch(name: str, revision: str | None) -> Tokenizer:
-    """Reads a folder, or a model of the hub by way of its cache. Raises a ValueError."""
+    """Reads a tokenizer from a folder, or from the Hugging Face Hub by way of its cache.
+
+    Raises a ValueError if there is no usable tokenizer.
+    """
     is_folder = name.startswith("/") or "://" in name
     if is_folder and revision:
         raise ValueError(f"{name} is a folder, which has no `revision`")
@@ -82,13 +87,15 @@ def _downloaded(name: str, revision: str | None) -> str:
         ) from None
 
 
-def _on_trimmed(derived: str, config: Config, sample: Mapping[str, pa.Array]) -> list[str]:
+def _trimming_warnings(derived: str, config: Config, sample: Mapping[str, pa.Array]) -> list[str]:
     """Warns if an expression drops spaces that the tokenizer would have had ids for."""
-    read = set(columns_in(config.derive[derived]))
+    read_names = set(columns_in(config.derive[derived]))
     for name in reversed(config.derive):
-        read |= set(columns_in(config.derive[name])) if resolve_name(name, read) else set()
+        read_names |= (
+            set(columns_in(config.derive[name])) if resolve_name(name, read_names) else set()
+        )
     for name, cells in sample.items():
-        is_read = resolve_name(name, read) and cells.type == pa.string()
+        is_read = resolve_name(name, read_names) and cells.type == pa.string()
         if is_read and strings.share(cells, r"^\s|\s$"):
             return [
                 f"Column {name!r} has spaces or line breaks at the ends of its cells, which the"
@@ -98,21 +105,28 @@ def _on_trimmed(derived: str, config: Config, sample: Mapping[str, pa.Array]) ->
     return []
 
 
-def _with_verbatim(config: Config, texts: Collection[str], file_columns: Collection[str]) -> Config:
-    """A tokenizer has ids for spaces and for accents of their own, so it is given them."""
+def _with_verbatim(
+    config: Config, text_columns: Collection[str], file_columns: Collection[str]
+) -> Config:
+    """Returns the config with the tokenized text columns marked `verbatim`.
+
+    A tokenizer has ids for spaces and for separate accents, so it must see the text unchanged.
+    """
 
     def verbatim(columns: dict[str, Column], names: Collection[str]) -> dict[str, Column]:
-        given = {name: columns.get(name, Column()) for name in sorted(names)}
+        selected = {name: columns.get(name, Column()) for name in sorted(names)}
         return columns | {
-            name: one.changed(type="string", verbatim=True)
-            for name, one in given.items()
-            if one.verbatim is None and one.column_type.is_text and not one.row_shape
+            name: column.changed(type="string", verbatim=True)
+            for name, column in selected.items()
+            if column.verbatim is None and column.column_type.is_text and not column.row_shape
         }
 
-    in_files = {name for name in texts if name in file_columns or name in config.columns}
+    in_files = {name for name in text_columns if name in file_columns or name in config.columns}
     joins = [
         join.changed(
-            columns=verbatim(join.columns, [join.added[one] for one in texts if one in join.added])
+            columns=verbatim(
+                join.columns, [join.added[name] for name in text_columns if name in join.added]
+            )
         )
         for join in config.join
     ]

@@ -1,4 +1,4 @@
-"""What inference gives."""
+"""The result of inference."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from transforms.pretrained.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Inferred:
-    """The choices that are not the user's own, and that the job holds to a stricter standard.
+    """The choices that inference made for the user, which the job checks more strictly.
 
     Attributes:
         zones: The columns of times for which the config gives no `zone`.
@@ -27,18 +27,20 @@ class Inferred:
 
 @dataclass
 class Resolved:
-    """A config with no gaps, and the reason for each choice by section and key.
+    """A complete config, and the reason for each choice by section and key.
 
     Attributes:
         base: The output whose graph the job applies, if it fits none.
-        expected: What the job must check of all rows, if a choice rests on only some of them.
+        expected: What the job must check in all rows, if a choice rests on only a sample.
         side_sources: The files of each join.
-        joined_features: Those that are inferred for the columns of side tables.
-        tokenizers: The pretrained ones, by feature.
-        sampled_zones: What the sample's times state, of each column that was given no `zone`.
-        cell_bytes: The mean size of the sampled cells of each column, joined ones too.
-        findings: Those that came up while the files were listed.
-        earlier_files: The list of the output that the job appends to, with the input's files.
+        joined_features: The features that are inferred for the columns of side tables.
+        tokenizers: The pretrained tokenizers, by feature.
+        sampled_zones: The zones that the sampled times state, for each column with no `zone`
+            setting.
+        cell_bytes: The mean size of the sampled cells of each column, including joined columns.
+        findings: The findings that came up while the files were listed.
+        earlier_files: For an append, the output's list of input files, updated with the current
+            input.
     """
 
     config: Config
@@ -59,11 +61,11 @@ class Resolved:
     @property
     def all_sources(self) -> list[Source]:
         """The files of the input, and then those of the side tables."""
-        return [*self.sources, *(one for files in self.side_sources for one in files)]
+        return [*self.sources, *(source for files in self.side_sources for source in files)]
 
     @property
     def input_files(self) -> list[InputFile]:
-        """The list that the output is to keep."""
+        """The list of input files that the output is to keep."""
         files = [*self.earlier_files, *input_files.entries(self.sources)]
         for table in self.side_sources:
             files += input_files.entries(table, is_side_table=True)

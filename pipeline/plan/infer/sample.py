@@ -21,7 +21,7 @@ from transforms.columns import arrays
 from transforms.columns.spelling import Column
 
 MAX_ROWS = 20_000
-_FIRST_FILES, _STRETCHES = 20, 32
+_FIRST_FILES, _SPREAD_BLOCKS = 20, 32
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,11 @@ class Sample:
     """Some cells of each column.
 
     Attributes:
-        is_whole: Whether they are all that the files hold.
+        is_whole: Whether the sample holds all rows of the files.
         untyped: The columns whose cells are text although the format has types.
         incidental: The columns that no header names.
-        in_first_file, in_all_files: The columns that the first sampled file has, and all have.
+        in_first_file: The columns that the first sampled file has.
+        in_all_files: The columns that every sampled file has.
         weighted: For some columns, the cells repeated as often as their kind occurs in the input.
     """
 
@@ -55,7 +56,10 @@ class Sample:
         return {name: cells.nbytes / max(len(cells), 1) for name, cells in self.cells.items()}
 
     def without_held_out(self, config: Config) -> "Sample":
-        """Leaves out the rows that a column puts in other splits than train, unless all are."""
+        """Returns the sample without the rows that the split column holds out of train.
+
+        If every row is held out, the sample is returned unchanged.
+        """
         column = config.split.column or ""
         if not (config.split.names_splits and column in self.cells):
             return self
@@ -63,14 +67,14 @@ class Sample:
         if is_train.all() or not is_train.any():
             return self
         cells = {
-            name: own if name == column else own.filter(is_train)
-            for name, own in self.cells.items()
+            name: column_cells if name == column else column_cells.filter(is_train)
+            for name, column_cells in self.cells.items()
         }
         return replace(self, cells=cells, is_whole=False)
 
 
 class Sampler:
-    """Samples some sources. A column that the config has `named` gets the config's spelling."""
+    """Samples some sources. A column in `named` gets its name as the config writes it."""
 
     def __init__(self, reader: Reader, sources: Sequence[Source], named: Sequence[str]) -> None:
         self._reader, self._sources = reader, sources
@@ -84,51 +88,56 @@ class Sampler:
         if is_empty or not any(part.table.num_columns for part in parts):
             raise DataError(f"{self._sources[0].path} has no rows.")
         sample, limit = self._joined(parts), self._reader.options.limit
-        rows = min(limit or MAX_ROWS, MAX_ROWS)
-        is_whole &= sum(len(part.lines) for part in parts) <= rows
-        cells = {name: one[:rows] for name, one in sample.cells.items()}
-        return replace(sample, cells=cells, is_whole=is_whole or rows == limit)
+        max_rows = min(limit or MAX_ROWS, MAX_ROWS)
+        is_whole &= sum(len(part.lines) for part in parts) <= max_rows
+        cells = {name: column_cells[:max_rows] for name, column_cells in sample.cells.items()}
+        return replace(sample, cells=cells, is_whole=is_whole or max_rows == limit)
 
     def spread(self) -> Sample:
-        """Returns stretches of rows from all over the input, each part of it by its size."""
+        """Returns blocks of rows from all over the input, from each file in proportion to size."""
         first = self.first_rows
         if first.is_whole or self._reader.options.limit:
             return first
-        parts = list(self._stretches())
-        head, first_rows = self._head[0], max(map(len, first.cells.values()))
-        if sum(len(part.lines) for part in parts) < first_rows / 2:  # As of few, long row groups.
+        parts = list(self._spread_blocks())
+        head, first_row_count = self._head[0], max(map(len, first.cells.values()))
+        # The blocks may hold too few rows, as when the files have a few long row groups.
+        if sum(len(part.lines) for part in parts) < first_row_count / 2:
             head_files = {part.source.path for part in head}
-            later = [one for one in parts[1:] if one.source.path not in head_files]
-            parts = [*(_ends(part, MAX_ROWS // len(head)) for part in head), *later]
+            later = [part for part in parts[1:] if part.source.path not in head_files]
+            parts = [*(_head_and_tail(part, MAX_ROWS // len(head)) for part in head), *later]
         # The head's columns stay, even if none of these rows has them.
-        return self._joined([*(_ends(part, 0) for part in head), *parts])
+        return self._joined([*(_head_and_tail(part, 0) for part in head), *parts])
 
     @functools.cached_property
     def _head(self) -> tuple[list[Cells], bool]:
-        """The first block of the first files, and whether there is nothing else."""
+        """The first block of each of the first files, and whether that is the whole input."""
         parts: list[Cells] = []
         is_whole = len(self._sources) <= _FIRST_FILES
         for source in self._sources[:_FIRST_FILES]:
             if sum(part.table.nbytes for part in parts) >= SAMPLE_BYTES / 2:
                 return parts, False
-            blocks = 1 + (source.size < SAMPLE_BYTES)  # A last line with no end is its own block.
+            # A last line with no line break comes as a block of its own.
+            blocks_left = 1 + (source.size < SAMPLE_BYTES)
             for cells in self._reader.cells(source, SAMPLE_BYTES):
                 parts.append(cells)
-                blocks -= bool(cells.count)
-                if not blocks:
+                blocks_left -= bool(cells.count)
+                if not blocks_left:
                     is_whole = False
                     break
         return parts, is_whole
 
-    def _stretches(self) -> Iterator[Cells]:
+    def _spread_blocks(self) -> Iterator[Cells]:
         sizes = [sum(file.size for file in source.files) for source in self._sources]
         ends = np.cumsum(sizes)
-        places = np.searchsorted(ends, np.linspace(1, ends[-1], _STRETCHES))
-        for index, count in sorted(collections.Counter(places.tolist()).items()):
-            reach = self._reader.sample_reach * count // _STRETCHES
-            source, size = self._sources[index], SAMPLE_BYTES // _STRETCHES
-            found = list(self._reader.stretches(source, count, size, reach))
-            yield from (_ends(one, MAX_ROWS * count // _STRETCHES // len(found)) for one in found)
+        source_indices = np.searchsorted(ends, np.linspace(1, ends[-1], _SPREAD_BLOCKS))
+        for index, count in sorted(collections.Counter(source_indices.tolist()).items()):
+            reach = self._reader.sample_reach * count // _SPREAD_BLOCKS
+            source, size = self._sources[index], SAMPLE_BYTES // _SPREAD_BLOCKS
+            blocks = list(self._reader.stretches(source, count, size, reach))
+            yield from (
+                _head_and_tail(block, MAX_ROWS * count // _SPREAD_BLOCKS // len(blocks))
+                for block in blocks
+            )
 
     def _joined(self, parts: Sequence[Cells]) -> Sample:
         tables = [self._renamed(part.table) for part in parts if part.table.num_columns]
@@ -158,7 +167,7 @@ class Sampler:
 
 
 def known_train_rows(config: Config, cells: pa.Table, files_split: str = "") -> arrays.Mask:
-    """Tells which rows neither their file nor a column of it holds out."""
+    """Tells which rows are not held out of train, either by their file or by the split column."""
     split = config.split
     if not (split.names_splits and split.column in cells.column_names):
         return np.full(len(cells), files_split in ("", split.train))
@@ -167,8 +176,8 @@ def known_train_rows(config: Config, cells: pa.Table, files_split: str = "") -> 
     return arrays.mask(pc.equal(pc.utf8_lower(names), split.train.lower()))
 
 
-def _ends(cells: Cells, rows: int) -> Cells:
-    """Returns so many rows, half from the start and half from the end."""
+def _head_and_tail(cells: Cells, rows: int) -> Cells:
+    """Returns at most `rows` rows, half from the start and half from the end."""
     count = len(cells.lines)
     if count <= rows:
         return cells
@@ -179,7 +188,9 @@ def _reconciled(tables: Sequence[pa.Table]) -> tuple[dict[str, pa.Array], frozen
     """Joins tables whose types differ. Returns the cells, and the columns that became text."""
     cells, mixed = {}, set()
     for name in dict.fromkeys(name for table in tables for name in table.column_names):
-        parts = [one[name] if name in one.schema.names else pa.nulls(len(one)) for one in tables]
+        parts = [
+            table[name] if name in table.schema.names else pa.nulls(len(table)) for table in tables
+        ]
         cells[name] = arrays.flat(max(parts, key=len))
         with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             cells[name] = combined(parts)

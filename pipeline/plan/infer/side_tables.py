@@ -17,7 +17,8 @@ from transforms.ops import parse_op
 from transforms.options import suggest
 
 USUAL_LOOKUP_BYTES, MAX_LOOKUP_BYTES = 64 * 2**20, 256 * 2**20
-"""A smaller table is looked up by default, and a larger one might not fit in a SavedModel."""
+"""A table up to the usual size is looked up by default. Above the maximum, it might not fit in a
+SavedModel."""
 
 
 def resolve(resolved: Resolved, output: str | None) -> None:
@@ -32,9 +33,9 @@ def resolve(resolved: Resolved, output: str | None) -> None:
 
 
 def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
-    config, found = resolved.config, sources.find(join, output)
+    config, listed = resolved.config, sources.find(join, output)
     given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
-    given, files = readers.arranged(given, found)
+    given, files = readers.arranged(given, listed)
     resolved.side_sources.append(files)
     used = [*config.columns_for(Role.USED | Role.SPLIT_KEY), *config.drop]
     named = [*join.pairs.values(), *join.columns]
@@ -47,9 +48,9 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
 
     wanted = _wanted(join, config, used, sample)
     declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
-    own = Config(input=options, columns=declared, dedupe=tuple(declared))
-    side = Resolved(own, files)
-    guesses = columns.guess_all(sample, own, reader, keys=join.key.values())
+    side_config = Config(input=options, columns=declared, dedupe=tuple(declared))
+    side = Resolved(side_config, files)
+    guesses = columns.guess_all(sample, side_config, reader, keys=join.key.values())
     choices.type_columns(side, guesses, sample, reader)
     resolved.warnings += [f"{join.name}: {text}" for text in side.warnings]
     typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
@@ -75,18 +76,21 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
 
 
 def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> list[str]:
-    """Returns the columns to read. One that nothing uses may share its name with any other."""
+    """Returns the side table's columns that are to be read.
+
+    An unused column is not read, so its name may be the same as any other column's.
+    """
     for name in join.pairs.values():
         if name not in sample.cells:
             raise ConfigError(f"it has no column {name!r}. {suggest(name, sample.cells)}")
     takes_all = config.stores_unlisted_columns
-    is_settled = bool(config.transform_from)
+    is_inherited = bool(config.transform_from)
     used_names = set(map(folded, used))
     return [
         name
         for name in sample.cells
         if name in join.pairs.values()
-        or (not is_settled and (takes_all or folded(join.prefix + name) in used_names))
+        or (not is_inherited and (takes_all or folded(join.prefix + name) in used_names))
     ]
 
 

@@ -13,7 +13,10 @@ from transforms.columns.spelling import Column
 
 EPOCH_RANGES = {"epoch": r"^([12]\d|[6-9])\d{8}$", "epoch_ms": r"^([12]\d|[6-9])\d{11}$"}
 RECENT_EPOCH_RANGES = {"epoch": r"^[12]\d{9}$", "epoch_ms": r"^[12]\d{12}$"}
-"""Since 2001. Earlier counts have a digit less, as many ids do, and so need a plainer name."""
+"""Epoch times since 2001.
+
+Earlier times have one digit less, as many ids do, so their column's name must clearly mean a time.
+"""
 
 _TIME_WORD = re.compile(r"(?i:(^|[\W_])(unix|time|date|ts$)|_at$)|[a-z](Time|Date)")
 _TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
@@ -38,7 +41,7 @@ _FORMATS = [date + time for date in ["%Y/%m/%d", *_NUMERIC, *_WORDED] for time i
 
 
 def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
-    """Returns None for text that is no date."""
+    """Guesses the format of a column of dates or times. Returns None if the text is not dates."""
     dated = values.filter(pc.match_substring_regex(values, _DATE_LIKE))
     if 2 * len(dated) <= len(values):
         return None
@@ -46,8 +49,12 @@ def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
     if _fits(values, iso):
         return Guess(iso)
     formats = (typed(column, "timestamp", format=pattern) for pattern in _FORMATS)
-    readings = [one for one in formats if not parsing.parse(dated[:10], one).faulty.all()]
-    results = [(parsing.parse(values, one), one) for one in readings if _fits(values, one)]
+    readings = [
+        reading for reading in formats if not parsing.parse(dated[:10], reading).faulty.all()
+    ]
+    results = [
+        (parsing.parse(values, reading), reading) for reading in readings if _fits(values, reading)
+    ]
     example = dated[0].as_py()[:40]
     if not results:
         return Guess(
@@ -69,7 +76,10 @@ def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
 
 
 def epoch_format(name: str, whole_numbers: pa.StringArray) -> str | None:
-    """Recognises counts since 1970 by the column's name, if nearly all lie from 1989 to 2065."""
+    """Returns `epoch` or `epoch_ms` for a column of counts since 1970, or else None.
+
+    The column's name must suggest a time, and nearly all values must lie from 1989 to 2065.
+    """
     if not _TIME_NAME.search(name):
         return None
     is_surely_time = _TIME_WORD.search(name) and not features.is_code(name)
@@ -92,6 +102,9 @@ def _count(values: pa.StringArray, pattern: str) -> int:
 
 
 def _fits(values: pa.StringArray, column: Column) -> bool:
-    """A cell that only looks like a date, such as 2023-02-29, does not count against a format."""
+    """Whether nearly all values parse in the column's format.
+
+    A stray cell that only looks like a date, such as 2023-02-29, does not rule the format out.
+    """
     faults = int(parsing.parse(values, column).faulty.sum())
     return tolerable(faults, len(values)) or (faults == 1 and len(values) == 2)

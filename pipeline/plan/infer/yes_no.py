@@ -14,20 +14,20 @@ _MAX_SPELLINGS = 100
 
 
 def answers_in(values: pa.StringArray) -> dict[str, str]:
-    """Returns each spelling of an answer with the one to read it as, or nothing for other text.
+    """Maps each spelling of a yes or no answer to its standard spelling. Other text gives {}.
 
-    That is the commonest letter case, and words rather than `1` and `0`.
+    The standard spelling has the commonest letter case, and is a word rather than `1` or `0`.
     """
     distinct = values.value_counts()
     if len(distinct) > _MAX_SPELLINGS:
         return {}
-    present = (one for one in distinct.to_pylist() if one["values"].lower() not in _MARKERS)
-    counts = collections.Counter({one["values"]: one["counts"] for one in present})
+    present = (entry for entry in distinct.to_pylist() if entry["values"].lower() not in _MARKERS)
+    counts = collections.Counter({entry["values"]: entry["counts"] for entry in present})
     for yes, no in _PAIRS:
         meanings = {yes: yes, no: no, "1": yes, "0": no}
         answers = {key: meanings[key.lower()] for key in sorted(counts) if key.lower() in meanings}
-        others = counts.total() - sum(counts[key] for key in answers)
-        if any(key.isalpha() for key in answers) and tolerable(others, counts.total()):
+        non_answers = counts.total() - sum(counts[key] for key in answers)
+        if any(key.isalpha() for key in answers) and tolerable(non_answers, counts.total()):
             if len(answers) == len(set(answers.values())):
                 return {key: key for key in answers}
             case = max(_CASES, key=lambda case: counts[case(yes)] + counts[case(no)])

@@ -1,7 +1,7 @@
 """What the sample leads inference to expect of all other rows.
 
-A cell is a misfit if it does not parse, or if it shows a trait that no cell of the sample has and
-that inference would have heeded. `007` parses as an int, but is a misfit among plain numbers.
+A cell is unexpected if it does not parse, or if it shows a trait that no cell of the sample has and
+that inference would have heeded. `007` parses as an int, but is unexpected among plain numbers.
 """
 
 import functools
@@ -24,7 +24,7 @@ from transforms.columns.dates import DAY, MICROSECONDS
 from transforms.columns.spelling import Column
 
 Trait = Callable[[pa.Array, pa.Array, Column], Mask]
-"""Tells which rows have it, given a column's cells, its raw values and its spelling."""
+"""Tells which rows have the trait, given a column's cells, its raw values and its spelling."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Expected:
 
     @classmethod
     def of(cls, cells: pa.Array, spelling: Column) -> "Expected":
-        """Takes a column's cells in the sample."""
+        """Returns what a column's sampled cells lead inference to expect."""
         if not is_filled(cells).any():
             return cls(spelling, (_is_filled,))
         values, kind = parsing.parse(cells, spelling).values, spelling.column_type
@@ -45,21 +45,24 @@ class Expected:
             traits = [] if kind.has_storable_gaps else [_has_gaps]
         elif kind.is_text and yes_no.answers_in(values):
             traits.append(functools.partial(_is_none_of, values.unique()))
-        return cls(spelling, tuple(one for one in traits if not one(cells, values, spelling).any()))
+        absent = tuple(trait for trait in traits if not trait(cells, values, spelling).any())
+        return cls(spelling, absent)
 
     @property
     def description(self) -> str:
-        """Is equal, in any process, for two that find the same unexpected."""
+        """A string that is equal, in any process, for expectations that flag the same cells."""
         traits = [
-            sorted(one.args[0].to_pylist()) if isinstance(one, functools.partial) else one.__name__
-            for one in self.absent_traits
+            sorted(trait.args[0].to_pylist())
+            if isinstance(trait, functools.partial)
+            else trait.__name__
+            for trait in self.absent_traits
         ]
         return json.dumps([self.spelling.model_dump(mode="json"), traits])
 
     def are_unexpected(self, cells: pa.Array, parsed: Parsed) -> Mask:
         """Tells which cells are unexpected."""
-        found = (trait(cells, parsed.values, self.spelling) for trait in self.absent_traits)
-        return np.logical_or.reduce([parsed.faulty, *found])
+        trait_masks = (trait(cells, parsed.values, self.spelling) for trait in self.absent_traits)
+        return np.logical_or.reduce([parsed.faulty, *trait_masks])
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,10 @@ class Expectations:
     """What a job is to check.
 
     Attributes:
-        known: All the sample's columns, if the job is to look for others too.
-        spare: Those of columns that this job does not use, and one that shares its cache might.
-        ids: Of each column that could be an id, its spelling and whether it is taken for one.
+        known: All the sample's columns, if the job is to look for further columns too.
+        spare: The expectations for columns that this job does not use, but that a job which shares
+            its cache might.
+        ids: For each column that could be an id, its spelling and whether it is taken for an id.
     """
 
     columns: Mapping[str, Expected]
@@ -79,7 +83,7 @@ class Expectations:
 
     @property
     def with_spare(self) -> "Expectations":
-        """The same, with the spare columns among the others."""
+        """These expectations, with the `spare` columns moved into `columns`."""
         return Expectations({**self.spare, **self.columns}, self.known, ids=self.ids)
 
     @property
@@ -124,7 +128,10 @@ def _has_time_of_day(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
 
 
 def _is_beyond_epoch(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
-    """Milliseconds among seconds would parse, as a time thousands of years from now."""
+    """Tells which epoch times lie outside the usual range of their unit.
+
+    Milliseconds among seconds would parse, as a time thousands of years from now.
+    """
     if column.format not in times.EPOCH_RANGES:
         return np.zeros(len(cells), bool)
     usual = pc.match_substring_regex(
@@ -134,16 +141,16 @@ def _is_beyond_epoch(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
 
 
 def _unusual_and_matching(cells: pa.Array, pattern: str) -> Mask:
-    """A regular expression is slow, so it sees no cell that is plain digits."""
+    """Tells which cells match a pattern. Plain digits are skipped, since a regex is slow."""
     if not pa.types.is_string(cells.type):
         return np.zeros(len(cells), bool)
     is_plain = arrays.mask(pc.and_not(pc.ascii_is_decimal(cells), pc.starts_with(cells, "0")))
-    found = ~is_plain & (arrays.lengths_of(cells) > 1)
-    if found.any():
-        found[found] = arrays.mask(
-            pc.match_substring_regex(strings.trimmed(cells.filter(found)), pattern)
+    matches = ~is_plain & (arrays.lengths_of(cells) > 1)
+    if matches.any():
+        matches[matches] = arrays.mask(
+            pc.match_substring_regex(strings.trimmed(cells.filter(matches)), pattern)
         )
-    return found
+    return matches
 
 
 _TRAITS: dict[Parser, tuple[Trait, ...]] = {

@@ -1,4 +1,4 @@
-"""Infers again with the unexpected that a job has found, and says what that changes."""
+"""Infers again with the unexpected cells that a job has found, and says what they change."""
 
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from pipeline.runtime import plain_pickle, storage
 from pipeline.runtime.packed import PickledOnce
 from pipeline.runtime.scratch import Blob, Scratch
 
-_NAMED = 3
+_MAX_NAMED_COLUMNS = 3
 _CHANGE_FILE = "schema_change.pickle"
 
 
@@ -33,7 +33,7 @@ class SchemaChange:
 
     Attributes:
         explanation: One sentence on what differs.
-        settings: The lines with which the given config fits all rows.
+        settings: The lines to add to the user's config so that it fits all rows.
     """
 
     evidence: Evidence
@@ -59,7 +59,7 @@ class SchemaCheck(PickledOnce):
 
     Attributes:
         given: The config as the user gave it.
-        running: The config that inference has made of it.
+        running: The config that the job runs with, as inference completed it.
         evidence: What earlier attempts at the job have found.
     """
 
@@ -70,12 +70,15 @@ class SchemaCheck(PickledOnce):
     expected: Expectations
 
     def find(self, cells: Cells, parsed: Mapping[str, Parsed]) -> UnexpectedCells:
-        """Looks at one block of rows. This runs on the workers."""
+        """Returns the unexpected cells of one block of rows. This runs on the workers."""
         is_train = known_train_rows(self.running, cells.table, cells.source.split)
         return UnexpectedCells.among(cells, parsed, self.expected.with_spare, is_train)
 
     def confirm(self, unexpected: UnexpectedCells, scratch: Scratch) -> Blob:
-        """Raises a DataError if all rows change the schema. Returns the check's record."""
+        """Raises a DataError if the unexpected cells change the schema.
+
+        Otherwise it returns a record of the check, which `is_confirmed_by` reads.
+        """
         if change := self._change(unexpected):
             # Runners hand an exception back as text, so the launcher gets the change from a file.
             storage.write(storage.join(scratch.folder, _CHANGE_FILE), pickle.dumps(change))
@@ -91,9 +94,12 @@ class SchemaCheck(PickledOnce):
         covers = self.expected.described.items() <= described.items()
         return covers and self.expected.known in (None, known) and not self._change(unexpected)
 
-    def _change(self, found: UnexpectedCells) -> SchemaChange | None:
-        """Infers again. Cells that are only bad rows, or that nothing uses, change nothing."""
-        unexpected, running = found.within(self.expected), self.running
+    def _change(self, all_unexpected: UnexpectedCells) -> SchemaChange | None:
+        """Infers again with the unexpected cells, and returns the schema change if there is one.
+
+        Cells that only make bad rows, or that nothing uses, change nothing.
+        """
+        unexpected, running = all_unexpected.within(self.expected), self.running
         if not (unexpected or unexpected.has_other_ids(self.expected)):
             return None
         evidence = self.expected, unexpected
@@ -112,8 +118,14 @@ class SchemaCheck(PickledOnce):
         ]
         if not changed:
             return None
-        reasons = [_reason(name, running, wider, unexpected) for name in changed[:_NAMED]]
-        more = f", and {len(changed) - _NAMED:,} more" if len(changed) > _NAMED else ""
+        reasons = [
+            _reason(name, running, wider, unexpected) for name in changed[:_MAX_NAMED_COLUMNS]
+        ]
+        more = (
+            f", and {len(changed) - _MAX_NAMED_COLUMNS:,} more"
+            if len(changed) > _MAX_NAMED_COLUMNS
+            else ""
+        )
         explanation = f"Rows beyond the sample differ from it: {'; '.join(reasons)}{more}."
         return SchemaChange(evidence, explanation, list(_settings(running, wider, changed)))
 
@@ -123,7 +135,7 @@ def _choices(config: Config, name: str) -> object:
 
 
 def _meaning(config: Config, name: str) -> object:
-    """Returns what decides the hash of a column's cells, which its type alone does not."""
+    """Returns the settings that decide the hash of a column's cells. The type is not one."""
     column = config.columns.get(name)
     return column and column.model_dump(exclude={"type", "optional", "zone"})
 
@@ -155,7 +167,7 @@ def _settings(running: Config, wider: Config, changed: Sequence[str]) -> Iterato
     has_other_ids = wider.split.ignore != running.split.ignore
     sections: dict[str, Any] = {
         "input": {
-            key: one for key, one in after["input"].items() if before["input"].get(key) != one
+            key: value for key, value in after["input"].items() if before["input"].get(key) != value
         },
         "columns": {name: after["columns"][name] for name in changed},
         "features": after.get("features") if wider.features != running.features else None,

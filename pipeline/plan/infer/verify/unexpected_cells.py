@@ -1,8 +1,8 @@
 """Collects the cells that the sample gave no reason to expect, so that inference can see them.
 
-Of each column it keeps their number, a uniform draw of them, and one of each pattern of characters.
-So one fraction among a million ints is not lost in the draw, and a few words among them weigh as
-little as they do in the input.
+For each column it keeps the count of such cells, a uniform draw of them, and one cell for each
+pattern of characters. So one fraction among a million ints is not lost in the draw, and a few words
+among the ints weigh as little as they do in the input.
 """
 
 import contextlib
@@ -38,12 +38,13 @@ _NUMBER = r"^\s*[-+]?[\d.,]*\d[\d.,]*\s*$"
 
 @dataclass(frozen=True)
 class UnexpectedInColumn:
-    """Some of one column's unexpected.
+    """A bounded selection of one column's unexpected cells.
 
     Attributes:
-        count: How many train's files have in all.
-        cells: One of each of its `patterns` first, and then the draw.
-        ranks: A random number for each cell. The lowest are kept.
+        count: How many unexpected cells the column has in all of train.
+        cells: One cell for each pattern of characters, and then the uniform draw.
+        ranks: A random number for each cell. The cells with the lowest ranks are kept.
+        patterns: How many of the first `cells` stand for a pattern.
     """
 
     count: int
@@ -53,7 +54,7 @@ class UnexpectedInColumn:
 
     @classmethod
     def of(cls, count: int, cells: pa.Array, ranks: Hashes) -> "UnexpectedInColumn":
-        """Keeps a bounded number of some cells."""
+        """Keeps the lowest-ranked cell of each pattern, and a bounded draw of the rest."""
         order = np.argsort(ranks, kind="stable")
         first_of_pattern = np.unique(_patterns(cells)[order], return_index=True)[1]
         room = min(_DRAWN_CELLS, _DRAWN_BYTES * len(cells) // max(cells.nbytes, 1))
@@ -63,25 +64,25 @@ class UnexpectedInColumn:
 
     @classmethod
     def merge(cls, parts: Sequence["UnexpectedInColumn"]) -> "UnexpectedInColumn":
-        """Gives what `of` would for all their cells together."""
-        cells, ranks = combined([one.cells for one in parts]), [one.ranks for one in parts]
-        return cls.of(sum(one.count for one in parts), cells, np.concatenate(ranks))
+        """Returns what `of` would give for the cells of all parts together."""
+        cells, ranks = combined([part.cells for part in parts]), [part.ranks for part in parts]
+        return cls.of(sum(part.count for part in parts), cells, np.concatenate(ranks))
 
     def weighted(self, fitting: pa.Array, rows: int) -> pa.Array:
-        """Mixes them with cells that fit, in the proportion that they have among so many rows."""
+        """Mixes these cells with `fitting` cells, in their proportion among `rows` rows."""
         scale = min(1, MAX_ROWS / max(rows, 1))
         fit_count = max(round((rows - self.count) * scale), len(fitting)) if len(fitting) else 0
-        misfit_count = max(round(self.count * scale), self.patterns)
-        return combined([_repeated(fitting, fit_count), _repeated(self.cells, misfit_count)])
+        unexpected_count = max(round(self.count * scale), self.patterns)
+        return combined([_repeated(fitting, fit_count), _repeated(self.cells, unexpected_count)])
 
 
 @dataclass(frozen=True)
 class UnexpectedCells:
-    """The unexpected of some rows.
+    """The unexpected cells of some rows.
 
     Attributes:
-        rows: How many of them are not known to be held out.
-        records: Those that the reader rejected for want of other options.
+        rows: How many of the rows are not known to be held out.
+        records: The records that the reader rejected, and might read with other options.
         incidental: The columns that no header names.
         ids: What train's rows show of the columns that could be ids.
     """
@@ -99,9 +100,9 @@ class UnexpectedCells:
     def among(
         cls, cells: Cells, parsed: Mapping[str, Parsed], expected: Expectations, is_train: Mask
     ) -> "UnexpectedCells":
-        """Checks rows that have been parsed.
+        """Returns the unexpected cells among rows that have been parsed.
 
-        Held-out rows may only show how numbers are spelt. Nothing of them may decide an op.
+        Held-out rows may only show how numbers are spelt. They must never decide an op.
         """
         ranks = hashing.mix(row_index.origins(cells.source.number, cells.lines))
         ranks[~is_train] = _NEVER_DRAWN
@@ -110,15 +111,23 @@ class UnexpectedCells:
             names += [name for name in cells.table.column_names if name not in expected.known]
         columns = {}
         for name in names:
-            own = arrays.plain(cells.table[name])
-            known = expected.columns.get(name)
-            odd = known.are_unexpected(own, parsed[name]) if known else is_filled(own)
-            if (odd & ~is_train).any():
-                is_measured = known and known.spelling.column_type.is_number and not is_code(name)
-                odd &= is_train | _are_numbers(own) if is_measured else is_train
-            if odd.any():
-                count = int((odd & is_train).sum())
-                columns[name] = UnexpectedInColumn.of(count, own.filter(odd), ranks[odd])
+            column_cells = arrays.plain(cells.table[name])
+            expectation = expected.columns.get(name)
+            is_unexpected = (
+                expectation.are_unexpected(column_cells, parsed[name])
+                if expectation
+                else is_filled(column_cells)
+            )
+            if (is_unexpected & ~is_train).any():
+                is_measured = (
+                    expectation and expectation.spelling.column_type.is_number and not is_code(name)
+                )
+                is_unexpected &= is_train | _are_numbers(column_cells) if is_measured else is_train
+            if is_unexpected.any():
+                count = int((is_unexpected & is_train).sum())
+                columns[name] = UnexpectedInColumn.of(
+                    count, column_cells.filter(is_unexpected), ranks[is_unexpected]
+                )
         ids = {
             name: IdEvidence.of(parsed[name].values.filter(is_train), spelling)
             for name, (spelling, _) in expected.ids.items()
@@ -128,18 +137,24 @@ class UnexpectedCells:
 
     @classmethod
     def among_first(cls, first_rows: Sample, expected: Expectations) -> "UnexpectedCells":
-        """Checks the input's first rows. They weigh nothing, since they are no fair sample."""
+        """Returns the unexpected cells among the input's first rows.
+
+        Their count is left at zero, since the first rows are not a fair sample.
+        """
         columns = {}
         for name in expected.columns.keys() & first_rows.cells.keys():
-            known, cells = expected.columns[name], arrays.plain(first_rows.cells[name])
-            odd = np.flatnonzero(known.are_unexpected(cells, parsing.parse(cells, known.spelling)))
-            if len(odd):
-                columns[name] = UnexpectedInColumn.of(0, cells.take(odd), hashing.mix(odd))
+            expectation, cells = expected.columns[name], arrays.plain(first_rows.cells[name])
+            parsed = parsing.parse(cells, expectation.spelling)
+            positions = np.flatnonzero(expectation.are_unexpected(cells, parsed))
+            if len(positions):
+                columns[name] = UnexpectedInColumn.of(
+                    0, cells.take(positions), hashing.mix(positions)
+                )
         return cls(columns=columns)
 
     @classmethod
     def merge(cls, parts: Iterable["UnexpectedCells"]) -> "UnexpectedCells":
-        """Joins the unexpected of different rows."""
+        """Joins the unexpected cells of different rows."""
         parts = list(parts)
         by_name: dict[str, list[UnexpectedInColumn]] = {}
         ids: dict[str, list[IdEvidence]] = {}
@@ -159,39 +174,40 @@ class UnexpectedCells:
         )
 
     def within(self, expected: Expectations) -> "UnexpectedCells":
-        """Leaves out those that a job with fewer expectations would not have looked for."""
+        """Leaves out the columns that a job with fewer expectations would not have checked."""
         known = expected.known
         columns = {
-            name: one
-            for name, one in self.columns.items()
+            name: column
+            for name, column in self.columns.items()
             if name in expected.columns or (known is not None and name not in known)
         }
         return replace(self, columns=columns)
 
     def has_other_ids(self, expected: Expectations) -> bool:
-        """Whether the sample has misled about a column's being an id."""
+        """Whether the rows overturn the sample's verdict on which columns are ids."""
         return any(
             name in self.ids and self.ids[name].is_id(name) != is_id
             for name, (_, is_id) in expected.ids.items()
         )
 
     def added_to(self, sample: Sample, expected: Expectations) -> Sample:
-        """Returns the sample with these in place of its own unexpected."""
+        """Returns the sample, with its own unexpected cells replaced by these."""
         cells, weighted = dict(sample.cells), sample.weighted_cells
         spellings = {folded(name): name for name in cells}
         for name, unexpected in self.columns.items():
             if name in expected.columns:
-                known = expected.columns[name]
-                fitting, weighty = (
-                    one.filter(~known.are_unexpected(one, parsing.parse(one, known.spelling)))
-                    for one in (cells[name], weighted[name])
+                expectation = expected.columns[name]
+                spelling = expectation.spelling
+                fitting, weighted_fitting = (
+                    array.filter(~expectation.are_unexpected(array, parsing.parse(array, spelling)))
+                    for array in (cells[name], weighted[name])
                 )
             elif spellings.setdefault(folded(name), name) == name:
-                fitting = weighty = pa.nulls(min(self.rows - unexpected.count, MAX_ROWS))
+                fitting = weighted_fitting = pa.nulls(min(self.rows - unexpected.count, MAX_ROWS))
             else:
-                continue  # It is a new column in another letter case.
+                continue  # This new column differs from another only in letter case.
             cells[name] = combined([fitting, unexpected.cells])
-            weighted[name] = unexpected.weighted(weighty, self.rows)
+            weighted[name] = unexpected.weighted(weighted_fitting, self.rows)
         became_text = {
             name
             for name, before in sample.cells.items()
