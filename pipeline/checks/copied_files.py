@@ -21,12 +21,12 @@ _MAX_OPENED = 20
 def in_input(config: Config, sources: Sequence[Source]) -> Iterator[Finding]:
     """Yields a finding for each of the largest files that the input has twice."""
     has_paths = any(column.column_type.is_file for column in config.columns.values())
-    equals = collections.defaultdict(list)
+    by_content = collections.defaultdict(list)
     for source in () if config.dedupe else sources:
         folder = posixpath.dirname(source.path) if has_paths else ""
         place = source.split, frozenset(source.partitions.items()), folder
-        equals[place, tuple(file.identity for file in source.files)].append(source)
-    repeated = [files for files in equals.values() if len(files) > 1]
+        by_content[place, tuple(file.identity for file in source.files)].append(source)
+    repeated = [files for files in by_content.values() if len(files) > 1]
     repeated.sort(key=lambda files: -files[0].size)
     for original, *copies in repeated[:_MAX_OPENED]:
         first_blocks = itertools.islice(

@@ -28,16 +28,16 @@ class FirstLook:
 
 
 class GraphChecks(Protocol):
-    """The methods are called in this order."""
+    """The checks of a job with a new or a reused graph. The methods are called in this order."""
 
     def before_job(self) -> Iterator[Finding]:
-        """Yields what the config alone shows."""
+        """Yields the findings that the config alone shows."""
 
     def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
         """Decides what to look for in all rows."""
 
     def after_prepare(self, prepared: Prepared, surveyed: Survey) -> Iterator[Finding]:
-        """Yields what all rows show."""
+        """Yields the findings that show only once all rows are read."""
 
     def has_rows(self, prepared: Prepared) -> bool:
         """Whether there are enough rows to go on."""

@@ -23,28 +23,36 @@ _MAX_MATCHED_CLASSES, _SIMILAR = 200, 0.8
 
 
 def readers_of_label(plan: Plan) -> Iterator[Finding]:
-    """A feature that reads the label is in the records, and no request can have it."""
+    """Yields a finding for each declared feature that reads a label.
+
+    Such a feature would be in the records, but no serving request can supply it.
+    """
     for name, feature in plan.dag.features.items():
-        lineage = {one for column in feature.columns for one in column.lineage}
+        lineage = {source for column in feature.columns for source in column.lineage}
         is_part_of_label = any(
             label.feature and feature in label.feature.upstream for label in plan.labels
         )
         if name not in plan.config.targets.names and not is_part_of_label:
-            yield from _reading(name, sorted(lineage & plan.label_columns), plan)
+            yield from _label_leak(name, sorted(lineage & plan.label_columns), plan)
 
 
 def readers_in_function(plan: Plan, features: StoredFeatures) -> Iterator[Finding]:
-    """The same for what a `preprocessing_fn` returns, which only its graph tells."""
+    """Yields a finding for each output of a `preprocessing_fn` that reads a label.
+
+    Only the function's traced graph shows which columns an output reads.
+    """
     targets = plan.config.targets
     for name, feature in features.items():
         if not feature.columns and name not in targets.names:
-            yield from _reading(
-                name, [one for one in feature.targets if one in targets.labels], plan
-            )
+            labels = [target for target in feature.targets if target in targets.labels]
+            yield from _label_leak(name, labels, plan)
 
 
 def copies_of_label(plan: Plan, inferred: Collection[str], train: pa.Table) -> Iterator[Finding]:
-    """An inferred feature has one value for each value of a label, in a sample of train."""
+    """Yields a finding for each inferred feature that maps one to one onto a label.
+
+    The values are compared in a sample of train.
+    """
     columns = [plan.columns[name] for name in plan.dag.features if name in inferred]
     columns = [column for column in columns if _is_comparable(column)]
     labels = [label.column for label in plan.labels if _is_comparable(label.column)]
@@ -54,7 +62,7 @@ def copies_of_label(plan: Plan, inferred: Collection[str], train: pa.Table) -> I
     for label in labels:
         label_values = _cleaned(label, train)
         for column in columns:
-            if _are_equal(_cleaned(column, train), label_values):
+            if _mirrors_labels(_cleaned(column, train), label_values):
                 yield Finding(
                     "label_leak",
                     f"Column {column.name!r} equals the label {label.name!r}, value for value, so"
@@ -65,7 +73,10 @@ def copies_of_label(plan: Plan, inferred: Collection[str], train: pa.Table) -> I
 
 
 def unknown_classes(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
-    """Most of a held-out split has classes that train lacks, which are often other spellings."""
+    """Yields a finding if most rows of a held-out split have classes that train lacks.
+
+    Such classes are often other spellings of train's classes.
+    """
     for label in plan.labels:
         first_op = label.feature.ops[0] if label.feature else None
         finds_classes = first_op and inverts_to_text(first_op) and not refuses_rows(first_op)
@@ -73,13 +84,13 @@ def unknown_classes(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
             continue
         in_train = counts.class_counts(label.name, plan.train)
         for split in sorted(counts.rows) if in_train else ():
-            own = counts.class_counts(label.name, split)
-            unknown = {name: rows for name, rows in own.items() if name not in in_train}
-            if 2 * sum(unknown.values()) > sum(own.values()):
-                yield from _unknown(label, split, unknown, list(in_train), plan)
+            in_split = counts.class_counts(label.name, split)
+            unknown = {name: rows for name, rows in in_split.items() if name not in in_train}
+            if 2 * sum(unknown.values()) > sum(in_split.values()):
+                yield from _unknown_classes_in_split(label, split, unknown, list(in_train), plan)
 
 
-def _reading(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
+def _label_leak(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
     if labels and not plan.shape.serves_label_column:
         is_inferable = feature in plan.config.derive
         dropped = advice.setting("drop", [*plan.config.drop, feature])
@@ -92,10 +103,13 @@ def _reading(feature: str, labels: list[str], plan: Plan) -> Iterator[Finding]:
         )
 
 
-def _unknown(
+def _unknown_classes_in_split(
     label: BoundLabel, split: str, unknown: Mapping[str, int], known: list[str], plan: Plan
 ) -> Iterator[Finding]:
-    """A few rows of a new class are no cause to stop, unless it looks like a known one."""
+    """Yields the finding on one split's unknown classes.
+
+    A few rows of a new class are no reason to stop, unless its name resembles a known class.
+    """
     spellings, rows = _other_spellings(list(unknown), known), sum(unknown.values())
     if rows < _ROWS_OF_A_CLASS and not spellings:
         return
@@ -118,12 +132,12 @@ def _unknown(
 def _other_spellings(unknown: list[str], known: list[str]) -> dict[str, str]:
     if max(len(unknown), len(known)) > _MAX_MATCHED_CLASSES:
         return {}
-    by_letters = {name.casefold().strip(" ."): name for name in known}
+    by_folded_name = {name.casefold().strip(" ."): name for name in known}
     nearest = {
-        name: difflib.get_close_matches(name.casefold().strip(" ."), by_letters, 1, _SIMILAR)
+        name: difflib.get_close_matches(name.casefold().strip(" ."), by_folded_name, 1, _SIMILAR)
         for name in unknown
     }
-    return {name: by_letters[found[0]] for name, found in nearest.items() if found}
+    return {name: by_folded_name[matches[0]] for name, matches in nearest.items() if matches}
 
 
 def _is_comparable(column: RawColumn) -> bool:
@@ -134,13 +148,17 @@ def _cleaned(column: RawColumn, rows: pa.Table) -> pa.Array:
     return column.cleaned(arrays.plain(rows[column.name]))
 
 
-def _are_equal(values: pa.Array, labels: pa.Array) -> bool:
-    """Any two unique columns match one to one, so other values count only for repeated classes."""
+def _mirrors_labels(values: pa.Array, labels: pa.Array) -> bool:
+    """Whether a column's values stand for the labels, one to one.
+
+    Any two columns of unique values match one to one. So the values may differ from the labels only
+    if the classes repeat. Otherwise they must equal the labels.
+    """
     label_codes, codes = arrays.codes(labels), arrays.codes(values)
-    sizes = np.bincount(label_codes)
-    if len(labels) - sizes.max() < _ROWS_OF_A_CLASS or not np.array_equal(codes, label_codes):
+    class_sizes = np.bincount(label_codes)
+    if len(labels) - class_sizes.max() < _ROWS_OF_A_CLASS or not np.array_equal(codes, label_codes):
         return False
-    if len(sizes) * _ROWS_OF_A_CLASS <= len(labels):
+    if len(class_sizes) * _ROWS_OF_A_CLASS <= len(labels):
         return True
     are_numbers = arrays.is_numeric(values) and arrays.is_numeric(labels)
     return np.array_equal(values, labels) if are_numbers else bool(values.equals(labels))

@@ -24,7 +24,7 @@ class NewGraphChecks:
         yield from labels.readers_of_label(self.plan)
 
     def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
-        """Train's first bucket is a uniform sample of train."""
+        """Decides what to look for, using train's first bucket as a uniform sample of train."""
         plan, dense, copies = self.plan, frozenset[str](), []
         for bucket in prepared.shuffled.get(plan.train, [])[:1]:
             train = plan.shape.each_row_once(bucket.read())

@@ -56,15 +56,15 @@ class ReusedGraphChecks:
         """Raises a DataError if the base output has hashed the same rows in another way.
 
         Args:
-            key_kinds: The kinds of value that the split's key has, once the job has read them.
+            key_kinds: The kinds of value that the split's key has, once the job has read it.
         """
         plan, manifest, is_append = self.plan, self.base.manifest, bool(self.destination.number)
         if not manifest.other_hashes:
             return
-        same_keys, before = manifest.other_hashes.same_keys, self.base.config.split
-        is_same_key = plan.config.split.key == before.key
+        same_keys, base_split = manifest.other_hashes.same_keys, self.base.config.split
+        is_same_key = plan.config.split.key == base_split.key
         keeps_hash = same_keys and {*key_kinds} <= {*same_keys} and is_same_key
-        would_move = _draws_again(plan, before) and not keeps_hash
+        would_move = _repeats_base_split(plan, base_split) and not keeps_hash
         has_row_hashes = any(name.startswith(layout.ROW_HASHES) for name in manifest.files)
         if not (would_move or (is_append and has_row_hashes)):
             return
@@ -81,10 +81,13 @@ class ReusedGraphChecks:
         raise DataError(message)
 
 
-def _draws_again(plan: Plan, before: Split) -> bool:
-    """Whether the job hashes the key that the earlier output did, or the default in its place."""
-    config, split, earlier_key = plan.config, plan.config.split, set(before.key or ())
-    is_same_draw = split.is_stable and before.is_stable and split.seed == before.seed
-    is_same_key = set(split.key or ()) == earlier_key or not config.has_own_key
-    has_earlier_key = earlier_key <= plan.columns.keys()
-    return is_same_draw and len(split.names) > 1 and is_same_key and has_earlier_key
+def _repeats_base_split(plan: Plan, base_split: Split) -> bool:
+    """Whether the job draws splits by the same seed and key as the base output did.
+
+    A job that names no key of its own counts as having the same key.
+    """
+    config, split, base_key = plan.config, plan.config.split, set(base_split.key or ())
+    is_same_draw = split.is_stable and base_split.is_stable and split.seed == base_split.seed
+    is_same_key = set(split.key or ()) == base_key or not config.has_own_key
+    has_base_key = base_key <= plan.columns.keys()
+    return is_same_draw and len(split.names) > 1 and is_same_key and has_base_key

@@ -13,13 +13,16 @@ _MAX_SHARED, _UNEVEN_SIGMAS = 0.01, 6
 
 
 def label_in_key(plan: Plan) -> Iterator[Finding]:
-    """A key with the label sorts rows that are otherwise equal into splits by their label."""
+    """Yields a finding if `split.key` includes a label.
+
+    Rows that are otherwise equal would then be sorted into splits by their label.
+    """
     config = plan.config
     key = set(config.split.key or ()) if config.split.goes_by_key else set()
-    labels, others = sorted(key & plan.label_columns), key - plan.label_columns
-    has_an_id = not others.isdisjoint(config.split.ignore or ())
-    if labels and others and not has_an_id and _is_divided(plan):
-        kept = [name for name in config.split.key or () if name in others]
+    labels, non_labels = sorted(key & plan.label_columns), key - plan.label_columns
+    has_an_id = not non_labels.isdisjoint(config.split.ignore or ())
+    if labels and non_labels and not has_an_id and _is_divided(plan):
+        kept = [name for name in config.split.key or () if name in non_labels]
         yield Finding(
             "label_in_key",
             f"`split.key` has the label {labels[0]!r}, so rows that differ only in that would be"
@@ -30,28 +33,38 @@ def label_in_key(plan: Plan) -> Iterator[Finding]:
 
 
 def few_keys(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
-    """Copies stay together, and a few large sets of them cannot be divided in the ratios."""
+    """Yields a finding if the distinct rows are too few, or too uneven, to divide.
+
+    Copies of a row stay together, so a few large sets of copies cannot meet the split's ratios or
+    fill the folds.
+    """
     config, shares = plan.config, plan.config.split.shares
     has_default_key = not (
         config.has_own_key or config.shape_key or plan.prepare.places_copies_apart
     )
     if not has_default_key:
         return
-    by_key = shares if config.split.goes_by_key and len(shares) > 1 else {}
-    needed = [*by_key.values(), *[_OUT_OF_FOLD_SHARE] * plan.prepare.draws_folds]
+    key_shares = shares if config.split.goes_by_key and len(shares) > 1 else {}
+    needed_shares = [*key_shares.values(), *[_OUT_OF_FOLD_SHARE] * plan.prepare.draws_folds]
     rows = sum(counts.rows[name] for name in config.split.names or [plan.train])
     keys = counts.units.distinct
-    are_few = keys * min(needed, default=1) < _MIN_KEYS_IN_A_SPLIT and rows >= _MANY_COPIES * keys
-    are_uneven = any(
-        is_far(counts.rows[name], rows, by_key[name], _UNEVEN_SIGMAS) for name in by_key
+    are_few = (
+        keys * min(needed_shares, default=1) < _MIN_KEYS_IN_A_SPLIT and rows >= _MANY_COPIES * keys
     )
-    if rows and needed and (are_few or are_uneven or (keys < rows and not counts.rows[plan.train])):
-        sizes = ", ".join(f"{name} {counts.rows[name]:,}" for name in by_key)
+    are_uneven = any(
+        is_far(counts.rows[name], rows, key_shares[name], _UNEVEN_SIGMAS) for name in key_shares
+    )
+    if (
+        rows
+        and needed_shares
+        and (are_few or are_uneven or (keys < rows and not counts.rows[plan.train]))
+    ):
+        sizes = ", ".join(f"{name} {counts.rows[name]:,}" for name in key_shares)
         yield Finding(
             "few_keys",
             f"Rows that are equal in {advice.listed(plan.prepare.unit_columns)} stay together, and"
             f" {rows:,} rows are copies of only {keys:,}. Those are too few or too uneven for"
-            + (f" the split's ratios ({sizes})." if by_key else " out-of-fold values.")
+            + (f" the split's ratios ({sizes})." if key_shares else " out-of-fold values.")
             + " If the rows of one user or the like belong together, name that as `split.key`.",
             _choices_for_copies(plan) | _choice_of_key(plan),
             counts={"rows": rows, "keys": keys},
@@ -61,7 +74,7 @@ def few_keys(plan: Plan, counts: SplitCounts) -> Iterator[Finding]:
 def shared_rows(
     plan: Plan, also_in_train: Mapping[str, int], rows: Mapping[str, int]
 ) -> Iterator[Finding]:
-    """The input itself has put copies of train's rows into other splits."""
+    """Yields a finding if the input's own splits have copies of train's rows outside train."""
     if not plan.config.has_given_splits or plan.config.split.copies == "apart":
         return
     shared = {
@@ -82,7 +95,7 @@ def shared_rows(
 def shared_keys(
     plan: Plan, shared: Mapping[str, int], rows: Mapping[str, int]
 ) -> Iterator[Finding]:
-    """The files have put rows of one key on both sides."""
+    """Yields a finding if the input files put rows of one key in both train and another split."""
     if shared:
         key = list(plan.prepare.unit_columns)
         files = [pattern for *_, pattern in plan.config.input.patterns]

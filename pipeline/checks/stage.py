@@ -1,4 +1,4 @@
-"""When each check is made: by the launcher, or between Prepare and Fit."""
+"""Runs each check at its time: in the launcher, or between Prepare and Fit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -108,9 +108,9 @@ def conclude(
         *look.findings,
         *clocks.several_offsets(plan, zones, notes.inferred.zones, is_fitted=is_fitted),
     ]
-    known = {(finding.code, finding.columns) for finding in notes.findings}
+    already_reported = {(finding.code, finding.columns) for finding in notes.findings}
     allowed = plan.config.checks.passed(
-        finding for finding in findings if (finding.code, finding.columns) not in known
+        finding for finding in findings if (finding.code, finding.columns) not in already_reported
     )
     if not checks.has_rows(prepared):
         raise _no_rows(prepared, plan)
@@ -127,10 +127,10 @@ def _graph_checks(context: GraphContext) -> GraphChecks:
 
 def _no_rows(prepared: Prepared, plan: Plan) -> DataError:
     rows, counts = prepared.row_counts, prepared.split_counts
-    fates = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
-    others = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))
+    totals = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
+    split_sizes = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))
     shape = f" `{plan.config.shape_key}`," if plan.config.shape_key else ""
     return DataError(
-        f"The split {plan.train!r} has no rows ({fates}{others}). Check the input,{shape}"
+        f"The split {plan.train!r} has no rows ({totals}{split_sizes}). Check the input,{shape}"
         " `filters` and `split`. `split.train` names the split to fit on."
     )

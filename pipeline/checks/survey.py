@@ -20,12 +20,12 @@ from transforms.ops.interfaces import ReadsNumbers, is_partial
 from transforms.sql.expressions import DerivedColumn
 
 _VISIBLE = 1e-6
-"""The share of a column's range by which scaling would show a rounding."""
+"""A rounding error above this share of a column's range would be visible after scaling."""
 
 
 @dataclass
 class Survey:
-    """What some rows hold.
+    """The rounded columns and the undefined values that a scan of some rows has found.
 
     Attributes:
         rounded: The columns with a value that the usual raw tensor would round.
@@ -51,7 +51,7 @@ class Survey:
 
     @staticmethod
     def merge(parts: Iterable["Survey"]) -> "Survey":
-        """Joins the surveys of different rows."""
+        """Merges the surveys of different rows."""
         total = Survey()
         for part in parts:
             total.rounded |= part.rounded
@@ -68,12 +68,13 @@ def dense_columns(train: pa.Table, plan: Plan) -> frozenset[str]:
     """Returns the scaled columns whose values lie close together in a uniform sample of train."""
     features = plan.dag.features.values()
     scaled = [
-        one.column
-        for one in features
-        if any(isinstance(op, ReadsNumbers) and op.digits == "scaled" for op in one.ops)
+        feature.column
+        for feature in features
+        if any(isinstance(op, ReadsNumbers) and op.digits == "scaled" for op in feature.ops)
     ]
+    by_name = {column.name: column for column in scaled if column}
     dense = set()
-    for column in filter(_may_round, {one.name: one for one in scaled if one}.values()):
+    for column in filter(_may_round, by_name.values()):
         numbers = column.type.wide.numbers(arrays.items_of(train[column.name]))
         finite = numbers[np.isfinite(numbers)]
         low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
@@ -83,19 +84,18 @@ def dense_columns(train: pa.Table, plan: Plan) -> frozenset[str]:
 
 
 def sensitive_columns(plan: Plan, read_by_ops: Iterable[RawColumn]) -> list[str]:
-    """Returns the columns whose every digit matters, unless the config says if they are wide."""
+    """Returns the columns whose every digit matters, unless the config sets their `wide`."""
     derived = [column for column in plan.feature_columns if isinstance(column, DerivedColumn)]
     columns = [*inputs_for([*derived, *plan.lookup_keys]), *read_by_ops]
-    settled = wide_columns(plan.config) | wide_columns(plan.config, False)
-    return sorted({column.name for column in filter(_may_round, columns)} - settled)
+    configured = wide_columns(plan.config) | wide_columns(plan.config, False)
+    return sorted({column.name for column in filter(_may_round, columns)} - configured)
 
 
 def unfilled_features(plan: Plan) -> list[str]:
-    """Returns the features that have no answer for values outside an op's domain."""
+    """Returns the features that have no fill for values outside an op's domain."""
     features = plan.dag.features.values()
-    labels = {
-        feature.name for feature in plan.prepare.partial_labels
-    }  # Their rows have been rejected.
+    # Prepare has already rejected the rows whose label is outside a domain.
+    labels = {feature.name for feature in plan.prepare.partial_labels}
     return [
         feature.name
         for feature in features
@@ -104,7 +104,10 @@ def unfilled_features(plan: Plan) -> list[str]:
 
 
 def outside_fitted_domain(plan: Plan, fits: Fits) -> Iterator[Finding]:
-    """The same finding for an op that follows a fitted one, which only fitting can tell."""
+    """Yields a finding for each feature with rows outside the domain of an op after a fitted op.
+
+    The input of such an op is known only after fitting, so the survey cannot check it.
+    """
     for feature in plan.dag.features.values():
         follows_fit = any(is_partial(op) for op in feature.ops) and not feature.partial_nodes
         rows = sum(fits[node.id].unusable for node in feature.nodes)
@@ -119,13 +122,12 @@ def _may_round(column: RawColumn) -> bool:
 def _outside_domain(feature: Feature, rows: int, plan: Plan) -> Finding:
     declared = plan.config.declared_features[feature.name]
     chain = [op.model_dump(mode="json", exclude_defaults=True) for op in declared]
-    at = next(place for place, op in enumerate(declared) if is_partial(op))
-    clipped = [*chain[:at], {"op": "clip", "min": 0}, *chain[at:]]
+    position = next(number for number, op in enumerate(declared) if is_partial(op))
+    clipped = [*chain[:position], {"op": "clip", "min": 0}, *chain[position:]]
     choices = {"To raise negative values to 0": advice.setting("features", {feature.name: clipped})}
     if declared[0].reads == "numbers" and feature.name not in plan.config.targets.labels:
         filled = [chain[0] | {"fill": "mean", "flag_missing": True}, *chain[1:]]
         choices["To treat them as missing"] = advice.setting("features", {feature.name: filled})
-    message = (
-        f"Feature {feature.name!r} has {rows:,} rows for which {declared[at].op} is not defined."
-    )
+    partial_op = declared[position].op
+    message = f"Feature {feature.name!r} has {rows:,} rows for which {partial_op} is not defined."
     return Finding("outside_domain", message, choices, (feature.name,), {"rows": rows})

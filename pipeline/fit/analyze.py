@@ -1,7 +1,8 @@
 """One pass over train, which fits all analyzers of a phase.
 
-Each bucket is summarised by itself. A state that grows with the data is divided by key and merged
-on many workers, which prune it. One worker for each analyzer then joins the parts and fits its ops.
+Each bucket is summarised by itself. An analyzer's state that grows with the data is divided by
+key range, and many workers merge and prune the ranges. One worker for each analyzer then joins the
+ranges and fits the analyzer's ops.
 """
 
 import itertools
@@ -74,22 +75,26 @@ def begin(
     counts, plan = prepared.split_counts, context.plan
     files = linked_files.states_of(plan.dag.files)
     contents = {path: storage.read(path) for path in plan.dag.files}
-    classes = {one.name: counts.class_order(one.name, plan.train) for one in plan.labels}
-    in_train = {one.name: len(counts.class_counts(one.name, plan.train)) for one in plan.labels}
-    inputs = FitInputs(counts.rows[plan.train], classes, contents, tokenizers, in_train)
+    classes = {label.name: counts.class_order(label.name, plan.train) for label in plan.labels}
+    classes_in_train = {
+        label.name: len(counts.class_counts(label.name, plan.train)) for label in plan.labels
+    }
+    inputs = FitInputs(counts.rows[plan.train], classes, contents, tokenizers, classes_in_train)
     return advance([], context, FitState(inputs, {}, files, check_result.precision))
 
 
-def advance(found: Sequence[Fits], context: GraphContext, state: FitState) -> FitState:
-    """Adds some fits, and those of the ops after them that need no summary."""
-    fits = {key: one for some in [state.fits, *found] for key, one in some.items()}
+def advance(new_fits: Sequence[Fits], context: GraphContext, state: FitState) -> FitState:
+    """Returns the state with new fits added, and with the later ops that need no summary fitted."""
+    fits = {
+        node_id: op_fit for group in [state.fits, *new_fits] for node_id, op_fit in group.items()
+    }
     with as_data_errors():
         added = fit_unsummarised(context.plan.dag, state.inputs, fits)
     return replace(state, fits=fits | with_stored_assets(added, context.scratch))
 
 
 def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
-    """Returns each of train's buckets, with the number of them all."""
+    """Returns each of train's buckets, paired with the total number of buckets."""
     buckets = prepared.shuffled[train]
     return [(bucket, buckets[-1].index + 1) for bucket in buckets]
 
@@ -97,19 +102,24 @@ def train_buckets(prepared: Prepared, train: str) -> list[tuple[Bucket, int]]:
 def summarise(
     task: tuple[Bucket, int], context: GraphContext, phase: int, state: FitState
 ) -> pa.Table:
-    """Returns the `STATES` of one bucket."""
-    (bucket, buckets), dag = task, context.plan.with_precision(state.precision).dag
+    """Summarises one bucket for each analyzer of a phase, and returns a table of `STATES`."""
+    (bucket, bucket_count), dag = task, context.plan.with_precision(state.precision).dag
     table = context.plan.shape.each_row_once(bucket.read())
-    analyzers = {number: one for number, one in enumerate(dag.analyzers) if one.phase == phase}
-    train = analyzing.TrainBucket(table, bucket.index, buckets)
+    analyzers = {
+        number: analyzer for number, analyzer in enumerate(dag.analyzers) if analyzer.phase == phase
+    }
+    train = analyzing.TrainBucket(table, bucket.index, bucket_count)
     train = train.for_analyzers(analyzers.values(), dag)
-    needed = [node for one in analyzers.values() for node in dag.prerequisites(one.fits[0])]
-    key_ranges, rows = math.ceil(buckets / _BUCKETS_PER_KEY_RANGE), []
+    prerequisites = [
+        node for analyzer in analyzers.values() for node in dag.prerequisites(analyzer.fits[0])
+    ]
+    key_ranges, rows = math.ceil(bucket_count / _BUCKETS_PER_KEY_RANGE), []
     with tempfile.TemporaryDirectory() as assets:
-        fitted = state.values_of(needed, Path(assets))
+        fitted = state.values_of(prerequisites, Path(assets))
         for number, analyzer in analyzers.items():
-            for channel, whole in enumerate(analyzing.summarise(analyzer, train, dag, fitted)):
-                for key_range, part in analyzer.summary.partition(whole, key_ranges).items():
+            for channel, full_state in enumerate(analyzing.summarise(analyzer, train, dag, fitted)):
+                by_range = analyzer.summary.partition(full_state, key_ranges)
+                for key_range, part in by_range.items():
                     rows.append((number, channel, key_range, bucket.index, pickle.dumps(part)))
     states = _table(rows)
     parts = states["analyzer"].to_numpy() + states["key_range"].to_numpy()
@@ -146,7 +156,7 @@ def _table(rows: Sequence[tuple[Any, ...]]) -> pa.Table:
 def _grouped(
     blobs: Iterable[Blob], by: list[str], then_by: str
 ) -> Iterator[tuple[tuple[int, ...], list[Any]]]:
-    """Yields the values of the columns `by`, each time with the states that have them, in order."""
+    """Groups the states by the columns `by`. Yields each key and its states, in `then_by` order."""
     table = gathered(blobs)
     order = pc.sort_indices(table, [(name, "ascending") for name in [*by, then_by]]).to_numpy()
     keys = [table[name].to_numpy()[order] for name in by]

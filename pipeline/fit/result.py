@@ -1,4 +1,4 @@
-"""What the stage Fit gives: a staged graph, of which each worker loads one copy."""
+"""The result of the stage Fit: a staged graph, of which each worker loads one copy."""
 
 import functools
 import math
@@ -47,13 +47,13 @@ class Fitted:
     """A graph in the staging folder.
 
     Attributes:
-        features: What it gives for a row, with the fitted values.
-        stored: The same for a record, which is what the manifest lists.
-        requires: The modules that define its ops, beside TensorFlow.
-        linked_files: The list of the models and modules that it was made of, if there are any.
-        precision: How wide its inputs are.
+        features: The graph's outputs for one row, with their fitted values.
+        stored: The features of one record, as the manifest lists them.
+        requires: The modules that define the graph's ops, beside TensorFlow.
+        linked_files: The list of the models and modules that the graph was made of, if any.
+        precision: How wide the graph's inputs are.
         from_function: The features that a user's function makes.
-        findings: Those of fitting that the config allows.
+        findings: The findings of fitting that the config allows.
         baseline: What train looked like, if the graph was fitted by an earlier run.
         out_of_fold: The fitted values of the nodes that train's out-of-fold features depend on.
     """
@@ -72,7 +72,7 @@ class Fitted:
 
     @property
     def folder(self) -> str:
-        """Where its files are staged."""
+        """The folder in which the graph's files are staged."""
         return self.files[0].location.removesuffix(f"/{self.files[0].path}")
 
     @functools.cached_property
@@ -122,10 +122,11 @@ def stage_graph(
     warnings: list[str],
     linked: Linked,
 ) -> Fitted:
-    """Adds the schemas to the graph in a temporary folder, which it takes over, and stages it.
+    """Adds the schemas to the graph in a temporary folder, and stages the folder's files.
 
     Args:
-        known: What is known of features, but for their types and shapes, which the graph tells.
+        folder: The temporary folder. It is deleted when the loaded graph is released.
+        known: Descriptions of features. Their types and shapes are taken from the graph.
     """
     plan, requires = context.plan.with_precision(precision), required_modules(folder / layout.GRAPH)
     graph = _open(folder, requires)
@@ -157,7 +158,10 @@ def stage_graph(
 
 
 def release_graph() -> None:
-    """Lets go of the loaded graph and its temporary files. Beam keeps only the latest object."""
+    """Releases the loaded graph and its temporary files.
+
+    Beam's `Shared` keeps only the latest object alive, so acquiring another one frees the graph.
+    """
     Shared().acquire(set)
 
 
@@ -177,7 +181,10 @@ def _open(folder: Path, requires: list[str]) -> SavedGraph:
 
 
 def _computable(graph: SavedGraph, known: Mapping[str, StoredFeature], plan: Plan) -> list[str]:
-    """New data for an earlier graph may lack labels, and then has no weight either."""
+    """Returns the graph's outputs that this job can compute.
+
+    New data for an earlier graph may lack labels, and then has no weight either.
+    """
     targets = set(plan.config.targets.names)
     names = graph.outputs_of(plan.columns)
     return [name for name in names if name not in known or set(known[name].targets) <= targets]
@@ -185,8 +192,10 @@ def _computable(graph: SavedGraph, known: Mapping[str, StoredFeature], plan: Pla
 
 def _targets(name: str, columns: Collection[str], plan: Plan) -> list[str]:
     """Returns the labels and the weight that a feature of some columns is, or depends on."""
-    lineage = {one for column in columns for one in plan.columns[column].lineage}
-    labels = [one.name for one in plan.labels if one.name == name or one.column.name in lineage]
+    lineage = {source for column in columns for source in plan.columns[column].lineage}
+    labels = [
+        label.name for label in plan.labels if label.name == name or label.column.name in lineage
+    ]
     return [*labels, name] if name == plan.config.weight else labels
 
 

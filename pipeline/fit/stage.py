@@ -61,6 +61,6 @@ def after_checks(prepared: Prepared, _: CheckResult) -> Prepared:
 
 
 def checkpoint(fitted: Fitted, context: GraphContext) -> Fitted:
-    """Keeps the result for the next run, should this one be killed."""
+    """Saves the result, so that the next run can resume if this run is killed."""
     context.checkpoints.save(FIT, fitted)
     return fitted

@@ -21,7 +21,7 @@ class FitState:
     """The fits of some nodes. Their assets are blobs, since a vocabulary may be large.
 
     Attributes:
-        files: Those that ops name, as they were when they were read.
+        files: The files that ops name, in the state in which they were read.
     """
 
     inputs: FitInputs
@@ -30,27 +30,30 @@ class FitState:
     precision: Precision
 
     def values_of(self, nodes: Iterable[Node], folder: Path) -> dict[NodeId, FittedValues]:
-        """Returns what some nodes need to run, with their assets written into a local folder."""
+        """Returns the fitted values of some nodes, and writes their assets into a local folder."""
         fits = {node.id: self.fits[node.id] for node in nodes}
         assets = {name: blob for fit in fits.values() for name, blob in fit.assets.items()}
         for name, blob in assets.items():
             storage.write(str(folder / name), blob.read())
-        return {key: FittedValues(key[0], fit.values, str(folder)) for key, fit in fits.items()}
+        return {
+            node_id: FittedValues(node_id[0], fit.values, str(folder))
+            for node_id, fit in fits.items()
+        }
 
 
 def with_stored_assets(fits: Fits, scratch: Scratch) -> dict[NodeId, OpFit]:
-    """Moves the contents of new assets into scratch files, once for fits that are shared."""
+    """Moves the contents of new assets into scratch files. A shared fit is stored only once."""
     stored: dict[int, OpFit] = {}
     for fit in fits.values():
         if id(fit) not in stored:
             assets = {name: scratch.put_bytes(data) for name, data in fit.assets.items()}
             stored[id(fit)] = dataclasses.replace(fit, assets=assets)
-    return {key: stored[id(fit)] for key, fit in fits.items()}
+    return {node_id: stored[id(fit)] for node_id, fit in fits.items()}
 
 
 @contextlib.contextmanager
 def as_data_errors() -> Iterator[None]:
-    """Passes on an op's complaint about train as an error that the user is shown."""
+    """Turns an op's `FitError` into a `DataError`, which is shown to the user."""
     try:
         yield
     except FitError as error:

@@ -31,7 +31,7 @@ def trace(
     """Traces the DAG with its fitted values as constants, and stages the result.
 
     Args:
-        function: The user's own, whose graph becomes a part of this one.
+        function: The user's analyzed `preprocessing_fn`, whose graph is included in the result.
     """
     progress.advance("Saving the graph", 0, 1)
     plan, folder = context.plan.with_precision(state.precision), Path(tempfile.mkdtemp())
@@ -66,7 +66,10 @@ def _trace_beside(
     inputs: Sequence[RawColumn],
     folder: Path,
 ) -> None:
-    """Saves one graph of both, with the function's vocabularies and what its schema knows."""
+    """Saves one graph with both the declared features and the user's function.
+
+    The function's vocabularies and schema annotations are copied along.
+    """
     copy = function.local_copy()
     graph, assets = copy / layout.GRAPH, folder / layout.GRAPH / "assets"
     try:

@@ -35,10 +35,10 @@ _ARROW_TYPES = {"float32": pa.float32(), "int64": pa.int64(), "string": pa.large
 
 @dataclass(frozen=True)
 class AnalyzedFunction:
-    """What tf.Transform has written.
+    """The folder into which tf.Transform has written the analyzed `preprocessing_fn`.
 
     Attributes:
-        modules: The user's modules that it may have imported, as they were when it was traced.
+        modules: The user's modules that the function may have imported, as they were at tracing.
     """
 
     folder: str
@@ -93,7 +93,7 @@ class AnalyzeFunction(beam.PTransform):
 
 
 def train_batches(bucket: Bucket, context: GraphContext, _after: int) -> Iterator[pa.RecordBatch]:
-    """Yields train's rows as tfx-bsl has them, with every value in a list.
+    """Yields a bucket's rows as tfx-bsl's record batches, which hold every value in a list.
 
     The last argument is a side input that is only waited for.
     """
@@ -101,11 +101,11 @@ def train_batches(bucket: Bucket, context: GraphContext, _after: int) -> Iterato
     table, schema = raw_table(table, context.plan.inputs), _schema(context.plan.inputs)
     for start in range(0, len(table), _BATCH_ROWS):
         rows = table[start : start + _BATCH_ROWS]
-        yield pa.record_batch([_listed(rows[one.name], one.type) for one in schema], schema)
+        yield pa.record_batch([_listed(rows[field.name], field.type) for field in schema], schema)
 
 
 def collect(_: Any, written: AnalyzedFunction, sent: int, *seen: int) -> AnalyzedFunction:
-    """Hands on what tf.Transform has written, if each pass has `seen` every batch."""
+    """Returns `written`, or raises unless each analysis pass has seen all `sent` batches."""
     for number, batches in enumerate(seen, 1):
         if batches != sent:
             counts = f"saw {batches:,} batches of {sent:,}"
@@ -116,14 +116,14 @@ def collect(_: Any, written: AnalyzedFunction, sent: int, *seen: int) -> Analyze
 def stage_function(
     analyzed: AnalyzedFunction, context: GraphContext, check_result: CheckResult
 ) -> Fitted:
-    """Stages the function's graph as it is, since nothing is declared beside or before it."""
+    """Stages the function's graph as it is, for a config that declares no features of its own."""
     return stage_graph(
         analyzed.local_copy(), context, check_result.precision, {}, [], analyzed.modules
     )
 
 
 def check_function(fitted: Fitted, context: GraphContext) -> Fitted:
-    """Stops the job if an output of the function reads a label, which only its graph tells."""
+    """Stops the job if an output of the function reads a label, which only the graph shows."""
     plan = context.plan
     allowed = plan.config.checks.passed(readers_in_function(plan, fitted.features))
     return dataclasses.replace(fitted, findings=(*fitted.findings, *allowed))
@@ -138,7 +138,9 @@ def _train_buckets(prepared: Prepared, context: GraphContext) -> list[Bucket]:
 
 
 def _schema(columns: Sequence[RawColumn]) -> pa.Schema:
-    return pa.schema({one.name: pa.large_list(_ARROW_TYPES[one.type.dtype]) for one in columns})
+    return pa.schema(
+        {column.name: pa.large_list(_ARROW_TYPES[column.type.dtype]) for column in columns}
+    )
 
 
 def _listed(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:

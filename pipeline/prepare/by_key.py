@@ -1,4 +1,4 @@
-"""The one exchange by key: rows leave their chunks, meet others of their key, and get replies."""
+"""The exchange by key: rows with the same key meet on a worker, which replies to their chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -15,7 +15,7 @@ from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
 
 _BYTES_PER_ROW = 72
-"""About what a few columns of the row index take."""
+"""The rough size of a few columns of the row index, for one row."""
 
 KeyedRows = tuple[pa.Table, Hashes]
 """Rows to send, and a hash of each row's key."""
@@ -27,12 +27,12 @@ class ByKey(beam.PTransform):
     Every function also gets `args`, after its own arguments.
 
     Args:
-        parts: Into how many parts the keys are divided, or a PCollection of that number.
-        send: Makes `KeyedRows` of an element, such as a chunk.
-        compute: Takes the blobs of one part, and yields results. If they are replies, each is a
-            table whose `part` is the `number` of the element that the row is for.
+        parts: The number of parts to divide the keys into, or a PCollection of that number.
+        send: Returns the `KeyedRows` of an element, such as a chunk.
+        compute: Takes the blobs of one part, and yields results. Replies are tables whose column
+            `part` holds the `number` of the element that each row goes back to.
         apply_replies: Takes an element and its replies, or None if it has none, and yields the
-            transform's results. Without it, the results are those of `compute`.
+            transform's results. If it is left out, the transform yields the results of `compute`.
         others: Further `KeyedRows`, which belong to no element.
     """
 
@@ -48,12 +48,8 @@ class ByKey(beam.PTransform):
         others: beam.PCollection | None = None,
     ) -> None:
         super().__init__()
-        self._exchange, self._parts, self._args, self._others = (
-            context.exchange,
-            parts,
-            args,
-            others,
-        )
+        self._exchange, self._parts = context.exchange, parts
+        self._args, self._others = args, others
         self._send, self._compute, self._apply_replies = send, compute, apply_replies
 
     @beam.typehints.no_annotations
@@ -95,9 +91,11 @@ def _by_part(blobs: Iterable[Blob]) -> Iterator[tuple[int, Blob]]:
     return ((blob.table()["part"][0].as_py(), blob) for blob in blobs)
 
 
-def _replied(joined: Iterable[Any], apply_replies: checked.Step, *args: Any) -> Iterator[Any]:
-    joined = list(joined)
-    blobs = [value for value in joined if isinstance(value, Blob)]
+def _replied(
+    element_and_blobs: Iterable[Any], apply_replies: checked.Step, *args: Any
+) -> Iterator[Any]:
+    element_and_blobs = list(element_and_blobs)
+    blobs = [value for value in element_and_blobs if isinstance(value, Blob)]
     replies = gathered(blobs).drop_columns("part") if blobs else None
-    for element in (value for value in joined if not isinstance(value, Blob)):
+    for element in (value for value in element_and_blobs if not isinstance(value, Blob)):
         yield from apply_replies(element, replies, *args)

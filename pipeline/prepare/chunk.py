@@ -18,13 +18,13 @@ class Chunk:
     """Some megabytes of parsed rows.
 
     Attributes:
-        number: Unique in the job, and evenly spread.
+        number: An id that is unique in the job. The ids are evenly spread, like hashes.
         values: The columns that the graph reads, with their strings dictionary-encoded.
         index: Says what becomes of each row. See `pipeline.rows.row_index`.
-        sort_keys: For a shape that gathers rows, what places each row of `values` in its record.
-        events: For each of the plan's timelines, what places each row of `values` on it.
-        changes: Columns that have replaced those of the `index`.
-        ranks: For each row of the `index`, the rank of its unit, if some differ from the row's own.
+        sort_keys: For a shape that gathers rows, the group and order of each row of `values`.
+        events: For each of the plan's timelines, the key and time of each row of `values`.
+        changes: Columns that replace the `index` columns of the same name.
+        ranks: For each row of the `index`, the rank of its unit. None if all keep their own rank.
     """
 
     number: int
@@ -36,7 +36,7 @@ class Chunk:
     ranks: Blob | None = None
 
     def read_index(self) -> pa.Table:
-        """Returns the row index, with all changes."""
+        """Returns the row index, with all `changes` applied."""
         index = self.index.table()
         for change in (blob.table() for blob in self.changes):
             index = row_index.replaced(
@@ -45,7 +45,7 @@ class Chunk:
         return index
 
     def with_index(self, index: pa.Table, scratch: Scratch) -> "Chunk":
-        """Returns the same values under another index."""
+        """Returns a chunk with the same values and a new row index."""
         return dataclasses.replace(self, index=scratch.put(index), changes=(), ranks=None)
 
     def with_column(self, name: str, values: pa.Array, scratch: Scratch) -> "Chunk":
@@ -55,7 +55,7 @@ class Chunk:
 
 
 def dictionary_encoded(table: pa.Table) -> pa.Table:
-    """Encodes the strings, so that later steps can work on the distinct ones."""
+    """Dictionary-encodes the string columns, so that later steps can work on distinct values."""
     columns = [
         arrays.flat(column).dictionary_encode() if column.type == pa.string() else column
         for column in table.columns
@@ -64,7 +64,7 @@ def dictionary_encoded(table: pa.Table) -> pa.Table:
 
 
 def packed(table: pa.Table) -> pa.StructArray:
-    """Makes one column of a table, so that users' column names cannot clash with ours."""
+    """Packs a table into one struct column, so that users' column names cannot clash with ours."""
     return pa.StructArray.from_arrays(list(map(arrays.flat, table.columns)), table.column_names)
 
 
@@ -74,7 +74,7 @@ def unpacked(column: pa.ChunkedArray) -> pa.Table:
 
 
 def bytes_of(column: pa.Array) -> Ints:
-    """Returns the size of each of a column's parsed values."""
+    """Returns the size in bytes of each parsed value in a column."""
     if arrays.is_list(column.type):
         items, bounds = arrays.unlisted(column)
         return arrays.sums_in_runs(bytes_of(items), bounds)

@@ -3,8 +3,8 @@
 Equal rows have equal hashes. With their numbers mixed in, a million copies spread over all buckets
 instead of overflowing one, and do not end up side by side.
 
-Each chunk claims its distinct keys. The claims on a key meet in one place, which replies only to
-those that do not come first, so an input without copies sends nothing back.
+Each chunk sends one row, a claim, for each of its distinct keys. The claims on a key meet on one
+worker, which replies to all claims but the first. An input without copies thus gets no replies.
 """
 
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
 
-_CLAIMED = ["key0", "key1", "split", "id0", "id1", "origin", "position"]
+_CLAIM_COLUMNS = ["key0", "key1", "split", "id0", "id1", "origin", "position"]
 
 
 class NumberCopies(beam.PTransform):
@@ -37,11 +37,13 @@ class NumberCopies(beam.PTransform):
 
     @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
-        context, earlier = self._context, None
+        context, earlier_keys = self._context, None
         if context.destination.earlier_rows and context.plan.dedupe:
-            earlier = chunks.pipeline | EarlierRows(context) | checked.Map(earlier_claims, context)
+            earlier_keys = (
+                chunks.pipeline | EarlierRows(context) | checked.Map(earlier_claims, context)
+            )
         steps = claims, compute_by_key, apply_replies
-        outputs = chunks | ByKey(context, self._parts, *steps, args=(context,), others=earlier)
+        outputs = chunks | ByKey(context, self._parts, *steps, args=(context,), others=earlier_keys)
         chunks, dropped = chunks_and_counts(outputs)
         if context.plan.places_copies_apart:
             chunks |= checked.Map(set_copies_apart, context)
@@ -51,24 +53,27 @@ class NumberCopies(beam.PTransform):
 def claims(chunk: Chunk, context: PrepareContext) -> KeyedRows:
     """Returns the first row with each key, with the number of its copies in the chunk."""
     index, bounds = _grouped(chunk.read_index(), context)
-    firsts = index.select(_CLAIMED).take(bounds[:-1])
-    return _sent(firsts, np.diff(bounds), chunk.number)
+    first_rows = index.select(_CLAIM_COLUMNS).take(bounds[:-1])
+    return _as_claims(first_rows, np.diff(bounds), chunk.number)
 
 
 def earlier_claims(keys: pa.Table, context: PrepareContext) -> KeyedRows:
-    """Returns claims for rows that the output has. They sort first, and so get no reply."""
+    """Returns claims for the rows that the output already has.
+
+    These claims sort first, and so get no reply.
+    """
     train = pa.repeat(context.plan.train, len(keys))
     index = row_index.build(len(keys), key0=keys["key0"], key1=keys["key1"], split=train)
     copies = np.ones(len(keys), np.int64)
-    return _sent(index.select(_CLAIMED), copies, 0)
+    return _as_claims(index.select(_CLAIM_COLUMNS), copies, 0)
 
 
 def compute_by_key(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[pa.Table]:
     """For a key that is in several chunks, tells each chunk how many copies come before it."""
     table = gathered(blobs)
     keys = np.sort(table["key0"].to_numpy())
-    contested = pa.array(np.unique(keys[1:][keys[1:] == keys[:-1]]))
-    table, bounds = _grouped(table.filter(pc.is_in(table["key0"], contested)), context)
+    repeated_keys = pa.array(np.unique(keys[1:][keys[1:] == keys[:-1]]))
+    table, bounds = _grouped(table.filter(pc.is_in(table["key0"], repeated_keys)), context)
     before = np.cumsum(table["count"].to_numpy()) - table["count"].to_numpy()
     before -= np.repeat(before[bounds[:-1]], np.diff(bounds))
     replies = pa.table({"position": table["position"], "before": before, "part": table["chunk"]})
@@ -98,24 +103,28 @@ def apply_replies(
 
 
 def set_copies_apart(chunk: Chunk, context: PrepareContext) -> Chunk:
-    """Makes each row a unit of its own. An append numbers copies anew, so it draws anew."""
+    """Makes each row a unit of its own, so that copies can go to different splits.
+
+    An append numbers its copies from 0 again, so each append draws with a different seed.
+    """
     index = chunk.read_index()
     units, copies = index["unit"].to_numpy(), index["copy"].to_numpy()
     drawn = hashing.draw(units, context.destination.number, hashing.COPY_SALT, copies)
     return chunk.with_column("unit", pa.array(drawn), context.scratch)
 
 
-def _sent(firsts: pa.Table, copies: arrays.Ints, chunk: int) -> KeyedRows:
-    firsts = firsts.append_column("count", pa.array(copies))
-    firsts = firsts.append_column("chunk", pa.repeat(chunk, len(firsts)))
-    return firsts, firsts["key0"].to_numpy()
+def _as_claims(first_rows: pa.Table, copies: arrays.Ints, chunk: int) -> KeyedRows:
+    first_rows = first_rows.append_column("count", pa.array(copies))
+    first_rows = first_rows.append_column("chunk", pa.repeat(chunk, len(first_rows)))
+    return first_rows, first_rows["key0"].to_numpy()
 
 
 def _grouped(table: pa.Table, context: PrepareContext) -> tuple[pa.Table, arrays.Ints]:
-    """Sorts rows so that each group of copies is a run, led by the one that dedupe would keep.
+    """Sorts rows so that each group of copies is a run. Returns the rows and the run bounds.
 
-    That is train's, so that no other split has a say in what train holds, and then the one with
-    the lowest hash. Without dedupe, each split numbers its own copies for the same reason.
+    A run starts with the copy that dedupe would keep. A copy in train comes first, so that no other
+    split affects what train holds, and the lowest hash breaks ties. Without dedupe, each split
+    numbers its own copies, for the same reason.
     """
     keys = table["key0"].to_numpy()
     if (np.diff(np.sort(keys)) != 0).all():
@@ -125,7 +134,7 @@ def _grouped(table: pa.Table, context: PrepareContext) -> tuple[pa.Table, arrays
         (name, "ascending") for name in ("key0", "key1", "other", "split", "id0", "id1", "origin")
     ]
     table = table.take(pc.sort_indices(ranked, order))
-    parts = [table["key0"].to_numpy(), table["key1"].to_numpy()]
+    run_keys = [table["key0"].to_numpy(), table["key1"].to_numpy()]
     if not context.plan.dedupe:
-        parts.append(arrays.codes(table["split"]))
-    return table, arrays.runs(*parts)
+        run_keys.append(arrays.codes(table["split"]))
+    return table, arrays.runs(*run_keys)

@@ -16,7 +16,7 @@ from pipeline.runtime import checked, storage
 
 
 def stage_hashes(chunk: Chunk, context: PrepareContext) -> RowCounts:
-    """Stages the file for one chunk."""
+    """Stages a Parquet file with the hashes of one chunk's rows."""
     table, file = chunk.read_index().select(context.plan.stored_hashes), io.BytesIO()
     pq.write_table(table, file, use_dictionary=["split", "rows"], write_statistics=False)
     path = f"{layout.ROW_HASHES}/{chunk.number:016x}.parquet"
@@ -24,7 +24,7 @@ def stage_hashes(chunk: Chunk, context: PrepareContext) -> RowCounts:
 
 
 class EarlierRows(beam.PTransform):
-    """Yields the tables of the output that the job appends to."""
+    """Yields the tables of row hashes of the output that the job appends to."""
 
     def __init__(self, context: PrepareContext) -> None:
         super().__init__()
@@ -38,12 +38,12 @@ class EarlierRows(beam.PTransform):
 
 
 def hash_files(_: bytes, context: PrepareContext) -> Iterator[str]:
-    """Yields the path of each table."""
+    """Yields the path of each of the output's files of row hashes."""
     for name in swap.appended_to(context.destination).files:
         if name.startswith(f"{layout.ROW_HASHES}/"):
             yield storage.join(context.destination.output, name)
 
 
 def read_hashes(path: str) -> pa.Table:
-    """Returns one table."""
+    """Reads one file of row hashes."""
     return pq.read_table(pa.BufferReader(storage.read(path)), use_threads=False)

@@ -29,7 +29,7 @@ MAX_PART_BYTES = 2**30
 
 
 class Gather(beam.PTransform):
-    """Returns chunks of records, and the `RowCounts` of the rows that are in none."""
+    """Returns chunks of records, and the `RowCounts` of the rows that are in no record."""
 
     def __init__(self, context: PrepareContext) -> None:
         super().__init__()
@@ -45,10 +45,12 @@ class Gather(beam.PTransform):
 
 
 def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
-    """Returns a chunk's rows, by their group or series."""
+    """Returns a chunk's rows, keyed by their group or series."""
     assert chunk.sort_keys
     index = chunk.read_index()
-    values, keys = (one.table().take(index["position"]) for one in (chunk.values, chunk.sort_keys))
+    values, keys = (
+        blob.table().take(index["position"]) for blob in (chunk.values, chunk.sort_keys)
+    )
     values = pa.table(list(map(arrays.plain, values.columns)), values.column_names)
     table = pa.table({"values": packed(values), "index": packed(index), "keys": packed(keys)})
     return table, keys["group0"].to_numpy()
@@ -61,38 +63,42 @@ def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chu
     if left_out := len(runs.index) - int(spans.own_rows.sum()):
         yield RowCounts(filtered=left_out, warnings=[spans.warning])
     index = _index_of(runs, spans, context.plan)
-    pieces = arrays.runs(index["size"].to_numpy().cumsum() // context.sizes.block_bytes)
-    for first, last in itertools.pairwise(pieces):
-        starts, lengths = spans.starts[first:last], (spans.stops - spans.starts)[first:last]
+    chunk_bounds = arrays.runs(index["size"].to_numpy().cumsum() // context.sizes.block_bytes)
+    for start, stop in itertools.pairwise(chunk_bounds):
+        starts, lengths = spans.starts[start:stop], (spans.stops - spans.starts)[start:stop]
         rows, bounds = runs.values.take(arrays.spans(starts, lengths)), arrays.bounds_of(lengths)
         values = pa.table({name: arrays.listed(rows[name], bounds) for name in rows.column_names})
-        own_index = row_index.replaced(index[first:last], "position", np.arange(last - first))
-        number = own_index["id0"][0].as_py() >> 1
-        yield Chunk(number, context.scratch.put(values), context.scratch.put(own_index))
+        chunk_index = row_index.replaced(index[start:stop], "position", np.arange(stop - start))
+        number = chunk_index["id0"][0].as_py() >> 1
+        yield Chunk(number, context.scratch.put(values), context.scratch.put(chunk_index))
 
 
 def runs_of(blobs: Iterable[Blob], plan: PreparePlan) -> Runs:
-    """Sorts a part's rows. Files that are split already have groups of their own."""
+    """Sorts the rows of one part into runs, one run for each group or series.
+
+    If the input files are split already, each split has groups of its own.
+    """
     shape = plan.shape
     table = gathered(_within_limit(blobs))
     values, index, keys = (unpacked(table[name]) for name in ("values", "index", "keys"))
 
     run_keys = {name: keys[name] for name in ("group0", "group1")}
     if plan.input.is_split or not shape.spans_splits(plan.split):
-        divided = pa.array(plan.split.names if shape.is_split_whole else [], pa.string())
-        run_keys["split"] = pc.if_else(pc.is_in(index["split"], divided), "", index["split"])
+        divided_splits = pa.array(plan.split.names if shape.is_split_whole else [], pa.string())
+        run_keys["split"] = pc.if_else(pc.is_in(index["split"], divided_splits), "", index["split"])
     order = order_in(keys)
     ties = ("id0", "id1") if order or plan.shuffles_groups else ("origin",)
-    by = pa.table({**run_keys, **order, **{name: index[name] for name in ties}})
-    ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
+    sort_table = pa.table({**run_keys, **order, **{name: index[name] for name in ties}})
+    ordered = pc.sort_indices(sort_table, [(name, "ascending") for name in sort_table.column_names])
 
-    bounds = arrays.runs(*(arrays.codes(one.take(ordered)) for one in run_keys.values()))
+    bounds = arrays.runs(*(arrays.codes(key.take(ordered)) for key in run_keys.values()))
     runs = Runs(values.take(ordered), index.take(ordered), keys.take(ordered), bounds)
     for name in sorted({*shape.context_columns} - {*shape.key_columns}):
         column = plan.columns[name]
-        if all(one.name in values.column_names for one in column.inputs):
-            shared = table_with_derived(runs.values, [column])[name]
-            hashes = value_hashes.of_values(column.cleaned(shared), column.type, Column()).exact
+        if all(source.name in values.column_names for source in column.inputs):
+            context_values = table_with_derived(runs.values, [column])[name]
+            cleaned = column.cleaned(context_values)
+            hashes = value_hashes.of_values(cleaned, column.type, Column()).exact
             runs.check_constant(
                 pa.array(hashes), f"differ in {name!r}, which is listed as `context`."
             )
@@ -108,11 +114,15 @@ def _parts(total_bytes: int, context: PrepareContext) -> int:
 
 
 def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
-    """Refuses as the pieces arrive, since a runner that carries them would load them all."""
-    total = 0
+    """Yields the blobs of a part, and raises once they exceed `MAX_PART_BYTES`.
+
+    The check runs as the blobs arrive, since a runner that carries their contents would load them
+    all.
+    """
+    total_bytes = 0
     for blob in blobs:
-        total += blob.table_bytes
-        if total > MAX_PART_BYTES:
+        total_bytes += blob.table_bytes
+        if total_bytes > MAX_PART_BYTES:
             keys = unpacked(blob.table()["keys"])
             commonest = pc.index(keys["group0"], pc.mode(keys["group0"])[0]["mode"]).as_py()
             raise DataError(
@@ -124,26 +134,33 @@ def _within_limit(blobs: Iterable[Blob]) -> Iterator[Blob]:
 
 
 def _index_of(runs: Runs, spans: Spans, plan: PreparePlan) -> pa.Table:
-    """A record's hash and size are the sums of its rows', and its classes those of its own rows."""
+    """Returns a row index with one row for each record.
+
+    A record's hashes and size are the sums over its rows. Its classes come only from the rows that
+    no earlier record holds.
+    """
     sums = {
         name: _sums(runs.index[name].to_numpy(), spans.starts, spans.stops)
         for name in ("id0", "id1", "content", "size")
     }
-    known = {**spans.index, **sums, "unit": runs.index["unit"].take(spans.starts)}
-    index = row_index.build(len(spans.own_rows), **known, rows=spans.own_rows)
+    columns = {**spans.index, **sums, "unit": runs.index["unit"].take(spans.starts)}
+    index = row_index.build(len(spans.own_rows), **columns, rows=spans.own_rows)
     context = plan.shape.context_columns
     once_per_record = {label.name for label in plan.labels if label.column.name in context}
     for label, classes in row_index.classes_in(runs.index).items():
-        labelled = np.ones_like(spans.own_rows) if label in once_per_record else spans.own_rows
+        labelled_rows = np.ones_like(spans.own_rows) if label in once_per_record else spans.own_rows
         names, bounds = arrays.unlisted(
-            classes.take(arrays.spans(spans.stops - labelled, labelled))
+            classes.take(arrays.spans(spans.stops - labelled_rows, labelled_rows))
         )
-        of_records = arrays.listed(names, bounds[arrays.bounds_of(labelled)])
-        index = row_index.with_classes(index, label, of_records)
+        record_classes = arrays.listed(names, bounds[arrays.bounds_of(labelled_rows)])
+        index = row_index.with_classes(index, label, record_classes)
     return index
 
 
 def _sums(values: np.ndarray, starts: Ints, stops: Ints) -> np.ndarray:
-    """Hashes wrap around, which leaves their differences right."""
+    """Returns the sum of the values from each start to its stop.
+
+    A running total of hashes wraps around, but the difference of two totals is still right.
+    """
     totals = np.cumsum(np.insert(values, 0, 0))
     return totals[stops] - totals[starts]

@@ -1,6 +1,6 @@
 """Gives each row the columns that are made of the earlier rows with its key.
 
-The rows have their splits by then, and no row's history holds a row of a later split.
+This step runs after the split, and no row's history holds a row of a later split.
 """
 
 import dataclasses
@@ -33,25 +33,23 @@ def compute_by_key(
     blobs: Iterable[Blob], context: PrepareContext, number: int
 ) -> Iterator[pa.Table]:
     """Yields the histories of one part's rows."""
-    timeline, events = (
-        context.plan.timelines[number],
-        Events.of(gathered(blobs).drop_columns("part")),
-    )
+    timeline = context.plan.timelines[number]
+    events = Events.of(gathered(blobs).drop_columns("part"))
     splits = events.table["split"]
-    in_order = context.plan.in_split_order(splits.unique().to_pylist())
-    places = pc.index_in(splits, pa.array(in_order)).to_numpy()
-    goes_back = np.flatnonzero(np.diff(places) < 0) + 1
+    split_names = context.plan.in_split_order(splits.unique().to_pylist())
+    split_numbers = pc.index_in(splits, pa.array(split_names)).to_numpy()
+    goes_back = np.flatnonzero(np.diff(split_numbers) < 0) + 1
     if np.isin(goes_back, events.bounds).all():  # No row comes after one of a later split.
-        yield from _histories(events, np.arange(len(places)), timeline)
+        yield from _histories(events, np.arange(len(split_numbers)), timeline)
         return
-    for place in range(len(in_order)):
-        is_visible = places <= place
-        own_rows = np.flatnonzero(places[is_visible] == place)
-        yield from _histories(events.filtered(is_visible), own_rows, timeline)
+    for split_number in range(len(split_names)):
+        is_visible = split_numbers <= split_number
+        split_rows = np.flatnonzero(split_numbers[is_visible] == split_number)
+        yield from _histories(events.filtered(is_visible), split_rows, timeline)
 
 
 def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.Table]:
-    """Yields the replies to some of the rows."""
+    """Yields the histories of the `wanted` rows, as replies to their chunks."""
     values = unpacked(events.table["values"]) if timeline.values else pa.table({})
     frames, aggregated = _frames(events, timeline), {}
     for name, history in timeline.histories.items():
@@ -60,15 +58,15 @@ def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.
             result = AGGREGATES[history.aggregate].compute(frames.pop(name), numbers)
             aggregated[name] = pa.array(result)
     reply_bytes = np.full(len(events.table), 8 * len(timeline.histories))
-    for name, own in frames.items():
+    for name, frame in frames.items():
         bytes_before = arrays.bounds_of(bytes_of(arrays.flat(values[timeline.histories[name].of])))
-        reply_bytes += bytes_before[own.stops] - bytes_before[own.starts]
+        reply_bytes += bytes_before[frame.stops] - bytes_before[frame.starts]
     for rows in timelines.in_slices(events, wanted, reply_bytes, _BYTES_AT_ONCE):
         columns = {name: column.take(rows) for name, column in aggregated.items()}
-        for name, own in frames.items():
-            starts, lengths = own.starts[rows], own.stops[rows] - own.starts[rows]
-            earlier = values[timeline.histories[name].of].take(arrays.spans(starts, lengths))
-            columns[name] = arrays.listed(earlier, arrays.bounds_of(lengths))
+        for name, frame in frames.items():
+            starts, lengths = frame.starts[rows], frame.stops[rows] - frame.starts[rows]
+            earlier_values = values[timeline.histories[name].of].take(arrays.spans(starts, lengths))
+            columns[name] = arrays.listed(earlier_values, arrays.bounds_of(lengths))
         yield events.replies(columns, rows)
 
 
@@ -79,7 +77,7 @@ def apply_replies(
     index, values = chunk.read_index(), chunk.values.table()
     if replies is None or len(replies) != len(index):
         raise checked.lost("the history of some rows")
-    # The values still have the duplicates that have left the index. Those get any reply.
+    # The values still hold the duplicates that were dropped from the index. They get reply 0.
     reply_of = np.zeros(len(chunk.events[0].table()), np.int64)
     reply_of[replies["position"].to_numpy()] = np.arange(len(replies))
     added = unpacked(replies["values"]).take(reply_of)
@@ -93,7 +91,10 @@ def apply_replies(
 
 
 def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
-    """Each frame stops at the first row of its own instant."""
+    """Returns, for each history, the range of earlier rows that each row sees.
+
+    A row's range stops before the first row with the same key and time.
+    """
     times, rows_of_key = events.table["time"].to_numpy(), np.diff(events.bounds)
     key_numbers = np.repeat(np.arange(len(rows_of_key)), rows_of_key)
     instants = arrays.runs(key_numbers, times)
@@ -114,7 +115,10 @@ def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
 
 
 def _numbers(history: History, values: pa.Table, timeline: Timeline, rows: int) -> np.ndarray:
-    """Returns float64 with NaN for a missing value. Other values than numbers are only present."""
+    """Returns the values to aggregate as float64, with NaN for a missing value.
+
+    Text, and a history without a column, give 0: such a value only counts as present.
+    """
     if not history.of:
         return np.zeros(rows)
     column = timeline.values[history.of]

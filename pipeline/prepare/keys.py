@@ -17,8 +17,8 @@ from transforms.ops.base import KEY_SEPARATOR
 def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) -> pa.StringArray:
     """Returns each row's key as a served model spells it, or "" if a part of it is missing."""
     parts = [column.categories(column.cleaned(raw[column.name])) for column in key]
-    is_whole = np.logical_and.reduce([arrays.lengths_of(part) > 0 for part in parts])
-    return pc.if_else(is_whole, pc.binary_join_element_wise(*parts, KEY_SEPARATOR), "")
+    is_complete = np.logical_and.reduce([arrays.lengths_of(part) > 0 for part in parts])
+    return pc.if_else(is_complete, pc.binary_join_element_wise(*parts, KEY_SEPARATOR), "")
 
 
 def hashes_of(keys: pa.Array | pa.ChunkedArray) -> Hashes:
@@ -28,18 +28,18 @@ def hashes_of(keys: pa.Array | pa.ChunkedArray) -> Hashes:
 
 
 class TimeIndex:
-    """Finds places among rows that are sorted by the number of their key, and then by time."""
+    """Searches rows that are sorted by the number of their key, and then by time."""
 
     def __init__(self, key_numbers: Ints, times: np.ndarray) -> None:
         self._times = np.unique(times)
         self._sorted = self._combined(key_numbers, np.searchsorted(self._times, times))
 
     def first_at(self, key_numbers: Ints, times: np.ndarray) -> Ints:
-        """Returns the place of the first row that is not before each key and time."""
+        """For each key and time, returns the position of the first row at or after them."""
         return self._place(key_numbers, np.searchsorted(self._times, times, side="left"))
 
     def first_after(self, key_numbers: Ints, times: np.ndarray) -> Ints:
-        """Returns the place of the first row that is after each key and time."""
+        """For each key and time, returns the position of the first row after them."""
         return self._place(key_numbers, np.searchsorted(self._times, times, side="right"))
 
     def _place(self, key_numbers: Ints, time_ranks: Ints) -> Ints:

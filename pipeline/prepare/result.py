@@ -1,4 +1,4 @@
-"""What the stage Prepare gives."""
+"""The results of the stage Prepare."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Bucket:
     """Some megabytes of one split's parsed records, in their final order.
 
     Attributes:
-        index: Sorts it among the split's buckets.
+        index: The sort key of this bucket among the split's buckets.
     """
 
     split: str
@@ -55,12 +55,14 @@ class Prepared:
     """The input, parsed, split and shuffled.
 
     Attributes:
-        shuffled: Each split's buckets in order. Each is a uniform sample of its split.
-        to_write: The same buckets, or under `shuffle: false` others in the files' order.
+        shuffled: Each split's buckets in order. Each bucket is a uniform sample of its split.
+        to_write: The `shuffled` buckets, or under `shuffle: false`, buckets in the files' order.
         also_in_train: How many rows of each other split occur in train too.
-        shared_keys: How many have a split key that train has too, if the files were split already.
+        shared_keys: How many rows of each other split have a split key that train has too, if the
+            files were split already.
         lookups: The whole table of each join that serving looks up.
-        execution: Tells apart the runs of one template, which share all that the launcher chose.
+        execution: A random id. It tells apart the runs of one template, which share every value
+            that the launcher chose.
     """
 
     shuffled: dict[str, list[Bucket]]
@@ -79,15 +81,21 @@ class Prepared:
 
 @dataclass(frozen=True)
 class RowsCheckpoint:
-    """A result, with the columns that it holds and those whose bad cells have rejected no row."""
+    """A result of Prepare, with the columns that it holds and the columns that were unused.
+
+    A bad cell in an unused column has rejected no row.
+    """
 
     result: Prepared | ParsedRows
     use: ColumnUse
 
     def serves(self, wanted: ColumnUse) -> bool:
-        """Whether a job with other features would keep the same rows, and has all its columns."""
-        treated_otherwise = self.use.unused ^ wanted.unused
-        has_same_rejects = self.result.row_counts.faulty_columns.isdisjoint(treated_otherwise)
+        """Whether a job with other features can reuse this result.
+
+        The job must keep the same rows, and the result must hold every column that it needs.
+        """
+        changed_use = self.use.unused ^ wanted.unused
+        has_same_rejects = self.result.row_counts.faulty_columns.isdisjoint(changed_use)
         return has_same_rejects and set(wanted.kept) <= set(self.use.kept)
 
     @property
@@ -97,6 +105,6 @@ class RowsCheckpoint:
         return any(linked_files.first_changed_in(blob.read()) for blob in listings)
 
     def confirms(self, schema_check: SchemaCheck | None) -> bool:
-        """Whether what a job has inferred from a sample holds for all these rows."""
+        """Whether the schema that a job has inferred from a sample holds for all these rows."""
         records = self.result.row_counts.checks
         return not schema_check or any(map(schema_check.is_confirmed_by, records))

@@ -18,20 +18,21 @@ MAX_EXAMPLES, _MAX_WARNINGS = 5, 50
 
 @dataclass
 class RowCounts:
-    """What became of some rows.
+    """How many rows were read, rejected, filtered or dropped, and what reading them showed.
 
     Attributes:
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
-        linked_files: Stretches of the list of the files that the rows name.
+        linked_files: The list of the files that the rows name, in several blobs.
         converted: The images that were converted, by the reason.
-        unmatched: The rows for which a side table has none, by the number of its join.
-        faulty_columns: Those with a cell that did not parse.
+        unmatched: The rows with no match in a side table, by the number of the join.
+        faulty_columns: The columns with a cell that did not parse.
         zones: The offsets or zones that each column's times state, with "" for none.
         key_kinds: The kinds of value in a split key of one column, under `transform_from`.
         unexpected: The cells that inference did not expect.
-        checks: Once those are found harmless, the file that keeps them for other runs.
+        checks: The file that keeps the unexpected cells for other runs, once the schema check has
+            found them harmless.
     """
 
     read: int = 0
@@ -80,6 +81,6 @@ class RowCounts:
 
 
 def chunks_and_counts(outputs: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
-    """Takes apart what a step yields: its chunks, and the sum of its `RowCounts`."""
+    """Separates a step's outputs into its chunks and the sum of its `RowCounts`."""
     counts = outputs | checked.OfType(RowCounts) | checked.Combine(RowCounts.merge)
     return outputs | checked.OfType(Chunk), counts

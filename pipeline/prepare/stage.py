@@ -27,7 +27,7 @@ from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 from transforms.features.preparing import Tokenizers
 
-_Part = RowCounts | Blob | list[Blob]
+_StepResult = RowCounts | Blob | list[Blob]
 """The counts of one step, or the tables of joins that serving looks up."""
 
 
@@ -50,13 +50,15 @@ class Prepare(beam.PTransform):
         cells, lookups = cells | LoadFiles(context), []
         if context.plan.side_tables:
             cells, lookups = cells | JoinTables(context, self._side_sources)
-        chunks, parsed = cells | Parse(context, self._schema_check, self._tokenizers)
-        parts = parsed | checked.Apply(parts_for_rows, context)
-        chunks, duplicates = chunks | NumberCopies(context, parts)
-        others = [parsed, duplicates, *lookups]
+        chunks, parse_counts = cells | Parse(context, self._schema_check, self._tokenizers)
+        parts = parse_counts | checked.Apply(parts_for_rows, context)
+        chunks, duplicate_counts = chunks | NumberCopies(context, parts)
+        counts_and_lookups = [parse_counts, duplicate_counts, *lookups]
         if context.checkpoints.caches_before_split:
-            others.append(chunks | checked.ToList() | checked.Apply(cache_rows, context, *others))
-        return _split_and_shuffle(chunks, parts, others, context)
+            counts_and_lookups.append(
+                chunks | checked.ToList() | checked.Apply(cache_rows, context, *counts_and_lookups)
+            )
+        return _split_and_shuffle(chunks, parts, counts_and_lookups, context)
 
 
 class PrepareFold(beam.PTransform):
@@ -67,9 +69,14 @@ class PrepareFold(beam.PTransform):
         self._context = context
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        chunks = rows | checked.Start() | checked.FlatMap(lambda one: one.chunks) | checked.Spread()
-        counts = rows | "Counts" >> checked.Apply(lambda one: one.row_counts)
-        lookups = rows | "Lookups" >> checked.Apply(lambda one: one.lookups)
+        chunks = (
+            rows
+            | checked.Start()
+            | checked.FlatMap(lambda parsed: parsed.chunks)
+            | checked.Spread()
+        )
+        counts = rows | "Counts" >> checked.Apply(lambda parsed: parsed.row_counts)
+        lookups = rows | "Lookups" >> checked.Apply(lambda parsed: parsed.lookups)
         parts = counts | checked.Apply(parts_for_rows, self._context)
         return _split_and_shuffle(chunks, parts, [counts, lookups], self._context)
 
@@ -80,7 +87,7 @@ def _split_and_shuffle(
     counts_and_lookups: list[beam.PCollection],
     context: PrepareContext,
 ) -> beam.PCollection:
-    plan, others = context.plan, list(counts_and_lookups)
+    plan, step_results = context.plan, list(counts_and_lookups)
     chunks |= AssignSplits(context, parts)
     for number, timeline in enumerate(plan.timelines):
         step = history if timeline.histories else split_within_keys
@@ -89,10 +96,10 @@ def _split_and_shuffle(
     shared_keys = chunks | CountOverlap(context, parts, "unit")
     if plan.stored_hashes:
         staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
-        others.append(staged | checked.Combine(RowCounts.merge))
+        step_results.append(staged | checked.Combine(RowCounts.merge))
     if plan.shape.gathers:
         chunks, left_out = chunks | Gather(context)
-        others.append(left_out)
+        step_results.append(left_out)
     if plan.shape.cuts:
         chunks |= checked.Map(cut_into_pieces, context)
 
@@ -100,15 +107,18 @@ def _split_and_shuffle(
     copies = chunks | CountOverlap(context, parts, "content")
     shuffled = chunks | Shuffle(context, split_counts)
     to_write = shuffled if plan.shuffles else chunks | KeepOrder(context, split_counts)
-    results = to_write, split_counts, copies, shared_keys, *others
+    results = to_write, split_counts, copies, shared_keys, *step_results
     return shuffled | checked.Apply(prepared, context, *results)
 
 
 def cache_rows(
-    chunks: list[Chunk], context: PrepareContext, *counts_and_lookups: _Part
+    chunks: list[Chunk], context: PrepareContext, *counts_and_lookups: _StepResult
 ) -> RowCounts:
-    """Adds the rows to the cache. `prepared` waits for its result before it deletes them."""
-    rows = ParsedRows(chunks, *_sorted_out(counts_and_lookups))
+    """Adds the parsed rows to the cache, and returns any warnings.
+
+    `prepared` waits for this result before it deletes the rows' scratch files.
+    """
+    rows = ParsedRows(chunks, *_total_and_lookups(counts_and_lookups))
     return RowCounts(
         warnings=context.checkpoints.add_to_cache(RowsCheckpoint(rows, context.plan.use))
     )
@@ -121,12 +131,12 @@ def prepared(
     split_counts: SplitCounts,
     also_in_train: dict[str, int],
     shared_keys: dict[str, int],
-    *counts_and_lookups: _Part,
+    *counts_and_lookups: _StepResult,
 ) -> Prepared:
-    """Puts the stage's result together and keeps it, and deletes all other scratch files."""
-    total, lookups = _sorted_out(counts_and_lookups)
-    buckets = [one.blob for one in shuffled + to_write]
-    context.scratch.keep_only([*buckets, *total.linked_files, *total.checks, *lookups])
+    """Builds and checkpoints the stage's result, and deletes the scratch files it does not need."""
+    total, lookups = _total_and_lookups(counts_and_lookups)
+    bucket_blobs = [bucket.blob for bucket in shuffled + to_write]
+    context.scratch.keep_only([*bucket_blobs, *total.linked_files, *total.checks, *lookups])
     result = Prepared(
         _by_split(shuffled),
         _by_split(to_write),
@@ -143,14 +153,17 @@ def prepared(
     return result
 
 
-def _sorted_out(parts: Sequence[_Part]) -> tuple[RowCounts, list[Blob]]:
-    flat = [one for part in parts for one in (part if isinstance(part, list) else [part])]
-    total = RowCounts.merge(one for one in flat if isinstance(one, RowCounts))
-    return total, [one for one in flat if isinstance(one, Blob)]
+def _total_and_lookups(results: Sequence[_StepResult]) -> tuple[RowCounts, list[Blob]]:
+    """Returns the sum of the steps' counts, and the list of their lookup tables."""
+    items = [
+        item for result in results for item in (result if isinstance(result, list) else [result])
+    ]
+    total = RowCounts.merge(item for item in items if isinstance(item, RowCounts))
+    return total, [item for item in items if isinstance(item, Blob)]
 
 
 def _by_split(buckets: list[Bucket]) -> dict[str, list[Bucket]]:
-    found: dict[str, list[Bucket]] = {}
+    by_split: dict[str, list[Bucket]] = {}
     for bucket in sorted(buckets, key=lambda bucket: (bucket.split, bucket.index)):
-        found.setdefault(bucket.split, []).append(bucket)
-    return found
+        by_split.setdefault(bucket.split, []).append(bucket)
+    return by_split

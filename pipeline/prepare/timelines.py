@@ -18,16 +18,16 @@ from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 
 _TIES = ("unit", "id0", "id1")
-"""Rows that are equal in these are equal, so their order cannot show."""
+"""The tie-breakers. Rows that agree in these columns are equal, so their order has no effect."""
 
 
 @dataclass(frozen=True)
 class Events:
-    """The rows of some keys, sorted by key and time. A row that lacks its key is alone.
+    """The rows of some keys, sorted by key and time. A row without a key is a run of its own.
 
     Attributes:
-        table: The columns of `events_of`, each row's `unit` and `split`, and its `chunk` and
-            `position` there.
+        table: The columns of `events_of`, each row's `unit` and `split`, its `chunk`, and its
+            `position` in that chunk.
         bounds: Where the rows of each key start.
     """
 
@@ -36,21 +36,25 @@ class Events:
 
     @classmethod
     def of(cls, table: pa.Table) -> "Events":
-        """Sorts rows. Those of one instant go by their hashes, which no feature changes."""
+        """Sorts rows by key and time. Ties go by the row hashes, which no feature changes."""
         key_numbers = arrays.codes(table["key"])
-        order = [key_numbers, *(table[name] for name in ("time", *_TIES))]
-        by = pa.table(order, list(map(str, range(len(order))))).combine_chunks()
-        ordered = pc.sort_indices(by, [(name, "ascending") for name in by.column_names])
+        sort_columns = [key_numbers, *(table[name] for name in ("time", *_TIES))]
+        sort_table = pa.table(
+            sort_columns, list(map(str, range(len(sort_columns))))
+        ).combine_chunks()
+        ordered = pc.sort_indices(
+            sort_table, [(name, "ascending") for name in sort_table.column_names]
+        )
         table = table.drop_columns(["id0", "id1"]).take(ordered)
-        alone = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
-        return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], alone))
+        keyless_so_far = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
+        return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], keyless_so_far))
 
     def filtered(self, kept: arrays.Mask) -> "Events":
-        """Returns some of the rows."""
+        """Returns the events for which `kept` is true."""
         return Events(self.table.filter(kept), np.unique(arrays.bounds_of(kept)[self.bounds]))
 
     def replies(self, columns: dict[str, pa.Array], rows: Ints) -> pa.Table:
-        """Addresses the values that some rows get to those rows' chunks."""
+        """Returns new column values for some rows, addressed to those rows' chunks."""
         table = {"position": self.table["position"].take(rows), "values": packed(pa.table(columns))}
         return with_parts(pa.table(table), self.table["chunk"].to_numpy()[rows])
 
@@ -64,7 +68,10 @@ def events_of(timeline: Timeline, values: pa.Table) -> pa.Table:
 
 
 def scatter(chunk: Chunk, context: PrepareContext, number: int) -> KeyedRows:
-    """Returns the rows that are kept, by their keys. Rows without a key are spread evenly."""
+    """Returns a chunk's events with the hashes of their keys.
+
+    Dropped rows are left out. Rows without a key are spread evenly.
+    """
     index = chunk.read_index()
     table = chunk.events[number].table().take(index["position"])
     for name in "position", "split", *_TIES:
@@ -75,7 +82,10 @@ def scatter(chunk: Chunk, context: PrepareContext, number: int) -> KeyedRows:
 
 
 def in_slices(events: Events, rows: Ints, reply_bytes: Ints, size: int) -> Iterator[Ints]:
-    """Yields rows chunk by chunk, which keeps replies few, and about `size` bytes at a time."""
+    """Yields row numbers in slices whose replies take about `size` bytes.
+
+    The rows are ordered by chunk, which keeps the number of replies small.
+    """
     chunks = arrays.codes(events.table["chunk"]).astype(np.int64)
     by_chunk = rows[arrays.order_of(chunks[rows])]
     bounds = arrays.runs(np.cumsum(reply_bytes[by_chunk]) // size) if len(rows) else ()

@@ -1,4 +1,4 @@
-"""Column names, which files spell in more ways than one."""
+"""Normalises column names, which different files may spell differently."""
 
 import unicodedata
 

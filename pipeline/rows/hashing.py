@@ -24,7 +24,7 @@ def digests(rows: pa.BinaryArray | pa.StringArray) -> tuple[Hashes, Hashes]:
 
 
 def mix(values: NDArray[np.integer]) -> Hashes:
-    """SplitMix64's step, which maps distinct values to distinct, unrelated ones."""
+    """Applies SplitMix64's step, which maps distinct values to distinct, unrelated hashes."""
     mixed = values.astype(np.uint64)
     mixed += np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
@@ -35,7 +35,10 @@ def mix(values: NDArray[np.integer]) -> Hashes:
 
 
 def draw(hashes: Hashes, seed: int, salt: int, copies: NDArray[np.int64] | None = None) -> Hashes:
-    """Returns a uniform number for each hash, and for each copy of it, that the seed decides."""
+    """Returns a uniform pseudo-random number for each hash, decided by the seed and the salt.
+
+    With `copies`, equal hashes that have different copy numbers get different results.
+    """
     drawn = mix(hashes ^ mix(mix(np.array([seed])) + np.uint64(salt)))
     return drawn if copies is None else mix(drawn + copies.astype(np.uint64))
 
@@ -55,7 +58,7 @@ def of_place(file_number: int, line: int) -> int:
 class DistinctSample:
     """The lowest distinct hashes of some rows, each with its number of rows.
 
-    It is a uniform sample of the distinct values, and the same in whatever order rows are merged.
+    This is a uniform sample of the distinct values. It does not depend on the order of merging.
     """
 
     hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -63,13 +66,13 @@ class DistinctSample:
 
     @classmethod
     def of(cls, hashes: Hashes) -> "DistinctSample":
-        """Takes one hash for each row."""
+        """Returns the sample of some rows, given one hash for each row."""
         distinct, counts = np.unique(hashes, return_counts=True)
         return cls(distinct[:_SAMPLED_HASHES].copy(), counts[:_SAMPLED_HASHES].copy())
 
     @classmethod
     def merge(cls, parts: Sequence["DistinctSample"]) -> "DistinctSample":
-        """Gives what `of` would for all their rows together."""
+        """Returns the sample that `of` would give for the rows of all parts together."""
         parts = [cls(), *parts]
         distinct, places = np.unique(
             np.concatenate([part.hashes for part in parts]), return_inverse=True
@@ -79,7 +82,7 @@ class DistinctSample:
 
     @property
     def distinct(self) -> int:
-        """How many distinct values there are. Of thousands, it is an estimate within about 2%."""
+        """The number of distinct values. From 4,096 on, it is an estimate within about 2%."""
         if len(self.hashes) < _SAMPLED_HASHES:
             return len(self.hashes)
         return round((_SAMPLED_HASHES - 1) * 2**64 / int(self.hashes[-1]))

@@ -18,9 +18,9 @@ SCHEMA = pa.schema(
         "origin": pa.int64(),  # Its file and line. See `origins`.
         "id0": pa.uint64(),  # Its identity: a 128-bit hash of its values.
         "id1": pa.uint64(),
-        "key0": pa.uint64(),  # The same, of the columns that identify a duplicate.
+        "key0": pa.uint64(),  # A 128-bit hash of the columns that identify a duplicate.
         "key1": pa.uint64(),
-        "content": pa.uint64(),  # A hash of its values but for those under `split.ignore`.
+        "content": pa.uint64(),  # A hash of its values, except the columns in `split.ignore`.
         "unit": pa.uint64(),  # A hash of its split key. A unit's rows share a split and a fold.
         "copy": pa.int64(),  # How many equal rows of its split came before it.
         "size": pa.int64(),  # Its bytes.
@@ -32,7 +32,7 @@ SCHEMA = pa.schema(
 )
 
 _CLASSES = "classes of "
-"""With a label's name, a further column that lists each row's classes."""
+"""This prefix and a label's name give the name of the column that lists each row's classes."""
 
 _LINE_BITS, _FILE_BITS = 40, 23
 _Origins = TypeVar("_Origins", int, arrays.Ints)
@@ -41,13 +41,15 @@ _Origins = TypeVar("_Origins", int, arrays.Ints)
 def build(count: int, **columns: Any) -> pa.Table:
     """Returns the index of some rows. A column that is left out has its neutral value."""
     neutral = {"rows": 1, "split": "", "stratum": ""}
-    given = {"position": np.arange(count, dtype=np.int32), **columns}
-    if unknown := given.keys() - set(SCHEMA.names):
+    all_columns = {"position": np.arange(count, dtype=np.int32), **columns}
+    if unknown := all_columns.keys() - set(SCHEMA.names):
         raise TypeError(f"The row index has no column {min(unknown)!r}.")
     for field in SCHEMA:
-        if field.name not in given:
-            given[field.name] = pa.repeat(pa.scalar(neutral.get(field.name, 0), field.type), count)
-    return pa.table(given, SCHEMA)
+        if field.name not in all_columns:
+            all_columns[field.name] = pa.repeat(
+                pa.scalar(neutral.get(field.name, 0), field.type), count
+            )
+    return pa.table(all_columns, SCHEMA)
 
 
 def with_classes(index: pa.Table, label: str, classes: pa.ListArray) -> pa.Table:
@@ -56,13 +58,13 @@ def with_classes(index: pa.Table, label: str, classes: pa.ListArray) -> pa.Table
 
 
 def classes_in(index: pa.Table) -> dict[str, pa.ChunkedArray]:
-    """Returns what `with_classes` has added, by label."""
+    """Returns the columns that `with_classes` has added, by label."""
     names = [name for name in index.column_names if name.startswith(_CLASSES)]
     return {name.removeprefix(_CLASSES): index[name] for name in names}
 
 
 def without_classes(index: pa.Table, where: pa.BooleanArray) -> pa.Table:
-    """Returns the index with some records counted for no class."""
+    """Returns the index with no classes in the records for which `where` is true."""
     for label, classes in classes_in(index).items():
         emptied = pc.if_else(where, pa.scalar([], classes.type), classes)
         index = with_classes(index.drop_columns(_CLASSES + label), label, emptied)
@@ -70,7 +72,7 @@ def without_classes(index: pa.Table, where: pa.BooleanArray) -> pa.Table:
 
 
 def replaced(index: pa.Table, name: str, values: Any) -> pa.Table:
-    """Returns the index with other values in one column."""
+    """Returns the index with the values of one column replaced."""
     field = SCHEMA.field(name)
     return index.set_column(SCHEMA.get_field_index(name), field, pa.array(values, field.type))
 

@@ -1,4 +1,4 @@
-"""Finds the row of a side table that each row of the input takes."""
+"""Finds the row of a side table that matches each row of the input."""
 
 import dataclasses
 import itertools
@@ -20,19 +20,21 @@ from transforms.columns.raw_column import inputs_for
 from transforms.sql.evaluating import table_with_derived
 
 NO_MATCH = 0
-"""Where a searchable table has its row of missing values."""
+"""The position of the row of missing values in a table from `side_rows.searchable`."""
 
 _HASHED_PER_WANTED = 8
-"""To bisect for one key takes about as long as to hash this many."""
+"""A binary search for one key takes about as long as hashing this many keys."""
 
 
 def wanted_by(cells: Cells, plan: PreparePlan, number: int) -> pa.Table:
-    """Returns each row's `KEY` and `TIME`. The key is "" if either is missing."""
-    ours = plan.side_tables[number].ours
-    names = [column.name for column in inputs_for(ours.columns)]
-    own = {name: parse_column(cells, name, plan).values for name in names if name in plan.spellings}
-    raw = table_with_derived(pa.table({**own, **cells.joined}), ours.columns)
-    texts, time = keys.key_texts(ours.key, raw), ours.time
+    """Returns the `KEY` and `TIME` to look up for each row. The key is "" if either is missing."""
+    input_side = plan.side_tables[number].ours
+    names = [column.name for column in inputs_for(input_side.columns)]
+    parsed = {
+        name: parse_column(cells, name, plan).values for name in names if name in plan.spellings
+    }
+    raw = table_with_derived(pa.table({**parsed, **cells.joined}), input_side.columns)
+    texts, time = keys.key_texts(input_side.key, raw), input_side.time
     if not time:
         return pa.table({KEY: texts, TIME: np.zeros(len(texts), np.int64)})
     times = arrays.flat(raw[time.name])
@@ -40,7 +42,10 @@ def wanted_by(cells: Cells, plan: PreparePlan, number: int) -> pa.Table:
 
 
 class SideIndex:
-    """A searchable table. A search takes time by the keys that are wanted, not by the table."""
+    """An index over a sorted side table.
+
+    The time of a search grows with the number of wanted keys, not with the size of the table.
+    """
 
     def __init__(self, table: pa.Table, *, as_of: bool) -> None:
         self.table = table
@@ -63,7 +68,10 @@ class SideIndex:
         return np.where(self._key_numbers[latest] == key_numbers, latest, NO_MATCH)
 
     def _numbers_of(self, wanted: pa.StringArray) -> Ints:
-        """Hashes the table's keys if they are few, and else bisects them."""
+        """Returns the number of each wanted key, or `NO_MATCH`.
+
+        A table with few keys is hashed. A larger table gets a binary search.
+        """
         if len(self._keys) <= _HASHED_PER_WANTED * len(wanted):
             return pc.index_in(wanted, self._keys).fill_null(NO_MATCH).to_numpy()
         numbers = np.zeros(len(wanted), np.int64)
@@ -77,13 +85,18 @@ class SideIndex:
 def joined(
     cells: Cells, side: SideIndex, plan: PreparePlan, number: int, size: int
 ) -> Iterator[Cells]:
-    """Yields the cells with one more join, in slices that each gain about `size` bytes at most."""
+    """Yields the cells with the columns of one more side table.
+
+    The cells come in slices, each of which gains about `size` bytes at most.
+    """
     matched = side.matches(wanted_by(cells, plan, number))
     bounds = arrays.runs(np.cumsum(side.row_bytes[matched]) // size) if len(matched) else [0, 0]
     for start, stop in itertools.pairwise(bounds):
-        part, rows = cells.slice(start, stop), matched[start:stop]
-        taken = side.table.drop_columns([KEY, TIME]).take(rows)
+        cell_slice, side_row_numbers = cells.slice(start, stop), matched[start:stop]
+        taken = side.table.drop_columns([KEY, TIME]).take(side_row_numbers)
         added = {name: arrays.flat(taken[name]) for name in taken.column_names}
         yield dataclasses.replace(
-            part, joined={**part.joined, **added}, unmatched=(*part.unmatched, rows == NO_MATCH)
+            cell_slice,
+            joined={**cell_slice.joined, **added},
+            unmatched=(*cell_slice.unmatched, side_row_numbers == NO_MATCH),
         )

@@ -1,7 +1,7 @@
 """Joins a table that is too large for every worker to hold.
 
 Each block of cells waits in scratch, while the keys that it wants meet the side table's rows in an
-exchange. The rows that match come back, and are that block's own small side table.
+exchange. The matching rows come back, and serve as a small side table for that block.
 """
 
 import pickle
@@ -59,35 +59,35 @@ class ShuffledJoin(beam.PTransform):
 
 
 def set_aside(cells: Cells, context: PrepareContext) -> WaitingCells:
-    """Stores some cells, under a number that is the same if the step is repeated."""
+    """Stores a block of cells in scratch, under a number that stays the same on a retry."""
     number = hashing.of_place(cells.source.number, cells.lines[0] if len(cells.lines) else 0)
     return WaitingCells(number, context.scratch.put_bytes(pickle.dumps(cells)))
 
 
 def ask(waiting: WaitingCells, context: PrepareContext, number: int) -> KeyedRows:
-    """Sends each key and time that a block wants, once."""
+    """Returns the distinct keys and times that a block needs to look up."""
     wanted = matching.wanted_by(waiting.read(), context.plan, number)
     wanted = wanted.filter(pc.field(KEY) != "").group_by([KEY, TIME], use_threads=False)
     return _to_send(wanted.aggregate([]), waiting.number, context, number)
 
 
 def offer(rows: pa.Table, context: PrepareContext, number: int) -> KeyedRows:
-    """Sends some rows of the side table."""
+    """Returns rows of the side table in the schema of the exchange."""
     return _to_send(rows, _NO_BLOCK, context, number)
 
 
 def compute_by_key(
     blobs: Iterable[Blob], context: PrepareContext, number: int
 ) -> Iterator[pa.Table]:
-    """Replies to each block with the rows that it takes."""
+    """Replies to each block with the side table's rows that match its keys."""
     table, side_table = gathered(blobs), context.plan.side_tables[number]
     is_offer = pc.field("block") == _NO_BLOCK
     offers, asked = table.filter(is_offer), table.filter(~is_offer)
     rows = unpacked(pc.list_flatten(offers["row"]))
     rows = rows.add_column(0, TIME, offers[TIME]).add_column(0, KEY, offers[KEY])
     side = side_rows.searchable([rows], side_table)
-    found = matching.SideIndex(side, as_of=bool(side_table.join.as_of)).matches(asked)
-    pairs = pa.table({"row": found, "block": asked["block"]}).filter(found != matching.NO_MATCH)
+    matched = matching.SideIndex(side, as_of=bool(side_table.join.as_of)).matches(asked)
+    pairs = pa.table({"row": matched, "block": asked["block"]}).filter(matched != matching.NO_MATCH)
     pairs = pairs.group_by(["block", "row"], use_threads=False).aggregate([])
     yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
 
@@ -104,20 +104,24 @@ def apply_replies(
 
 
 def _to_send(rows: pa.Table, block: int, context: PrepareContext, number: int) -> KeyedRows:
-    """An exchange takes one schema, so the rest of a side row goes as a list of one or none."""
+    """Puts a block's keys, or a side table's rows, into the one schema that the exchange takes.
+
+    The other columns of a side row travel as a list of one struct. For a block's key, that list is
+    empty.
+    """
     if block == _NO_BLOCK:
-        rest = rows.drop_columns([KEY, TIME])
-        rest = rest.set_column(0, FILE, arrays.plain(rest[FILE]))
+        payload = rows.drop_columns([KEY, TIME])
+        payload = payload.set_column(0, FILE, arrays.plain(payload[FILE]))
         bounds = np.arange(len(rows) + 1)
     else:
-        rest = side_rows.no_match(context.plan.side_tables[number]).drop_columns([KEY, TIME])[:0]
-        rest = rest.add_column(0, LINE, pa.array([], pa.int64()))
-        rest = rest.add_column(0, FILE, pa.array([], pa.string()))
+        payload = side_rows.no_match(context.plan.side_tables[number]).drop_columns([KEY, TIME])[:0]
+        payload = payload.add_column(0, LINE, pa.array([], pa.int64()))
+        payload = payload.add_column(0, FILE, pa.array([], pa.string()))
         bounds = np.zeros(len(rows) + 1, np.int64)
     columns = {
         KEY: rows[KEY],
         TIME: rows[TIME],
         "block": pa.repeat(block, len(rows)),
-        "row": arrays.listed(packed(rest), bounds),
+        "row": arrays.listed(packed(payload), bounds),
     }
     return pa.table(columns), keys.hashes_of(rows[KEY])

@@ -17,11 +17,14 @@ from transforms.columns import arrays
 from transforms.ops.base import KEY_SEPARATOR
 
 KEY, TIME, FILE, LINE = "\0key", "\0time", "\0file", "\0line"
-"""The columns beside those that are added to the input, under names that no file has."""
+"""The helper columns, which are not added to the input. No file has columns of these names."""
 
 
 def parse(cells: Cells, table: SideTable) -> pa.Table:
-    """Returns the rows that can match. A bad row is an error, since it may be any row's match."""
+    """Parses cells of a side table, and returns the rows that can match.
+
+    A bad row is an error, since it could be the match of any input row.
+    """
     paths = pa.array([file.path for file in cells.source.origin_files])
 
     def refuse(line: int, fault: str) -> DataError:
@@ -32,8 +35,8 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
         )
 
     if len(cells.rejects):
-        first = cells.rejects.sort_by("line")[:1].to_pylist()[0]
-        raise refuse(first["line"], f"the row {first['reason']}")
+        first_reject = cells.rejects.sort_by("line")[:1].to_pylist()[0]
+        raise refuse(first_reject["line"], f"the row {first_reject['reason']}")
     raw = {}
     for name, spelling in table.spellings.items():
         parsed = parsing.parse(cells.table[name], spelling)
@@ -68,17 +71,20 @@ def no_match(table: SideTable) -> pa.Table:
         {
             KEY: [""],
             TIME: np.zeros(1, np.float64 if is_fractional else np.int64),
-            **{name: missing(table.spellings[theirs]).values for name, theirs in added},
+            **{name: missing(table.spellings[side_name]).values for name, side_name in added},
         }
     )
 
 
 def searchable(parsed: Iterable[pa.Table], table: SideTable) -> pa.Table:
-    """Sorts rows by key and time after the row of `no_match`, or raises if two are the same."""
-    pieces = list(parsed)
-    if not pieces:
+    """Returns the row of `no_match`, followed by all parsed rows sorted by key and time.
+
+    Raises a DataError if two rows have the same key and time.
+    """
+    tables = list(parsed)
+    if not tables:
         return no_match(table)
-    rows = pa.concat_tables(pieces).sort_by([(KEY, "ascending"), (TIME, "ascending")])
+    rows = pa.concat_tables(tables).sort_by([(KEY, "ascending"), (TIME, "ascending")])
     is_same_key = arrays.mask(pc.equal(rows[KEY][1:], rows[KEY][:-1]))
     repeats = np.flatnonzero(is_same_key & (np.diff(rows[TIME].to_numpy()) == 0))
     if len(repeats):
@@ -86,10 +92,10 @@ def searchable(parsed: Iterable[pa.Table], table: SideTable) -> pa.Table:
     return pa.concat_tables([no_match(table), rows.drop_columns([FILE, LINE])]).combine_chunks()
 
 
-def _repeated(rows: pa.Table, at: int, table: SideTable) -> DataError:
-    key, time = rows[KEY][at], rows[TIME][at]
-    equal = rows.filter((pc.field(KEY) == key) & (pc.field(TIME) == time))
-    places = sorted(zip(equal[FILE].to_pylist(), equal[LINE].to_pylist(), strict=True))[:2]
+def _repeated(rows: pa.Table, row: int, table: SideTable) -> DataError:
+    key, time = rows[KEY][row], rows[TIME][row]
+    repeats = rows.filter((pc.field(KEY) == key) & (pc.field(TIME) == time))
+    places = sorted(zip(repeats[FILE].to_pylist(), repeats[LINE].to_pylist(), strict=True))[:2]
     lines = " and in ".join(f"{file}, line {line}" for file, line in places)
     shown = ", ".join(map(repr, key.as_py()[:200].split(KEY_SEPARATOR)))
     if table.join.as_of:

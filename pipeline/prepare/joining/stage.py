@@ -21,7 +21,7 @@ SideSources = Sequence[Sequence[Source]]
 
 
 class JoinTables(beam.PTransform):
-    """Returns the joined cells, and for each join that a model looks up, its whole table."""
+    """Returns the joined cells, and the whole table of each join that serving looks up."""
 
     def __init__(self, context: PrepareContext, sources: SideSources) -> None:
         super().__init__()
@@ -39,11 +39,11 @@ class JoinTables(beam.PTransform):
             if not is_side_input(context, number, sources):
                 cells = (cells, rows) | f"Join {number}" >> ShuffledJoin(context, number)
                 continue
-            whole = rows | f"Collect {number}" >> _Collect(context, number)
+            full_table = rows | f"Collect {number}" >> _Collect(context, number)
             cells |= f"Join {number}" >> checked.FlatMap(
-                join_side_input, context, number, whole, {}
+                join_side_input, context, number, full_table, {}
             )
-            lookups += [whole] if table.join.serving == "lookup" else []
+            lookups += [full_table] if table.join.serving == "lookup" else []
         return cells, lookups
 
 
@@ -53,12 +53,15 @@ class _Collect(beam.PTransform):
         self._context, self._number = context, number
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        pieces = rows | checked.Map(store, self._context) | checked.ToList()
-        return pieces | checked.Apply(whole_table, self._context, self._number)
+        blobs = rows | checked.Map(store, self._context) | checked.ToList()
+        return blobs | checked.Apply(whole_table, self._context, self._number)
 
 
 def is_side_input(context: PrepareContext, number: int, sources: Sequence[Source]) -> bool:
-    """Whether every worker is to hold a join's table. Every server holds one that is looked up."""
+    """Whether every worker is to hold a join's whole table.
+
+    A table that serving looks up always qualifies, since every model server must hold it too.
+    """
     join = context.plan.side_tables[number].join
     is_small = readers.expanded_bytes(join, sources) <= context.sizes.side_input_bytes
     return is_small or join.serving == "lookup"
@@ -72,13 +75,16 @@ def store(rows: pa.Table, context: PrepareContext) -> Blob:
 def whole_table(pieces: Sequence[Blob], context: PrepareContext, number: int) -> Blob:
     """Returns all rows of a side table, ready to be searched."""
     table = context.plan.side_tables[number]
-    return context.scratch.put(side_rows.searchable((one.table() for one in pieces), table))
+    return context.scratch.put(side_rows.searchable((blob.table() for blob in pieces), table))
 
 
 def join_side_input(
     cells: Cells, context: PrepareContext, number: int, side: Blob, opened: dict[Blob, SideIndex]
 ) -> Iterator[Cells]:
-    """Joins some cells with a whole table. A worker keeps that in `opened` for its next block."""
+    """Joins a block of cells with a whole side table.
+
+    A worker caches the table's index in `opened` for its next block.
+    """
     if side not in opened:
         as_of = context.plan.side_tables[number].join.as_of
         opened[side] = SideIndex(side.table(), as_of=bool(as_of))

@@ -21,12 +21,12 @@ from pipeline.runtime import checked, paths, storage
 from transforms.columns import arrays
 from transforms.columns.spelling import Column
 
-_ROWS = 256
-"""A megabyte of paths stands for gigabytes of files, so the rows are spread again first."""
+_ROWS_PER_SLICE = 256
+"""A megabyte of paths stands for gigabytes of files, so rows are first spread in small slices."""
 
 
 class LoadFiles(beam.PTransform):
-    """Turns cells into cells. A row whose file is absent or unusable becomes a reject."""
+    """Loads the files that cells name. A row whose file is absent or unusable becomes a reject."""
 
     def __init__(self, context: PrepareContext) -> None:
         super().__init__()
@@ -47,31 +47,41 @@ class LoadFiles(beam.PTransform):
 
 def file_columns(plan: PreparePlan) -> dict[str, Column]:
     """Returns the columns whose cells name files."""
-    return {name: one for name, one in plan.spellings.items() if one.column_type.is_file}
+    return {name: column for name, column in plan.spellings.items() if column.column_type.is_file}
 
 
 def pieces(cells: Cells) -> Iterator[Cells]:
-    """Cuts cells into a few rows each. The first piece has their rejects."""
-    for start in range(0, max(len(cells.lines), 1), _ROWS):
-        piece = cells.take(np.arange(start, min(start + _ROWS, len(cells.lines))))
+    """Cuts a block of cells into slices of a few rows. The first slice has the block's rejects."""
+    for start in range(0, max(len(cells.lines), 1), _ROWS_PER_SLICE):
+        piece = cells.take(np.arange(start, min(start + _ROWS_PER_SLICE, len(cells.lines))))
         yield dataclasses.replace(piece, rejects=REJECTS.empty_table() if start else cells.rejects)
 
 
 def load(
     cells: Cells, columns: dict[str, Column], size: int, unused: Collection[str] = ()
 ) -> Iterator[Cells]:
-    """Yields cells whenever they hold `size` bytes of files. An `unused` column rejects none."""
+    """Yields the cells with their files' contents, about `size` bytes of files at a time.
+
+    A bad file in an `unused` column does not reject its row.
+    """
     folder = posixpath.dirname(cells.source.path)
-    given = {name: _references(cells.table[name], one, folder) for name, one in columns.items()}
-    paths_named = {one for named in given.values() for one in named if one and isinstance(one, str)}
-    # Where each file is a row, the listing of the input has them already.
+    references = {
+        name: _references(cells.table[name], column, folder) for name, column in columns.items()
+    }
+    named_paths = {
+        path
+        for column_paths in references.values()
+        for path in column_paths
+        if path and isinstance(path, str)
+    }
+    # If each file is a row, the listing of the input already records the files' states.
     if isinstance(cells.source, RowFiles):
-        members = tuple(file for file in cells.source.members if file.path in paths_named)
+        members = tuple(file for file in cells.source.members if file.path in named_paths)
         with dataclasses.replace(cells.source, members=members).unchanged():
-            yield from _loaded(cells, given, size, unused)
+            yield from _loaded(cells, references, size, unused)
     else:
-        linked = dataclasses.replace(cells, linked_files=linked_files.states_of(paths_named))
-        yield from _loaded(linked, given, size, unused)
+        linked = dataclasses.replace(cells, linked_files=linked_files.states_of(named_paths))
+        yield from _loaded(linked, references, size, unused)
 
 
 def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Counter[str]]:
@@ -89,30 +99,30 @@ def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Count
 
 
 def _loaded(
-    cells: Cells, given: dict[str, list[Any]], size: int, unused: Collection[str]
+    cells: Cells, references: dict[str, list[Any]], size: int, unused: Collection[str]
 ) -> Iterator[Cells]:
     rows: dict[int, dict[str, bytes]] = {}
-    rejects, held = cells.rejects.to_pylist(), 0
+    rejects, held_bytes = cells.rejects.to_pylist(), 0
     for row, line in enumerate(cells.lines.tolist()):
         contents = {}
-        for name, references in given.items():
+        for name, column_references in references.items():
             try:
-                contents[name] = _content(references[row])
+                contents[name] = _content(column_references[row])
             except images.Unusable as reason:
                 if name in unused:
-                    contents[name] = str(references[row]).encode()
+                    contents[name] = str(column_references[row]).encode()
                     continue
-                text = references[row] if isinstance(references[row], str) else ""
+                text = column_references[row] if isinstance(column_references[row], str) else ""
                 rejects.append({"line": line, "column": name, "reason": str(reason), "text": text})
                 break
         else:
             rows[row] = contents
-            held += sum(map(len, contents.values()))
-        if held >= size:
-            yield _with_contents(cells, given, rows, rejects)
-            rows, rejects, held = {}, [], 0
+            held_bytes += sum(map(len, contents.values()))
+        if held_bytes >= size:
+            yield _with_contents(cells, references, rows, rejects)
+            rows, rejects, held_bytes = {}, [], 0
             cells = dataclasses.replace(cells, linked_files={})
-    yield _with_contents(cells, given, rows, rejects)
+    yield _with_contents(cells, references, rows, rejects)
 
 
 def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any]:

@@ -30,7 +30,10 @@ from transforms.features.preparing import Tokenizers
 
 
 class Parse(beam.PTransform):
-    """Returns the chunks, and one `RowCounts` once inference holds and rejects are few."""
+    """Returns the chunks, and one `RowCounts`.
+
+    The counts come only once the inferred schema is confirmed and the rejects are within the limit.
+    """
 
     def __init__(
         self, context: PrepareContext, schema_check: SchemaCheck | None, tokenizers: Tokenizers
@@ -64,9 +67,9 @@ def parse(
     counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
     counts.unmatched = valid.unmatched
     counts.faulty_columns = {
-        name for name, one in valid.parsed.items() if one.is_unreadable or one.faulty.any()
+        name for name, column in valid.parsed.items() if column.is_unreadable or column.faulty.any()
     }
-    counts.zones = {name: one.zones for name, one in valid.parsed.items() if one.zones}
+    counts.zones = {name: column.zones for name, column in valid.parsed.items() if column.zones}
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
     if schema_check:
         counts.unexpected = schema_check.find(cells, valid.parsed)
@@ -76,25 +79,25 @@ def parse(
     encoded = dictionary_encoded(valid.values)
     inputs = encoded.select([*names, *map(preparing.cut_column, plan.tokenized)])
     inputs, counts.converted = files.with_converted(inputs, plan)
-    rows = RowHashes(valid, encoded, plan)
+    hashes = RowHashes(valid, encoded, plan)
     if plan.finds_key_kinds:
-        counts.key_kinds = rows.kinds(*plan.unit_columns)
+        counts.key_kinds = hashes.kinds(*plan.unit_columns)
     yield counts
     if not len(valid.values):
         return
     yield Chunk(
         number=hashing.of_place(source.number, valid.lines[0]),
         values=put(inputs),
-        index=put(index_of(valid, rows, source, plan)),
-        sort_keys=put(sort_keys(valid, rows, source, plan)) if plan.shape.gathers else None,
-        events=tuple(put(events_of(one, valid.values)) for one in plan.timelines),
+        index=put(index_of(valid, hashes, source, plan)),
+        sort_keys=put(sort_keys(valid, hashes, source, plan)) if plan.shape.gathers else None,
+        events=tuple(put(events_of(timeline, valid.values)) for timeline in plan.timelines),
     )
 
 
 def index_of(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePlan) -> pa.Table:
     """Returns the row index of freshly parsed rows."""
-    count, whole = len(valid.lines), plan.identity_columns
-    identity = rows.identity(whole)
+    count, identity_columns = len(valid.lines), plan.identity_columns
+    identity = rows.identity(identity_columns)
     key = rows.identity(plan.dedupe) if isinstance(plan.dedupe, tuple) else identity
     columns: dict[str, Any] = {
         "origin": row_index.origins(source.number, valid.lines),
@@ -104,11 +107,12 @@ def index_of(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePla
         "key1": key[1],
         "content": identity[0] - rows.meanings(plan.ignored_columns),
         "unit": identity[0] if plan.places_copies_apart else rows.key(plan.unit_columns),
-        "size": rows.sizes([*whole, *plan.joined_spellings]),
+        "size": rows.sizes([*identity_columns, *plan.joined_spellings]),
         "split": pa.repeat(source.split, count),
     }
-    if deciding := plan.split_column:
-        columns |= plan.split.place(deciding.cleaned(valid.values[deciding.name]), deciding)
+    if split_column := plan.split_column:
+        split_values = split_column.cleaned(valid.values[split_column.name])
+        columns |= plan.split.place(split_values, split_column)
     index = row_index.build(count, **columns)
     for label in plan.labels:
         classes = label.classes_of(label.column.cleaned(valid.values[label.column.name]))
@@ -120,10 +124,10 @@ def index_of(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePla
 
 
 def sort_keys(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePlan) -> pa.Table:
-    """Returns what places rows in their records.
+    """Returns the keys that group rows into records and order them there.
 
-    That is a hash of the key as `group0` and `group1`, and then `order0` and so on. For messages,
-    there are also the `file` and the `key` itself.
+    `group0` and `group1` are a hash of the group's key. `order0` and so on are the values to sort
+    by. The `file` and the `key` itself are included for error messages.
     """
     shape, ordered_by = plan.shape, []
     cleaned = {

@@ -25,7 +25,7 @@ class Read(beam.PTransform):
     """Yields the `Cells` of all sources. Each file is cut into blocks, which are then spread.
 
     Args:
-        options: Those of the input, or of a side table.
+        options: The config of the input, or of a side table.
     """
 
     def __init__(
@@ -36,16 +36,12 @@ class Read(beam.PTransform):
         self._reader, self._sources = reader, sources
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        context, options, reader, sources = (
-            self._context,
-            self._options,
-            self._reader,
-            self._sources,
-        )
+        context, options = self._context, self._options
+        reader, sources = self._reader, self._sources
         limit, size = options.limit, context.sizes.block_bytes
         runner = Runner.of(begin.pipeline)
         relist, sources = runner.makes_classic_template, runner.stored(sources, context.scratch)
-        # Progress is a share of the input's own bytes.
+        # Progress counts the bytes of the main input, and not those of side tables.
         total_bytes = 0 if isinstance(options, Join) else sum(source.size for source in sources)
 
         def list_input(_: bytes) -> Iterable[Any]:
@@ -71,7 +67,7 @@ class Read(beam.PTransform):
 
 
 def check_listing(sources: Sequence[Source], options: Input, context: PrepareContext) -> None:
-    """Raises if files have come or gone since a template was made for some sources."""
+    """Raises if input files were added or removed since a template listed `sources`."""
     listed = {file.path for source in sources for file in source.files}
     present = {file.path for file in find(options, context.destination.output)}
     if listed != present:
@@ -84,25 +80,25 @@ def check_listing(sources: Sequence[Source], options: Input, context: PrepareCon
 def first_cells(
     sources: Sequence[Source], reader: Reader, limit: int, size: int
 ) -> Iterator[Cells]:
-    """Yields the first records of each split's files."""
-    left = dict.fromkeys((source.split for source in sources), limit)
+    """Yields the first `limit` records of each split's files."""
+    remaining = dict.fromkeys((source.split for source in sources), limit)
     for source in sources:
-        if not left[source.split]:
+        if not remaining[source.split]:
             continue
         for part in reader.parts(source, size):
             with part.unchanged():
                 for cells in reader.cells(part, size):
-                    first = cells.first(left[source.split])
+                    first = cells.first(remaining[source.split])
                     yield first
-                    left[source.split] -= first.count
-                    if not left[source.split]:
+                    remaining[source.split] -= first.count
+                    if not remaining[source.split]:
                         break
-            if not left[source.split]:
+            if not remaining[source.split]:
                 break
 
 
 def packed(sources: Sequence[Source], context: PrepareContext) -> Iterable[Source]:
-    """Packs small files, unless their cells are paths, which are relative to each one's folder."""
+    """Packs small files together, unless a column holds paths, which are relative to each file."""
     if file_columns(context.plan):
         return sources
     return small_files.packed(sources, context.sizes.block_bytes)
@@ -123,7 +119,7 @@ def ranges(
 
 
 def scan(task: tuple[Source, range | None], reader: Reader) -> tuple[int, _Scanned]:
-    """Finds where the records of one range end, and keys that by the file."""
+    """Finds where the records of one byte range end, and keys the result by the file's number."""
     source, span = task
     if span and isinstance(reader, LineReader):
         with source.unchanged():
@@ -136,7 +132,7 @@ def blocks(
 ) -> Iterator[Block]:
     """Cuts one file into blocks, by its scans if it has any."""
     scanned = list(scanned)
-    source, scans = scanned[0][0], [found for _, found in scanned if found]
+    source, scans = scanned[0][0], [range_scan for _, range_scan in scanned if range_scan]
     if isinstance(source, PackedFiles):
         yield Block(source)
         return

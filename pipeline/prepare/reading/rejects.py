@@ -21,10 +21,10 @@ def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     """Stages the rejects of each of a source's files, and returns their counts."""
     files, origins = source.origin_files, rejects["line"].to_numpy()
     rejects = rejects.set_column(0, "line", [row_index.line_of(origins)])
-    numbers = row_index.file_of(origins)
+    file_numbers = row_index.file_of(origins)
     return RowCounts.merge(
-        _staged(rejects.filter(numbers == number), files[number], staging)
-        for number in np.unique(numbers)
+        _staged(rejects.filter(file_numbers == number), files[number], staging)
+        for number in np.unique(file_numbers)
     )
 
 
@@ -66,7 +66,7 @@ def check(counts: RowCounts, context: PrepareContext) -> RowCounts:
 
 
 def describe(counts: RowCounts) -> str:
-    """Says in two sentences how many rows were rejected, and why most were."""
+    """Returns two sentences: how many rows were rejected, and the commonest reason."""
     (column, reason), count = min(counts.reasons.items(), key=lambda item: (-item[1], item[0]))
     return (
         f"{counts.rejected:,} of {counts.read:,} rows were rejected. The commonest"

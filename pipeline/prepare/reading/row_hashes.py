@@ -38,7 +38,7 @@ class _Terms:
 
 
 class RowHashes:
-    """Hashes each column once.
+    """Computes the hashes of rows over any set of columns, and hashes each column only once.
 
     Args:
         encoded: The values of the valid rows, with their strings dictionary-encoded.
@@ -54,7 +54,8 @@ class RowHashes:
     def identity(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
         """Returns 128 bits that are equal where rows are equal in some columns.
 
-        The first half is `meanings`. It does not depend on types, so it can decide a row's place.
+        The first half is `meanings`. It does not depend on types, so it can decide a row's split
+        and its place in the shuffle.
         """
         return self.meanings(names), self._sum([self._terms_of(name).exact for name in names])
 
@@ -69,16 +70,17 @@ class RowHashes:
     def key(self, names: Collection[str]) -> Hashes:
         """Returns the hash that decides each row's split.
 
-        That of one column is XXH3-128 of a word's UTF-8, or of a number's eight bytes. It does not
-        depend on the column's name, so a user has one split in all tables.
+        For a key of one column, the hash is XXH3-128 of a word's UTF-8, or of a number's eight
+        bytes. It does not depend on the column's name, so one user id gets the same split in all
+        tables.
         """
         if len(names) != 1:
             return self.meanings(names)
         cells, rows = self._hashed(*names, folds_words=False)
-        of_numbers = hashing.digests(arrays.rows_as_bytes(cells.meanings))[0]
+        number_hashes = hashing.digests(arrays.rows_as_bytes(cells.meanings))[0]
         choices = {Kind.WORD: cells.meanings, Kind.MISSING: _NO_KEY}
         is_kind = [cells.kinds == kind for kind in choices]
-        return np.select(is_kind, list(choices.values()), of_numbers)[rows]
+        return np.select(is_kind, list(choices.values()), number_hashes)[rows]
 
     def kinds(self, name: str) -> set[str]:
         """Returns what kinds of value a column has, such as `word` or `whole_number`."""
@@ -95,14 +97,17 @@ class RowHashes:
         if name not in self._terms:
             cells, rows = self._hashed(name)
             salts = np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8")
-            of_missing = hashing.mix(salts ^ value_hashes.MISSING)
-            meanings = hashing.mix(cells.meanings ^ salts[0]) - of_missing[0]
-            exact = hashing.mix(cells.exact ^ salts[1]) - of_missing[1]
+            missing_terms = hashing.mix(salts ^ value_hashes.MISSING)
+            meanings = hashing.mix(cells.meanings ^ salts[0]) - missing_terms[0]
+            exact = hashing.mix(cells.exact ^ salts[1]) - missing_terms[1]
             self._terms[name] = _Terms(meanings[rows], exact[rows], cells.sizes[rows])
         return self._terms[name]
 
     def _hashed(self, name: str, *, folds_words: bool = True) -> tuple[ValueHashes, Ints | slice]:
-        """Returns the hashes of a column's distinct or of all its cells, and each row's cell."""
+        """Returns the hashes of a column's cells, and the position of each row's hash among them.
+
+        A dictionary-encoded column has one hash for each distinct value.
+        """
         column, spelling = self._plan.columns[name], self._plan.spelling_of(name)
         values, rows = arrays.flat(self._encoded[name]), slice(None)
         if pa.types.is_dictionary(values.type):
@@ -110,13 +115,17 @@ class RowHashes:
         cleaned = column.cleaned(values)
         hashes = value_hashes.of_values(cleaned, column.type, spelling, folds_words=folds_words)
         if name in self._valid.parsed and isinstance(rows, slice):
-            hashes = self._with_what_values_lack(hashes, name, spelling, folds_words)
+            hashes = self._with_lost_detail(hashes, name, spelling, folds_words)
         return hashes, rows
 
-    def _with_what_values_lack(
+    def _with_lost_detail(
         self, hashes: ValueHashes, name: str, spelling: Column, folds_words: bool
     ) -> ValueHashes:
-        """A cell that is no value of its type, or is too long for a float, counts as its text."""
+        """Adds to the hashes what parsing has lost.
+
+        A time counts with its nanoseconds. A cell that did not parse, or that has too many digits
+        for a float, counts as its text.
+        """
         valid, kind = self._valid, spelling.column_type
         if (nanoseconds := valid.nanoseconds(name)) is not None:
             further_digits = hashing.mix(nanoseconds) - hashing.mix(np.zeros(1, np.int64))

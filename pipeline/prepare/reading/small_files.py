@@ -16,14 +16,14 @@ from pipeline.runtime.batching import batched_by_bytes
 
 _SMALL_FILES_PER_BLOCK = 16
 _MAX_FILES = 512
-"""One worker asks for them in turn, which takes a while on an object store."""
+"""The most files in a pack. One worker reads them in turn, which is slow on an object store."""
 
 
 def packed(sources: Iterable[Source], block_bytes: int) -> Iterator[Source]:
     """Replaces each run of small files by `PackedFiles` of up to about a block."""
 
     def run_of(numbered: tuple[int, Source]) -> object:
-        """Is equal for neighbouring small files of one split, and None for a large file."""
+        """Returns a key that neighbouring small files of a split share, or None for a large one."""
         position, source = numbered
         is_small = source.size <= block_bytes // _SMALL_FILES_PER_BLOCK
         is_packable = is_small and not isinstance(source, FileGroup)
@@ -40,8 +40,8 @@ def packed(sources: Iterable[Source], block_bytes: int) -> Iterator[Source]:
 
 def read(pack: PackedFiles, reader: Reader, block_bytes: int) -> Iterator[Cells]:
     """Yields the cells of all files, joined wherever their columns agree."""
-    for _, alike in itertools.groupby(_cells(pack.files, reader, block_bytes), _form):
-        for parts in batched_by_bytes(alike, _table_bytes, block_bytes):
+    for _, same_form in itertools.groupby(_cells(pack.files, reader, block_bytes), _form):
+        for parts in batched_by_bytes(same_form, _table_bytes, block_bytes):
             yield _joined(parts, pack)
 
 
@@ -51,14 +51,14 @@ def _table_bytes(cells: Cells) -> int:
 
 def _cells(files: Sequence[Source], reader: Reader, block_bytes: int) -> Iterator[Cells]:
     for _, group in itertools.groupby(files, reader.partitions):
-        alike = list(group)
+        same_partition = list(group)
         together = None
         # An error is raised again below, where it can name its file and line.
         with contextlib.suppress(DataError, OSError):
-            together = reader.read_together(alike)
+            together = reader.read_together(same_partition)
         if together:
             yield reader.completed(together)
-        for file in alike:
+        for file in same_partition:
             with file.unchanged():
                 yield from () if together else reader.cells(file, block_bytes)
 

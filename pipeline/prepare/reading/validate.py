@@ -33,11 +33,12 @@ _Fault = tuple[str, str, Mask]
 
 @dataclass(frozen=True)
 class ValidRows:
-    """The parsed values of the rows to keep, and what became of the others.
+    """The parsed values of the rows to keep, and what became of the other rows.
 
     Attributes:
-        values: The columns of the file and of side tables, and those that Prepare makes of them.
-        read, parsed: All the rows before and after parsing, among which `kept` tells these.
+        values: The columns of the file and of side tables, and the columns derived from them.
+        read, parsed: All rows, before and after parsing.
+        kept: Which of all rows are in `values`.
     """
 
     values: pa.Table
@@ -52,19 +53,25 @@ class ValidRows:
 
     @functools.cached_property
     def cells(self) -> pa.Table:
-        """The same rows, as the file spells them."""
+        """The kept rows, as the file spells them."""
         return self.read if self.kept.all() else self.read.filter(self.kept)
 
     def nanoseconds(self, name: str) -> arrays.Ints | None:
-        """Returns how far past its microsecond each time of a file's column is, if any is."""
-        further = self.parsed[name].nanoseconds if name in self.parsed else None
-        return None if further is None else further[self.kept]
+        """Returns each time's nanoseconds past its microsecond, or None if a column has none."""
+        nanoseconds = self.parsed[name].nanoseconds if name in self.parsed else None
+        return None if nanoseconds is None else nanoseconds[self.kept]
 
 
 def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRows:
-    """A row is rejected for its first fault. One that a filter drops need not be storable."""
+    """Parses cells, and decides for each row whether it is kept, rejected or filtered out.
+
+    A row is rejected for its first fault. A row that a filter drops need not be storable, so it is
+    not rejected for a missing label, for example.
+    """
     parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
-    values = pa.table({name: one.values for name, one in parsed.items()} | dict(cells.joined))
+    values = pa.table(
+        {name: parsed_column.values for name, parsed_column in parsed.items()} | dict(cells.joined)
+    )
     values = table_with_derived(values, [*plan.rule_columns, *plan.conditions])
     kept, rejects = np.ones(len(values), bool), [cells.rejects]
 
@@ -74,16 +81,18 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
             rejects.append(rejects_of(cells.lines[rows], reason, _texts(cells, rows), column))
             kept[rows] = False
 
-    used = {name: one for name, one in parsed.items() if name not in plan.use.unused}
-    for name, one in used.items():
-        for reason, rows in one.faults.items():
+    used = {
+        name: parsed_column for name, parsed_column in parsed.items() if name not in plan.use.unused
+    }
+    for name, parsed_column in used.items():
+        for reason, rows in parsed_column.faults.items():
             reject(name, reason, rows)
-    readable = int(kept.sum())
+    readable_rows = int(kept.sum())
     for rule in plan.filters:
         kept &= passes(rule, values, plan)
     for condition in plan.conditions:
         kept &= values[condition.name].to_numpy() == 1
-    filtered = readable - int(kept.sum())
+    filtered = readable_rows - int(kept.sum())
     unmatched = Counter(
         {number: int((rows & kept).sum()) for number, rows in enumerate(cells.unmatched)}
     )
@@ -95,13 +104,15 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
     for feature in plan.tokenized:
         candidates = kept.copy()
         try:
-            found = preparing.prepare(feature, values.filter(candidates), tokenizers[feature.name])
+            prepared = preparing.prepare(
+                feature, values.filter(candidates), tokenizers[feature.name]
+            )
         except OverLimit as error:
             raise DataError(f"{cells.source.path}: the chat template {error}.") from None
-        for reason, rows in {**found.faults, **found.useless}.items():
+        for reason, rows in {**prepared.faults, **prepared.useless}.items():
             reject(feature.inputs[-1].name, reason, preparing.scattered(rows, candidates))
         positions = arrays.nullified(pa.array(candidates.cumsum() - 1), ~candidates)
-        for name, column in preparing.columns_of(feature, found):
+        for name, column in preparing.columns_of(feature, prepared):
             values = values.append_column(
                 name, column if candidates.all() else column.take(positions)
             )
@@ -126,8 +137,10 @@ def parse_column(cells: Cells, name: str, plan: PreparePlan) -> Parsed:
         if name in plan.use.unused:
             missing = parsing.parse(pa.nulls(len(cells.lines)), plan.spellings[name])
             return Parsed(missing.values, is_unreadable=True)
-        first, *others = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
-        where = cells.source.origin_files[first].path + ", or a file after it" * bool(others)
+        first_file, *later_files = np.unique(row_index.file_of(cells.lines)).tolist() or [0]
+        where = cells.source.origin_files[first_file].path + ", or a file after it" * bool(
+            later_files
+        )
         raise DataError(
             f"{where}: column {name!r} holds {cells.table[name].type}, which cannot be read as"
             f" {plan.columns[name].type.name}. {error}"
@@ -180,8 +193,10 @@ def passes(rule: Filter, table: pa.Table, plan: PreparePlan) -> Mask:
         meets &= lengths >= (rule.min_length or 0)
         meets &= rule.max_length is None or lengths <= rule.max_length
     if rule.to and rule.max_ratio:
-        others = _lengths(plan.columns[rule.to].cleaned(table[rule.to]), rule.unit)
-        meets &= np.maximum(lengths, others) <= rule.max_ratio * np.minimum(lengths, others)
+        other_lengths = _lengths(plan.columns[rule.to].cleaned(table[rule.to]), rule.unit)
+        meets &= np.maximum(lengths, other_lengths) <= rule.max_ratio * np.minimum(
+            lengths, other_lengths
+        )
     return meets
 
 

@@ -26,7 +26,7 @@ MISSING = np.uint64(2**63)
 MAX_EXACT_FLOAT = 2.0**53
 
 _FRACTION_MARK = np.uint64(0x5851F42D4C957F2D)
-"""Keeps the bits of a fraction from being those of a whole number that a table might hold."""
+"""Mixed into a fraction's bits, so that they do not equal a whole number that a table may hold."""
 _NUMBER_BYTES = 8
 _IN_NUMBERS_AND_TIMES = "0123456789.,+-' :TZUCGM"
 _ISO_DATE, _LONG_WHOLE_NUMBER = r"^\d{4}-\d\d($|-\d)", r"^(?:\+|(-))?0*(\d+)(?:\.0*)?$"
@@ -42,7 +42,7 @@ class Kind(enum.IntEnum):
 
 @dataclass(frozen=True)
 class ValueHashes:
-    """Two numbers for each cell. Those of a whole number are the number itself.
+    """Two hashes for each cell. Both hashes of a whole number are the number itself.
 
     Attributes:
         meanings: Equal for cells that mean the same.
@@ -56,10 +56,10 @@ class ValueHashes:
     sizes: Ints
 
     def replaced(self, where: Mask, others: "ValueHashes") -> "ValueHashes":
-        """Returns a copy with the hashes of other cells in some places."""
+        """Returns a copy in which `others` replace the cells for which `where` is true."""
         columns = [column.copy() for column in vars(self).values()]
-        for column, own in zip(columns, vars(others).values(), strict=True):
-            column[where] = own
+        for column, replacement in zip(columns, vars(others).values(), strict=True):
+            column[where] = replacement
         return ValueHashes(*columns)
 
 
@@ -114,7 +114,7 @@ def _folded(text: pa.StringArray, spelling: Column) -> pa.StringArray:
 
 
 def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, ValueHashes]:
-    """Tells which strings are numbers or times, and returns the hashes of those."""
+    """Returns a mask of the strings that are numbers or times, and the hashes of those strings."""
     plain = spelling.changed(missing=(), replace={}, verbatim=None, wide=None).item
     floats = parsing.parse(text, plain.changed(type="float64")).values.to_numpy()
     is_number, hashes = np.isfinite(floats), _of_floats(floats)
@@ -136,7 +136,7 @@ def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, Val
 def _of_large_numbers(
     text: pa.StringArray, floats: NDArray[np.float64], spelling: Column
 ) -> ValueHashes:
-    """Float64 would merge long ids, so their digits count."""
+    """Hashes large whole numbers by their digits, since float64 would merge long ids."""
     hashes = _of_floats(floats)
     is_whole = arrays.mask(pc.match_substring_regex(text, _LONG_WHOLE_NUMBER))
     digits = pc.replace_substring_regex(text.filter(is_whole), _LONG_WHOLE_NUMBER, r"\1\2")
@@ -157,7 +157,7 @@ def _of_words(text: pa.StringArray | pa.BinaryArray) -> ValueHashes:
 
 def _of_ints(numbers: Ints) -> ValueHashes:
     bits = numbers.view(np.uint64)
-    kinds = (bits != MISSING).view(np.int8)  # Those are `MISSING` and `WHOLE_NUMBER`.
+    kinds = (bits != MISSING).view(np.int8)  # 0 is `Kind.MISSING`, 1 is `Kind.WHOLE_NUMBER`.
     return ValueHashes(bits, bits, kinds, np.broadcast_to(_NUMBER_BYTES, len(bits)))
 
 

@@ -1,4 +1,4 @@
-"""Makes a record of each piece of a long text. The rows have their splits by then."""
+"""Makes a record of each piece of a long text. This step runs after the split."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,19 +10,25 @@ from transforms.columns import arrays
 
 
 def cut_into_pieces(chunk: Chunk, context: PrepareContext) -> Chunk:
-    """A row's first piece stands for the row. The others get their own hashes, to be shuffled."""
+    """Returns a chunk with one record for each piece of each row.
+
+    The first piece keeps the row's hash, count and classes. The other pieces get new hashes, so
+    that the shuffle separates them.
+    """
     index = chunk.read_index()
     rows = chunk.values.table().take(index["position"])
     values, bounds = context.plan.shape.cut(rows)
-    counts, numbers = np.diff(bounds), arrays.positions_in_runs(bounds)
-    index, is_first = index.take(np.repeat(np.arange(len(rows)), counts)), numbers == 0
+    piece_counts, piece_numbers = np.diff(bounds), arrays.positions_in_runs(bounds)
+    index, is_first = index.take(np.repeat(np.arange(len(rows)), piece_counts)), piece_numbers == 0
 
     hashes = index["id0"].to_numpy()
     changes = {
         "position": np.arange(len(index)),
         "rows": is_first.astype(np.int32),
-        "size": index["size"].to_numpy() // np.repeat(counts, counts) + 1,
-        "id0": np.where(is_first, hashes, hashing.draw(hashes, 0, hashing.PIECE_SALT, numbers)),
+        "size": index["size"].to_numpy() // np.repeat(piece_counts, piece_counts) + 1,
+        "id0": np.where(
+            is_first, hashes, hashing.draw(hashes, 0, hashing.PIECE_SALT, piece_numbers)
+        ),
     }
     for name, column in changes.items():
         index = row_index.replaced(index, name, column)

@@ -1,9 +1,11 @@
-"""Lays raw values out row by row, for the way through the shuffle.
+"""Lays raw values out row by row while they pass through the shuffle.
 
 All columns of one type become one column of fixed-size lists, and all strings share a dictionary.
-A row then moves in a few copies, and a small piece of a table has few buffers, however wide it is.
+A row then moves in a few copies, and a small slice of a table has few buffers, however wide it is.
 Lists and files stay in columns of their own.
-Such a column's name is JSON: the names of those in it, and their places in the table.
+
+The name of a combined column is a JSON object. It maps the names of the original columns to their
+positions in the table, such as `{"age": 0, "visits": 2}`.
 """
 
 import collections
@@ -19,7 +21,7 @@ from transforms.columns.arrays import Ints
 
 
 def interleaved(values: pa.Table, rows: Ints) -> pa.Table:
-    """Returns some rows of a table whose strings are dictionary-encoded."""
+    """Returns some rows of a table, row-major. The table's strings must be dictionary-encoded."""
     groups: dict[object, dict[str, int]] = collections.defaultdict(dict)
     for place, field in enumerate(values.schema):
         is_scalar = pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type)
@@ -33,7 +35,7 @@ def interleaved(values: pa.Table, rows: Ints) -> pa.Table:
 
 
 def deinterleaved(table: pa.Table, rows: Ints) -> pa.Table:
-    """Returns some rows of an interleaved table, in the columns that they had."""
+    """Returns some rows of an interleaved table, in their original columns."""
     columns = {}
     for places, joined in zip(map(json.loads, table.column_names), table.columns, strict=True):
         separated = _separated(arrays.flat(joined), len(places), rows)
@@ -52,8 +54,11 @@ def _joined(columns: Sequence[pa.Array], rows: Ints) -> pa.Array:
         items = pa.array(row_by_row([column.to_numpy() for column in columns]))
     else:
         dictionaries = [column.dictionary for column in columns]
-        firsts = itertools.accumulate(map(len, dictionaries), initial=0)
-        indices = [one.indices.to_numpy() + at for one, at in zip(columns, firsts, strict=False)]
+        offsets = itertools.accumulate(map(len, dictionaries), initial=0)
+        indices = [
+            column.indices.to_numpy() + offset
+            for column, offset in zip(columns, offsets, strict=False)
+        ]
         shared = pa.concat_arrays(dictionaries)
         items = pa.DictionaryArray.from_arrays(row_by_row(indices), shared, safe=False)
     return pa.FixedSizeListArray.from_arrays(items, len(columns))

@@ -37,7 +37,10 @@ class Shuffle(beam.PTransform):
 
 
 class KeepOrder(Shuffle):
-    """The same for `shuffle: false`. Only records of several rows have left their place."""
+    """Turns chunks into one list of buckets in the files' order, for `shuffle: false`.
+
+    Only records that were gathered from several rows have moved, and need an exchange.
+    """
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
         context, counts = self._context, self._counts
@@ -49,7 +52,10 @@ class KeepOrder(Shuffle):
 
 
 def bucket_counts(counts: SplitCounts, bucket_bytes: int) -> dict[str, int]:
-    """A split's buckets depend on its own rows alone, and so do the statistics merged from them."""
+    """Returns the number of buckets of each split.
+
+    A split's buckets depend on its own rows alone, and so do the statistics merged from them.
+    """
     sizes = counts.sizes
     return {split: math.ceil(sizes[split] / bucket_bytes) or 1 for split in sorted(counts.rows)}
 
@@ -75,7 +81,7 @@ def scatter(chunk: Chunk, context: PrepareContext, counts: SplitCounts) -> pa.Ta
 
 
 def sort(blobs: Iterable[Blob], context: PrepareContext, counts: SplitCounts) -> Iterator[Bucket]:
-    """Makes the bucket of one part."""
+    """Sorts the records of one part, and yields them as a bucket."""
     table = gathered(blobs)
     index = table["part"][0].as_py()
     for split, buckets in bucket_counts(counts, context.sizes.bucket_bytes).items():
@@ -97,22 +103,22 @@ def with_origins(chunk: Chunk, context: PrepareContext) -> pa.Table:
 
 
 def by_origin(table: pa.Table, context: PrepareContext, counts: SplitCounts) -> pa.Table:
-    """Sends the records that start in one stretch of a file to one part."""
-    lines = 1 + context.sizes.bucket_bytes * counts.rows.total() // counts.sizes.total()
-    return with_parts(table, table["origin"].to_numpy() // lines)
+    """Sends the records that start in the same range of a file's lines to the same part."""
+    lines_per_part = 1 + context.sizes.bucket_bytes * counts.rows.total() // counts.sizes.total()
+    return with_parts(table, table["origin"].to_numpy() // lines_per_part)
 
 
 def restore_order(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Bucket]:
-    """Makes the buckets of one such part."""
+    """Yields the buckets of one part that `by_origin` has formed."""
     return in_file_order(gathered(blobs), context)
 
 
 def in_file_order(table: pa.Table, context: PrepareContext) -> Iterator[Bucket]:
-    """Makes a bucket of each split's records from one stretch of a file."""
+    """Takes the records from one range of a file's lines, and yields a bucket for each split."""
     for split in table["split"].unique().to_pylist():
-        own = table.filter(pc.field("split") == split)
-        records = _records(own, pc.sort_indices(own["origin"]))
-        yield Bucket.of(split, pc.min(own["origin"]).as_py(), records, context.scratch)
+        split_rows = table.filter(pc.field("split") == split)
+        records = _records(split_rows, pc.sort_indices(split_rows["origin"]))
+        yield Bucket.of(split, pc.min(split_rows["origin"]).as_py(), records, context.scratch)
 
 
 def _values(
@@ -139,6 +145,6 @@ def with_fold_draws(values: pa.Table, index: pa.Table, plan: PreparePlan) -> pa.
     if not plan.draws_folds:
         return values
     drawn = hashing.draw(index["unit"].to_numpy(), plan.seed, hashing.FOLD_SALT)
-    of_records = np.zeros(len(values), np.int64)
-    of_records[index["position"].to_numpy()] = hashing.scaled(drawn, _DRAWS)
-    return values.append_column(FOLD_DRAWS, plan.shape.for_each_row(of_records, values))
+    record_draws = np.zeros(len(values), np.int64)
+    record_draws[index["position"].to_numpy()] = hashing.scaled(drawn, _DRAWS)
+    return values.append_column(FOLD_DRAWS, plan.shape.for_each_row(record_draws, values))

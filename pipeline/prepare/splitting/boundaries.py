@@ -30,15 +30,18 @@ class Boundaries:
 
     @classmethod
     def of_all_rows(cls, ranks: Sequence[int]) -> "Boundaries":
-        """Returns those of rows that have no strata."""
+        """Returns the boundaries of a split that has no strata."""
         return cls(pa.array([""]), np.array([ranks], np.uint64))
 
     def splits_of(self, ranks: pa.Table) -> Ints:
-        """Counts the boundaries that each rank has reached. An unknown stratum has none."""
-        none = np.full((1, self.ranks.shape[1]), PAST_ALL, np.uint64)
+        """Returns each row's split number, which is how many boundaries its rank has reached.
+
+        A row of an unknown stratum reaches no boundary.
+        """
+        unreachable = np.full((1, self.ranks.shape[1]), PAST_ALL, np.uint64)
         strata = pc.index_in(ranks["stratum"], self.strata).fill_null(len(self.strata))
-        own = np.concatenate([self.ranks, none])[strata.to_numpy()]
-        return (ranks["rank"].to_numpy()[:, None] >= own).sum(axis=1)
+        row_boundaries = np.concatenate([self.ranks, unreachable])[strata.to_numpy()]
+        return (ranks["rank"].to_numpy()[:, None] >= row_boundaries).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class WantedBoundaries:
 
     Attributes:
         exists: Whether any row lies past the boundary.
-        bins, before: The boundary's bin, and how many rows of that bin come before it.
+        bins, before: The boundary's bin, and how many rows of that bin come before the boundary.
     """
 
     strata: pa.StringArray
@@ -61,7 +64,7 @@ class WantedBoundaries:
 
     @property
     def own_keys(self) -> Hashes:
-        """The same of the boundaries that exist."""
+        """The `keys` of the bins that hold a boundary."""
         return _keys(np.nonzero(self.exists)[0], self.bins[self.exists])
 
 
@@ -80,7 +83,10 @@ class FindBoundaries(beam.PTransform):
 
 
 def quotas(rows: Ints, shares: Sequence[float]) -> Ints:
-    """Divides each stratum's rows by largest remainder. The first share gets at least one."""
+    """Returns how many of each stratum's rows each share gets, by the largest remainder method.
+
+    The first share gets at least one row.
+    """
     exact = np.round(np.array(shares) / sum(shares) * rows[:, None], 6)
     counts = exact.astype(np.int64)
     by_remainder = np.argsort(counts - exact, kind="stable")
@@ -102,18 +108,23 @@ def binned(ranks: pa.Table, shift: int) -> pa.Table:
 
 
 def targets(bins: pa.Table, shares: Sequence[float]) -> WantedBoundaries:
-    """Tells from the histogram where each boundary lies."""
+    """Returns the bin of the histogram in which each boundary lies."""
     encoded = arrays.flat(bins["stratum"]).dictionary_encode()
-    strata, numbers = encoded.indices.to_numpy(), bins["rank"].to_numpy()
-    order = np.argsort(_keys(strata, numbers))
-    # Rows are counted through all strata, from one to the next.
+    strata, bin_numbers = encoded.indices.to_numpy(), bins["rank"].to_numpy()
+    order = np.argsort(_keys(strata, bin_numbers))
+    # Row numbers run on from one stratum into the next.
     bin_starts = arrays.bounds_of(bins["count"].to_numpy()[order])
     stratum_starts = bin_starts[arrays.runs(strata[order])]
     counts = quotas(np.diff(stratum_starts), shares)
     starts = stratum_starts[:-1, None] + counts.cumsum(axis=1)[:, :-1]
-    at = bin_starts[:-1].searchsorted(starts, side="right") - 1
+    boundary_bins = bin_starts[:-1].searchsorted(starts, side="right") - 1
     exists = starts < stratum_starts[1:, None]
-    return WantedBoundaries(encoded.dictionary, exists, numbers[order][at], starts - bin_starts[at])
+    return WantedBoundaries(
+        encoded.dictionary,
+        exists,
+        bin_numbers[order][boundary_bins],
+        starts - bin_starts[boundary_bins],
+    )
 
 
 def candidates(ranks: pa.Table, shift: int, wanted: WantedBoundaries) -> pa.Table:
@@ -128,10 +139,12 @@ def boundaries(near: pa.Table, shift: int, wanted: WantedBoundaries) -> Boundari
     order = np.lexsort([ranks, keys])
     rank_starts = arrays.bounds_of(near["count"].to_numpy()[order])
     bin_starts = rank_starts[keys[order].searchsorted(wanted.own_keys)]
-    at = rank_starts.searchsorted(bin_starts + wanted.before[wanted.exists], side="right") - 1
-    found = np.full(wanted.exists.shape, PAST_ALL, np.uint64)
-    found[wanted.exists] = ranks[order][at]
-    return Boundaries(wanted.strata, found)
+    positions = (
+        rank_starts.searchsorted(bin_starts + wanted.before[wanted.exists], side="right") - 1
+    )
+    boundary_ranks = np.full(wanted.exists.shape, PAST_ALL, np.uint64)
+    boundary_ranks[wanted.exists] = ranks[order][positions]
+    return Boundaries(wanted.strata, boundary_ranks)
 
 
 def _bins(ranks: pa.Table, shift: int) -> Hashes:
@@ -139,5 +152,5 @@ def _bins(ranks: pa.Table, shift: int) -> Hashes:
 
 
 def _keys(strata: np.ndarray, bins: Hashes) -> Hashes:
-    """A bin has 32 bits at most."""
+    """Packs a stratum and a bin into one number. A bin has 32 bits at most."""
     return strata.astype(np.uint64) << np.uint64(32) | bins

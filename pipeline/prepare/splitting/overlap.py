@@ -18,9 +18,9 @@ from transforms.columns import arrays
 
 
 class CountOverlap(beam.PTransform):
-    """Returns one dict, by split. A split with no such row is left out.
+    """Returns one dict: for each split, how many of its rows share a hash with a row of train.
 
-    The counts of an append cover the earlier rows too.
+    A split with no such row is left out. The counts of an append cover the earlier rows too.
 
     Args:
         column: The hash in the row index: `content` for copies, or `unit` for shared keys.
@@ -43,7 +43,7 @@ class CountOverlap(beam.PTransform):
 
 
 def distinct_rows(chunk: Chunk, column: str, train: str) -> KeyedRows:
-    """Returns `by_hash` of a chunk's rows."""
+    """Counts a chunk's rows by hash and by split."""
     return by_hash(chunk.read_index(), column)
 
 
@@ -54,11 +54,11 @@ def by_hash(index: pa.Table, column: str) -> KeyedRows:
 
 
 def also_in_train(blobs: Iterable[Blob], column: str, train: str) -> Iterator[dict[str, int]]:
-    """Yields the counts of one part."""
+    """Yields, for one part, how many rows of each other split have a hash that train has too."""
     table, in_train = gathered(blobs), pc.field("split") == train
-    of_train = table.filter(in_train)["hash"].combine_chunks()
-    others = table.filter(~in_train & pc.field("hash").isin(of_train) & (pc.field("rows") > 0))
-    sums = others.group_by("split", use_threads=False).aggregate([("rows", "sum")])
+    train_hashes = table.filter(in_train)["hash"].combine_chunks()
+    overlap = table.filter(~in_train & pc.field("hash").isin(train_hashes) & (pc.field("rows") > 0))
+    sums = overlap.group_by("split", use_threads=False).aggregate([("rows", "sum")])
     yield {row["split"]: row["rows_sum"] for row in sums.to_pylist()}
 
 

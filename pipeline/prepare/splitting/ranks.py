@@ -1,4 +1,4 @@
-"""The rank of each row by itself, which decides its split."""
+"""The rank that decides a row's split, as computed from that row alone."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,5 +19,5 @@ def ranks_of(index: pa.Table, split: Split) -> pa.Table:
 
 
 def is_undivided(index: pa.Table, split: Split) -> arrays.Mask:
-    """Tells which rows the method divides: all, or those of the train files."""
+    """Tells which rows the split method divides: all rows, or only the rows of the train files."""
     return arrays.mask(pc.is_in(index["split"], pa.array(["", split.train])))

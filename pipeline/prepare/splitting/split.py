@@ -1,4 +1,4 @@
-"""Gives each row its split: the one whose range of ranks holds the row's."""
+"""Gives each row the split whose range of ranks holds the row's rank."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from transforms.columns import arrays
 
 
 class AssignSplits(beam.PTransform):
-    """Fills in the `split` of chunks. Rows that have another one than train keep theirs."""
+    """Fills in the `split` of chunks. A row that is already in a split other than train stays."""
 
     def __init__(self, context: PrepareContext, parts: beam.PCollection) -> None:
         super().__init__()
@@ -31,14 +31,14 @@ class AssignSplits(beam.PTransform):
         if units.need_one_rank(context.plan):
             steps = units.scatter, units.compute_by_key, units.apply_replies
             chunks |= ByKey(context, self._parts, *steps, args=(context,))
-        fixed = split.fixed_boundaries(context.plan.split_values)
-        if fixed is not None:
-            names, starts = zip(*fixed, strict=True)
+        fixed_boundaries = split.fixed_boundaries(context.plan.split_values)
+        if fixed_boundaries is not None:
+            names, starts = zip(*fixed_boundaries, strict=True)
             return chunks | checked.Map(assign, context, names, Boundaries.of_all_rows(starts[1:]))
         names, shares = zip(*split.ranges, strict=True)
-        find = FindBoundaries(shares, split.histogram_bits)
-        found = chunks | checked.Map(undivided_ranks, split) | find
-        return chunks | checked.Map(assign, context, names, found)
+        find_boundaries = FindBoundaries(shares, split.histogram_bits)
+        boundaries = chunks | checked.Map(undivided_ranks, split) | find_boundaries
+        return chunks | checked.Map(assign, context, names, boundaries)
 
 
 def undivided_ranks(chunk: Chunk, split: Split) -> pa.Table:

@@ -30,8 +30,8 @@ class SplitCounts:
     """Counts by split.
 
     Attributes:
-        classes: In the schema `CLASSES`, since there may be very many.
-        units: Those that the split's method has dealt out, or else those of train.
+        classes: The rows of each class. It is a table of `CLASSES`, since there may be very many.
+        units: A sample of the units that the split method has divided, or else of train's units.
     """
 
     rows: Counter[str] = field(default_factory=Counter)
@@ -42,7 +42,7 @@ class SplitCounts:
 
     @staticmethod
     def merge(parts: Iterable["SplitCounts"]) -> "SplitCounts":
-        """Adds up counts, and refuses too many classes as soon as they show."""
+        """Adds up counts, and raises as soon as a label has too many classes."""
         parts = list(parts)
         total = SplitCounts(classes=_added([part.classes for part in parts]))
         total.units = DistinctSample.merge([part.units for part in parts])
@@ -63,13 +63,13 @@ class SplitCounts:
         return bool(pc.all(pc.not_equal(self._of(label)["class"], "")).as_py())
 
     def class_counts(self, label: str, split: str) -> dict[str, int]:
-        """Returns one split's rows by a label's class, in the order of the names."""
-        own = self._of(label)
-        own = own.filter(pc.equal(own["split"], split)).sort_by("class")
-        return dict(zip(own["class"].to_pylist(), own["rows"].to_pylist(), strict=True))
+        """Returns how many rows of a split each class of a label has, sorted by class name."""
+        counts = self._of(label)
+        counts = counts.filter(pc.equal(counts["split"], split)).sort_by("class")
+        return dict(zip(counts["class"].to_pylist(), counts["rows"].to_pylist(), strict=True))
 
     def class_order(self, label: str, train: str) -> list[str]:
-        """Returns train's classes and then the others, so that no other split moves an id."""
+        """Returns train's classes and then the rest, so that no other split changes a class id."""
         in_train = self.class_counts(label, train)
         all_classes = self._of(label)["class"].unique().to_pylist()
         return [*in_train, *sorted(set(all_classes) - set(in_train))]
@@ -93,24 +93,23 @@ class CountSplits(beam.PTransform):
 
 
 def count_chunk(chunk: Chunk, divided: Sequence[str]) -> SplitCounts:
-    """Counts from the row index alone, given the splits that the method has filled."""
+    """Counts a chunk from its row index alone. `divided` names the splits to sample units from."""
     index = chunk.read_index()
     units = index["unit"].filter(pc.is_in(index["split"], pa.array(divided)))
     counts = SplitCounts(units=DistinctSample.of(units.to_numpy()))
     by_split = index.group_by("split", use_threads=False)
-    for one in by_split.aggregate(
-        [("rows", "sum"), ("size", "sum"), ([], "count_all")]
-    ).to_pylist():
-        counts.rows[one["split"]] = one["rows_sum"]
-        counts.records[one["split"]] = one["count_all"]
-        counts.sizes[one["split"]] = one["size_sum"]
+    totals = by_split.aggregate([("rows", "sum"), ("size", "sum"), ([], "count_all")])
+    for total in totals.to_pylist():
+        counts.rows[total["split"]] = total["rows_sum"]
+        counts.records[total["split"]] = total["count_all"]
+        counts.sizes[total["split"]] = total["size_sum"]
     by_label = []
     for label, column in row_index.classes_in(index).items():
         classes = arrays.flat(column)
         splits = index["split"].take(pc.list_parent_indices(classes))
         rows = np.ones(len(splits), np.int64)
-        found = arrays.summed(pa.table([splits, classes.flatten(), rows], CLASSES.remove(0)))
-        by_label.append(found.add_column(0, "label", pa.repeat(label, len(found))))
+        by_class = arrays.summed(pa.table([splits, classes.flatten(), rows], CLASSES.remove(0)))
+        by_label.append(by_class.add_column(0, "label", pa.repeat(label, len(by_class))))
     counts.classes = _added(by_label)
     return counts
 
@@ -125,7 +124,7 @@ def check(counts: SplitCounts) -> SplitCounts:
 
 
 def is_far(rows: int, total: int, share: float, sigmas: float) -> bool:
-    """Whether a split's size is off by a fifth, and by more than chance would have it."""
+    """Whether a split's size misses its share by over a fifth, and by more than chance explains."""
     spread = math.sqrt(total * share * (1 - share))
     return abs(rows - total * share) > max(0.2 * total * min(share, 1 - share), sigmas * spread, 1)
 

@@ -18,22 +18,22 @@ from transforms.columns import arrays
 def compute_by_key(
     blobs: Iterable[Blob], context: PrepareContext, number: int
 ) -> Iterator[pa.Table]:
-    """Tells the rows of one part that leave train where they go. Copies count as one row."""
+    """Replies with the split of each row that is held out of train. Copies count as one row."""
     split, table = context.plan.split, gathered(blobs).drop_columns("part")
     undivided = table.filter(is_undivided(table, split)).drop_columns("split")
     if len(undivided):
         events = Events.of(undivided)
-        sizes = np.diff(events.bounds)
-        key_numbers = np.repeat(np.arange(len(sizes)), sizes)
-        units = arrays.runs(
-            key_numbers, *(events.table[one].to_numpy() for one in ("time", "unit"))
+        rows_of_key = np.diff(events.bounds)
+        key_numbers = np.repeat(np.arange(len(rows_of_key)), rows_of_key)
+        unit_bounds = arrays.runs(
+            key_numbers, *(events.table[name].to_numpy() for name in ("time", "unit"))
         )
-        bounds = arrays.runs(key_numbers[units[:-1]])
-        units_of_key = np.repeat(np.diff(bounds), np.diff(bounds))
-        of_units = split.splits_within_keys(arrays.positions_in_runs(bounds), units_of_key)
-        chosen = np.repeat(of_units, np.diff(units))
-        held_out = np.flatnonzero(chosen)
-        yield events.replies({"split": pa.array(split.names).take(chosen[held_out])}, held_out)
+        key_bounds = arrays.runs(key_numbers[unit_bounds[:-1]])
+        units_of_key = np.repeat(np.diff(key_bounds), np.diff(key_bounds))
+        unit_splits = split.splits_within_keys(arrays.positions_in_runs(key_bounds), units_of_key)
+        row_splits = np.repeat(unit_splits, np.diff(unit_bounds))
+        held_out = np.flatnonzero(row_splits)
+        yield events.replies({"split": pa.array(split.names).take(row_splits[held_out])}, held_out)
 
 
 def apply_replies(

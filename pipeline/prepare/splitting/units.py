@@ -1,7 +1,7 @@
-"""Gives the rows of each unit one rank and one stratum, where they could differ in those.
+"""Gives all rows of a unit the same rank and stratum, where the rows could differ in these.
 
-A group's time is that of its latest row, and it counts once. Copies with different classes count
-for the class of one of them.
+A unit is a set of rows that must share a split. A group takes the time of its latest row, and
+counts once. Copies with different classes all count for the class of one copy.
 """
 
 import dataclasses
@@ -23,7 +23,11 @@ from transforms.columns import arrays
 
 
 def need_one_rank(plan: PreparePlan) -> bool:
-    """Whether the rows of a unit could otherwise part, or a group count for all its rows."""
+    """Whether the rows of each unit must be given a common rank.
+
+    Without it, a unit's rows could go to different splits, or a group would count once for each of
+    its rows.
+    """
     split = plan.split
     if plan.shape.is_split_whole:
         return not split.is_stable
@@ -31,7 +35,7 @@ def need_one_rank(plan: PreparePlan) -> bool:
 
 
 def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
-    """Returns the rows that are to be divided, by their units."""
+    """Returns the rows that are to be divided, keyed by their units."""
     index, plan = chunk.read_index(), context.plan
     table = ranks_of(index, plan.split).append_column("row", pa.array(np.arange(len(index))))
     table = table.append_column("chunk", pa.repeat(chunk.number, len(table)))
@@ -44,17 +48,17 @@ def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
 
 
 def compute_by_key(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[pa.Table]:
-    """Replies to each row whose rank, stratum or count is not its own."""
+    """Replies to each row whose unit gives it a different rank, stratum or count."""
     table = gathered(blobs).combine_chunks()
     table = table.sort_by([(name, "ascending") for name in ("unit", "tie", "stratum")])
-    units, own_ranks = table["unit"].to_numpy(), table["rank"].to_numpy()
+    units, row_ranks = table["unit"].to_numpy(), table["rank"].to_numpy()
     bounds = arrays.runs(units)
-    ranks = np.repeat(np.maximum.reduceat(own_ranks, bounds[:-1]), np.diff(bounds))
+    ranks = np.repeat(np.maximum.reduceat(row_ranks, bounds[:-1]), np.diff(bounds))
     strata = table["stratum"].take(np.repeat(bounds[:-1], np.diff(bounds)))
     counts = np.ones(len(table), np.int64)
     if context.plan.shape.is_split_whole:
         counts[arrays.positions_in_runs(arrays.runs(units, table["tie"].to_numpy())) > 0] = 0
-    differs = (ranks != own_ranks) | (counts == 0)
+    differs = (ranks != row_ranks) | (counts == 0)
     differs |= arrays.mask(pc.not_equal(strata, table["stratum"]))
     replies = pa.table([strata, ranks, counts], RANKS).append_column("row", table["row"])
     yield with_parts(replies, table["chunk"].to_numpy()).filter(differs)
@@ -63,12 +67,12 @@ def compute_by_key(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[p
 def apply_replies(
     chunk: Chunk, replies: pa.Table | None, context: PrepareContext
 ) -> Iterator[Chunk]:
-    """Stores the ranks of a chunk's rows, if any differ from their own."""
+    """Stores the ranks of a chunk's rows, if the replies change any rank."""
     if replies is None:
         yield chunk
         return
-    own = ranks_of(chunk.read_index(), context.plan.split)
-    chosen = np.arange(len(own))
-    chosen[replies["row"].to_numpy()] = len(own) + np.arange(len(replies))
-    ranks = pa.concat_tables([own, replies.select(RANKS.names)]).take(chosen)
+    row_ranks = ranks_of(chunk.read_index(), context.plan.split)
+    positions = np.arange(len(row_ranks))
+    positions[replies["row"].to_numpy()] = len(row_ranks) + np.arange(len(replies))
+    ranks = pa.concat_tables([row_ranks, replies.select(RANKS.names)]).take(positions)
     yield dataclasses.replace(chunk, ranks=context.scratch.put(ranks))
