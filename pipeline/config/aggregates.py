@@ -1,4 +1,4 @@
-"""What `history` can make of the earlier rows in each row's window."""
+"""The aggregates that `history` can compute over each row's earlier rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,10 +13,11 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Frames:
-    """For each row, the earlier rows that count: those from `starts` up to `stops`.
+    """Each row's window frame, as in SQL: the earlier rows from `starts` up to `stops`.
 
     Attributes:
-        times: Each row's, in units of which `per_second` make a second or a unit of its column.
+        times: Each row's time, in ticks. `per_second` ticks make a second, or one unit of a time
+            column that holds plain numbers.
     """
 
     starts: Ints
@@ -26,7 +27,7 @@ class Frames:
 
     @property
     def lengths(self) -> Ints:
-        """How many rows each has."""
+        """How many rows each frame has."""
         return self.stops - self.starts
 
 
@@ -35,10 +36,12 @@ class Aggregate:
     """One choice of `aggregate`.
 
     Attributes:
-        compute: Takes the frames, and all rows' numbers with NaN for a missing one.
-        needs_numbers: Whether `of` must name a column of numbers. If not, it may be any or none,
-            and only says which rows count.
-        type: That of its column. `float` becomes `float64` if the numbers are that.
+        compute: Returns a value for each frame, given the frames and all rows' numbers. A missing
+            number is NaN.
+        needs_numbers: Whether `of` must name a column of numbers. Otherwise `of` is optional, may
+            name any column, and only says which rows count.
+        type: The type of the resulting column. `float` becomes `float64` if the numbers are
+            float64.
     """
 
     compute: Callable[[Frames, Floats], np.ndarray]
@@ -47,16 +50,17 @@ class Aggregate:
 
 
 def _reduced(combine: np.ufunc, frames: Frames, numbers: Floats, empty: float) -> Floats:
-    """Combines each frame from blocks of 1, 2, 4, ... rows.
+    """Reduces each frame with `combine`, from blocks of 1, 2, 4, ... rows.
 
-    A difference of running totals would let the rows outside a frame change its last bits.
+    A difference of running totals would let the rows outside a frame change the last bits of the
+    frame's result.
     """
-    result, at, lengths = np.full(len(numbers), empty), frames.starts.copy(), frames.lengths
+    result, positions, lengths = np.full(len(numbers), empty), frames.starts.copy(), frames.lengths
     blocks, size = numbers, 1
     while size <= lengths.max(initial=0):
         has_block = np.flatnonzero(lengths & size)
-        result[has_block] = combine(result[has_block], blocks[at[has_block]])
-        at[has_block] += size
+        result[has_block] = combine(result[has_block], blocks[positions[has_block]])
+        positions[has_block] += size
         blocks, size = combine(blocks[:-size], blocks[size:]), size * 2
     return result
 

@@ -30,14 +30,14 @@ class Checks(Options):
         return bool(finding.columns) and set(finding.columns) <= set(allowed)
 
     def passed(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
-        """Returns the findings if all are allowed, or else raises a DataError with all others."""
+        """Returns the findings if all are allowed. Otherwise a DataError lists the disallowed."""
         findings = tuple(findings)
         if stops := [finding for finding in findings if not self.allows(finding)]:
             raise DataError("\n".join(_explained(stops)))
         return findings
 
     def over(self, earlier: "Checks") -> Self:
-        """Returns these checks, with what an earlier output's config allowed."""
+        """Returns these checks, extended by what an earlier output's config allowed."""
         return self.changed(allow=earlier.allow | self.allow)
 
 
@@ -50,7 +50,7 @@ def _explained(stops: list[Finding]) -> Iterator[str]:
         yield f"There are {len(stops) - _MAX_SHOWN:,} more findings."
     allow = {}
     for code in dict.fromkeys(finding.code for finding in stops):
-        own = [finding.columns for finding in stops if finding.code == code]
-        names = list(dict.fromkeys(name for columns in own for name in columns))
-        allow[code] = names if all(own) and len(names) <= _MAX_SHOWN else True
+        column_lists = [finding.columns for finding in stops if finding.code == code]
+        names = list(dict.fromkeys(name for columns in column_lists for name in columns))
+        allow[code] = names if all(column_lists) and len(names) <= _MAX_SHOWN else True
     yield f"To go on all the same: {advice.setting('checks', {'allow': allow})}"

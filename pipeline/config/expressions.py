@@ -1,4 +1,4 @@
-"""SQL in a config. Its syntax is checked here, and its types once the columns have theirs."""
+"""SQL in a config. Its syntax is checked here, and its types once the columns' types are known."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ import pydantic
 
 
 def columns_in(sql: str) -> tuple[str, ...]:
-    """Returns the names that an expression reads, or raises a ValueError if it is no SQL."""
+    """Returns the names that an expression reads, or raises a ValueError if it is not valid SQL."""
     from transforms.sql import syntax
 
     return syntax.column_names(sql)

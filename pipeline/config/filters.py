@@ -56,13 +56,13 @@ class Filter(Options):
 
     @property
     def operands(self) -> list[object]:
-        """The values with which it compares its column."""
+        """The values with which the filter compares its column."""
         bounds = [bound for bound in (self.min, self.max) if bound is not None]
         return [*bounds, *(self.one_of or ()), *(self.none_of or ())]
 
     @property
     def measures_text(self) -> bool:
-        """Whether it has a condition on lengths."""
+        """Whether the filter has a condition on lengths."""
         return (self.min_length, self.max_length, self.max_ratio) != (None, None, None)
 
     @pydantic.model_validator(mode="after")

@@ -8,7 +8,7 @@ import cloudpickle
 import pydantic
 
 NO_FILE = "<callable>"
-"""Stands where the file would, once a callable has been written into `config.yaml`."""
+"""Takes the place of the file's name when a callable is written into `config.yaml`."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class PickledCallable:
     """A callable, in a form that reaches any worker.
 
     Attributes:
-        file: Where it was defined, for messages.
+        file: The file that defines the callable, for messages.
     """
 
     name: str

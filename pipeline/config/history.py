@@ -52,30 +52,30 @@ class History(Options):
         return self
 
     def uses(self, name: str) -> Iterator[Use]:
-        """Yields the columns that the history of some name reads."""
+        """Yields the columns that this history reads, given its name in the config."""
         yield from uses_of(self.by, Role.KEY, f"history.{name}")
         yield Use(self.order_by, Role.TIME, f"history.{name}")
         yield from uses_of([self.of], Role.REMEMBERED, f"history.{name}")
 
     @property
     def seconds(self) -> int | None:
-        """The length of `within`, if that is a duration."""
-        found = _DURATION.fullmatch(self.within) if isinstance(self.within, str) else None
-        return int(found[1]) * _SECONDS_IN[found[2]] if found else None
+        """`within` in seconds, or None if `within` is not a duration."""
+        match = _DURATION.fullmatch(self.within) if isinstance(self.within, str) else None
+        return int(match[1]) * _SECONDS_IN[match[2]] if match else None
 
     @property
     def list_items(self) -> int:
-        """The most items that it adds to a row as a list."""
+        """The most items that this history's list adds to a row. An aggregate adds none."""
         return 0 if self.aggregate else self.last or 0
 
 
 def history_split(
-    given: dict[str, Any], histories: Any, *, files_are_split: bool
+    split: dict[str, Any], histories: Any, *, files_are_split: bool
 ) -> dict[str, Any]:
-    """Returns the config's `split`, by the first history's time unless it says anything else."""
+    """Returns the config's `split`, which defaults to a split by the first history's time."""
     first = next(iter(histories.values()), None) if isinstance(histories, dict) else None
     time = first.get("order_by") if isinstance(first, dict) else None
-    is_chosen = given.keys() & {"method", "key", "folds"}
-    if not time or is_chosen or (files_are_split and not given.keys() & {"ratios", "cuts"}):
-        return given
-    return {"method": "time", "column": time, **given}
+    is_chosen = split.keys() & {"method", "key", "folds"}
+    if not time or is_chosen or (files_are_split and not split.keys() & {"ratios", "cuts"}):
+        return split
+    return {"method": "time", "column": time, **split}

@@ -81,18 +81,26 @@ class Input(Conventions):
 
     @property
     def patterns(self) -> list[tuple[str, str, str]]:
-        """Each pattern, after its split and the column that it holds. Either may be ""."""
+        """The `(split, column, pattern)` of each file pattern. Split and column may be ""."""
         if not isinstance(self.files, dict):
             return [("", "", pattern) for pattern in self.files]
-        found = []
+        entries = []
         for key, value in self.files.items():
             if isinstance(value, dict):
-                found += [(key, column, one) for column, own in value.items() for one in own]
+                entries += [
+                    (key, column, pattern)
+                    for column, patterns in value.items()
+                    for pattern in patterns
+                ]
             else:
-                is_array = "train" not in self.files and all(one.endswith(".npy") for one in value)
+                is_array = "train" not in self.files and all(
+                    pattern.endswith(".npy") for pattern in value
+                )
                 is_column = self.format == "parallel_text" or is_array
-                found += [("", key, one) if is_column else (key, "", one) for one in value]
-        return found
+                entries += [
+                    ("", key, pattern) if is_column else (key, "", pattern) for pattern in value
+                ]
+        return entries
 
     @property
     def splits(self) -> list[str]:

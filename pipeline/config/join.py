@@ -14,7 +14,7 @@ _NOT_FOR_JOINS = ("limit", "max_rejected")
 
 
 def _pairs(names: Any) -> Any:
-    """A name that stands alone is the same in both tables."""
+    """Expands a name, or a list of names, to pairs: `id` becomes `{id: id}`."""
     names = as_list(names)
     return {name: name for name in map(str, names)} if isinstance(names, list | tuple) else names
 
@@ -60,12 +60,12 @@ class Join(Input):
 
     @property
     def name(self) -> str:
-        """What messages call it."""
+        """The side table's file name, by which messages call it."""
         return self.patterns[0][2].rpartition("/")[2]
 
     @property
     def pairs(self) -> dict[str, str]:
-        """The columns that are compared: those of `key`, and that of `as_of`."""
+        """The pairs of columns that are compared, from `key` and `as_of`."""
         return self.key | (self.as_of or {})
 
     def uses(self) -> Iterator[Use]:
@@ -74,11 +74,11 @@ class Join(Input):
         yield from uses_of(self.as_of, Role.TIME, f"join ({self.name})")
 
     def added_name(self, name: str) -> str | None:
-        """Returns what a column of the side table is called in the rows, if it is added to them."""
+        """Returns the name under which a side table's column is added, or None if it is not."""
         is_same_time = (self.as_of or {}).get(self.prefix + name) == name
         return None if name in self.key.values() or is_same_time else self.prefix + name
 
     @property
     def added(self) -> dict[str, str]:
-        """Those of `columns` that are added to the rows, by the names that they have there."""
+        """Maps the name of each added column to its name in the side table."""
         return {added: name for name in self.columns if (added := self.added_name(name))}

@@ -37,19 +37,22 @@ def load(source: ConfigLike | None, overrides: Sequence[tuple[str, Any]] = ()) -
     """Returns a checked config, with absolute paths.
 
     Args:
-        overrides: Dotted keys with their values. Their paths start at the working directory.
+        overrides: Dotted keys with their values. A relative path among the values starts at the
+            working directory.
     """
     if source is None or isinstance(source, Mapping):
-        given = dict(source or {})
-        _check_size(given, "The config")
-        settings = {key: one if callable(one) else _plain(one) for key, one in given.items()}
+        entries = dict(source or {})
+        _check_size(entries, "The config")
+        settings = {
+            key: value if callable(value) else _plain(value) for key, value in entries.items()
+        }
     else:
         path = os.fspath(source)
         settings = _read(path)
-        _anchor(settings, posixpath.dirname(path))
+        _make_paths_absolute(settings, posixpath.dirname(path))
     for key, value in overrides:
         _override(settings, key, value)
-    _anchor(settings, "")
+    _make_paths_absolute(settings, "")
     return validate(settings)
 
 
@@ -126,7 +129,7 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date) else copy.deepcopy(value)
 
 
-def _anchor(settings: dict[str, Any], folder: str) -> None:
+def _make_paths_absolute(settings: dict[str, Any], folder: str) -> None:
     def anchored(files: Any) -> Any:
         if isinstance(files, Mapping):
             return {name: anchored(value) for name, value in files.items()}
@@ -149,7 +152,10 @@ def _anchor(settings: dict[str, Any], folder: str) -> None:
 
 
 def _is_folder(name: Any, start: str) -> bool:
-    """As in `transformers`, `org/model` is a name on the hub unless there is such a folder."""
+    """Whether a model's name means a local folder.
+
+    As in `transformers`, `org/model` is a name on the hub unless there is such a folder.
+    """
     is_name = isinstance(name, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name)
     return not is_name or os.path.isdir(posixpath.join(start, name))
 

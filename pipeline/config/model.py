@@ -34,7 +34,7 @@ OTHER_COLUMNS, INFER = "*", "infer"
 
 
 def _chain(value: Any) -> tuple[Op, ...]:
-    """The chain that is yet to be inferred is empty."""
+    """Parses a feature's ops. `infer` gives an empty chain, which inference fills in later."""
     if value == INFER:
         return ()
     return tuple(map(parse_op, value if isinstance(value, list | tuple) and value else [value]))
@@ -118,17 +118,17 @@ class Config(Options):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _split_as_the_shape_or_a_history_says(cls, data: Any) -> Any:
-        given, options = data.get("split") or {}, data.get("input")
+        split, options = data.get("split") or {}, data.get("input")
         try:
             shape = shape_in(data)
-        except pydantic.ValidationError:  # Its own field reports that, under its key.
+        except pydantic.ValidationError:  # The shape's own field will report the error.
             return data
-        if not isinstance(given, dict):
+        if not isinstance(split, dict):
             return data
         files_are_split = isinstance(options, dict) and isinstance(options.get("files"), dict)
-        settings = shape.split_settings(given, files_are_split=files_are_split)
+        settings = shape.split_settings(split, files_are_split=files_are_split)
         settings = history_split(settings, data.get("history"), files_are_split=files_are_split)
-        return data if settings == given else {**data, "split": settings}
+        return data if settings == split else {**data, "split": settings}
 
     @pydantic.model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -163,37 +163,36 @@ class Config(Options):
         if self.weight in (*self.targets.labels, *(self.features or ())):
             raise ValueError(
                 f"the weight is stored as {self.weight!r}, so no label or feature may have that"
-                " name. To use it"
-                " as a feature too, give that another name, with `column`"
+                " name. To use it as a feature too, give that another name, with `column`"
             )
         return self
 
     @pydantic.model_validator(mode="after")
     def _check_given_splits(self) -> Self:
-        files = self.input.splits
-        if not files:
+        file_splits = self.input.splits
+        if not file_splits:
             return self
-        check_names([*files, *self.split.names])
+        check_names([*file_splits, *self.split.names])
         if self.split.names_splits:
             method = self.split.method
             raise ValueError(
                 f"the files are split already, so `split.method: {method}` cannot apply"
             )
-        if self.split.train not in files and not self.transform_from:
+        if self.split.train not in file_splits and not self.transform_from:
             raise ValueError(
                 f"`input.files` has no {self.split.train!r}. To fit on another split, name it in"
                 " `split.train`"
             )
-        carved = set(self.split.names) - {self.split.train}
-        if both := sorted(carved & set(files)):
+        taken_from_train = set(self.split.names) - {self.split.train}
+        if both := sorted(taken_from_train & set(file_splits)):
             raise ValueError(f"{both[0]!r} has files of its own, so leave it out of `split.ratios`")
-        if not carved and not self.split.is_stable:
+        if not taken_from_train and not self.split.is_stable:
             raise ValueError("the files are split already. Give `split.ratios` to divide train")
         return self
 
     @property
     def shape_key(self) -> str | None:
-        """The key under which the config makes one record of several rows, if it does."""
+        """The key, `group` or `windows`, that makes one record of several rows, if any."""
         return next((key for key in SHAPES if getattr(self, key)), None)
 
     @property
@@ -206,12 +205,13 @@ class Config(Options):
         """The shape as plain data, under its key."""
         shapes = {key: getattr(self, key) for key in SHAPES if getattr(self, key)}
         return {
-            key: one.model_dump(mode="json", exclude_defaults=True) for key, one in shapes.items()
+            key: shape.model_dump(mode="json", exclude_defaults=True)
+            for key, shape in shapes.items()
         }
 
     @property
     def labels(self) -> tuple[Label, ...]:
-        """All labels, whether `label` is one or a list."""
+        """All labels, whether `label` holds a single label or a list."""
         return (self.label,) if isinstance(self.label, Label) else self.label or ()
 
     @property
@@ -222,13 +222,13 @@ class Config(Options):
 
     @property
     def function_makes_labels(self) -> bool:
-        """Whether a `preprocessing_fn` is all that the config says of the features and labels."""
+        """Whether a `preprocessing_fn` makes the labels: there are no `features` or `classes`."""
         has_classes = any(label.classes for label in self.labels)
         return bool(self.preprocessing_fn) and not (self.features or has_classes)
 
     @property
     def declared_features(self) -> dict[str, tuple[Op, ...]]:
-        """The `features` that have their ops."""
+        """The `features` whose ops are given, which leaves out `"*": infer`."""
         return {name: chain for name, chain in (self.features or {}).items() if chain}
 
     @property
@@ -238,7 +238,7 @@ class Config(Options):
 
     @property
     def conditions(self) -> list[str]:
-        """The SQL of the other `filters`."""
+        """The SQL of the `where` filters."""
         return [rule.where for rule in self.filters if isinstance(rule, Where)]
 
     @property
@@ -270,7 +270,7 @@ class Config(Options):
             yield Use(resolve_name(spelling, known) or spelling, Role.EXPRESSION, "derive")
 
     def columns_for(self, roles: Role) -> list[str]:
-        """Returns the columns that have any of some roles."""
+        """Returns the columns that have at least one of the roles."""
         return list(dict.fromkeys(use.column for use in self.uses() if use.role & roles))
 
     @property
@@ -284,42 +284,49 @@ class Config(Options):
         return [*self.joined_columns, *self.history, *self.derive]
 
     def lineage(self, names: Iterable[str]) -> set[str]:
-        """Returns some columns, and all that they are derived from."""
-        found, known = set(names), [*self.columns, *self.added_columns]
+        """Returns the named columns, and all columns that they are derived from."""
+        lineage, known = set(names), [*self.columns, *self.added_columns]
         for name in reversed(self.derive):
-            if name in found:
-                found |= {resolve_name(one, known) or one for one in columns_in(self.derive[name])}
-        return found
+            if name in lineage:
+                lineage |= {
+                    resolve_name(source, known) or source
+                    for source in columns_in(self.derive[name])
+                }
+        return lineage
 
     @property
     def label_sources(self) -> set[str]:
-        """The labels' own columns, and all that those are derived from."""
+        """The columns that the labels read, and all columns that those are derived from."""
         columns, sources = {*self.columns, *self.added_columns}, self.feature_sources
-        found = {one for name in self.targets.labels for one in sources.get(name, [name])}
-        while features := {name for name in found - columns if name in sources}:
-            found = found - features | {one for name in features for one in sources.pop(name)}
-        return self.lineage(found)
+        names = {source for name in self.targets.labels for source in sources.get(name, [name])}
+        while features := {name for name in names - columns if name in sources}:
+            names = names - features | {source for name in features for source in sources.pop(name)}
+        return self.lineage(names)
 
     @property
     def example_columns(self) -> tuple[str, ...]:
-        """The columns that make a row an example. Rows that are equal in them are copies.
+        """The columns that identify an example. Rows that are equal in them are copies.
 
-        Where that leaves none, as in a table of ids and labels, the least harmful ones stand in.
+        The labels, their sources, the weight and `split.ignore` are left out. If no column remains,
+        as in a table of ids and labels, the ignored columns are taken back first, then the labels'
+        sources, and then all columns.
         """
         split, targets = self.split, self.targets.names
-        never = {split.column} if split.names_splits else set()
+        always_left_out = {split.column} if split.names_splits else set()
         for left_out in (
             {*targets, *self.label_sources, *(split.ignore or ())},
             {*targets, *self.label_sources},
             set(targets),
         ):
-            if names := tuple(name for name in self.columns if name not in left_out | never):
+            if names := tuple(
+                name for name in self.columns if name not in left_out | always_left_out
+            ):
                 return names
         return tuple(self.columns)
 
     @property
     def has_own_key(self) -> bool:
-        """Whether `split.key` is a choice of the user's, and not the default or more."""
+        """Whether the user's `split.key` leaves out some column of the default key."""
         required = (name for name in self.example_columns if not self.columns[name].optional)
         default = self.shape.record_key or required
         key = self.split.key if self.split.goes_by_key else None
@@ -345,23 +352,23 @@ class Config(Options):
 
     @property
     def infers_features(self) -> bool:
-        """Whether the columns' cells are to decide some or all of the features."""
+        """Whether some or all of the features are inferred from the data."""
         if self.features:
             return self.features.get(OTHER_COLUMNS) == ()
         return not (self.preprocessing_fn or self.transform_from)
 
     @property
     def excluded_from_inference(self) -> set[str]:
-        """The columns for which no feature is inferred, since they have another job or none."""
-        read_alone = [one[0] for one in self.feature_sources.values() if len(one) == 1]
-        spared = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
-        spared |= self.label_sources
+        """The columns for which no feature is inferred, since they are dropped or in use."""
+        read_alone = [sources[0] for sources in self.feature_sources.values() if len(sources) == 1]
+        excluded = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
+        excluded |= self.label_sources
         if self.split.names_splits and self.split.column:
-            spared.add(self.split.column)
-        return spared
+            excluded.add(self.split.column)
+        return excluded
 
     def with_inferred(self, chains: Mapping[str, tuple[Op, ...]]) -> Self:
-        """Puts inferred features where `"*"` stands."""
+        """Returns the config with the inferred features in the place of `"*"`."""
         features: dict[str, tuple[Op, ...]] = {}
         for name, chain in (self.features or {OTHER_COLUMNS: ()}).items():
             features |= {name: chain} if chain else chains
@@ -378,7 +385,7 @@ class Config(Options):
         return self.stores_unlisted_columns or self.dedupe is True
 
     def with_defaults(self) -> Self:
-        """Writes down the split's defaults, which must not change when the data does."""
+        """Returns the config with the split's defaults filled in, so new data cannot alter them."""
         split = self.split
         if self.input.is_split and not split.ratios:
             if not split.folds:

@@ -33,7 +33,9 @@ def render(config: Config, comments: Comments | None = None) -> str:
     document = CommentedMap()
     for section, value in settings_of(config).items():
         if section == "join":
-            document[section] = [{key: _inline(item) for key, item in one.items()} for one in value]
+            document[section] = [
+                {key: _inline(item) for key, item in join.items()} for join in value
+            ]
             continue
         if not isinstance(value, dict):
             document[section] = _inline(value)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 
 class Role(enum.Flag):
-    """Why a section names a column. The last members are the sets that are often asked for."""
+    """Why a section names a column. The last members are common combinations of roles."""
 
     FEATURE = enum.auto()
     """An op reads the column."""
     TARGET = enum.auto()
     """The column is a label or the weight."""
     FILTERED = enum.auto()
-    """A filter tests the column. The next three tell how: by size, by a list, or by length."""
+    """A filter tests the column. The next three roles tell how: by bounds, a list or a length."""
     BOUNDED = enum.auto()
     LISTED = enum.auto()
     MEASURED = enum.auto()
@@ -52,7 +52,7 @@ class Role(enum.Flag):
         | PLACING
         | CONTEXT
     )
-    """The values matter, and the config spells the name exactly."""
+    """The roles in which the column's values are needed, and the config spells its name exactly."""
     USED = NAMED | EXPRESSION
 
 
@@ -65,5 +65,5 @@ class Use(NamedTuple):
 
 
 def uses_of(columns: Iterable[str | None] | None, role: Role, key: str) -> Iterator[Use]:
-    """Yields a use for each of some columns that is set."""
+    """Yields a `Use` for each column, skipping any that is None or empty."""
     return (Use(column, role, key) for column in columns or () if column)

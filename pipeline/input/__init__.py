@@ -1,1 +1,1 @@
-"""FileState formats: how input is read and parsed, and how records are encoded."""
+"""Finds the input files, reads them in their formats, and parses their cells."""

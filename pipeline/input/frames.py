@@ -16,7 +16,7 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def is_frame(value: object) -> bool:
-    """Whether it has Arrow's stream interface."""
+    """Whether a value is an in-memory table, that is, has Arrow's stream interface."""
     return hasattr(value, "__arrow_c_stream__")
 
 
@@ -39,16 +39,16 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
     has_rows = False
     for batch in filter(len, batches):
         has_rows = True
-        kept = [name for name in batch.schema.names if not _UNNAMED_INDEX.fullmatch(name)]
-        table = flattened(pa.table(batch.select(kept)))
-        named = zip(table.column_names, table.columns, strict=True)
-        yield pa.table({name: _plain(name, column.chunk(0)) for name, column in named})
+        kept_names = [name for name in batch.schema.names if not _UNNAMED_INDEX.fullmatch(name)]
+        table = flattened(pa.table(batch.select(kept_names)))
+        columns = zip(table.column_names, table.columns, strict=True)
+        yield pa.table({name: _plain(name, column.chunk(0)) for name, column in columns})
     if not has_rows:
         raise DataError("The table has no rows.")
 
 
 def write_parquet(frame: Any, path: str) -> None:
-    """Saves a frame."""
+    """Saves a frame as a Parquet file."""
     tables = tables_of(frame)
     first = next(tables)
     with pq.ParquetWriter(path, first.schema) as writer:
@@ -58,7 +58,7 @@ def write_parquet(frame: Any, path: str) -> None:
 
 
 def _plain(name: str, values: pa.Array) -> pa.Array:
-    """Undoes dictionaries, views and the other kinds of lists."""
+    """Converts dictionaries, views, and large or fixed-size lists to Arrow's plain types."""
     kind = values.type
     if pa.types.is_dictionary(kind):
         return _plain(name, values.dictionary).take(values.indices)

@@ -1,7 +1,7 @@
-"""Converts, with Pillow, the images that TensorFlow would decode to other pixels, or not at all.
+"""Converts, with Pillow, the images that TensorFlow would decode wrongly or not at all.
 
-All others keep their bytes. TensorFlow ignores a photo's orientation and drops transparency, and
-it gives a palette BMP's indices for its colours.
+All other images keep their bytes. TensorFlow ignores a photo's orientation and drops transparency.
+For a BMP with a palette, it returns the palette's indices in place of the colours.
 """
 
 import io
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_PIXELS = 2**27
 
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
-"""Pillow knows many more, and runs Ghostscript for one of them."""
+"""The formats that Pillow may open. It knows many more, and runs Ghostscript for one of them."""
 _DECODED_ALIKE = {
     "JPEG": ("L", "RGB"),
     "MPO": ("L", "RGB"),
@@ -31,7 +31,7 @@ _ORIENTATION, _UPRIGHT, _JPEG_QUALITY = 0x0112, 1, 95
 
 
 class Unusable(Exception):
-    """An image cannot be stored. The message lacks only the column as its subject."""
+    """An image cannot be stored. The message follows a column's name: "is an image that ..."."""
 
 
 def check(content: bytes) -> None:
@@ -41,23 +41,23 @@ def check(content: bytes) -> None:
 
 
 def converted(content: bytes) -> tuple[bytes, str | None]:
-    """Returns the bytes to store, and what about the image needed converting, if anything did."""
+    """Returns the bytes to store, and why the image was converted, or None if it was not."""
     from PIL import Image
 
-    warnings.filterwarnings("ignore", module="PIL")  # They concern damaged metadata, and size.
+    warnings.filterwarnings("ignore", module="PIL")  # PIL warns of damaged metadata and of size.
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        reason = _difference(image)
+        reason = _reason_to_convert(image)
         return (_encoded(image), reason) if reason else (content, None)
     except Image.DecompressionBombError:
         raise Unusable(f"is an image over the limit of {MAX_PIXELS:,} pixels") from None
     except (OSError, SyntaxError, ValueError, EOFError):
-        return content, None  # It is for TensorFlow to say whether it can decode this.
+        return content, None  # TensorFlow may be able to decode what Pillow cannot.
 
 
-def _difference(image: "Image") -> str | None:
+def _reason_to_convert(image: "Image") -> str | None:
     if image.mode not in _DECODED_ALIKE.get(image.format or "", ()):
         return f"{image.format} in the mode {image.mode}"
     # A PNG would be decoded in search of an orientation at its end, where viewers ignore it.
@@ -69,7 +69,10 @@ def _difference(image: "Image") -> str | None:
 
 
 def _encoded(image: "Image") -> bytes:
-    """A photo stays a JPEG, since a PNG of it would be ten times as large."""
+    """Encodes an image upright and opaque, as a PNG or a JPEG.
+
+    A JPEG stays a JPEG, since a PNG of a photo would be ten times as large.
+    """
     from PIL import ImageOps
 
     file, upright = io.BytesIO(), ImageOps.exif_transpose(image)
@@ -81,7 +84,7 @@ def _encoded(image: "Image") -> bytes:
 
 
 def _opaque(image: "Image") -> "Image":
-    """Returns RGB on a white ground, or grey in 16 bits if it has more than 8."""
+    """Returns the image in RGB on white, or in 16-bit grey if its pixels have over 8 bits."""
     from PIL import Image
 
     if image.mode.startswith(("I", "F")):

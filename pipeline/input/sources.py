@@ -26,10 +26,11 @@ class Source(FileState):
     """One input file.
 
     Attributes:
-        number: Its place among all input files.
-        split: The split that the config puts it in, or "".
-        column: The column that it holds, if each has a file of its own.
-        partition_keys: The names before the `=` of those folders that are partitions.
+        number: The file's position among all input files.
+        split: The split that the config puts the file in, or "".
+        column: The column that the file holds, if each column has a file of its own.
+        partition_keys: The names of the partition columns, such as `region` for the folder
+            `region=north`.
     """
 
     number: int = 0
@@ -59,7 +60,7 @@ class Source(FileState):
 
     @property
     def is_packed(self) -> bool:
-        """Whether it is compressed or in an archive, and so is best read from its start."""
+        """Whether the file is compressed or in an archive, and so is best read from its start."""
         return bool(self.compression) or storage.is_in_archive(self.path)
 
     @property
@@ -69,7 +70,10 @@ class Source(FileState):
 
     @contextlib.contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Raises after the block if a file is not as it was listed, in place of any other error."""
+        """Raises a DataError after the `with` block if a file has changed since it was listed.
+
+        That error replaces any error that the block has raised.
+        """
         try:
             yield
         finally:
@@ -89,7 +93,7 @@ class Source(FileState):
 class FileGroup(Source):
     """Files that are read as one source, such as the two sides of parallel text.
 
-    Its own path and number are those of the first file.
+    The group has the path and the number of its first file.
     """
 
     members: tuple[Source, ...] = ()
@@ -121,7 +125,7 @@ class PackedFiles(FileGroup):
 
 
 def find(options: Input, output: str | None = None) -> list[Source]:
-    """Lists the input files in order, leaving out hidden ones and those of the `output`."""
+    """Lists the input files in order, leaving out hidden files and the files under `output`."""
     sources: dict[str, Source] = {}
     roots = _roots(options)
     for split, column, pattern in options.patterns:
@@ -136,10 +140,13 @@ def find(options: Input, output: str | None = None) -> list[Source]:
                 raise ConfigError(f"{file.path} is in both {' and '.join(places)}.")
     if not sources:
         raise ConfigError("There is no input. Give `--input`, or `input.files` in the config.")
-    below_roots = (path.removeprefix(roots[one.split, one.column]) for path, one in sources.items())
+    below_roots = (
+        path.removeprefix(roots[source.split, source.column]) for path, source in sources.items()
+    )
     keys = frozenset(name for path in below_roots if "=" in path for name in _pairs_in(path))
     return [
-        dataclasses.replace(one, partition_keys=keys) if keys else one for one in sources.values()
+        dataclasses.replace(source, partition_keys=keys) if keys else source
+        for source in sources.values()
     ]
 
 
@@ -152,7 +159,7 @@ def aligned(files: Sequence[Source]) -> list[Source]:
     for columns in splits.values():
         if "" in columns or columns.keys() != next(iter(splits.values())).keys():
             raise ConfigError("input.files must map the same columns to files: {en: a, de: b}.")
-        if len({len(own) for own in columns.values()}) > 1:
+        if len({len(column_files) for column_files in columns.values()}) > 1:
             raise ConfigError(f"The columns {', '.join(columns)} have unequal numbers of files.")
         for group in zip(*columns.values(), strict=True):
             size = sum(file.size for file in group)
@@ -165,11 +172,11 @@ def with_checksums(
 ) -> list[Source]:
     """Returns sources whose files have checksums, as `contents.with_checksums` gives them."""
     files = [file for source in sources for file in source.files]
-    found = {file.path: file for file in contents.with_checksums(files, known, download=download)}
+    by_path = {file.path: file for file in contents.with_checksums(files, known, download=download)}
     return [
-        dataclasses.replace(source, members=tuple(found[file.path] for file in source.members))
+        dataclasses.replace(source, members=tuple(by_path[file.path] for file in source.members))
         if isinstance(source, FileGroup)
-        else found[source.path]
+        else by_path[source.path]
         for source in sources
     ]
 
@@ -190,8 +197,12 @@ def _matching(pattern: str, output: str | None) -> list[FileState]:
 
 
 def _pairs_in(path: str) -> dict[str, str]:
-    """Returns what the folders of a path say that are named as Hive names partitions."""
-    pairs = (one.split("=") for one in path.split("/")[:-1] if re.fullmatch("[^=]+=[^=]*", one))
+    """Returns the names and values of a path's Hive partition folders.
+
+    `sales/region=north/a.csv` gives `{"region": "north"}`.
+    """
+    folders = path.split("/")[:-1]
+    pairs = (folder.split("=") for folder in folders if re.fullmatch("[^=]+=[^=]*", folder))
     unquote = urllib.parse.unquote
     return {
         tidy(unquote(name)): "" if value == _NO_PARTITION_VALUE else unquote(value)
@@ -200,7 +211,7 @@ def _pairs_in(path: str) -> dict[str, str]:
 
 
 def _roots(options: Input) -> dict[tuple[str, str], str]:
-    """Returns, by split and column, the folders that all their patterns spell out alike."""
+    """Returns, by split and column, the folder that the patterns share before any wildcard."""
     fixed_parts = collections.defaultdict(list)
     for split, column, pattern in options.patterns:
         fixed = re.split(r"[*?]", pattern)[0]
@@ -211,7 +222,11 @@ def _roots(options: Input) -> dict[tuple[str, str], str]:
 
 
 def _is_wanted(pattern: str, output: str | None, path: str) -> bool:
-    """Names such as `.DS_Store` and `_SUCCESS` count only where the pattern spells them out."""
+    """Whether a matched path is input.
+
+    Hidden names such as `.DS_Store` and `_SUCCESS`, and files under `output`, count only if the
+    pattern spells them out.
+    """
     if output and f"{path}/".startswith(output + "/") and not pattern.startswith(output + "/"):
         return False
     matched = set(path.split("/")) - set(pattern.split("/"))

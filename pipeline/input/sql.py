@@ -5,13 +5,13 @@ from typing import Any
 
 
 def connection() -> Any:
-    """Returns a connection of the caller's own, whose queries run on the caller's thread."""
+    """Returns a new connection, whose queries run on the caller's thread."""
     return _database().cursor()
 
 
 @functools.cache
 def _database() -> Any:
-    """Opening one takes twenty times as long as a query on a file's head."""
+    """Returns the shared database. Opening it takes as long as twenty queries on a file's head."""
     import duckdb
 
     return duckdb.connect(config={"threads": 1})

@@ -13,9 +13,9 @@ from transforms.columns.tensors import Lists, Values
 def rows_of(
     features: Mapping[str, Values], count: int, most: int | None = None
 ) -> list[dict[str, Any]]:
-    """Returns the first `count` rows as plain values, with `most` items of each list."""
+    """Returns the first `count` rows as plain values, with the first `most` items of each list."""
     return [
-        {name: plain(_row(one, row), most) for name, one in features.items()}
+        {name: plain(_row(values, row), most) for name, values in features.items()}
         for row in range(count)
     ]
 
@@ -43,14 +43,16 @@ def brief(value: Any, width: int = 60) -> str:
         text = f"<{len(base64.b64decode(value['base64'])):,} bytes>"
     elif isinstance(value, str):
         text = repr(value[: width + 1])[1:-1]
+    elif value is None:
+        text = "nan"
     else:
-        text = (
-            "nan" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-        )
+        text = f"{value:.6g}" if isinstance(value, float) else str(value)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def _row(values: Values, row: int) -> Any:
     if not isinstance(values, Lists):
         return values[row]
-    return [_row(values.items, at) for at in range(values.bounds[row], values.bounds[row + 1])]
+    return [
+        _row(values.items, index) for index in range(values.bounds[row], values.bounds[row + 1])
+    ]

@@ -1,4 +1,4 @@
-"""What a run can find that would falsify its result, each kind with a code that never changes."""
+"""Findings: problems that would make a run's result misleading. Each kind has a stable code."""
 
 from dataclasses import dataclass, field
 
@@ -19,12 +19,13 @@ CODES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """One cause to stop.
+    """A problem that stops the run unless `checks.allow` allows it.
 
     Attributes:
         message: The cause, with examples.
-        choices: Each way on: when it is the right one, and the setting to paste.
-        columns: The columns or features that it concerns, which `checks.allow` may list.
+        choices: The ways to go on. Each key says when a way is right, and its value is the setting
+            to paste.
+        columns: The columns or features that the finding concerns, which `checks.allow` may list.
         counts: The figures in the message, by name.
     """
 

@@ -10,7 +10,7 @@ SHAPES: dict[str, type[Shape]] = {"group": groups.Group, "windows": windows.Wind
 
 
 def shape_in(settings: Mapping[str, Any]) -> Shape:
-    """Returns the shape that some keys of a config describe."""
+    """Returns the shape that a config's settings describe. The default is one row per record."""
     for key, shape in SHAPES.items():
         if settings.get(key) is not None:
             return shape.model_validate(settings[key])

@@ -1,4 +1,4 @@
-"""What every shape of record has. The plainest, which `Shape` itself is, has one row in each."""
+"""The base of all record shapes. `Shape` itself makes one record of each row."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ class Records:
 
     Attributes:
         values: The columns that the graph reads. If a record has several rows, each is a list.
-        own_rows: How many of each record's rows count as its own. Windows overlap, so a row is the
-            own of the first window that holds it, and those are the window's last.
+        own_rows: How many rows are counted in each record. Windows overlap, and each row is counted
+            in the first window that holds it. The counted rows are the last rows of the window.
     """
 
     values: pa.Table
@@ -64,7 +64,7 @@ class Shape(Options):
 
     @property
     def order_columns(self) -> tuple[str, ...]:
-        """The columns by which those rows are sorted."""
+        """The columns by which the rows of one key are sorted."""
         return ()
 
     @property
@@ -79,7 +79,7 @@ class Shape(Options):
 
     @property
     def record_key(self) -> tuple[str, ...]:
-        """The columns that name a record, if any do. They are the default key of a split."""
+        """The columns that identify a record, if any do. They are the default `split.key`."""
         return ()
 
     def uses(self, key: str) -> Iterator[Use]:
@@ -88,9 +88,9 @@ class Shape(Options):
         yield from uses_of(self.order_columns, Role.RECORD_ORDER, key)
         yield from uses_of(self.context_columns, Role.CONTEXT, key)
 
-    def split_settings(self, given: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
+    def split_settings(self, split: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
         """Returns the config's `split`, with the defaults that the shape calls for."""
-        return given
+        return split
 
     def check_split(self, split: Split) -> None:
         """Raises a ValueError if rows could leak between the splits."""
@@ -98,7 +98,7 @@ class Shape(Options):
     # Prepare.
 
     def spans_splits(self, split: Split) -> bool:
-        """Whether rows with one key belong together even if their splits differ so far."""
+        """Whether the rows of one key are gathered together even if their splits differ."""
         return True
 
     def spans(self, runs: Runs, split: Split) -> Spans:
@@ -106,21 +106,24 @@ class Shape(Options):
         raise NotImplementedError
 
     def cut(self, rows: pa.Table) -> tuple[pa.Table, Ints]:
-        """Returns the pieces of some rows, and where those of each row start. Most rows are one."""
+        """Cuts rows into pieces, and returns the pieces and the bounds between the rows.
+
+        By default each row is a single piece.
+        """
         return rows, np.arange(len(rows) + 1)
 
     # Fit and Write.
 
     def each_row_once(self, records: Records) -> pa.Table:
-        """Returns the rows that some records account for."""
+        """Returns the rows of the records. A row that is in several records is returned once."""
         return records.values
 
     def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
-        """Returns a column for the records' `values`, in which each row has its record's number."""
+        """Repeats each record's number for each of its rows, as a column that fits `values`."""
         return pa.array(of_records)
 
     def batches(self, records: Records, rows: int) -> Iterator[tuple[pa.Table, Ints]]:
-        """Yields about `rows` rows of whole records at a time, and the bounds between those."""
+        """Yields batches of whole records with about `rows` rows, and the records' bounds."""
         for start in range(0, len(records), rows):
             table = records.values[start : start + rows]
             yield table, np.arange(len(table) + 1)
@@ -132,7 +135,7 @@ class Shape(Options):
         encoding: Encoding,
         columns_of: Callable[[str], Collection[str]],
     ) -> dict[str, StoredFeature]:
-        """Returns the features of a record, given those of a row."""
+        """Returns the stored features of a record, given the features of a row."""
 
         def in_record(feature: StoredFeature) -> StoredFeature:
             is_sequence = feature.is_ragged or len(feature.shape) > 1
@@ -145,7 +148,7 @@ class Shape(Options):
         self, values: Mapping[str, Values], bounds: Ints, stored: StoredFeatures, targets: Targets
     ) -> dict[str, Values]:
         """Lays out the features of a batch's rows as `layout` says."""
-        return {name: one for name, one in values.items() if name in stored}
+        return {name: rows for name, rows in values.items() if name in stored}
 
     # Serving.
 

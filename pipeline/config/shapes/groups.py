@@ -68,7 +68,7 @@ class Group(Nested):
         warning = (
             f"Groups were cut to their first {self.max_rows:,} rows. The rest count as filtered."
         )
-        return Spans(starts, stops, _placed(runs, split), warning)
+        return Spans(starts, stops, _origins_and_splits(runs, split), warning)
 
     def step_layout(
         self, name: str, feature: StoredFeature, targets: Targets
@@ -81,7 +81,7 @@ class Group(Nested):
         return Lists(rows, bounds)
 
 
-def _placed(runs: Runs, split: Split) -> dict[str, Any]:
+def _origins_and_splits(runs: Runs, split: Split) -> dict[str, Any]:
     """Returns each group's origin and split, or raises if its rows do not agree on the split."""
     index, starts = runs.index, runs.bounds[:-1]
     runs.check_constant(index["unit"], "differ in `split.key`. Take the key from `group.by`.")

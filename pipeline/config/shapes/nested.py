@@ -19,20 +19,24 @@ MAX_ROWS = 1_000_000
 
 
 class Nested(Shape):
-    """A feature of context columns is stored once, and any other has a step for each row."""
+    """A shape with several rows in each record.
+
+    A feature that reads only context columns is stored once. Any other feature has a step for each
+    row.
+    """
 
     gathers = True
 
     def step_layout(
         self, name: str, feature: StoredFeature, targets: Targets
     ) -> dict[str, StoredFeature]:
-        """Returns what is stored of a feature that differs from row to row."""
+        """Returns the stored features for a feature that differs from row to row."""
         raise NotImplementedError
 
     def steps(
         self, rows: Values, bounds: Ints, feature: StoredFeature, *, is_target: bool
     ) -> Values:
-        """Returns one such stored feature, given its values for each row."""
+        """Returns the records' values of a feature with steps, given its value for each row."""
         raise NotImplementedError
 
     def each_row_once(self, records: Records) -> pa.Table:

@@ -22,5 +22,5 @@ class Pieces(Shape):
         return preparing.in_pieces(rows, self.columns)
 
     def each_row_once(self, records: Records) -> pa.Table:
-        """A row's first piece stands for the row."""
+        """Returns each row's first piece, which stands for the row."""
         return records.values.filter(records.own_rows > 0)

@@ -19,8 +19,8 @@ class Runs:
     """Rows in order. Each run between two bounds is one group or series.
 
     Attributes:
-        index: Their row index.
-        keys: Their sort keys, as `pipeline.prepare.reading.parse.sort_keys` gives them.
+        index: The row index of the rows.
+        keys: The rows' sort keys, as `pipeline.prepare.reading.parse.sort_keys` gives them.
     """
 
     values: pa.Table
@@ -30,7 +30,7 @@ class Runs:
 
     @property
     def firsts(self) -> Ints:
-        """For each row, the first of its run."""
+        """For each row, the position of the first row of its run."""
         return np.repeat(self.bounds[:-1], np.diff(self.bounds))
 
     def check_constant(self, values: pa.Array | pa.ChunkedArray, complaint: str) -> None:
@@ -56,11 +56,11 @@ class Runs:
 
 @dataclass(frozen=True)
 class Spans:
-    """A record for the rows from each start to its stop.
+    """Ranges of rows that become records. Record `i` has the rows `starts[i]:stops[i]`.
 
     Attributes:
         index: Columns of the records' row index: `origin` and `split`.
-        warning: Why there are rows in no record, in case there are any.
+        warning: The warning to give if some rows are in no record.
     """
 
     starts: Ints
@@ -70,17 +70,17 @@ class Spans:
 
     @property
     def own_rows(self) -> Ints:
-        """How many rows of each record no earlier record holds."""
+        """For each record, how many of its rows are in no earlier record."""
         return np.minimum(self.stops - self.starts, np.diff(self.stops, prepend=0))
 
 
 def order_in(keys: pa.Table) -> dict[str, pa.ChunkedArray]:
-    """Returns those of the sort keys that order the rows of a run."""
+    """Returns the sort keys that order the rows within a run."""
     return {name: keys[name] for name in keys.column_names if name.startswith("order")}
 
 
 def key_of(keys: pa.Table, row: int) -> str:
-    """Spells a row's key in brackets, if there is one."""
+    """Returns a row's key for a message, as in ` (user = 7)`, or "" if rows have no key."""
     if "key" not in keys.column_names:
         return ""
     key = keys["key"][row].as_py()

@@ -58,13 +58,13 @@ class Windows(Nested):
     def request_rows(self) -> int:
         return self.length
 
-    def split_settings(self, given: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
-        """The split is by time, unless the config says anything else."""
-        if "key" in given or given.get("method", "time") != "time":
-            return given
-        if files_are_split and not given:
-            return given
-        return {"method": "time", "column": self.order_by[0], **given}
+    def split_settings(self, split: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
+        """Returns the config's `split`, which defaults to a split by the time of `order_by`."""
+        if "key" in split or split.get("method", "time") != "time":
+            return split
+        if files_are_split and not split:
+            return split
+        return {"method": "time", "column": self.order_by[0], **split}
 
     def check_split(self, split: Split) -> None:
         by_time = split.is_chronological and split.column == self.order_by[0]

@@ -1,6 +1,6 @@
-"""What every split method has: the config's `split`, and a rank for each row.
+"""The base of all split methods: the config's `split`, and a rank for each row.
 
-Rows are put in order of their ranks, and each split takes one range of those.
+Rows are ordered by rank, and each split takes one range of the ranks.
 """
 
 import math
@@ -28,7 +28,7 @@ PAST_ALL = 2**64 - 1
 _RESERVED = {"transform_fn", "transformed_metadata", "metadata", "serving", "rejected"}
 
 ParseValues = Callable[[Iterable[object]], pa.Array]
-"""Reads values of the config as the deciding column holds them."""
+"""Parses values from the config, such as `cuts`, as if they were cells of the deciding column."""
 
 
 def check_names(names: Iterable[str]) -> None:
@@ -59,13 +59,13 @@ class Split(Options):
         needs_column: Whether `column` must be given.
         is_stable: Whether a row's split depends only on its key, so that no row moves as the data
             grows.
-        has_strata: Whether `place` gives a `stratum`, and each of those is divided by itself.
+        has_strata: Whether `place` gives a `stratum`. Each stratum is divided separately.
         is_chronological: Whether each split's rows come after those of the splits before it.
         names_splits: Whether the `column` holds the splits' names, and so is no part of the row.
         divides_keys: Whether the rows of each `key` are divided among the splits, in the order of
             the `column`. Such a method has `splits_within_keys`, and no ranks.
-        histogram_bits: How many of a rank's high bits tell apart the bins in which boundaries are
-            first looked for.
+        histogram_bits: How many of a rank's high bits choose its bin, in the histogram that first
+            narrows down the boundaries.
         method: How rows are divided.
         ratios: The share of each split, under any names. By default train gets 0.8, and eval and
             test 0.1 each. Of files that are split already, it divides train's.
@@ -140,7 +140,7 @@ class Split(Options):
 
     @property
     def goes_by_time(self) -> bool:
-        """Whether its `column` puts rows in order, be it all of them or those of each key."""
+        """Whether `column` puts rows in order, either all rows or the rows of each key."""
         return self.is_chronological or self.divides_keys
 
     @property
@@ -158,9 +158,9 @@ class Split(Options):
 
     @property
     def ranges(self) -> list[tuple[str, float]]:
-        """The split and the share of each range of ranks. Train's come first.
+        """The split and the share of each range of ranks. Train's ranges come first.
 
-        Each fold is a range, so that the boundaries are the same whichever is held out.
+        Each fold is a range, so that the boundaries are the same whichever fold is held out.
         """
         ratios = {name: ratio for name, ratio in (self.ratios or {}).items() if ratio}
         if not (ratios or self.folds):
@@ -171,24 +171,24 @@ class Split(Options):
 
     @property
     def shares(self) -> dict[str, float]:
-        """The splits that `ratios` and `folds` ask for. Train comes first."""
+        """The share of each split that `ratios` and `folds` ask for. Train comes first."""
         shares: dict[str, float] = {}
-        for name, share in sorted(self.ranges, key=lambda one: one[0] != self.train):
+        for name, share in sorted(self.ranges, key=lambda pair: pair[0] != self.train):
             shares[name] = shares.get(name, 0) + share
         return shares
 
     @property
     def names(self) -> list[str]:
-        """The splits among which it divides rows, if the config tells them."""
+        """The names of the splits, or an empty list if the config does not give them."""
         return [self.train, *self.cuts] if self.cuts else list(self.shares)
 
     def with_defaults(self, default_key: Sequence[str]) -> Self:
-        """Writes down the defaults that must not change when the data does."""
+        """Returns the split with its defaults filled in, so that new data cannot alter them."""
         changes: dict[str, Any] = {}
         if "ratios" in self.takes and not (self.ratios or self.cuts):
             defaults = DEFAULT_RATIOS_WITH_FOLDS if self.folds else DEFAULT_RATIOS
             renamed = {"train": self.train}
-            changes["ratios"] = {renamed.get(name, name): one for name, one in defaults.items()}
+            changes["ratios"] = {renamed.get(name, name): ratio for name, ratio in defaults.items()}
         if self.goes_by_key and not self.key:
             changes["key"] = tuple(default_key)
         return self.changed(**changes)
@@ -205,11 +205,14 @@ class Split(Options):
         return {}
 
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
-        """Returns each range's split and lowest rank, rising from 0, unless the data must tell."""
+        """Returns each range's split and lowest rank, or None if they depend on the data.
+
+        The ranks rise from 0.
+        """
         return None
 
     def splits_within_keys(self, rows_before: Ints, rows_of_key: Ints) -> Ints:
-        """Returns which of `names` each row gets, given its place among the rows of its key."""
+        """Returns each row's index into `names`, given its position among the rows of its key."""
         raise NotImplementedError
 
     def skewed_columns(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""Turns a file's spelling of a column into exact values. Fractions are float64."""
+"""Parses a column's cells into exact values. Fractional numbers become float64."""
 
 from collections.abc import Callable, Iterable
 
@@ -38,7 +38,11 @@ def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
 
 
 def raw_column(name: str, column: Column) -> RawColumn:
-    """Returns the graph's input for a column. A string's spellings are tidied as its cells are."""
+    """Returns the graph's input for a column.
+
+    For a text column, the values of `missing` and `replace` are trimmed and normalised as the cells
+    are, so that they match.
+    """
     if not column.column_type.is_text:
         return RawColumn(name, column.column_type, shape=column.row_shape, zone=column.zone or UTC)
 
@@ -54,6 +58,6 @@ def raw_column(name: str, column: Column) -> RawColumn:
 
 
 def plain_spelling(column: RawColumn) -> Column:
-    """Returns how a column's values are spelt where no file spells them, as in a request."""
+    """Returns the spelling of a column's values outside any file, as in a serving request."""
     has_own_zone = column.type.is_time and column.zone not in (UTC, SEVERAL)
     return Column(type=column.type.name, zone=column.zone if has_own_zone else None)

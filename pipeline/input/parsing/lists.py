@@ -1,4 +1,4 @@
-"""Lists and matrices in a cell: between separators, in brackets, or as a typed format has them."""
+"""Parses lists and matrices in a cell: separated text, bracketed text, or typed lists."""
 
 import dataclasses
 import math
@@ -19,7 +19,10 @@ _NO_LIST = "is not a list. See the column's `separator`"
 
 
 def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]) -> Parsed:
-    """Returns one flat list for each row. A missing one of a fixed shape has only missing items."""
+    """Returns one flat list for each row.
+
+    In a column of a fixed shape, a missing cell becomes a list of that many missing items.
+    """
     shape = column.row_shape
     items, bounds, broken = cut(cells, column)
     misshapen = np.zeros(len(cells), bool)
@@ -28,11 +31,12 @@ def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], P
             break
         # A cell may be flat, but if one of its items is a list, all must be lists of this size.
         is_list = _are_lists(items)
-        items, inner, odd = _cut_again(items, is_list, column.item)
-        is_wrong = ~is_list | odd | (np.diff(inner) != size)
-        has_lists, has_wrong = (arrays.sums_in_runs(one, bounds) > 0 for one in (is_list, is_wrong))
+        items, inner_bounds, inner_broken = _cut_again(items, is_list, column.item)
+        is_wrong = ~is_list | inner_broken | (np.diff(inner_bounds) != size)
+        has_lists = arrays.sums_in_runs(is_list, bounds) > 0
+        has_wrong = arrays.sums_in_runs(is_wrong, bounds) > 0
         misshapen |= has_lists & has_wrong
-        bounds = inner[bounds]
+        bounds = inner_bounds[bounds]
     lengths, size = np.diff(bounds), math.prod(filter(None, shape))
     misshapen |= lengths % size != 0 if None in shape else (lengths != size) & (lengths != 0)
     if arrays.is_list(items.type):
@@ -60,16 +64,18 @@ def single_items(
     cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]
 ) -> Parsed:
     """Parses typed lists for a column that has one value in each row."""
-    parsed, several = (
-        parse(arrays.first_items(cells), column),
-        np.diff(arrays.unlisted(cells)[1]) > 1,
-    )
+    parsed = parse(arrays.first_items(cells), column)
+    has_several = np.diff(arrays.unlisted(cells)[1]) > 1
     fault = "has several values. If it is a list, give the column `shape: [null]`"
-    return dataclasses.replace(parsed, faults={fault: several, **parsed.faults})
+    return dataclasses.replace(parsed, faults={fault: has_several, **parsed.faults})
 
 
 def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
-    """Takes off one level: returns the items, the bounds of the cells, and which are unreadable."""
+    """Removes one level of nesting.
+
+    Returns the items of all cells, the bounds between the cells, and a mask of the cells that are
+    no lists. `["1,2", "3"]` gives the items `["1", "2", "3"]` and the bounds `[0, 2, 3]`.
+    """
     broken = np.zeros(len(cells), bool)
     if arrays.is_list(cells.type):
         return *arrays.unlisted(cells), broken
@@ -79,8 +85,10 @@ def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
     text = strings.present(cells, Column(missing=markers))
     if column.separator:
         return *_separated(text, column), broken
-    found = _bracketed(text)
-    return *arrays.unlisted(found), arrays.mask(text.is_valid()) & arrays.mask(found.is_null())
+    item_lists = _bracketed(text)
+    return *arrays.unlisted(item_lists), arrays.mask(text.is_valid()) & arrays.mask(
+        item_lists.is_null()
+    )
 
 
 def is_nested(items: pa.Array) -> bool:
@@ -95,7 +103,7 @@ def _are_lists(items: pa.Array) -> Mask:
 
 
 def _cut_again(items: pa.Array, is_list: Mask, column: Column) -> tuple[pa.Array, Ints, Mask]:
-    """Cuts the items that are lists. Any other stays as it is, even a missing one."""
+    """Applies `cut` to the items that are lists. Any other item is kept, even a missing one."""
     if is_list.all():
         return cut(items, column)
     inner_items, inner_bounds, broken = cut(arrays.nullified(items, ~is_list), column)
@@ -106,7 +114,11 @@ def _cut_again(items: pa.Array, is_list: Mask, column: Column) -> tuple[pa.Array
 
 
 def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
-    """An empty item is a missing number, except after the last separator. Of strings it is none."""
+    """Splits each cell at the column's separator, and returns the items and the cells' bounds.
+
+    In a list of strings, empty items are dropped. In any other list an empty item is a missing
+    value, unless it follows the last separator.
+    """
     if column.type != "string" and is_nested(text):
         unbracketed = pc.ascii_trim_whitespace(pc.replace_substring_regex(text, r"[\[\]]", " "))
         text = pc.if_else(_are_lists(text), unbracketed, text)
@@ -115,10 +127,10 @@ def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
     else:
         items, bounds = arrays.unlisted(pc.split_pattern(text, column.separator))
     items = strings.trimmed(items)
-    spare = arrays.lengths_of(items) == 0
+    is_dropped = arrays.lengths_of(items) == 0
     if column.type != "string":
-        spare &= np.isin(np.arange(len(items)) + 1, bounds)
-    return items.filter(~spare), arrays.bounds_of(arrays.sums_in_runs(~spare, bounds))
+        is_dropped &= np.isin(np.arange(len(items)) + 1, bounds)
+    return items.filter(~is_dropped), arrays.bounds_of(arrays.sums_in_runs(~is_dropped, bounds))
 
 
 def _bracketed(text: pa.StringArray) -> pa.Array:

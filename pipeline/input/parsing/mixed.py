@@ -9,9 +9,9 @@ from transforms.columns import arrays
 
 
 def combined(parts: Sequence[pa.Array | pa.ChunkedArray]) -> pa.Array:
-    """Returns the cells in a type that holds them all, which is text if no other does.
+    """Concatenates the cells in a type that holds them all, which is text if no other type does.
 
-    Among lists, a single value is a list of one.
+    If some parts hold lists, each single value becomes a list of one item.
     """
     flat = [arrays.plain(part) for part in parts]
     try:

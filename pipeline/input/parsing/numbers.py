@@ -43,17 +43,17 @@ def floats(cells: pa.Array, column: Column) -> Parsed:
 def float64s(cells: pa.Array, column: Column) -> Parsed:
     """Parses float64."""
     values, unreadable = _as_float64(*units.bare(cells, column))
-    return Parsed(pa.array(values), {_no_number(column): unreadable})
+    return Parsed(pa.array(values), {_not_a_number_fault(column): unreadable})
 
 
 def ints(cells: pa.Array, column: Column) -> Parsed:
     """Parses int64 exactly, also past the whole numbers that float64 holds."""
     cells, column = units.bare(cells, column)
-    wide, unreadable = _as_float64(cells, column)
-    fractional = np.isfinite(wide) & (wide != np.floor(wide))
-    exact = (np.abs(wide) < 2**53) & ~fractional
-    values = np.where(exact, wide, MISSING_INT).astype(np.int64)
-    large = np.abs(wide) >= 2**53
+    as_floats, unreadable = _as_float64(cells, column)
+    fractional = np.isfinite(as_floats) & (as_floats != np.floor(as_floats))
+    exact = (np.abs(as_floats) < 2**53) & ~fractional
+    values = np.where(exact, as_floats, MISSING_INT).astype(np.int64)
+    large = np.abs(as_floats) >= 2**53
     if large.any():
         values[large] = _large_ints(_text(cells.filter(large), column))
     faults = {
@@ -75,33 +75,36 @@ def bools(cells: pa.Array, column: Column) -> Parsed:
     return Parsed(pa.array(values), {"is neither true nor false": neither})
 
 
-def _no_number(column: Column) -> str:
+def _not_a_number_fault(column: Column) -> str:
     if column.unit == "%":
         return "is not a number with a percent sign, which the column's `unit` calls for"
     return _NOT_A_NUMBER
 
 
 def _readable(cells: pa.Array, column: Column) -> tuple[pa.Array, Mask]:
-    """Returns what casts to float64, with nulls for the rest, and which cells are no numbers."""
-    none = np.zeros(len(cells), bool)
+    """Returns cells that cast to float64, and a mask of the cells that are not numbers.
+
+    Missing and unreadable cells become null.
+    """
+    all_false = np.zeros(len(cells), bool)
     numeric, unmarked = arrays.is_numeric(cells), not column.missing and not column.replace
     if numeric and unmarked:
-        return cells, none
+        return cells, all_false
     if numeric or (column.decimal != "," and not column.thousands):
         if unmarked:
             with contextlib.suppress(pa.ArrowInvalid):  # Most columns hold no marker but "".
-                return without_empty(cells).cast(pa.float64()), none
+                return without_empty(cells).cast(pa.float64()), all_false
         with contextlib.suppress(pa.ArrowInvalid):
-            return present(cells, column).cast(pa.float64()), none
+            return present(cells, column).cast(pa.float64()), all_false
     text = present(cells, column)
     unreadable = arrays.mask(pc.invert(pc.match_substring_regex(text, number_pattern(column))))
     return _text(arrays.nullified(cells, unreadable), column), unreadable
 
 
 def _as_float64(cells: pa.Array, column: Column) -> tuple[NDArray[np.float64], Mask]:
-    """Returns the values, with NaN for the missing, and which cells are no numbers.
+    """Returns the values, with NaN for missing ones, and a mask of the cells that are not numbers.
 
-    A marker such as -200 is missing however it is spelt: `-200.0` and `-200,0` are too.
+    A numeric marker is missing however it is spelt: -200 also matches `-200.0` and `-200,0`.
     """
     numbers, unreadable = _readable(cells, column)
     values = numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -13,11 +13,11 @@ class Parsed:
     """Exact values, with no nulls: a missing or faulty cell has its type's missing value.
 
     Attributes:
-        faults: For each thing that can be wrong with a cell, which cells it is wrong with.
+        faults: For each description of a fault, a mask of the cells that have the fault.
         is_unreadable: Whether the file has the column in a type that cannot be converted.
-        zones: The offsets or zones that its times state, with "" for a time that states none.
-        nanoseconds: How far past its microsecond each time is, if any is. Only a row's identity
-            and its order in a record depend on that.
+        zones: The offsets or zones that the times state, with "" for a time that states none.
+        nanoseconds: The nanoseconds past each time's microsecond, or None if no time has any. They
+            affect only a row's identity and its order in a record.
     """
 
     values: pa.Array

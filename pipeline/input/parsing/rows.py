@@ -10,13 +10,13 @@ from pipeline.input.structs import column_name, leaves
 
 
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
-    """Returns cells of dicts, Beam rows or named tuples. What a row leaves out is missing."""
+    """Returns a table of dicts, Beam rows or named tuples. A field that a row lacks is null."""
     dicts = [as_dict(row) for row in rows]
     return pa.table({name: _cells([row.get(name) for row in dicts]) for name in names})
 
 
 def as_dict(row: Any) -> dict[str, Any]:
-    """Returns a row's values, with those of a nested dict under dotted names."""
+    """Returns a row's values by column name. The fields of a nested dict get dotted names."""
     fields = dict(row if isinstance(row, Mapping) else row._asdict())
     return {column_name(path): value for path, value in leaves(fields)}
 

@@ -20,13 +20,13 @@ def verbatim(cells: pa.Array) -> Parsed:
     if pa.types.is_nested(cells.type):
         with sql.connection() as database:
             database.register("cells", pa.table({"cell": cells}))
-            found = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
-        cells = arrays.flat(found[0])
+            as_json = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
+        cells = arrays.flat(as_json[0])
     return Parsed(cells.cast(pa.string()).fill_null(""))
 
 
 def trimmed(cells: pa.Array) -> pa.StringArray:
-    """Trims what `tf.strings.strip` does, which is ASCII's white space."""
+    """Trims ASCII white space, as `tf.strings.strip` does."""
     text = cells.cast(pa.string())
     if np.frombuffer(arrays.joined(text), np.uint8).min(initial=0xFF) > ord(" "):
         return text
@@ -40,7 +40,10 @@ def without_empty(cells: pa.Array) -> pa.StringArray:
 
 
 def present(cells: pa.Array, column: Column) -> pa.StringArray:
-    """Returns the text of a number or time column, with null for its markers in any letter case."""
+    """Returns the text of a number or time column, with null for each missing value.
+
+    The markers of missing values match in any letter case.
+    """
     text = arrays.rewritten(trimmed(cells), column.replace)
     markers = MISSING_MARKERS if column.missing is None else ("", *column.missing)
     absent = pc.is_in(pc.ascii_lower(text), pc.ascii_lower(pa.array(markers)))
@@ -48,5 +51,5 @@ def present(cells: pa.Array, column: Column) -> pa.StringArray:
 
 
 def share(text: pa.StringArray, pattern: str) -> float:
-    """Returns the part of some strings in which a regular expression finds something."""
+    """Returns the fraction of the strings that contain a match of a regular expression."""
     return float(pc.mean(pc.match_substring_regex(text, pattern)).as_py() or 0)

@@ -93,17 +93,24 @@ def _from_text(text: pa.StringArray, column: Column) -> Parsed:
 def _cut_to_microseconds(
     text: pa.StringArray, pattern: str | None
 ) -> tuple[pa.StringArray, Ints | None]:
-    """One further digit would make pandas count all cells in nanoseconds, which end in 2262."""
+    """Returns the text with at most six decimals of a second, and the nanoseconds cut off.
+
+    A seventh digit in one cell would make pandas count all cells in nanoseconds, and that count
+    overflows in the year 2262.
+    """
     has_fractions = not pattern or "%f" in pattern
     if not (has_fractions and pc.any(pc.match_substring_regex(text, _PAST_MICROSECONDS)).as_py()):
         return text, None
-    further = pc.struct_field(pc.extract_regex(text, r"[.,:]\d{6}(?P<digits>\d{1,3})"), 0)
-    nanoseconds = pc.ascii_rpad(further.fill_null(""), 3, "0").cast(pa.int64()).to_numpy()
+    extra_digits = pc.struct_field(pc.extract_regex(text, r"[.,:]\d{6}(?P<digits>\d{1,3})"), 0)
+    nanoseconds = pc.ascii_rpad(extra_digits.fill_null(""), 3, "0").cast(pa.int64()).to_numpy()
     return pc.replace_substring_regex(text, _PAST_MICROSECONDS, r"\1"), nanoseconds
 
 
 def _by_pandas(text: pa.StringArray, pattern: str | None) -> Ints:
-    """Reads a time with no offset as UTC. Arrow's strptime makes 1 March of 29 February 2023."""
+    """Returns microseconds since 1970. A time with no offset is read as UTC.
+
+    Arrow's strptime is not used, because it reads 29 February 2023 as 1 March.
+    """
     # Pandas would read "now" and "today", and take -200 for a year.
     dated = pc.if_else(pc.match_substring_regex(text, r"\d" if pattern else r"^\d"), text, "")
     if not pattern:
@@ -116,11 +123,11 @@ def _by_pandas(text: pa.StringArray, pattern: str | None) -> Ints:
 
 def _offsets(text: pa.StringArray, pattern: str | None) -> pa.StringArray:
     """Returns the offset that each time states, as it is written, or ""."""
-    none = pa.repeat("", len(text))
+    no_offsets = pa.repeat("", len(text))
     if pattern and "%z" not in pattern:
-        return pa.repeat(UTC, len(text)) if states_utc(pattern) else none
-    found = pc.extract_regex(text, _PATTERN_OFFSET if pattern else _ISO_OFFSET)
-    return pc.coalesce(pc.binary_join_element_wise(*found.flatten(), ""), none)
+        return pa.repeat(UTC, len(text)) if states_utc(pattern) else no_offsets
+    matches = pc.extract_regex(text, _PATTERN_OFFSET if pattern else _ISO_OFFSET)
+    return pc.coalesce(pc.binary_join_element_wise(*matches.flatten(), ""), no_offsets)
 
 
 def _zone_name(written: str) -> str:
@@ -133,7 +140,7 @@ def _zone_name(written: str) -> str:
 
 
 def _on_clock(counts: Ints, is_local: Mask | bool, column: Column) -> Ints:
-    """Reads the times that state no offset on the clock of the column's zone."""
+    """Converts the local times, which state no offset, from the column's zone to UTC."""
     if not column.zone:
         return counts
     return np.where(is_local, zone_named(column.zone).parsed_instants(counts), counts)

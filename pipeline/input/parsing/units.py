@@ -16,19 +16,22 @@ def is_span(kind: pa.DataType) -> bool:
 
 
 def bare(cells: pa.Array, column: Column) -> tuple[pa.Array, Column]:
-    """Returns the cells without their unit, and how they are then spelt. Spans become seconds."""
+    """Returns the cells without their unit, and the `Column` that describes those cells.
+
+    Durations and times of day become seconds.
+    """
     if is_span(cells.type):
         ticks = cells.view(pa.int32() if cells.type.bit_width == 32 else pa.int64())
         return pc.divide(ticks.cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]), column
     if not column.unit or arrays.is_numeric(cells):
         return cells, column
     number = text = present(cells, column)
-    for place in unit_patterns(column.unit):
-        number = pc.replace_substring_regex(number, place, r"\1")
+    for pattern in unit_patterns(column.unit):
+        number = pc.replace_substring_regex(number, pattern, r"\1")
     has_unit = pc.not_equal(number, text)
     number = pc.replace_substring_regex(number, LOSS, r"-\1")
     if column.unit == "%":
-        # Among percentages a bare 3.5 could mean either, so it is made unreadable unless it is 0.
+        # A bare 3.5 could mean 3.5% or 350%, so any bare number but 0 is made unreadable.
         is_clear = pc.or_(has_unit, pc.match_substring_regex(text, ZERO))
         number = pc.binary_join_element_wise(number, pc.if_else(is_clear, "e-2", "%"), "")
     only_unit = arrays.mask(pc.equal(number, ""))

@@ -42,7 +42,7 @@ _EXPANSION = 8
 def reader_for(
     options: Input, columns: Mapping[str, Column] | None = None, *, finds_more: bool = False
 ) -> Reader:
-    """Returns the reader of `input.format`, for some columns or else for all."""
+    """Returns the reader of `input.format`. It reads `columns`, or all columns if that is None."""
     name = options.format or "csv"
     if name not in FORMATS:
         raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
@@ -57,28 +57,29 @@ def format_of(sources: Sequence[Source]) -> str:
     if sources[0].column and sources[0].suffix != ".npy":
         return "parallel_text"
     by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
-    found = {by_suffix[one.suffix]: one.path for one in sources if one.suffix in by_suffix}
-    if len(found) > 1:
+    recognised = [source for source in sources if source.suffix in by_suffix]
+    path_by_format = {by_suffix[source.suffix]: source.path for source in recognised}
+    if len(path_by_format) > 1:
         raise ConfigError(
-            f"The input mixes formats: {' and '.join(found.values())}. Narrow the pattern, or set"
-            " `input.format`."
+            f"The input mixes formats: {' and '.join(path_by_format.values())}. Narrow the pattern,"
+            " or set `input.format`."
         )
-    return next(iter(found), "csv")
+    return next(iter(path_by_format), "csv")
 
 
-def arranged(given: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
-    """Returns the options with their format, and the sources that its reader makes of the files."""
-    options = given.changed(format=given.format or format_of(files))
+def arranged(configured: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
+    """Returns the options with `format` filled in, and the files arranged into sources."""
+    options = configured.changed(format=configured.format or format_of(files))
     return options, reader_for(options).arrange(files)
 
 
 def filled_first(sources: Iterable[Source]) -> list[Source]:
-    """Puts empty files last, since the first file shows how all are written."""
+    """Puts empty files last, since the options are sniffed from the first file."""
     return sorted(sources, key=lambda source: not source.size)
 
 
 def expanded_bytes(options: Input, sources: Sequence[Source]) -> int:
-    """Returns a rough size of what some files hold."""
+    """Estimates the size of the sources once they are decompressed."""
     is_compressed = reader_for(options).is_compressed
     return sum(
         source.size * (_EXPANSION if source.compression or is_compressed else 1)

@@ -14,7 +14,10 @@ from pipeline.input.sources import Source
 
 
 class Npy:
-    """NumPy maps only local, uncompressed files. This reads rows from any that can seek."""
+    """An array in an `.npy` file, whose rows are read by slices from any file that can seek.
+
+    NumPy's own memory mapping works only for local, uncompressed files.
+    """
 
     def __init__(self, file: Any) -> None:
         version = npy.read_magic(file)
@@ -24,13 +27,18 @@ class Npy:
         self.is_zipped = isinstance(file, zipfile.ZipExtFile)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        total, *rest = self.shape
+        total, *row_shape = self.shape
         start, stop, _ = rows.indices(total)
         if not self._by_column:
-            width = math.prod(rest)
-            return self._items(start * width, (stop - start) * width).reshape(stop - start, *rest)
-        columns = [self._items(at * total + start, stop - start) for at in range(math.prod(rest))]
-        return np.reshape(columns, [*rest[::-1], stop - start]).T
+            width = math.prod(row_shape)
+            return self._items(start * width, (stop - start) * width).reshape(
+                stop - start, *row_shape
+            )
+        columns = [
+            self._items(column * total + start, stop - start)
+            for column in range(math.prod(row_shape))
+        ]
+        return np.reshape(columns, [*row_shape[::-1], stop - start]).T
 
     def _items(self, first: int, count: int) -> np.ndarray:
         self._file.seek(self._start + first * self.dtype.itemsize)
@@ -39,13 +47,13 @@ class Npy:
 
 @contextlib.contextmanager
 def opened(source: Source) -> Iterator[dict[str, Any]]:
-    """Yields a file's arrays by name. The one array of an `.npy` file has its column's."""
+    """Yields a file's arrays by name. The array of an `.npy` file is named after its column."""
     if source.compression:
         raise DataError(f"{source.path} must be decompressed first: arrays are read by seeking.")
     with source.open() as file:
         try:
-            with _arrays(file, source.column or "values") as found:
-                yield {name: array for name, array in found.items() if array.shape}
+            with _arrays(file, source.column or "values") as arrays:
+                yield {name: array for name, array in arrays.items() if array.shape}
         except (ValueError, zipfile.BadZipFile, EOFError) as error:
             raise DataError(f"{source.path} is damaged, or holds no arrays: {error}.") from None
 
@@ -58,7 +66,10 @@ def _arrays(file: BinaryIO, name: str) -> Iterator[dict[str, Any]]:
         yield {name: Npy(file)}
     elif magic.startswith(b"PK"):
         with zipfile.ZipFile(file) as archive:
-            yield {one.removesuffix(".npy"): Npy(archive.open(one)) for one in archive.namelist()}
+            yield {
+                member.removesuffix(".npy"): Npy(archive.open(member))
+                for member in archive.namelist()
+            }
     else:
         import h5py
 
@@ -66,7 +77,7 @@ def _arrays(file: BinaryIO, name: str) -> Iterator[dict[str, Any]]:
             paths: list[str] = []
             tree.visit(paths.append)
             yield {
-                one.replace("/", "."): tree[one]
-                for one in paths
-                if isinstance(tree[one], h5py.Dataset)
+                path.replace("/", "."): tree[path]
+                for path in paths
+                if isinstance(tree[path], h5py.Dataset)
             }

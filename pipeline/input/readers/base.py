@@ -30,11 +30,12 @@ REJECTS = pa.schema(
 
 @dataclass(frozen=True)
 class Block:
-    """Whole records of one source, which a worker can read without any others.
+    """Whole records of one source, which a worker can read without any other block.
 
     Attributes:
-        first_line: The number of its first line, or of its first record if the format has no lines.
-        detail: Whatever else its reader needs, such as the file's header.
+        first_line: The number of the block's first line, or of its first record if the format has
+            no lines.
+        detail: Anything else that the reader needs, such as the file's header.
     """
 
     source: Source
@@ -52,12 +53,13 @@ class Cells:
             which file has the row, as those of `row_index.origins` do.
         records: Each row's text in the file, if it has any.
         rejects: The records that could not be cut into cells, in the schema `REJECTS`.
-        linked_files: The files that cells name, and whose contents have taken their place.
+        linked_files: The files that cells name. Each file's content has replaced its name in the
+            cell.
         incidental: The columns that no header names, such as those of partition folders.
         untyped: The columns that are text although the format has types.
         unexpected_records: Rejected records that options other than the sniffed ones would read.
         joined: The parsed values of the columns that side tables have added.
-        unmatched: For each of those tables, the rows that have found none of its own.
+        unmatched: For each side table, a mask of the rows that have no match in it.
     """
 
     source: Source
@@ -84,7 +86,10 @@ class Cells:
         return replace(self, table=self.table.take(rows), lines=self.lines[rows], records=records)
 
     def slice(self, start: int, stop: int) -> "Cells":
-        """Returns a run of the rows. What belongs to no row, such as rejects, is in the first."""
+        """Returns a range of the rows.
+
+        Whatever belongs to no row, such as the rejects, goes with the slice that starts at 0.
+        """
         rows = replace(
             self,
             table=self.table[start:stop],
@@ -114,20 +119,22 @@ class Reader:
     """An input format.
 
     Attributes:
-        suffixes: The file name endings that imply it.
+        suffixes: The file name endings that imply the format.
         typed: Whether its files state their columns' types.
-        sparse: Whether a record leaves out what it lacks, so that a sample may miss a column.
+        sparse: Whether a record omits the columns that it has no value for, so that a sample may
+            miss a column.
         is_prose: Whether its strings are more likely sentences than categories.
         label: The column that is the label unless the config names another.
-        notes: Columns that are no features unless the config says so.
+        notes: The columns that become features only if the config asks for them.
         is_exact: Whether float64 stays float64, unless an op is to compute with it.
         is_compressed: Whether its files are much smaller than the rows in them.
-        wraps_scalars: Whether it stores a single value as a list of one.
-        writes_numbers: Whether it spells some numbers itself, whatever marks the text cells have.
-        sample_reach: How many bytes the sample may go through, of a file that cannot seek.
-        columns: The columns to read. While they are being inferred it is None, and all are read.
-        optional: Those of the `columns` that a file may lack.
-        finds_more: Whether it reads a file's other columns too.
+        wraps_scalars: Whether the format stores a single value as a list of one item.
+        writes_numbers: Whether the reader itself turns stored numbers into text, whatever decimal
+            and thousands marks the text cells use.
+        sample_reach: How many bytes sampling may read from the start of a file that cannot seek.
+        columns: The columns to read. None reads all columns, as inference does.
+        optional: The names among `columns` that a file may lack.
+        finds_more: Whether the reader also reads the columns that `columns` does not list.
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -148,7 +155,7 @@ class Reader:
     finds_more: bool = False
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
-        """Returns the sources to read. A format may make one of several files."""
+        """Returns the sources to read. A format may combine several files into one source."""
         return list(files)
 
     def parts(self, source: Source, size: int) -> Iterator[Source]:
@@ -169,15 +176,24 @@ class Reader:
         )
 
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
-        """Returns the options with their gaps filled. `named` are columns that the config uses."""
+        """Returns the options, with the unset ones inferred from the source.
+
+        `named` lists the columns that the config uses.
+        """
         return self.options
 
-    def widened(self, given: Input, unexpected_records: Sequence[str]) -> Input:
-        """Returns the sniffed options, changed to fit more records as far as `given` allows."""
+    def widened(self, configured: Input, unexpected_records: Sequence[str]) -> Input:
+        """Returns the sniffed options, widened to read the unexpected records too.
+
+        An option that is set in `configured` keeps its value.
+        """
         return self.options
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
-        """Cuts a source into blocks of about `size` bytes, in order. `put` stores any copies."""
+        """Cuts a source into blocks of about `size` bytes, in order.
+
+        `put` stores the bytes of a block that cannot be read straight from the file.
+        """
         raise NotImplementedError
 
     def read(self, block: Block) -> Iterator[Cells]:
@@ -185,26 +201,27 @@ class Reader:
         raise NotImplementedError
 
     def read_together(self, sources: Sequence[Source]) -> Cells | None:
-        """Reads small files at one go, if that is faster and sure to give what each would alone.
+        """Reads several small files as one block, or returns None if they must be read one by one.
 
-        The cells' `lines` are then `row_index.origins`, which count files from the first one.
+        A format does this only where it is faster and sure to give the same rows. The cells'
+        `lines` are then `row_index.origins`, which count files from the first source.
         """
         return None
 
     def cells_of(self, block: Block) -> Iterator[Cells]:
-        """Yields what `read` does, `completed`."""
+        """Yields the rows of one block, with the columns that `completed` adds."""
         return map(self.completed, self.read(block))
 
     def completed(self, cells: Cells) -> Cells:
-        """Adds partition columns, and nulls for absent ones."""
+        """Adds the partition columns, and a column of nulls for each column that the file lacks."""
         table, rows, added = cells.table, len(cells.lines), {}
         if partitions := self.partitions(cells.source):
-            own = set(map(folded, table.column_names))
+            in_file = set(map(folded, table.column_names))
             spellings = {folded(name): name for name in self.columns or ()}
             added = {
                 spellings.get(folded(name), name): pa.repeat(value, rows)
                 for name, value in partitions.items()
-                if folded(name) not in own
+                if folded(name) not in in_file
             }
         columns = dict(zip(table.column_names, table.columns, strict=True)) | added
         absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
@@ -222,30 +239,32 @@ class Reader:
             yield from self.cells_of(block)
 
     def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
-        """Yields up to `count` stretches of about `size` bytes, evenly spread from start to end.
+        """Yields up to `count` sample blocks of about `size` bytes, spread evenly over a source.
 
-        Of a file that can only be read from its start, they lie in the first `reach` bytes.
+        If a file can only be read from its start, the blocks lie in its first `reach` bytes.
         """
         blocks = list(itertools.islice(self.blocks(source, size, _in_memory), reach // size + 1))
         for index in np.linspace(0, len(blocks) - 1, min(count, len(blocks))).round():
             yield from itertools.islice(self.cells_of(blocks[int(index)]), 1)
 
-    def match(self, source: Source, found: Sequence[str]) -> dict[str, int]:
-        """Returns where each column is among a file's names, whatever their case and spacing."""
-        if len(found) > MAX_COLUMNS:
+    def match(self, source: Source, file_names: Sequence[str]) -> dict[str, int]:
+        """Returns each column's position among a file's column names, ignoring case and spacing."""
+        if len(file_names) > MAX_COLUMNS:
             raise DataError(
-                f"{source.path} has {len(found):,} columns. The limit is {MAX_COLUMNS:,}."
+                f"{source.path} has {len(file_names):,} columns. The limit is {MAX_COLUMNS:,}."
             )
-        exact = {name: position for position, name in enumerate(found)}
-        if len(exact) < len(found):
-            twice = next(name for position, name in enumerate(found) if exact[name] != position)
+        exact = {name: position for position, name in enumerate(file_names)}
+        if len(exact) < len(file_names):
+            repeated = next(
+                name for position, name in enumerate(file_names) if exact[name] != position
+            )
             raise DataError(
-                f"{source.path} has two columns named {twice!r}. Rename one, or list all under"
+                f"{source.path} has two columns named {repeated!r}. Rename one, or list all under"
                 " `input.names`."
             )
         if self.columns is None:
             return exact
-        loose = {folded(name): position for position, name in enumerate(found)}
+        loose = {folded(name): position for position, name in enumerate(file_names)}
         in_folders, positions = set(map(folded, self.partitions(source))), {}
         for name in self.columns:
             if name in exact or folded(name) in loose:
@@ -255,11 +274,11 @@ class Reader:
                 if loose.keys().isdisjoint(map(folded, set(self.columns) - self.optional)):
                     remedy = "If some files are not data, narrow the pattern, as in data.zip/*.csv."
                 raise DataError(
-                    f"{source.path} has no column {name!r}. {suggest(name, found)} {remedy}"
+                    f"{source.path} has no column {name!r}. {suggest(name, file_names)} {remedy}"
                 )
         taken = set(positions.values())
-        others = {name: position for name, position in exact.items() if position not in taken}
-        return positions | others if self.finds_more else positions
+        unlisted = {name: position for name, position in exact.items() if position not in taken}
+        return positions | unlisted if self.finds_more else positions
 
 
 def _in_memory(data: bytes) -> Blob:

@@ -14,7 +14,7 @@ _NEVER_IN_TEXT = re.compile(rb"[\x02-\x08\x0e-\x19]|\0{4}")
 
 
 def refuse_if_binary(source: Source) -> None:
-    """Raises a DataError if no encoding could make text of a file."""
+    """Raises a DataError if a file is not text in any encoding."""
     with source.open() as file:
         head = file.read(_HEAD_BYTES)
     has_controls = len(_NEVER_IN_TEXT.findall(head)) > len(head) / 100

@@ -29,15 +29,16 @@ _HEAD_ROWS, _HEAD_BYTES, _SNIFFED_LINES = 60, 2**16, 200
 
 @dataclass(frozen=True)
 class Header:
-    """What a file's first lines say of the rest.
+    """What a file's first lines say about its rows.
 
     Attributes:
         positions: Which cell of a record holds each column.
         width, least: How many cells a record may have, and must have.
-        unnamed: The columns past the header's last name. They count only where they are filled.
+        unnamed: The columns past the header's last name. Such a column is kept only in a block
+            where it has a value.
         data_line: No row starts before this line.
         text: The header as the file has it, if it has one.
-        is_absent: Whether the file has no record at all, so that the rest says nothing.
+        is_absent: Whether the file has no record at all. The other fields then mean nothing.
     """
 
     positions: dict[str, int]
@@ -52,7 +53,7 @@ class Header:
 
 @dataclass(frozen=True)
 class Csv(LineReader):
-    """Delimited text, with or without a header, and with any title rows above that."""
+    """Delimited text, with or without a header. Title rows may come first."""
 
     suffixes = (".csv", ".tsv")
 
@@ -92,42 +93,42 @@ class Csv(LineReader):
         if not rows:
             positions = dict.fromkeys(self.columns or (), 0)
             return Header(positions, 1, 1, self.options.skip_rows + 1, is_absent=True)
-        top = self._count_titles(rows)
+        titles = self._count_titles(rows)
         warnings = [
             f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
-            for line, record in zip(lines[:top], records, strict=False)
+            for line, record in zip(lines[:titles], records, strict=False)
         ]
         if self.options.names:
             names, named = list(self.options.names), len(self.options.names)
-        elif csv_head.has_row_names(rows[top], rows[top + 1 :]):
-            names, named = _names(["", *rows[top]]), len(rows[top]) + 1
+        elif csv_head.has_row_names(rows[titles], rows[titles + 1 :]):
+            names, named = _names(["", *rows[titles]]), len(rows[titles]) + 1
             warnings.append(
                 f"The header of {source.path} is one cell short, so each row's first cell is taken"
                 " for its name, as R writes them. If it is not, list all under `input.names`."
             )
         else:
-            names, named = _names(rows[top]), csv_head.extent(rows[top])
+            names, named = _names(rows[titles]), csv_head.extent(rows[titles])
         return Header(
             positions=self.match(source, names),
             width=len(names),
             least=self.least_cells(named),
-            data_line=lines[top] + bool(self.options.header),
-            text=records[top].strip() if self.options.header else "",
+            data_line=lines[titles] + bool(self.options.header),
+            text=records[titles].strip() if self.options.header else "",
             warnings=tuple(warnings),
             unnamed=tuple(names[named:]),
         )
 
     def read(self, block: Block) -> Iterator[Cells]:
         source, header = block.source, block.detail
-        stretch, line = _from_line(block, header.data_line, self.syntax)
-        records, lines = self.records(source, stretch, line)
-        runaways = delimited.runaway_quotes(stretch)
+        text_block, line = _from_line(block, header.data_line, self.syntax)
+        records, lines = self.records(source, text_block, line)
+        runaways = delimited.runaway_quotes(text_block)
         if len(runaways):
-            line += int(np.searchsorted(stretch.line_ends, runaways[0], side="right"))
+            line += int(np.searchsorted(text_block.line_ends, runaways[0], side="right"))
             raise DataError(
                 f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
             )
-        grid = delimited.Grid(stretch)
+        grid = delimited.Grid(text_block)
         table, fits = grid.table(header.width, len(records), header.least)
         filled = ~delimited.blank(records, self.syntax)
         repeats = filled & _repeats(records, header.text)
@@ -137,9 +138,13 @@ class Csv(LineReader):
             widths = pa.array(grid.widths()[ragged]).cast(pa.string())
             reasons = pc.binary_join_element_wise("has", widths, f"cells, not {header.width}", " ")
             rejects.append(rejects_of(lines[ragged], reasons, records.filter(ragged)))
-        rows = fits & filled & ~repeats
-        if not rows.all():
-            table, records, lines = table.filter(rows[fits]), records.filter(rows), lines[rows]
+        is_row = fits & filled & ~repeats
+        if not is_row.all():
+            table, records, lines = (
+                table.filter(is_row[fits]),
+                records.filter(is_row),
+                lines[is_row],
+            )
         columns = {name: table.column(position) for name, position in header.positions.items()}
         for name in set(header.unnamed).intersection(columns).difference(self.columns or ()):
             if not pc.any(pc.match_substring_regex(columns[name], r"\S")).as_py():
@@ -150,12 +155,13 @@ class Csv(LineReader):
             lines,
             records,
             pa.concat_tables(rejects),
-            warnings=header.warnings + tuple(self._totals(source, records[-2:], lines[-2:])),
+            warnings=header.warnings
+            + tuple(self._warnings_of_totals(source, records[-2:], lines[-2:])),
             incidental=header.unnamed,
         )
 
     def read_together(self, sources: Sequence[Source]) -> Cells | None:
-        """Takes files that start with the same header, and have nothing but rows under it."""
+        """Reads files as one block if all start with the same header and have only rows below."""
         if not all(map(self.seekable, sources)) or self.options.skip_rows:
             return None
         header, header_lines = self.header(sources[0]), int(bool(self.options.header))
@@ -165,17 +171,19 @@ class Csv(LineReader):
         data = b"".join(filter(None, bodies))
         if None in bodies or b"\0" in data:
             return None
-        stretch = TextBlock(data, self.syntax)
+        text_block = TextBlock(data, self.syntax)
         offsets = arrays.bounds_of(np.array([len(body or b"") for body in bodies]))
-        if stretch.quoted(offsets).any():
+        if text_block.quoted(offsets).any():
             return None
         [cells] = self.read(Block(sources[0], header.data_line, Blob(data=data), header))
 
-        lines_before = np.searchsorted(stretch.line_ends, offsets[:-1], side="right")
+        lines_before = np.searchsorted(text_block.line_ends, offsets[:-1], side="right")
         files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
         is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
         assert cells.records is not None
-        totals = self._totals(sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end])
+        totals = self._warnings_of_totals(
+            sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end]
+        )
         if len(cells.rejects) or cells.warnings or any(totals):
             return None
         return replace(cells, lines=row_index.origins(files, cells.lines - lines_before[files]))
@@ -195,11 +203,11 @@ class Csv(LineReader):
 
     def _rows(self, source: Source) -> tuple[list[str], list[int], list[Row]]:
         records, lines = self._head(source)
-        stretch = TextBlock("".join(records).encode(), self.syntax)
-        width = delimited.Grid(stretch).widths().max(initial=0)
+        text_block = TextBlock("".join(records).encode(), self.syntax)
+        width = delimited.Grid(text_block).widths().max(initial=0)
         if width > MAX_COLUMNS + 1:
             raise DataError(f"{source.path} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
-        return records, lines, csv_head.rows_of(stretch)
+        return records, lines, csv_head.rows_of(text_block)
 
     def _count_titles(self, rows: Sequence[Row]) -> int:
         if self.options.header and self.columns and not self.options.names:
@@ -212,9 +220,11 @@ class Csv(LineReader):
             return count
         # With no header, a first row with every separator is data, however few cells it fills.
         width = len(self.options.names or ())
-        return next((i for i, row in enumerate(rows[:count]) if len(row) >= width), count)
+        return next((index for index, row in enumerate(rows[:count]) if len(row) >= width), count)
 
-    def _totals(self, source: Source, records: pa.StringArray, lines: Ints) -> Iterator[str]:
+    def _warnings_of_totals(
+        self, source: Source, records: pa.StringArray, lines: Ints
+    ) -> Iterator[str]:
         separator = delimited.separator_pattern(self.syntax)
         word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
         pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
@@ -227,14 +237,20 @@ class Csv(LineReader):
 
 
 def _names(header: Row) -> list[str]:
-    """A column with no name is called by its position, unless another has that name."""
+    """Returns the column names of a header.
+
+    A column with no name is called by its position, as in `c3`, or `c3_` if that name is taken.
+    """
     names = [tidy(cell) for cell in header]
     taken = set(map(folded, names))
-    return [name or f"c{at}{'_' * (f'c{at}' in taken)}" for at, name in enumerate(names)]
+    return [
+        name or f"c{position}{'_' * (f'c{position}' in taken)}"
+        for position, name in enumerate(names)
+    ]
 
 
 def _body(source: Source, header: str) -> bytes | None:
-    """Returns a file's whole lines under the header, or None if it starts with any other."""
+    """Returns a file's lines below the header, or None if its first line is not `header`."""
     data = Blob(source.path, 0, source.size).read().removeprefix(codecs.BOM_UTF8)
     if header:
         first_line, _, data = data.partition(b"\n")
@@ -245,21 +261,28 @@ def _body(source: Source, header: str) -> bytes | None:
 
 def _from_line(block: Block, line: int, syntax: Syntax) -> tuple[TextBlock, int]:
     """Returns the block's records that start on `line` or later, and the first one's line."""
-    stretch = TextBlock(block.blob.read(), syntax)
+    text_block = TextBlock(block.blob.read(), syntax)
     if line <= block.first_line:
-        return stretch, block.first_line
-    ends = stretch.record_ends()
+        return text_block, block.first_line
+    ends = text_block.record_ends()
     ends = ends[block.first_line + ends + 1 >= line]
     if not len(ends):
         return TextBlock(b"", syntax), line
     last = int(ends[0])
-    return TextBlock(stretch.data[stretch.line_ends[last] :], syntax), block.first_line + last + 1
+    return TextBlock(
+        text_block.data[text_block.line_ends[last] :], syntax
+    ), block.first_line + last + 1
 
 
 def _repeats(records: pa.StringArray, header: str) -> arrays.Mask:
-    """Finds the headers of files that were joined. One word alone could well be a value."""
-    found = np.zeros(len(records), bool)
+    """Tells which records repeat the header, as they do in files that were concatenated.
+
+    A header of a single word is never matched, since that word could well be a value.
+    """
+    repeats = np.zeros(len(records), bool)
     if header and not header.isalnum():
-        found = arrays.mask(pc.starts_with(records, header)).copy()
-        found[found] = arrays.mask(pc.equal(pc.utf8_trim_whitespace(records.filter(found)), header))
-    return found
+        repeats = arrays.mask(pc.starts_with(records, header)).copy()
+        repeats[repeats] = arrays.mask(
+            pc.equal(pc.utf8_trim_whitespace(records.filter(repeats)), header)
+        )
+    return repeats

@@ -32,12 +32,14 @@ class FolderReader(Reader):
         return list(map(RowFiles.of, groups))
 
     def parts(self, source: Source, size: int) -> Iterator[Source]:
-        ends = np.cumsum([file.size + _FILE_COST for file in source.files]) // size
-        for _, run in itertools.groupby(zip(ends, source.files, strict=True), lambda one: one[0]):
+        part_numbers = np.cumsum([file.size + _FILE_COST for file in source.files]) // size
+        for _, run in itertools.groupby(
+            zip(part_numbers, source.files, strict=True), lambda pair: pair[0]
+        ):
             yield RowFiles.of([file for _, file in run])
 
     def partitions(self, source: Source) -> dict[str, str]:
-        """A source's files lie in many folders, which name their labels."""
+        """Returns no columns, since a source's files lie in many folders, which name labels."""
         return {}
 
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:

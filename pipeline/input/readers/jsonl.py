@@ -43,18 +43,18 @@ class JsonLines(LineReader):
         return super().seekable(source) and not self._is_array(source)
 
     def decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
-        """Puts each item of an array on a line, so that a line's number is that of its item."""
+        """Yields the text in UTF-8. Each item of an array gets a line, so item 3 is line 3."""
         if not self._is_array(source):
             yield from super().decoded(source, sizes)
             return
         pieces = codecs.iterdecode(super().decoded(source, itertools.repeat(_PIECE_BYTES)), "utf-8")
-        lines, wanted = bytearray(), next(sizes)
+        lines, size = bytearray(), next(sizes)
         try:
             for item in json_array.items(pieces, MAX_RECORD_BYTES):
                 lines += item.replace("\n", " ").replace("\r", " ").encode() + b"\n"
-                if len(lines) >= wanted:
+                if len(lines) >= size:
                     yield bytes(lines)
-                    lines, wanted = bytearray(), next(sizes)
+                    lines, size = bytearray(), next(sizes)
         except json_array.BrokenArray as error:
             raise DataError(f"{source.path}, {error}") from None
         except UnicodeDecodeError:
@@ -62,8 +62,8 @@ class JsonLines(LineReader):
         yield bytes(lines)
 
     def read(self, block: Block) -> Iterator[Cells]:
-        stretch = TextBlock(block.blob.read(), self.syntax)
-        records, lines = self.records(block.source, stretch, block.first_line)
+        text_block = TextBlock(block.blob.read(), self.syntax)
+        records, lines = self.records(block.source, text_block, block.first_line)
         wanted = arrays.mask(pc.match_substring_regex(records, r"\S"))
         wanted &= lines > self.options.skip_rows
         records, lines = records.filter(wanted), lines[wanted]
@@ -87,13 +87,17 @@ class JsonLines(LineReader):
     def _paths(
         self, source: Source, database: Any, records: pa.StringArray
     ) -> dict[str, list[FieldPath]]:
-        """Returns the paths of each column. No record need have any, and they may differ."""
+        """Returns the paths of the JSON fields that each column is read from.
+
+        Records may spell a field differently, so a column can have several paths. A column that no
+        record has is left out.
+        """
         shapes = _select(database, "json_structure(record)", records).unique()
-        found = dict.fromkeys(
+        leaf_paths = dict.fromkeys(
             path for shape in shapes for path, _ in leaves(json.loads(shape.as_py()))
         )
-        names = {path: tidy(column_name(path)) for path in found if path}
-        parents = {path[:depth] for path in found for depth in range(len(path))}
+        names = {path: tidy(column_name(path)) for path in leaf_paths if path}
+        parents = {path[:depth] for path in leaf_paths for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
         columns = self.columns or tuple(self.match(source, distinct))
         if self.columns and self.finds_more:
@@ -110,10 +114,10 @@ class JsonLines(LineReader):
         return {name: choices for name, choices in paths.items() if choices}
 
 
-def _select(database: Any, what: str, records: pa.Array, *values: Any) -> Any:
+def _select(database: Any, expression: str, records: pa.Array, *values: Any) -> Any:
     database.register("records", pa.table({"record": records}))
     return arrays.flat(
-        database.sql(f"SELECT {what} FROM records", params=values).to_arrow_table()[0]
+        database.sql(f"SELECT {expression} FROM records", params=values).to_arrow_table()[0]
     )
 
 
@@ -129,17 +133,22 @@ def _extract(database: Any, records: pa.StringArray, paths: dict[str, list[Field
         "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
         for path in distinct
     ]
-    found = {}
+    values_by_path = {}
     if distinct:
         values = _select(database, "json_extract_string(record, ?)", records, pointers).flatten()
-        found = {path: values[index :: len(distinct)] for index, path in enumerate(distinct)}
+        values_by_path = {
+            path: values[index :: len(distinct)] for index, path in enumerate(distinct)
+        }
     return pa.table(
-        {name: pc.coalesce(*map(found.get, choices)) for name, choices in paths.items()}
+        {name: pc.coalesce(*map(values_by_path.get, choices)) for name, choices in paths.items()}
     )
 
 
 def _without_objects(table: pa.Table) -> pa.Table:
-    """A column such as `user`, which was null so far, leaves its objects to `user.age`."""
+    """Replaces objects by null in a column such as `user`, if `user.age` is a column too.
+
+    `user` is a column of its own when the records that were read earlier had null for it.
+    """
     names = table.column_names
     for name in {name.rpartition(".")[0] for name in names}.intersection(names):
         is_object = arrays.mask(pc.starts_with(table[name], "{"))

@@ -26,7 +26,10 @@ _DENSE_CELLS = 2**21
 
 @dataclass(frozen=True)
 class _Pairs:
-    """The pairs of some lines, by line and index. Of an index given twice the last one stands."""
+    """The `index:value` pairs of some lines, sorted by line and index.
+
+    If a line repeats an index, the last value is kept.
+    """
 
     rows: Ints
     indices: Ints
@@ -47,7 +50,10 @@ class _Pairs:
 
 @dataclass(frozen=True)
 class LibSvm(LineReader):
-    """With a `width` a line is the vector `features`, and with 0 its `indices` and `values`."""
+    """A line becomes the dense vector `features`, or the lists `indices` and `values`.
+
+    The option `width` is the vector's length. A width of 0 chooses the two lists.
+    """
 
     suffixes = (".libsvm", ".svm", ".svmlight")
     label = "label"
@@ -61,12 +67,12 @@ class LibSvm(LineReader):
         records, _ = self._filled(source, *next(self.stream(source, SAMPLE_BYTES), (1, b"")))
         return _fitting(self.options, _indices_in(records), is_dense="indices" not in named)
 
-    def widened(self, given: Input, unexpected_records: Sequence[str]) -> Input:
+    def widened(self, configured: Input, unexpected_records: Sequence[str]) -> Input:
         first, width = self.options.first_index or 0, self.options.width
         if not (unexpected_records and width):
             return self.options
         indices = np.append(_indices_in(pa.array(unexpected_records)), [first, first + width - 1])
-        fitting = _fitting(given, indices, is_dense=True)
+        fitting = _fitting(configured, indices, is_dense=True)
         return self.options.changed(width=fitting.width, first_index=fitting.first_index)
 
     def implied(self, names: Sequence[str]) -> dict[str, Column]:
@@ -92,17 +98,17 @@ class LibSvm(LineReader):
         return records.filter(wanted), lines[wanted]
 
     def _cells(self, source: Source, records: pa.StringArray, lines: Ints) -> Cells:
-        found = pc.extract_regex(records, _LINE)
-        valid = arrays.mask(found.is_valid())
+        fields = pc.extract_regex(records, _LINE)
+        valid = arrays.mask(fields.is_valid())
         rejects = [
             rejects_of(lines[~valid], "is not `label index:value ...`", records.filter(~valid))
         ]
-        found, records, lines = found.filter(valid), records.filter(valid), lines[valid]
-        pairs = _Pairs.of(found.field("pairs"))
+        fields, records, lines = fields.filter(valid), records.filter(valid), lines[valid]
+        pairs = _Pairs.of(fields.field("pairs"))
         lists, fits = self._lists(pairs, len(lines))
         reason = "has an index out of range. See `input.width` and `input.first_index`"
         rejects.append(rejects_of(lines[~fits], reason, records.filter(~fits)))
-        table = pa.table({name: found.field(name) for name in ("label", *self.notes)} | lists)
+        table = pa.table({name: fields.field(name) for name in ("label", *self.notes)} | lists)
         warnings = (f"{source.path} repeats an index within a line. The last value is kept.",)
         cells = Cells(
             source, table, lines, records, pa.concat_tables(rejects), warnings * pairs.has_repeats
@@ -134,13 +140,13 @@ def _indices_in(records: pa.StringArray) -> Ints:
     return _Pairs.of(pc.extract_regex(records, _LINE).drop_null().field("pairs")).indices
 
 
-def _fitting(given: Input, indices: Ints, *, is_dense: bool) -> Input:
-    """Fills in the `first_index` and `width` that hold some indices."""
-    first = given.first_index
+def _fitting(configured: Input, indices: Ints, *, is_dense: bool) -> Input:
+    """Returns the options, with an unset `first_index` and `width` chosen to hold the indices."""
+    first = configured.first_index
     if first is None:
         first = 1 if indices.all() else 0
-    width = given.width
+    width = configured.width
     if width is None:
         width = int(indices.max(initial=0)) + 1 - first
         width *= is_dense and width <= _MAX_INFERRED_WIDTH
-    return given.changed(width=width, first_index=first)
+    return configured.changed(width=width, first_index=first)

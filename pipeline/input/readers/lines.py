@@ -27,17 +27,17 @@ from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 
 _TOO_LONG = f"is longer than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
-_SOME_LATE_LINE = 2**32
+_UNKNOWN_LINE = 2**32
 QUOTE_HINT = "Close it, or set `input.quote: null` if quotes are ordinary characters in this file."
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How a range ends, given how it began.
+    """How a byte range ends, for one assumption about whether it begins inside quotes.
 
     Attributes:
-        cut: The offset in the file after its last whole record, if it ends any.
-        lines: How many of its lines come before that.
+        cut: The file offset after the last record that ends in the range, or None if none does.
+        lines: How many of the range's lines come before `cut`.
     """
 
     quoted: bool
@@ -47,7 +47,10 @@ class Ending:
 
 @dataclass(frozen=True)
 class Scan:
-    """The lines that start in one byte range, which run from `start` to `stop`."""
+    """The lines that start in one byte range, which run from `start` to `stop`.
+
+    `endings[0]` holds if the range begins outside quotes, and `endings[1]` if it begins inside.
+    """
 
     start: int
     stop: int
@@ -61,7 +64,7 @@ class LineReader(Reader):
 
     @property
     def syntax(self) -> Syntax:
-        """The characters that shape its records."""
+        """The delimiters, quotes and line breaks of the format."""
         return Syntax()
 
     def header(self, source: Source) -> Any:
@@ -88,15 +91,14 @@ class LineReader(Reader):
                 file.seek(int(start))
                 data = file.read(size)
             data = self._whole_records(data, is_last=start + size >= source.size)
-            with contextlib.suppress(
-                DataError
-            ):  # The job will name the line, which is unknown here.
-                yield from self.cells_of(Block(source, _SOME_LATE_LINE, Blob(data=data), header))
+            # The job will raise the same error with the line's number, which is unknown here.
+            with contextlib.suppress(DataError):
+                yield from self.cells_of(Block(source, _UNKNOWN_LINE, Blob(data=data), header))
 
     def stream(
         self, source: Source, size: int, *, growing: bool = False
     ) -> Iterator[tuple[int, bytes]]:
-        """Yields whole records in UTF-8, each time with the number of their first line.
+        """Yields blocks of whole records in UTF-8, each after the number of its first line.
 
         Args:
             growing: Whether to double `size` after each read, for a caller that needs few records.
@@ -111,16 +113,16 @@ class LineReader(Reader):
         for data in self.decoded(source, sizes()):
             rest += data
             # A final carriage return may be the first half of a line break.
-            stretch = TextBlock(rest.removesuffix(b"\r"), self.syntax)
-            ends = stretch.record_ends()
+            text_block = TextBlock(rest.removesuffix(b"\r"), self.syntax)
+            ends = text_block.record_ends()
             if len(ends):
-                cut = stretch.line_ends[ends[-1]]
+                cut = text_block.line_ends[ends[-1]]
                 yield line, rest[:cut]
                 line, rest = line + int(ends[-1]) + 1, rest[cut:]
             elif len(rest) > MAX_RECORD_BYTES:
-                raise _unended(source, line, quoted=bool(len(stretch.line_ends)))
+                raise _unended_record_error(source, line, quoted=bool(len(text_block.line_ends)))
         if TextBlock(rest, self.syntax).ends_quoted():
-            raise _unended(source, line, quoted=True)
+            raise _unended_record_error(source, line, quoted=True)
         if rest:
             yield line, rest
 
@@ -130,58 +132,60 @@ class LineReader(Reader):
             start = self._next_line(file, start) if start else after_byte_order_mark(file)
             stop = max(start, self._next_line(file, stop)) if start < stop else start
             file.seek(start)
-            stretch = TextBlock(file.read(stop - start), self.syntax)
+            text_block = TextBlock(file.read(stop - start), self.syntax)
 
         def ending(inside: bool) -> Ending:
-            quoted = stretch.ends_quoted(inside=inside)
-            ends = stretch.record_ends(inside=inside)
+            quoted = text_block.ends_quoted(inside=inside)
+            ends = text_block.record_ends(inside=inside)
             if not len(ends):
                 return Ending(quoted)
-            return Ending(quoted, start + int(stretch.line_ends[ends[-1]]), int(ends[-1]) + 1)
+            return Ending(quoted, start + int(text_block.line_ends[ends[-1]]), int(ends[-1]) + 1)
 
-        stop = start + len(stretch.data)
-        return Scan(start, stop, len(stretch.line_ends), (ending(False), ending(True)))
+        stop = start + len(text_block.data)
+        return Scan(start, stop, len(text_block.line_ends), (ending(False), ending(True)))
 
     def join(self, source: Source, scans: Iterable[Scan]) -> Iterator[Block]:
         """Cuts a source into blocks, given the scans of all its ranges."""
         scans = sorted(scans, key=lambda scan: (scan.start, scan.stop))
         header, offset, line = self.header(source), scans[0].start, 1
-        lines_seen, quoted, claimed = 0, False, offset
+        lines_seen, quoted, covered_to = 0, False, offset
         for scan in scans:
-            if scan.start != claimed:
-                raise _unclaimed(source, claimed)
-            claimed = scan.stop
+            if scan.start != covered_to:
+                raise _coverage_error(source, covered_to)
+            covered_to = scan.stop
             ending = scan.endings[quoted]
             if ending.cut is not None:
                 yield Block(source, line, Blob(source.path, offset, ending.cut - offset), header)
                 offset, line = ending.cut, lines_seen + ending.lines + 1
             lines_seen, quoted = lines_seen + scan.lines, ending.quoted
             if scan.stop - offset > MAX_RECORD_BYTES:
-                raise _unended(source, line, quoted=quoted)
-        if claimed != source.size or scans[0].start > len(codecs.BOM_UTF8):
-            raise _unclaimed(source, claimed)
+                raise _unended_record_error(source, line, quoted=quoted)
+        if covered_to != source.size or scans[0].start > len(codecs.BOM_UTF8):
+            raise _coverage_error(source, covered_to)
         if quoted:
-            raise _unended(source, line, quoted=True)
+            raise _unended_record_error(source, line, quoted=True)
         if offset < source.size:
             yield Block(source, line, Blob(source.path, offset, source.size - offset), header)
 
-    def records(self, source: Source, stretch: TextBlock, line: int) -> tuple[pa.StringArray, Ints]:
+    def records(
+        self, source: Source, text_block: TextBlock, line: int
+    ) -> tuple[pa.StringArray, Ints]:
         """Returns the records, with their line breaks, and the line on which each starts."""
-        ends = stretch.record_ends()
-        offsets, lines = np.append(0, stretch.line_ends[ends]), line + np.append(0, ends + 1)
-        if offsets[-1] < len(stretch.data):
-            offsets = np.append(offsets, len(stretch.data))
+        ends = text_block.record_ends()
+        offsets, lines = np.append(0, text_block.line_ends[ends]), line + np.append(0, ends + 1)
+        if offsets[-1] < len(text_block.data):
+            offsets = np.append(offsets, len(text_block.data))
         too_long = np.diff(offsets) > MAX_RECORD_BYTES
         if too_long.any():
-            raise _unended(source, int(lines[too_long.argmax()]), quoted=False)
-        if line == 1 and b"\0" in stretch.data:
+            raise _unended_record_error(source, int(lines[too_long.argmax()]), quoted=False)
+        if line == 1 and b"\0" in text_block.data:
             binary.refuse_if_binary(source)
         try:
-            stretch.data.decode()
+            text_block.data.decode()
         except UnicodeDecodeError as error:
-            line += int(np.searchsorted(stretch.line_ends, error.start, side="right"))
+            line += int(np.searchsorted(text_block.line_ends, error.start, side="right"))
             raise self.undecodable(source, line) from None
-        return arrays.cut(stretch.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
+        return arrays.cut(text_block.data, offsets).view(pa.string()), lines[: len(offsets) - 1]
 
     def decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
         """Yields the source's text in UTF-8, in pieces of about the given sizes."""
@@ -198,27 +202,30 @@ class LineReader(Reader):
                 raise self.undecodable(source) from None
 
     def _whole_records(self, data: bytes, *, is_last: bool) -> bytes:
-        """Drops the parts of records at both ends of bytes from the middle of a file.
+        """Drops the partial records at both ends of bytes from the middle of a file.
 
-        They may begin inside quotes. The first closing quote ends that doubt, so the records are
-        certain from the first line end that is one either way.
+        The bytes may begin inside quotes. The first closing quote ends that doubt, so the result
+        starts at the first line break that ends a record in both cases.
         """
-        stretch = TextBlock(data, self.syntax)
-        ends = stretch.record_ends()
-        certain = np.intersect1d(ends, stretch.record_ends(inside=True))
+        text_block = TextBlock(data, self.syntax)
+        ends = text_block.record_ends()
+        certain = np.intersect1d(ends, text_block.record_ends(inside=True))
         if not len(ends):
             return b""
-        start = stretch.line_ends[certain[0] if len(certain) else ends[0]]
-        return data[start:] if is_last else data[start : stretch.line_ends[ends[-1]]]
+        start = text_block.line_ends[certain[0] if len(certain) else ends[0]]
+        return data[start:] if is_last else data[start : text_block.line_ends[ends[-1]]]
 
     def _next_line(self, file: BinaryIO, offset: int) -> int:
-        """Returns where the first line at or after `offset` starts. It gives up past the limit."""
+        """Returns where the first line at or after `offset` starts.
+
+        The search gives up after `MAX_RECORD_BYTES`, and returns the offset that it has reached.
+        """
         pattern = re.compile(rb"\n|\r(?=[^\n])" if self.syntax.lone_returns else rb"\n")
         for size in 2**12, 2**20, MAX_RECORD_BYTES + 2:
             file.seek(offset - 1)
             data = file.read(size)
-            if found := pattern.search(data):
-                return offset - 1 + found.end()
+            if line_break := pattern.search(data):
+                return offset - 1 + line_break.end()
             if len(data) < size:
                 break
         return offset - 1 + len(data)
@@ -229,14 +236,14 @@ def after_byte_order_mark(file: BinaryIO) -> int:
     return 3 if file.read(3) == codecs.BOM_UTF8 else 0
 
 
-def _unclaimed(source: Source, offset: int) -> DataError:
+def _coverage_error(source: Source, offset: int) -> DataError:
     return DataError(
         f"The ranges of {source.path} do not cover it exactly once, near byte {offset:,}, so"
         " nothing was published. Run again."
     )
 
 
-def _unended(source: Source, line: int, *, quoted: bool) -> DataError:
+def _unended_record_error(source: Source, line: int, *, quoted: bool) -> DataError:
     if quoted:
         return DataError(f"{source.path}, line {line}: a quote is never closed. {QUOTE_HINT}")
     return DataError(f"{source.path}, line {line}: the record {_TOO_LONG}. Is this a text file?")

@@ -20,7 +20,7 @@ from transforms.columns.spelling import MAX_CELL_ITEMS
 
 @dataclass(frozen=True)
 class Arrays(Reader):
-    """A block is a range of rows. Zipped arrays cannot seek, so theirs are copied in one pass."""
+    """A block is a range of rows. Zipped arrays cannot seek, so they are copied in one pass."""
 
     suffixes = (".npy", ".npz", ".h5", ".hdf5")
     typed = is_exact = True
@@ -31,11 +31,12 @@ class Arrays(Reader):
     def blocks(self, source: Source, size: int, put: Callable[[bytes], Blob]) -> Iterator[Block]:
         with self._opened(source) as chosen:
             is_zipped = any(file.is_packed for file in source.files) or any(
-                isinstance(one, array_files.Npy) and one.is_zipped for one in chosen.values()
+                isinstance(array, array_files.Npy) and array.is_zipped for array in chosen.values()
             )
             row_bytes = sum(8 * math.prod(array.shape[1:]) for array in chosen.values())
             step = max(size // max(row_bytes, 1), 1)
-            for start in range(0, min((one.shape[0] for one in chosen.values()), default=0), step):
+            row_count = min((array.shape[0] for array in chosen.values()), default=0)
+            for start in range(0, row_count, step):
                 rows = slice(start, start + step)
                 if is_zipped:
                     yield Block(source, start + 1, put(carried(_table(chosen, rows)).read()))
@@ -53,24 +54,25 @@ class Arrays(Reader):
     @contextlib.contextmanager
     def _opened(self, source: Source) -> Iterator[dict[str, Any]]:
         with contextlib.ExitStack() as stack:
-            found: dict[str, Any] = {}
+            available: dict[str, Any] = {}
             for file in source.files:
-                found |= stack.enter_context(array_files.opened(file))
-            yield self._chosen(source, found)
+                available |= stack.enter_context(array_files.opened(file))
+            yield self._chosen(source, available)
 
-    def _chosen(self, source: Source, found: dict[str, Any]) -> dict[str, Any]:
-        names = list(found)
+    def _chosen(self, source: Source, available: dict[str, Any]) -> dict[str, Any]:
+        names = list(available)
         choice = self.columns or self.options.names
         places = Reader(self.options, choice, self.optional).match(source, names)
-        chosen = {name: found[names[place]] for name, place in places.items()}
+        chosen = {name: available[names[place]] for name, place in places.items()}
         for name, array in chosen.items():
             _check_storable(f"The array {name!r} of {source.path}", array)
         if len({array.shape[0] for array in chosen.values()}) > 1:
-            listed = ", ".join(f"{name!r} has {one.shape[0]:,}" for name, one in chosen.items())
+            row_counts = ", ".join(
+                f"{name!r} has {array.shape[0]:,}" for name, array in chosen.items()
+            )
             raise DataError(
                 f"The arrays of {source.path} must have the same number of rows, but"
-                f" {listed[:500]}. Choose"
-                " some with `input.names`."
+                f" {row_counts[:500]}. Choose some with `input.names`."
             )
         return chosen
 

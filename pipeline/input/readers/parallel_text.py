@@ -43,15 +43,15 @@ class ParallelText(Reader):
     def read(self, block: Block) -> Iterator[Cells]:
         reader, columns = LineReader(self.options), {}
         for file, blob in zip(block.source.files, block.detail, strict=True):
-            stretch = TextBlock(blob.read(), reader.syntax)
-            columns[file.column], lines = reader.records(file, stretch, block.first_line)
-        filled = [arrays.mask(pc.match_substring_regex(one, r"\S")) for one in columns.values()]
+            text_block = TextBlock(blob.read(), reader.syntax)
+            columns[file.column], lines = reader.records(file, text_block, block.first_line)
+        filled = [arrays.mask(pc.match_substring_regex(texts, r"\S")) for texts in columns.values()]
         wanted = (sum(filled) > 0) & (lines > self.options.skip_rows)
         yield Cells(block.source, pa.table(columns).filter(wanted), lines[wanted])
 
 
 class _Side:
-    """One file, from which any number of lines can be taken."""
+    """One of the aligned files, from which any number of lines can be taken."""
 
     def __init__(self, reader: LineReader, file: Source, size: int) -> None:
         self._syntax, self._file, self._size = reader.syntax, file, size
@@ -62,7 +62,7 @@ class _Side:
                 self._offset = after_byte_order_mark(stream)
 
     def ready(self) -> int:
-        """Reads on until a block's worth is held, and returns how many lines that is."""
+        """Buffers about a block of the file, and returns how many lines the buffer holds."""
         data = self._held.data
         while len(data) < self._size and (more := next(self._stream, None)):
             data += more[1]
@@ -79,7 +79,7 @@ class _Side:
         return Blob(self._file.path, self._offset - cut, cut)
 
     def rest(self) -> int:
-        """Counts the lines that are left, unless all are blank."""
+        """Counts the lines that are left. The count is 0 if all of them are blank."""
         total, filled = 0, False
         while count := self.ready():
             filled |= not self._held.data.isspace()

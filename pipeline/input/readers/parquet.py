@@ -18,7 +18,7 @@ from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
 
 _MAX_BATCH_ROWS = 512
-"""Nothing tells beforehand how long the strings are that a few dictionary indices stand for."""
+"""Batches are small, because a few dictionary indices may stand for strings of any length."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Parquet(Reader):
 
 
 def _estimated_bytes(group: pyarrow.parquet.RowGroupMetaData) -> int:
-    """Dictionary encoding hides most of a table's size from its metadata."""
+    """Estimates a row group's decoded size, most of which dictionary encoding can hide."""
     return max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
 
 

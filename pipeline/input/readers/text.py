@@ -31,7 +31,7 @@ class Text(LineReader):
         if delimiter := self.options.delimiter:
             _, data = next(self.stream(source, SAMPLE_BYTES), (1, b""))
             counts = collections.Counter(
-                one.count(delimiter.encode()) for one in data.split(b"\n") if one
+                line.count(delimiter.encode()) for line in data.split(b"\n") if line
             )
             width = counts.most_common(1)[0][0] + 1 if counts else 1
             names = tuple(f"c{position}" for position in range(width))
@@ -41,10 +41,13 @@ class Text(LineReader):
         return {} if self.options.delimiter else dict.fromkeys(names, Column(type="string"))
 
     def read(self, block: Block) -> Iterator[Cells]:
-        stretch, names = TextBlock(block.blob.read(), self.syntax), self.options.names or ("text",)
-        records, lines = self.records(block.source, stretch, block.first_line)
-        is_one_line = block.first_line == 1 and not len(stretch.line_ends)
-        if is_one_line and b"\r" in stretch.data.rstrip():
+        text_block, names = (
+            TextBlock(block.blob.read(), self.syntax),
+            self.options.names or ("text",),
+        )
+        records, lines = self.records(block.source, text_block, block.first_line)
+        is_one_line = block.first_line == 1 and not len(text_block.line_ends)
+        if is_one_line and b"\r" in text_block.data.rstrip():
             raise DataError(
                 f"{block.source.path} has carriage returns and no line feed, and only a line feed"
                 " ends a line of text. Convert its line ends."

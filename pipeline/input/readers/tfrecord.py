@@ -21,7 +21,7 @@ from transforms.lazy import tf
 
 @dataclass(frozen=True)
 class TfRecord(Reader):
-    """A record's start is known only from the one before, so each file is cut from its start."""
+    """Each file is cut from its start, since a record can only be found from the one before it."""
 
     suffixes = (".tfrecord", ".tfrecords")
     typed = sparse = wraps_scalars = True
@@ -37,16 +37,18 @@ class TfRecord(Reader):
     def read(self, block: Block) -> Iterator[Cells]:
         records = pa.ipc.read_record_batch(block.blob.read(), _RECORDS)[0].to_pylist()
         try:
-            found = _decoded(records)
+            features = _decoded(records)
         except RuntimeError:
-            found = _decoded_by_kinds(records, block.source)
-        names = sorted(found)
+            features = _decoded_by_kinds(records, block.source)
+        names = sorted(features)
         columns = {
-            name: _unwrapped(found[names[position]])
+            name: _unwrapped(features[names[position]])
             for name, position in self.match(block.source, names).items()
         }
-        # The decoder gives bytes, so strings are what mixed kinds have been joined as.
-        mixed = [name for name, one in columns.items() if arrays.items_of(one).type == pa.string()]
+        # The decoder gives bytes, so a column of strings is one whose mixed kinds became text.
+        mixed = [
+            name for name, column in columns.items() if arrays.items_of(column).type == pa.string()
+        ]
         lines = block.first_line + np.arange(len(records))
         yield Cells(block.source, pa.table(columns), lines, untyped=tuple(mixed))
 
@@ -66,27 +68,35 @@ def _decoded(records: list[bytes]) -> dict[str, pa.Array]:
 
 
 def _decoded_by_kinds(records: list[bytes], source: Source) -> dict[str, pa.Array]:
-    """The decoder refuses a batch in which a feature is, say, an int here and a float there."""
+    """Decodes records in groups whose features have the same kinds, and restores their order.
+
+    The decoder refuses a batch in which a feature is an int in one record and a float in another.
+    """
     from google.protobuf.message import DecodeError
 
-    alike = collections.defaultdict(list)
+    positions_by_kinds = collections.defaultdict(list)
     for position, record in enumerate(records):
         try:
             features = tf.train.Example.FromString(record).features.feature
         except DecodeError:
             raise DataError(f"{source.path} holds a record that is no tf.Example.") from None
-        kinds = frozenset((name, one.WhichOneof("kind")) for name, one in features.items())
-        alike[kinds].append(position)
-    groups = [(_decoded([records[at] for at in group]), len(group)) for group in alike.values()]
-    order = np.argsort(np.concatenate(list(alike.values())))
+        kinds = frozenset((name, feature.WhichOneof("kind")) for name, feature in features.items())
+        positions_by_kinds[kinds].append(position)
+    groups = [
+        (_decoded([records[position] for position in group]), len(group))
+        for group in positions_by_kinds.values()
+    ]
+    order = np.argsort(np.concatenate(list(positions_by_kinds.values())))
     return {
-        name: combined([found.get(name, pa.nulls(count)) for found, count in groups]).take(order)
-        for name in {name for found, _ in groups for name in found}
+        name: combined([columns.get(name, pa.nulls(count)) for columns, count in groups]).take(
+            order
+        )
+        for name in {name for columns, _ in groups for name in columns}
     }
 
 
 def _unwrapped(lists: pa.Array) -> pa.Array:
-    """An Example holds only lists. Where none has more than one value, they stand for scalars."""
+    """Returns scalars if no list has more than one value, since an Example holds only lists."""
     if pa.types.is_null(lists.type):
         return lists
     is_several = pc.max(pc.list_value_length(lists)).as_py() not in (None, 0, 1)

@@ -30,7 +30,7 @@ _TOO_LARGE = "Save the sheet as CSV."
 _ROWS_AT_ONCE, _MAX_PADDED_WIDTH = 64, 256
 
 _END_OF_ROW, _BREAK_IN_CELL = "\x1e", "\x1f"
-"""XML can hold neither. With no line break in a cell, a line's number is that of its row."""
+"""XML can hold neither character. Line breaks in cells are replaced, so that row 3 is line 3."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Workbook(Csv):
         return None
 
     def least_cells(self, named: int) -> int:
-        """A sheet need not store the empty cells at the end of a row."""
+        """Returns 0, since a sheet need not store the empty cells at the end of a row."""
         return 0
 
     def header(self, source: Source) -> Header:
@@ -81,7 +81,7 @@ class Workbook(Csv):
 
     def read(self, block: Block) -> Iterator[Cells]:
         for cells in super().read(block):
-            columns = [pc.replace_substring(one, _BREAK_IN_CELL, "\n") for one in cells.table]
+            columns = [pc.replace_substring(column, _BREAK_IN_CELL, "\n") for column in cells.table]
             yield replace(cells, table=pa.table(columns, cells.table.column_names))
 
     def decoded(self, source: Source, sizes: Iterator[int]) -> Iterator[bytes]:
@@ -108,7 +108,7 @@ class Workbook(Csv):
 def _opened(source: Source) -> Iterator[Any]:
     import openpyxl
 
-    warnings.filterwarnings("ignore", module="openpyxl")  # They concern styles and charts.
+    warnings.filterwarnings("ignore", module="openpyxl")  # It warns of styles and charts.
     if source.compression:
         raise DataError(f"{source.path} must be decompressed first: a workbook is read by seeking.")
     with source.open() as file:
@@ -122,7 +122,7 @@ def _opened(source: Source) -> Iterator[Any]:
 
 
 def _filled_sheets(book: Any) -> list[Any]:
-    """Returns the visible sheets that have cells. One with only a few notes comes last."""
+    """Returns the visible sheets that have cells. Sheets with only a few notes come last."""
     visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
     widths = {sheet: _first_widths(sheet) for sheet in visible}
     filled = [sheet for sheet in widths if widths[sheet]]
@@ -130,13 +130,17 @@ def _filled_sheets(book: Any) -> list[Any]:
 
 
 def _first_widths(sheet: Any) -> list[int]:
-    """Counts the cells of the first rows that have any."""
+    """Returns how many cells are filled in each of the first rows that are not empty."""
     counts = (sum(cell is not None for cell in row) for row in _rows(sheet))
     return list(itertools.islice(filter(None, counts), _ROWS_AT_ONCE))
 
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
-    """Some programs state too small a size for a sheet, so that only says how far to pad."""
+    """Yields the values of each row.
+
+    Some programs state too small a size for a sheet. So the stated size only says how far to pad
+    the rows, and never cuts them.
+    """
     width = min(sheet.max_column or 0, _MAX_PADDED_WIDTH)
     unbounded = copy.copy(sheet)
     unbounded.reset_dimensions()
@@ -149,10 +153,10 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
 
 
 def _as_csv(rows: Iterator[list[Any]], size: int) -> str:
-    """Returns the next rows, in at least `size` characters unless they end before that."""
+    """Returns the next rows as CSV of at least `size` characters, or fewer at the sheet's end."""
     text = io.StringIO(newline="")
     writer = csv.writer(text, lineterminator=_END_OF_ROW)
-    while text.tell() < size and (some := list(itertools.islice(rows, _ROWS_AT_ONCE))):
-        writer.writerows(some)
+    while text.tell() < size and (batch := list(itertools.islice(rows, _ROWS_AT_ONCE))):
+        writer.writerows(batch)
     one_line = text.getvalue().replace("\r\n", "\n").replace("\r", "\n")
     return one_line.replace("\n", _BREAK_IN_CELL).replace(_END_OF_ROW, "\n")

@@ -1,4 +1,4 @@
-"""Works out a CSV file's header, and the title rows above that."""
+"""Finds a CSV file's header, and the title rows above the header."""
 
 import collections
 import contextlib
@@ -22,7 +22,7 @@ _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
 
 def _sniffs_header(rows: Sequence[Row]) -> bool:
-    """Returns DuckDB's guess."""
+    """Returns DuckDB's guess at whether the first row is a header."""
     import duckdb
 
     with (
@@ -40,9 +40,9 @@ def _sniffs_header(rows: Sequence[Row]) -> bool:
     return False
 
 
-def rows_of(stretch: TextBlock) -> list[Row]:
+def rows_of(block: TextBlock) -> list[Row]:
     """Returns the trimmed cells of a few records of any widths."""
-    grid = Grid(stretch)
+    grid = Grid(block)
     widths = grid.widths()
     rows: list[Row] = [[] for _ in widths]
     for width in np.unique(widths).tolist():
@@ -59,7 +59,7 @@ def extent(row: Row) -> int:
 
 
 def count_titles(rows: Sequence[Row]) -> int:
-    """Counts the first rows that fill too few cells to be the header or data of what follows."""
+    """Counts the title rows: the first rows that fill too few cells to be a header or data."""
     usual = collections.Counter(map(extent, rows[len(rows) // 3 :])).most_common(1)[0][0]
     for count, row in enumerate(rows):
         filled = extent(row)
@@ -69,19 +69,23 @@ def count_titles(rows: Sequence[Row]) -> int:
 
 
 def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
-    """Asks the sniffer, which goes by types alone, unless the cells or the config tell more."""
+    """Whether the first row is a header.
+
+    The config's names and the cells decide where they can. Otherwise DuckDB's sniffer does, which
+    goes by types alone.
+    """
     first, rest = rows[0], rows[1:]
     if {folded(name) for name in named} & {folded(cell) for cell in first}:
         return True
-    below = [[row[i] for row in rest if i < len(row)] for i in range(len(first))]
+    columns = [[row[index] for row in rest if index < len(row)] for index in range(len(first))]
     words = [
-        (cell, others)
-        for cell, others in zip(first, below, strict=True)
+        (cell, cells_below)
+        for cell, cells_below in zip(first, columns, strict=True)
         if folded(cell) not in _MARKERS and not _VALUE.fullmatch(cell)
     ]
-    if any(_holds_values(others) for _, others in words):
+    if any(_holds_values(cells_below) for _, cells_below in words):
         return True
-    if not words or all(others.count(cell) > 1 for cell, others in words[:1]):
+    if not words or all(cells_below.count(cell) > 1 for cell, cells_below in words[:1]):
         return False
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
     if len(words) + len(set(years)) == extent(first):
@@ -90,7 +94,7 @@ def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
 
 
 def has_row_names(header: Row, rows: Sequence[Row]) -> bool:
-    """Whether each row starts with a name of its own that the header has no cell for, as in R."""
+    """Whether each row starts with a unique name that the header has no cell for, as in R."""
     is_longer = all(len(row) == len(header) + 1 for row in rows)
     ends_filled = sum(extent(row) == len(row) for row in rows) > len(rows) / 2
     return is_longer and ends_filled and len({row[0] for row in rows}) == len(rows) > 1

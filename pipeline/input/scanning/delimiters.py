@@ -13,34 +13,36 @@ from pipeline.input.scanning.syntax import TextBlock
 from transforms.columns import arrays
 
 _CANDIDATES = ("\t", ",", "|", ";", "::")
-"""Of equally good ones the first wins."""
+"""If several candidates score the same, the first wins."""
 _RECORDS = 200
 
 
 def delimiter_of(lines: bytes, quote: str | None, width: int | None) -> str:
-    """Takes the first lines of a file, which may end inside a cell. The default is a comma.
+    """Returns the likeliest delimiter, or a comma if no candidate fits.
+
+    `lines` are the first lines of a file, and may end inside a cell.
 
     Args:
         width: How many columns the config names, if it does.
     """
-    present = [one for one in _CANDIDATES if one.encode() in lines]
-    scores = {one: _score(lines, one, quote, width) for one in present}
+    present = [delimiter for delimiter in _CANDIDATES if delimiter.encode() in lines]
+    scores = {delimiter: _score(lines, delimiter, quote, width) for delimiter in present}
     if not any(scores.values()):  # A quote that is never closed may hide the delimiters.
-        scores = {one: _score(lines, one, None, width) for one in present}
+        scores = {delimiter: _score(lines, delimiter, None, width) for delimiter in present}
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 
 def _score(lines: bytes, delimiter: str, quote: str | None, width: int | None) -> tuple[float, ...]:
-    """Returns the signs that a delimiter is right, the weightiest first. It may have none."""
+    """Returns the evidence for a delimiter, weightiest first, or () if there is none."""
     syntax = delimited.syntax_of(delimiter, quote)
-    stretch = TextBlock(lines + b"\n", syntax)
-    ends = stretch.line_ends[stretch.record_ends()]
+    block = TextBlock(lines + b"\n", syntax)
+    ends = block.line_ends[block.record_ends()]
     if not len(ends):
         return ()
-    stretch = TextBlock(stretch.data[: ends[:_RECORDS][-1]], syntax)
-    records = arrays.cut(stretch.data, np.append(0, ends[:_RECORDS])).view(pa.string())
+    block = TextBlock(block.data[: ends[:_RECORDS][-1]], syntax)
+    records = arrays.cut(block.data, np.append(0, ends[:_RECORDS])).view(pa.string())
     is_filled = ~delimited.blank(records, syntax)
-    counts = np.bincount(delimited.Grid(stretch).widths()[is_filled], minlength=3)
+    counts = np.bincount(delimited.Grid(block).widths()[is_filled], minlength=3)
     usual_width = 2 + int(counts[2:].argmax())
     if not counts[usual_width] or counts[usual_width] < counts[1] / 2:
         return ()
@@ -48,17 +50,17 @@ def _score(lines: bytes, delimiter: str, quote: str | None, width: int | None) -
     cells = pc.split_pattern(records.filter(is_filled), delimiter).flatten()
     return (
         counts[usual_width] / is_filled.sum(),
-        _well_placed_quotes(stretch),
+        _well_placed_quotes(block),
         usual_width == width,
         pc.all(pc.match_substring_regex(cells, f"^{number}$")).as_py(),  # As in `1,5;2,5`.
         usual_width,
     )
 
 
-def _well_placed_quotes(stretch: TextBlock) -> float:
-    if not stretch.has_quotes:
+def _well_placed_quotes(block: TextBlock) -> float:
+    if not block.has_quotes:
         return 1
-    starts, stops = stretch.quote_runs
-    opens = stretch.is_boundary(stretch.before_spaces(starts) - 1)
-    closes = stretch.is_boundary(stretch.after_spaces(stops))
-    return float(((stretch.quoted(starts) | opens) & (stretch.quoted(stops) | closes)).mean())
+    starts, stops = block.quote_runs
+    opens = block.is_boundary(block.before_spaces(starts) - 1)
+    closes = block.is_boundary(block.after_spaces(stops))
+    return float(((block.quoted(starts) | opens) & (block.quoted(stops) | closes)).mean())

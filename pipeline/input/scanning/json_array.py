@@ -32,12 +32,12 @@ class _Text:
 
     def peek(self) -> str:
         """Moves over white space, and returns the next character, or "" at the end."""
-        while not (found := _NO_SPACE.search(self._held, self._position)):
+        while not (match := _NO_SPACE.search(self._held, self._position)):
             self._position = len(self._held)
             if not self._read_on():
                 return ""
-        self._position = found.start()
-        return found[0]
+        self._position = match.start()
+        return match[0]
 
     def expect(self, character: str) -> None:
         """Moves over a character that must come next."""
@@ -61,7 +61,10 @@ class _Text:
                 return self._held[start:end]
 
     def _read_on(self) -> bool:
-        """Doubles what is held, so that a long value is not parsed over and over."""
+        """Doubles the buffer, so that a long value is not parsed over and over.
+
+        Returns whether any more text was read.
+        """
         rest, more = self._held[self._position :], ""
         while len(more) <= len(rest) <= self._max_length and (piece := next(self._pieces, "")):
             more += piece

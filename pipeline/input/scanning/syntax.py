@@ -23,7 +23,7 @@ class Syntax:
     """The characters that shape a file's records.
 
     Attributes:
-        delimiters: Each of these separates cells.
+        delimiters: The characters that separate cells. Any one of them does.
         lone_returns: Whether a carriage return with no line feed after it ends a line.
         sequence: A delimiter of several characters. It is scanned as a run of `delimiters`.
     """
@@ -66,7 +66,7 @@ class TextBlock:
         return _runs(self.codes == SPACE)
 
     def quoted(self, positions: Ints, *, inside: bool = False) -> Mask:
-        """Tells which positions are in quotes, given whether the stretch starts `inside` some."""
+        """Tells which positions are in quotes. `inside` says that the block starts in quotes."""
         if not self.has_quotes:
             return np.full(len(positions), inside)
         starts, stops = self.quote_runs
@@ -90,9 +90,11 @@ class TextBlock:
         return bool(self.quoted(np.array([len(self.data)]), inside=inside)[0])
 
     def is_boundary(self, positions: Ints) -> Mask:
-        """Tells which positions hold a delimiter or a line break, or lie beyond the stretch."""
-        found = np.isin(self.codes.take(positions, mode="clip"), [LF, CR, *self.syntax.delimiters])
-        return found | (positions < 0) | (positions >= len(self.data))
+        """Tells which positions hold a delimiter or a line break, or lie outside the block."""
+        is_separator = np.isin(
+            self.codes.take(positions, mode="clip"), [LF, CR, *self.syntax.delimiters]
+        )
+        return is_separator | (positions < 0) | (positions >= len(self.data))
 
     def before_spaces(self, positions: Ints) -> Ints:
         """Moves each position back over the spaces that precede it."""
