@@ -15,13 +15,13 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and ends the process, without the second that TensorFlow takes to unload."""
-    for number in _SIGNALS:
-        signal.signal(number, _quit)
+    for signal_number in _SIGNALS:
+        signal.signal(signal_number, _quit)
     from pipeline.cli import commands, process
 
     process.tune()
-    for number in _SIGNALS:
-        signal.signal(number, _interrupt)
+    for signal_number in _SIGNALS:
+        signal.signal(signal_number, _interrupt)
     status = commands.execute(sys.argv[1:] if arguments is None else arguments)
     try:
         sys.stdout.flush()
@@ -32,11 +32,14 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _quit(number: int, _: FrameType | None) -> None:
-    """There is nothing to clean up yet, and an import would show the exception as a traceback."""
+    """Exits at once on a signal that comes during the imports.
+
+    There is nothing to clean up yet, and an import would show an exception as a traceback.
+    """
     print(INTERRUPTED, file=sys.stderr, flush=True)
     os._exit(1)
 
 
 def _interrupt(number: int, _: FrameType | None) -> None:
-    signal.signal(number, signal.SIG_DFL)  # A second one need not wait for the cleaning.
+    signal.signal(number, signal.SIG_DFL)  # A second signal need not wait for the cleanup.
     raise KeyboardInterrupt

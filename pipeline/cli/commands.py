@@ -49,9 +49,9 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
         command.add_argument("--verbose", action="store_true", help="show logs and tracebacks")
     if arguments and not arguments[0].startswith("-") and arguments[0] not in COMMANDS:
         raise ConfigError(f"Unknown command {arguments[0]!r}. {suggest(arguments[0], COMMANDS)}")
-    flags, others = parser.parse_known_args(arguments)
+    flags, beam_flags = parser.parse_known_args(arguments)
     flags.own = list(commands.choices[flags.command]._option_string_actions)
-    return flags, others
+    return flags, beam_flags
 
 
 def _set_logging(*, verbose: bool) -> None:
@@ -65,5 +65,5 @@ def _message(error: BaseException) -> str:
         return INTERRUPTED
     if isinstance(error, Error):
         return f"Error: {error}"
-    last = (str(error).strip().splitlines() or [""])[-1]
-    return f"Error: {type(error).__name__}: {last[:500]}\nGive `--verbose` for the traceback."
+    last_line = (str(error).strip().splitlines() or [""])[-1]
+    return f"Error: {type(error).__name__}: {last_line[:500]}\nGive `--verbose` for the traceback."

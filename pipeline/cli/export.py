@@ -35,11 +35,13 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
     if flags.to not in EXPORTS:
         raise ConfigError(f"Unknown format {flags.to!r}. {suggest(flags.to, EXPORTS)}")
-    owners = {option: name for name, kind in EXPORTS.items() for option in kind.options}
-    given = {option: getattr(flags, option) for option in owners if getattr(flags, option)}
-    if refused := [option for option in given if option not in EXPORTS[flags.to].options]:
+    owners = {
+        option: name for name, export_type in EXPORTS.items() for option in export_type.options
+    }
+    options = {option: getattr(flags, option) for option in owners if getattr(flags, option)}
+    if refused := [option for option in options if option not in EXPORTS[flags.to].options]:
         raise ConfigError(f"`--{refused[0]}` is for `--to {owners[refused[0]]}`.")
-    export = EXPORTS[flags.to](Files(paths.folder_at(flags.data)), **given)
+    export = EXPORTS[flags.to](Files(paths.folder_at(flags.data)), **options)
     folder = Path(flags.output)
     for note in export.notes(folder):
         terminal.say(note)

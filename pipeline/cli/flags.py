@@ -30,7 +30,7 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_switch(parser: argparse.ArgumentParser, name: str, description: str) -> None:
-    """Adds a flag that may be bare, or have a value, as a template's parameters must."""
+    """Adds a boolean flag that may be bare or have a value. Template parameters need a value."""
 
     def truth(text: str) -> bool:
         if text.lower() not in _TRUTHS:
@@ -47,7 +47,8 @@ def config_from(flags: argparse.Namespace, beam_flags: list[str]) -> Config:
     if "://" in (flags.config or ""):
         from pipeline.runtime.runners import Runner
 
-        Runner.from_flags(beam_flags, flags.own)  # They hold the store's endpoint and credentials.
+        # Beam's flags hold the object store's endpoint and credentials.
+        Runner.from_flags(beam_flags, flags.own)
     overrides: list[tuple[str, Any]] = []
     if flags.input:
         overrides.append(("input.files", flags.input))
@@ -59,7 +60,7 @@ def config_from(flags: argparse.Namespace, beam_flags: list[str]) -> Config:
         key, equals, value = setting.partition("=")
         if not equals or not key:
             raise ConfigError(f"`--set {setting}` must have the form key=value.")
-        # A lone mark, as in `input.delimiter=|`, would be YAML's syntax.
+        # A lone punctuation mark, as in `input.delimiter=|`, would be read as YAML syntax.
         is_mark = len(value) == 1 and not value.isalnum()
         overrides.append((key, value if is_mark else loading.parse_yaml(value, f"--set {key}")))
     return loading.load(flags.config, overrides)

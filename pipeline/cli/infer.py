@@ -8,7 +8,7 @@ from pipeline.cli.terminal import Terminal
 from pipeline.config import rendering
 
 SCHEMA = Path(rendering.__file__).with_name("schema.json")
-"""With this, editors complete and check a config's keys."""
+"""The JSON Schema with which editors complete and check a config's keys."""
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -58,9 +58,9 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         cache=flags.cache,
     )
     output = job.context.destination.output
-    shown = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
+    shown_path = os.path.relpath(output) if output.startswith(os.getcwd() + os.sep) else output
     if job.finished and not runner.makes_template:
-        terminal.say(job.verdict_on(shown))
+        terminal.say(job.verdict_on(shown_path))
         return
     for line in _choices(job.resolved):
         terminal.say(line)
@@ -68,14 +68,16 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         job_id = job.submit(explain=terminal.note)
         submitted = job_id and f"Submitted the job {job_id}: {runner.console_url(job_id)}"
         terminal.say(submitted or "Wrote the job's template.")
-        terminal.say(f"The output is complete once {shown}/manifest.json exists.")
+        terminal.say(f"The output is complete once {shown_path}/manifest.json exists.")
         return
     with terminal.progress():
         manifest = job.run(explain=terminal.note)
     if earlier_rows := job.context.destination.earlier_rows:
         rows, files = manifest.rows.written - sum(earlier_rows.values()), len(job.resolved.sources)
         terminal.say(f"Appended {rows:,} rows of {files:,} new file{'s' * (files != 1)}. In all:")
-    terminal.say(summary(manifest, shown) if job.wrote(manifest) else job.verdict_on(shown))
+    terminal.say(
+        summary(manifest, shown_path) if job.wrote(manifest) else job.verdict_on(shown_path)
+    )
     if cache := job.context.checkpoints.cache:
         terminal.say(cache.summary())
 

@@ -82,20 +82,27 @@ def _of_files(pattern: str, flags: argparse.Namespace) -> Iterator[str]:
     files = [file.path for file in storage.match(pattern)]
     if not files:
         raise DataError(f"No file matches {flags.path}.")
-    rest = browsing.serialized(files)
-    first = next(batched_by_bytes(itertools.islice(rest, _SPEC_RECORDS), len, _SPEC_BYTES + 1), [])
-    if not first:
+    remaining = browsing.serialized(files)
+    first_records = next(
+        batched_by_bytes(itertools.islice(remaining, _SPEC_RECORDS), len, _SPEC_BYTES + 1), []
+    )
+    if not first_records:
         yield from [] if flags.json else [f"{flags.path} has no records."]
         return
-    messages = foreign.decode(first)
+    messages = foreign.decode(first_records)
     if not messages:
         raise DataError(f"The records of {flags.path} are not Example, SequenceExample or ELWC.")
     shown = itertools.islice(browsing.serialized(files), flags.limit)
-    kind = type(messages[0])
-    yield from _lines((foreign.values_of(kind.FromString(record)) for record in shown), flags)
-    count = len(first) + sum(1 for _ in rest)
+    message_type = type(messages[0])
+    yield from _lines(
+        (foreign.values_of(message_type.FromString(record)) for record in shown), flags
+    )
+    count = len(first_records) + sum(1 for _ in remaining)
     if not flags.json:
-        yield f"\n# {count:,} records of {kind.__name__}. This fits the first {len(first):,}:"
+        yield (
+            f"\n# {count:,} records of {message_type.__name__}."
+            f" This fits the first {len(first_records):,}:"
+        )
         yield from foreign.spec_lines(messages)
 
 

@@ -17,14 +17,14 @@ from pipeline.runtime.progress import Listener, listening
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that no cell or name can steer the terminal."""
+    """Escapes control characters, so that no cell or name can steer the terminal."""
     controls = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-    return re.sub(controls, lambda found: found[0].encode("unicode_escape").decode(), text)
+    return re.sub(controls, lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 @contextlib.contextmanager
 def without_native_logs() -> Iterator[IO[str]]:
-    """Discards what is written to the process's standard error. Yields the way to it."""
+    """Discards writes to file descriptor 2. Yields a stream to the real standard error."""
     with os.fdopen(os.dup(2), "w") as stderr:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
@@ -36,7 +36,11 @@ def without_native_logs() -> Iterator[IO[str]]:
 
 
 class Terminal(contextlib.ExitStack):
-    """When `quiet`, it keeps standard error to itself: TensorFlow's C++ logs heed no setting."""
+    """Prints a command's results, remarks and progress.
+
+    When `quiet`, it discards all other writes to standard error, because no setting silences
+    TensorFlow's C++ logs.
+    """
 
     def __init__(self, *, quiet: bool) -> None:
         super().__init__()
@@ -99,7 +103,10 @@ _LOGGERS = ("tensorflow", "absl", "apache_beam")
 
 @contextlib.contextmanager
 def quiet_progress() -> Iterator[None]:
-    """Does nothing outside a notebook, where a program's logs are its own business."""
+    """In a notebook, hides the libraries' logs and shows progress.
+
+    Elsewhere it does nothing, since a program's logs are its own business.
+    """
     if "ipykernel" not in sys.modules:
         yield
         return

@@ -43,7 +43,10 @@ class Dataset:
 
     @property
     def class_names(self) -> Any:
-        """The label's classes, by id. Of a list of labels, a dict of those that have classes."""
+        """The label's class names, by id.
+
+        For a list of labels, it is a dict with the names of each label that has classes.
+        """
         labels = self._files.manifest.targets.labels
         numbered = [label for label in labels if not self._files.numbering_advice(label)]
         return self._by_label(self._classes(numbered))
@@ -52,7 +55,7 @@ class Dataset:
     def class_weights(self) -> Any:
         """Weights by id that balance train's classes, for `model.fit(class_weight=...)`.
 
-        Of a list of labels, it is a dict of such weights.
+        For a list of labels, it is a dict of such weights.
         """
         entries = {label.feature: label for label in self._files.manifest.labels}
         weights = {
@@ -91,7 +94,7 @@ class Dataset:
         ctc: str | None = None,
         time_major: bool = False,
     ) -> Tensor:
-        """Returns a `tf.data.Dataset` of (features, label) pairs, or of features if there is none.
+        """Returns a `tf.data.Dataset` of (features, label) pairs, or of features without a label.
 
         A list of labels comes as a dict. A `weight` makes it (features, label, weight).
 
@@ -100,14 +103,17 @@ class Dataset:
             features: The features to parse. By default all.
             shuffle: By default train is shuffled, differently in each epoch, and no other split.
             epochs: None repeats for ever.
-            worker: The index of this training worker, and their number. Each gets its own records.
+            worker: This training worker's index, and the number of workers. Each worker gets its
+                own records.
             pad: Whether lists come padded with a `NAME_length`, instead of ragged.
             bucket: Whether to batch records of similar lengths, padded.
-            tokens_per_batch: Buckets, in batches of which no padded list has more entries.
+            tokens_per_batch: Turns on bucketing, and limits each padded list in a batch to this
+                many entries.
             pack: The length of rows to pack the lists into, or such a length for each list.
-            seq2seq: A source and a target. It gives (inputs, target, loss weights).
+            seq2seq: A source and a target feature. The dataset is (inputs, target, loss weights).
             word_dropout: The share of the decoder's input that is replaced by the unknown id.
-            ctc: The frames that the label transcribes. Both get lengths, and labels -1 as padding.
+            ctc: The feature of frames that the label transcribes. Both get lengths, and the label
+                is padded with -1.
             time_major: Whether those frames are [time, batch, ...].
         """
         arguments = {name: value for name, value in locals().items() if name != "self"}
@@ -116,12 +122,12 @@ class Dataset:
     def numpy(
         self, split: str = "train", batch_size: int | None = None, **options: Any
     ) -> Iterator[Any]:
-        """Returns what `load` does as NumPy arrays, with lists padded, for JAX and PyTorch."""
+        """Returns the batches of `load` as NumPy arrays, lists padded, for JAX and PyTorch."""
         dataset = self.load(split, batch_size, **{"pad": True, **options})
-        return self._named_damage(dataset.as_numpy_iterator(), split)
+        return self._with_damage_explained(dataset.as_numpy_iterator(), split)
 
     def transform(self, rows: Any) -> dict[str, np.ndarray]:
-        """Returns the features of raw rows. They include a label only if every row has it.
+        """Returns the features of raw rows. A label is included only if every row has it.
 
         Args:
             rows: A list of dicts, or a pandas, Polars or Arrow table.
@@ -140,7 +146,7 @@ class Dataset:
     def export(self, model: Any, path: str | os.PathLike[str], from_logits: bool = False) -> None:
         """Saves the graph and a Keras model as one SavedModel: raw rows in, predictions out.
 
-        With None for the model, it answers with the features.
+        If `model` is None, the SavedModel returns the features.
         """
         with self._files.unreplaced():
             exporting.export(self._files, model, os.fspath(path), from_logits=from_logits)
@@ -148,14 +154,14 @@ class Dataset:
     def _classes(self, labels: Sequence[str]) -> dict[str, list[str]]:
         return {label: names for label in labels if (names := self._files.classes(label))}
 
-    def _by_label(self, found: dict[str, Any]) -> Any:
+    def _by_label(self, by_label: dict[str, Any]) -> Any:
         targets = self._files.manifest.targets
-        if not found:
+        if not by_label:
             advice = "".join(map(self._files.numbering_advice, targets.labels[:1]))
             raise ConfigError(f"The label has no classes that are numbered from 0.{advice}")
-        return found if targets.is_list else found[targets.labels[0]]
+        return by_label if targets.is_list else by_label[targets.labels[0]]
 
-    def _named_damage(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
+    def _with_damage_explained(self, batches: Iterator[Any], split: str) -> Iterator[Any]:
         try:
             yield from batches
         except tf.errors.OpError as error:
@@ -174,7 +180,7 @@ def _as_numpy(values: Tensor) -> np.ndarray:
 
 
 def _as_tensor(values: Any, pad_id: int | None) -> Tensor:
-    """Lists of unequal length are padded, by default with 0."""
+    """Returns values as a dense tensor. Lists of unequal length are padded, by default with 0."""
     if not tf.is_tensor(values):
         try:
             values = tf.constant(np.array(np.asarray(values).tolist()))

@@ -43,32 +43,35 @@ class Files:
         self.folder = folder
 
     def path(self, name: str) -> str:
-        """Returns where one of its files is."""
+        """Returns the full path of one of the output's files."""
         return posixpath.join(self.folder, name)
 
     @functools.cached_property
     def manifest(self) -> Manifest:
-        """The manifest, as its format version has it. That is enough to load records."""
+        """The manifest as it is stored, without migration. That is enough to load records."""
         return manifests.loads(self._manifest_file, self.path(layout.MANIFEST))
 
     @functools.cached_property
     def manifest_json(self) -> dict[str, Any]:
-        """The same as plain data, once it is known to be a manifest."""
+        """The manifest as plain JSON data, after it has been validated."""
         return json.loads(self._manifest_file) if self.manifest else {}
 
     @functools.cached_property
     def described(self) -> Manifest:
-        """The manifest, with all that an earlier format version left out."""
+        """The manifest, migrated to the current format version."""
         return migrated(self.manifest, self._read)
 
     @functools.cached_property
     def columns(self) -> dict[str, RawColumn]:
         """The raw columns."""
-        return {name: parsing.raw_column(name, one) for name, one in self.described.columns.items()}
+        return {
+            name: parsing.raw_column(name, spelling)
+            for name, spelling in self.described.columns.items()
+        }
 
     @functools.cached_property
     def all_columns(self) -> dict[str, RawColumn]:
-        """The same, with the derived ones."""
+        """The raw columns and the derived columns."""
         if not self.manifest.derived:
             return self.columns
         return self.columns | expressions.all_columns(config_of(self.manifest, self._read))
@@ -97,24 +100,36 @@ class Files:
     def prepared(self) -> list[tuple[Feature, Tokenizer]]:
         """The features whose op runs before the graph, each with the copy of its tokenizer."""
         features = self.manifest.features.items()
-        ops = {name: self.ops(name)[0] for name, one in features if one.prepared and one.ops}
-        made = {column for name in ops for column in self.feature(name).prepared}
+        ops = {
+            name: self.ops(name)[0]
+            for name, feature in features
+            if feature.prepared and feature.ops
+        }
+        tokenized = {column for name in ops for column in self.feature(name).prepared}
         columns = (
-            {name: one for name, one in self.all_columns.items() if name not in made} if ops else {}
+            {name: column for name, column in self.all_columns.items() if name not in tokenized}
+            if ops
+            else {}
         )
         dag = bind({name: [op] for name, (op, _) in ops.items()}, columns)
         with self.unreplaced():
-            return [(one, Tokenizer.stored_in(ops[one.name][1].asset_path)) for one in dag.prepared]
+            return [
+                (feature, Tokenizer.stored_in(ops[feature.name][1].asset_path))
+                for feature in dag.prepared
+            ]
 
     def classes(self, label: str) -> list[str] | None:
-        """Returns a label's class names by id. A whole number from 0 up stands for itself."""
+        """Returns a label's class names by id, or None if the label has no classes.
+
+        If the label holds whole numbers from 0 up, each number is its own id.
+        """
         if names := self.feature(label).fitted.get("classes"):
             return list(names)
         ids = self._label_numbers(label)
         return [str(index) for index in range(ids[-1] + 1)] if ids and ids[0] >= 0 else None
 
     def numbering_advice(self, label: str) -> str:
-        """Returns a sentence for errors, if a label's classes are numbers that start elsewhere."""
+        """Returns advice for an error message if a label's class numbers do not start at 0."""
         numbers = self._label_numbers(label)
         if not numbers or numbers[0] == 0:
             return ""
@@ -124,11 +139,11 @@ class Files:
         )
 
     def split(self, name: str) -> SplitEntry:
-        """Returns a split that the caller has named, or says that there is none."""
+        """Returns the split with this name, or raises a ConfigError."""
         return _entry("split", name, self.manifest.splits)
 
     def feature(self, name: str) -> StoredFeature:
-        """Returns a feature that the caller has named, or says that there is none."""
+        """Returns the feature with this name, or raises a ConfigError."""
         return _entry("feature", name, self.manifest.features)
 
     def ops(self, name: str) -> list[tuple[Op, FittedValues]]:
@@ -148,7 +163,10 @@ class Files:
 
     @contextlib.contextmanager
     def unreplaced(self) -> Iterator[None]:
-        """Raises after a block, in place of any other error, if another build is in the folder."""
+        """Raises a DataError after the block if another build has replaced the output.
+
+        That error takes the place of any error from the block.
+        """
         try:
             yield
         finally:
@@ -156,14 +174,17 @@ class Files:
                 self._checked_id(self._id_file)
 
     def guard(self) -> Callable[[Tensor], Tensor]:
-        """Returns the same check for tf.data. It takes records, and fails before or after them."""
+        """Returns a function that adds the check of `unreplaced` to a `tf.data.Dataset`.
+
+        The check runs before the dataset's first record and after its last.
+        """
         if not (name := self._id_file):
             return lambda records: records
         expected = tf.strings.to_hash_bucket_fast(self._checked_id(name), _ALL_HASHES)
 
         def check(path: Tensor) -> Tensor:
-            found = tf.strings.to_hash_bucket_fast(tf.io.read_file(path), _ALL_HASHES)
-            with tf.control_dependencies([tf.Assert(found == expected, [self._replaced])]):
+            actual = tf.strings.to_hash_bucket_fast(tf.io.read_file(path), _ALL_HASHES)
+            with tf.control_dependencies([tf.Assert(actual == expected, [self._replaced])]):
                 return tf.constant(False)
 
         def guarded(records: Tensor) -> Tensor:
@@ -185,7 +206,7 @@ class Files:
 
     @functools.cached_property
     def _id_file(self) -> str | None:
-        """A file that every new build replaces, and that no append does."""
+        """The name of a file that every new build replaces, and that no append changes."""
         names = layout.BUILD_ID, f"{layout.GRAPH}/saved_model.pb"
         listed = [name for name in names if name in self.manifest.files]
         return listed[0] if listed and tf.io.gfile.exists(self.path(listed[0])) else None

@@ -22,9 +22,9 @@ def serialized(paths: Sequence[str]) -> Iterator[bytes]:
             head = file.read(12)
             file.seek(0)
             # Arrow's gzip codec reads zlib streams too.
-            is_packed = not tfrecord.is_header(head) and head.startswith((b"\x1f\x8b", b"x"))
+            is_compressed = not tfrecord.is_header(head) and head.startswith((b"\x1f\x8b", b"x"))
             yield from tfrecord.read(
-                pa.CompressedInputStream(file, "gzip") if is_packed else file, path
+                pa.CompressedInputStream(file, "gzip") if is_compressed else file, path
             )
 
 
@@ -33,8 +33,9 @@ def stored(
 ) -> Iterator[tuple[dict[str, Values], int]]:
     """Yields a split's first features in batches, each with its size. Images stay encoded."""
     shards, features = manifest.splits[split].shards, manifest.features
-    numbers = {name: one for name, one in features.items() if not one.is_file}
-    found = itertools.islice(serialized([storage.join(folder, one.path) for one in shards]), limit)
-    while batch := list(itertools.islice(found, _BATCH)):
-        parsed = decoded(manifest.encoding.parse(tf.constant(batch), features), numbers)
+    without_files = {name: feature for name, feature in features.items() if not feature.is_file}
+    paths = [storage.join(folder, shard.path) for shard in shards]
+    records = itertools.islice(serialized(paths), limit)
+    while batch := list(itertools.islice(records, _BATCH)):
+        parsed = decoded(manifest.encoding.parse(tf.constant(batch), features), without_files)
         yield {name: to_numpy(parsed[name]) for name in features}, len(batch)

@@ -29,7 +29,7 @@ class InputFile(FileState):
 
 
 def entries(sources: Iterable[Source], *, is_side_table: bool = False) -> list[InputFile]:
-    """Returns an entry for each file of some sources."""
+    """Returns an entry for each file of the sources."""
     return [
         InputFile(
             **file.state, split=file.split, partitions=file.partitions, is_side_table=is_side_table
@@ -40,7 +40,11 @@ def entries(sources: Iterable[Source], *, is_side_table: bool = False) -> list[I
 
 
 def lines(files: Iterable[InputFile], output: str) -> bytes:
-    """Returns the list as it is stored. A local file also has its path from a local output."""
+    """Returns the list as JSON lines.
+
+    If a file and the output are both local, the line also has the file's path relative to the
+    output.
+    """
 
     def line(file: InputFile) -> str:
         entry = dataclasses.asdict(file)
@@ -52,7 +56,7 @@ def lines(files: Iterable[InputFile], output: str) -> bytes:
 
 
 def of_output(output: str, manifest: Manifest | None) -> list[InputFile]:
-    """Returns an output's list. It is empty if there is no output, or no intact list."""
+    """Returns the files that an output has read, or [] without an output or an intact list."""
     path, entry = storage.join(output, layout.INPUT_FILES), None
     if manifest and storage.exists(path):
         entry = manifest.files.get(layout.INPUT_FILES)
@@ -63,7 +67,7 @@ def of_output(output: str, manifest: Manifest | None) -> list[InputFile]:
 
 
 def _located(entry: dict[str, Any], output: str) -> InputFile:
-    """A file that has moved together with the output is known by its new path."""
+    """Returns an entry's file, under its new path if it has moved together with the output."""
     from_output = entry.pop("from_output", None)
     if from_output and storage.is_local(output):
         moved = os.path.normpath(os.path.join(output, from_output))

@@ -11,7 +11,7 @@ from pipeline.runtime.storage.base import FileState
 
 @dataclass(frozen=True)
 class ExpectedFile:
-    """What was written to a file, and a time that it cannot have been replaced before."""
+    """A file's size and checksum as written, and the earliest time of any replacement."""
 
     size: int
     checksum: str
@@ -25,8 +25,8 @@ def damaged(
 ) -> list[str]:
     """Returns the paths of the files that are missing, or whose checksums differ.
 
-    A local file can change in place, so it is always read. An object can only be replaced, so one
-    that is older than its `replaced_from` need not be downloaded.
+    A local file can change in place, so it is always read. An object in a store can only be
+    replaced, so an object that is older than its `replaced_from` need not be downloaded.
     """
 
     def is_damaged(path: str) -> bool:

@@ -15,30 +15,30 @@ BUILD_ID = "build_id.txt"
 """Names the run that built the output. An append leaves it, and `--overwrite` replaces it."""
 
 ROW_HASHES = "row-hashes.d"
-"""Holds what appended rows are compared with. No split can have this name."""
+"""Holds the hashes that appended rows are compared with. No split can have this name."""
 
 REJECTED = "rejected"
 WORK = ".recordmill"
-"""Holds what runs have staged. It is gone once none is under way."""
+"""Holds what runs have staged. It is removed when no run is under way."""
 
 CHECKPOINTS = "checkpoints"
 """Holds a run's checkpoints, within its own folder."""
 
-_OURS = re.compile(
+_RESERVED = re.compile(
     r"config\.yaml|report\.html|input_files\.jsonl|[^/]+/data\.tfrecords-[^/]*"
     r"|(transform_fn|transformed_metadata|metadata|serving/1)/.*"
 )
 
 
 def shard_path(split: str, index: int, count: int, compression: str | None, append: int = 0) -> str:
-    """Returns the path of the shard number `index` of the `count` that a run writes for a split."""
+    """Returns a shard's path, such as `train/data.tfrecords-00002-of-00008`."""
     prefix, suffix = f"append{append:04}-" if append else "", ".gz" if compression else ""
     return f"{split}/data.tfrecords-{prefix}{index:05}-of-{count:05}{suffix}"
 
 
 def is_reserved(path: str) -> bool:
     """Whether a file that the manifest does not list would be taken for a part of the output."""
-    return bool(_OURS.fullmatch(path))
+    return bool(_RESERVED.fullmatch(path))
 
 
 def is_inside(path: str) -> bool:

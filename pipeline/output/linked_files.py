@@ -13,13 +13,11 @@ from pipeline.runtime.storage import contents
 from pipeline.runtime.storage.base import FileState
 
 Linked = Mapping[str, FileState | None]
-
-
-"""Files by path. One that was looked for and absent counts too."""
+"""File states by path. A file that was looked for and was absent has None."""
 
 
 def states_of(paths: Iterable[str]) -> Linked:
-    """Returns files as they are now. Take this before reading them, so that no change is missed."""
+    """Returns the files' present states. Call it before reading them, to miss no change."""
     states: dict[str, FileState | None] = {}
     for path in sorted(paths):
         if "\0" not in path and ("://" not in path or storage.knows_scheme(path)):
@@ -29,7 +27,7 @@ def states_of(paths: Iterable[str]) -> Linked:
 
 
 def lines(files: Linked) -> bytes:
-    """Returns a stretch of the list."""
+    """Returns the lines of `linked_files.jsonl` for these files."""
     entries = (file.state if file else {"path": path} for path, file in files.items())
     return "".join(json.dumps(entry) + "\n" for entry in entries).encode()
 
@@ -42,7 +40,7 @@ def first_changed(output: str, manifest: Manifest) -> str | None:
 
 
 def first_changed_in(listing: bytes) -> str | None:
-    """The same, given the list."""
+    """Returns a file that has been changed, removed or added, given the list's content."""
     entries = {entry["path"]: entry for entry in map(json.loads, listing.splitlines())}
     present = storage.stat_all(entries)
 

@@ -24,7 +24,7 @@ Histogram = list[list[int]]
 
 
 class _Model(pydantic.BaseModel, frozen=True, defer_build=True):
-    """A key with a default is left out of the file where it has that value."""
+    """The base of the manifest's models. A key that has its default is left out of the file."""
 
 
 class FileEntry(_Model, frozen=True):
@@ -38,7 +38,7 @@ class ShardEntry(FileEntry, frozen=True):
     """One file of records.
 
     Attributes:
-        append: The number of the append that added it, or 0 if the first run wrote it.
+        append: The number of the append that added the shard, or 0 if the first run wrote it.
     """
 
     path: str
@@ -50,9 +50,9 @@ class SplitEntry(_Model, frozen=True):
     """One split.
 
     Attributes:
-        rows: Those of the input that it holds. A record may have several.
+        rows: How many input rows the split holds. A record may have several.
         classes: For each label that has classes, the split's rows by class.
-        lengths: Those of each feature that is a list.
+        lengths: The histogram of lengths of each feature that is a list.
         cut: How many rows of each such feature were cut to its `max_length`.
     """
 
@@ -71,8 +71,10 @@ class SplitEntry(_Model, frozen=True):
 
 
 def by_append(shards: Iterable[ShardEntry]) -> list[list[ShardEntry]]:
-    """Groups a split's shards by the run that wrote them, and so shuffled them together."""
-    return [list(own) for _, own in itertools.groupby(shards, lambda shard: shard.append)]
+    """Groups a split's shards by the run that wrote them. Each group was shuffled together."""
+    return [
+        list(run_shards) for _, run_shards in itertools.groupby(shards, lambda shard: shard.append)
+    ]
 
 
 class RowAccount(_Model, frozen=True):
@@ -98,9 +100,9 @@ class LabelEntry(_Model, frozen=True):
     class_weights: dict[str, float] = {}
 
     def weighted(self, rows_by_class: Mapping[str, int]) -> "LabelEntry":
-        """Returns it with the weights for train's rows."""
-        even = sum(rows_by_class.values()) / max(len(rows_by_class), 1)
-        weights = {name: even / rows for name, rows in rows_by_class.items()}
+        """Returns a copy with class weights that balance train's rows."""
+        rows_if_balanced = sum(rows_by_class.values()) / max(len(rows_by_class), 1)
+        weights = {name: rows_if_balanced / rows for name, rows in rows_by_class.items()}
         return self.model_copy(update={"class_weights": weights})
 
 
@@ -120,17 +122,17 @@ class Distribution(_Model, frozen=True):
 
 
 class Baseline(_Model, frozen=True):
-    """What train looked like, and the share of other rows' values that each vocabulary lacked."""
+    """Train's column distributions, and each vocabulary's rate of unknown held-out values."""
 
     columns: dict[str, Distribution]
     unknown: dict[str, float]
 
 
 class Fingerprints(_Model, frozen=True):
-    """Hashes of all that decided each stage's result, and of the code that ran.
+    """Hashes of everything that decided each stage's result, and of the code that ran.
 
     Attributes:
-        parse: That of the rows before they are split, which all folds share.
+        parse: The fingerprint of the rows before they are split, which all folds share.
     """
 
     code: str
@@ -144,10 +146,10 @@ class JoinEntry(_Model, frozen=True):
     """One side table.
 
     Attributes:
-        key: The input's columns.
-        columns: Those that it adds.
-        unmatched: How many rows that pass the filters have found none of its own.
-        lookup: The file of its rows, if serving looks them up.
+        key: The input's columns that the join matches on.
+        columns: The columns that the join adds.
+        unmatched: How many rows pass the filters and have no match in the side table.
+        lookup: The file of the side table's rows, if serving looks them up.
     """
 
     name: str
@@ -170,7 +172,7 @@ class OtherHashes(_Model, frozen=True):
     """Says that an output's rows were not hashed as a run would hash them today.
 
     Attributes:
-        same_keys: The kinds of split key that get the same hash all the same, such as `word`.
+        same_keys: The kinds of split key whose hash has not changed, such as `word`.
     """
 
     same_keys: list[str]
@@ -185,17 +187,18 @@ class Manifest(_Model, frozen=True):
     Attributes:
         lists_labels: Whether the config gives its labels as a list, even a list of one.
         weight: The key of each row's weight.
-        columns: How each column is spelt, but for the derived ones.
+        columns: How each column is spelt, except for the derived columns.
         derived: The SQL of each derived column.
         prepared: The columns that a request must bring although the input's files lack them, each
             with what it holds.
         grouping: The config's `group` or `windows`, under that key.
-        fingerprint: Stands for the config and the input, if a rerun could tell that they are equal.
-        first_fingerprint: The same as the sample alone gave it, if later rows changed the config.
-        run: The name of the run that wrote it last.
-        appends: How many runs have added to it.
-        built_by_append: Whether the run that built it was given `--append`.
-        first_run: The name of the run that built it, if others have added to it.
+        fingerprint: A hash of the config and the input, if a rerun could tell that they are equal.
+        first_fingerprint: The fingerprint of the config that was inferred from the sample, if later
+            rows changed that config.
+        run: The name of the run that last wrote to the output.
+        appends: How many runs have appended to the output.
+        built_by_append: Whether the run that built the output was given `--append`.
+        first_run: The name of the run that built the output, if others have appended to it.
         files: Every file but the shards and the manifest.
     """
 
@@ -250,33 +253,33 @@ class Manifest(_Model, frozen=True):
         return Targets(names, self.weight, is_list=self.lists_labels)
 
     def class_counts(self, label: str, split: str) -> dict[str, int]:
-        """Returns a split's rows by a label's class. It is empty if that has no classes."""
+        """Returns a split's row count for each class of a label, or {} without classes."""
         return self.splits[split].classes.get(label, {})
 
     @property
     def all_files(self) -> dict[str, FileEntry]:
-        """Every file that it vouches for, by path."""
+        """Every file that the manifest lists, shards included, by path."""
         shards = (shard for split in self.splits.values() for shard in split.shards)
         return {**self.files, **{shard.path: shard for shard in shards}}
 
     def as_dict(self) -> dict[str, Any]:
-        """Returns what the file holds."""
+        """Returns the content of `manifest.json` as a dict."""
         return _to_file_keys(self.model_dump(mode="json", exclude_defaults=True))
 
     def dumps(self) -> bytes:
-        """Returns the file."""
+        """Returns the content of `manifest.json` as bytes."""
         text = json.dumps(self.as_dict(), indent=2, ensure_ascii=False, allow_nan=False)
         return text.encode() + b"\n"
 
 
 def loads(data: bytes, path: str) -> Manifest:
-    """Reads a manifest as it is. `pipeline.output.migration` brings old ones up to date."""
+    """Parses a manifest without migrating it. See `pipeline.output.migration` for that."""
     try:
-        found = json.loads(data)
-        version = found["format_version"]
+        stored = json.loads(data)
+        version = stored["format_version"]
         if version > FORMAT_VERSION:
             raise DataError(f"{path} has format version {version}. Upgrade Recordmill to open it.")
-        manifest = Manifest.model_validate(_from_file_keys(found))
+        manifest = Manifest.model_validate(_from_file_keys(stored))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise DataError(f"{path} is damaged, or is not Recordmill's manifest.") from None
     for name in manifest.all_files:

@@ -13,14 +13,14 @@ from pipeline.output.manifest import FORMAT_VERSION, Manifest, OtherHashes
 from transforms.features.stored import StoredFeature, StoredOp
 
 Read = Callable[[str], bytes]
-"""Gives a file of the output."""
+"""Reads a file of the output, given its name."""
 
 _SAME_KEYS = {"int": ["whole_number"], "string": ["missing", "word"], "text": ["missing", "word"]}
 """The kinds of key that version 5 hashes as before, by the type that they were hashed as."""
 
 
 def migrated(stored: Manifest, read: Read) -> Manifest:
-    """Returns a manifest as today's version has it."""
+    """Returns a manifest in the current format version."""
     if stored.format_version == FORMAT_VERSION:
         return stored
     config = config_of(stored, read)
@@ -31,23 +31,26 @@ def migrated(stored: Manifest, read: Read) -> Manifest:
     if stored.format_version == 1:  # It left the columns and the ops' options to config.yaml.
         changes |= {
             "features": {
-                name: _with_chain(name, one, config) for name, one in stored.features.items()
+                name: _with_chain(name, feature, config)
+                for name, feature in stored.features.items()
             },
-            "columns": {name: one.under(config.input) for name, one in config.columns.items()},
+            "columns": {
+                name: column.under(config.input) for name, column in config.columns.items()
+            },
             "grouping": config.grouping,
         }
     return stored.model_copy(update=changes)
 
 
 def config_of(stored: Manifest, read: Read) -> Config:
-    """Returns an output's config as today's version has it, given its manifest as it is stored."""
+    """Returns an output's config in the current format, given its unmigrated manifest."""
     settings = _settings(read)
     if stored.format_version < 5:
         split = settings.get("split", {})
         split.pop("hash_as", None)
         if split.get("method") in ("random", "stratified"):
             split["copies"] = "apart"
-        # Its graph rounds every float and reads every clock in UTC, and must go on doing so.
+        # An old graph rounds every float and reads every time in UTC, and must go on doing so.
         settings["checks"] = {"allow": {"rounded_values": True, "several_offsets": True}}
     return loading.validate(settings)
 
@@ -57,10 +60,10 @@ def _settings(read: Read) -> dict[str, Any]:
 
 
 def _same_keys(config: Config, settings: dict[str, Any]) -> list[str]:
-    """Only a key of one column can have kept its hash."""
-    name, *others = config.split.key or [""]
+    """Returns the kinds of split key whose hash is unchanged. Only a one-column key has any."""
+    name, *further_names = config.split.key or [""]
     column = config.columns.get(name)
-    if others or not column or column.row_shape:
+    if further_names or not column or column.row_shape:
         return []
     hashed_as = settings.get("split", {}).get("hash_as", {}).get(name, column.type)
     is_spelt_otherwise = column.format or (hashed_as == "text" and column.replace)
@@ -68,7 +71,10 @@ def _same_keys(config: Config, settings: dict[str, Any]) -> list[str]:
 
 
 def _with_chain(name: str, feature: StoredFeature, config: Config) -> StoredFeature:
-    """The ops that the config implies come first, and undoing them needs no options."""
+    """Returns a version 1 feature with its chain of ops rebuilt from the config.
+
+    The ops that the config only implies come first. Inverting them needs no options.
+    """
     declared = (config.features or {}).get(feature.past_of or name, ()) if feature.ops else ()
     implied = feature.ops[: len(feature.ops) - len(declared)]
     chain = [*(StoredOp(options={"op": op}) for op in implied), *map(StoredOp.of, declared)]

@@ -17,7 +17,10 @@ _MAX_NAMED = 5
 
 
 def refuse_overwrite(output: str, manifest: Manifest | None, listed: Sequence[FileState]) -> None:
-    """Raises a DataError unless each file that was read is in the new input, or where it was."""
+    """Raises a DataError if an overwrite could destroy the only copy of appended rows.
+
+    Each file that the output has read must be in the new input, `listed`, or still at its old path.
+    """
     if not (manifest and (manifest.appends or manifest.built_by_append)):
         return
     seen = [file for file in input_files.of_output(output, manifest) if not file.is_side_table]
@@ -45,7 +48,7 @@ def refuse_overwrite(output: str, manifest: Manifest | None, listed: Sequence[Fi
 
 
 def _is_kept(earlier: InputFile, now: FileState | None) -> bool:
-    """A file that has only grown still has its earlier rows."""
+    """Whether a file still has its earlier rows: it is unchanged, or has only grown."""
     if not now:
         return False
     if earlier.has_content_of(now):

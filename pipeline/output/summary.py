@@ -10,8 +10,8 @@ _MAX_WARNINGS = 20
 def summary(manifest: Manifest, output: str) -> str:
     """Returns what became of the rows, the size of each split, and the warnings."""
     rows, splits, warnings = manifest.rows, manifest.splits, manifest.warnings
-    fates = ", ".join(f"{count:,} {fate}" for fate, count in rows if fate != "read")
-    lines = [f"Read {rows.read:,} rows: {fates}."]
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in rows if outcome != "read")
+    lines = [f"Read {rows.read:,} rows: {outcomes}."]
     for name, split in splits.items():
         size = rich.filesize.decimal(split.bytes)
         shards = f"{len(split.shards)} shard{'' if len(split.shards) == 1 else 's'}"

@@ -14,7 +14,7 @@ _SHARDS = "{SPLIT}/data.tfrecords-{SHARD_X_OF_Y}"
 def files(
     manifest: Manifest, file_format: str = "tfrecord", paths: str = _SHARDS
 ) -> dict[str, bytes]:
-    """Returns the files' contents by name, or none where TFDS would misread the records."""
+    """Returns the metadata files by name, or {} where TFDS would misread the records."""
     has_other_paths = manifest.appends and paths == _SHARDS
     if has_other_paths or not _is_readable(manifest):
         return {}
@@ -29,7 +29,7 @@ def files(
         if split.records
     ]
     info = {"name": "recordmill", "version": "1.0.0", "fileFormat": file_format, "splits": splits}
-    features = {name: _feature(one) for name, one in manifest.features.items()}
+    features = {name: _feature(feature) for name, feature in manifest.features.items()}
     schema = {
         "pythonClassName": f"{_FEATURES}.features_dict.FeaturesDict",
         "featuresDict": {"features": features},
@@ -39,14 +39,17 @@ def files(
 
 
 def _is_readable(manifest: Manifest) -> bool:
-    """TFDS takes a slash for nesting, and `all` for the union of the splits."""
+    """Whether TFDS would read the records correctly.
+
+    TFDS takes a slash in a name for nesting, and `all` for the union of the splits.
+    """
     return (
         manifest.encoding.is_plain_example
         and not manifest.compression
         and "all" not in manifest.splits
         and not any(
-            "/" in name or (one.raw_type and not one.is_file)
-            for name, one in manifest.features.items()
+            "/" in name or (feature.raw_type and not feature.is_file)
+            for name, feature in manifest.features.items()
         )
     )
 

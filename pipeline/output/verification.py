@@ -30,7 +30,9 @@ def faults(output: str) -> Iterator[str]:
             storage.copy_tree(storage.join(output, folder), storage.join(copy, folder))
         spec = tft.TFTransformOutput(copy).transformed_feature_spec()
         graph = SavedGraph(storage.join(copy, layout.GRAPH), manifest.requires)
-        outputs = {name: one for name, one in graph.outputs.items() if name in manifest.features}
+        outputs = {
+            name: tensor for name, tensor in graph.outputs.items() if name in manifest.features
+        }
         yield from _schema_faults(manifest, spec, outputs)
     for split in manifest.splits.values():
         for shard in split.shards:
@@ -64,11 +66,13 @@ def _count_faults(manifest: Manifest) -> Iterator[str]:
 def _schema_faults(
     manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Iterator[str]:
-    past = {name for name, one in manifest.features.items() if one.past_of}
-    listed = {name: one.dtype for name, one in manifest.features.items() if name not in past}
-    for what, found in ("schema", spec), ("graph", outputs):
-        if {name: one.dtype.name for name, one in found.items() if name not in past} != listed:
-            yield f"The {what}'s features are not the manifest's."
+    features = manifest.features
+    past = {name for name, feature in features.items() if feature.past_of}
+    listed = {name: feature.dtype for name, feature in features.items() if name not in past}
+    for source, tensors in ("schema", spec), ("graph", outputs):
+        dtypes = {name: tensor.dtype.name for name, tensor in tensors.items() if name not in past}
+        if dtypes != listed:
+            yield f"The {source}'s features are not the manifest's."
 
 
 def _shard_faults(output: str, shard: ShardEntry, manifest: Manifest) -> Iterator[str]:

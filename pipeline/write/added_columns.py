@@ -1,4 +1,4 @@
-"""What an output says of the columns that come from side tables, earlier rows and tokenizers."""
+"""Describes the columns that come from side tables, earlier rows and tokenizers."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ from transforms.serving import signatures
 
 
 def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
-    """Describes each join."""
+    """Returns the manifest's entry for each join."""
     return [
         JoinEntry(
             name=join.name,
@@ -28,7 +28,7 @@ def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
 
 
 def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
-    """Warns of rows that are stored without a match. Rejected ones have their own warning."""
+    """Warns of rows that are stored without a match. Rejected rows have their own warning."""
     for number, join in enumerate(plan.config.join):
         if counts.unmatched[number] and join.unmatched == "missing":
             yield (
@@ -39,26 +39,36 @@ def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
 
 
 def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
-    """Returns the columns that a served model needs, and that neither it nor the files have."""
+    """Returns a description of each prepared column, by name.
+
+    A prepared column is one that a served model needs but cannot compute, and that the input's
+    files do not have.
+    """
     plan, config = context.plan, context.plan.config
     if not (config.join or config.history or plan.dag.prepared):
         return {}
     graph = fitted.graph()
     needed = set(graph.sources_of(signatures.servable(graph, fitted.features, plan.label_columns)))
-    found = {name: _described(history) for name, history in config.history.items()}
+    descriptions = {name: _described(history) for name, history in config.history.items()}
     for feature in plan.dag.prepared:
         texts = " and ".join(column.name for column in feature.inputs)
         for column in feature.prepared:
             content = column.name.removeprefix(f"{feature.name}_").replace("_", " ")
-            found[column.name] = f"the {content} of {texts}, as `Dataset.transform` gives them"
+            descriptions[column.name] = (
+                f"the {content} of {texts}, as `Dataset.transform` gives them"
+            )
     for table in reversed(plan.side_tables):
         join = table.join
         if join.serving == "given":
             time = "".join(f", as of {name}" for name in join.as_of or ())
-            found |= dict.fromkeys(join.added, f"from {join.name}, by {', '.join(join.key)}{time}")
+            descriptions |= dict.fromkeys(
+                join.added, f"from {join.name}, by {', '.join(join.key)}{time}"
+            )
         elif needed & join.added.keys():
             needed |= {column.name for column in inputs_for(table.ours.key)}
-    return {name: found[name] for name in plan.columns if name in found and name in needed}
+    return {
+        name: descriptions[name] for name in plan.columns if name in descriptions and name in needed
+    }
 
 
 def _described(history: History) -> str:

@@ -1,4 +1,4 @@
-"""Makes one manifest of an output and of what a run appends to it."""
+"""Merges an output's manifest with the manifest of the rows that a run appends."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -12,26 +12,26 @@ _EMPTY = SplitEntry(rows=0, records=0, shards=[])
 
 
 def merged(earlier: Manifest, added: Manifest) -> Manifest:
-    """Returns the earlier manifest, with counts that cover both. Its graph and features stay."""
+    """Returns a manifest whose counts cover both runs, with the earlier graph and features."""
     number = earlier.appends + 1
-    counted = [
-        one
-        for one in earlier.targets.labels
-        if _has_classes(earlier, one) and _has_classes(added, one)
+    labels_with_classes = [
+        label
+        for label in earlier.targets.labels
+        if _has_classes(earlier, label) and _has_classes(added, label)
     ]
     splits = {
-        name: _split(name, earlier, added, counted, number)
+        name: _split(name, earlier, added, labels_with_classes, number)
         for name in {**earlier.splits, **added.splits}
     }
-    fates = {fate: count + getattr(added.rows, fate) for fate, count in earlier.rows}
+    row_counts = {outcome: count + getattr(added.rows, outcome) for outcome, count in earlier.rows}
     joins = [
         old.model_copy(update={"unmatched": old.unmatched + new.unmatched})
         for old, new in zip(earlier.joins, added.joins, strict=True)
     ]
-    whole = earlier.model_copy(
+    combined = earlier.model_copy(
         update={
             "format_version": added.format_version,
-            "rows": RowAccount(**fates),
+            "rows": RowAccount(**row_counts),
             "splits": splits,
             "joins": joins,
             "warnings": _warnings(earlier, added, splits, number),
@@ -42,21 +42,26 @@ def merged(earlier: Manifest, added: Manifest) -> Manifest:
             "run": added.run,
             "appends": number,
             "first_run": earlier.graph_run,
-            "files": {name: one for name, one in earlier.files.items() if name not in tfds.FILES},
+            "files": {
+                name: entry for name, entry in earlier.files.items() if name not in tfds.FILES
+            },
         }
     )
 
     def weighted(label: LabelEntry) -> LabelEntry:
-        has_train = whole.train_split in splits
+        has_train = combined.train_split in splits
         return label.weighted(
-            whole.class_counts(label.feature, whole.train_split) if has_train else {}
+            combined.class_counts(label.feature, combined.train_split) if has_train else {}
         )
 
-    return whole.model_copy(update={"labels": list(map(weighted, whole.labels))})
+    return combined.model_copy(update={"labels": list(map(weighted, combined.labels))})
 
 
 def lists_after(earlier: Manifest, added: Mapping[str, bytes], output: str) -> dict[str, bytes]:
-    """Returns files of JSON lines by name, with the lines that the output has before the added."""
+    """Returns files of JSON lines by name: the output's lines, and then the added lines.
+
+    A line that is repeated is kept only once.
+    """
 
     def before(name: str) -> bytes:
         return storage.read(storage.join(output, name)) if name in earlier.files else b""
@@ -68,20 +73,24 @@ def lists_after(earlier: Manifest, added: Mapping[str, bytes], output: str) -> d
 
 
 def _has_classes(manifest: Manifest, label: str) -> bool:
-    """No rows at all do not speak against it."""
+    """Whether a label has class counts. An output with no rows counts as having classes."""
     is_counted = any(manifest.class_counts(label, split) for split in manifest.splits)
     return is_counted or not manifest.rows.written
 
 
 def _split(
-    name: str, earlier: Manifest, added: Manifest, counted: Collection[str], number: int
+    name: str, earlier: Manifest, added: Manifest, labels: Collection[str], number: int
 ) -> SplitEntry:
     old, new = earlier.splits.get(name, _EMPTY), added.splits.get(name, _EMPTY)
     classes = {
         label: _summed(
-            *(one.class_counts(label, name) for one in (earlier, added) if name in one.splits)
+            *(
+                manifest.class_counts(label, name)
+                for manifest in (earlier, added)
+                if name in manifest.splits
+            )
         )
-        for label in counted
+        for label in labels
     }
     return SplitEntry(
         rows=old.rows + new.rows,
@@ -93,20 +102,23 @@ def _split(
             for feature in {**old.lengths, **new.lengths}
         },
         cut=None if old.cut is new.cut is None else _summed(old.cut or {}, new.cut or {}),
-        shards=[*old.shards, *(one.model_copy(update={"append": number}) for one in new.shards)],
+        shards=[
+            *old.shards,
+            *(shard.model_copy(update={"append": number}) for shard in new.shards),
+        ],
     )
 
 
 def _summed(*counts: Mapping[str, int]) -> dict[str, int]:
     total: Counter[str] = Counter()
-    for one in counts:
-        total.update(one)
+    for by_name in counts:
+        total.update(by_name)
     return dict(sorted(total.items()))
 
 
 def _histogram(*histograms: Histogram) -> Histogram:
     total: Counter[int] = Counter()
-    for length, records in (pair for one in histograms for pair in one):
+    for length, records in (pair for histogram in histograms for pair in histogram):
         total[length] += records
     return [list(pair) for pair in sorted(total.items())]
 
@@ -114,7 +126,10 @@ def _histogram(*histograms: Histogram) -> Histogram:
 def _warnings(
     earlier: Manifest, added: Manifest, splits: Mapping[str, SplitEntry], number: int
 ) -> list[str]:
-    """The newest come first. Those on the whole replace the earlier ones of their kind."""
+    """Returns the merged warnings, newest first.
+
+    A warning about the whole output replaces the earlier warning of its kind.
+    """
     train = earlier.train_split
     outdated = set(warnings.on_overlap(earlier.splits, train))
     outdated |= {warnings.NO_ROWS.format(name) for name, split in splits.items() if split.rows}

@@ -50,30 +50,32 @@ def commit(
     profile: Profile,
     read_files: Sequence[InputFile],
 ) -> dict[str, Any]:
-    """Writes the last files and swaps the output in. Returns what its manifest holds."""
+    """Writes the last files and swaps the output in. Returns the manifest as a dict."""
     context, destination = context.with_precision(fitted.precision), context.destination
     manifest = swap.published(destination, prepared.run_name(destination))
     # A classic template has no launcher to tell it that the output is up to date, or is stale.
     manifest = manifest or freshness.up_to_date(destination)
     if not manifest:
         shards = sorted(shards, key=lambda shard: shard.file.path)
-        own_manifest = _manifest(context, prepared, check_result, fitted, profile, shards)
+        run_manifest = _manifest(context, prepared, check_result, fitted, profile, shards)
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
         lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
-        whole = finish.completed(Draft(own_manifest, context.plan.config, lists), context, prepared)
+        completed = finish.completed(
+            Draft(run_manifest, context.plan.config, lists), context, prepared
+        )
         rejects, output = prepared.row_counts.examples, destination.output
         texts = {
-            layout.CONFIG: rendering.render(whole.config).encode(),
+            layout.CONFIG: rendering.render(completed.config).encode(),
             layout.REPORT: page.render(
-                whole.manifest, output, profile.cards, profile.rows, rejects
+                completed.manifest, output, profile.cards, profile.rows, rejects
             ),
             layout.INPUT_FILES: input_files.lines(read_files, output),
-            **tfds.files(whole.manifest),
-            **whole.lists,
+            **tfds.files(completed.manifest),
+            **completed.lists,
         }
         files = [*prepared.row_counts.files, *graph_files]
         files += itertools.starmap(destination.put, texts.items())
-        manifest = _publish(whole.manifest, files, shards, destination)
+        manifest = _publish(completed.manifest, files, shards, destination)
     storage.delete_tree(context.scratch.folder)
     storage.delete_tree(destination.folder)
     return manifest.as_dict()
@@ -85,7 +87,7 @@ def _publish(
     shards: Sequence[Shard],
     destination: Destination,
 ) -> Manifest:
-    # Readers notice a new output by its id, so that moves into place before all else.
+    # Readers notice a new output by its build id, so that file moves into place first.
     files = sorted(files, key=lambda file: (file.path != layout.BUILD_ID, file.path))
     entries = {file.path: FileEntry(bytes=file.size, sha256=file.sha256) for file in files}
     manifest = manifest.model_copy(update={"files": manifest.files | entries})
@@ -94,19 +96,19 @@ def _publish(
 
 def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
     """Returns what became of the rows, or raises if any is unaccounted for."""
-    found = RowAccount(
+    row_account = RowAccount(
         read=rows.read,
         written=written,
         rejected=rows.rejected,
         filtered=rows.filtered,
         duplicates=rows.duplicates,
     )
-    if not found.adds_up or written != splits.rows.total():
+    if not row_account.adds_up or written != splits.rows.total():
         raise DataError(
-            f"The rows do not add up, so nothing was published: {found}. Please report this as a"
-            " bug."
+            f"The rows do not add up, so nothing was published: {row_account}. Please report"
+            " this as a bug."
         )
-    return found
+    return row_account
 
 
 def _manifest(
@@ -122,7 +124,7 @@ def _manifest(
     names = dict.fromkeys(
         [*plan.prepare.expected_splits, *sorted({*counts.rows, *prepared.also_in_train})]
     )
-    targets, labels = plan.config.targets, [_label(one, plan, counts) for one in plan.labels]
+    targets, labels = plan.config.targets, [_label(label, plan, counts) for label in plan.labels]
     splits = {name: _split(name, plan, prepared, shards) for name in names}
     findings = [*check_result.findings, *fitted.findings]
     return Manifest(
@@ -150,8 +152,8 @@ def _manifest(
             *warnings.on_images(prepared.row_counts.converted),
             *(
                 text
-                for one in targets.labels
-                for text in warnings.on_classes(one, plan, counts, fitted)
+                for label in targets.labels
+                for text in warnings.on_classes(label, plan, counts, fitted)
             ),
             *warnings.on_written(written),
             *fitted.warnings,
@@ -168,11 +170,13 @@ def _manifest(
 
 
 def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -> SplitEntry:
-    own = [shard for shard in shards if shard.split == name]
-    counts, written = prepared.split_counts, Written.merge(shard.written for shard in own)
+    split_shards = [shard for shard in shards if shard.split == name]
+    counts, written = prepared.split_counts, Written.merge(shard.written for shard in split_shards)
     targets = plan.config.targets
     classes = {
-        one: counts.class_counts(one, name) for one in targets.labels if counts.has_classes(one)
+        label: counts.class_counts(label, name)
+        for label in targets.labels
+        if counts.has_classes(label)
     }
     return SplitEntry(
         rows=counts.rows[name],
@@ -181,7 +185,7 @@ def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -
         classes=classes,
         lengths=written.histograms(),
         cut=dict(written.cut) if written.lengths else None,
-        shards=list(map(_shard, own)),
+        shards=list(map(_shard, split_shards)),
     )
 
 

@@ -22,7 +22,7 @@ from pipeline.write.serving import stage_serving
 
 @dataclass(frozen=True)
 class Draft:
-    """What a run has to say of its own rows.
+    """The manifest, config and file lists that a run is about to publish.
 
     Attributes:
         lists: Files of JSON lines, by name.
@@ -42,14 +42,14 @@ class Finish(Protocol):
         """Stages the files that go with the graph."""
 
     def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
-        """Looks at a sample of each split, for the report."""
+        """Profiles a sample of each split, for the report."""
 
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
-        """Returns what is to be said of the whole output."""
+        """Returns the draft for the whole output, given the draft for this run's rows."""
 
 
 class NewOutputFinish:
-    """The run's own graph and rows are the whole output."""
+    """Completes a new output, which has only this run's graph and rows."""
 
     def graph_files(
         self, fitted: Fitted, context: GraphContext, prepared: Prepared
@@ -85,7 +85,7 @@ class NewOutputFinish:
 
 
 class AppendFinish:
-    """The output keeps its graph, and its counts and report cover old and new rows."""
+    """Completes an append. The graph stays, and the counts and report cover old and new rows."""
 
     def graph_files(
         self, fitted: Fitted, context: GraphContext, prepared: Prepared
@@ -95,8 +95,8 @@ class AppendFinish:
     def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
         tables, samples = profile.samples_of(fitted, context, prepared)
         earlier, added = swap.appended_to(context.destination), prepared.split_counts.records
-        drawn = with_earlier(samples, added, earlier, context.destination.output)
-        return profile.of_samples(tables, samples, drawn, fitted, context)
+        chart_samples = with_earlier(samples, added, earlier, context.destination.output)
+        return profile.of_samples(tables, samples, chart_samples, fitted, context)
 
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
         earlier, output = swap.appended_to(context.destination), context.destination.output

@@ -1,4 +1,4 @@
-"""Looks at a sample of each split. The first rows of a shuffled split are a uniform one."""
+"""Profiles each split from its first rows, which are a uniform sample after the shuffle."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -65,16 +65,16 @@ def of_samples(
     charts = cards(drawn, features, plan, assets)
     if fitted.baseline and not samples:
         return Profile(fitted.baseline, [], charts, [])
-    own_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
+    sample_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
     warnings = [
         *(since(fitted.baseline, samples, features) if fitted.baseline else ()),
         *differences(tables, samples, features, plan, assets),
-        *findings(own_baseline, samples, features, plan),
+        *findings(sample_baseline, samples, features, plan),
         *sentinels(train, plan),
         *spellings(samples, features, plan, assets),
     ]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
-    return Profile(fitted.baseline or own_baseline, warnings, charts, shown)
+    return Profile(fitted.baseline or sample_baseline, warnings, charts, shown)
 
 
 def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
@@ -83,6 +83,6 @@ def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
         wanted = rows - sum(map(len, tables))
         if wanted > 0:
             records = bucket.read()[:wanted]
-            rows_found = shape.each_row_once(records) if shape.gathers else records.values
-            tables.append(rows_found[:wanted])
+            bucket_rows = shape.each_row_once(records) if shape.gathers else records.values
+            tables.append(bucket_rows[:wanted])
     return pa.concat_tables(tables).combine_chunks()

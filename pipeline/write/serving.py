@@ -18,18 +18,21 @@ from transforms.serving.lookups import Lookup
 
 
 def stage_serving(fitted: Fitted, context: GraphContext, prepared: Prepared) -> list[StagedFile]:
-    """Returns the files of the model and of its side tables.
+    """Stages the model and its side tables, and returns their files.
 
-    The model leaves out the labels, and there is none if those are all.
+    The model leaves out the labels. No model is saved if that leaves no feature.
     """
     graph, plan = fitted.graph(), context.plan.with_precision(fitted.precision)
-    numbers = [number for number, one in enumerate(plan.config.join) if one.serving == "lookup"]
+    numbers = [number for number, join in enumerate(plan.config.join) if join.serving == "lookup"]
     files, lookups = [], []
     for number, blob in zip(numbers, prepared.lookups, strict=True):
         side, file = plan.side_tables[number], io.BytesIO()
         table, columns = blob.table(), [plan.columns[name] for name in side.join.added]
         rows = pa.table(
-            {KEY: table[KEY], **{one.name: one.to_raw(table[one.name]) for one in columns}}
+            {
+                KEY: table[KEY],
+                **{column.name: column.to_raw(table[column.name]) for column in columns},
+            }
         )
         pq.write_table(rows.rename_columns({KEY: ""}), file)
         files.append(context.destination.put(layout.LOOKUP.format(number), file.getvalue()))

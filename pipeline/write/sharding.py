@@ -12,7 +12,7 @@ from pipeline.prepare.result import Bucket, Prepared
 _MAX_SHARDS = 2**16
 
 Piece = tuple[Bucket, slice]
-"""Some neighbouring records of a bucket."""
+"""A range of consecutive records in a bucket."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class ShardSpec:
     """One shard to write.
 
     Attributes:
-        number: Its place among those of all splits.
+        number: The shard's index among the shards of all splits.
     """
 
     number: int
@@ -30,7 +30,7 @@ class ShardSpec:
 
 @dataclass(frozen=True)
 class EncodeTask:
-    """The part number `index` of a shard that has `count` of them."""
+    """The records of one part of a shard: part number `index`, of `count` parts."""
 
     shard: ShardSpec
     pieces: Sequence[Piece]
@@ -39,7 +39,7 @@ class EncodeTask:
 
     @property
     def name(self) -> str:
-        """Is the same in two runs of one job only if the task has the same records."""
+        """The checkpoint's name. Two runs of a job share it only for the same records."""
         return f"write-{self.shard.number}-{self.index}-of-{self.count}"
 
 
@@ -56,27 +56,32 @@ def encode_tasks(
             path = layout.shard_path(split, index, shards, output.compression, append)
             shard, tasks = ShardSpec(next(numbers), split, path), max(min(wanted, len(pieces)), 1)
             for task in range(tasks):
-                own = pieces[task * len(pieces) // tasks : (task + 1) * len(pieces) // tasks]
-                yield EncodeTask(shard, own, task, tasks)
+                task_pieces = pieces[
+                    task * len(pieces) // tasks : (task + 1) * len(pieces) // tasks
+                ]
+                yield EncodeTask(shard, task_pieces, task, tasks)
 
 
 def shard_count(size: int, shard_bytes: int) -> int:
-    """Returns a power of two, which divides evenly among the usual numbers of training workers."""
+    """Returns how many shards a split of `size` bytes gets.
+
+    The count is a power of two, which divides evenly among the usual numbers of training workers.
+    """
     needed = max(math.ceil(size / shard_bytes), 1)
     return min(2 ** (needed - 1).bit_length(), _MAX_SHARDS)
 
 
 def divide(buckets: Sequence[Bucket], count: int) -> list[list[Piece]]:
-    """Cuts a split's records into `count` runs whose lengths differ by one at most."""
+    """Cuts a split's records into `count` ranges whose lengths differ by one at most."""
     total, shards = sum(bucket.records for bucket in buckets), []
-    at, used = 0, 0
+    bucket_index, offset = 0, 0
     for index in range(count):
         wanted, pieces = total // count + (index < total % count), []
         while wanted:
-            taken = min(wanted, buckets[at].records - used)
-            pieces.append((buckets[at], slice(used, used + taken)))
-            wanted, used = wanted - taken, used + taken
-            if used == buckets[at].records:
-                at, used = at + 1, 0
+            taken = min(wanted, buckets[bucket_index].records - offset)
+            pieces.append((buckets[bucket_index], slice(offset, offset + taken)))
+            wanted, offset = wanted - taken, offset + taken
+            if offset == buckets[bucket_index].records:
+                bucket_index, offset = bucket_index + 1, 0
         shards.append(pieces)
     return shards

@@ -49,7 +49,7 @@ class ShardPart:
 
 
 ShardParts = Mapping[str, ShardPart]
-"""Those that an earlier run has finished, by the name of their task."""
+"""The parts that an earlier run has finished, by the name of their task."""
 
 
 class WriteShards(beam.PTransform):
@@ -73,7 +73,7 @@ class WriteShards(beam.PTransform):
 
 
 def list_tasks(prepared: Prepared, context: GraphContext) -> Iterator[tuple[EncodeTask, int]]:
-    """Yields each task, with the number of all records, by which it reports its progress."""
+    """Yields each task with the job's total of records, against which it reports progress."""
     output, total = context.plan.config.output, prepared.split_counts.records.total()
     workers, append = context.exchange.workers, context.destination.number
     for task in encode_tasks(prepared, output, context.sizes.shard_bytes, workers, append):
@@ -83,7 +83,7 @@ def list_tasks(prepared: Prepared, context: GraphContext) -> Iterator[tuple[Enco
 def encode(
     work: tuple[EncodeTask, int], context: GraphContext, fitted: Fitted, done: ShardParts
 ) -> tuple[int, ShardPart]:
-    """Carries out one task. Returns the result under the number of its shard."""
+    """Encodes one task's records. Returns the shard's number and the part."""
     (task, total), written = work, Written()
     if task.name in done:
         progress.advance("Writing", done[task.name].written.records, total)
@@ -100,14 +100,14 @@ def encode(
     return task.shard.number, part
 
 
-def join(found: Iterable[ShardPart], context: GraphContext) -> Iterator[Shard]:
-    """Yields the shard that some parts make."""
-    parts = sorted(found, key=lambda part: part.index)
+def join(shard_parts: Iterable[ShardPart], context: GraphContext) -> Iterator[Shard]:
+    """Joins the parts of one shard in order, and yields that shard."""
+    parts = sorted(shard_parts, key=lambda part: part.index)
     shard, file = parts[0].shard, parts[0].content
     if not isinstance(file, StagedFile):
-        blobs = (blob for one in parts if isinstance(one.content, list) for blob in one.content)
+        blobs = (blob for part in parts if isinstance(part.content, list) for blob in part.content)
         file = _stage(shard, (blob.read() for blob in blobs), context)
-    yield Shard(shard.split, file, Written.merge(one.written for one in parts))
+    yield Shard(shard.split, file, Written.merge(part.written for part in parts))
 
 
 def _framed(
@@ -120,12 +120,16 @@ def _framed(
         records = bucket.read()[wanted]
         written.rows += int(records.own_rows.sum())
         for rows, bounds in shape.batches(records, fitted.batch_rows):
-            of_rows = transform(rows)
-            of_records = shape.assemble(of_rows, bounds, fitted.stored, plan.config.targets)
-            written.add(len(bounds) - 1, of_records)
-            written.add_limited(rows, of_rows, of_records, plan.dag, fitted.features, graph.assets)
-            written.add_not_finite({name: of_rows[name] for name in fitted.from_function})
-            for values in _slices(of_records, len(bounds) - 1):
+            row_features = transform(rows)
+            record_features = shape.assemble(
+                row_features, bounds, fitted.stored, plan.config.targets
+            )
+            written.add(len(bounds) - 1, record_features)
+            written.add_limited(
+                rows, row_features, record_features, plan.dag, fitted.features, graph.assets
+            )
+            written.add_not_finite({name: row_features[name] for name in fitted.from_function})
+            for values in _slices(record_features, len(bounds) - 1):
                 yield tfrecord.frame(plan.encoding.encode(values, fitted.stored))
             progress.advance("Writing", len(bounds) - 1, total)
 

@@ -32,7 +32,7 @@ class Write(beam.PTransform):
         is_append = isinstance(context.destination, AppendedOutput)
         finish: Finish = AppendFinish() if is_append else NewOutputFinish()
         graph_files = fitted | checked.Apply(finish.graph_files, context, prepared)
-        samples = fitted | checked.Apply(finish.profile, context, prepared)
+        profile = fitted | checked.Apply(finish.profile, context, prepared)
         shards = prepared | WriteShards(context, fitted, self._done)
-        others = prepared, check_result, fitted, graph_files, samples, self._input_files
-        return shards | checked.Apply(commit, context, finish, *others)
+        side_inputs = prepared, check_result, fitted, graph_files, profile, self._input_files
+        return shards | checked.Apply(commit, context, finish, *side_inputs)

@@ -1,4 +1,4 @@
-"""Warnings that the job's exact counts give cause for."""
+"""Warnings that are based on the job's exact counts."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ def on_rejects(counts: RowCounts) -> Iterator[str]:
 
 
 def on_overlap(splits: Mapping[str, SplitEntry], train: str) -> Iterator[str]:
-    """Warns of rows that train has too."""
+    """Warns of each split that has rows which also occur in train."""
     for name, split in sorted(splits.items()):
         if split.also_in_train:
             yield (
@@ -38,23 +38,23 @@ def on_overlap(splits: Mapping[str, SplitEntry], train: str) -> Iterator[str]:
 
 
 def on_splits(plan: Plan, prepared: Prepared) -> Iterator[str]:
-    """Warns of splits far from their ratios."""
+    """Warns of splits that are empty, or far from their configured ratios."""
     counts, shares = prepared.split_counts, plan.config.split.shares
-    dealt = counts.records if plan.shape.is_split_whole else counts.rows
-    divided = sum(dealt[name] for name in shares)
+    sizes = counts.records if plan.shape.is_split_whole else counts.rows
+    total = sum(sizes[name] for name in shares)
     for name in plan.prepare.expected_splits:
         asked = shares.get(name)
         if not counts.rows[name] and (asked or name != plan.train):
             yield NO_ROWS.format(name)
-        elif asked and is_far(dealt[name], divided, asked, _SIGMAS):
+        elif asked and is_far(sizes[name], total, asked, _SIGMAS):
             yield (
-                f"The split {name!r} has {dealt[name] / divided:.1%} of the rows, and"
+                f"The split {name!r} has {sizes[name] / total:.1%} of the rows, and"
                 f" {asked:.1%} were asked for. Many rows may share a key or a time."
             )
 
 
 def on_images(converted: Counter[str]) -> Iterator[str]:
-    """Says how many images are not stored as the files have them."""
+    """Warns of images that were converted, and so are not stored as their files have them."""
     if converted:
         kinds = ", ".join(f"{count:,} {reason}" for reason, count in sorted(converted.items()))
         yield (
@@ -111,10 +111,13 @@ def on_written(written: Written) -> Iterator[str]:
 
 
 def _on_numbering(subject: str, label: str, classes: list[str]) -> Iterator[str]:
-    """A loss takes classes as 0 to k-1. A few numbers in a row that start elsewhere may be some."""
+    """Warns of a label whose classes seem to be numbered from something other than 0.
+
+    A loss takes classes as 0 to k-1. A few consecutive numbers that start elsewhere may be classes.
+    """
     numbers = sorted(map(int, classes))
-    is_run = numbers == list(range(numbers[0], numbers[-1] + 1)) or numbers == [-1, 1]
-    if numbers[0] != 0 and is_run and 2 <= len(numbers) <= _MAX_NUMBERED_CLASSES:
+    is_consecutive = numbers == list(range(numbers[0], numbers[-1] + 1)) or numbers == [-1, 1]
+    if numbers[0] != 0 and is_consecutive and 2 <= len(numbers) <= _MAX_NUMBERED_CLASSES:
         yield (
             f"{subject} is stored as the numbers {', '.join(map(str, numbers))}. If those are"
             f" classes, number them from 0 by `label.classes`:"

@@ -22,8 +22,8 @@ class Written:
     """The counts of some records.
 
     Attributes:
-        lengths: Records by feature and length.
-        cut: The rows of each feature that had more than its op's `length_limit`.
+        lengths: The number of records for each feature and list length.
+        cut: For each feature, the number of rows that exceeded its op's `length_limit`.
         not_finite: The NaNs and infinities in each feature that a user's function made.
     """
 
@@ -47,10 +47,10 @@ class Written:
 
     def histograms(self) -> dict[str, Histogram]:
         """Returns the lengths as the manifest has them."""
-        found: dict[str, Histogram] = {}
+        histograms: dict[str, Histogram] = {}
         for (name, length), records in sorted(self.lengths.items()):
-            found.setdefault(name, []).append([length, records])
-        return found
+            histograms.setdefault(name, []).append([length, records])
+        return histograms
 
     def add(self, records: int, features: Mapping[str, Values]) -> None:
         """Counts a batch of records."""
@@ -60,7 +60,7 @@ class Written:
                 self._add_lengths(name, values.lengths)
 
     def add_not_finite(self, features: Mapping[str, Values]) -> None:
-        """Counts those among some features."""
+        """Counts the NaNs and infinities in each float feature."""
         for name, values in features.items():
             while isinstance(values, Lists):
                 values = values.items
@@ -76,7 +76,10 @@ class Written:
         features: StoredFeatures,
         assets: str,
     ) -> None:
-        """Counts the cuts of the features that have a limit, and their lengths if padded to it."""
+        """Counts the truncated rows of each feature that has a length limit.
+
+        If a feature is padded to its limit, this also counts its lengths without the padding.
+        """
         for name, feature in dag.features.items():
             node = feature.nodes[-1]
             if not (isinstance(node.op, Tokenizing) and (limit := node.op.length_limit)):
@@ -95,11 +98,13 @@ class Written:
             if feature.prepared:
                 self.cut[name] += int(raw[preparing.cut_column(feature)].to_numpy().sum())
                 continue
-            # Only a row that is full can have been cut, so only those are looked at again.
+            # Only a row that reaches the limit can have been cut, so only such rows are checked.
             is_full = lengths == limit
             if is_full.any():
                 fitted = fitted_nodes([*feature.upstream, feature], features, assets)
-                rows = raw.select([one.name for one in inputs_for(feature.columns)]).filter(is_full)
+                rows = raw.select([column.name for column in inputs_for(feature.columns)]).filter(
+                    is_full
+                )
                 inputs = analyzing.inputs_of(node, rows, dag, fitted)
                 self.cut[name] += int(np.sum(node.op.is_cut(inputs, fitted[node.id])))
 

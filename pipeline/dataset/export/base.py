@@ -1,4 +1,4 @@
-"""The bases of the exports. Each export writes a folder that is whole or absent."""
+"""The base classes of the exports. Each export writes a folder that is whole or absent."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ class Export:
 
     Attributes:
         options: The flags of `recordmill export` that this format takes. The constructor gets
-            those that are given, as keyword arguments.
+            the flags that the user gave, as keyword arguments.
     """
 
     options: ClassVar[tuple[str, ...]] = ()
@@ -47,7 +47,7 @@ class ShardExport(Export):
     """Writes a file for each shard, with the records in their order."""
 
     def path_of(self, split: str, number: int, count: int) -> str:
-        """Returns where one of a split's files goes."""
+        """Returns the relative path of a split's file `number`, of `count` files."""
         raise NotImplementedError
 
     def write(self, batches: Iterator[Tensor], path: Path) -> None:
@@ -60,7 +60,7 @@ class ShardExport(Export):
 
     @property
     def record_bytes(self) -> int:
-        """How much a record grows while it is written, at the least."""
+        """A lower bound on a record's size in memory while it is written, to size batches by."""
         return 0
 
     def write_splits(self, splits: dict[str, SplitEntry], staging: Path, folder: Path) -> list[str]:
@@ -78,22 +78,22 @@ class ShardExport(Export):
         """Yields a shard's serialized records, some megabytes at a time."""
         self.files.check_size(shard)
         path, compression = self.files.path(shard.path), (self.manifest.compression or "").upper()
-        each = max(self.record_bytes, shard.bytes // max(shard.records, 1), 1)
-        size = min(max(_BATCH_BYTES // each, 1), _BATCH_RECORDS)
+        bytes_per_record = max(self.record_bytes, shard.bytes // max(shard.records, 1), 1)
+        batch_size = min(max(_BATCH_BYTES // bytes_per_record, 1), _BATCH_RECORDS)
         try:
-            yield from tf.data.TFRecordDataset(path, compression).batch(size)
+            yield from tf.data.TFRecordDataset(path, compression).batch(batch_size)
         except tf.errors.DataLossError as error:
             raise DataError(f"The shard {path} is damaged.") from error
 
 
 @contextlib.contextmanager
 def _whole_or_absent(folder: Path) -> Iterator[Path]:
-    """Yields a folder to write to, which becomes `folder` if the block ends well."""
+    """Yields a staging folder, which becomes `folder` if the block raises no error."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} is not an empty folder. Choose another `--output`.")
     try:
         with held_folders.temporary(folder.resolve().parent) as private:
-            (staging := private / "export").mkdir()  # Other users may read this one.
+            (staging := private / "export").mkdir()  # Unlike `private`, other users may read it.
             yield staging
             staging.rename(folder.resolve())
     except OSError as error:

@@ -21,7 +21,7 @@ _FILE_VALUES = 2**25
 
 
 class Hdf5Export(Export):
-    """Holds padded batches of the features that are numbers, where other exports hold records."""
+    """Writes padded batches of the numeric features, where other exports write records."""
 
     options = ("ctc", "time_major")
 
@@ -82,23 +82,29 @@ class Hdf5Export(Export):
         is_mask = name == "mask" and name not in manifest.features
         length = max(self._longest.values()) if is_mask else self._longest.get(owner)
         axis = 0 if self._time_major and owner == ctc else 1
-        is_marked = name in manifest.targets.labels and (ctc or manifest.encoding.is_ranking)
-        return _plain(values, length, axis, -1 if is_marked else self._pad_ids.get(name, 0))
+        pads_with_minus_one = name in manifest.targets.labels and (
+            ctc or manifest.encoding.is_ranking
+        )
+        return _plain(
+            values, length, axis, -1 if pads_with_minus_one else self._pad_ids.get(name, 0)
+        )
 
 
 def _frames_of(manifest: Manifest) -> str | None:
-    """Returns the frames of a data set that can only be meant for sequence labelling."""
+    """Returns the feature of frames, if the output can only be meant for sequence labelling."""
     if manifest.lists_labels or not manifest.labels:
         return None
     label = manifest.features[manifest.labels[0].feature]
-    frames = [name for name, one in manifest.features.items() if len(one.shape) > 1]
+    frames = [name for name, feature in manifest.features.items() if len(feature.shape) > 1]
     is_transcript = label.dtype == "int64" and len(label.shape) == 1
-    is_per_step = label.steps and any(one.rows != one.records for one in manifest.splits.values())
+    is_per_step = label.steps and any(
+        split.rows != split.records for split in manifest.splits.values()
+    )
     return frames[0] if is_transcript and not is_per_step and len(frames) == 1 else None
 
 
 def _dataset_names(features: Sequence[str]) -> dict[str, str]:
-    """Returns features by their names in HDF5, where a slash makes a group and `.` is the root."""
+    """Maps each HDF5 name to its feature. In HDF5 a slash makes a group, and `.` is the root."""
     names = {name: name for name in features if "/" not in name and name != "."}
     for feature in [name for name in features if name not in names]:
         name = feature.replace("/", "_")
@@ -122,7 +128,10 @@ def _is_numeric(feature: StoredFeature) -> bool:
 
 
 def _longest(manifest: Manifest) -> dict[str, int]:
-    """Every file of a list must have the same shapes, so lists are padded to the longest of all."""
+    """Returns the greatest length of each list feature, over all splits.
+
+    All the files in a list file must have the same shapes, so lists are padded to this length.
+    """
     longest: dict[str, int] = {}
     for split in manifest.splits.values():
         for name, histogram in split.lengths.items():
@@ -136,9 +145,15 @@ def _width(feature: StoredFeature, longest: int) -> int:
 
 
 def _plain(values: np.ndarray, length: int | None, axis: int, filler: int) -> np.ndarray:
-    """h5py would make an enum of bools, which Caffe-style readers refuse."""
+    """Returns values padded to `length` along `axis`, with bools as uint8.
+
+    h5py would make an enum of bools, which Caffe-style readers refuse.
+    """
     values = values.astype(np.uint8) if values.dtype == bool else values
     if length is None:
         return values
-    widths = [(0, length - size if at == axis else 0) for at, size in enumerate(values.shape)]
+    widths = [
+        (0, length - size if dimension == axis else 0)
+        for dimension, size in enumerate(values.shape)
+    ]
     return np.pad(values, widths, constant_values=filler)

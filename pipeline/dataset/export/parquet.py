@@ -19,7 +19,7 @@ from transforms.lazy import Tensor
 
 
 class ParquetExport(ShardExport):
-    """Has a column for each feature, with the values that `load` gives, and lists as lists."""
+    """Writes a column for each feature, with the values that `load` gives, and lists as lists."""
 
     def __init__(self, files: Files) -> None:
         super().__init__(files)
@@ -44,7 +44,7 @@ class ParquetExport(ShardExport):
 
     @functools.cached_property
     def _schema(self) -> pa.Schema:
-        """A shard may be empty, and its file still needs the columns."""
+        """The schema of the first record. An empty shard's file needs the columns too."""
         shards = (shard for split in self.manifest.splits.values() for shard in split.shards)
         filled = next(shard for shard in shards if shard.records)
         return self._table(next(self.batches(filled))[:1]).schema

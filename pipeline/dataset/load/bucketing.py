@@ -7,13 +7,16 @@ import numpy as np
 from transforms.lazy import Tensor, tf
 
 _GROWTH = 1.15
-"""How much longer than its shortest a bucket's longest record may be."""
+"""The greatest ratio of a bucket's longest record to its shortest."""
 
 Histogram = Sequence[Sequence[int]]
 
 
 def upper_bounds(histogram: Histogram) -> list[int]:
-    """Returns the greatest length of each bucket, of the lengths that the split really has."""
+    """Returns the greatest length in each bucket, among the lengths that the split has.
+
+    The lengths 10, 11, 12 and 20 give the bounds [11, 12, 20].
+    """
     bounds: list[int] = []
     shortest = -1.0
     for length, _ in histogram:
@@ -36,21 +39,21 @@ def batches(
         lengths_of: Gives the lengths of the lists in a batch of records.
         size_for: Gives the batch size for records of up to some length.
     """
-    bounds = {name: np.array(upper_bounds(one), np.int64) for name, one in histograms.items()}
+    bounds = {
+        name: np.array(upper_bounds(histogram), np.int64) for name, histogram in histograms.items()
+    }
 
     def keyed(batch: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        lengths, key, longest = (
-            lengths_of(batch),
-            tf.constant(0, tf.int64),
-            tf.constant(1, tf.int64),
-        )
-        for name, own in bounds.items():
-            bucket = tf.searchsorted(own, lengths[name], out_type=tf.int64)
-            key, longest = key * len(own) + bucket, tf.maximum(longest, tf.gather(own, bucket))
+        lengths = lengths_of(batch)
+        key, longest = tf.constant(0, tf.int64), tf.constant(1, tf.int64)
+        for name, list_bounds in bounds.items():
+            bucket = tf.searchsorted(list_bounds, lengths[name], out_type=tf.int64)
+            key = key * len(list_bounds) + bucket
+            longest = tf.maximum(longest, tf.gather(list_bounds, bucket))
         return batch, key % 2**31, size_for(longest)
 
     def with_size(_: Tensor, key: Tensor, size: Tensor) -> Tensor:
-        """`group_by_window` asks for a window's size by its key, so the key carries it."""
+        """Returns a key that carries the batch size, as `group_by_window` sizes by key."""
         return size * 2**31 + key
 
     return (

@@ -83,8 +83,8 @@ class Loader:
         lengths = files.split(request.split).lengths
         self._lengths = {
             name: lengths.get(name, [[0, 0]])
-            for name, one in self._features.items()
-            if one.is_ragged and not one.sparse
+            for name, feature in self._features.items()
+            if feature.is_ragged and not feature.sparse
         }
         if request.ctc:
             self._check_ctc(request.ctc)
@@ -92,7 +92,7 @@ class Loader:
             raise ConfigError("Bucketing and packing need a feature that is a list of any length.")
 
     def dataset(self) -> Tensor:
-        """Returns what `Dataset.load` does."""
+        """Returns the `tf.data.Dataset` that the request describes."""
         request = self._request
         records = reading.records(self._files, request.split, request.worker, self._seed)
         if request.pack:
@@ -111,9 +111,9 @@ class Loader:
                 f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
                 " `drop_remainder`."
             )
-        is_heavy = any(one.is_file for one in self._features.values())
-        at_once = size or (1 if self._pads or is_heavy else _PARSE_RECORDS)
-        dataset = self._parsed(records.dataset.batch(at_once, drop and bool(size)), self._formed)
+        has_files = any(feature.is_file for feature in self._features.values())
+        parse_size = size or (1 if self._pads or has_files else _PARSE_RECORDS)
+        dataset = self._parsed(records.dataset.batch(parse_size, drop and bool(size)), self._formed)
         count = (math.floor if drop else math.ceil)(records.count / (size or 1))
         if not size:  # TensorFlow's `unbatch` crashes on a list of strings that is padded to none.
             dataset = dataset.map(_only_record) if self._pads else dataset.unbatch()
@@ -125,7 +125,7 @@ class Loader:
 
         def lengths_of(batch: Tensor) -> dict[str, Tensor]:
             parsed = self._encoding.parse(batch, lists)
-            return {name: one.row_lengths() for name, one in parsed.items()}
+            return {name: ragged.row_lengths() for name, ragged in parsed.items()}
 
         def size_for(longest: Tensor) -> Tensor:
             if size:
@@ -192,7 +192,7 @@ class Loader:
                 features, request.ctc, label, self._pad_ids, time_major=request.time_major
             )
         elif self._encoding.is_ranking:
-            items = [name for name, one in self._features.items() if one.steps]
+            items = [name for name, feature in self._features.items() if feature.steps]
             features = padding.ranking_lists(features, targets.labels, items, self._pad_ids)
         elif self._pads:
             features = self._without_repeats(padding.padded(features, self._pad_ids))
@@ -209,12 +209,14 @@ class Loader:
         return *pair, features.pop(targets.weight)
 
     def _without_repeats(self, features: dict[str, Tensor]) -> dict[str, Tensor]:
-        """A list such as a loss mask has the lengths and places of the tokens that it is beside."""
-        lists = [name for name, one in self._features.items() if one.beside in self._features]
+        """Drops the lengths, segment ids and positions that repeat those of another list.
+
+        A list such as a loss mask shares all three with the tokens that it is `beside`.
+        """
+        features_read = self._features
+        lists = [name for name, stored in features_read.items() if stored.beside in features_read]
         suffixes = "length", "segment_ids", "positions"
-        repeats = {f"{name}_{suffix}" for name in lists for suffix in suffixes} - set(
-            self._features
-        )
+        repeats = {f"{name}_{suffix}" for name in lists for suffix in suffixes} - set(features_read)
         return {name: values for name, values in features.items() if name not in repeats}
 
     def _check_ctc(self, frames: str) -> None:

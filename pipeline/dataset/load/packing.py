@@ -41,7 +41,8 @@ def pack(
 def _first_fit(lengths: Tensor, widths: Tensor) -> Tensor:
     """Returns each record's row, its segment id, and its offset in each list.
 
-    The longest go first, each into the first row that has room. The shortest then fill the gaps.
+    The longest records go first, each into the first row that has room. Short records then fill
+    the gaps.
     """
     count = tf.shape(lengths)[0]
     order = tf.argsort(tf.reduce_sum(lengths / widths, axis=1), direction="DESCENDING", stable=True)
@@ -52,9 +53,9 @@ def _first_fit(lengths: Tensor, widths: Tensor) -> Tensor:
     def place(step: Tensor, used: Tensor, places: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         need = needs[order[step]][:, None]
         row = tf.argmax(tf.reduce_all(used <= room - need, axis=0))
-        found = tf.concat([[row], used[:, row]], axis=0)
+        placement = tf.concat([[row], used[:, row]], axis=0)
         used += need * tf.one_hot(row, count, dtype=tf.int64)
-        return step + 1, used, places.write(order[step], found)
+        return step + 1, used, places.write(order[step], placement)
 
     start = (0, tf.zeros([len(room), count], tf.int64), tf.TensorArray(tf.int64, count))
     shapes = (tf.TensorShape([]), tf.TensorShape([len(room), None]), tf.TensorShape(None))

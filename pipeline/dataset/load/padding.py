@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from transforms.lazy import Tensor, tf
 
 PadIds = Mapping[str, int]
-"""The padding of those lists that have another than 0 or the empty string."""
+"""The padding value of each list that is not padded with 0 or the empty string."""
 
 
 def padded(features: Mapping[str, Tensor], pad_ids: PadIds) -> dict[str, Tensor]:
@@ -23,12 +23,12 @@ def padded(features: Mapping[str, Tensor], pad_ids: PadIds) -> dict[str, Tensor]
 def ranking_lists(
     features: Mapping[str, Tensor], labels: Collection[str], items: list[str], pad_ids: PadIds
 ) -> dict[str, Tensor]:
-    """Pads the `items`, and adds the `mask` of those that are real. Their labels get -1."""
+    """Pads the lists, and adds a `mask` of the real `items`. Item labels are padded with -1."""
     dense = {
-        name: one.to_tensor(-1 if name in labels and name in items else pad_ids.get(name))
-        if isinstance(one, tf.RaggedTensor)
-        else one
-        for name, one in features.items()
+        name: values.to_tensor(-1 if name in labels and name in items else pad_ids.get(name))
+        if isinstance(values, tf.RaggedTensor)
+        else values
+        for name, values in features.items()
     }
     if items:
         dense.setdefault("mask", tf.sequence_mask(features[items[0]].row_lengths()))
@@ -38,7 +38,10 @@ def ranking_lists(
 def frames_and_labels(
     features: Mapping[str, Tensor], frames: str, label: str, pad_ids: PadIds, *, time_major: bool
 ) -> dict[str, Tensor]:
-    """Returns what CTC takes. `FRAMES_start` is 1 at a sequence's first frame, and else 0."""
+    """Returns padded frames and labels with their lengths, as a CTC loss takes them.
+
+    `FRAMES_start` is 1 at a sequence's first frame, and 0 elsewhere.
+    """
     dense, labels = padded(features, pad_ids), features[label]
     values = tf.cast(dense[frames], tf.float32)
     batch, steps = tf.shape(values)[0], tf.shape(values)[1]

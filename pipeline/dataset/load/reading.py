@@ -43,21 +43,21 @@ def records(
         dataset = tf.data.TFRecordDataset(path, compression, _READ_BYTES)
         return guarded(dataset.shard(workers, index) if workers > 1 else dataset)
 
-    def paths_of(some: Sequence[ShardEntry]) -> Tensor:
-        return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in some])
+    def paths_of(group: Sequence[ShardEntry]) -> Tensor:
+        return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in group])
 
     if seed is None:
         return SerializedRecords(paths_of(shards).flat_map(read), sum(counts))
     # The shards are in random order already, so a small buffer is enough to vary each epoch.
-    record_bytes = sum(shard.bytes for shard in shards) / sum(one.records for one in shards)
+    record_bytes = sum(shard.bytes for shard in shards) / sum(shard.records for shard in shards)
     buffer = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
     parallel = tf.data.AUTOTUNE if compression or "://" in files.folder else None
-    groups = _mixed_apart(shards)
+    groups = _stream_groups(shards)
     streams = [
-        paths_of(own).shuffle(len(own), seed).interleave(read, _OPEN_FILES, 64, parallel)
-        for own in groups
+        paths_of(group).shuffle(len(group), seed).interleave(read, _OPEN_FILES, 64, parallel)
+        for group in groups
     ]
-    weights = [float(sum(shard.records for shard in own)) for own in groups]
+    weights = [float(sum(shard.records for shard in group)) for group in groups]
     dataset = tf.data.Dataset.sample_from_datasets(
         streams, weights, seed, rerandomize_each_iteration=True
     )
@@ -65,12 +65,18 @@ def records(
 
 
 def _divides_evenly(shards: Sequence[ShardEntry], workers: int) -> bool:
-    """Whether whole shards give the workers equal parts. Appended ones are of another size."""
-    return all(len(own) % workers == 0 for own in by_append(shards))
+    """Whether whole shards give the workers equal parts.
+
+    Appended shards are of another size, so the shards of each run must divide evenly.
+    """
+    return all(len(run_shards) % workers == 0 for run_shards in by_append(shards))
 
 
-def _mixed_apart(shards: Sequence[ShardEntry]) -> list[list[ShardEntry]]:
-    """Returns the shards of each stream that is drawn from. Each run has shuffled only its own."""
+def _stream_groups(shards: Sequence[ShardEntry]) -> list[list[ShardEntry]]:
+    """Groups shards into the streams that the loader samples from.
+
+    Each run has shuffled only its own records, so the runs must be mixed while they are read.
+    """
     first, *appended = by_append(shards)
     streams = (appended[start::_APPENDED_STREAMS] for start in range(_APPENDED_STREAMS))
     return [first, *([shard for run in runs for shard in run] for runs in streams if runs)]

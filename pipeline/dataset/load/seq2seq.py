@@ -28,27 +28,32 @@ class Seq2Seq:
         return int(1 - self._has_start - self._has_end)
 
     def renamed(self, by_feature: Mapping[str, int]) -> dict[str, int]:
-        """Gives each of the three `lists` the entry of the feature that it is made of."""
+        """Maps values by feature to values by the name of each of the three `lists`."""
         origins = {
             "encoder_input": self.source,
             "decoder_input": self.target,
             "target": self.target,
         }
-        return {name: by_feature[one] for name, one in origins.items() if one in by_feature}
+        return {
+            name: by_feature[origin] for name, origin in origins.items() if origin in by_feature
+        }
 
     def lists(self, features: Mapping[str, Tensor], seed: Tensor) -> dict[str, Tensor]:
-        """The decoder reads the start mark and the words. It must give those and the end mark."""
+        """Returns the encoder's input, the decoder's input and the target.
+
+        The decoder reads the start mark and the words. Its target is the words and the end mark.
+        """
         words = features[self.target][:, int(self._has_start) : -1 if self._has_end else None]
-        heard = words
+        input_words = words
         if self._dropout:
             draws = tf.random.stateless_uniform(tf.shape(words.values), tf.stack([seed, 0]))
             unknown = tf.constant(
                 self._fitted.values.get("unknown_id", self._fitted.pad_id), tf.int64
             )
-            heard = words.with_values(tf.where(draws < self._dropout, unknown, words.values))
+            input_words = words.with_values(tf.where(draws < self._dropout, unknown, words.values))
         return {
             "encoder_input": features[self.source],
-            "decoder_input": marked(heard, self._fitted, start=True, end=False),
+            "decoder_input": marked(input_words, self._fitted, start=True, end=False),
             "target": marked(words, self._fitted, start=False, end=True),
         }
 
@@ -57,12 +62,12 @@ def as_triple(batch: dict[str, Tensor]) -> tuple[dict[str, Tensor], Tensor, Tens
     """Returns Keras's (inputs, target, loss weights) of a padded or a packed batch."""
     target = batch.pop("target")
     if "target_length" in batch:
-        counted = tf.sequence_mask(batch.pop("target_length"), tf.shape(target)[1])
+        is_token = tf.sequence_mask(batch.pop("target_length"), tf.shape(target)[1])
     else:
-        counted = batch.pop("target_segment_ids") > 0
+        is_token = batch.pop("target_segment_ids") > 0
         del batch["target_positions"]
     inputs = {name.replace("_input_", "_"): values for name, values in batch.items()}
-    return inputs, target, tf.cast(counted, tf.float32)
+    return inputs, target, tf.cast(is_token, tf.float32)
 
 
 def _marks(files: Files, name: str) -> tuple[bool, bool] | None:

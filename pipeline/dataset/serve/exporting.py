@@ -16,7 +16,10 @@ from transforms.serving import signatures
 
 
 def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
-    """Of grouped rows, a request holds those of one group, or of whole windows."""
+    """Saves the graph and a model as one SavedModel, or the graph alone if `model` is None.
+
+    If the output groups its rows, a request holds the rows of one group, or of whole windows.
+    """
     features, is_ranking = _servable(files), files.manifest.encoding.is_ranking
     if model is None:
         _save(files, features, path)
@@ -27,17 +30,19 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
         inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
         if lacking := sorted(inputs - set(features) - ({"mask"} if is_ranking else set())):
             raise ConfigError(f"The model takes {lacking[0]!r}, and serving has no such feature.")
-        features = {name: one for name, one in features.items() if name in inputs}
+        features = {name: feature for name, feature in features.items() if name in inputs}
 
     def head(rows: dict[str, Tensor]) -> dict[str, Tensor]:
         batch = _as_records(rows, features, shape.request_rows) if shape.gathers else rows
-        items = [name for name, one in features.items() if one.steps]
+        items = [name for name, feature in features.items() if feature.steps]
         if is_ranking:
             dense = padding.ranking_lists(batch, (), items, pad_ids(features))
         else:
             dense = padding.padded(batch, pad_ids(features))
-        taken = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
-        return predictions.of_model(files, model(taken, training=False), from_logits)
+        model_inputs = (
+            {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
+        )
+        return predictions.of_model(files, model(model_inputs, training=False), from_logits)
 
     _save(files, features, path, head, _state_of(model))
 
@@ -51,7 +56,7 @@ def _save(
 ) -> None:
     if not features:
         raise ConfigError("There is no feature to serve, since all depend on a label.")
-    outputs = {one.past_of or name: one for name, one in features.items()}
+    outputs = {feature.past_of or name: feature for name, feature in features.items()}
 
     def parse_cells(cells: Tensor, name: str) -> Tensor:
         return parse.raw_tensor(cells, name, files.described.columns[name])
@@ -61,11 +66,14 @@ def _save(
 
 
 def _servable(files: Files) -> StoredFeatures:
-    """A forecast knows its labels' past. Nothing else at serving time knows a label."""
+    """Returns the features that a request can give.
+
+    A forecast knows its labels' past. Nothing else at serving time knows a label.
+    """
     manifest = files.manifest
     if files.described.shape.serves_label_column:
         targets = manifest.targets.names
-        return {name: one for name, one in manifest.features.items() if name not in targets}
+        return {name: feature for name, feature in manifest.features.items() if name not in targets}
     label_columns = [label.column for label in manifest.labels]
     return signatures.servable(files.graph, manifest.features, label_columns)
 
@@ -76,12 +84,12 @@ def _as_records(
     count = tensors.row_count(next(iter(rows.values())))
     steps = tf.constant(record_rows, tf.int64) if record_rows else count
     bounds = tf.range(0, count + 1, steps)
-    values = {name: rows[one.past_of or name] for name, one in features.items()}
+    values = {name: rows[feature.past_of or name] for name, feature in features.items()}
     return {
-        name: in_records(values[name], bounds, one)
-        if one.steps
+        name: in_records(values[name], bounds, feature)
+        if feature.steps
         else tf.gather(values[name], bounds[:-1])
-        for name, one in features.items()
+        for name, feature in features.items()
     }
 
 
@@ -95,11 +103,11 @@ def _declared_inputs(model: Any) -> Any:
 def _state_of(model: Any) -> list[Any]:
     """Returns the model's variables and tables, and leaves the rest of Keras out of the file."""
     variables = [
-        one if type(one).__module__.startswith("tensorflow") else one.value
-        for one in model.variables
+        variable if type(variable).__module__.startswith("tensorflow") else variable.value
+        for variable in model.variables
     ]
     parts = tf.train.TrackableView(model).descendants()
     resources = [
-        one for one in parts if isinstance(one, tf.saved_model.experimental.TrackableResource)
+        part for part in parts if isinstance(part, tf.saved_model.experimental.TrackableResource)
     ]
     return [*variables, *resources]

@@ -1,4 +1,4 @@
-"""Turns stored values, and what a model predicts of them, into names and real units."""
+"""Turns stored values and a model's predictions into names and real units."""
 
 from typing import Any
 
@@ -26,7 +26,10 @@ def invert(files: Files, name: str, values: Tensor) -> Tensor:
 
 
 def of_model(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
-    """For a list of labels, a model gives a dict by label, or a list in their order."""
+    """Returns the served outputs for a model's output.
+
+    For a list of labels, the model gives a dict by label, or a list in the labels' order.
+    """
     targets = files.manifest.targets
     if targets.is_list and isinstance(output, list | tuple):
         if len(output) != len(targets.labels):
@@ -38,11 +41,11 @@ def of_model(files: Files, output: Any, from_logits: bool) -> dict[str, Tensor]:
     if not isinstance(output, dict):
         label = targets.only_label
         return _of_label(files, label, output, from_logits) if label else {"prediction": output}
-    answer = dict(output)
+    served = dict(output)
     for label in filter(output.__contains__, targets.labels if targets.is_list else ()):
-        parts = _of_label(files, label, answer.pop(label), from_logits)
-        answer |= {f"{label}_{part}": values for part, values in parts.items()}
-    return answer
+        parts = _of_label(files, label, served.pop(label), from_logits)
+        served |= {f"{label}_{part}": values for part, values in parts.items()}
+    return served
 
 
 def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> dict[str, Tensor]:
@@ -52,27 +55,32 @@ def _of_label(files: Files, label: str, output: Tensor, from_logits: bool) -> di
         return {"prediction": output, **_classified(scores, ["0", "1"], from_logits)}
     if not ops or any(map(reads_prose, ops)):
         return {"prediction": output}
-    gives = [op.output_type("") for op in ops]
-    if files.feature(label).shape and gives[-1] != "indicators":
-        return {"prediction": invert(files, label, output) if gives[-1] == "float" else output}
+    output_types = [op.output_type("") for op in ops]
+    if files.feature(label).shape and output_types[-1] != "indicators":
+        return {
+            "prediction": invert(files, label, output) if output_types[-1] == "float" else output
+        }
     if output.shape.rank == 2 and output.shape[1] == 1:
         output = output[:, 0]
-    scores_ids = gives[-1] == "ids" and output.dtype.is_floating
+    scores_ids = output_types[-1] == "ids" and output.dtype.is_floating
     classes = files.classes(label) or (_names_of_ids(files, label) if scores_ids else [])
-    is_named = "ids" in gives
+    is_named = "ids" in output_types
     if not classes or not (is_named or output.shape.rank == 2 or classes == ["0", "1"]):
         return {"prediction": invert(files, label, output)}
-    scores = output.shape[1] if output.shape.rank == 2 else 2
-    if scores != len(classes):
+    score_count = output.shape[1] if output.shape.rank == 2 else 2
+    if score_count != len(classes):
         raise ConfigError(
-            f"The model gives {scores} scores for {len(classes)} classes."
+            f"The model gives {score_count} scores for {len(classes)} classes."
             f"{files.numbering_advice(label)}"
         )
     return _classified(output, classes, from_logits)
 
 
 def _classified(output: Tensor, classes: list[str], from_logits: bool) -> dict[str, Tensor]:
-    """Takes a score for each class, or a vector of those of the second of two."""
+    """Returns the predicted class and the probabilities of all classes.
+
+    `output` has a score for each class. For two classes it may be a vector of the second's scores.
+    """
     if output.shape.rank == 1:
         positive = tf.sigmoid(output) if from_logits else output
         output = tf.stack([1 - positive, positive], axis=1)
@@ -82,7 +90,7 @@ def _classified(output: Tensor, classes: list[str], from_logits: bool) -> dict[s
 
 
 def _names_of_ids(files: Files, label: str) -> list[str]:
-    """Of a label that an op has numbered, returns the words, or else the ids themselves."""
+    """Returns the word for each id of a label that an op has numbered, or else the ids as text."""
     with tf.init_scope():
         ids = tf.range(files.feature(label).size or 0, dtype=tf.int64)
         is_text = inverts_to_text(files.ops(label)[0][0])
@@ -91,11 +99,14 @@ def _names_of_ids(files: Files, label: str) -> list[str]:
 
 
 def _is_zero_or_one(files: Files, label: str) -> bool:
-    """Nothing counts the classes of a label that a user's function makes, so a sample must tell."""
+    """Whether a label's values are 0 and 1, judging by a sample of the records.
+
+    The manifest has no class counts for a label that a user's function makes.
+    """
     manifest, feature = files.manifest, files.feature(label)
     if feature.dtype != "int64" or feature.shape:
         return False
-    split = next(name for name, one in manifest.splits.items() if one.records)
+    split = next(name for name, entry in manifest.splits.items() if entry.records)
     with tf.init_scope():
         sample = reading.records(files, split, (0, 1), None).dataset.batch(_SAMPLE_RECORDS)
         values = manifest.encoding.parse(next(iter(sample)), {label: feature})[label]

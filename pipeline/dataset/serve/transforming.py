@@ -29,12 +29,12 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     graph, manifest = files.graph, files.manifest
     texts = [column for feature, _ in files.prepared for column in feature.inputs]
     tokenized = {column.name for feature, _ in files.prepared for column in feature.prepared}
-    needed = [*(graph.inputs.keys() - tokenized), *(one.name for one in inputs_for(texts))]
+    needed = [*(graph.inputs.keys() - tokenized), *(column.name for column in inputs_for(texts))]
     lookups = Lookups(files.lookups, needed)
     names = [name for name in files.columns if name in lookups.request]
     cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
     columns = {name: _parsed(cells, name, files) for name in names}
-    raw = lookups({name: raw_tensor(one, files.columns[name]) for name, one in columns.items()})
+    raw = lookups({name: raw_tensor(array, files.columns[name]) for name, array in columns.items()})
 
     def is_incomplete(name: str) -> bool:
         column = files.columns[name]
@@ -62,35 +62,43 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
         for name, values in outputs.items()
         if name in manifest.features and unknown.isdisjoint(manifest.features[name].targets)
     }
-    return {name: one.rows() if isinstance(one, Lists) else one for name, one in features.items()}
+    return {
+        name: values.rows() if isinstance(values, Lists) else values
+        for name, values in features.items()
+    }
 
 
 def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:
-    """Runs the ops that come before the graph. A text in pieces gives a row for each."""
+    """Runs the ops that come before the graph. A text in pieces gives a row for each piece."""
     for feature, tokenizer in sorted(files.prepared, key=lambda pair: pair[0].makes_pieces):
         derived = with_derived(raw, feature.inputs)
-        texts = pa.table({one.name: to_arrow(derived[one.name]) for one in feature.inputs})
+        texts = pa.table({column.name: to_arrow(derived[column.name]) for column in feature.inputs})
         try:
-            found = preparing.prepare(feature, texts, tokenizer)
+            tokenized = preparing.prepare(feature, texts, tokenizer)
         except OverLimit as error:
             raise DataError(f"The chat template {error}.") from None
-        for reason, faulty in found.faults.items():
+        for reason, faulty in tokenized.faults.items():
             raise DataError(f"Row {faulty.argmax()}: column {feature.inputs[-1].name!r} {reason}.")
-        made = pa.table(dict(preparing.columns_of(feature, found)))
+        prepared = pa.table(dict(preparing.columns_of(feature, tokenized)))
         if feature.makes_pieces:
-            made, bounds = preparing.in_pieces(made, [one.name for one in feature.prepared])
+            prepared, bounds = preparing.in_pieces(
+                prepared, [column.name for column in feature.prepared]
+            )
             owners = np.repeat(np.arange(len(texts)), np.diff(bounds))
             raw = {name: tf.gather(values, owners) for name, values in raw.items()}
-        raw = raw | {one.name: from_arrow(made[one.name], one.spec) for one in feature.prepared}
+        raw = raw | {
+            column.name: from_arrow(prepared[column.name], column.spec)
+            for column in feature.prepared
+        }
     return raw
 
 
 def _cells_of_rows(rows: Any, names: Sequence[str], files: Files) -> pa.Table:
     if isinstance(rows, Mapping) or not hasattr(rows, "__len__") or not len(rows):
         raise DataError("`transform` takes a list of one or more rows, each a dict, or a table.")
-    given = [as_dict(row) for row in rows]
-    known = _known_names({key for row in given for key in row}, files)
-    renamed = [{known[key]: cell for key, cell in row.items()} for row in given]
+    raw_rows = [as_dict(row) for row in rows]
+    known = _known_names({key for row in raw_rows for key in row}, files)
+    renamed = [{known[key]: cell for key, cell in row.items()} for row in raw_rows]
     dicts = [_with_files(row, files.described.columns) for row in renamed]
     cells = table_of(dicts, names)
     _check_keys(set(known.values()), cells, files.columns)
@@ -103,26 +111,32 @@ def _cells_of_frame(frame: Any, names: Sequence[str], files: Files) -> pa.Table:
     if any(files.columns[name].type.is_file for name in names):
         return _cells_of_rows(table.to_pylist(), names, files)
     table = table.rename_columns(_known_names(table.column_names, files))
-    given, nulls = set(table.column_names), pa.nulls(len(table))
-    cells = pa.table({name: table[name] if name in given else nulls for name in names})
-    _check_keys(given, cells, files.columns)
-    if given.isdisjoint(names):
+    table_names, nulls = set(table.column_names), pa.nulls(len(table))
+    cells = pa.table({name: table[name] if name in table_names else nulls for name in names})
+    _check_keys(table_names, cells, files.columns)
+    if table_names.isdisjoint(names):
         raise DataError(f"The table has none of the graph's columns, such as {names[0]!r}.")
-    _check_prepared([given], names, files)
+    _check_prepared([table_names], names, files)
     return cells
 
 
-def _known_names(given: Collection[Any], files: Files) -> dict[Any, str]:
-    """As in a file's header, a name may differ from its column's in letter case and spaces."""
-    unclaimed = {folded(name): name for name in files.columns if name not in given}
+def _known_names(keys: Collection[Any], files: Files) -> dict[Any, str]:
+    """Maps each key of the rows to its column's name, or to itself if no column matches.
+
+    As in a file's header, a key may differ from its column's name in letter case and spaces.
+    """
+    unclaimed = {folded(name): name for name in files.columns if name not in keys}
     return {
         key: key if key in files.columns else unclaimed.pop(folded(str(key)), key)
-        for key in sorted(given, key=str)
+        for key in sorted(keys, key=str)
     }
 
 
 def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str, Any]:
-    """A file, such as an image, is given as its bytes, or as a path from the working directory."""
+    """Replaces each file cell of a row with its converted content, and returns the row.
+
+    A file, such as an image, is given as its bytes, or as a path from the working directory.
+    """
     for name, cell in row.items():
         is_given = isinstance(cell, bytes | str | os.PathLike) and cell
         if is_given and name in columns and columns[name].column_type.is_file:
@@ -153,7 +167,11 @@ def _parsed(cells: pa.Table, name: str, files: Files) -> pa.Array:
 
 
 def _check_prepared(rows: Sequence[Container[str]], names: Container[str], files: Files) -> None:
-    """A column that no file has is easily forgotten, so it does not pass for a missing value."""
+    """Raises a DataError if a row lacks a prepared column.
+
+    No input file has such a column, so it is easily forgotten, and must not pass for a missing
+    value.
+    """
     for name, content in files.manifest.prepared.items():
         for number, row in enumerate(rows):
             if name in names and name not in row:
@@ -164,8 +182,8 @@ def _check_prepared(rows: Sequence[Container[str]], names: Container[str], files
 
 
 def _check_keys(keys: set[str], cells: pa.Table, known: Mapping[str, Any]) -> None:
-    """A misspelt key would otherwise pass for a missing value."""
+    """Raises a DataError for a misspelt key, which would otherwise pass for a missing value."""
     absent = [name for name in cells.column_names if cells[name].null_count == len(cells)]
     for key in sorted(keys - known.keys()):
-        if near := difflib.get_close_matches(key, absent, n=1, cutoff=0.66):
-            raise DataError(f"There is no column {key!r}. Did you mean {near[0]!r}?")
+        if matches := difflib.get_close_matches(key, absent, n=1, cutoff=0.66):
+            raise DataError(f"There is no column {key!r}. Did you mean {matches[0]!r}?")

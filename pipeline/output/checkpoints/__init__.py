@@ -1,1 +1,1 @@
-"""Results that a later run can take over, after a kill or from the cache."""
+"""Results that a later run can reuse, from a killed run or from the cache."""

@@ -32,7 +32,7 @@ class Cache:
     folder: str
 
     def open(self) -> None:
-        """Fails at once if it may not be written to. A full or vanishing cache is no error."""
+        """Checks early that the cache is writable. A full or deleted cache is not an error."""
         try:
             storage.write(storage.join(self.folder, _ENTRIES, "README"), _NOTE)
         except OSError as error:
@@ -41,7 +41,7 @@ class Cache:
                 raise
 
     def put(self, checkpoint: Checkpoint) -> list[str]:
-        """Adds an entry. Returns a note if it could not, since a job can do without."""
+        """Adds an entry. If that fails it returns a note, since a job can do without a cache."""
         entry = storage.join(self._folder_of(checkpoint.fingerprint), os.urandom(6).hex())
         try:
             checkpoint.copied_into(entry).write(storage.join(entry, _CHECKPOINT))
@@ -69,7 +69,7 @@ class Cache:
                 storage.delete_tree(entry)
 
     def summary(self) -> str:
-        """Returns a sentence on its size."""
+        """Returns a sentence that gives the cache's size and number of entries."""
         files = storage.tree(storage.join(self.folder, _ENTRIES))
         size = rich.filesize.decimal(sum(file.size for file in files.values()))
         count = sum(posixpath.basename(name) == _CHECKPOINT for name in files)

@@ -1,7 +1,7 @@
 """A step's result, kept with the checksums of its files, so that a later run need not repeat it.
 
 A checkpoint is one small file: a checksum, a line of JSON that lists the files, and the value. A
-later run copies those files into its own folders, and so depends on no other run's staying alive.
+later run copies those files into its own folders, so it does not depend on the earlier run's.
 """
 
 import dataclasses
@@ -28,8 +28,8 @@ class Checkpoint:
     """A pickled value, and the files that it refers to.
 
     Attributes:
-        fingerprint: Stands for all that decided the value.
-        written: When the checkpoint was stored. Its files are no younger.
+        fingerprint: A hash of everything that decided the value.
+        written: When the checkpoint was stored. None of its files was written later.
     """
 
     fingerprint: str
@@ -39,12 +39,12 @@ class Checkpoint:
 
     @classmethod
     def of(cls, value: object, fingerprint: str) -> "Checkpoint":
-        """Finds the scratch files and the staged files in a value, at any depth."""
+        """Returns a value's checkpoint, with the scratch and staged files found at any depth."""
         numbers: dict[_File, int] = {}
 
-        def reference(one: object) -> int | None:
-            if isinstance(one, StagedFile) or (isinstance(one, Blob) and one.path):
-                return numbers.setdefault(one, len(numbers))
+        def reference(item: object) -> int | None:
+            if isinstance(item, StagedFile) or (isinstance(item, Blob) and item.path):
+                return numbers.setdefault(item, len(numbers))
             return None
 
         return cls(fingerprint, plain_pickle.dumps(value, reference), list(numbers))
@@ -61,10 +61,13 @@ class Checkpoint:
             return None
         header, _, pickled = content.partition(b"\n")
         listed, folder = json.loads(header), posixpath.dirname(path)
-        files = [StagedFile(**one) if "location" in one else Blob(**one) for one in listed["files"]]
-        if not all(layout.is_inside(one.path) for one in files if isinstance(one, StagedFile)):
+        files = [
+            StagedFile(**entry) if "location" in entry else Blob(**entry)
+            for entry in listed["files"]
+        ]
+        if not all(layout.is_inside(file.path) for file in files if isinstance(file, StagedFile)):
             return None
-        files = [_at(one, _absolute(_place(one), folder)) for one in files]
+        files = [_relocated(file, _absolute(_location(file), folder)) for file in files]
         return cls(listed["fingerprint"], pickled, files, stored.modified)
 
     @property
@@ -76,27 +79,31 @@ class Checkpoint:
     def is_intact(self) -> bool:
         """Whether all its files are there, and match their checksums."""
         expected = {
-            _place(one): integrity.ExpectedFile(one.size, one.xxh3, self.written)
-            for one in self.files
+            _location(file): integrity.ExpectedFile(file.size, file.xxh3, self.written)
+            for file in self.files
         }
         return not integrity.damaged(expected, storage.stat_all(expected), xxhash.xxh3_128)
 
     def write(self, path: str) -> None:
-        """Stores it. Files in its own folder are listed by name, so that this can be moved."""
-        beside = posixpath.dirname(path) + "/"
+        """Stores the checkpoint at a path.
+
+        Files in the same folder are listed by name alone, so that the folder can be moved.
+        """
+        folder_prefix = posixpath.dirname(path) + "/"
         files = [
-            dataclasses.asdict(_at(one, _place(one).removeprefix(beside))) for one in self.files
+            dataclasses.asdict(_relocated(file, _location(file).removeprefix(folder_prefix)))
+            for file in self.files
         ]
         header = json.dumps({"fingerprint": self.fingerprint, "files": files})
         content = header.encode() + b"\n" + self.pickled
         storage.write(path, xxhash.xxh3_128_hexdigest(content).encode() + b"\n" + content)
 
     def copied_into(self, folder: str) -> "Checkpoint":
-        """Returns it with copies of its files in a new folder."""
+        """Copies the files into a new folder. Returns a checkpoint that refers to the copies."""
         return self._copied(lambda number, _: storage.join(folder, f"{number:06}"))
 
     def copied_for(self, staging: Staging, scratch: Scratch) -> "Checkpoint":
-        """Returns it with copies of its files where a run would have written them."""
+        """Copies the files into a run's own folders. Returns a checkpoint of the copies."""
         folder = staging.new_folder()
         return self._copied(
             lambda _, file: (
@@ -104,28 +111,28 @@ class Checkpoint:
             )
         )
 
-    def _copied(self, place_for: Callable[[int, _File], str]) -> "Checkpoint":
+    def _copied(self, location_for: Callable[[int, _File], str]) -> "Checkpoint":
         def copy(number: int, file: _File) -> _File:
-            storage.share(_place(file), target := place_for(number, file))
+            storage.share(_location(file), target := location_for(number, file))
             stored = storage.stat(target) if isinstance(file, StagedFile) else None
             if isinstance(file, StagedFile) and stored:
                 file = dataclasses.replace(file, modified=stored.modified)
-            return _at(file, target)
+            return _relocated(file, target)
 
         with ThreadPoolExecutor() as threads:
             files = list(threads.map(copy, range(len(self.files)), self.files))
         return Checkpoint(self.fingerprint, self.pickled, files)
 
 
-def _place(file: _File) -> str:
+def _location(file: _File) -> str:
     return file.path if isinstance(file, Blob) else file.location
 
 
-def _at(file: _File, place: str) -> _File:
+def _relocated(file: _File, location: str) -> _File:
     if isinstance(file, Blob):
-        return dataclasses.replace(file, path=place)
-    return dataclasses.replace(file, location=place)
+        return dataclasses.replace(file, path=location)
+    return dataclasses.replace(file, location=location)
 
 
-def _absolute(place: str, folder: str) -> str:
-    return place if "/" in place else storage.join(folder, place)
+def _absolute(location: str, folder: str) -> str:
+    return location if "/" in location else storage.join(folder, location)

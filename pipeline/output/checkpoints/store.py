@@ -55,7 +55,7 @@ class CheckpointStore:
         return self.fingerprints.parse if self.caches_before_split else self.fingerprints.prepare
 
     def fingerprint_of(self, name: str) -> str:
-        """Returns the fingerprint that this job's checkpoint of some name has."""
+        """Returns the fingerprint of this job's checkpoint with the given name."""
         stages = {PREPARE: self.fingerprints.prepare, FIT: self.fingerprints.fit}
         return stages.get(name, self.fingerprints.write)
 
@@ -69,7 +69,7 @@ class CheckpointStore:
         return self.cache.put(Checkpoint.of(value, self.cache_key)) if self.cache else []
 
     def roots(self) -> Iterator[Root]:
-        """Yields the killed runs at the output, the furthest first, and then cache entries."""
+        """Yields the output's killed runs, most checkpoints first, and then cache entries."""
         runs = workspace.checkpoints_by_run(self.staging.output).values()
         yield from map(Root, sorted(runs, key=len, reverse=True))
         for folder, path in self.cache.entries(self.cache_key) if self.cache else ():

@@ -13,9 +13,9 @@ class Destination(Staging):
     """Where a run's files go.
 
     Attributes:
-        number: Counts an output's appends from 1. The run that builds it has 0.
-        earlier_rows: The rows that each split has already, and keeps.
-        after_run: The run that wrote those rows last.
+        number: The number of this append, from 1. The run that builds an output has 0.
+        earlier_rows: How many rows each split already has, and keeps.
+        after_run: The name of the run that last wrote to the output.
     """
 
     number: int = 0
@@ -36,8 +36,9 @@ class NewOutput(Destination):
     """An output that is built from nothing.
 
     Attributes:
-        fingerprint: Stands for the input and the config, if a rerun could tell that they are equal.
-        first_fingerprint: The first attempt's, if rows beyond the sample have changed the config.
+        fingerprint: A hash of the input and the config, if a rerun could tell that they are equal.
+        first_fingerprint: The first attempt's fingerprint, if rows beyond the sample have changed
+            the config.
         starts_appends: Whether the run was given `--append`, and found no output to add to.
     """
 

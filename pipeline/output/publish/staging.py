@@ -16,7 +16,8 @@ class StagedFile:
     """A file at `location`, which is to have the relative `path` in the output.
 
     Attributes:
-        sha256, xxh3: Its checksums: for the manifest, and for a quick check before it is published.
+        sha256: The checksum for the manifest.
+        xxh3: The checksum for a quick check before the file is published.
     """
 
     path: str
@@ -62,11 +63,11 @@ class Staging:
         return StagedFile(path, location, size, sha256.hexdigest(), xxh3.hexdigest(), modified)
 
     def put_tree(self, source: str) -> tuple[str, list[StagedFile]]:
-        """Stages a folder's files under a name of this attempt's own. Returns that, and them."""
+        """Stages a folder's files in a new folder. Returns that folder and the staged files."""
         folder = self.new_folder()
         files = storage.tree(source).items()
         return folder, [
-            self.put_pieces(name, storage.pieces(one.path), folder) for name, one in files
+            self.put_pieces(name, storage.pieces(file.path), folder) for name, file in files
         ]
 
     def new_folder(self) -> str:

@@ -1,7 +1,8 @@
-"""Replaces an output with a staged one, so that a manifest never stands over incomplete data.
+"""Replaces an output with a staged one, so that a manifest never describes incomplete data.
 
-A journal of the moves is written first. Then the old manifest goes, the files move, and the new
-manifest comes last. Every step can be repeated, so whoever finds a journal finishes its swap.
+A journal of the moves is written first. Then the old manifest is deleted, the files are moved, and
+the new manifest comes last. Every step can be repeated, so whoever finds a journal finishes its
+swap.
 """
 
 import json
@@ -29,7 +30,7 @@ _Item = TypeVar("_Item")
 
 
 def current(output: str) -> Manifest | None:
-    """Returns the manifest of an output, if it is complete."""
+    """Returns an output's manifest, or None if the output is absent or incomplete."""
     path = storage.join(output, layout.MANIFEST)
     return manifests.loads(storage.read(path), path) if storage.exists(path) else None
 
@@ -43,7 +44,7 @@ def finished(output: str) -> Manifest:
 
 
 def described(output: str) -> Manifest:
-    """The same, with all that an earlier format version left out."""
+    """Returns a complete output's manifest, migrated to the current format version."""
     return migration.migrated(finished(output), _reader_of(output))
 
 
@@ -76,14 +77,14 @@ def check_replaceable(destination: Destination, paths: Iterable[str] = ()) -> se
     """Returns the files of the present output, or raises if it may not be replaced."""
     output, manifest = destination.output, current(destination.output)
     destination.check_present(manifest)
-    ours, paths = set(manifest.all_files if manifest else ()), set(paths)
-    for path in sorted(set(storage.tree(output)) - ours):
+    listed, paths = set(manifest.all_files if manifest else ()), set(paths)
+    for path in sorted(set(storage.tree(output)) - listed):
         if path in paths or layout.is_reserved(path):
             raise ConfigError(
                 f"{storage.join(output, path)} is in the way, and Recordmill did not write it."
                 " Move it, or choose another `--output`."
             )
-    return ours
+    return listed
 
 
 def publish(destination: Destination, manifest: Manifest, files: Sequence[StagedFile]) -> Manifest:
@@ -92,7 +93,7 @@ def publish(destination: Destination, manifest: Manifest, files: Sequence[Staged
     Returns that manifest, or the output's own if an equal run has published first.
     """
     output = destination.output
-    last = destination.put(layout.MANIFEST, manifest.dumps())
+    manifest_file = destination.put(layout.MANIFEST, manifest.dumps())
     _check_staged(destination, files)
     with locks.exclusive(output) as renew:
         finish(output, renew)
@@ -104,7 +105,8 @@ def publish(destination: Destination, manifest: Manifest, files: Sequence[Staged
             "run": destination.run,
             "stale": sorted(check_replaceable(destination, paths) - manifest.all_files.keys()),
             "moves": [
-                (one.location.removeprefix(output + "/"), one.path) for one in [*files, last]
+                (file.location.removeprefix(output + "/"), file.path)
+                for file in [*files, manifest_file]
             ],
         }
         storage.write(storage.join(output, JOURNAL), json.dumps(journal).encode())
@@ -130,8 +132,8 @@ def finish(output: str, renew: locks.Renew) -> None:
     if moves:
         storage.delete([storage.join(output, layout.MANIFEST)])
         _delete([present[name].path for name in journal["stale"] if name in present], renew)
-        *others, manifest_move = moves
-        for batch in [*_batches(others, _MOVES_PER_RENEWAL), [manifest_move]]:
+        *file_moves, manifest_move = moves
+        for batch in [*_batches(file_moves, _MOVES_PER_RENEWAL), [manifest_move]]:
             renew()
             _move(output, batch)
     for name in journal["stale"]:
@@ -147,10 +149,10 @@ def finish(output: str, renew: locks.Renew) -> None:
 def _check_staged(staging: Staging, files: Sequence[StagedFile]) -> None:
     present = {file.path: file for file in storage.tree(staging.folder).values()}
     expected = {
-        one.location: integrity.ExpectedFile(
-            one.size, one.xxh3, math.nextafter(one.modified, math.inf)
+        file.location: integrity.ExpectedFile(
+            file.size, file.xxh3, math.nextafter(file.modified, math.inf)
         )
-        for one in files
+        for file in files
     }
     if damaged := integrity.damaged(expected, present, xxhash.xxh3_128):
         raise DataError(f"{damaged[0]} has vanished or changed since it was written. Run again.")

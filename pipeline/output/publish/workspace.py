@@ -30,13 +30,13 @@ def recover(output: str, *, spare_checkpoints: bool = False) -> None:
 
 
 def checkpoints_by_run(output: str) -> dict[str, dict[str, str]]:
-    """Returns the paths of the checkpoints that each run at an output has, by their names."""
-    found: dict[str, dict[str, str]] = {}
+    """Returns the paths of the checkpoints at an output, by run and then by checkpoint name."""
+    by_run: dict[str, dict[str, str]] = {}
     for path, file in storage.tree(storage.join(output, layout.WORK)).items():
         run, *rest = path.split("/")
         if len(rest) == 2 and rest[0] == layout.CHECKPOINTS and not path.endswith(".draft"):
-            found.setdefault(run, {})[rest[1]] = file.path
-    return found
+            by_run.setdefault(run, {})[rest[1]] = file.path
+    return by_run
 
 
 class Claim:
@@ -86,10 +86,13 @@ def sweep_all(output: str, scratch: str) -> None:
         sweep(os.path.dirname(scratch))
 
 
-def sweep(parent: str, spared: Collection[str] = ()) -> None:
-    """Removes the folders of runs whose launcher has died, or that have long written nothing."""
+def sweep(parent: str, excluded: Collection[str] = ()) -> None:
+    """Removes the folders of dead runs, except for the runs named in `excluded`.
+
+    A run is dead if its launcher has died, or if it has written nothing for a long time.
+    """
     names = os.listdir(parent) if os.path.isdir(parent) else storage.tree(parent)
-    for run in {name.split("/")[0] for name in names}.difference(spared):
+    for run in {name.split("/")[0] for name in names}.difference(excluded):
         if re.fullmatch(r"(held|run)-[0-9a-f]{12}", run) and _is_dead(storage.join(parent, run)):
             storage.delete_tree(storage.join(parent, run))
     storage.prune(parent)
@@ -124,7 +127,7 @@ def _clear(folder: str) -> None:
     files = storage.tree(folder)
     if any(name.startswith(f"{layout.REJECTED}/") for name in files):
         storage.delete(
-            one.path for name, one in files.items() if not name.startswith(layout.REJECTED)
+            file.path for name, file in files.items() if not name.startswith(layout.REJECTED)
         )
     else:
         storage.delete_tree(folder)

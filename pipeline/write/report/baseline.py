@@ -1,4 +1,4 @@
-"""What train looked like, and warnings on new data that has moved away from that."""
+"""Describes the train split as a baseline, and warns of new data that has drifted from it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,9 +15,9 @@ _UNKNOWN_RISE = 0.05
 
 
 def baseline_of(samples: Samples, features: StoredFeatures, plan: Plan) -> Baseline:
-    """Describes the samples for later runs to compare theirs with."""
+    """Returns the column distributions and unknown rates that later runs compare against."""
     train = train_of(samples, plan)
-    held_out = [one for one in samples.values() if one is not train] or [train]
+    held_out = [sample for sample in samples.values() if sample is not train] or [train]
     rates = {name: unknown_rate(held_out, name, feature) for name, feature in features.items()}
     return Baseline(
         columns={name: distribution_of(values) for name, values in train.columns.items()},
@@ -28,12 +28,15 @@ def baseline_of(samples: Samples, features: StoredFeatures, plan: Plan) -> Basel
 def unknown_rate(
     samples: Sequence[SplitSample], name: str, feature: StoredFeature
 ) -> tuple[float, int] | None:
-    """Returns the share of a vocabulary's inputs that it lacks, and how many there were."""
+    """Returns the share of a feature's values that its vocabulary lacks, and the value count.
+
+    Returns None if the feature has no vocabulary, or if there is nothing to count.
+    """
     ops = feature.fitted_ops(name) if "size" in feature.fitted else []
     if not ops or ops[-1][0].on_lists == "whole":  # A vector for a whole list has lost the counts.
         return None
-    stored, last = np.concatenate([sample.items(name) for sample in samples]), ops[-1][0]
-    ids = last.ids_in(stored) if isinstance(last, Reportable) else stored
+    stored, last_op = np.concatenate([sample.items(name) for sample in samples]), ops[-1][0]
+    ids = last_op.ids_in(stored) if isinstance(last_op, Reportable) else stored
     for op, fitted in reversed(ops):
         if isinstance(op, Reportable) and (counted := op.count_unknown(ids, fitted)):
             unknown, count = counted
@@ -42,7 +45,7 @@ def unknown_rate(
 
 
 def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iterator[str]:
-    """Compares new data with that on which its graph was fitted."""
+    """Warns where new data differs from the data that the graph was fitted on."""
     largest = max(samples.values(), key=lambda sample: sample.rows)
     for name, values in largest.columns.items():
         if name not in earlier.columns:
@@ -58,10 +61,10 @@ def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iter
             " Check its source and units, or fit again."
         )
     for name, before in earlier.unknown.items():
-        found = (
+        measured = (
             unknown_rate([*samples.values()], name, features[name]) if name in features else None
         )
-        rate, count = found or (0, 1)
+        rate, count = measured or (0, 1)
         if rate > before + _UNKNOWN_RISE + 1 / np.sqrt(count):
             yield (
                 f"About {rate:.0%} of the values of {name!r} are unknown to its vocabulary, up"

@@ -39,12 +39,12 @@ class Bars:
 
 
 def number(value: float) -> str:
-    """Spells a number in a few characters."""
+    """Formats a number in a few characters."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def date(seconds: float) -> str:
-    """Spells seconds since 1970 as a day."""
+    """Formats seconds since 1970 as a date."""
     days = min(max(seconds / 86_400, -719_162), 2_932_896)  # Python has the years 1 to 9999.
     return (datetime(1970, 1, 1) + timedelta(days)).date().isoformat()
 
@@ -52,8 +52,10 @@ def date(seconds: float) -> str:
 def histogram(
     title: str, splits: Mapping[str, np.ndarray], spell: Callable[[float], str] = number
 ) -> Histogram | None:
-    """Draws the finite values of each split. `spell` names the ends of the axis."""
-    finite = {name: one[np.isfinite(one)].astype(np.float64) for name, one in splits.items()}
+    """Returns a histogram of each split's finite values. `spell` formats the axis's ends."""
+    finite = {
+        name: values[np.isfinite(values)].astype(np.float64) for name, values in splits.items()
+    }
     pooled = np.sort(np.concatenate(list(finite.values())))
     if not len(pooled):
         return None
@@ -68,8 +70,8 @@ def histogram(
     for name, values in finite.items():
         places = ((placed(values) + step / 2) / width).astype(int)
         shares[name] = np.bincount(places, minlength=bins) / max(len(values), 1)
-    top = max(one.max() for one in shares.values())
-    outlines = {name: _outline(one / top) for name, one in shares.items()}
+    top = max(bin_shares.max() for bin_shares in shares.values())
+    outlines = {name: _outline(bin_shares / top) for name, bin_shares in shares.items()}
     below, above = "≤ " if pooled[0] < low else "", "≥ " if pooled[-1] > high else ""
     return Histogram(title, bins, outlines, below + spell(low), above + spell(high))
 
@@ -77,29 +79,29 @@ def histogram(
 def bars(
     title: str, splits: Mapping[str, pa.Array], spell: Callable[[list], Sequence[str]] = list
 ) -> Bars | None:
-    """Chooses the values by the first split. `spell` names them."""
+    """Returns bars for the commonest values of the first split. `spell` names the values."""
     counts = pa.Table.from_struct_array(next(iter(splits.values())).value_counts())
     if not len(counts):
         return None
     best = pc.select_k_unstable(counts, _BARS, [("counts", "descending"), ("values", "ascending")])
     chosen = counts["values"].take(best).combine_chunks()
     shares = {
-        name: np.bincount(pc.index_in(one, chosen).drop_null(), minlength=len(chosen))
-        / max(len(one), 1)
-        for name, one in splits.items()
+        name: np.bincount(pc.index_in(values, chosen).drop_null(), minlength=len(chosen))
+        / max(len(values), 1)
+        for name, values in splits.items()
     }
-    names = enumerate(spell(chosen.to_pylist()))
-    return Bars(
-        title,
-        [
-            (text[:200], {split: float(one[at]) for split, one in shares.items()})
-            for at, text in names
-        ],
-    )
+    rows = [
+        (text[:200], {split: float(by_value[index]) for split, by_value in shares.items()})
+        for index, text in enumerate(spell(chosen.to_pylist()))
+    ]
+    return Bars(title, rows)
 
 
 def _step_and_width(ordered: np.ndarray) -> tuple[float, float]:
-    """A bin is whole steps wide, or evenly spaced values in 0..1 would look like a comb."""
+    """Returns the median step between sorted values in 0..1, and the width of a bin.
+
+    A bin is a whole number of steps wide. Otherwise evenly spaced values would look like a comb.
+    """
     gaps = np.diff(ordered)
     gaps = gaps[gaps > 0]
     middle = (len(gaps) - 1) // 2

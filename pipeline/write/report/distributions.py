@@ -12,20 +12,19 @@ from pipeline.write.report.sample import ColumnSample
 _STEPS, _TOP, _MAX_LENGTH = 20, 12, 200
 _MIN_POINTS, _SCALE = 6, 1.4
 _DRIFT = 0.15
-"""The share of rows by which two distributions must differ, over what chance explains."""
+"""The share of rows by which two distributions must differ, beyond what chance explains."""
 
 
 def distribution_of(column: ColumnSample) -> Distribution:
-    """Describes a sample. An infinity counts as missing."""
+    """Returns the distribution of a column's sample. An infinity counts as missing."""
     present, count = _finite(column), len(column.values)
     missing = 1 - len(present) / max(count, 1)
     if not len(present):
         return Distribution(count=count, missing=missing)
     if pa.types.is_string(present.type):
         counts = pa.Table.from_struct_array(present.value_counts())
-        rows = counts.sort_by([("counts", "descending"), ("values", "ascending")])[
-            :_TOP
-        ].to_pylist()
+        commonest_first = counts.sort_by([("counts", "descending"), ("values", "ascending")])
+        rows = commonest_first[:_TOP].to_pylist()
         shares = [(row["values"], row["counts"] / len(present)) for row in rows]
         top = [(value, share) for value, share in shares if len(value) < _MAX_LENGTH]
         return Distribution(count=count, missing=missing, distinct=len(counts), top=top)
@@ -37,7 +36,10 @@ def distribution_of(column: ColumnSample) -> Distribution:
 
 
 def drift(reference: Distribution, column: ColumnSample) -> float:
-    """Returns by what share of rows a sample differs, or 0 unless that is large and not chance."""
+    """Returns the share of rows by which a sample differs from the reference.
+
+    Returns 0 if the difference is small, or if chance explains it.
+    """
     present, count = _finite(column), len(column.values)
     gaps = [(abs(reference.missing - 1 + len(present) / max(count, 1)), count)]
     if len(present) and reference.below:
@@ -49,14 +51,15 @@ def drift(reference: Distribution, column: ColumnSample) -> float:
         positions = pc.index_in(present, pa.array(tokens)).drop_null().to_numpy()
         excess = np.bincount(positions, minlength=len(tokens)) / len(present) - expected
         gaps.append((float(np.abs(excess).sum() + abs(excess.sum())) / 2, len(present)))
-    large = [gap for gap, values in gaps if gap > _DRIFT + _by_chance(reference, values)]
+    large = [gap for gap, size in gaps if gap > _DRIFT + _by_chance(reference, size)]
     return max(large, default=0.0)
 
 
 def change_of_scale(reference: Distribution, column: ColumnSample) -> float:
-    """Returns by what factor a quantity has grown, or 0 unless that is far from 1 and not chance.
+    """Returns the factor by which a quantity has grown, or 0 if it is near 1 or due to chance.
 
-    Another unit moves few values of a widely spread quantity past each other, so `drift` misses it.
+    This catches a change of units. In a widely spread quantity, such a change moves few values past
+    each other, so `drift` misses it.
     """
     present = _finite(column)
     if not len(present) or len(reference.below or ()) < _MIN_POINTS:

@@ -1,4 +1,4 @@
-"""Warnings that the samples give cause for. Each names a few columns at most, and the fix."""
+"""Warnings that are based on the samples. Each names at most a few columns, and the fix."""
 
 from collections.abc import Iterator, Mapping
 
@@ -23,15 +23,15 @@ Distributions = Mapping[str, Distribution]
 
 
 def findings(
-    own: Baseline, samples: Samples, features: StoredFeatures, plan: Plan
+    baseline: Baseline, samples: Samples, features: StoredFeatures, plan: Plan
 ) -> Iterator[str]:
-    """Yields every warning, given the baseline of these same samples."""
+    """Yields every warning. `baseline` describes these same samples."""
     train = train_of(samples, plan)
-    others = {name: one for name, one in samples.items() if one is not train}
-    columns = own.columns
+    held_out = {name: sample for name, sample in samples.items() if sample is not train}
+    columns = baseline.columns
     for label in () if plan.shape.serves_label_column else plan.labels:
         yield from _leaks(label, train, plan)
-    for split, sample in others.items():
+    for split, sample in held_out.items():
         yield from _about(
             "Column",
             _drifts(columns, sample, plan),
@@ -40,7 +40,7 @@ def findings(
         )
     yield from _about(
         "Feature",
-        _unknowns(list(others.values()), features),
+        _unknowns(list(held_out.values()), features),
         "meets many values outside train that are unknown to its vocabulary. If it has a `top_k`"
         " or `min_count`, loosen that. For text, try subwords. If it is an id, leave it out.",
     )
@@ -69,9 +69,12 @@ def findings(
     )
 
 
-def _about(kind: str, found: Mapping[str, str], predicate: str) -> Iterator[str]:
-    """`found` has a figure, or "", for each name."""
-    names = [f"{name!r} ({figure})" if figure else repr(name) for name, figure in found.items()]
+def _about(kind: str, figures: Mapping[str, str], predicate: str) -> Iterator[str]:
+    """Yields one warning about all the names in `figures`, if there are any.
+
+    `figures` maps each name to a figure that is shown beside it, or to an empty string.
+    """
+    names = [f"{name!r} ({figure})" if figure else repr(name) for name, figure in figures.items()]
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
     if len(names) > 1:
         yield f"Each of the {kind.lower()}s {', '.join(names[:_NAMED])}{more} {predicate}"
@@ -96,14 +99,17 @@ def _leaks(label: BoundLabel, train: SplitSample, plan: Plan) -> Iterator[str]:
 
 
 def _drifts(columns: Distributions, sample: SplitSample, plan: Plan) -> dict[str, str]:
-    """What decides the split differs by design."""
+    """Returns the columns that differ from train, each with its drift, the largest first.
+
+    The columns that decide the split differ by design, and are excluded.
+    """
     config = plan.config
-    spared = {*config.split.skewed_columns(), *config.shape.placing_columns}
-    spared |= set(plan.prepare.unit_columns if config.has_own_key else ())
+    excluded = {*config.split.skewed_columns(), *config.shape.placing_columns}
+    excluded |= set(plan.prepare.unit_columns if config.has_own_key else ())
     gaps = {
-        name: drift(columns[name], one)
-        for name, one in sample.columns.items()
-        if name not in spared
+        name: drift(columns[name], column)
+        for name, column in sample.columns.items()
+        if name not in excluded
     }
     return {
         name: f"{gaps[name]:.0%} of its rows"
@@ -112,17 +118,17 @@ def _drifts(columns: Distributions, sample: SplitSample, plan: Plan) -> dict[str
     }
 
 
-def _unknowns(others: list[SplitSample], features: StoredFeatures) -> dict[str, str]:
-    rates = {name: unknown_rate(others, name, one) for name, one in features.items() if others}
-    return {
-        name: f"{one[0]:.0%}"
-        for name, one in rates.items()
-        if one and one[0] > _UNKNOWN and one[1] >= ENOUGH
-    }
+def _unknowns(held_out: list[SplitSample], features: StoredFeatures) -> dict[str, str]:
+    figures = {}
+    for name, feature in features.items() if held_out else ():
+        rate, count = unknown_rate(held_out, name, feature) or (0, 0)
+        if rate > _UNKNOWN and count >= ENOUGH:
+            figures[name] = f"{rate:.0%}"
+    return figures
 
 
 def _conversations(train: SplitSample) -> dict[str, str]:
-    texts = {name: one.present for name, one in train.columns.items()}
+    texts = {name: column.present for name, column in train.columns.items()}
     return {
         name: ""
         for name, values in texts.items()
@@ -131,43 +137,49 @@ def _conversations(train: SplitSample) -> dict[str, str]:
 
 
 def _constants(train: SplitSample, plan: Plan) -> dict[str, str]:
-    """A scaler has seen all of train, and warns by itself."""
+    """Returns the columns that are constant in train's sample.
+
+    A scaled column is excluded, because its scaler has seen all of train and warns by itself.
+    """
     features = plan.dag.features.values()
-    warning = [
-        one
-        for one in features
-        if any(isinstance(op, ReadsNumbers) and op.warns_if_constant for op in one.ops)
+    with_scaler = [
+        feature
+        for feature in features
+        if any(isinstance(op, ReadsNumbers) and op.warns_if_constant for op in feature.ops)
     ]
-    scaled = {one.column.name for one in warning if one.column}
+    scaled = {feature.column.name for feature in with_scaler if feature.column}
     return {
         name: ""
-        for name, one in train.columns.items()
-        if len(one.values) >= ENOUGH
-        and not (one.missing.any() or name in scaled)
-        and len(one.values.unique()) == 1
+        for name, column in train.columns.items()
+        if len(column.values) >= ENOUGH
+        and not (column.missing.any() or name in scaled)
+        and len(column.values.unique()) == 1
     }
 
 
 def _mostly_empty(columns: Distributions, plan: Plan) -> dict[str, str]:
-    """An id for a missing category, or a flag, tells a model all there is to know."""
+    """Returns the columns that are mostly missing, each with its share of missing values.
+
+    Categories and flagged features are excluded: their id or flag tells a model of a missing value.
+    """
     filled = [
-        one.column.name
-        for one in plan.dag.features.values()
-        if one.column
-        and not one.column.type.is_text
-        and not one.extra_names
-        and "float" in one.ops[0].takes
+        feature.column.name
+        for feature in plan.dag.features.values()
+        if feature.column
+        and not feature.column.type.is_text
+        and not feature.extra_names
+        and "float" in feature.ops[0].takes
     ]
     return {
-        name: f"{one.missing:.0%}"
-        for name, one in columns.items()
-        if one.missing > _EMPTY
-        and one.count >= ENOUGH
+        name: f"{distribution.missing:.0%}"
+        for name, distribution in columns.items()
+        if distribution.missing > _EMPTY
+        and distribution.count >= ENOUGH
         and (name in filled or not plan.dag.features)
     }
 
 
 def _unmasked(columns: Distributions, plan: Plan) -> dict[str, str]:
-    whole = [name for name in columns if not plan.columns[name].type.has_storable_gaps]
-    given = {column.name for column in plan.function_columns}
-    return {name: "" for name in whole if name in given and columns[name].missing}
+    needing_mask = [name for name in columns if not plan.columns[name].type.has_storable_gaps]
+    function_inputs = {column.name for column in plan.function_columns}
+    return {name: "" for name in needing_mask if name in function_inputs and columns[name].missing}

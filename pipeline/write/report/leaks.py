@@ -1,4 +1,4 @@
-"""Finds the features that may tell a model its label."""
+"""Finds the features that may leak the label to a model."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,12 @@ _GIVEAWAY = 0.05
 
 
 def derived_readers(label: RawColumn, plan: Plan) -> dict[str, str]:
-    """Returns each derived column that is a feature and reads the label's columns, with those."""
-    derived = [one for one in plan.model_columns if one.name in plan.config.derive]
-    shared = {one.name: sorted(one.lineage & label.lineage) for one in derived}
-    return {name: "of " + ", ".join(map(repr, found)) for name, found in shared.items() if found}
+    """Returns each derived feature column that reads a source of the label, with those sources."""
+    derived = [column for column in plan.model_columns if column.name in plan.config.derive]
+    shared = {column.name: sorted(column.lineage & label.lineage) for column in derived}
+    return {
+        name: "of " + ", ".join(map(repr, sources)) for name, sources in shared.items() if sources
+    }
 
 
 def determining(label: RawColumn, plan: Plan) -> list[str]:
@@ -25,22 +27,27 @@ def determining(label: RawColumn, plan: Plan) -> list[str]:
 
 
 def giveaways(label: RawColumn, train: SplitSample, plan: Plan) -> list[str]:
-    """Sorts the rows by each column, and sees whether that sorts out their labels too."""
+    """Returns the columns that all but determine the label.
+
+    It sorts the rows by each column, and checks whether neighbouring rows then have much closer
+    labels than they do in a random order.
+    """
     if label.shape or label.name not in train.columns:
         return []
-    given = train.columns[label.name].values
-    ranks = np.unique(_codes(given), return_inverse=True)[1]
-    is_class = given.type == pa.string()
+    labels = train.columns[label.name].values
+    ranks = np.unique(_codes(labels), return_inverse=True)[1]
+    is_class = labels.type == pa.string()
 
     def gaps(order: np.ndarray) -> np.ndarray:
         steps = np.abs(np.diff(ranks[order]))
         return steps > 0 if is_class else steps
 
-    mixed = np.random.default_rng(0).permutation(len(ranks))  # The rows of a group are neighbours.
+    # The rows of a group are neighbours in the sample, so the order must be shuffled again.
+    mixed = np.random.default_rng(0).permutation(len(ranks))
     by_chance = gaps(mixed)
     if np.count_nonzero(by_chance) < ENOUGH:
         return []
-    found, served = [], {column.name for column in plan.model_columns}
+    leaking, served = [], {column.name for column in plan.model_columns}
     for name, column in train.columns.items():
         if name in served and not plan.columns[name].shape:
             values = column.values
@@ -50,8 +57,8 @@ def giveaways(label: RawColumn, train: SplitSample, plan: Plan) -> list[str]:
             if values.type == pa.string():  # Only equal strings are neighbours.
                 between = between[np.diff(codes[order]) == 0]
             if 2 * len(between) > len(ranks) and between.mean() < _GIVEAWAY * by_chance.mean():
-                found.append(name)
-    return found
+                leaking.append(name)
+    return leaking
 
 
 def _codes(values: pa.Array) -> np.ndarray:

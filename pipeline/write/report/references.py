@@ -1,4 +1,4 @@
-"""Compares the graph with the libraries that some ops must agree with."""
+"""Compares the graph's token ids with those of a pretrained tokenizer's own library."""
 
 from collections.abc import Iterator, Mapping
 
@@ -17,16 +17,17 @@ def differences(
     plan: Plan,
     assets: str,
 ) -> Iterator[str]:
-    """Yields a warning for each feature that differs in the raw `rows` of some split's sample."""
+    """Warns of each feature on which the graph and the library disagree, in any split's `rows`."""
     for name, feature in plan.dag.features.items():
         node = feature.nodes[-1]
-        if not feature.pretrained or feature.prepared:  # Only the graph's own form can differ.
+        # A prepared feature is tokenized before the graph, so it cannot differ.
+        if not feature.pretrained or feature.prepared:
             continue
         fitted = fitted_nodes([*feature.upstream, feature], features, assets)
         for split, sample in samples.items():
             inputs = analyzing.inputs_of(node, rows[split], plan.dag, fitted)
-            if found := feature.pretrained.difference(
+            if difference := feature.pretrained.difference(
                 inputs, sample.features[name], fitted[node.id]
             ):
-                yield f"Feature {name!r} {found}"
+                yield f"Feature {name!r} {difference}"
                 break

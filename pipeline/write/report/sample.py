@@ -14,12 +14,15 @@ from transforms.sql.evaluating import table_with_derived
 
 ROWS, _ITEMS = 5000, 100_000
 ENOUGH = 30
-"""Fewer values than this say too little."""
+"""The smallest number of values from which the report draws a conclusion."""
 
 
 @dataclass(frozen=True)
 class ColumnSample:
-    """Cleaned raw values, and which are missing. Times are seconds, and lists are their items."""
+    """A column's cleaned raw values, and which are missing.
+
+    Times are given in seconds, and lists are flattened to their items.
+    """
 
     values: pa.Array
     missing: Mask
@@ -40,10 +43,11 @@ class SplitSample:
 
     @classmethod
     def of(cls, table: pa.Table, features: dict[str, Values], plan: Plan) -> "SplitSample":
-        """Takes parsed rows, and what the graph makes of them."""
+        """Returns the sample of some parsed rows and of the features that the graph made."""
         columns = {}
         table = table_with_derived(table, plan.feature_columns)
-        for column in {one.name: one for one in [*plan.inputs, *plan.feature_columns]}.values():
+        by_name = {column.name: column for column in [*plan.inputs, *plan.feature_columns]}
+        for column in by_name.values():
             if not (column.type.is_file or column.name in plan.tokenized_columns):
                 values = column.cleaned(arrays.plain(arrays.items_of(table[column.name])[:_ITEMS]))
                 values = (column.type.narrow if column.type.is_time else column.type).to_raw(values)
@@ -51,7 +55,7 @@ class SplitSample:
         return cls(len(table), columns, features)
 
     def items(self, feature: str) -> np.ndarray:
-        """Returns a feature's values, with those of all lists end to end."""
+        """Returns a feature's values, with lists flattened."""
         values = self.features[feature]
         return values.items if isinstance(values, Lists) else values
 

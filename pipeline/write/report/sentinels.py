@@ -14,10 +14,14 @@ _MIN_SHARE, _MIN_COUNT, _MIN_DISTINCT, _MAX_WARNINGS = 0.01, 5, 5, 20
 
 
 def sentinels(train: SplitSample, plan: Plan) -> Iterator[str]:
-    """Warns of each column whose numbers are stored or computed with, and that has one."""
-    features = [one for one in plan.dag.features.values() if one.column]
-    as_categories = {one.name for one in features if "float" not in one.ops[0].takes}
-    measured = {one.column.name for one in features if one.column and one.name not in as_categories}
+    """Warns of sentinels in the columns that are stored as numbers or used in expressions."""
+    features = [feature for feature in plan.dag.features.values() if feature.column]
+    as_categories = {feature.name for feature in features if "float" not in feature.ops[0].takes}
+    measured = {
+        feature.column.name
+        for feature in features
+        if feature.column and feature.name not in as_categories
+    }
     measured |= set(plan.config.columns_for(Role.EXPRESSION))
     warned = 0
     for name, column in train.columns.items():
@@ -35,14 +39,18 @@ def sentinel_in(values: np.ndarray) -> np.generic | None:
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     if len(distinct) <= _MIN_DISTINCT:
         return None
-    numbers, common = distinct.astype(np.float64), max(_MIN_SHARE * counts.sum(), _MIN_COUNT)
+    numbers, min_count = distinct.astype(np.float64), max(_MIN_SHARE * counts.sum(), _MIN_COUNT)
     is_far_below = numbers[1] - numbers[0] > numbers[-1] - numbers[1]
     is_only_negative = numbers[0] <= -1 and numbers[1] >= 0 and counts[0] > 3 * np.median(counts)
     stands_out = numbers[0] < -1 or counts[0] > 3 * counts[1] or numbers[1] > 0
-    if counts[0] >= common and numbers[0] and (is_far_below or (is_only_negative and stands_out)):
+    if (
+        counts[0] >= min_count
+        and numbers[0]
+        and (is_far_below or (is_only_negative and stands_out))
+    ):
         return distinct[0]
     is_far_above = numbers[-1] - numbers[-2] > numbers[-2] - numbers[0]
-    return distinct[-1] if counts[-1] >= common and numbers[-1] and is_far_above else None
+    return distinct[-1] if counts[-1] >= min_count and numbers[-1] and is_far_above else None
 
 
 def _warning(name: str, sentinel: np.generic, share: float, plan: Plan) -> str:

@@ -16,28 +16,33 @@ _MIN_USUAL, _MAX_LENGTH, _MAX_LISTED, _MAX_WARNINGS = 5, 100, 30, 20
 
 
 def spellings(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -> Iterator[str]:
-    """Looks at the samples, and at the vocabularies and classes, which have seen all of train."""
-    found: dict[str, dict[str, str]] = {}
+    """Warns of each column that has a category in several spellings.
+
+    It looks at the samples, and at the vocabularies and classes, which have seen all of train.
+    """
+    variants_by_column: dict[str, dict[str, str]] = {}
     for name, feature in plan.dag.features.items():
-        column, first = feature.column, feature.ops[0]
+        column, first_op = feature.column, feature.ops[0]
         if not column or column.name not in plan.spellings:
             continue
-        if not column.type.is_text or reads_prose(first) or "float" in first.takes:
+        if not column.type.is_text or reads_prose(first_op) or "float" in first_op.takes:
             continue
-        sampled = pa.concat_arrays([one.columns[column.name].present for one in samples.values()])
+        sampled = pa.concat_arrays(
+            [sample.columns[column.name].present for sample in samples.values()]
+        )
         op, fitted = features[name].fitted_ops(name, assets)[0]
         is_small = fitted.values.get("size", 0) <= _MAX_KNOWN
         known = pa.array(
             op.known_values(fitted) if is_small and isinstance(op, Reportable) else (), pa.string()
         )
         if variants := variants_in(sampled, known):
-            found[column.name] = variants
-    for name, variants in list(found.items())[:_MAX_WARNINGS]:
+            variants_by_column[column.name] = variants
+    for name, variants in list(variants_by_column.items())[:_MAX_WARNINGS]:
         yield _warning(name, variants, plan.spellings[name].replace)
 
 
 def variants_in(sampled: pa.StringArray, known: pa.StringArray) -> dict[str, str]:
-    """Returns each odd spelling with the usual one. `known` are values beyond the sample."""
+    """Maps each rarer spelling to the usual one. `known` holds values from beyond the sample."""
     counted = pa.concat_arrays([sampled, known]).value_counts()
     values, counts = counted.field("values"), counted.field("counts")
     table = pa.table({"value": values, "count": counts, "word": _without_spelling(values)})
@@ -51,8 +56,8 @@ def variants_in(sampled: pa.StringArray, known: pa.StringArray) -> dict[str, str
     )
     is_varied = pc.greater(pc.list_value_length(groups["value_list"]), 1)
     groups = groups.filter(pc.and_(is_varied, pc.greater(groups["count_max"], _MIN_USUAL)))
-    lists = groups["value_list"][:_MAX_LISTED].to_pylist()
-    return {odd: usual for usual, *others in lists for odd in others}
+    spelling_lists = groups["value_list"][:_MAX_LISTED].to_pylist()
+    return {odd: usual for usual, *rarer in spelling_lists for odd in rarer}
 
 
 def _without_spelling(values: pa.StringArray) -> pa.StringArray:

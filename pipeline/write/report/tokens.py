@@ -13,7 +13,7 @@ class TokenLengths:
     """One feature in one split. The lengths are exact, and leave out padding.
 
     Attributes:
-        cut: How many rows have lost their end.
+        cut: How many rows were truncated.
     """
 
     feature: str
@@ -26,7 +26,7 @@ class TokenLengths:
 
 
 def token_counts(manifest: Manifest) -> Iterator[TokenLengths]:
-    """Yields those of each feature that has one list of tokens in each record."""
+    """Yields the token lengths, split by split, of each feature that is one list of tokens."""
     for name, feature in manifest.features.items():
         holds_tokens = feature.chain and feature.parsed_ops[-1].gives == "tokens"
         for split, entry in manifest.splits.items():

@@ -1,4 +1,4 @@
-"""Widens the samples of an append to the records that the output has already."""
+"""Extends an append's samples with records that the output already has."""
 
 import itertools
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ _MAX_BYTES = 2**25
 def with_earlier(
     samples: Samples, added: dict[str, int], earlier: Manifest, output: str
 ) -> Samples:
-    """Mixes stored features of old and new records in their proportion. Raw values stay the new.
+    """Returns samples whose features mix old and new records, in proportion to their counts.
+
+    The raw columns are still those of the new rows alone.
 
     Args:
         added: How many records the append has for each split.
@@ -30,7 +32,9 @@ def with_earlier(
             continue
         wanted = min(ROWS, max(_MAX_BYTES * split.records // split.bytes, 1))
         share = min(wanted / (split.records + added.get(name, 0)), 1)
-        records = [one for run in by_append(split.shards) for one in _first(run, share, output)]
+        records = [
+            record for run in by_append(split.shards) for record in _first(run, share, output)
+        ]
         parsed = earlier.encoding.parse(tf.constant(records), earlier.features)
         features = {feature: to_numpy(parsed[feature]) for feature in earlier.features}
         if new := samples.get(name):
@@ -46,7 +50,10 @@ def with_earlier(
 
 
 def _first(shards: Sequence[ShardEntry], share: float, output: str) -> list[bytes]:
-    """One run's shards are shuffled together, so their first records are a sample of them."""
+    """Returns the first `share` of the records in one run's shards.
+
+    Those shards were shuffled together, so their first records are a uniform sample.
+    """
     count = max(round(share * sum(shard.records for shard in shards)), 1)
     paths = [storage.join(output, shard.path) for shard in shards]
     return list(itertools.islice(browsing.serialized(paths), count))
