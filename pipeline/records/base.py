@@ -1,4 +1,4 @@
-"""What every format of record has: it encodes a column at a time, and parses from the manifest."""
+"""The base of all record formats, which encode a column at a time and parse by the manifest."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -15,10 +15,10 @@ class Encoding:
     """A format of record.
 
     Attributes:
-        has_steps: Whether it keeps a record's steps apart, and so can hold a list in each.
+        has_steps: Whether the format keeps a record's steps apart, so each step can hold a list.
         lists_are_steps: Whether the items of a list are the steps, if a record has one row.
         is_ranking: Whether a record is a group whose rows have no order, and load with a mask.
-        is_plain_example: Whether readers of tf.Examples, such as TFDS, can parse it.
+        is_plain_example: Whether readers of tf.Examples, such as TFDS, can parse the records.
     """
 
     has_steps: ClassVar[bool] = False
@@ -27,7 +27,7 @@ class Encoding:
     is_plain_example: ClassVar[bool] = False
 
     def encode(self, values: Mapping[str, Values], features: StoredFeatures) -> pa.BinaryArray:
-        """Returns a serialized record for each row of the values, which have at least one."""
+        """Returns a serialized record for each row of the values. At least one row is needed."""
         raise NotImplementedError
 
     def parse(self, records: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
@@ -46,12 +46,15 @@ def spec(feature: StoredFeature) -> Any:
 
 
 def context_and_steps(features: StoredFeatures) -> tuple[StoredFeatures, StoredFeatures]:
-    """Returns the features that a record has once, and the others as one of its steps has them."""
-    context = {name: one for name, one in features.items() if not one.steps}
+    """Returns the context features, and the step features with the shape of a single step.
+
+    A context feature is stored once for a record, and a step feature once for each step.
+    """
+    context = {name: feature for name, feature in features.items() if not feature.steps}
     steps = {
-        name: one.model_copy(update={"shape": one.shape[1:]})
-        for name, one in features.items()
-        if one.steps
+        name: feature.model_copy(update={"shape": feature.shape[1:]})
+        for name, feature in features.items()
+        if feature.steps
     }
     return context, steps
 

@@ -22,11 +22,11 @@ class ExampleList(Encoding):
     has_steps = is_ranking = True
 
     def encode(self, values: Mapping[str, Values], features: StoredFeatures) -> pa.BinaryArray:
-        lists = {name: as_steps(one) for name, one in values.items() if features[name].steps}
-        context = {name: one for name, one in values.items() if name not in lists}
+        lists = {name: as_steps(column) for name, column in values.items() if features[name].steps}
+        context = {name: column for name, column in values.items() if name not in lists}
         fields = []
         if lists:
-            items = example.examples({name: one.items for name, one in lists.items()})
+            items = example.examples({name: steps.items for name, steps in lists.items()})
             fields.append(arrays.regrouped(as_field(items, 1), next(iter(lists.values())).bounds))
         if context:
             fields.append(as_field(example.examples(context), 2))
@@ -48,7 +48,7 @@ class ExampleList(Encoding):
 
 @functools.cache
 def _descriptors() -> bytes:
-    """Describes the message with its Examples as bytes, which the wire does not tell apart."""
+    """Describes the message with its Examples as bytes. Both are the same in the wire format."""
     files, field = descriptor_pb2.FileDescriptorSet(), descriptor_pb2.FieldDescriptorProto
     fields = files.file.add(name="list.proto").message_type.add(name="List").field
     fields.add(name="examples", number=1, type=field.TYPE_BYTES, label=field.LABEL_REPEATED)

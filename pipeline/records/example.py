@@ -2,8 +2,8 @@
 
 An Example is five nested length-delimited fields around each feature's values. All those headers
 follow from the size of the values, so a record is a header and a payload for each feature, and
-Arrow joins the pieces of all rows in one call. That is slow for pieces of a few bytes, so features
-that are single numbers are written straight to their places.
+Arrow joins the pieces of all rows in one call. That join is slow for pieces of a few bytes, so
+features that are single numbers are written straight to their places.
 """
 
 import functools
@@ -45,12 +45,13 @@ class Example(Encoding):
         return examples(values)
 
     def parse(self, records: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
-        parsed = tf.io.parse_example(records, {name: spec(one) for name, one in features.items()})
-        return {name: in_shape(parsed[name], one.shape) for name, one in features.items()}
+        specs = {name: spec(feature) for name, feature in features.items()}
+        parsed = tf.io.parse_example(records, specs)
+        return {name: in_shape(parsed[name], feature.shape) for name, feature in features.items()}
 
 
 def examples(features: Mapping[str, Values]) -> pa.BinaryArray:
-    """Returns an Example for each row of the features, of which there must be at least one."""
+    """Returns an Example for each row of the features, which must not be empty."""
     pieces = []
     for is_number, names in itertools.groupby(
         sorted(features), lambda name: _is_single_number(name, features[name])
@@ -75,7 +76,10 @@ def feature_messages(values: Values) -> pa.BinaryArray:
 
 
 def _is_single_number(name: str, values: Values) -> bool:
-    """After a long name, the header's own size would depend on the number's."""
+    """Whether a feature has one number in each row, and a short name.
+
+    After a long name, the size of the header would depend on the size of the number.
+    """
     is_number = not isinstance(values, Lists) and values.ndim == 1 and values.dtype != object
     return is_number and len(name.encode()) <= _SHORT_NAME_BYTES
 
@@ -95,9 +99,9 @@ def _number_entries(features: Mapping[str, Any]) -> pa.BinaryArray:
 
 @functools.lru_cache(maxsize=2**14)
 def _headers_by_size(name: str, kind: int) -> NDArray[np.uint8]:
-    """Returns a row for each size that a number may have, from 1 up."""
-    found = [_entry_header(name, kind, size + 1) for size in range(MAX_VARINT_BYTES)]
-    return np.frombuffer(b"".join(found), np.uint8).reshape(MAX_VARINT_BYTES, -1)
+    """Returns a matrix with the entry header for each size of an encoded number, from 1 byte up."""
+    rows = [_entry_header(name, kind, size + 1) for size in range(MAX_VARINT_BYTES)]
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(MAX_VARINT_BYTES, -1)
 
 
 def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
@@ -118,7 +122,7 @@ def _payloads(values: Values) -> tuple[int, pa.BinaryArray]:
 
 @functools.lru_cache(maxsize=2**16)
 def _entry_header(name: str, kind: int, size: int) -> bytes:
-    """Returns all that precedes a feature's `size` bytes of values, from the inside out."""
+    """Returns the headers that precede a feature's `size` bytes of values, built inside out."""
     header = _feature_header(kind, size)
     header = field_header(2, len(header) + size) + header
     key = name.encode()

@@ -1,6 +1,6 @@
 """Joins many pieces of a few bytes into records.
 
-Copying a fixed number of bytes is several times faster than copying each piece's own number. So a
+Copying a fixed number of bytes is several times faster than copying each piece's exact size. So a
 short piece is copied with its padding, which the next piece then overwrites.
 """
 
@@ -18,7 +18,7 @@ from transforms.columns import arrays
 class Padded:
     """A piece for each record: the first `sizes` bytes of each row of a matrix.
 
-    Without `sizes` the rows have no padding, and a single row may stand for all.
+    Without `sizes` the rows have no padding, and a single row may stand for all records.
     """
 
     def __init__(self, matrix: NDArray[np.uint8], sizes: NDArray[np.uint8] | None = None) -> None:
@@ -29,7 +29,7 @@ class Padded:
 def concatenated(pieces: Sequence[Padded], rows: int) -> pa.BinaryArray:
     """Returns each record's pieces, end to end.
 
-    After a piece with padding must come one without, which is at least as long as that padding.
+    A piece with padding must be followed by an unpadded piece at least as long as that padding.
     """
     pieces = list(_with_neighbours_joined(pieces, rows))
     sizes, starts = np.zeros(rows, np.int64), []
@@ -38,14 +38,16 @@ def concatenated(pieces: Sequence[Padded], rows: int) -> pa.BinaryArray:
         sizes = sizes + piece.sizes
     offsets = arrays.bounds_of(sizes)
     data = np.empty(offsets[-1] + pieces[-1].matrix.shape[1], np.uint8)
-    padded_first = sorted(zip(pieces, starts, strict=True), key=lambda one: not one[0].has_padding)
+    padded_first = sorted(
+        zip(pieces, starts, strict=True), key=lambda pair: not pair[0].has_padding
+    )
     for piece, start in padded_first:
         _put(data, offsets[:-1] + start, piece.matrix)
     return arrays.cut(data, offsets)
 
 
 def _with_neighbours_joined(pieces: Sequence[Padded], rows: int) -> Iterator[Padded]:
-    """Makes one piece of each run that has no padding."""
+    """Joins each run of consecutive unpadded pieces into one piece."""
     for has_padding, group in itertools.groupby(pieces, lambda piece: piece.has_padding):
         run = list(group)
         if has_padding or len(run) == 1:

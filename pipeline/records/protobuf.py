@@ -26,7 +26,7 @@ def field_header(number: int, size: int) -> bytes:
 
 
 def padded_varints(values: NDArray[np.int64]) -> Padded:
-    """Encodes each value of a flat array as a row of a matrix. A negative one takes ten bytes."""
+    """Encodes each value of a flat array as a row of a matrix. A negative value takes ten bytes."""
     unsigned = values.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
     if width == 1:
@@ -34,9 +34,9 @@ def padded_varints(values: NDArray[np.int64]) -> Padded:
     groups, sizes = np.empty((len(values), width), np.uint8), np.ones(len(values), np.uint8)
     for position in range(width - 1):
         low, unsigned = unsigned.astype(np.uint8), unsigned >> np.uint64(7)
-        more = (unsigned != 0).view(np.uint8)
-        groups[:, position] = low | more << 7
-        sizes += more
+        has_more = (unsigned != 0).view(np.uint8)
+        groups[:, position] = low | has_more << 7
+        sizes += has_more
     groups[:, -1] = unsigned
     return Padded(groups, sizes)
 

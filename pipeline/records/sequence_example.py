@@ -20,7 +20,7 @@ class SequenceExample(Encoding):
     has_steps = lists_are_steps = True
 
     def encode(self, values: Mapping[str, Values], features: StoredFeatures) -> pa.BinaryArray:
-        context = {name: one for name, one in values.items() if not features[name].steps}
+        context = {name: column for name, column in values.items() if not features[name].steps}
         fields = [example.examples(context)] if context else []
         entries = [_entry(name, values[name]) for name in sorted(values.keys() - context.keys())]
         if entries:
@@ -29,14 +29,16 @@ class SequenceExample(Encoding):
 
     def parse(self, records: Tensor, features: StoredFeatures) -> dict[str, Tensor]:
         context, steps = context_and_steps(features)
-        once, lists, _ = tf.io.parse_sequence_example(
+        context_values, lists, _ = tf.io.parse_sequence_example(
             records,
-            {name: spec(one) for name, one in context.items()},
-            {name: spec(one.in_steps([None])) for name, one in steps.items()},
+            {name: spec(feature) for name, feature in context.items()},
+            {name: spec(feature.in_steps([None])) for name, feature in steps.items()},
         )
-        parsed = {name: in_shape(once[name], one.shape) for name, one in context.items()}
-        for name, one in steps.items():
-            values = in_shape(lists[name].values, one.shape)
+        parsed = {
+            name: in_shape(context_values[name], feature.shape) for name, feature in context.items()
+        }
+        for name, feature in steps.items():
+            values = in_shape(lists[name].values, feature.shape)
             parsed[name] = in_records(values, lists[name].row_splits, features[name])
         return parsed
 

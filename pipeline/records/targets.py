@@ -22,5 +22,5 @@ class Targets:
 
     @property
     def only_label(self) -> str | None:
-        """The label, unless there are several or none."""
+        """The label if there is exactly one, or else None."""
         return self.labels[0] if len(self.labels) == 1 else None

@@ -19,7 +19,7 @@ _Checksums = TypeVar("_Checksums", int, NDArray[np.int64])
 
 
 def frame(records: pa.BinaryArray) -> pa.Buffer:
-    """Returns the records as a stretch of a TFRecord file."""
+    """Returns the records framed and joined, ready to be written to a TFRecord file."""
     checksums = np.fromiter(map(google_crc32c.value, arrays.each_value(records)), np.int64)
     footers = arrays.rows_as_bytes(_masked(checksums).astype("<u4"))
     prefixes = headers(arrays.lengths_of(records), _header)
@@ -52,7 +52,7 @@ def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
 
 
 def is_header(data: bytes) -> bool:
-    """Whether twelve bytes are a record's length and the checksum of that."""
+    """Whether twelve bytes are a record's length followed by the length's checksum."""
     return data == _header(int.from_bytes(data[:8], "little"))
 
 

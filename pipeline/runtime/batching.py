@@ -9,7 +9,7 @@ _Item = TypeVar("_Item")
 def batched_by_bytes(
     items: Iterable[_Item], size_of: Callable[[_Item], int], batch_bytes: int
 ) -> Iterator[list[_Item]]:
-    """Yields neighbouring items. Each batch ends with the item that brings it to `batch_bytes`.
+    """Yields batches of consecutive items. A batch ends as soon as it reaches `batch_bytes`.
 
     With a limit of 5, items of the sizes 2, 4, 9 and 1 give [2, 4], [9] and [1].
     """

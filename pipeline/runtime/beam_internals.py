@@ -26,7 +26,10 @@ def turn_off_flush_timer() -> None:
 
 
 class OptionsWithKeptViews(PipelineOptions):
-    """Beam asks for a thousand views while it builds the job, and would parse each anew."""
+    """Pipeline options that cache the results of `view_as`.
+
+    Beam asks for a thousand views while it builds the job, and would parse the flags for each.
+    """
 
     @functools.cached_property
     def _views(self) -> dict[type, Any]:
@@ -45,9 +48,10 @@ class FunctionDoFn(beam.DoFn):
         self._function = function
 
     def __dir__(self) -> list[str]:
-        """Beam reads the signature of each listed method, eight times over, in search of state.
+        """Lists only `process`, which hides the inherited methods from Beam.
 
-        For the methods that every DoFn inherits, that takes a third of a small job's time.
+        Beam reads the signature of each listed method, eight times over, in search of state. For
+        the methods that every DoFn inherits, that search takes a third of a small job's time.
         """
         return ["process"]
 
@@ -57,7 +61,7 @@ class FunctionDoFn(beam.DoFn):
 
 
 def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Returns the words that none of Beam's options takes, and all flags that Beam knows.
+    """Returns the arguments that none of Beam's options takes, and all flags that Beam knows.
 
     Raises:
         argparse.ArgumentError: A known flag has a bad value.
@@ -84,7 +88,7 @@ def boto_client_of(s3_io: Any) -> Any:
 def analysis_passes(fitted_graph: beam.PCollection) -> list[beam.PCollection]:
     """Finds the batches that each of tf.Transform's passes over train gives its analyzers.
 
-    They come from the steps named `ApplySavedModel[PhaseN]` on the way to the fitted graph.
+    The batches come from the steps named `ApplySavedModel[PhaseN]` on the way to the fitted graph.
     """
     analysis = fitted_graph.producer
     while analysis.transform.label != "AnalyzeDataset":

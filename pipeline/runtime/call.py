@@ -19,8 +19,8 @@ class AllOf:
 class CallFunction(beam.PTransform):
     """As `beam.FlatMap`. An argument that is a PCollection stands for its only element.
 
-    It keeps its function and arguments as they are until it is expanded, so the tests can run the
-    job's own wiring on lists.
+    The function and its arguments stay unchanged until the transform is expanded, so the tests can
+    run the job's own wiring on lists.
 
     Args:
         gives: The type of the results, if the next step needs it for a coder.

@@ -1,14 +1,14 @@
 """Beam's steps, wrapped so that a runner cannot lose or repeat an element unnoticed.
 
-Every element carries a checksum, and those of a PCollection add up to `_WHOLE`. A step divides its
-input's checksum at random among its outputs, and a step with no output passes it on in an empty
-element. Wherever a PCollection is reduced to one value, the sum is checked.
+Every element carries a checksum, and the checksums of a PCollection add up to `_WHOLE`. A step
+divides its input's checksum at random among its outputs. A step with no output passes the checksum
+on in an empty element. Wherever a PCollection is reduced to one value, the sum is checked.
 
     files | Start() | FlatMap(blocks) | Spread() | Map(count) | Combine(sum)
 
-`Start` takes a PCollection of one plain value, and `Combine` and `ToList` give one. `Apply` makes
-one such PCollection of another. A step's function sees plain values. A further argument that is
-a PCollection is a side input, and the function gets its only value.
+A plain value has no checksum. `Start` takes a PCollection of one plain value, `Combine` and
+`ToList` return such a PCollection, and `Apply` does both. A step's function sees only plain values.
+A further argument that is a PCollection is a side input, whose only value the function gets.
 """
 
 import functools
@@ -40,7 +40,7 @@ class Impulse(beam.PTransform):
         if Runner.of(begin.pipeline).is_local:
             return impulse
         # The shuffle ends the stage. A worker loads all steps of a stage before it runs the first,
-        # and one with other code might fail at that.
+        # and a worker with different code might fail while loading.
         return impulse | "Check the code" >> beam.FlatMap(worker_check()) | beam.Reshuffle()
 
 
@@ -50,8 +50,8 @@ def Start() -> beam.PTransform:
 
 
 def Apply(function: Callable[..., Any], *args: Any) -> beam.PTransform:
-    """As `beam.Map`, on one plain value. Beam fails if a side input has lost or repeated that."""
-    return function.__name__ >> CallFunction(lambda *given: [function(*given)], *args)
+    """As `beam.Map`, on one plain value. Beam fails if a side input loses or repeats it."""
+    return function.__name__ >> CallFunction(lambda *values: [function(*values)], *args)
 
 
 def FlatMap(function: Step, *args: Any) -> beam.PTransform:
@@ -61,18 +61,18 @@ def FlatMap(function: Step, *args: Any) -> beam.PTransform:
 
 def Map(function: Callable[..., Any], *args: Any) -> beam.PTransform:
     """As `beam.Map`."""
-    step = functools.partial(_flat_map, lambda *given: [function(*given)])
+    step = functools.partial(_flat_map, lambda *values: [function(*values)])
     return function.__name__ >> CallFunction(step, *args)
 
 
 def OfType(kind: type) -> beam.PTransform:
-    """Keeps the values of one class, of a step that yields several."""
+    """Keeps the values of one class, after a step that yields values of several classes."""
     step = functools.partial(_flat_map, lambda value: [value] if isinstance(value, kind) else [])
     return f"Take {kind.__name__}" >> CallFunction(step)
 
 
 def Spread() -> beam.PTransform:
-    """Spreads the elements over the workers, which would else keep those that they made."""
+    """Spreads the elements over the workers. Otherwise each worker keeps the elements it made."""
     return "Spread" >> _Spread()
 
 
@@ -82,9 +82,9 @@ def Values() -> beam.PTransform:
 
 
 def ForEachKey(function: Step, *args: Any) -> beam.PTransform:
-    """Groups (key, value) pairs, and calls `function(values, *args)`, which must read them all.
+    """Groups (key, value) pairs, and calls `function(values, *args)` once for each key.
 
-    The keys are whole numbers from 0 up.
+    The function must read all the values. The keys are whole numbers from 0 up.
     """
     return function.__name__ >> _ForEachKey(function, args)
 
@@ -123,7 +123,7 @@ class Constant(beam.PTransform):
 
 
 def side_input(pipeline: beam.Pipeline, label: str, value: Any) -> Any:
-    """Returns an argument for steps, which the job's graph holds once however many take it."""
+    """Returns a value as an argument that the job's graph holds once, however many steps use it."""
     return pipeline | label >> Constant(value) if value else value
 
 
@@ -169,20 +169,20 @@ class _Combine(beam.PTransform):
 
 class _ToList(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        check = CallFunction(lambda _, found: [_checked(list(found))], AllOf(elements))
+        check = CallFunction(lambda _, collected: [_checked(list(collected))], AllOf(elements))
         return elements.pipeline | beam.Impulse() | "Check" >> check
 
 
 def _flat_map(function: Step, element: _Element, *args: Any) -> Iterator[_Element]:
-    checksum, held = element
-    return _divided(lambda: checksum, function(*held, *args) if held else ())
+    checksum, payload = element
+    return _divided(lambda: checksum, function(*payload, *args) if payload else ())
 
 
 def _keyed(element: _Element) -> tuple[int, _Element]:
-    checksum, held = element
-    if not held:
+    checksum, payload = element
+    if not payload:
         return _NO_KEY, element
-    key, value = held[0]
+    key, value = payload[0]
     return key, (checksum, (value,))
 
 
@@ -194,23 +194,23 @@ def _for_group(
 
     def values() -> Iterator[Any]:
         nonlocal total
-        for checksum, held in elements:
+        for checksum, payload in elements:
             total += checksum
-            yield from held
+            yield from payload
 
     outputs = list(values()) if key == _NO_KEY else function(values(), *args)
     return _divided(lambda: total, outputs)
 
 
 def _divided(checksum: Callable[[], int], outputs: Iterable[Any]) -> Iterator[_Element]:
-    """Gives each output a random checksum, and the last one what is left."""
+    """Gives each output a random share of the checksum. The last output gets the remainder."""
     handed_out = 0
     last: tuple[Any, ...] = ()
     for output in outputs:
         if last:
-            part = secrets.randbelow(_PRIME)
-            handed_out += part
-            yield part, last
+            share = secrets.randbelow(_PRIME)
+            handed_out += share
+            yield share, last
         last = (output,)
     yield (checksum() - handed_out) % _PRIME, last
 
@@ -219,10 +219,10 @@ def _divided(checksum: Callable[[], int], outputs: Iterable[Any]) -> Iterator[_E
 def _merged(elements: Iterable[_Element], merge: Callable[[list[Any]], Any]) -> _Element:
     elements = list(elements)
     total = sum(checksum for checksum, _ in elements) % _PRIME
-    return total, (merge([value for _, held in elements for value in held]),)
+    return total, (merge([value for _, payload in elements for value in payload]),)
 
 
 def _checked(elements: Sequence[_Element]) -> list[Any]:
     if sum(checksum for checksum, _ in elements) % _PRIME != _WHOLE:
         raise lost("some of the job's data")
-    return [value for _, held in elements for value in held]
+    return [value for _, payload in elements for value in payload]

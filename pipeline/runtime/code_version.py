@@ -5,7 +5,10 @@ from collections.abc import Callable
 
 
 def _source_hasher() -> Callable[[], str]:
-    """A nested function is pickled with its code, so it also runs on a worker that lacks ours."""
+    """Returns a function that hashes the source.
+
+    A nested function is pickled with its code, so it also runs on a worker that lacks Recordmill.
+    """
 
     def source_hash() -> str:
         import hashlib
@@ -35,7 +38,7 @@ def worker_check() -> Callable[[bytes], list[bytes]]:
     launcher_version, source_hash = code_version(), _source_hasher()
 
     class ConfigError(Exception):
-        """The launcher knows an error by its name, and the worker may have no `pipeline.errors`."""
+        """A stand-in, as the worker may lack `pipeline.errors`. The launcher goes by the name."""
 
     def check_code(impulse: bytes) -> list[bytes]:
         if (worker_version := source_hash()) != launcher_version:

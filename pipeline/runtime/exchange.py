@@ -1,4 +1,4 @@
-"""Brings together the rows of many tables that share a `part`."""
+"""Shuffles the rows of many tables, so that rows with the same `part` number come together."""
 
 import itertools
 import math
@@ -21,8 +21,8 @@ class Sizes:
 
     Attributes:
         block_bytes: How much of a file is read and parsed at once.
-        bucket_bytes: Statistics are merged by bucket, so a change moves their last bits.
-        shard_bytes: The most raw bytes for a shard, unless the config gives their number.
+        bucket_bytes: Statistics are merged by bucket, so a new size changes their last bits.
+        shard_bytes: The most raw bytes for a shard, unless the config sets the number of shards.
         fan_out: The most pieces into which a table is cut in one round of an exchange.
         side_input_bytes: The largest side table that is joined without a shuffle.
     """
@@ -63,7 +63,7 @@ class Exchange:
 
 
 def with_parts(table: pa.Table, parts: object) -> pa.Table:
-    """Says to which part each row is to go."""
+    """Returns the table with a `part` column, which says where each row is to go."""
     return table.append_column("part", pa.array(parts, pa.int64()))
 
 
@@ -73,7 +73,7 @@ def gathered(blobs: Iterable[Blob]) -> pa.Table:
 
 
 def cut(table: pa.Table, scratch: Scratch, modulus: int | None) -> Iterable[tuple[int, Blob]]:
-    """Returns a piece for each part, or for each remainder of the parts' numbers."""
+    """Cuts a table into a piece for each value of `part`, or of `part % modulus` if given."""
     if not len(table):
         return ()
     keys = table["part"].to_numpy() % modulus if modulus else table["part"].to_numpy()

@@ -28,14 +28,17 @@ def plain_errors() -> Iterator[None]:
 
 
 def _plain(error: Exception) -> errors.Error | None:
-    """Runners hand a worker's exception back as text, with the step's name added."""
+    """Returns the error to show a user, or None if the failure is of no known kind.
+
+    Runners hand a worker's exception back as text, with the step's name added.
+    """
     text = f"{type(error).__name__}: {error}"
     pattern = (
         r"\b(DataError|ConfigError|OSError|PermissionError|FileNotFoundError|BeamIOError)"
         r": (.*?) \[while running"
     )
-    if found := re.findall(pattern, text, re.DOTALL):
-        kind, message = found[-1]
+    if matches := re.findall(pattern, text, re.DOTALL):
+        kind, message = matches[-1]
     elif isinstance(error, OSError | BeamIOError):
         kind, message = "OSError", str(error)
     else:

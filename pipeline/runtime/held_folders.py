@@ -1,4 +1,4 @@
-"""Local folders that a process holds by the kernel's lock, which a dead process does not keep."""
+"""Local folders that a process holds with a kernel lock, which is released if the process dies."""
 
 import contextlib
 import os
@@ -30,15 +30,15 @@ def in_system_temp() -> Path:
 
 @contextlib.contextmanager
 def temporary(parent: Path) -> Iterator[Path]:
-    """Makes a private folder for a block. It first removes those of killed processes."""
+    """Makes a private folder for a `with` block, after removing the folders of killed processes."""
     parent.mkdir(parents=True, exist_ok=True)
     folder = parent / f".recordmill-{os.urandom(6).hex()}"
     with contextlib.ExitStack() as stack:
         with held(parent):  # No other process may see the new folder before it is held.
-            for other in parent.iterdir():
-                if re.fullmatch(r"\.recordmill-[0-9a-f]{12}", other.name):
-                    with contextlib.suppress(OSError), held(other, wait=False):
-                        shutil.rmtree(other)
+            for sibling in parent.iterdir():
+                if re.fullmatch(r"\.recordmill-[0-9a-f]{12}", sibling.name):
+                    with contextlib.suppress(OSError), held(sibling, wait=False):
+                        shutil.rmtree(sibling)
             folder.mkdir(0o700)
             stack.enter_context(held(folder))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -8,7 +8,10 @@ from typing import Any
 
 
 class PickledOnce:
-    """A frozen dataclass that keeps its own pickle. A wide table's plan would else take seconds."""
+    """A base for frozen dataclasses that cache their own pickle.
+
+    Without the cache, pickling a wide table's plan for every step would take seconds.
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (type(self), self._pickle)

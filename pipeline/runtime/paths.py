@@ -1,11 +1,11 @@
-"""Paths as users give them: on a disk, from some folder, or on an object store."""
+"""Resolves the paths that users give: absolute, relative, or on an object store."""
 
 import os
 import posixpath
 
 
 def absolute(path: str, folder: str = "") -> str:
-    """Returns a path that means the same on every worker. A relative one starts at `folder`."""
+    """Returns a path that means the same on every worker. A relative path starts at `folder`."""
     if "://" in path:
         return path
     path = posixpath.join(folder, os.path.expanduser(path))

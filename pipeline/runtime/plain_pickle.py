@@ -16,19 +16,19 @@ _OUR_PACKAGES = ("pipeline", "transforms")
 
 
 def dumps(value: object, reference: Callable[[Any], int | None] = lambda _: None) -> bytes:
-    """Pickles a value. An object for which `reference` gives a number is left to the caller."""
+    """Pickles a value. If `reference` gives an object a number, only the number is stored."""
 
     class Pickler(pickle.Pickler):
-        def persistent_id(self, one: Any) -> object:
-            number = reference(one)
-            return _as_bytes(one) if number is None else number
+        def persistent_id(self, item: Any) -> object:
+            number = reference(item)
+            return _as_bytes(item) if number is None else number
 
     Pickler(file := io.BytesIO(), protocol=5).dump(value)
     return file.getvalue()
 
 
 def loads(data: bytes, referenced: Callable[[int], Any] | None = None) -> Any:
-    """Undoes `dumps`. It makes no object but containers, arrays and Recordmill's own records."""
+    """Undoes `dumps`. Builds only containers, arrays, and Recordmill's dataclasses and models."""
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, key: Any) -> Any:
@@ -37,15 +37,15 @@ def loads(data: bytes, referenced: Callable[[int], Any] | None = None) -> Any:
         def find_class(self, module: str, name: str) -> Any:
             if (module, name) == ("collections", "Counter"):
                 return collections.Counter
-            found = getattr(sys.modules.get(module), name, None)
-            if not _is_record(found):
+            kind = getattr(sys.modules.get(module), name, None)
+            if not _is_our_data_class(kind):
                 raise pickle.UnpicklingError(f"{module}.{name} is not plain data")
-            return found
+            return kind
 
     return Unpickler(io.BytesIO(data)).load()
 
 
-def _is_record(kind: Any) -> bool:
+def _is_our_data_class(kind: Any) -> bool:
     is_ours = isinstance(kind, type) and kind.__module__.split(".")[0] in _OUR_PACKAGES
     return is_ours and (dataclasses.is_dataclass(kind) or issubclass(kind, pydantic.BaseModel))
 

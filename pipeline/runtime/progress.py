@@ -9,7 +9,7 @@ _listeners: list[Listener] = []
 
 
 def advance(phase: str, amount: int, total: int) -> None:
-    """Reports that `amount` more of a phase is done. A `total` of 0 means that it is unknown."""
+    """Reports that `amount` more of a phase is done. A `total` of 0 stands for unknown."""
     for listener in tuple(_listeners):
         listener(phase, amount, total)
 
@@ -25,7 +25,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def count_rows(**rows_by_fate: int) -> None:
-    """Adds to Beam's counters. A retried step counts twice there, so nothing depends on them."""
+    """Adds to Beam's row counters. A retried step counts twice, so no result depends on them."""
     from apache_beam.metrics import Metrics  # The command line listens before it imports Beam.
 
     for fate, rows in rows_by_fate.items():

@@ -68,7 +68,7 @@ class Runner:
         return self.kind in ("dataflow", "testdataflow")
 
     def check(self, needed_paths: Sequence[str]) -> None:
-        """Refuses what would only fail after the job was submitted."""
+        """Refuses options and paths that would otherwise fail only after the job is submitted."""
         if self.is_service:
             needed = ("project", "region", "temp_location")
             if absent := [f"--{name}" for name in needed if not getattr(self._cloud, name)]:
@@ -83,7 +83,7 @@ class Runner:
                 )
 
     def findings(self) -> list[Finding]:
-        """Returns what would likely keep the workers from starting."""
+        """Returns findings about options that would likely keep the workers from starting."""
         workers = self.options.view_as(beam_options.WorkerOptions)
         prebuilds = self.options.view_as(beam_options.SetupOptions).prebuild_sdk_container_engine
         has_image = workers.sdk_container_image or prebuilds
@@ -98,7 +98,7 @@ class Runner:
         ]
 
     def notes(self) -> list[str]:
-        """Returns what a user should know of the costs of the job's scratch."""
+        """Returns notes for the user about the cost of the job's scratch files."""
         scratch = self._cloud.temp_location or ""
         if not storage.keeps_deleted_files(scratch):
             return []
@@ -119,7 +119,10 @@ class Runner:
 
     @property
     def makes_classic_template(self) -> bool:
-        """Whether that may be much later, and often. A Flex Template makes one for each run."""
+        """Whether the job is written as a template that may run much later, and many times.
+
+        A Flex Template, by contrast, writes a new job file for each run.
+        """
         return self.makes_template and _FLEX_LAUNCHER not in os.environ
 
     def local(self) -> "Runner":
@@ -132,7 +135,7 @@ class Runner:
 
     @property
     def workers(self) -> int:
-        """How many tasks it runs at once. Of a remote runner that is a generous guess."""
+        """How many tasks the runner runs at once. For a remote runner, this is a generous guess."""
         direct = self.options.view_as(beam_options.DirectOptions)
         return (direct.direct_num_workers or _cores()) if self.is_local else _REMOTE_WORKERS
 
@@ -148,9 +151,9 @@ class Runner:
         return Scratch(folder, spills=not self.is_local)
 
     def stored(self, items: Sequence[_Item], scratch: Scratch) -> Sequence[_Item]:
-        """Returns a list for steps to take, which does not make the job any larger."""
+        """Stores a list in a file, so that steps can take it without enlarging the job's graph."""
         folder = scratch.folder
-        if self.makes_classic_template:  # It runs again after its scratch has been deleted.
+        if self.makes_classic_template:  # A template runs again after its scratch is deleted.
             staged = self._cloud.staging_location or self._cloud.temp_location
             folder = storage.join(staged, "recordmill-templates", posixpath.basename(folder))
         return StoredList.of(items, storage.join(folder, f"{os.urandom(8).hex()}.list"))
@@ -164,7 +167,7 @@ class Runner:
                 yield self._pipeline(job).run()
             return
         # Under the name DirectRunner, Beam would first try to download its Prism binary.
-        # This one uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
+        # FnApiRunner uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
         beam_internals.turn_off_flush_timer()
         pipeline = self._pipeline(job)
@@ -214,7 +217,10 @@ def _importing_meanwhile() -> Iterator[None]:
 
 
 def _import_giving_way() -> None:
-    """By default, each short call into Arrow would wait 5 ms to get the GIL back."""
+    """Imports tf.Transform, and hands the GIL to other threads more often meanwhile.
+
+    By default, each short call into Arrow would wait 5 ms to get the GIL back.
+    """
     with _importing:
         interval = sys.getswitchinterval()
         sys.setswitchinterval(2e-4)
@@ -230,7 +236,7 @@ def _cores() -> int:
 
 
 def _check_flags(flags: Sequence[str], own_flags: Sequence[str]) -> None:
-    """Beam only logs a flag that it does not know."""
+    """Raises a ConfigError for a bad or unknown flag. Beam would only log an unknown flag."""
     try:
         unknown, known = beam_internals.unknown_flags(flags)
     except argparse.ArgumentError as error:

@@ -15,11 +15,11 @@ _SUFFIX = ".blob"
 
 @dataclass(frozen=True)
 class Blob:
-    """A stretch of a file, or else bytes that the runner carries.
+    """A byte range of a file, or else bytes that the runner carries.
 
     Attributes:
-        table_bytes: The memory that it takes once opened, if it is a table.
-        xxh3: Its checksum, if it is a whole file.
+        table_bytes: The memory that the opened table takes, if the blob holds a table.
+        xxh3: The checksum of the bytes, if the blob is a whole file.
     """
 
     path: str = ""
@@ -39,7 +39,7 @@ class Blob:
         return data
 
     def table(self) -> pa.Table:
-        """Opens what `Scratch` stored."""
+        """Returns the table that `Scratch` stored in the blob."""
         return table_files.parsed(self.read())
 
 
@@ -48,8 +48,8 @@ class Scratch:
     """A scratch folder.
 
     Attributes:
-        spills: Whether the runner moves what it shuffles to disk by itself. The local one keeps it
-            in memory. For the others, small files would only be slow.
+        spills: Whether the runner moves what it shuffles to disk by itself. The local runner keeps
+            shuffled data in memory. On the other runners, small files would only be slow.
     """
 
     folder: str
@@ -67,10 +67,10 @@ class Scratch:
         return Blob(path, 0, len(data), xxh3=xxhash.xxh3_128_hexdigest(data))
 
     def send(self, tables: Iterable[pa.Table]) -> list[Blob]:
-        """Returns the blobs for pieces that are about to be shuffled."""
+        """Returns a blob for each of some tables that are about to be shuffled."""
         if self.spills:
             return list(map(carried, tables))
-        return self._put_together(tables)
+        return self._put_in_one_file(tables)
 
     def keep_only(self, blobs: Iterable[Blob]) -> None:
         """Deletes all other blobs' files, unless the runner may go back to earlier steps."""
@@ -79,7 +79,7 @@ class Scratch:
             present = {file.path for name, file in files.items() if name.endswith(_SUFFIX)}
             storage.delete(sorted(present - {blob.path for blob in blobs}))
 
-    def _put_together(self, tables: Iterable[pa.Table]) -> list[Blob]:
+    def _put_in_one_file(self, tables: Iterable[pa.Table]) -> list[Blob]:
         blobs, path = [], self.new_path()
         with storage.create(path) as file:
             for table in tables:
@@ -89,7 +89,7 @@ class Scratch:
         return blobs
 
     def new_path(self) -> str:
-        """A name is never used twice, so a repeated step cannot disturb its first attempt."""
+        """Returns a path that is never used twice, so a retry cannot disturb the first attempt."""
         return storage.join(self.folder, os.urandom(12).hex() + _SUFFIX)
 
 

@@ -23,7 +23,7 @@ REQUIREMENTS = Path(pipeline.__file__).with_name("requirements.txt")
 
 @contextlib.contextmanager
 def shipped(options: beam_options.PipelineOptions) -> Iterator[None]:
-    """Adds the wheel to the options, unless the workers have an environment of the user's."""
+    """Adds the wheel to the options, unless the user supplies the workers' environment."""
     setup = options.view_as(beam_options.SetupOptions)
     image = options.view_as(beam_options.WorkerOptions).sdk_container_image
     environment = options.view_as(beam_options.PortableOptions).environment_type
@@ -57,6 +57,6 @@ def pins() -> list[str]:
     requirements = [Requirement(line) for line in REQUIREMENTS.read_text().split()]
     if importlib.util.find_spec("tokenizers"):
         requirements.append(Requirement("tokenizers"))
-    for one in requirements:
-        one.specifier = SpecifierSet(f"=={importlib.metadata.version(one.name)}")
-    return [str(one) for one in requirements]
+    for requirement in requirements:
+        requirement.specifier = SpecifierSet(f"=={importlib.metadata.version(requirement.name)}")
+    return [str(requirement) for requirement in requirements]

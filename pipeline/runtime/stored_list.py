@@ -1,4 +1,4 @@
-"""A list that workers read from a file. In the job itself it could pass Dataflow's 10 MB."""
+"""A list that workers read from a file, since Dataflow limits a job's graph to 10 MB."""
 
 import functools
 import pickle
@@ -12,14 +12,14 @@ _Item = TypeVar("_Item")
 
 
 class StoredList(Sequence[_Item]):
-    """It is pickled as its path, and read when an item is first asked for."""
+    """A list that is pickled as its path. The file is read when an item is first needed."""
 
     def __init__(self, path: str) -> None:
         self._path = path
 
     @classmethod
     def of(cls, items: Sequence[_Item], path: str) -> "StoredList[_Item]":
-        """Stores items."""
+        """Writes the items to `path`, and returns the stored list."""
         storage.write(path, zlib.compress(pickle.dumps(items), 1))
         stored = cls(path)
         stored._items = items

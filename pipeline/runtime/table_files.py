@@ -1,9 +1,9 @@
-"""How a table is stored in scratch: as an Arrow stream, in as few bytes as come cheaply.
+"""How a table is stored in scratch: as an Arrow stream, shrunk wherever shrinking is cheap.
 
-A fresh page of a file costs more than most steps spend on the data in it.
+Writing a new page of a file takes longer than most steps spend on the data in that page.
 
 - A dictionary keeps only the values that are in use, and its indices get the narrowest type.
-- A column of hashes that equals an earlier one is left out.
+- A column of hashes that equals an earlier column is left out.
 - A table that is mostly 64-bit integers is compressed, since few of their bits vary.
 """
 
@@ -23,9 +23,10 @@ _Change = Callable[[pa.DictionaryArray], pa.DictionaryArray]
 
 
 def serialized(table: pa.Table) -> tuple[pa.Buffer, int]:
-    """Returns a table's bytes, and about how much memory it takes once they are read."""
+    """Returns a table's bytes, and about how much memory the table takes when read back."""
     table = _with_dictionaries(table, _narrowed)
-    integer_bytes = sum(_integer_bytes(chunk) for one in table.columns for chunk in one.chunks)
+    chunks = (chunk for column in table.columns for chunk in column.chunks)
+    integer_bytes = sum(map(_integer_bytes, chunks))
     table_bytes = table.nbytes
     options = _COMPRESSED if 2 * integer_bytes > table_bytes else None
     table = _without_copies(table)
@@ -49,8 +50,8 @@ def _without_copies(table: pa.Table) -> pa.Table:
     for position, field in enumerate(table.schema):
         if field.type != pa.uint64():
             continue
-        if equal := [name for name in originals if table[name].equals(table[field.name])]:
-            blank = pa.field(field.name, pa.null(), metadata={_COPY_OF: equal[0]})
+        if equal_names := [name for name in originals if table[name].equals(table[field.name])]:
+            blank = pa.field(field.name, pa.null(), metadata={_COPY_OF: equal_names[0]})
             table = table.set_column(position, blank, pa.nulls(len(table)))
         else:
             originals.append(field.name)

@@ -1,7 +1,7 @@
 """The parsers in TensorFlow, for SQL's casts and for a served model that takes a file's cells.
 
-A property test holds these parsers to the Arrow parsers of the job. A cell that only the Arrow
-parsers can read is an error here.
+A property test checks that these parsers agree with the job's Arrow parsers. A cell that only the
+Arrow parsers can read is an error here.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from transforms.parse.text import ParsedTensor
 
 
 def _unchanged(cells: Tensor, column: Column) -> ParsedTensor:
-    """The graph itself trims strings, and applies their `missing` and `replace`."""
+    """Returns the cells as they are. The graph trims them, and applies `missing` and `replace`."""
     return ParsedTensor(cells, tf.zeros_like(cells, tf.bool))
 
 

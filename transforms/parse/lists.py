@@ -9,7 +9,7 @@ from transforms.lazy import Tensor, tf
 from transforms.parse.text import ParsedTensor, present
 
 _ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
-"""One item in brackets. A quoted one may not hold an escape, and a bare null is a missing one."""
+"""One item in brackets. A quoted item may not hold an escape, and a bare null is missing."""
 
 _END_OF_ITEM = "\x1f"
 
@@ -17,7 +17,10 @@ _END_OF_ITEM = "\x1f"
 def lists(
     cells: Tensor, column: Column, parse: Callable[[Tensor, Column], ParsedTensor]
 ) -> ParsedTensor:
-    """Returns a raw tensor in the column's shape. A missing cell has no items, or missing ones."""
+    """Returns a raw tensor in the column's shape.
+
+    A missing cell has no items, or only missing items if the shape is fixed.
+    """
     shape = column.row_shape
     markers = column.missing or (() if column.type == "string" else None)
     text = present(cells, Column(missing=markers))
@@ -39,7 +42,11 @@ def lists(
 
 
 def _separated(text: Tensor, column: Column) -> ParsedTensor:
-    """An empty item is a missing number, except after the last separator. Of strings it is none."""
+    """Splits cells at the column's separator.
+
+    In a list of strings, an empty item is dropped. In other lists it is a missing value, except
+    after the last separator.
+    """
     is_text = column.type == "string"
     if not is_text:
         unbracketed = tf.strings.strip(tf.strings.regex_replace(text, r"[\[\]]", " "))
@@ -55,7 +62,7 @@ def _separated(text: Tensor, column: Column) -> ParsedTensor:
 
 
 def _bracketed(text: Tensor, column: Column) -> ParsedTensor:
-    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
+    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one item."""
     is_list = tf.strings.regex_full_match(text, r"(?s)\[.*")
     is_empty = tf.strings.regex_full_match(text, r"(\[\s*\])?")
     faulty, shape = tf.zeros_like(is_list), column.row_shape

@@ -43,7 +43,7 @@ def bools(cells: Tensor, column: Column) -> ParsedTensor:
 
 
 def _plain_text(cells: Tensor, column: Column) -> ParsedTensor:
-    """Returns numbers with no unit and no marks but a decimal point."""
+    """Returns the text of each number, with no unit and no marks but a decimal point."""
     text = present(cells, column)
     if column.unit:
         text = present(_without_unit(text, column.unit), column.changed(replace={}))

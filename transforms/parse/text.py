@@ -8,7 +8,7 @@ from transforms.lazy import Tensor, tf
 
 
 class ParsedTensor(NamedTuple):
-    """A raw tensor, and which cells could not be read. Those may have any value."""
+    """A raw tensor, and which cells could not be read. A faulty cell may have any value."""
 
     values: Tensor
     faulty: Tensor
@@ -20,7 +20,10 @@ def is_any(text: Tensor, words: Iterable[str]) -> Tensor:
 
 
 def present(cells: Tensor, column: Column) -> Tensor:
-    """Returns the text of a number or time column, with "" for its markers in any letter case."""
+    """Returns the trimmed text of a number or time column, with "" for each missing value.
+
+    The markers of missing values match in any letter case.
+    """
     text = trimmed = tf.strings.strip(cells)
     for spelling, meant in column.replace.items():
         text = tf.where(trimmed == spelling, meant, text)

@@ -101,21 +101,24 @@ class _Fields:
         """Returns a group in lower case, or "" where it has no match."""
         if name not in self:
             return tf.zeros_like(self._text)
-        found = tf.strings.regex_replace(self._text, f"^(?:{self._keeping(name)})$", r"\1")
-        return tf.strings.lower(tf.where(self.matches, found, ""))
+        group = tf.strings.regex_replace(self._text, f"^(?:{self._keeping(name)})$", r"\1")
+        return tf.strings.lower(tf.where(self.matches, group, ""))
 
     def number(self, name: str, default: int = 0) -> Tensor:
-        """Returns a group of digits."""
+        """Returns a group's digits as a number, or `default` where the group is empty."""
         digits = self.text(name)
         return tf.strings.to_number(tf.where(digits == "", str(default), digits), tf.int64)
 
     def choice(self, name: str, starts: Sequence[str]) -> Tensor:
-        """Returns which of some words of one length a group starts with."""
+        """Returns the index of the word that a group starts with. All `starts` have one length."""
         start = tf.strings.substr(self.text(name), 0, len(starts[0]))
         return tf.argmax(start[:, None] == tf.constant(starts), axis=1)
 
     def _keeping(self, name: str) -> str:
-        """A rewrite can name only nine groups, so each field gets a pattern with just its own."""
+        """Returns the pattern with `name` as its only capturing group.
+
+        A rewrite can refer to only nine groups, so each field gets a pattern of its own.
+        """
         return re.sub(
             r"\(\?P<(\w+)>", lambda group: "(" if group[1] == name else "(?:", self._pattern
         )
@@ -125,8 +128,8 @@ def from_text(text: Tensor, pattern: str, zone: str | None) -> ParsedTensor:
     """Returns the instants of the strings that match a regular expression.
 
     Args:
-        pattern: Its groups are named for `strptime`'s directives, as in `(?P<Y>...)`.
-        zone: The clock of the times that state no offset. None is UTC.
+        pattern: A regex whose groups are named for `strptime`'s directives, as in `(?P<Y>...)`.
+        zone: The time zone of the times that state no offset. None is UTC.
     """
     fields = _Fields(text, pattern)
     year, month = fields.number("Y", 1900), fields.number("m", 1)
@@ -140,7 +143,7 @@ def from_text(text: Tensor, pattern: str, zone: str | None) -> ParsedTensor:
     day = fields.number("j" if "j" in fields else "d", 1)
     local = dates.days_since_1970(year, month, day) * dates.DAY + hour * 3600 + minute * 60 + second
 
-    # A date that does not exist, such as 30 February, comes back as another.
+    # A date that does not exist, such as 30 February, comes back as a different date.
     parts = dates.take_apart(local)
     exists = (parts["year"] == year) & (parts["hour"] == hour) & (parts["minute"] == minute)
     if "j" not in fields:

@@ -17,9 +17,9 @@ class Lookup:
     """Finds the raw values that a join has added to rows.
 
     Args:
-        key: The columns of a request, or those derived from them.
-        table: Raw values. Its first column is the key as text, and its first row is all missing.
-        columns: Its other columns.
+        key: The key's columns, each a column of the request or derived from the request.
+        table: Raw values. The first column is the key as text, and the first row is all missing.
+        columns: The table's other columns.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Lookup:
         )
 
     def __call__(self, raw: Mapping[str, Tensor], names: Collection[str]) -> dict[str, Tensor]:
-        """Returns those of some columns that it has, for each row of a request."""
+        """Looks up each row of a request, and returns the table's columns that are in `names`."""
         raw = with_derived(raw, self.key)
         parts = [evaluation.read_items(raw[column.name], column, "text") for column in self.key]
         rows = self.rows.lookup(tf.strings.join(parts, KEY_SEPARATOR))
@@ -48,10 +48,10 @@ class Lookup:
 
 
 class Lookups:
-    """Those lookups that some inputs of the graph need. One may give the key of a later one.
+    """The lookups that some inputs of the graph need. A lookup may give a later lookup's key.
 
     Attributes:
-        request: The columns that a request must then have.
+        request: The columns that a request must have, given these lookups.
     """
 
     def __init__(self, lookups: Sequence[Lookup], inputs: Collection[str]) -> None:
@@ -60,10 +60,10 @@ class Lookups:
             if self._names & lookup.columns.keys():
                 self._names |= {column.name for column in inputs_for(lookup.key)}
                 self.needed.insert(0, lookup)
-        self.request = sorted(self._names.difference(*(one.columns for one in lookups)))
+        self.request = sorted(self._names.difference(*(lookup.columns for lookup in lookups)))
 
     def __call__(self, request: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Returns a request's raw tensors, with those that are looked up."""
+        """Returns a request's raw tensors, with the looked-up columns added."""
         raw = dict(request)
         for lookup in self.needed:
             raw |= lookup(raw, self._names)

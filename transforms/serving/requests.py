@@ -10,13 +10,13 @@ from transforms.lazy import Tensor, tf
 
 
 def request_spec(column: RawColumn, name: str) -> Any:
-    """Returns what `serving_default` takes. Of a wide float, that is float64 and not its bits."""
+    """Returns a column's spec in `serving_default`. A wide float is float64, not its bits."""
     dtype = "float64" if _is_wide_float(column) else column.type.dtype
     return tf.TensorSpec(column.spec.shape, dtype, name)
 
 
 def from_request(values: Tensor, column: RawColumn) -> Tensor:
-    """Returns the raw tensor of what `serving_default` has taken."""
+    """Converts an input of `serving_default` to the column's raw tensor."""
     return _unpadded(column.type.from_exact(values) if _is_wide_float(column) else values, column)
 
 
@@ -25,7 +25,7 @@ def _is_wide_float(column: RawColumn) -> bool:
 
 
 def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
-    """A request pads each list to the longest with missing values."""
+    """Removes the missing values with which a request pads each list to the longest."""
     if not column.is_ragged:
         return values
     if column.shape[1:]:
@@ -37,7 +37,7 @@ def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
 
 
 def checked(values: Tensor, column: RawColumn) -> Tensor:
-    """Mends or refuses what a caller is likely to get wrong."""
+    """Handles likely mistakes: splits lists sent unsplit, and refuses times in the wrong unit."""
     if column.separator and column.shape == (None,):
         return _split_items(values, column.separator)
     if not column.type.is_time:
@@ -64,7 +64,7 @@ def example_feature(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
 
 
 def _with_inner_axes(values: Tensor, column: RawColumn) -> Tensor:
-    """Of an empty JSON list, the REST API makes a tensor that lacks those."""
+    """Restores the inner axes, which the REST API leaves out for an empty JSON list."""
     inner = [size or 1 for size in column.shape[1:]]
     rows = tf.shape(values)[0]
     length = tf.size(values) // tf.maximum(rows * tf.reduce_prod(inner), 1)
@@ -72,7 +72,7 @@ def _with_inner_axes(values: Tensor, column: RawColumn) -> Tensor:
 
 
 def _split_items(lists: Tensor, separator: str) -> Tensor:
-    """An item that holds the separator is a cell as the file has it."""
+    """Splits each item that holds the separator. Such an item is a whole cell, as in the file."""
     pieces = tf.strings.split(lists.values, None if separator == " " else separator)
     was_split = tf.gather(pieces.row_lengths() > 1, pieces.value_rowids())
     is_kept = ~was_split | (tf.strings.strip(pieces.values) != "")

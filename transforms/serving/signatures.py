@@ -40,7 +40,7 @@ def inputs_of(
     """
     inputs: set[str] = set()
     for name, feature in features.items():
-        declared = inputs_for(columns[one] for one in feature.prepared or feature.columns)
+        declared = inputs_for(columns[source] for source in feature.prepared or feature.columns)
         inputs |= {column.name for column in declared} or graph.sources[name]
     return inputs
 
@@ -58,32 +58,33 @@ def save(
     """Writes a SavedModel that takes the columns that `features` need, and no others.
 
     Its signatures are `serving_default`, for a tensor of each column, `serving_examples`, for
-    serialized tf.Examples, and given `parse_cells` also `serving_strings`, for their cells.
+    serialized tf.Examples, and given `parse_cells` also `serving_strings`, for text cells.
 
     Args:
-        features: The manifest's entries of those to compute.
-        head: Makes the answer of the features. By default they are the answer, with lists padded.
+        features: The manifest's entries for the features to compute.
+        head: Computes the response from the features. By default the response is the features,
+            with lists padded.
         tracked: The variables and tables that `head` uses.
-        side_tables: Those whose columns are looked up, so that a request has their keys instead.
+        side_tables: The tables whose columns are looked up, so that a request needs only the keys.
     """
     sources, padding = graph.sources_of(features), pad_ids(features)
     lookups = Lookups(side_tables, inputs_of(features, graph, columns))
     needed = lookups.request
 
-    def answer(request: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def respond(request: Mapping[str, Tensor]) -> dict[str, Tensor]:
         raw, rows = lookups(request), row_count(request[needed[0]])
         unused = {name: all_missing(columns[name].spec, rows) for name in sources - raw.keys()}
         outputs = graph(raw | unused)
-        found = decoded({name: outputs[name] for name in features}, features)
+        computed = decoded({name: outputs[name] for name in features}, features)
         if head:
-            return head(found)
-        return {name: _dense(values, padding.get(name)) for name, values in found.items()}
+            return head(computed)
+        return {name: _dense(values, padding.get(name)) for name, values in computed.items()}
 
     def from_raw(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return answer({name: requests.checked(raw[name], columns[name]) for name in raw})
+        return respond({name: requests.checked(raw[name], columns[name]) for name in raw})
 
-    def from_tensors(*given: Tensor) -> dict[str, Tensor]:
-        pairs = zip(needed, given, strict=True)
+    def from_tensors(*tensors: Tensor) -> dict[str, Tensor]:
+        pairs = zip(needed, tensors, strict=True)
         return from_raw(
             {name: requests.from_request(values, columns[name]) for name, values in pairs}
         )
@@ -96,9 +97,9 @@ def save(
         return from_raw({name: in_shape(parsed[name], columns[name].shape) for name in needed})
 
     aliases = _aliases(needed)
-    named = [requests.request_spec(columns[name], aliases[name]) for name in needed]
+    specs = [requests.request_spec(columns[name], aliases[name]) for name in needed]
     signatures = {
-        "serving_default": tf.function(from_tensors, named, autograph=False),
+        "serving_default": tf.function(from_tensors, specs, autograph=False),
         "serving_examples": tf.function(
             from_examples, [tf.TensorSpec([None], tf.string, "examples")], autograph=False
         ),
@@ -107,10 +108,10 @@ def save(
 
         def from_strings(*cells: Tensor) -> dict[str, Tensor]:
             pairs = zip(needed, cells, strict=True)
-            return answer({name: parse_cells(one, name) for name, one in pairs})
+            return respond({name: parse_cells(column_cells, name) for name, column_cells in pairs})
 
-        named = [tf.TensorSpec([None], tf.string, aliases[name]) for name in needed]
-        signatures["serving_strings"] = tf.function(from_strings, named, autograph=False)
+        specs = [tf.TensorSpec([None], tf.string, aliases[name]) for name in needed]
+        signatures["serving_strings"] = tf.function(from_strings, specs, autograph=False)
 
     module = tf.Module()
     module.graph = graph.module
@@ -122,7 +123,10 @@ def save(
 
 
 def _aliases(names: Sequence[str]) -> dict[str, str]:
-    """TensorFlow saves a signature only if each input's name could be an op's and an argument's."""
+    """Returns the name under which each input is saved.
+
+    TensorFlow saves a signature only if each input's name is valid for an op and for an argument.
+    """
     plain = {name: re.sub(r"\W", "_", name, flags=re.ASCII).lower() for name in names}
     counts = Counter(plain.values())
     return {
@@ -154,7 +158,7 @@ def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
 
 
 def _dense(values: Tensor, padding: int | None) -> Tensor:
-    """A signature can return only dense tensors."""
+    """Returns the values as a dense tensor, the only kind that a signature can return."""
     if isinstance(values, tf.SparseTensor):
         return tf.sparse.to_dense(values)
     return values.to_tensor(padding) if isinstance(values, tf.RaggedTensor) else values

@@ -27,7 +27,7 @@ from transforms.sql.values import (
 )
 
 _WIDER = {BIGINT: DOUBLE, DATE: TIMESTAMP, DAYS: INTERVAL}
-"""The casts that need not be written."""
+"""The implicit casts, from each type to its wider type."""
 
 
 _FROM_STRING: dict[str, Callable[[str], Any]] = {
@@ -41,21 +41,21 @@ _FROM_STRING: dict[str, Callable[[str], Any]] = {
 
 
 def whole_number(number: int) -> int:
-    """Returns a number that is a BIGINT, or raises a ValueError."""
+    """Returns the number if it fits a BIGINT, or raises a ValueError."""
     if abs(number) >= 2**63:
         raise ValueError(f"{number} does not fit in 64 bits")
     return number
 
 
 def finite_number(number: float) -> float:
-    """Returns a number that is a DOUBLE, or raises a ValueError."""
+    """Returns the number if it is finite, or raises a ValueError."""
     if not abs(number) < float("inf"):
         raise ValueError(f"{number} is not a finite number")
     return number
 
 
 def call(name: str, arguments: Sequence[Expression]) -> Call:
-    """Returns a call of one of `FUNCTIONS`, or raises a ValueError that tells what it takes."""
+    """Returns a call of one of `FUNCTIONS`, or raises a ValueError that lists the overloads."""
     for index, overload in enumerate(FUNCTIONS[name]):
         parameters = overload.parameters(len(arguments))
         if parameters is None:
@@ -66,10 +66,10 @@ def call(name: str, arguments: Sequence[Expression]) -> Call:
         if None in converted:
             continue
         if overload.check:
-            fixed = [one for parameter, one in pairs if isinstance(parameter, Fixed)]
-            overload.check(*(one.value for one in fixed if isinstance(one, Literal)))
+            fixed = [argument for parameter, argument in pairs if isinstance(parameter, Fixed)]
+            overload.check(*(argument.value for argument in fixed if isinstance(argument, Literal)))
         gives = overload.gives.replace(ANY, common)
-        taken = tuple(one for one in converted if one)
+        taken = tuple(argument for argument in converted if argument)
         counts_from_1970 = gives == TIMESTAMP and overload.takes == (DOUBLE,)
         zone = UTC if counts_from_1970 else zone_of_call(overload, taken)
         return Call(gives, name, index, taken, zone)
@@ -97,8 +97,10 @@ def _common_type(parameters: Sequence[Parameter], arguments: Sequence[Expression
     for parameter, argument in pairs:
         if parameter == list_of(ANY):
             return item_of(argument.type) or BIGINT
-    generic = [one for parameter, one in pairs if parameter == ANY and one.type in DTYPES]
-    kinds = [one.type for one in generic if not _is_quoted(one)]
+    generic = [
+        argument for parameter, argument in pairs if parameter == ANY and argument.type in DTYPES
+    ]
+    kinds = [argument.type for argument in generic if not _is_quoted(argument)]
     if not kinds:
         return VARCHAR if generic else BIGINT
     return _WIDER[kinds[0]] if _WIDER.get(kinds[0]) in kinds else kinds[0]
@@ -143,19 +145,23 @@ def _explicitly(value: Expression, kind: str) -> Call | None:
 
 def _mismatch(name: str, arguments: Sequence[Expression]) -> str:
     overloads = FUNCTIONS[name]
-    given = ", ".join(
-        repr(one.value) if isinstance(one, Literal) and _is_quoted(one) else one.type
-        for one in arguments
+    argument_types = ", ".join(
+        repr(argument.value)
+        if isinstance(argument, Literal) and _is_quoted(argument)
+        else argument.type
+        for argument in arguments
     )
-    if all(set(one.takes) <= {ANY, BOOLEAN} and ANY in one.takes for one in overloads):
+    if all(
+        set(overload.takes) <= {ANY, BOOLEAN} and ANY in overload.takes for overload in overloads
+    ):
         needs = "a BOOLEAN for each condition, and " if BOOLEAN in overloads[0].takes else ""
-        if any(one.parameters(len(arguments)) for one in overloads):
-            return f"{name} takes {needs}values of one type, and is given ({given})"
-    message = f"{name} takes {' or '.join(map(str, overloads))}, and is given ({given})"
+        if any(overload.parameters(len(arguments)) for overload in overloads):
+            return f"{name} takes {needs}values of one type, and is given ({argument_types})"
+    message = f"{name} takes {' or '.join(map(str, overloads))}, and is given ({argument_types})"
     if any(map(_has_fixed, overloads)):
         message += ". What is in lower case must be a literal"
     return message
 
 
 def _has_fixed(overload: Overload) -> bool:
-    return any(isinstance(one, Fixed) for one in overload.takes)
+    return any(isinstance(parameter, Fixed) for parameter in overload.takes)

@@ -63,7 +63,7 @@ _TYPE_NAMES = {
 
 
 def derive(name: str, sql: str, known: Mapping[str, RawColumn]) -> DerivedColumn:
-    """Returns the column that an expression makes of `known` ones, or raises an ExpressionError."""
+    """Returns the column that `sql` derives from `known` columns, or raises an ExpressionError."""
     checker, tree = _Checker(sql, known), syntax.parse(sql)
     expression = checker.check(tree)
     item = item_of(expression.type)
@@ -98,7 +98,7 @@ class _Checker:
 
     @contextlib.contextmanager
     def at(self, node: exp.Expr) -> Iterator[None]:
-        """Points a ValueError at a node, unless it points somewhere already."""
+        """Turns a plain ValueError into an ExpressionError that points at a node."""
         try:
             yield
         except syntax.ExpressionError:
@@ -165,7 +165,11 @@ class _Checker:
         return self._call(name, node.this, node.expression) if name else None
 
     def _chain(self, links: list[exp.Expr]) -> Expression:
-        """A time stays nested in the next step, where its clock can be traced to its columns."""
+        """Checks a run of operators, and flattens the run into a `Chain`.
+
+        A step that gives a time stays nested in the next step, so that the time's zone can be
+        traced to its columns.
+        """
         steps, left = [], self.check(links[0].this)
         for link in links:
             with self.at(link):
@@ -207,7 +211,7 @@ class _Checker:
         if name in CONSTANTS and not arguments:
             return Literal(DOUBLE, CONSTANTS[name])
         if name not in FUNCTIONS:
-            functions = [one for one in FUNCTIONS if one.islower()]
+            functions = [function for function in FUNCTIONS if function.islower()]
             raise ValueError(f"there is no function {name!r}. {suggest(name, functions)}")
         return self._call(name, *arguments)
 
@@ -234,9 +238,11 @@ def _type_named(written: exp.DataType) -> str:
 
 
 def _check_grouping(node: exp.Expr) -> None:
-    """Refuses the chains that SQL forbids, or that sqlglot groups otherwise than DuckDB."""
+    """Refuses the chains that SQL forbids, or that sqlglot groups differently from DuckDB."""
     operands = [node.this, node.args.get("expression")]
-    if isinstance(node, _COMPARISONS) and any(isinstance(one, _COMPARISONS) for one in operands):
+    if isinstance(node, _COMPARISONS) and any(
+        isinstance(operand, _COMPARISONS) for operand in operands
+    ):
         raise ValueError("comparisons cannot be chained. Use AND, BETWEEN or parentheses")
 
 

@@ -22,30 +22,36 @@ from transforms.sql.values import TIMESTAMP, list_of
 
 
 def zone_of_call(overload: Overload, arguments: Sequence[Expression]) -> str | None:
-    """Returns the one clock of a call's times, or raises a ValueError if it needs one in vain."""
+    """Returns the zone that a call's times share, or `SEVERAL` if their zones differ.
+
+    Raises:
+        ValueError: The call needs a single zone, and its times are in several.
+    """
     timed = _times_among(arguments)
-    zones = {one.zone for one in timed if not isinstance(one, Literal)} - {None}
+    zones = {argument.zone for argument in timed if not isinstance(argument, Literal)} - {None}
     zone = SEVERAL if len(zones) > 1 else next(iter(zones), None)
-    read_on = [one.zone or zone for one in timed if overload.reads_clock or not one.zone]
-    if SEVERAL in read_on:
+    needed_zones = [
+        argument.zone or zone for argument in timed if overload.reads_clock or not argument.zone
+    ]
+    if SEVERAL in needed_zones:
         raise ValueError(f"it needs one clock, and these times are of columns in {SEVERAL}")
     return zone
 
 
 def clock_columns(expression: Expression) -> frozenset[str]:
-    """Returns the columns of which an expression takes a part of the calendar."""
+    """Returns the columns whose zones affect an expression, such as `t` in `hour(t)`."""
     if isinstance(expression, Reference):
         return expression.column.clock_columns
-    found = [clock_columns(part) for part in parts_of(expression)]
+    column_sets = [clock_columns(part) for part in parts_of(expression)]
     if isinstance(expression, Call) and FUNCTIONS[expression.name][expression.overload].reads_clock:
-        literals = [one.value for one in expression.arguments if isinstance(one, Literal)]
+        literals = [part.value for part in expression.arguments if isinstance(part, Literal)]
         if not times.is_same_on_all_clocks(expression.name, literals):
-            found += map(time_sources, _times_among(expression.arguments))
-    return frozenset[str]().union(*found)
+            column_sets += map(time_sources, _times_among(expression.arguments))
+    return frozenset[str]().union(*column_sets)
 
 
 def time_sources(expression: Expression) -> frozenset[str]:
-    """Returns the columns, other than derived ones, on whose clocks an expression's times are."""
+    """Returns the non-derived columns from which an expression's times get their zones."""
     if isinstance(expression, Call):
         return frozenset[str]().union(*map(time_sources, _times_among(expression.arguments)))
     if isinstance(expression, Chain):
@@ -59,4 +65,4 @@ def time_sources(expression: Expression) -> frozenset[str]:
 
 
 def _times_among(arguments: Sequence[Expression]) -> list[Expression]:
-    return [one for one in arguments if one.type in (TIMESTAMP, list_of(TIMESTAMP))]
+    return [argument for argument in arguments if argument.type in (TIMESTAMP, list_of(TIMESTAMP))]

@@ -37,7 +37,7 @@ COLUMN_TYPES = {
 
 
 def sql_type(column: RawColumn) -> str | None:
-    """Returns the type that an expression sees, or None if it cannot read the column."""
+    """Returns the type that an expression sees, or None if expressions cannot read the column."""
     item = _SQL_TYPES.get(column.type.parser)
     if item is None or len(column.shape) > 1:
         return None

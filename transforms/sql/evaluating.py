@@ -16,9 +16,10 @@ from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, NeverNull, Times, V
 
 
 def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:
-    """Returns raw tensors, with one added for each derived column that they lack."""
+    """Returns the raw tensors, plus a tensor for each derived column that `raw` lacks."""
     batch = _Batch(raw)
-    derived = {one.name: to_raw(batch.result(one), one.type) for one in _lacking(columns, raw)}
+    lacking = _lacking(columns, raw)
+    derived = {column.name: to_raw(batch.result(column), column.type) for column in lacking}
     return {**raw, **derived}
 
 
@@ -33,7 +34,7 @@ def table_with_derived(table: pa.Table, columns: Iterable[RawColumn]) -> pa.Tabl
 
 
 def _lacking(columns: Iterable[RawColumn], present: Collection[str]) -> list[DerivedColumn]:
-    derived = {one.name: one for one in columns if isinstance(one, DerivedColumn)}
+    derived = {column.name: column for column in columns if isinstance(column, DerivedColumn)}
     return [column for name, column in derived.items() if name not in present]
 
 
@@ -59,7 +60,7 @@ class _Batch:
     def result(self, column: DerivedColumn) -> Value:
         """Returns the value of a column's expression."""
         if column.name not in self._results:
-            # Inputs that no feature mixes may differ in length, so each column counts its own.
+            # Inputs that no feature mixes may differ in length, so rows are counted per column.
             rows = tensors.row_count(self._raw[column.leaves[0].name])
             self._results[column.name] = self._evaluate(column.expression, tf.fill([rows], True))
         return self._results[column.name]
@@ -100,7 +101,10 @@ class _Batch:
 
 
 def _on_clock(value: Value, argument: Expression, call: Call, overload: Overload) -> Value:
-    """A time on no clock, such as a literal's, is read on that of the call's other times."""
+    """Returns an argument's value, with its times in the form that the overload takes.
+
+    A time with no zone, such as a literal, is read in the zone of the call's other times.
+    """
     if argument.type != TIMESTAMP:
         return value
     if argument.zone and not overload.reads_clock:

@@ -29,7 +29,7 @@ class Reference:
 
     @property
     def zone(self) -> str | None:
-        """The clock of its times."""
+        """The time zone of the column's times."""
         return self.column.zone
 
 
@@ -38,8 +38,8 @@ class Call:
     """An operator or a function, whose arguments have the types of its parameters.
 
     Attributes:
-        overload: Which of the overloads that `FUNCTIONS` has for the name.
-        zone: The clock of the times among its arguments, and of the time that it gives.
+        overload: The index of the chosen overload in `FUNCTIONS[name]`.
+        zone: The time zone of the times among the arguments, and of a result that is a time.
     """
 
     type: str
@@ -51,7 +51,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Previous:
-    """The result of the step before, in a `Chain`. It is its own step's leftmost value."""
+    """The result of the previous step of a `Chain`. It stands as the leftmost operand of a step."""
 
     type: str
     zone: str | None = None
@@ -65,12 +65,12 @@ class Chain:
 
     @property
     def type(self) -> str:
-        """The type of its last step."""
+        """The type of the last step."""
         return self.steps[-1].type
 
     @property
     def zone(self) -> str | None:
-        """The clock of its last step."""
+        """The time zone of the last step."""
         return self.steps[-1].zone
 
 
@@ -78,7 +78,7 @@ Expression = Literal | Reference | Call | Previous | Chain
 
 
 def parts_of(expression: Expression) -> tuple[Expression, ...]:
-    """Returns the expressions directly inside one."""
+    """Returns the expressions directly inside an expression."""
     if isinstance(expression, Chain):
         return expression.steps
     return expression.arguments if isinstance(expression, Call) else ()
@@ -90,11 +90,11 @@ class DerivedColumn(RawColumn):
 
     Attributes:
         sql: The expression as the config gives it.
-        leaves: The columns of the file that it depends on, directly or not.
-        ancestors: The names of all columns that it depends on, derived ones too.
-        clocks: Those of them whose zones decide its values.
-        depth: How many operations are nested in it, with those of the derived columns.
-        copies: How often its value may hold the text of each leaf.
+        leaves: The columns of the file that the expression depends on, directly or not.
+        ancestors: The names of all columns that the expression depends on, derived ones too.
+        clocks: The ancestors whose time zones affect the values.
+        depth: How many operations are nested, counting the derived columns that are read.
+        copies: How many copies of each leaf's text a value may hold.
     """
 
     sql: str

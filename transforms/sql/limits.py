@@ -1,4 +1,4 @@
-"""The limits of an expression, which count the derived columns that it reads as a part of it."""
+"""The limits on an expression's size. The derived columns that it reads count towards them."""
 
 from collections import Counter
 
@@ -20,7 +20,7 @@ MAX_COPIES = 100
 
 
 def checked_depth(expression: Expression) -> int:
-    """Returns how many operations are nested in it, or raises a ValueError."""
+    """Returns how many operations are nested in an expression, or raises a ValueError."""
     deepest, waiting = 0, [(expression, 0)]
     while waiting:
         part, depth = waiting.pop()
@@ -36,7 +36,10 @@ def checked_depth(expression: Expression) -> int:
 
 
 def checked_copies(expression: Expression) -> Counter[str]:
-    """Returns how often its value may hold each column's text, or raises a ValueError."""
+    """Returns how many copies of each column's text an expression's value may hold.
+
+    For instance, `a || a` holds two copies of `a`. Raises a ValueError above `MAX_COPIES`.
+    """
     copies = _copies(expression, Counter())
     for name, count in copies.most_common(1):
         if count > MAX_COPIES:
@@ -59,8 +62,8 @@ def _copies(expression: Expression, previous: Counter[str]) -> Counter[str]:
         case Call(name=name, arguments=arguments):
             total: Counter[str] = Counter()
             for argument in arguments:
-                own = _copies(argument, previous)
-                total = total + own if name in ("||", "concat") else total | own
+                in_argument = _copies(argument, previous)
+                total = total + in_argument if name in ("||", "concat") else total | in_argument
             if VARCHAR not in (expression.type, item_of(expression.type)):
                 return Counter(total.keys())
             factor = _repeats_of_match(expression)
@@ -70,7 +73,8 @@ def _copies(expression: Expression, previous: Counter[str]) -> Counter[str]:
 
 def _repeats_of_match(call: Call) -> int:
     """Returns how often a replacement holds the text that it replaces."""
-    texts = [one.value for one in call.arguments[1:3] if isinstance(one, Literal) and one.value]
+    literals = [argument for argument in call.arguments[1:3] if isinstance(argument, Literal)]
+    texts = [literal.value for literal in literals if literal.value]
     if call.name not in ("replace", "regexp_replace") or len(texts) < 2:
         return 1
     pattern, replacement = texts

@@ -10,7 +10,7 @@ ANY = "ANY"
 """Any type but a list. It is the same type wherever it stands in one overload."""
 
 TEXT = "TEXT"
-"""Any type that can be cast to VARCHAR, which is then done."""
+"""Any type that can be cast to VARCHAR. The argument is cast before the call."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Fixed:
     """A parameter that takes only a literal, which the function gets as a Python value.
 
     Attributes:
-        name: What messages call it.
+        name: The parameter's name in error messages.
     """
 
     type: str
@@ -33,8 +33,8 @@ class Overload:
     """One signature of a function, and its TensorFlow form.
 
     Attributes:
-        compute: Takes the data of each argument, and must not fail on any. It returns the data of
-            the result, or a `Value` if it makes NULLs of its own. A NULL argument gives NULL.
+        compute: Takes the data of each argument, and must not fail on any data. Returns the data
+            of the result, or a `Value` if it makes NULLs of its own. A NULL argument gives NULL.
         sees_nulls: Whether `compute` instead takes and returns a `Value`, and decides all NULLs.
         repeats: How many of the last parameters may be given again, any number of times.
         check: Takes the values of the `Fixed` parameters, and raises a ValueError if they are bad.
@@ -50,28 +50,34 @@ class Overload:
     reads_clock: bool = False
 
     def parameters(self, count: int) -> tuple[Parameter, ...] | None:
-        """Returns the parameters of a call with `count` arguments, if it may have that many."""
-        more = count - len(self.takes)
-        if not more:
+        """Returns the parameters of a call with `count` arguments, or None for a wrong count."""
+        extra = count - len(self.takes)
+        if not extra:
             return self.takes
-        if more < 0 or not self.repeats or more % self.repeats:
+        if extra < 0 or not self.repeats or extra % self.repeats:
             return None
-        return self.takes + self.takes[-self.repeats :] * (more // self.repeats)
+        return self.takes + self.takes[-self.repeats :] * (extra // self.repeats)
 
     def apply(self, arguments: Sequence[Any]) -> Value:
         """Returns the result. An argument is a `Value`, unless its parameter is `Fixed`."""
         if self.sees_nulls:
             return self.compute(*arguments)
-        result = self.compute(*(one.data if isinstance(one, Value) else one for one in arguments))
-        values = [one for one in [*arguments, result] if isinstance(one, Value)]
-        nullable = [one for one in values if not isinstance(one, NeverNull)]
-        valid = all_of(*(one.valid for one in nullable or values))
+        data = [
+            argument.data if isinstance(argument, Value) else argument for argument in arguments
+        ]
+        result = self.compute(*data)
+        values = [value for value in [*arguments, result] if isinstance(value, Value)]
+        nullable = [value for value in values if not isinstance(value, NeverNull)]
+        valid = all_of(*(value.valid for value in nullable or values))
         return Value(result.data if isinstance(result, Value) else result, valid)
 
     def __str__(self) -> str:
-        names = [one.name if isinstance(one, Fixed) else one for one in self.takes]
+        names = [
+            parameter.name if isinstance(parameter, Fixed) else parameter
+            for parameter in self.takes
+        ]
         return f"({', '.join([*names, '...'] if self.repeats else names)})"
 
 
 Functions = dict[str, list[Overload]]
-"""The overloads of each name. A call gets the first that takes its arguments."""
+"""The overloads of each name. A call gets the first overload that takes its arguments."""

@@ -10,16 +10,17 @@ from sqlglot.errors import ParseError, TokenError
 MAX_DEPTH = 100
 _CHAINED = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.DPipe, exp.And, exp.Or)
 _SHOWN = 40
-"""How many characters a message shows on each side of its place."""
+"""How many characters a message shows on each side of the fault."""
 
 
 class ExpressionError(ValueError):
-    """A fault in an expression. The message shows where it is."""
+    """A fault in an expression. The message points at the fault."""
 
     def __init__(self, problem: str, sql: str, start: int, stop: int) -> None:
         first = max(start - _SHOWN, 0)
         stop = min(stop, start + 2 * _SHOWN)
-        shown = "".join(" " if one.isspace() else one for one in sql[first : stop + _SHOWN])
+        excerpt = sql[first : stop + _SHOWN]
+        shown = "".join(" " if character.isspace() else character for character in excerpt)
         pointer = " " * (start - first) + "^" * max(stop - start, 1)
         sentence = problem if problem[-1] in ".?" else f"{problem}."
         super().__init__(f"{sentence}\n    {shown}\n    {pointer}")
@@ -66,7 +67,7 @@ def parse(sql: str) -> exp.Expr:
 
 
 def links_of(node: exp.Expr) -> list[exp.Expr]:
-    """Returns the operators of a run such as `a + b - c` from left to right, given the last."""
+    """Returns the operators of a run such as `a + b - c` in order, given the last operator."""
     links: list[exp.Expr] = []
     while isinstance(node, _CHAINED):
         links.append(node)

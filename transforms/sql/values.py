@@ -13,7 +13,7 @@ DAYS = "INTERVAL DAY"
 """An interval of whole days. Added to a time, a day may have 23 or 25 hours."""
 
 NULL = "NULL"
-"""The type of the literal NULL, until its place gives it another."""
+"""The type of the literal NULL, until its place in the expression decides the type."""
 
 DTYPES = {
     BOOLEAN: "bool",
@@ -51,7 +51,7 @@ class Value(NamedTuple):
 
 
 class Items(NamedTuple):
-    """The items of one list for each row. Those of row `i` start at `bounds[i]`."""
+    """The items of one list for each row. The items of row `i` start at `bounds[i]`."""
 
     values: Value
     bounds: Tensor
@@ -74,11 +74,11 @@ class Times(NamedTuple):
 
 
 class NeverNull(Value):
-    """A value that is known to be valid in every row, so that no op need ask."""
+    """A value that is known to be valid in every row, so that no op has to check."""
 
 
 def never_null(data: Tensor) -> Value:
-    """Returns a vector as a value."""
+    """Returns a vector as a `Value` that is valid in every row."""
     return NeverNull(data, tf.ones_like(data, tf.bool))
 
 

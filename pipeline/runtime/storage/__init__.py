@@ -1,4 +1,4 @@
-"""Files on a local disk or an object store. Callers may assume no folders and no atomic rename."""
+"""Files on a local disk or an object store. Callers cannot count on folders or atomic renames."""
 
 import contextlib
 import hashlib
@@ -52,26 +52,29 @@ def stat(path: str) -> FileState | None:
 
 
 def stat_all(paths: Collection[str]) -> dict[str, FileState]:
-    """Returns those of many files that exist. On an object store it lists their folders."""
+    """Returns the state of each file that exists, by its path.
+
+    For many files on an object store, listing their folders replaces a request for each file.
+    """
     listed = (
         [path for path in paths if not is_local(path)] if len(paths) > _MAX_SINGLE_STATS else []
     )
-    found = [stat(path) for path in set(paths).difference(listed)]
+    files = [stat(path) for path in set(paths).difference(listed)]
     for folder in set(map(posixpath.dirname, listed)):
-        found += tree(folder).values()
-    return {file.path: file for file in found if file}
+        files += tree(folder).values()
+    return {file.path: file for file in files if file}
 
 
 def exists(path: str) -> bool:
-    """Whether there is a file at a path. A folder is none."""
+    """Whether there is a file at a path. A folder does not count as a file."""
     return stat(path) is not None
 
 
 def match(pattern: str, is_wanted: IsWanted = lambda _: True) -> list[FileState]:
     """Lists the files that a path or a glob names, in order. A folder names all files under it."""
     file = stat(pattern)
-    found = [file] if file else _store(pattern).find(pattern, is_wanted)
-    return sorted(found, key=lambda file: file.path)
+    files = [file] if file else _store(pattern).find(pattern, is_wanted)
+    return sorted(files, key=lambda file: file.path)
 
 
 def members(file: FileState) -> list[FileState]:
@@ -104,7 +107,7 @@ def pieces(path: str) -> Iterator[bytes]:
 
 
 def checksum(path: str, algorithm: Callable[[], Any] = hashlib.sha256) -> str:
-    """Returns the checksum of a file's content, by default the one that a manifest lists."""
+    """Returns the checksum of a file's content, by default the SHA-256 that a manifest lists."""
     digest = algorithm()
     for piece in pieces(path):
         digest.update(piece)
@@ -136,7 +139,7 @@ def move(targets: Mapping[str, str]) -> None:
 
 
 def delete(paths: Iterable[str]) -> None:
-    """Deletes those of one store's files that exist."""
+    """Deletes files, which must all be on one store. A missing file is skipped."""
     paths = list(paths)
     if paths:
         _store(paths[0]).delete(paths)
@@ -151,7 +154,7 @@ def delete_tree(folder: str) -> None:
 
 
 def prune(folder: str) -> None:
-    """Removes a local folder if it is empty. An object store has none."""
+    """Removes a local folder if it is empty. An object store has no folders."""
     if is_local(folder):
         with contextlib.suppress(OSError):
             os.rmdir(folder)

@@ -70,18 +70,18 @@ class Archive(ObjectStore):
     def _as_os_errors(self) -> Iterator[None]:
         try:
             yield
-        except (*DAMAGE, RuntimeError) as error:  # The last is for a password, or a rare codec.
+        except (*DAMAGE, RuntimeError) as error:  # RuntimeError: a password, or a rare codec.
             raise OSError(errno.EIO, str(error), self._file.path) from error
 
 
 @functools.lru_cache(maxsize=4)
 def archive_at(file: FileState, store: Store) -> Archive:
-    """Opens an archive once for all its members, since that reads the list of them all."""
+    """Opens an archive once for all its members, since opening reads the whole member list."""
     return Archive(file, store)
 
 
 def check_size(archive: zipfile.ZipFile, path: str, limit: int, advice: str) -> None:
-    """Refuses an archive by the sizes that it states, past which `zipfile` reads nothing."""
+    """Refuses an archive whose stated sizes exceed `limit`. `zipfile` never reads past them."""
     size = sum(member.file_size for member in archive.infolist())
     if size > limit:
         raise DataError(

@@ -14,13 +14,15 @@ IsWanted = Callable[[str], bool]
 
 @dataclass(frozen=True)
 class FileState:
-    """A file at one moment. Its content identifies it, and the rest saves the work of reading that.
+    """A file at one moment.
+
+    A file is identified by its content. The metadata saves the work of reading the content.
 
     Attributes:
         version: Changes whenever the file is written, even if its size and time stay.
         etag: An object store's own hash of the stored bytes.
         content_encoding: The compression that the store's metadata declares.
-        checksum: The size and the hash of its decompressed content, if that has been read.
+        checksum: The size and the hash of the decompressed content, if the file has been read.
     """
 
     path: str
@@ -33,24 +35,24 @@ class FileState:
 
     @property
     def compression(self) -> str | None:
-        """The codec of its content, as Arrow names it."""
+        """The file's compression codec, as Arrow names it."""
         named = _COMPRESSIONS.get(posixpath.splitext(self.path)[1].lower())
         return named or ("gzip" if self.content_encoding == "gzip" else None)
 
     @property
     def plain_path(self) -> str:
-        """Its path without an ending such as `.gz`."""
+        """The file's path without an ending such as `.gz`."""
         stem, ending = posixpath.splitext(self.path)
         return stem if ending.lower() in _COMPRESSIONS else self.path
 
     @property
     def content_size(self) -> int:
-        """The size of its decompressed content, or its stored size if that has not been read."""
+        """The size of the decompressed content, or the stored size if the file is still unread."""
         return int(self.checksum.partition(":")[0]) if self.checksum else self.size
 
     @property
     def identity(self) -> str:
-        """The best that is known of its content. Files with one identity have one content."""
+        """The best known fingerprint of the content. Equal identities mean equal contents."""
         if self.checksum:
             return self.checksum
         return f"{self.size}:{self.etag or (self.path, self.version or self.modified)}"
@@ -58,7 +60,7 @@ class FileState:
     @property
     def state(self) -> dict[str, Any]:
         """The fields of a `FileState`, without any that a subclass adds."""
-        return {one.name: getattr(self, one.name) for one in fields(FileState)}
+        return {member.name: getattr(self, member.name) for member in fields(FileState)}
 
     def is_untouched(self, now: "FileState") -> bool:
         """Whether a later listing shows that nothing has written to the file."""
@@ -78,7 +80,7 @@ class Store:
     """A disk or an object store. Its failures are OSErrors that name the path."""
 
     def stat(self, path: str) -> FileState | None:
-        """Returns a file, or None if there is none at the path."""
+        """Returns a file's state, or None if there is no file at the path."""
         raise NotImplementedError
 
     def under(self, folder: str) -> Iterable[FileState]:
@@ -86,7 +88,10 @@ class Store:
         raise NotImplementedError
 
     def find(self, pattern: str, is_wanted: IsWanted) -> Iterable[FileState]:
-        """Lists the user's files in a folder or matching a glob. It raises if it might miss one."""
+        """Lists the user's files in a folder or matching a glob.
+
+        Raises an error instead of returning a list that might be incomplete.
+        """
         raise NotImplementedError
 
     def open(self, path: str) -> BinaryIO:
@@ -94,7 +99,7 @@ class Store:
         raise NotImplementedError
 
     def read(self, path: str, offset: int, size: int) -> bytes:
-        """Returns up to `size` bytes, or with -1 all that are left."""
+        """Returns up to `size` bytes from `offset` on. A size of -1 reads to the end."""
         with self.open(path) as file:
             file.seek(offset)
             return file.read(size)
@@ -112,9 +117,9 @@ class Store:
         raise NotImplementedError
 
     def delete(self, paths: Sequence[str]) -> None:
-        """Deletes those of the files that exist."""
+        """Deletes files. A missing file is skipped."""
         raise NotImplementedError
 
     def keeps_deleted_files(self, path: str) -> bool:
-        """Whether it is known to keep, and bill, what is deleted under a path."""
+        """Whether the store is known to keep, and bill, what is deleted under a path."""
         return False

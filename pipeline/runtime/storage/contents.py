@@ -1,4 +1,4 @@
-"""What files hold once they are decompressed, and the checksums by which that is known."""
+"""The decompressed content of files, and the checksums that identify that content."""
 
 import contextlib
 import dataclasses
@@ -33,26 +33,26 @@ def opened(file: FileState) -> Iterator[BinaryIO]:
 
 def checksum(file: FileState, limit: int = sys.maxsize) -> str:
     """Reads a file's content, or its first `limit` bytes, and returns the checksum."""
-    [found] = checksums_of_starts(file, [limit])
-    return found
+    [content_checksum] = checksums_of_starts(file, [limit])
+    return content_checksum
 
 
 def checksums_of_starts(file: FileState, sizes: Iterable[int]) -> list[str]:
-    """Returns the checksum of a file's first bytes for each of some rising sizes, in one pass."""
-    digest, size, found = xxhash.xxh3_128(), 0, []
+    """Returns the checksum of a file's first n bytes for each n of rising `sizes`, in one pass."""
+    digest, size, checksums = xxhash.xxh3_128(), 0, []
     with opened(file) as content:
         for limit in sizes:
             while size < limit and (piece := content.read(min(_PIECE_BYTES, limit - size))):
                 digest.update(piece)
                 size += len(piece)
-            found.append(f"{size}:{digest.hexdigest()}")
-    return found
+            checksums.append(f"{size}:{digest.hexdigest()}")
+    return checksums
 
 
 def with_checksums(
     files: Sequence[_File], known: Iterable[FileState] = (), *, download: bool = False
 ) -> list[_File]:
-    """Returns files with the checksums of those that are on a disk.
+    """Returns the files, with a checksum added to each file that is on a disk.
 
     Args:
         known: Earlier states. A file that is untouched since then is not read again.
@@ -63,17 +63,17 @@ def with_checksums(
     def with_checksum(file: _File) -> _File:
         before = earlier.get(file.path)
         is_untouched = before is not None and before.is_untouched(file)
-        found = file.checksum or (before.checksum if before and is_untouched else "")
-        if not found and (storage.is_local(file.path) or (download and not is_untouched)):
-            found = checksum(file)
-        return dataclasses.replace(file, checksum=found)
+        file_checksum = file.checksum or (before.checksum if before and is_untouched else "")
+        if not file_checksum and (storage.is_local(file.path) or (download and not is_untouched)):
+            file_checksum = checksum(file)
+        return dataclasses.replace(file, checksum=file_checksum)
 
     with ThreadPoolExecutor() as threads:
         return list(threads.map(with_checksum, files))
 
 
 def is_unchanged(earlier: FileState, now: FileState | None) -> bool:
-    """Whether a file has the content that it had. It is read only if it has been touched."""
+    """Whether a file has its earlier content. The file is read only if it has been touched."""
     if not now or now.size != earlier.size:
         return False
     if earlier.has_content_of(now):
@@ -82,4 +82,4 @@ def is_unchanged(earlier: FileState, now: FileState | None) -> bool:
 
 
 _checksum_of_touched = functools.lru_cache(maxsize=256)(checksum)
-"""Each block of a file asks whether that is unchanged."""
+"""Cached, because the check that a file is unchanged runs for each block of the file."""

@@ -17,7 +17,7 @@ class Disk(Store):
     """Files that any path without a scheme names."""
 
     def stat(self, path: str) -> FileState | None:
-        """A program can set a file's time of modification, but not that of its last change."""
+        """Returns a file's state. The version has the ctime, as a program can set the mtime."""
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
@@ -28,7 +28,9 @@ class Disk(Store):
         return FileState(path, status.st_size, status.st_mtime, version)
 
     def under(self, folder: str) -> Iterator[FileState]:
-        paths = (os.path.join(at, name) for at, _, names in os.walk(folder) for name in names)
+        paths = (
+            os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names
+        )
         return filter(None, map(self.stat, paths))
 
     def find(self, pattern: str, is_wanted: IsWanted) -> Iterator[FileState]:
@@ -70,7 +72,7 @@ class Disk(Store):
     def copy(self, source: str, target: str) -> bool:
         """No file of ours is ever changed in place, so a hard link will do."""
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        with contextlib.suppress(OSError):  # It is on another device, or this one has no links.
+        with contextlib.suppress(OSError):  # Links fail across devices, and on some devices.
             os.link(source, target)
             return True
         return False
@@ -81,7 +83,10 @@ class Disk(Store):
 
 
 def _walk(root: str, is_match: Callable[[str, bool], bool]) -> Iterator[str]:
-    """Yields the files under a folder. What a link leads to comes once, by its most direct path."""
+    """Yields the files under a folder.
+
+    Where links give several paths to one place, only the path with the fewest links is followed.
+    """
     waiting, visited = [(0, root, os.path.realpath(root))], set()
     while waiting:
         links, path, real_path = heapq.heappop(waiting)

@@ -43,7 +43,10 @@ class Gcs(RangedStore):
         return blob.download_as_bytes(start=start, end=stop - 1, raw_download=True, checksum=None)
 
     def read(self, path: str, offset: int, size: int) -> bytes:
-        """A whole object, such as a config, comes as its `Content-Encoding` means it."""
+        """Returns stored bytes, but decompresses a whole object whose `Content-Encoding` is gzip.
+
+        A config, for instance, is read whole.
+        """
         data = super().read(path, offset, size)
         file = self.stat(path) if (offset, size) == (0, -1) and data[:2] == b"\x1f\x8b" else None
         return gzip.decompress(data) if file and file.content_encoding == "gzip" else data
@@ -57,7 +60,7 @@ class Gcs(RangedStore):
         return True
 
     def delete(self, paths: Sequence[str]) -> None:
-        """Sends a hundred names in a request. `FileSystems.delete` would take them for globs."""
+        """Deletes a hundred files per request. `FileSystems.delete` would take names for globs."""
         with self.os_errors(paths[0]):
             outcomes = self.client.delete_batch(list(paths))
         for path, status in outcomes:
@@ -65,7 +68,7 @@ class Gcs(RangedStore):
                 raise OSError(errno.EIO, f"Deleting failed with the status {status}", path)
 
     def keeps_deleted_files(self, path: str) -> bool:
-        """Beam answers no if the credentials may not read the bucket's settings."""
+        """Whether soft delete is on. False if the credentials may not read the bucket settings."""
         return self.client.is_soft_delete_enabled(f"{path}/scratch")
 
     def _located(self, path: str) -> tuple[Any, str]:
@@ -74,7 +77,7 @@ class Gcs(RangedStore):
 
 
 def _file(blob: Any) -> FileState:
-    """A new storage class changes the time, and leaves the generation."""
+    """Returns an object's state. A new storage class changes the time, but not the generation."""
     return FileState(
         f"gs://{blob.bucket.name}/{blob.name}",
         blob.size,

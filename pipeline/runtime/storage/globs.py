@@ -1,4 +1,7 @@
-"""Patterns as Python's `glob` has them. In Beam's, `**/` needs a folder and `*` names none."""
+"""Matches patterns as Python's `glob` does.
+
+Beam's patterns differ: there, `**/` needs at least one folder, and `*` never names a folder.
+"""
 
 import fnmatch
 import re
@@ -16,7 +19,7 @@ def matches(pattern: str, path: str, *, is_folder: bool = False) -> bool:
 
 
 def _matches(pattern: Sequence[str], names: Sequence[str], is_folder: bool) -> bool:
-    """No wildcard matches a hidden name."""
+    """Matches a pattern and a path, both split at slashes. No wildcard matches a hidden name."""
     if not pattern or not names:
         return not pattern or is_folder
     is_hidden = names[0].startswith(".") and not pattern[0].startswith(".")

@@ -24,14 +24,15 @@ _abandoned: list[BinaryIO] = []
 
 
 class ObjectStore(Store):
-    """Any store that Beam has a file system for. Those that we test override its slow parts."""
+    """Any store that Beam has a file system for. GCS and S3 override the slow methods."""
 
     def with_prefix(self, prefix: str) -> Iterable[FileState]:
         """Lists the objects whose paths start with some text."""
         pattern = re.sub(r"([*?[])", r"[\1]", prefix) + "**"
-        found = FileSystems.match([pattern])[0].metadata_list
+        entries = FileSystems.match([pattern])[0].metadata_list
         return [
-            FileState(one.path, one.size_in_bytes, one.last_updated_in_seconds) for one in found
+            FileState(entry.path, entry.size_in_bytes, entry.last_updated_in_seconds)
+            for entry in entries
         ]
 
     def upload(self, path: str) -> BinaryIO:
@@ -39,7 +40,7 @@ class ObjectStore(Store):
         return FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED)
 
     def status_of(self, error: Exception) -> int | None:
-        """Returns the HTTP status of an error of the store's client, or None for any other."""
+        """Returns the HTTP status of an error of the store's client, or None for other errors."""
         return 500 if isinstance(error, BeamIOError) else None
 
     def stat(self, path: str) -> FileState | None:
@@ -82,7 +83,7 @@ class ObjectStore(Store):
 
     @contextlib.contextmanager
     def os_errors(self, path: str) -> Iterator[None]:
-        """Raises the client's errors as a disk's would be raised."""
+        """Turns the client's errors into the OSErrors that a disk would raise."""
         try:
             yield
         except Exception as error:
@@ -116,11 +117,11 @@ class RangedStore(ObjectStore):
 
     @property
     def client(self) -> Any:
-        """Beam would make a new one, with a new connection, for every request."""
-        options, known = beam_internals.file_system_options(), self._connection
-        if known is None or known[0] is not options:
-            known = self._connection = options, self.connect(options)
-        return known[1]
+        """The cached client. Beam would make a new client and connection for every request."""
+        options, cached = beam_internals.file_system_options(), self._connection
+        if cached is None or cached[0] is not options:
+            cached = self._connection = options, self.connect(options)
+        return cached[1]
 
     def open(self, path: str) -> Any:
         file = self.stat(path)
@@ -137,11 +138,11 @@ class RangedStore(ObjectStore):
 
 
 class _RangeReader(io.BufferedIOBase):
-    """Reads further ahead the longer it is read in sequence, so that a probe costs little."""
+    """A file whose read-ahead grows with sequential reads, so that a short probe costs little."""
 
     def __init__(self, size: int, fetch: Callable[[int, int], bytes]) -> None:
         self._size, self._fetch = size, fetch
-        self._position, self._held_at, self._held = 0, 0, b""
+        self._position, self._buffer_start, self._buffer = 0, 0, b""
         self._ahead = _FIRST_READ_AHEAD
 
     def readable(self) -> bool:
@@ -159,15 +160,17 @@ class _RangeReader(io.BufferedIOBase):
         stop = self._size if size is None or size < 0 else min(start + size, self._size)
         if start >= stop:
             return b""
-        held_until = self._held_at + len(self._held)
-        if not self._held_at <= start <= held_until:
-            self._held_at, self._held, held_until = start, b"", start
+        buffer_stop = self._buffer_start + len(self._buffer)
+        if not self._buffer_start <= start <= buffer_stop:
+            self._buffer_start, self._buffer, buffer_stop = start, b"", start
             self._ahead = _FIRST_READ_AHEAD
-        if stop > held_until:
-            more = self._fetch(held_until, min(max(stop, held_until + self._ahead), self._size))
-            self._held_at, self._held = start, self._held[start - self._held_at :] + more
+        if stop > buffer_stop:
+            fetch_stop = min(max(stop, buffer_stop + self._ahead), self._size)
+            fetched = self._fetch(buffer_stop, fetch_stop)
+            unread = self._buffer[start - self._buffer_start :]
+            self._buffer_start, self._buffer = start, unread + fetched
             self._ahead = min(2 * self._ahead, _MAX_READ_AHEAD)
         self._position = stop
-        return self._held[start - self._held_at : stop - self._held_at]
+        return self._buffer[start - self._buffer_start : stop - self._buffer_start]
 
     read1 = read

@@ -16,14 +16,14 @@ _MAX_REQUEST_BYTES, _MAX_HELD_BYTES = 5 * 10**9, 2**25
 
 
 def _is_cut_short(error: Exception) -> bool:
-    """boto3 repeats a request that fails, but not a reply that breaks off while it is read."""
+    """Whether a reply broke off while being read. boto3 retries only requests that fail."""
     from botocore.exceptions import IncompleteReadError, ReadTimeoutError, ResponseStreamingError
 
     return isinstance(error, IncompleteReadError | ReadTimeoutError | ResponseStreamingError)
 
 
 class S3(RangedStore):
-    """Objects under `s3://`. The client is Beam's `S3IO`, which holds one of boto3."""
+    """Objects under `s3://`. The client is Beam's `S3IO`, which wraps a boto3 client."""
 
     def connect(self, options: Any) -> Any:
         from apache_beam.io.aws.s3io import S3IO
@@ -52,20 +52,20 @@ class S3(RangedStore):
     def with_prefix(self, prefix: str) -> Iterator[FileState]:
         bucket, key = _located(prefix)
         for page in self._boto.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
-            for one in page.get("Contents", ()):
-                yield _file(f"s3://{bucket}/{one['Key']}", one["Size"], one)
+            for entry in page.get("Contents", ()):
+                yield _file(f"s3://{bucket}/{entry['Key']}", entry["Size"], entry)
 
     @retry.with_exponential_backoff(
         num_retries=4, initial_delay_secs=0.2, retry_filter=_is_cut_short
     )
     def fetch(self, path: str, start: int, stop: int) -> bytes:
         bucket, key = _located(path)
-        answer = self._boto.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}")
-        return answer["Body"].read()
+        response = self._boto.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}")
+        return response["Body"].read()
 
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[Any]:
-        """Sends a file in one request. A killed upload in parts would stay, and be billed."""
+        """Sends a file in one request. A killed multipart upload would stay, and be billed."""
         from boto3.s3.transfer import TransferConfig
 
         config = TransferConfig(multipart_threshold=_MAX_REQUEST_BYTES, use_threads=False)
@@ -96,7 +96,10 @@ def _located(path: str) -> tuple[str, str]:
 
 
 def _file(path: str, size: int, entry: Mapping[str, Any]) -> FileState:
-    """A listing may give milliseconds where a single object's header gives none."""
+    """Returns an object's state, with its time in whole seconds.
+
+    A listing may give milliseconds where a single object's header gives none.
+    """
     seconds = float(int(entry["LastModified"].timestamp()))
     etag = entry["ETag"]
     return FileState(path, size, seconds, etag, etag, entry.get("ContentEncoding"))

@@ -15,7 +15,7 @@ _MARKERS = {
     "Hudi": ".hoodie/hoodie.properties",
 }
 _MAX_FOLDERS = 200
-"""Each costs requests on an object store. A table's root is among the highest folders."""
+"""Checking a folder costs requests on an object store. A table's root is among the top folders."""
 
 
 def refuse(paths: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""The table of operators and functions. A new one is one entry in the module of its kind."""
+"""The table of operators and functions. To add a function, add an entry to its kind's module."""
 
 from transforms.sql.functions import casts, lists, logic, maths, patterns, strings, times
 from transforms.sql.overloads import Functions

@@ -1,4 +1,4 @@
-"""The functions of lists. Positions count from 1, and a negative one from the end."""
+"""The functions of lists. Positions count from 1, and negative positions count from the end."""
 
 from collections.abc import Callable
 
@@ -41,11 +41,11 @@ def _item(items: Items, position: Tensor) -> Value:
 
 
 def _contains(lists: Value, wanted: Value) -> Value:
-    """An empty list contains nothing, not even NULL."""
+    """Returns whether each list holds a value. An empty list contains nothing, not even NULL."""
     items, lengths = lists.data, _lengths(lists.data)
     matches = items.values.valid & (items.values.data == tf.repeat(wanted.data, lengths))
-    found = tf.reduce_any(items.in_rows(matches), axis=1)
-    return Value(found, lists.valid & (wanted.valid | (lengths == 0)))
+    has_match = tf.reduce_any(items.in_rows(matches), axis=1)
+    return Value(has_match, lists.valid & (wanted.valid | (lengths == 0)))
 
 
 def _aggregate(reduce: Callable[[Tensor], Tensor]) -> Callable[[Items], Value]:

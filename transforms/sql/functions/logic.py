@@ -17,12 +17,12 @@ def less(left: Tensor, right: Tensor) -> Tensor:
         return left < right
     shorter = tf.minimum(tf.strings.length(left), tf.strings.length(right))
     width = tf.reduce_max(tf.concat([shorter, [0]], axis=0)) + 1
-    ours, theirs = (
+    left_bytes, right_bytes = (
         tf.cast(tf.io.decode_raw(text, tf.uint8, fixed_length=width), tf.int16)
         for text in (left, right)
     )
-    first_difference = tf.argmax(ours != theirs, axis=1)
-    return tf.gather(ours - theirs, first_difference, batch_dims=1) < 0
+    first_difference = tf.argmax(left_bytes != right_bytes, axis=1)
+    return tf.gather(left_bytes - right_bytes, first_difference, batch_dims=1) < 0
 
 
 def _is_true(condition: Value) -> Tensor:
@@ -35,12 +35,12 @@ def _is_false(condition: Value) -> Tensor:
 
 def _and(*conditions: Value) -> Value:
     some_false = any_of(*map(_is_false, conditions))
-    return Value(~some_false, some_false | all_of(*(one.valid for one in conditions)))
+    return Value(~some_false, some_false | all_of(*(condition.valid for condition in conditions)))
 
 
 def _or(*conditions: Value) -> Value:
     some_true = any_of(*map(_is_true, conditions))
-    return Value(some_true, some_true | all_of(*(one.valid for one in conditions)))
+    return Value(some_true, some_true | all_of(*(condition.valid for condition in conditions)))
 
 
 def _equal(left: Value, right: Value) -> Value:
@@ -52,10 +52,10 @@ def _same(left: Value, right: Value) -> Value:
 
 
 def _in(value: Value, *choices: Value) -> Value:
-    data = tf.stack([one.data for one in choices])
-    valid = tf.stack([one.valid for one in choices])
-    found = tf.reduce_any(tf.equal(data, value.data) & valid, axis=0)
-    return Value(found, value.valid & (found | tf.reduce_all(valid, axis=0)))
+    data = tf.stack([choice.data for choice in choices])
+    valid = tf.stack([choice.valid for choice in choices])
+    has_match = tf.reduce_any(tf.equal(data, value.data) & valid, axis=0)
+    return Value(has_match, value.valid & (has_match | tf.reduce_all(valid, axis=0)))
 
 
 def _between(value: Value, low: Value, high: Value) -> Value:
@@ -64,13 +64,13 @@ def _between(value: Value, low: Value, high: Value) -> Value:
     return _and(from_low, to_high)
 
 
-def _where(mask: Tensor, chosen: Value, other: Value) -> Value:
-    data = tf.where(mask, chosen.data, other.data)
-    return Value(data, tf.where(mask, chosen.valid, other.valid))
+def _where(mask: Tensor, chosen: Value, otherwise: Value) -> Value:
+    data = tf.where(mask, chosen.data, otherwise.data)
+    return Value(data, tf.where(mask, chosen.valid, otherwise.valid))
 
 
-def _if(condition: Value, chosen: Value, other: Value) -> Value:
-    return _where(_is_true(condition), chosen, other)
+def _if(condition: Value, chosen: Value, otherwise: Value) -> Value:
+    return _where(_is_true(condition), chosen, otherwise)
 
 
 def _case(otherwise: Value, *branches: Value) -> Value:
@@ -80,9 +80,9 @@ def _case(otherwise: Value, *branches: Value) -> Value:
     return result
 
 
-def _coalesce(first: Value, *others: Value) -> Value:
-    for other in others:
-        first = _where(first.valid, first, other)
+def _coalesce(first: Value, *fallbacks: Value) -> Value:
+    for fallback in fallbacks:
+        first = _where(first.valid, first, fallback)
     return first
 
 
@@ -91,10 +91,10 @@ def _nullif(value: Value, unwanted: Value) -> Value:
 
 
 def _extreme(beats: Comparison) -> list[Overload]:
-    def compute(best: Value, *others: Value) -> Value:
-        for other in others:
-            is_better = other.valid & (~best.valid | beats(other.data, best.data))
-            best = _where(is_better, other, best)
+    def compute(best: Value, *candidates: Value) -> Value:
+        for candidate in candidates:
+            is_better = candidate.valid & (~best.valid | beats(candidate.data, best.data))
+            best = _where(is_better, candidate, best)
         return best
 
     return [Overload((ANY,), ANY, compute, sees_nulls=True, repeats=1)]
@@ -131,5 +131,5 @@ FUNCTIONS: Functions = {
     "ifnull": [Overload((ANY, ANY), ANY, _coalesce, sees_nulls=True)],
     "nullif": [Overload((ANY, ANY), ANY, _nullif, sees_nulls=True)],
     "least": _extreme(less),
-    "greatest": _extreme(lambda other, best: less(best, other)),
+    "greatest": _extreme(lambda candidate, best: less(best, candidate)),
 }

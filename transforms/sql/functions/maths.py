@@ -16,7 +16,7 @@ _RADIAN = math.pi / 180
 def finite(numbers: Tensor) -> Value:
     """Returns float64 with NULL for NaN and infinity."""
     valid = tf.math.is_finite(numbers)
-    # This also keeps Grappler from regrouping a chain of sums or products, which rounds otherwise.
+    # This also keeps Grappler from regrouping a chain of sums or products, changing the rounding.
     return Value(tf.where(valid, numbers, tf.constant(0, tf.float64)), valid)
 
 
@@ -25,7 +25,7 @@ def exact(operation: Callable[..., Tensor]) -> Callable[..., Value]:
 
     def compute(*numbers: Tensor) -> Value:
         result = operation(*numbers)
-        estimate = operation(*(tf.cast(one, tf.float64) for one in numbers))
+        estimate = operation(*(tf.cast(operand, tf.float64) for operand in numbers))
         # A result that has wrapped around is off by 2**64 or more.
         return Value(result, tf.abs(estimate - tf.cast(result, tf.float64)) < 2.0**62)
 
@@ -41,7 +41,7 @@ def _whole_or_real(operation: Callable[..., Tensor], arguments: int) -> list[Ove
 
 
 def _divide(numerator: Tensor, denominator: Tensor) -> Value:
-    # Grappler would turn a plain division by a constant into a product, which rounds otherwise.
+    # Grappler would turn a plain division by a constant into a product, changing the rounding.
     quotient = finite(tf.math.divide_no_nan(numerator, denominator))
     return Value(quotient.data, quotient.valid & (denominator != 0))
 
@@ -79,7 +79,10 @@ def _round(numbers: Tensor, digits: int) -> Tensor:
 
 
 def _product_error(numbers: Tensor, scale: Tensor) -> Tensor:
-    """Returns the true product less the rounded one. Half of a number's bits multiply exactly."""
+    """Returns the exact product minus the rounded product.
+
+    Each number is split into two halves of its bits, because a half multiplies exactly.
+    """
     high_bits = tf.bitwise.bitwise_and(tf.bitcast(numbers, tf.int64), -(2**27))
     high = tf.bitcast(high_bits, tf.float64)
     return finite(high * scale - numbers * scale).data + (numbers - high) * scale
@@ -108,7 +111,9 @@ def _logarithm(base: int) -> Overload:
 
 
 def _haversine(*degrees: Tensor) -> Tensor:
-    from_latitude, from_longitude, to_latitude, to_longitude = (one * _RADIAN for one in degrees)
+    from_latitude, from_longitude, to_latitude, to_longitude = (
+        angle * _RADIAN for angle in degrees
+    )
     north = tf.sin((to_latitude - from_latitude) / 2)
     east = tf.sin((to_longitude - from_longitude) / 2)
     chord = tf.square(north) + tf.cos(from_latitude) * tf.cos(to_latitude) * tf.square(east)

@@ -23,7 +23,7 @@ _SPACES = r"\p{Zs}"
 
 def _escaped(text: str) -> str:
     """Returns a pattern that matches just this text."""
-    return "".join(one if one.isalnum() else f"\\x{{{ord(one):x}}}" for one in text)
+    return "".join(char if char.isalnum() else f"\\x{{{ord(char):x}}}" for char in text)
 
 
 def _flagged(pattern: str, options: str) -> str:
@@ -76,9 +76,9 @@ def _replace(text: Tensor, old: str, new: str) -> Tensor:
 
 
 def _position(text: Tensor, wanted: str) -> Tensor:
-    through_first = _extract(text, f"^((?s:.*?)){_escaped(wanted)}", 1)
-    found = tf.cast(_matches(text, _escaped(wanted)), tf.int64)
-    return length(through_first) + found
+    before_match = _extract(text, f"^((?s:.*?)){_escaped(wanted)}", 1)
+    has_match = tf.cast(_matches(text, _escaped(wanted)), tf.int64)
+    return length(before_match) + has_match
 
 
 def _like_pattern(pattern: str, escape: str = "") -> str:

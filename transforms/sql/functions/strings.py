@@ -5,7 +5,7 @@ from transforms.sql.overloads import TEXT, Functions, Overload
 from transforms.sql.values import BIGINT, BOOLEAN, VARCHAR, Value, never_null
 
 _FAR = 2**32
-"""A position past the end of any string, which leaves room to add two."""
+"""A position past the end of any string, yet small enough to add to another without overflow."""
 
 
 def length(text: Tensor) -> Tensor:
@@ -20,7 +20,7 @@ def _near(positions: Tensor) -> Tensor:
 def _slice(text: Tensor, start: Tensor, stop: Tensor) -> Tensor:
     """Returns `text[start:stop]`, where a negative position is before the string's start."""
     size = length(text)
-    start, stop = (tf.clip_by_value(one, tf.zeros_like(size), size) for one in (start, stop))
+    start, stop = (tf.clip_by_value(bound, tf.zeros_like(size), size) for bound in (start, stop))
     count = tf.maximum(stop - start, 0)
     # TensorFlow fails on a slice that starts at the end.
     start = tf.where(count > 0, start, tf.zeros_like(start))
@@ -46,7 +46,7 @@ def _right(text: Tensor, count: Tensor) -> Tensor:
 
 
 def _concat(*parts: Value) -> Value:
-    return never_null(tf.strings.join([tf.where(one.valid, one.data, "") for one in parts]))
+    return never_null(tf.strings.join([tf.where(part.valid, part.data, "") for part in parts]))
 
 
 def _starts_with(text: Tensor, prefix: Tensor) -> Tensor:

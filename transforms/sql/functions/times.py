@@ -40,14 +40,14 @@ def in_range(microseconds: Tensor) -> Value:
 
 
 def is_same_on_all_clocks(function: str, literals: Sequence[Any]) -> bool:
-    """Whether a call gives the same in every zone, as a difference in minutes does."""
+    """Whether a call gives the same result in every zone, as a difference in minutes does."""
     part = str(literals[0]).lower().removesuffix("s") if literals else function
     is_difference = FUNCTIONS.get(function) is _DIFFERENCE
     return part == "second" or (is_difference and part in _CLOCK_UNITS)
 
 
 def make_date(year: Tensor, month: Tensor, day: Tensor) -> Value:
-    """Returns a date, or NULL if the calendar has none such."""
+    """Returns a date, or NULL if the calendar has no such day."""
     seconds = dates.days_since_1970(year, month, day) * DAY
     parts = dates.take_apart(seconds)
     exists = all_of(parts["year"] == year, parts["month"] == month, parts["day"] == day)
@@ -147,7 +147,7 @@ def _from_epoch(seconds: Tensor) -> Value:
 
 
 def _epoch(microseconds: Tensor) -> Tensor:
-    # Grappler would turn a plain division into a product, which rounds otherwise.
+    # Grappler would turn a plain division into a product, which rounds differently.
     return tf.math.divide_no_nan(tf.cast(microseconds, tf.float64), MICROSECONDS)
 
 
