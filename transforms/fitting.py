@@ -14,13 +14,13 @@ class FitError(ValueError):
 
 @dataclass(frozen=True)
 class FitInputs:
-    """What ops may know beside their summaries.
+    """What an op may know while it is fitted, beside its summary.
 
     Attributes:
-        rows: How many train has.
+        rows: The number of rows in train.
         classes: For each label, its classes in train and then those that only other splits have.
         files: The content of each file that an op's options name, by path.
-        tokenizers: The pretrained ones, by feature.
+        tokenizers: The pretrained tokenizers, by feature.
         train_classes: For each label, how many of its classes train has.
     """
 
@@ -36,13 +36,13 @@ class Fitting:
     """The argument of `Op.fit`.
 
     Attributes:
-        name: The feature's.
+        name: The feature's name.
         summary: The state of the op's summary over all of train, if it has one.
-        earlier: The values that the op before it has fitted.
-        asset_name: A file name that is this op's alone.
-        label: The values that the last op of its label has fitted, if it is supervised and the
-            label is stored as ids. Its `size` leaves out the classes that only held-out rows have.
-        is_last: Whether no other op reads what it gives.
+        earlier: The fitted values of the previous op.
+        asset_name: A file name that no other op uses.
+        label: For a supervised op whose label is stored as ids, the fitted values of the label's
+            last op. Their `size` leaves out the classes that only held-out rows have.
+        is_last: Whether no other op reads this op's result.
         assets: The files for the graph to read, by name. The op adds to them.
         unusable: How many numbers were not finite. A fill sets it.
     """
@@ -59,7 +59,7 @@ class Fitting:
     unusable: int = 0
 
     def warn(self, predicate: str) -> None:
-        """Adds a warning, given as a sentence that lacks only the feature as its subject."""
+        """Adds a warning. The text is a sentence without its subject, which is the feature."""
         self.warnings.append(predicate)
 
 
@@ -68,7 +68,7 @@ class FittedValues:
     """What one op's `fit` returned, and the folder that holds its assets.
 
     Attributes:
-        name: The feature's.
+        name: The feature's name.
     """
 
     name: str
@@ -79,21 +79,23 @@ class FittedValues:
         return self.values[key]
 
     def channel(self, index: int) -> "FittedValues":
-        """Of an op that was fitted `by_channel`, returns the values of one channel."""
-        own = {key: one if key == "size" else one[index] for key, one in self.values.items()}
-        return FittedValues(self.name, own, self.assets)
+        """Returns the fitted values of one channel, for an op that was fitted `by_channel`."""
+        of_channel = {
+            key: value if key == "size" else value[index] for key, value in self.values.items()
+        }
+        return FittedValues(self.name, of_channel, self.assets)
 
     @property
     def pad_id(self) -> int:
-        """The id with which its lists of tokens are padded."""
+        """The id with which the feature's lists of tokens are padded."""
         return self.values.get("pad_id", 0)
 
     @property
     def asset_path(self) -> str:
-        """Where the file is that the op has named as its `asset`."""
+        """The path of the file that the op has named as its `asset`."""
         return f"{self.assets}/{self['asset']}"
 
     def read_asset(self) -> bytes:
-        """Returns the content of that file."""
+        """Returns the content of the file at `asset_path`."""
         with tf.io.gfile.GFile(self.asset_path, "rb") as file:
             return bytes(file.read())

@@ -11,12 +11,12 @@ from typing import Any
 
 import wrapt
 
-_turn = threading.Lock()
+_import_lock = threading.Lock()
 
 
 def import_in_turn(name: str) -> ModuleType:
-    """Imports a library that reads `tf.keras`, whose loader fails if two threads meet in it."""
-    with _turn:
+    """Imports a library under a lock, since the lazy loader of `tf.keras` is not thread-safe."""
+    with _import_lock:
         return importlib.import_module(name)
 
 

@@ -18,7 +18,7 @@ Names = Annotated[tuple[str, ...], pydantic.BeforeValidator(as_list)]
 
 @dataclass(frozen=True, eq=False)
 class OneOf:
-    """Takes only the keys of a table, as that is when a config is read."""
+    """A validator that accepts only the keys that a table has when the config is read."""
 
     table: Collection[str]
 
@@ -34,9 +34,12 @@ def one_of(table: Collection[str]) -> pydantic.AfterValidator:
 
 
 def resolve_name(name: str, known: Iterable[str]) -> str | None:
-    """Returns the known name that one in SQL means, which may be in another letter case."""
-    alike = [one for one in known if one.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    """Returns the known name that a name in SQL refers to, or None.
+
+    An exact match wins. Otherwise the name must match exactly one known name, ignoring case.
+    """
+    matches = [candidate for candidate in known if candidate.casefold() == name.casefold()]
+    return name if name in matches else matches[0] if len(matches) == 1 else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""Takes an analyzer's summary of one bucket of train, by running the ops that come before it."""
+"""Computes an analyzer's summary of one bucket of train, by running the ops before it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,21 +19,21 @@ from transforms.summaries.base import TrainValues
 
 @dataclass(frozen=True)
 class TrainBucket:
-    """Raw rows of train, which are the bucket number `index` of `count`."""
+    """The raw rows of one bucket of train: bucket number `index`, out of `count` buckets."""
 
     rows: pa.Table
     index: int = 0
     count: int = 1
 
     def for_analyzers(self, analyzers: Iterable[Analyzer], dag: Dag) -> "TrainBucket":
-        """Returns it with the derived columns that some analyzers depend on."""
-        nodes = [node for one in analyzers for node in one.inputs]
+        """Returns the bucket with the derived columns that the analyzers depend on."""
+        nodes = [node for analyzer in analyzers for node in analyzer.inputs]
         features = [*map(dag.feature_of, nodes), *(node.label for node in nodes if node.label)]
         columns = [column for feature in features for column in feature.columns]
         return replace(self, rows=table_with_derived(self.rows, columns))
 
     def sample(self, rows: int | None) -> pa.Table:
-        """Returns its share of a sample of some rows of train. None means all rows."""
+        """Returns this bucket's share of a sample of `rows` train rows. None means all rows."""
         if rows is None:
             return self.rows
         return self.rows[: rows // self.count + (self.index < rows % self.count)]
@@ -42,13 +42,13 @@ class TrainBucket:
 def summarise(
     analyzer: Analyzer, bucket: TrainBucket, dag: Dag, fitted: evaluation.Fitted
 ) -> Iterator[Any]:
-    """Yields the summary's state for each channel, or the only one."""
+    """Yields the summary's state for one bucket: one state, or one for each channel."""
     summary, channels = analyzer.summary, analyzer.inputs[0].channels
     rows = bucket.sample(summary.sample_rows)
     if any(_reads_rows(node, dag) for node in analyzer.inputs):
         state = summary.start()
         for node in analyzer.inputs:
-            values = _with_their_rows(node, rows, dag, fitted)
+            values = _values_with_row_context(node, rows, dag, fitted)
             state = summary.add(state, replace(values, bucket=bucket.index))
         yield state
         return
@@ -57,17 +57,17 @@ def summarise(
         state = summary.start()
         for node, (items, column) in zip(analyzer.inputs, sources, strict=True):
             path = dag.summarised_path(node)
-            own = {one.id: fitted[one.id] for one in path}
+            path_fitted = {step.id: fitted[step.id] for step in path}
             if channels:
-                own = {key: values.channel(channel) for key, values in own.items()}
-            own_items = items[channel::channels] if channels else items
-            values, unusable = _reaching(node, own_items, column, dag, own)
+                path_fitted = {key: values.channel(channel) for key, values in path_fitted.items()}
+            channel_items = items[channel::channels] if channels else items
+            values, unusable = _values_reaching(node, channel_items, column, dag, path_fitted)
             state = summary.add(state, TrainValues(values, len(rows), unusable, bucket.index))
         yield state
 
 
 def inputs_of(node: Node, rows: pa.Table, dag: Dag, fitted: evaluation.Fitted) -> Tensor:
-    """Returns what reaches a node in the graph, given raw rows."""
+    """Returns the tensor that a node's op takes in the graph, given raw rows."""
     feature = dag.feature_of(node)
     rows = table_with_derived(rows, feature.columns)
     raw, upstream = _tensors(feature, rows, fitted)
@@ -95,7 +95,7 @@ def outside_domain(feature: Feature, rows: pa.Table) -> arrays.Mask:
 
 
 def _numbers(items: pa.Array, feature: Feature) -> np.ndarray:
-    """Returns what `graph.read` makes of the parsed items of a feature's column."""
+    """Returns what `evaluation.read` makes of the parsed items of a feature's column."""
     kind, rounded = feature.inputs[0].type, feature.reads_rounded
     return (kind.narrow if rounded else kind).numbers(items, rounded=rounded)
 
@@ -109,17 +109,17 @@ def _tensors(
 
 
 def _reads_rows(node: Node, dag: Dag) -> bool:
-    """Whether its values must stay beside their rows until it is reached."""
-    return any(one.reads_rows for one in [*dag.summarised_path(node), node])
+    """Whether a node, or a node before it, needs the keys or the label of each value's row."""
+    return any(step.reads_rows for step in [*dag.summarised_path(node), node])
 
 
-def _with_their_rows(
+def _values_with_row_context(
     node: Node, rows: pa.Table, dag: Dag, fitted: evaluation.Fitted
 ) -> TrainValues:
-    """Returns what reaches a node, with all that its op is to know of each value's row."""
+    """Returns the values that reach a node, with the key, label and fold draw of their rows."""
     feature, path = dag.feature_of(node), dag.summarised_path(node)
     keys = labels = fold_draws = None
-    if feature.column and node.op.reads == "text" and not path:  # See `_reaching`.
+    if feature.column and node.op.reads == "text" and not path:  # See `_values_reaching`.
         encoded = arrays.flat(rows[feature.column.name]).dictionary_encode()
         categories = feature.column.categories(feature.column.cleaned(encoded.dictionary))
         values = categories.take(encoded.indices)
@@ -156,20 +156,20 @@ def _labels(label: Feature, rows: pa.Table, fitted: evaluation.Fitted) -> np.nda
 def _run_up_to(
     node: Node, values: Tensor, dag: Dag, fitted: evaluation.Fitted, raw: evaluation.Tensors
 ) -> Tensor:
-    """Runs the path on which a node is summarised, given what its feature reads."""
+    """Runs a node's `summarised_path` on the values that its feature reads."""
     path = dag.summarised_path(node)
     values = evaluation.run(path, values, fitted, raw)
-    # A fill that was left out of the path would have made numbers of what reached it.
-    first_passed = path[-1].id[1] + 1 if path else 0
-    for passed in dag.feature_of(node).nodes[first_passed : node.id[1] + 1]:
-        values = evaluation.input_of(passed, values)
+    # A fill that is left out of the path would have converted its input to numbers.
+    first_skipped = path[-1].id[1] + 1 if path else 0
+    for skipped in dag.feature_of(node).nodes[first_skipped : node.id[1] + 1]:
+        values = evaluation.input_of(skipped, values)
     return values
 
 
 def _source(
     feature: Feature, rows: pa.Table, fitted: evaluation.Fitted
 ) -> tuple[pa.Array, RawColumn]:
-    """Returns the raw items that a feature reads, and the column that they are or stand for."""
+    """Returns the raw items that a feature reads, and a column that describes those items."""
     form, kind = feature.ops[0].reads, feature.inputs[0].type
     kinds = {"numbers": TYPES["float64"], "text": TYPES["string"], "raw": kind.narrow}
     as_read = RawColumn(feature.name, kinds[form])
@@ -181,7 +181,7 @@ def _source(
     return kind.narrow.to_raw(items), replace(feature.column, type=kind.narrow)
 
 
-def _reaching(
+def _values_reaching(
     node: Node, items: pa.Array, column: RawColumn, dag: Dag, fitted: evaluation.Fitted
 ) -> tuple[pa.Array, int]:
     """Returns the usable values that reach a node, and how many numbers are not finite."""
@@ -192,7 +192,7 @@ def _reaching(
         encoded = items.dictionary_encode()
         items, indices = encoded.dictionary, encoded.indices
     items = arrays.plain(items)
-    is_filled = any(one.is_implied for one in path)
+    is_filled = any(step.is_implied for step in path)
     if form != "text" and not is_filled:
         items = items.filter(~column.type.missing(column.cleaned(items)))
 

@@ -16,7 +16,7 @@ _FEW_VALUES = 512
 
 
 def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Returns an array in one piece."""
+    """Returns the values as one array, without chunks."""
     if isinstance(array, pa.Array):
         return array
     return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
@@ -41,7 +41,7 @@ def rows_as_bytes(values: NDArray[np.generic]) -> pa.BinaryArray:
 
 
 def offsets_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
-    """Returns where each string starts in its buffer, and lastly where the last one ends."""
+    """Returns the offset at which each string starts, followed by the end of the last string."""
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
@@ -59,9 +59,12 @@ def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
 
 
 def each_value(array: pa.BinaryArray) -> Iterator[bytes]:
-    """Makes Python's objects a few at a time, so that they reuse memory that is in the cache."""
+    """Iterates over the values as `bytes`.
+
+    The objects are made a few at a time, so that they reuse memory that is in the CPU's cache.
+    """
     slices = (array[start : start + _FEW_VALUES] for start in range(0, len(array), _FEW_VALUES))
-    return itertools.chain.from_iterable(one.to_pylist() for one in slices)
+    return itertools.chain.from_iterable(chunk.to_pylist() for chunk in slices)
 
 
 def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryArray:
@@ -81,14 +84,17 @@ def is_numeric(array: pa.Array) -> bool:
 
 
 def runs(*keys: NDArray[np.generic]) -> Ints:
-    """Returns where each run of equal keys starts, and lastly where the last one ends."""
+    """Returns the bounds between runs of equal keys: the keys [7, 7, 9] give [0, 2, 3]."""
     changes = np.logical_or.reduce([key[1:] != key[:-1] for key in keys])
     is_bound = np.concatenate([[True], changes, [True]])
     return np.flatnonzero(is_bound[: len(keys[0]) + 1])
 
 
 def order_of(keys: Ints) -> Ints:
-    """Sorts positions by keys that are not negative. NumPy sorts small types by radix."""
+    """Returns the stable sort order of keys that are not negative.
+
+    The keys are cast to the smallest type that holds them, which NumPy may sort by radix.
+    """
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
 
 
@@ -113,7 +119,7 @@ def sums_in_runs(values: NDArray[np.generic], bounds: Ints) -> Ints:
 
 
 def summed(table: pa.Table) -> pa.Table:
-    """Adds up the last column, over the rows that agree in all others."""
+    """Groups a table by all columns but the last, and sums the last."""
     *keys, last = table.column_names
     sums = table.group_by(keys, use_threads=False).aggregate([(last, "sum")])
     # The chunks are slices of one buffer, all of which would be pickled for each.
@@ -164,13 +170,13 @@ def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
 
 
 def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Returns an array in one piece, and without dictionary encoding."""
+    """Returns the values as one array, without chunks or dictionary encoding."""
     values = flat(values)
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
 def codes(values: pa.Array | pa.ChunkedArray) -> NDArray[np.int32]:
-    """Returns numbers that are equal where the values are."""
+    """Returns an integer for each value. Equal values get equal integers."""
     return flat(values).dictionary_encode().indices.to_numpy()
 
 
@@ -190,7 +196,7 @@ def composed(text: pa.StringArray) -> pa.StringArray:
         return text
     # Arrow's `utf8_normalize` decomposes where it is asked to compose.
     encoded = text.dictionary_encode()
-    distinct = [unicodedata.normalize("NFC", one) for one in encoded.dictionary.to_pylist()]
+    distinct = [unicodedata.normalize("NFC", value) for value in encoded.dictionary.to_pylist()]
     return pa.array(distinct, pa.string()).take(encoded.indices)
 
 

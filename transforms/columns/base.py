@@ -24,17 +24,17 @@ class ColumnType:
     """The type of a column's values, in Arrow before the graph and as a tensor in it.
 
     Parsed values are exact: fractions are float64, and times are microseconds. A raw tensor may
-    hold less. Such a type has a `wide` twin, whose raw tensor holds all.
+    hold less. Such a type has a `wide` twin, whose raw tensor loses nothing.
 
     Attributes:
-        name: What the config calls it.
-        parser: How its cells are spelt, as `pipeline.input.parsing` names the ways. The cell of
-            a `bytes` column may also be the path of a file that holds them.
-        dtype: That of its raw tensor.
-        default_op: The op that a column of it gets if nothing more is known.
+        name: The type's name in the config.
+        parser: The parser of its cells, as `pipeline.input.parsing` names them. The cell of a
+            `bytes` column may also be the path of a file that holds the bytes.
+        dtype: The dtype of its raw tensor.
+        default_op: The op that a column of this type gets if nothing more is known.
         is_fractional: Whether it holds more than whole numbers, and so names no classes.
         has_storable_gaps: Whether a model would recognise its missing value, as it would NaN.
-        is_encoded: Whether a record holds it in another form than a model takes. See `decode`.
+        is_encoded: Whether a record's value must be decoded for a model. See `decode`.
     """
 
     name: ClassVar[str]
@@ -104,20 +104,23 @@ class ColumnType:
         return np.zeros(len(values), bool)
 
     def rounding_step(self, magnitude: float) -> float:
-        """Returns by how much the raw tensor may change a number of some size."""
+        """Returns the largest error that the raw tensor may add to a number of this magnitude."""
         return 0
 
     def numbers(self, values: pa.Array, *, rounded: bool = False) -> NDArray[np.float64]:
-        """Returns what `as_numbers` or else `as_exact_numbers` gives, but keeps infinities."""
+        """The NumPy form of `as_exact_numbers`, or of `as_numbers` if `rounded`.
+
+        Unlike those methods, it keeps infinities.
+        """
         return np.where(self.missing(values), NAN, values.to_numpy())
 
     def missing(self, values: pa.Array) -> Mask:
-        """Tells which of some Arrow values are missing."""
+        """Tells which Arrow values are missing."""
         numbers = values.to_numpy()
         return np.isnan(numbers) if self.is_fractional else numbers == MISSING_INT
 
     def categories(self, values: pa.Array) -> pa.StringArray:
-        """The same as `as_text`, of Arrow values."""
+        """The same as `as_text`, for Arrow values."""
         return pc.if_else(self.missing(values), "", values.cast(pa.string()))
 
     # Raw tensors, in the graph.
@@ -131,11 +134,11 @@ class ColumnType:
         return values
 
     def narrowed(self, raw: Tensor) -> Tensor:
-        """Returns a raw tensor as that of the `narrow` type."""
+        """Converts a raw tensor of this type to the raw tensor of the `narrow` type."""
         return raw if self == self.narrow else self.narrow.from_exact(self.exact(raw))
 
     def is_missing(self, raw: Tensor) -> Tensor:
-        """The same as `missing`, of a raw tensor."""
+        """The same as `missing`, for a raw tensor."""
         return tf.math.is_nan(raw) if raw.dtype.is_floating else tf.equal(raw, self.missing_value)
 
     def as_raw(self, value: Any) -> Tensor:
@@ -152,7 +155,7 @@ class ColumnType:
         return tf.where(present, tf.cast(raw, tf.float64), tf.constant(NAN, tf.float64))
 
     def as_exact_numbers(self, raw: Tensor) -> Tensor:
-        """The same as `as_numbers`, with the very digits that were parsed."""
+        """The same as `as_numbers`, but with exactly the digits that were parsed."""
         return self.as_numbers(raw)
 
     def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:

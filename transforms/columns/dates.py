@@ -10,9 +10,9 @@ _MARCH_0_TO_1970 = 719_468
 
 
 def take_apart(seconds: Tensor) -> dict[str, Tensor]:
-    """Returns the parts of seconds since 1970. Monday is weekday 0.
+    """Returns the calendar fields of times given in seconds since 1970. Monday is weekday 0.
 
-    It counts in years that start on 1 March, which puts the leap day last.
+    The arithmetic uses years that start on 1 March, which puts the leap day last.
     """
     days = seconds // DAY
     since_march_0 = days + _MARCH_0_TO_1970
@@ -37,7 +37,7 @@ def take_apart(seconds: Tensor) -> dict[str, Tensor]:
 
 
 def days_since_1970(year: Tensor, month: Tensor, day: Tensor) -> Tensor:
-    """Returns the number of a date."""
+    """Returns the number of days from 1 January 1970 to a date."""
     months = (month + 9) % 12
     years = year - months // 10
     leap_days = years // 4 - years // 100 + years // 400

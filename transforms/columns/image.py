@@ -22,17 +22,17 @@ class EncodedImage(String):
         raise ValueError("an image has no `fill`")
 
     def decode(self, stored: Tensor, fitted: Mapping[str, Any]) -> Tensor:
-        """Decodes, resizes and scales images, unless no op gave a size. A missing one is black."""
+        """Decodes, resizes and scales images, if an op gave a size. A missing image is black."""
         if not self.decoded_shape(fitted):
             return stored
         *size, channels = fitted["pixels"]
         low, high = fitted["range"]
 
-        def resized(one: Tensor) -> Tensor:
+        def resized(encoded: Tensor) -> Tensor:
             return tf.cond(
-                one == "",
+                encoded == "",
                 lambda: tf.zeros([*size, 3]),
-                lambda: tf.image.resize(_levels(one), size, antialias=True),
+                lambda: tf.image.resize(_levels(encoded), size, antialias=True),
             )
 
         spec = tf.TensorSpec([*size, 3], tf.float32)
@@ -61,7 +61,7 @@ def decodes(encoded: bytes) -> bool:
 
 
 def _levels(encoded: Tensor) -> Tensor:
-    """The same as `rgb` in floats, so that a PNG of 16 bits keeps the levels between those of 8."""
+    """The same as `rgb`, as floats from 0 to 255, so that a 16-bit PNG keeps its precision."""
     padded = tf.strings.substr(encoded, 0, _PNG_DEPTH_OFFSET + 1) + " " * _PNG_DEPTH_OFFSET
     is_png = tf.strings.substr(padded, 0, len(_PNG_START)) == _PNG_START
     return tf.cond(

@@ -27,7 +27,7 @@ class Number(ColumnType):
 
 
 class Float(Number):
-    """A fraction whose raw tensor is float32, with NaN for a missing one."""
+    """A number whose raw tensor is float32, with NaN for a missing value."""
 
     name = parser = "float"
     dtype = "float32"
@@ -65,7 +65,10 @@ class Float(Number):
 
 
 class Float64(Number):
-    """A float64. Its tensor holds bit patterns, since tf.Transform allows none at its edge."""
+    """A float64. Its raw tensor holds the bits as int64.
+
+    tf.Transform allows no float64 among a graph's inputs and outputs.
+    """
 
     name = "float64"
     parser: ClassVar[Parser] = "float64"
@@ -109,7 +112,7 @@ class WideFloat(Float64):
 
 
 class Int(Number):
-    """An int64. The smallest stands for a missing one, so a file may not hold it."""
+    """An int64. The smallest int64 stands for a missing value, so a file may not hold it."""
 
     name = "int"
     parser: ClassVar[Parser] = "int"

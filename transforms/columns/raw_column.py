@@ -16,15 +16,16 @@ from transforms.lazy import Tensor, tf, tf_text
 
 @dataclass(frozen=True)
 class RawColumn:
-    """A column as the graph takes it, and as the steps before the graph must see it too.
+    """A column as the graph takes it. The steps before the graph must read it the same way.
 
     Attributes:
-        missing: The spellings of a missing string. Other types lose theirs when they are parsed.
-        replace: Strings to read as others.
-        shape: That of one row's value. Only its first size may be None, for a list of any length.
+        missing: The spellings of a missing string. For other types, the parser applies them.
+        replace: The replacement for each string that is to be read as another.
+        shape: The shape of one row's value. Only the first size may be None, for a list of any
+            length.
         separator: What stands between the strings of a list in a cell.
         verbatim: Whether its strings come as the file has them, and are yet to be normalized.
-        zone: The clock on which its times are read. None is for dates, which are on no clock.
+        zone: The time zone in which its times are read. None is for dates, which have no zone.
         is_dense: Whether its values lie so close together that scaling would show their rounding.
     """
 
@@ -52,12 +53,12 @@ class RawColumn:
 
     @property
     def inputs(self) -> tuple["RawColumn", ...]:
-        """The inputs of the graph that give its values. Only a derived column is not its own."""
+        """The graph inputs that give this column's values: the column itself, unless derived."""
         return (self,)
 
     @property
     def lineage(self) -> frozenset[str]:
-        """Its own name, and those of all columns that it is derived from."""
+        """The names of this column and of all columns that it is derived from."""
         return frozenset([self.name])
 
     @property
@@ -75,7 +76,7 @@ class RawColumn:
         return arrays.map_items(arrays.flat(values), self.type.to_raw)
 
     def converted(self, raw: Tensor, kind: ColumnType) -> Tensor:
-        """Returns its raw tensor as that of its type's wide or narrow twin."""
+        """Converts the column's raw tensor to `kind`, the wide or narrow twin of its type."""
         if kind == self.type:
             return raw
         return tf.ragged.map_flat_values(lambda items: kind.from_exact(self.type.exact(items)), raw)
@@ -92,7 +93,7 @@ class RawColumn:
         return tf.where(tf.reduce_any(matches, axis=-1), rewritten, text)
 
     def cleaned(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
-        """The same as `cleaned_tensor`, of parsed Arrow values."""
+        """The same as `cleaned_tensor`, for parsed Arrow values."""
         values = arrays.flat(values)
         if self.verbatim:  # The parser has done this to all other strings.
             values = arrays.composed(pc.ascii_trim_whitespace(arrays.plain(values)))
@@ -108,7 +109,7 @@ class RawColumn:
         return tf.where(tf.reduce_any(is_listed, axis=-1), self.cleaned_tensor(raw), raw)
 
     def as_written(self, values: pa.Array | pa.ChunkedArray) -> pa.StringArray:
-        """The same as `as_written_tensor`, of parsed Arrow values."""
+        """The same as `as_written_tensor`, for parsed Arrow values."""
         values = arrays.plain(values)
         if not self.rewrites:
             return values
@@ -116,7 +117,7 @@ class RawColumn:
         return pc.if_else(is_listed, self.cleaned(values), values)
 
     def is_missing(self, cleaned: pa.Array) -> Mask:
-        """Tells which rows are missing. A list is if it has no item that is not."""
+        """Tells which rows are missing. A list is missing if none of its items is present."""
         return ~arrays.any_item(cleaned, lambda items: ~self.type.missing(items))
 
     def has_gaps(self, cleaned: pa.Array) -> Mask:
@@ -130,10 +131,11 @@ class RawColumn:
 
 def inputs_for(columns: Iterable[RawColumn]) -> list[RawColumn]:
     """Returns the inputs of the graph that some columns need, each once."""
-    return list({one.name: one for column in columns for one in column.inputs}.values())
+    return list({source.name: source for column in columns for source in column.inputs}.values())
 
 
 def raw_table(rows: pa.Table, columns: Iterable[RawColumn]) -> pa.Table:
-    """Returns those of some parsed columns that the rows have, as their raw tensors hold them."""
+    """Returns the `columns` that the parsed rows have, as their raw tensors hold them."""
     names = set(rows.column_names)
-    return pa.table({one.name: one.to_raw(rows[one.name]) for one in columns if one.name in names})
+    present = [column for column in columns if column.name in names]
+    return pa.table({column.name: column.to_raw(rows[column.name]) for column in present})

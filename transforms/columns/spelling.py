@@ -20,11 +20,11 @@ SERIAL_OF_1970, SERIAL_OF_YEAR_10000 = 25_569, 2_958_466
 """The first days of those years in a spreadsheet's count of days."""
 SPACES = r"[\s\x{a0}\x{202f}]*"
 LOSS, ZERO = r"^\((.+)\)$", r"^[0.,]+$"
-"""A negative number as accounts spell it, and a number that is the same in any unit."""
+"""Patterns for an accountant's negative number, `(12)`, and for zero, which needs no unit."""
 
 
 def _spelt(value: Any) -> Any:
-    """YAML reads `true` and `null` as values, where a cell can only hold the words."""
+    """Turns YAML's `true`, `false` and `null` back into words, since a cell holds only text."""
     if isinstance(value, bool):
         return str(value).lower()
     return "null" if value is None else value
@@ -126,13 +126,13 @@ class Column(Conventions):
 
     @property
     def column_type(self) -> ColumnType:
-        """What `type` names. Until that is known, the cells are strings."""
+        """The type that `type` names. Until the type is known, the cells are strings."""
         kind = TYPES[self.type or "string"]
         return kind.wide if self.wide else kind
 
     @property
     def row_shape(self) -> tuple[int | None, ...]:
-        """The shape of one row's value, which is empty unless that is a list."""
+        """The shape of one row's value. It is empty unless the value is a list."""
         return self.shape or ((None,) if self.separator else ())
 
     @property
@@ -145,9 +145,9 @@ class Column(Conventions):
         return (self.path or "{}").replace("{}", cell)
 
     def under(self, shared: Conventions) -> Self:
-        """Returns the column with each convention that it leaves open taken from `shared`."""
-        open_keys = [key for key in Conventions.model_fields if getattr(self, key) is None]
-        return self.model_copy(update={key: getattr(shared, key) for key in open_keys})
+        """Returns the column with each of its unset conventions taken from `shared`."""
+        unset_keys = [key for key in Conventions.model_fields if getattr(self, key) is None]
+        return self.model_copy(update={key: getattr(shared, key) for key in unset_keys})
 
 
 def missing_numbers(column: Column) -> list[float]:
@@ -165,7 +165,7 @@ def number_marks(column: Column) -> tuple[str, str | None]:
 
 
 def number_pattern(column: Column) -> str:
-    """Matches what Arrow casts to a float, spelt with the column's marks."""
+    """Returns a pattern for the numbers that Arrow casts to a float, with the column's marks."""
     decimal, thousands = number_marks(column)
     whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)" if thousands else r"\d+"
     number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?"
@@ -173,7 +173,10 @@ def number_pattern(column: Column) -> str:
 
 
 def unit_patterns(unit: str) -> list[str]:
-    """Returns patterns for a unit before and after its number. Each has one group, to be kept."""
+    """Returns patterns for a unit before a number and for a unit after a number.
+
+    Each pattern has one group, which captures the sign or bracket to keep.
+    """
     return [rf"^([(+\-\x{{2212}}]*){re.escape(unit)}{SPACES}", rf"{SPACES}{re.escape(unit)}(\)?)$"]
 
 

@@ -10,7 +10,7 @@ from transforms.lazy import Tensor
 
 
 class String(ColumnType):
-    """UTF-8 in Unicode's form NFC. The empty string is the missing one."""
+    """UTF-8 in Unicode's form NFC. The empty string stands for a missing value."""
 
     name = "string"
     parser: ClassVar[Parser] = "text"

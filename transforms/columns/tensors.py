@@ -117,22 +117,22 @@ def all_missing(spec: Any, rows: Tensor) -> Tensor:
 
 
 def to_arrow(vector: Tensor) -> pa.Array:
-    """Returns a vector of numbers or of text, or a ragged tensor of those as lists."""
+    """Converts a vector of numbers or strings to an Arrow array, and a ragged tensor to lists."""
     if isinstance(vector, tf.RaggedTensor):
         return arrays.listed(to_arrow(vector.values), vector.row_splits.numpy())
     if vector.dtype != tf.string:
         return pa.array(vector.numpy())
-    # As one long string, they need no Python object each.
+    # Joined into one long string, the values need no Python object each.
     bounds = arrays.bounds_of(tf.strings.length(vector).numpy())
     return arrays.cut(tf.strings.reduce_join(vector).numpy(), bounds).cast(pa.string())
 
 
 def from_flat(array: pa.Array) -> Tensor:
-    """Returns Arrow values that are no lists as a vector."""
+    """Converts an Arrow array of scalars to a vector."""
     if pa.types.is_dictionary(array.type):
         if len(array.dictionary) >= len(array):
             return from_flat(array.dictionary_decode())
-        # A string reaches TensorFlow only as a Python object, so only distinct ones go that way.
+        # Strings reach TensorFlow only as Python objects, so only the distinct ones are converted.
         return tf.gather(from_flat(array.dictionary), array.indices.to_numpy())
     if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
         return tf.constant(array.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)

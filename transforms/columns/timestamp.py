@@ -17,7 +17,7 @@ from transforms.lazy import Tensor, tf
 
 
 def microseconds_of(moment: datetime, zone: str | None = None) -> int:
-    """Returns the microseconds since 1970. The zone is that of a moment which has no offset."""
+    """Returns the microseconds since 1970. `zone` applies only if the moment has no offset."""
     local = (moment.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
     offset = moment.utcoffset()
     if offset is None:
@@ -55,7 +55,7 @@ class Timestamp(Int):
         return np.where(self.missing(values), NAN, _seconds(values))
 
     def categories(self, values: pa.Array) -> pa.StringArray:
-        """Spells the seconds, and after a colon any microseconds, as either raw tensor does."""
+        """Spells a time as `SECONDS` or `SECONDS:MICROSECONDS`, as `as_text` does in the graph."""
         seconds = pa.array(_seconds(values)).cast(pa.string())
         fractions = pa.array(values.to_numpy() % MICROSECONDS).cast(pa.string())
         in_full = pc.binary_join_element_wise(seconds, fractions, ":")

@@ -16,7 +16,7 @@ from transforms.lazy import Tensor, tf
 
 UTC = "UTC"
 SEVERAL = "several zones"
-"""The zone of a derived time that is on one column's clock or on another's, by the row."""
+"""The zone of a derived time whose rows come from columns of different zones."""
 FIXED_OFFSET = re.compile(r"([+-])([01]\d|2[0-3]):([0-5]\d)")
 
 _CYCLE_DAYS = 146_097
@@ -28,7 +28,7 @@ _CYCLE, _END = (days * DAY * MICROSECONDS for days in (_CYCLE_DAYS, _LAST_DAY))
 
 @dataclass(frozen=True, eq=False)
 class Zone:
-    """A clock. All times and offsets are microseconds.
+    """A time zone. All times and offsets are microseconds.
 
     A local time that occurs twice is the later instant, and one that the clock skips is read with
     the offset from before the jump. DuckDB does the same.
@@ -42,7 +42,7 @@ class Zone:
     offsets: Ints
 
     def parsed_instants(self, local: Ints) -> Ints:
-        """Returns the instants at which the clock shows some times, in NumPy."""
+        """Converts local times to instants, in NumPy."""
         in_table = np.where(local < _END, local, _END - _CYCLE + (local - _END) % _CYCLE)
         return local - self.offsets[self._local_changes.searchsorted(in_table, side="right")]
 
@@ -51,7 +51,7 @@ class Zone:
         return local - self._offsets_at(local, self._local_changes)
 
     def local_times(self, instants: Tensor) -> Tensor:
-        """Returns what the clock shows at some instants."""
+        """Converts instants to local times, in the graph."""
         return instants + self._offsets_at(instants, self.changes)
 
     @property
@@ -94,7 +94,10 @@ def zone_named(name: str | None) -> Zone:
 
 
 def _changes_and_offsets(zone: zoneinfo.ZoneInfo) -> tuple[Ints, Ints]:
-    """`zoneinfo` lists no changes, so they are found by the day, and then bisected."""
+    """Returns the instants at which a zone's offset changes, and the offsets, in seconds.
+
+    `zoneinfo` lists no changes, so the day of each is found first, and is then bisected.
+    """
 
     def offsets_at(instants: Ints) -> Ints:
         moments = (datetime.fromtimestamp(seconds, zone) for seconds in instants.tolist())

@@ -39,7 +39,8 @@ def bind(
     """Returns the DAG of some features, or raises a `BindError`.
 
     Args:
-        labels: The features that are labels. None says that the ops are fitted already.
+        labels: The names of the features that are labels. None means that the ops are fitted
+            already.
     """
     binder = _Binder(chains, columns, labels)
     dag = Dag([binder.feature(name) for name in chains])
@@ -54,27 +55,27 @@ def source_names(name: str, chain: Sequence[Op]) -> tuple[str, ...]:
 
 
 class _Binder:
-    """Binds each feature once, after those that it reads."""
+    """Binds each feature once, after the features that it reads."""
 
     def __init__(
         self, chains: Chains, columns: Mapping[str, RawColumn], labels: Sequence[str] | None
     ) -> None:
         self._chains, self._columns, self._labels = chains, columns, labels
         self._bound: dict[str, Feature] = {}
-        self._under_way: list[str] = []
+        self._in_progress: list[str] = []
 
     def feature(self, name: str) -> Feature:
-        if name in self._under_way:
-            circle = " reads ".join(map(repr, [*self._under_way, name]))
+        if name in self._in_progress:
+            circle = " reads ".join(map(repr, [*self._in_progress, name]))
             raise BindError(f"features.{name}: it reads itself: {circle}.")
         if name not in self._bound:
-            self._under_way.append(name)
+            self._in_progress.append(name)
             try:
                 self._bound[name] = self._bind(name)
             except ValueError as error:
                 ending = "" if str(error)[-1] in ".?" else "."
                 raise BindError(f"features.{name}: {error}{ending}") from None
-            self._under_way.pop()
+            self._in_progress.pop()
         return self._bound[name]
 
     def _bind(self, name: str) -> Feature:
@@ -139,20 +140,24 @@ class _Binder:
         return column
 
     def _source(self, name: str, reader: str) -> RawColumn | Feature:
-        """A name is that of a column if there is one, and else that of another feature."""
+        """Returns the column with this name, or else the feature with this name."""
         if name in self._columns:
             return self._columns[name]
-        others = [one for one in self._chains if one != reader]
-        if name not in others:
-            raise ValueError(f"unknown column {name!r}. {suggest(name, [*self._columns, *others])}")
+        features = [feature_name for feature_name in self._chains if feature_name != reader]
+        if name not in features:
+            known = [*self._columns, *features]
+            raise ValueError(f"unknown column {name!r}. {suggest(name, known)}")
         source = self.feature(name)
         if source.gives not in (*TYPES, "ids"):
             raise ValueError(f"no op can follow {source.ops[-1].op}, with which {name!r} ends")
         return source
 
     def _combined_source(self, name: str, op: Op) -> RawColumn | Feature:
-        """A feature that puts numbers into buckets goes before the column of its name."""
-        source = self._source(name, self._under_way[-1])
+        """Returns one source of a `Combining` op.
+
+        A feature that puts numbers into buckets takes precedence over the column of the same name.
+        """
+        source = self._source(name, self._in_progress[-1])
         if name in self._chains and self._chains[name][-1].reads == "numbers":
             if self.feature(name).gives == "ids":
                 source = self.feature(name)
@@ -173,7 +178,7 @@ def _zone_of(source: RawColumn | Feature) -> str | None:
 
 
 def _on_clock(op: Op, zone: str | None) -> Op:
-    """Gives an op that reads a clock the zone of its column, unless it names another."""
+    """Gives a `ReadsClock` op the zone of its column, unless the op names a zone itself."""
     lacks_zone = isinstance(op, ReadsClock) and "zone" not in op.model_dump(exclude_none=True)
     if not lacks_zone or zone in (None, UTC):
         return op
@@ -185,15 +190,15 @@ def _on_clock(op: Op, zone: str | None) -> Op:
 def _feature_options(chain: Sequence[Op]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for op in chain:
-        given = op.model_dump(include=set(FEATURE_OPTIONS), exclude_defaults=True)
-        for key, value in given.items():
+        op_options = op.model_dump(include=set(FEATURE_OPTIONS), exclude_defaults=True)
+        for key, value in op_options.items():
             if options.setdefault(key, value) != value:
                 raise ValueError(f"`{key}` applies to the whole chain. Give it once")
     return options
 
 
 def _typed(chain: Sequence[Op], taken: str) -> tuple[list[_Step], str]:
-    """Follows the types through a chain. Returns its steps, and the type that the last gives."""
+    """Follows the types through a chain. Returns its steps, and the last op's output type."""
     steps: list[_Step] = []
     for named in chain:
         for op in named.expand(taken):
@@ -212,15 +217,19 @@ def _typed(chain: Sequence[Op], taken: str) -> tuple[list[_Step], str]:
 def _nodes(
     name: str, steps: Sequence[_Step], gives: str, options: Mapping[str, Any]
 ) -> tuple[Node, ...]:
-    """Adds a fill to each run of ops that read one form. Only the first run's has options."""
+    """Returns a feature's nodes: its steps, with the implied ops added.
+
+    Each run of ops that read the same form may get a fill. The feature's `options` apply only to
+    the fill of the first run.
+    """
     nodes: list[Node] = []
-    for _, found in itertools.groupby(steps, lambda step: step[0].reads):
-        run = list(found)
+    for _, run_steps in itertools.groupby(steps, lambda step: step[0].reads):
+        run = list(run_steps)
         path = _with_fill(run, options if not nodes else {})
         declared = [op for op, _ in run]
         for position, (op, taken) in enumerate(path):
-            is_implied = not any(op is one for one in declared)
-            # The graph converts a feature's sources, and a node what another op has given.
+            is_implied = not any(op is declared_op for declared_op in declared)
+            # The graph converts a feature's sources. A node converts the result of another op.
             follows_op = any(not node.is_implied for node in nodes)
             converts = follows_op and (not position or taken not in ("float", "string"))
             nodes.append(Node((name, len(nodes)), op, taken, converts, is_implied))
@@ -295,23 +304,26 @@ def _check_lists(feature: Feature) -> None:
 
 
 def _by_channel(feature: Feature) -> Feature:
-    """The channels are the rows of a block, so they last as long as ops work on blocks."""
+    """Marks the feature's `block_nodes` to be fitted separately for each channel.
+
+    Channels are the rows of a block, so they exist only as long as the ops work on blocks.
+    """
     shape = feature.inputs[0].shape
     on_blocks = feature.block_nodes
     rest = feature.nodes[len(on_blocks) :]
     has_channels = feature.column and on_blocks and shape and shape[-1]
     if not has_channels or any(node.op.summary for node in rest):
         raise ValueError("`by_channel` is for number ops, on a column whose `shape` ends in a size")
-    apart = [dataclasses.replace(node, channels=shape[-1]) for node in on_blocks]
-    return dataclasses.replace(feature, nodes=(*apart, *rest))
+    per_channel = [dataclasses.replace(node, channels=shape[-1]) for node in on_blocks]
+    return dataclasses.replace(feature, nodes=(*per_channel, *rest))
 
 
 def _check_sharing(node: Node, first: Node) -> None:
     if node is first or not isinstance(node.op, Shareable):
         return
-    own = set(node.op.unshared_options)
-    if node.op.model_dump(exclude=own) != first.op.model_dump(exclude=own):
+    unshared = set(node.op.unshared_options)
+    if node.op.model_dump(exclude=unshared) != first.op.model_dump(exclude=unshared):
         raise BindError(
             f"features: {node.id[0]!r} and {first.id[0]!r} share a vocabulary, so they may differ"
-            f" only in {', '.join(sorted(own))}."
+            f" only in {', '.join(sorted(unshared))}."
         )

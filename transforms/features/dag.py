@@ -30,7 +30,7 @@ from transforms.ops.interfaces import (
 from transforms.summaries.base import Summary
 
 NodeId = tuple[str, int]
-"""A feature's name, and a place in its path."""
+"""A feature's name, and a position in its path."""
 
 
 def column_type(name: str) -> ColumnType:
@@ -44,9 +44,10 @@ class Node:
 
     Attributes:
         takes: The type of the values that reach it.
-        converts: Whether they must first be brought into the form that the op reads.
+        converts: Whether those values must first be converted to the form that the op reads.
         is_implied: Whether the manifest leaves it out of the feature's ops.
-        channels: The size of the column's last axis, if each index of that is fitted apart.
+        channels: The size of the column's last axis, if each index of that axis is fitted
+            separately.
         keys: The op's `key_columns`.
         label: The label that the op is fitted on. Serving does not need it.
     """
@@ -72,12 +73,12 @@ class Node:
 
     @property
     def is_fill(self) -> bool:
-        """Whether the op stands in for missing numbers, which later summaries must not see."""
+        """Whether the op fills missing numbers. Later summaries must not see the filled values."""
         return isinstance(self.op, FillNumbers)
 
     @property
     def shared_name(self) -> str | None:
-        """The name under which the op is fitted together with those of other features."""
+        """The name under which the op is fitted together with the ops of other features."""
         return self.op.shared_name if isinstance(self.op, Shareable) else None
 
 
@@ -114,47 +115,52 @@ class Feature:
 
     @property
     def block_nodes(self) -> list[Node]:
-        """The first nodes, as far as they can run on a block of many features."""
+        """The leading nodes that can run on a block of many features at once."""
         return list(itertools.takewhile(lambda node: isinstance(node.op, NumberOp), self.nodes))
 
     @property
     def inputs(self) -> list[RawColumn]:
-        """Its sources, with a feature among them as the column that its stored values make."""
-        return [one if isinstance(one, RawColumn) else one.as_column for one in self.sources]
+        """The feature's sources as columns. A source that is a feature appears `as_column`."""
+        return [
+            source if isinstance(source, RawColumn) else source.as_column for source in self.sources
+        ]
 
     @property
     def as_column(self) -> RawColumn:
-        """What another feature reads of it."""
+        """This feature's stored values, as a column for another feature to read."""
         return RawColumn(self.name, column_type(self.gives), shape=self.inputs[0].shape)
 
     @property
     def upstream(self) -> list["Feature"]:
-        """The features that it reads, directly or not, each after those that it reads itself."""
-        direct = [one for one in self.sources if isinstance(one, Feature)]
-        return list({one.name: one for near in direct for one in [*near.upstream, near]}.values())
+        """The features that this feature reads, directly or not, in dependency order."""
+        direct = [source for source in self.sources if isinstance(source, Feature)]
+        ordered = (feature for source in direct for feature in [*source.upstream, source])
+        return list({feature.name: feature for feature in ordered}.values())
 
     @property
     def direct_columns(self) -> list[RawColumn]:
-        """The columns among its sources, and then those that its ops have as keys."""
+        """The columns among the feature's sources, followed by the key columns of its ops."""
         keys = [key for node in self.nodes for key in node.keys]
-        return [one for one in self.sources if isinstance(one, RawColumn)] + keys
+        return [source for source in self.sources if isinstance(source, RawColumn)] + keys
 
     @property
     def columns(self) -> list[RawColumn]:
         """The columns that it depends on, directly or through other features."""
-        found = (one for feature in [self, *self.upstream] for one in feature.direct_columns)
-        return list({column.name: column for column in found}.values())
+        columns = (
+            column for feature in [self, *self.upstream] for column in feature.direct_columns
+        )
+        return list({column.name: column for column in columns}.values())
 
     @property
     def prepared(self) -> list[RawColumn]:
-        """The lists of ids that the graph takes in place of its columns, if its op runs before."""
+        """The graph's inputs for this feature, if its op runs before the graph: lists of ids."""
         suffixes = self.pretrained.prepared_suffixes if self.pretrained else ()
         names = (f"{self.name}_{suffix}" for suffix in suffixes)
         return [RawColumn(name, TYPES["int"], shape=(None,)) for name in names]
 
     @property
     def graph_columns(self) -> list[RawColumn]:
-        """The columns that the graph reads for it."""
+        """The columns that the graph reads for this feature."""
         return self.prepared or self.direct_columns
 
     @property
@@ -165,7 +171,7 @@ class Feature:
 
     @property
     def all_nodes(self) -> list[Node]:
-        """The nodes that are run to compute it, with those of the features that it reads."""
+        """The nodes of this feature and of all upstream features, in dependency order."""
         return [node for feature in [*self.upstream, self] for node in feature.nodes]
 
     @property
@@ -174,16 +180,17 @@ class Feature:
         return not self.is_filled and all(op.reads == "raw" for op in self.ops)
 
     def needs_all_digits(self, *, is_dense: bool) -> bool:
-        """Whether its values would differ if its source were rounded as a record holds it."""
+        """Whether rounding the source, as a record would, could change the feature's values."""
         first_run = itertools.takewhile(lambda op: op.reads == "numbers", self.ops)
         digits = {op.digits for op in first_run if isinstance(op, ReadsNumbers)}
         return "all" in digits or ("scaled" in digits and is_dense)
 
     @property
     def reads_rounded(self) -> bool:
-        """Whether it reads its source as a record would hold it.
+        """Whether the feature reads its source rounded, as a record would hold it.
 
-        It then does so from a wide raw tensor too, so that no other feature changes its values.
+        It then rounds a wide raw tensor too. Otherwise its values would change whenever another
+        feature needs the column wide.
         """
         column = self.inputs[0]
         is_derived = column.inputs != (column,)
@@ -191,14 +198,14 @@ class Feature:
 
     @property
     def partial_nodes(self) -> tuple[Node, ...]:
-        """The arithmetic on its column before the fill, if that is not defined for all numbers."""
-        first = itertools.takewhile(lambda node: not node.is_fill, self.block_nodes)
-        nodes = tuple(first) if self.column else ()
+        """The nodes before the fill, if one of their ops is undefined for some numbers."""
+        before_fill = itertools.takewhile(lambda node: not node.is_fill, self.block_nodes)
+        nodes = tuple(before_fill) if self.column else ()
         return nodes if any(is_partial(node.op) for node in nodes) else ()
 
     @property
     def extra_names(self) -> list[str]:
-        """The features that are stored beside this one."""
+        """The names of the extra features that are stored beside this feature."""
         return [f"{self.name}_{suffix}" for node in self.nodes for suffix in node.op.extras]
 
 
@@ -225,20 +232,20 @@ class Dag:
 
     @functools.cached_property
     def in_order(self) -> list[Feature]:
-        """The features, each after those that it reads."""
-        found = (one for last in self.features.values() for one in [*last.upstream, last])
-        return list({feature.name: feature for feature in found}.values())
+        """The features, in dependency order."""
+        ordered = (feature for last in self.features.values() for feature in [*last.upstream, last])
+        return list({feature.name: feature for feature in ordered}.values())
 
     @property
     def nodes(self) -> Iterator[Node]:
-        """Every node, each after those that it depends on."""
+        """Every node, in dependency order."""
         return (node for feature in self.in_order for node in feature.nodes)
 
     @functools.cached_property
     def columns(self) -> list[RawColumn]:
         """The columns that the graph reads for any feature."""
-        found = (one for feature in self.features.values() for one in feature.graph_columns)
-        return list({column.name: column for column in found}.values())
+        columns = (column for feature in self.features.values() for column in feature.graph_columns)
+        return list({column.name: column for column in columns}.values())
 
     @functools.cached_property
     def prepared(self) -> list[Feature]:
@@ -254,25 +261,28 @@ class Dag:
     @functools.cached_property
     def supervised(self) -> list[Feature]:
         """The features that depend on a supervised op, in order."""
-        features = self.in_order
-        return [one for one in features if any(node.is_supervised for node in one.all_nodes)]
+        return [
+            feature
+            for feature in self.in_order
+            if any(node.is_supervised for node in feature.all_nodes)
+        ]
 
     @functools.cached_property
     def read_by_ops(self) -> set[NodeId]:
-        """The nodes whose values reach a further op that the config names."""
-        found: set[NodeId] = set()
+        """The nodes whose results are read by another op that the config names."""
+        node_ids: set[NodeId] = set()
         for feature in self.in_order:
             last = max(node.id for node in feature.nodes if not node.is_implied)
-            found.update(node.id for node in feature.nodes[: last[1]])
-            found.update(node.id for source in feature.upstream for node in source.nodes)
-        return found
+            node_ids.update(node.id for node in feature.nodes[: last[1]])
+            node_ids.update(node.id for source in feature.upstream for node in source.nodes)
+        return node_ids
 
     def feature_of(self, node: Node) -> Feature:
         """Returns the feature whose path a node is on."""
         return self.features[node.id[0]]
 
     def previous(self, node: Node) -> Node | None:
-        """Returns the node that gives a node its values, unless columns do."""
+        """Returns the node whose result a node reads, or None if the node reads columns."""
         feature, position = self.feature_of(node), node.id[1]
         if position:
             return feature.nodes[position - 1]
@@ -280,19 +290,19 @@ class Dag:
         return source.nodes[-1] if isinstance(source, Feature) else None
 
     def summarised_path(self, node: Node) -> tuple[Node, ...]:
-        """Returns the nodes of its own feature that are run to summarise what reaches a node.
+        """Returns the earlier nodes of a node's feature that are run to compute its summary.
 
         Statistics of numbers skip missing values, so the last fill is left out. That also lets a
         scaler share its pass over train with the fill's mean.
         """
         before = self.feature_of(node).nodes[: node.id[1]]
-        fills = [one for one in before if one.is_fill]
+        fills = [earlier for earlier in before if earlier.is_fill]
         if node.op.reads != "numbers" or node.is_fill or not fills:
             return before
-        return tuple(one for one in before if one is not fills[-1])
+        return tuple(earlier for earlier in before if earlier is not fills[-1])
 
     def sharing(self, node: Node) -> list[Node]:
-        """Returns the nodes that are fitted together with one, itself included."""
+        """Returns the nodes that are fitted together with a node, including the node itself."""
         return self._shared[node.shared_name] if node.shared_name else [node]
 
     def prerequisites(self, node: Node) -> list[Node]:
@@ -300,23 +310,24 @@ class Dag:
         needed: list[Node] = []
         for member in self.sharing(node):
             needed += self.summarised_path(member)
-            needed += [one for source in self.feature_of(member).upstream for one in source.nodes]
+            for source in self.feature_of(member).upstream:
+                needed += source.nodes
             needed += member.label.all_nodes if member.label else []
         return needed
 
     @functools.cached_property
     def analyzers(self) -> list[Analyzer]:
-        """What fitting computes. Equal summaries of the same values are one analyzer."""
-        found: dict[object, Analyzer] = {}
+        """The summaries that fitting computes. Equal summaries of the same values share one."""
+        by_key: dict[object, Analyzer] = {}
         for node in self.nodes:
             if node.op.summary is None:
                 continue
-            path = tuple(one.id for one in self.summarised_path(node))
+            path = tuple(step.id for step in self.summarised_path(node))
             key = node.shared_name or (node.id[0], path, node.op.summary)
-            if key not in found:
-                found[key] = Analyzer(node.op.summary, self.sharing(node), [], self._phase(node))
-            found[key].fits.append(node)
-        return list(found.values())
+            if key not in by_key:
+                by_key[key] = Analyzer(node.op.summary, self.sharing(node), [], self._phase(node))
+            by_key[key].fits.append(node)
+        return list(by_key.values())
 
     @property
     def phases(self) -> int:
@@ -325,13 +336,13 @@ class Dag:
 
     @functools.cached_property
     def _shared(self) -> dict[str, list[Node]]:
-        found: dict[str, list[Node]] = {}
+        by_name: dict[str, list[Node]] = {}
         for node in self.nodes:
             if node.shared_name:
-                found.setdefault(node.shared_name, []).append(node)
-        return found
+                by_name.setdefault(node.shared_name, []).append(node)
+        return by_name
 
     def _phase(self, node: Node) -> int:
-        """Returns the first phase in which all that a node's summary depends on is fitted."""
-        fitted = [one for one in self.prerequisites(node) if one.op.summary]
-        return max((self._phase(one) + 1 for one in fitted), default=0)
+        """Returns the first phase in which all of a node's prerequisites are fitted."""
+        fitted = [needed for needed in self.prerequisites(node) if needed.op.summary]
+        return max((self._phase(needed) + 1 for needed in fitted), default=0)

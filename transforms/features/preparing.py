@@ -1,4 +1,4 @@
-"""Runs the ops that TensorFlow cannot, whose results are inputs of the graph: prepared columns."""
+"""Runs the ops that have no TensorFlow form. The graph takes their prepared columns as inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -23,18 +23,18 @@ def prepare(feature: Feature, rows: pa.Table, tokenizer: Tokenizer) -> PreparedV
 
 
 def columns_of(feature: Feature, values: PreparedValues) -> Iterator[tuple[str, pa.Array]]:
-    """Yields the prepared columns by name, and then the one that tells which rows were cut."""
+    """Yields each prepared column with its name, and then the `cut_column`."""
     yield from zip((column.name for column in feature.prepared), values.columns, strict=True)
     yield cut_column(feature), pa.array(values.is_cut.astype(np.int8))
 
 
 def cut_column(feature: Feature) -> str:
-    """Returns a name that no file's column has."""
+    """Returns the name of the column that flags cut rows. No file's column has such a name."""
     return f"\0{feature.name} is cut"
 
 
 def in_pieces(rows: pa.Table, columns: Sequence[str]) -> tuple[pa.Table, Ints]:
-    """Makes a row of each piece that some columns list, with all other columns repeated.
+    """Makes one row for each piece in the list `columns`, and repeats the other columns.
 
     It also returns the bounds between the pieces of one row and those of the next.
     """
@@ -48,7 +48,10 @@ def in_pieces(rows: pa.Table, columns: Sequence[str]) -> tuple[pa.Table, Ints]:
 
 
 def scattered(found: Mask, among: Mask) -> Mask:
-    """Given a mask of the rows that `among` has selected, returns the same one of all rows."""
+    """Expands `found`, a mask of the rows that `among` selects, to a mask of all rows.
+
+    With `among` [1, 0, 1], the mask [0, 1] becomes [0, 0, 1].
+    """
     whole = np.zeros(len(among), bool)
     whole[among] = found
     return whole

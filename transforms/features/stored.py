@@ -18,8 +18,8 @@ class StoredOp(pydantic.BaseModel, frozen=True):
     """One op of a feature.
 
     Attributes:
-        options: As in the config.
-        shadowed: Those of its fitted values for which the feature lists a later op's.
+        options: The op's options, as in the config.
+        shadowed: The op's fitted values that a later op overwrites in the feature's `fitted`.
     """
 
     options: dict[str, Any]
@@ -36,18 +36,18 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     """What is known of one key of the records.
 
     Attributes:
-        shape: That of one record's value, with None for a list's length.
+        shape: The shape of one record's value, with None for a list's length.
         fitted: The fitted values of all its ops.
-        ops: Their names. A feature of a user's function has none, nor has a flag.
+        ops: The names of its ops. A flag has none, nor has a feature of a user's function.
         chain: The same ops in full.
-        columns: Those that it depends on.
+        columns: The columns that it depends on.
         targets: The labels and the weight that it is, or depends on. Serving lacks those.
         size: How many ids there are, if it holds ids.
         raw_type: The column type that decodes it, if it is stored encoded.
         sparse: Whether a user's function gave it as a sparse tensor.
         steps: Whether its first axis counts a record's rows or steps.
         past_of: The label whose history it is, in a window.
-        beside: The list of tokens for each of which it has an entry.
+        beside: The token feature that it runs parallel to, with one entry for each token.
         prepared: The graph's inputs for it, if its op runs before the graph.
     """
 
@@ -90,15 +90,17 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     @property
     def parsed_ops(self) -> list[Op]:
         """The ops of `chain`."""
-        return [parse_stored_op(one.options) for one in self.chain]
+        return [parse_stored_op(stored.options) for stored in self.chain]
 
     def fitted_ops(self, name: str, assets: str = "") -> list[tuple[Op, FittedValues]]:
         """Returns its ops, each with its own fitted values, given the folder of the assets."""
-        values = [FittedValues(name, self.fitted | one.shadowed, assets) for one in self.chain]
+        values = [
+            FittedValues(name, self.fitted | stored.shadowed, assets) for stored in self.chain
+        ]
         return list(zip(self.parsed_ops, values, strict=True))
 
     def in_steps(self, shape: list[int | None]) -> "StoredFeature":
-        """Returns it with a shape whose first axis counts the rows or steps of a record."""
+        """Returns the feature with a shape whose first axis counts a record's rows or steps."""
         return self.model_copy(update={"shape": shape, "steps": True, "sparse": False})
 
 
@@ -106,17 +108,22 @@ StoredFeatures = Mapping[str, StoredFeature]
 
 
 def pad_ids(features: StoredFeatures) -> dict[str, int]:
-    """Returns the padding of those features that have another than 0 or the empty string."""
-    return {name: one.fitted["pad_id"] for name, one in features.items() if "pad_id" in one.fitted}
+    """Returns the padding id of each feature that has one. Others pad with 0 or an empty string."""
+    return {
+        name: feature.fitted["pad_id"]
+        for name, feature in features.items()
+        if "pad_id" in feature.fitted
+    }
 
 
 def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[str, StoredFeature]:
-    """Returns the entries of a fitted feature, and of those that are stored beside it."""
-    values = {key: one for node in feature.nodes for key, one in fitted[node.id].values.items()}
+    """Returns the manifest entries of a fitted feature and of its extra features."""
+    values = {key: value for node in feature.nodes for key, value in fitted[node.id].values.items()}
 
     def stored_op(node: Node) -> StoredOp:
-        own = fitted[node.id].values
-        return StoredOp.of(node.op, {key: one for key, one in own.items() if one != values[key]})
+        op_values = fitted[node.id].values
+        shadowed = {key: value for key, value in op_values.items() if value != values[key]}
+        return StoredOp.of(node.op, shadowed)
 
     columns = [column.name for column in feature.columns]
     prepared = [column.name for column in feature.prepared]
@@ -151,9 +158,9 @@ def fitted_nodes(
 
 def decoded(values: Mapping[str, Tensor], features: StoredFeatures) -> dict[str, Tensor]:
     """Turns what records hold into what a model takes. Loading and serving both end here."""
-    found = dict(values)
+    model_inputs = dict(values)
     for name, feature in features.items():
         if feature.raw_type and name in values:
             decode = functools.partial(TYPES[feature.raw_type].decode, fitted=feature.fitted)
-            found[name] = tf.ragged.map_flat_values(decode, values[name])
-    return found
+            model_inputs[name] = tf.ragged.map_flat_values(decode, values[name])
+    return model_inputs

@@ -23,7 +23,7 @@ FOLD_DRAWS = "\0fold draws"
 """The column beside train's raw values that makes supervised ops give out-of-fold values."""
 
 _Extras = dict[str, Tensor]
-"""The further features of a path, by suffix."""
+"""The extra features of a path, by suffix."""
 
 
 def preprocess(
@@ -32,14 +32,14 @@ def preprocess(
     """Returns the stored features for a batch of raw tensors.
 
     Args:
-        features: Each must come after those that it reads.
+        features: The features to compute, in dependency order.
         withheld: The columns that are unknown at serving time, such as a label's.
     """
-    raw = with_derived(raw, (column for one in features for column in one.graph_columns))
+    raw = with_derived(raw, (column for feature in features for column in feature.graph_columns))
     started = {
-        name: found
+        name: result
         for block in _blocks(features, withheld)
-        for name, found in _run_block(block, raw, fitted)
+        for name, result in _run_block(block, raw, fitted)
     }
     outputs: dict[str, Tensor] = {}
     for feature in features:
@@ -63,7 +63,7 @@ def preprocess(
 
 def raw_tensors(rows: pa.Table, columns: Iterable[RawColumn]) -> dict[str, Tensor]:
     """Converts some columns of parsed rows, and the `FOLD_DRAWS` if the rows have them."""
-    raw = {one.name: tensors.raw_tensor(rows[one.name], one) for one in columns}
+    raw = {column.name: tensors.raw_tensor(rows[column.name], column) for column in columns}
     if FOLD_DRAWS in rows.column_names:
         raw[FOLD_DRAWS] = tf.constant(rows[FOLD_DRAWS].to_numpy())
     return raw
@@ -74,7 +74,7 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
     first = feature.ops[0]
     pairs = zip(feature.inputs, _sources(feature, raw, outputs), strict=True)
     if isinstance(first, Pretrained):
-        return first.combine([column.as_written_tensor(one) for column, one in pairs])
+        return first.combine([column.as_written_tensor(source) for column, source in pairs])
     if first.reads == "numbers":
         [(column, source)] = pairs
         return _numbers(_items(source, column), feature)
@@ -83,7 +83,7 @@ def read(feature: Feature, raw: Tensors, outputs: Tensors) -> Tensor:
 
 
 def read_items(items: Tensor, column: RawColumn, form: Form) -> Tensor:
-    """Cleans a vector of a column's values, and brings it into a form."""
+    """Cleans a vector of a column's values, and converts it to the form that an op reads."""
     cleaned = column.cleaned_tensor(items)
     if form == "raw":
         return column.type.narrowed(cleaned)
@@ -97,7 +97,7 @@ def run(
     raw: Tensors,
     extras: _Extras | None = None,
 ) -> Tensor:
-    """Applies a stretch of a feature's path. Its further features are added to `extras`."""
+    """Applies consecutive nodes of a feature's path, and adds their extra features to `extras`."""
     for node in nodes:
         rows = RowContext(keys_of(node, raw), raw.get(FOLD_DRAWS))
         values, *extra_values = node.op.outputs(input_of(node, values), rows, fitted[node.id])
@@ -113,15 +113,15 @@ def keys_of(node: Node, raw: Tensors) -> Tensor | None:
 
 
 def input_of(node: Node, values: Tensor) -> Tensor:
-    """Brings what the node before it gave into the form that a node's op reads."""
+    """Converts the previous node's result to the form that this node's op reads."""
     return _converted(values, column_type(node.takes), node.op.reads) if node.converts else values
 
 
 def _of_prepared(feature: Feature, raw: Tensors, fitted: Fitted) -> dict[str, Tensor]:
-    """Returns a feature whose op has run before the graph, and those beside it."""
+    """Returns a feature whose op has run before the graph, and its extra features."""
     [node], prepared = feature.nodes, [raw[column.name] for column in feature.prepared]
-    found = node.op.outputs(prepared, RowContext(), fitted[node.id])
-    return dict(zip([feature.name, *feature.extra_names], found, strict=True))
+    results = node.op.outputs(prepared, RowContext(), fitted[node.id])
+    return dict(zip([feature.name, *feature.extra_names], results, strict=True))
 
 
 def _converted(values: Tensor, kind: ColumnType, form: Form) -> Tensor:
@@ -138,7 +138,10 @@ def _numbers(raw: Tensor, feature: Feature) -> Tensor:
 
 
 def _sources(feature: Feature, raw: Tensors, outputs: Tensors) -> list[Tensor]:
-    return [(raw if isinstance(one, RawColumn) else outputs)[one.name] for one in feature.sources]
+    return [
+        (raw if isinstance(source, RawColumn) else outputs)[source.name]
+        for source in feature.sources
+    ]
 
 
 def _items(raw: Tensor, column: RawColumn) -> Tensor:
@@ -156,21 +159,21 @@ def _in_rows(items: Tensor, column: RawColumn, source: Tensor) -> Tensor:
 def _blocks(features: Sequence[Feature], withheld: Set[str]) -> list[list[Feature]]:
     """Groups the features that start with the same ops on a column of numbers.
 
-    What depends on a withheld column stays apart, or its block could not be computed at serving
-    time. So does each list, which has its own number of items.
+    Features that depend on a withheld column get separate blocks, or the other features could not
+    be computed at serving time. Each list gets a block too, as it has its own number of items.
     """
     blocks = defaultdict(list)
     for feature in features:
         column, nodes = feature.column, feature.block_nodes
         if column and nodes:
             ops = [repr(node.op.changed(**dict.fromkeys(FEATURE_OPTIONS))) for node in nodes]
-            apart = feature.name if column.shape else column.lineage & withheld
-            blocks[apart, _reading(feature), *ops].append(feature)
+            separation = feature.name if column.shape else column.lineage & withheld
+            blocks[separation, _conversion_key(feature), *ops].append(feature)
     return list(blocks.values())
 
 
-def _reading(feature: Feature) -> object:
-    """Is equal for features whose raw tensors become numbers in the same way."""
+def _conversion_key(feature: Feature) -> object:
+    """Returns a key that is equal for features whose raw tensors become numbers the same way."""
     return feature.inputs[0].type, feature.reads_rounded
 
 
@@ -179,20 +182,20 @@ def _run_block(
 ) -> Iterator[tuple[str, tuple[Tensor, _Extras]]]:
     """Runs the first ops of some features at once. A row of the block is a feature or a channel."""
     first, columns = features[0], [feature.inputs[0] for feature in features]
-    block = _numbers(tf.stack([_items(raw[one.name], one) for one in columns]), first)
+    block = _numbers(tf.stack([_items(raw[column.name], column) for column in columns]), first)
     channels = first.nodes[0].channels
     if channels:
         block = tf.transpose(tf.reshape(block, [-1, channels]))
     extras: _Extras = {}
     for position, node in enumerate(first.block_nodes):
-        rows = [fitted[feature.name, position] for feature in features]
+        row_fits = [fitted[feature.name, position] for feature in features]
         if channels:
-            rows = [rows[0].channel(index) for index in range(channels)]
+            row_fits = [row_fits[0].channel(index) for index in range(channels)]
         block = input_of(node, block)
         if isinstance(node.op, FillNumbers):
             extras.update(zip(node.op.extras, node.op.flags(block), strict=True))
         assert isinstance(node.op, NumberOp)
-        block = node.op.apply_to_block(block, rows)
+        block = node.op.apply_to_block(block, row_fits)
 
     def by_feature(values: Tensor) -> list[Tensor]:
         return [tf.reshape(tf.transpose(values), [-1])] if channels else tf.unstack(values)

@@ -19,7 +19,7 @@ _TEXT_OPS = (
 
 
 def required_modules(folder: Path) -> list[str]:
-    """Finds tensorflow-text's ops in a saved graph, whoever put them there."""
+    """Returns the modules that define a saved graph's ops: tensorflow-text, or none."""
     graph = (folder / "saved_model.pb").read_bytes()
     return ["tensorflow_text"] if any(name in graph for name in _TEXT_OPS) else []
 
@@ -53,7 +53,7 @@ class SavedGraph:
         }
         for op in self._function.graph.get_operations():
             if op.name not in reached:
-                reached[op.name] = _union(reached[one.op.name] for one in op.inputs)
+                reached[op.name] = _union(reached[tensor.op.name] for tensor in op.inputs)
         results = iter(self._function.graph.outputs)
         return {
             name: _union(
@@ -68,14 +68,14 @@ class SavedGraph:
         return _union(self.sources[name] for name in outputs)
 
     def outputs_of(self, given: Collection[str]) -> list[str]:
-        """Returns the outputs that need no input but those given."""
+        """Returns the outputs that can be computed from the `given` inputs alone."""
         absent = self.inputs.keys() - set(given)
         if not absent:
             return sorted(self.outputs)
         return [name for name, sources in self.sources.items() if not sources & absent]
 
     def __call__(self, raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Returns the features of raw tensors. Those of a column that is left out are left out."""
+        """Returns the features of raw tensors, except features that need an absent column."""
         inputs = {name: raw.get(name) for name in self.inputs}
         if absent := [name for name in inputs if name not in raw]:
             rows = tensors.row_count(next(iter(raw.values())))
@@ -84,17 +84,19 @@ class SavedGraph:
         return {name: outputs[name] for name in self.outputs_of(raw)}
 
     def inlined(self, raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Copies its ops into the graph that is being traced, and returns their outputs.
+        """Copies the saved ops into the graph that is being traced, and returns their outputs.
 
-        A call would be one op, by which every output would seem to need every input.
+        A function call would be a single op, so every output would seem to need every input.
         """
         graph = self._function.graph
-        given = tf.nest.flatten({name: raw[name] for name in self.inputs}, expand_composites=True)
-        feeds = map(tf.identity, [*given, *self._function.captured_inputs])
+        flat_inputs = tf.nest.flatten(
+            {name: raw[name] for name in self.inputs}, expand_composites=True
+        )
+        feeds = map(tf.identity, [*flat_inputs, *self._function.captured_inputs])
         results = tf.graph_util.import_graph_def(
             graph.as_graph_def(),
-            input_map={one.name: feed for one, feed in zip(graph.inputs, feeds, strict=True)},
-            return_elements=[one.name for one in graph.outputs],
+            input_map={tensor.name: feed for tensor, feed in zip(graph.inputs, feeds, strict=True)},
+            return_elements=[tensor.name for tensor in graph.outputs],
         )
         for result, output in zip(results, graph.outputs, strict=True):
             result.set_shape(output.shape)
@@ -102,7 +104,9 @@ class SavedGraph:
 
     def raw_tensors(self, columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> dict[str, Tensor]:
         """Converts parsed columns to what the graph takes."""
-        return {name: tensors.from_arrow(one, self.inputs[name]) for name, one in columns.items()}
+        return {
+            name: tensors.from_arrow(array, self.inputs[name]) for name, array in columns.items()
+        }
 
     def apply(self, table: pa.Table, *, once_each: bool = False) -> dict[str, tensors.Values]:
         """Returns the stored features of a table of raw columns.
@@ -127,10 +131,14 @@ class SavedGraph:
 
     @functools.cached_property
     def _unmixed(self) -> set[str]:
-        return set(self.inputs).difference(*{one for one in self.sources.values() if len(one) > 1})
+        mixed = {sources for sources in self.sources.values() if len(sources) > 1}
+        return set(self.inputs).difference(*mixed)
 
 
 def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
-    """Copies no set that it can share, since thousands of outputs may come of one block."""
+    """Returns the union, without a copy if all the sets are equal.
+
+    Thousands of outputs may come from one block, and they then share one set.
+    """
     distinct = set(sets)
     return distinct.pop() if len(distinct) == 1 else frozenset().union(*distinct)

@@ -1,4 +1,4 @@
-"""Gives train's records the out-of-fold values that the saved graph knows nothing of."""
+"""Computes the out-of-fold values of train's records, which the saved graph does not give."""
 
 import pyarrow as pa
 
@@ -13,13 +13,13 @@ class OutOfFold:
     """The features that depend on a supervised op, as a function of rows of train."""
 
     def __init__(self, dag: Dag, fitted: evaluation.Fitted) -> None:
-        needed = {one.name for feature in dag.supervised for one in [*feature.upstream, feature]}
+        needed = {feature.name for last in dag.supervised for feature in [*last.upstream, last]}
         features = [feature for feature in dag.in_order if feature.name in needed]
-        self._inputs = inputs_for([column for one in features for column in one.columns])
+        self._inputs = inputs_for([column for feature in features for column in feature.columns])
         specs = {column.name: column.spec for column in self._inputs}
         specs[evaluation.FOLD_DRAWS] = tf.TensorSpec([None], tf.int64)
 
-        # As a function, it reads its tables once for all batches.
+        # A `tf.function` reads its tables once for all batches.
         @tf.function(input_signature=[list(specs.values())], autograph=False)
         def compute(raw: list[Tensor]) -> evaluation.Tensors:
             return evaluation.preprocess(dict(zip(specs, raw, strict=True)), features, fitted)

@@ -53,24 +53,24 @@ def describe_groups(features: StoredFeatures, folder: Path) -> None:
     """Makes `transformed_metadata/` describe tf.Examples that hold several rows each."""
     types = {"float32": "float", "int64": "int", "string": "string"}
     columns = [
-        RawColumn(name, TYPES[types[one.dtype]], shape=tuple(one.shape))
-        for name, one in features.items()
+        RawColumn(name, TYPES[types[feature.dtype]], shape=tuple(feature.shape))
+        for name, feature in features.items()
     ]
     write_raw(columns, folder, "transformed_metadata")
 
 
 def copy_annotations(source: Path, folder: Path) -> None:
-    """Takes over what tf.Transform's analyzers have noted of some features, such as id ranges."""
+    """Copies what tf.Transform's analyzers noted, such as id ranges, into `folder`'s schema."""
     from tensorflow_transform.tf_metadata import metadata_io
 
     path = str(folder / "transformed_metadata")
     metadata = metadata_io.read_metadata(path)
-    noted = metadata_io.read_metadata(str(source / "transformed_metadata")).schema
+    annotated = metadata_io.read_metadata(str(source / "transformed_metadata")).schema
     features = {feature.name: feature for feature in metadata.schema.feature}
-    for feature in noted.feature:
+    for feature in annotated.feature:
         features[feature.name].CopyFrom(feature)
-    if noted.HasField("annotation"):
-        metadata.schema.annotation.MergeFrom(noted.annotation)
+    if annotated.HasField("annotation"):
+        metadata.schema.annotation.MergeFrom(annotated.annotation)
     metadata_io.write_metadata(metadata, path)
 
 

@@ -23,8 +23,8 @@ def trace(
     """Writes `transform_fn/` and `transformed_metadata/` into a local folder.
 
     Args:
-        included: A graph whose outputs are added to the function's, and its own columns. They are
-            the same, but some may be wider or narrower.
+        included: A graph whose outputs are added to the function's, and the columns that this graph
+            takes. They are the same as `columns`, but some may be wider or narrower.
     """
     # These are the steps of tf.Transform's `analyze_in_place`, which would trace the function a
     # second time for the schema. They are not exported, so the requirements pin the minor version.
@@ -40,8 +40,11 @@ def trace(
         if not included:
             return dict(function(raw))
         graph, types = included[0], {column.name: column.type for column in included[1]}
-        own = {one.name: one.converted(raw[one.name], types[one.name]) for one in columns}
-        return {**function(raw), **graph.inlined(own)}
+        converted = {
+            column.name: column.converted(raw[column.name], types[column.name])
+            for column in columns
+        }
+        return {**function(raw), **graph.inlined(converted)}
 
     with _tracing:
         context = graph_context.TFGraphContext(module_to_export=module)

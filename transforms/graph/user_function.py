@@ -17,11 +17,11 @@ from transforms.sql.evaluating import with_derived
 
 @dataclass(frozen=True)
 class UserFunction:
-    """A function that travels as the source of its file, and so reaches any worker.
+    """A function that is sent to the workers as the source code of its file.
 
     Attributes:
         labels: The names under which the function must return the labels.
-        declared: The names of the features that are stored beside its own.
+        declared: The names of the config's features, which are stored beside the function's.
     """
 
     path: str
@@ -32,16 +32,18 @@ class UserFunction:
     declared: frozenset[str] = frozenset()
 
     def __call__(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Calls it on narrow raw tensors, with strings cleaned as for declared features."""
+        """Calls the function on narrow raw tensors. Strings are cleaned as for other features."""
         function = self.load()
         raw = with_derived(inputs, self.columns)
         cleaned = {
-            one.name: one.cleaned_tensor(one.converted(raw[one.name], one.type.narrow))
-            for one in self.columns
+            column.name: column.cleaned_tensor(
+                column.converted(raw[column.name], column.type.narrow)
+            )
+            for column in self.columns
         }
         outputs = dict(function(cleaned))
         for path in self.own_modules():
-            _imported.setdefault(path, _edited(path))
+            _mtimes_at_first_use.setdefault(path, _mtime(path))
         for label in self.labels:
             if label not in outputs:
                 raise ValueError(f"it must return the label, under the name {label!r}")
@@ -63,17 +65,20 @@ class UserFunction:
         return names[self.name]
 
     def own_modules(self) -> dict[str, str]:
-        """Returns the user's modules that it may depend on: each one's name, by its file."""
+        """Returns the names of the user's modules that the function may depend on, by file."""
         return user_modules.imported_by(self.path, self.source)
 
     def forget_edited_modules(self) -> None:
-        """Makes a process that runs several jobs, such as a notebook, import them anew."""
+        """Unloads the user's modules if one was edited, so that the next job imports them anew.
+
+        This matters in a process that runs several jobs, such as a notebook.
+        """
         modules = self.own_modules()
-        if any(_edited(path) != _imported.get(path, _edited(path)) for path in modules):
+        if any(_mtime(path) != _mtimes_at_first_use.get(path, _mtime(path)) for path in modules):
             _module.cache_clear()
             for path, name in modules.items():
                 del sys.modules[name]
-                _imported.pop(path, None)
+                _mtimes_at_first_use.pop(path, None)
 
 
 class PickledFunction(UserFunction):
@@ -86,11 +91,11 @@ class PickledFunction(UserFunction):
         return {}
 
 
-_imported: dict[str, int] = {}
-"""When each module's file had last been edited at the time that it was first used."""
+_mtimes_at_first_use: dict[str, int] = {}
+"""The modification time that each module's file had when the module was first used."""
 
 
-def _edited(path: str) -> int:
+def _mtime(path: str) -> int:
     return os.stat(path).st_mtime_ns
 
 

@@ -14,32 +14,32 @@ _OUR_PACKAGES = ("pipeline", "transforms")
 
 
 def imported_by(path: str, source: bytes) -> dict[str, str]:
-    """Returns each module's name by its file.
+    """Returns the names of the user's modules that a source file may depend on, by file.
 
-    They are the loaded modules of the file's own folder, and all that it imports from elsewhere,
+    These are the loaded modules of the file's own folder, and all that it imports from elsewhere,
     directly or not. Installed libraries are left out.
     """
-    found = dict(_in_folder(os.path.dirname(path)))
+    names_by_file = dict(_in_folder(os.path.dirname(path)))
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-    waiting = [*_imports(source, None), *found.values()]
+    waiting = [*_imports(source, None), *names_by_file.values()]
     visited = set()
     while waiting:
         name = waiting.pop()
         module = sys.modules.get(name)
         file = getattr(module, "__file__", None) or ""
-        is_users = not file.startswith(installed) and name.split(".")[0] not in _OUR_PACKAGES
+        is_user_code = not file.startswith(installed) and name.split(".")[0] not in _OUR_PACKAGES
         if (
             module
             and name not in visited
-            and is_users
+            and is_user_code
             and file.endswith(".py")
             and os.path.isfile(file)
         ):
             visited.add(name)
-            found[file] = name
+            names_by_file[file] = name
             waiting += _imports(Path(file).read_bytes(), module.__package__)
-    found.pop(path, None)
-    return found
+    names_by_file.pop(path, None)
+    return names_by_file
 
 
 def _in_folder(folder: str) -> Iterator[tuple[str, str]]:
@@ -51,7 +51,7 @@ def _in_folder(folder: str) -> Iterator[tuple[str, str]]:
 
 
 def _imports(source: bytes, package: str | None) -> Iterator[str]:
-    """Yields every name that may be a module which some code imports, with its parent packages."""
+    """Yields every name in the code's imports that may be a module, and its parent packages."""
     try:
         tree = ast.parse(source)
     except SyntaxError:  # Running the code reports that, with its line.

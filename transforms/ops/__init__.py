@@ -40,12 +40,12 @@ def file_options() -> set[str]:
 
 
 def folder_options() -> set[str]:
-    """Returns those that hold the path of a folder, or else the name of a model."""
+    """Returns the options that hold the path of a folder, or else the name of a model."""
     return {name for op in OPS.values() if issubclass(op, Pretrained) for name in op.folder_options}
 
 
 def parse_stored_op(settings: dict[str, Any]) -> Op:
-    """Returns an op of a manifest, which also lists those that a label or a weight implies."""
+    """Parses an op of a manifest, which may also be an implied op of a label or a weight."""
     implied = labels.IMPLIED_OPS.get(settings["op"])
     return implied(**settings) if implied else parse_op(settings)
 

@@ -16,7 +16,7 @@ KEY_SEPARATOR = "\x1f"
 """Stands between the parts of a category or a key that several columns make."""
 
 FEATURE_OPTIONS = frozenset({"column", "fill", "flag_missing", "by_channel"})
-"""Options that any one op of a chain may carry for the whole feature."""
+"""Options that apply to the whole feature. Any op of the chain may carry them."""
 
 
 Form = Literal["text", "numbers", "raw"]
@@ -48,7 +48,7 @@ class Op(Options):
         reads: The form into which its input is converted.
         gives: The type that the op hands on. No op takes "tokens", "indicators" or "final".
         on_lists: Whether the op works on each item of a list, on the whole list, or not at all.
-        variants: The classes that replace this one where the config gives some option, by option.
+        variants: For an option's name, the class that replaces this one if the option is given.
         op: The op's name.
         column: The column or the other feature to read. By default it is the column of the
             feature's own name.
@@ -71,7 +71,7 @@ class Op(Options):
     by_channel: bool = False
 
     def expand(self, taken: str) -> list["Op"]:
-        """Returns the ops that this one stands for, given the type of its input."""
+        """Returns the ops that this op stands for, given the type of its input."""
         return [self]
 
     def output_type(self, taken: str) -> str:
@@ -84,19 +84,22 @@ class Op(Options):
         return None
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
-        """Returns the values that `apply` needs, as JSON data. Ids need their number, as `size`."""
+        """Returns the values that `apply` needs, as JSON data.
+
+        An op that gives ids must include `size`, the number of ids.
+        """
         return {}
 
     def apply(self, values: Tensor, fitted: FittedValues) -> Tensor:
         """Transforms a vector of values. Fitting, writing and serving all run this one form.
 
-        Equal strings must give equal results, since the job passes each distinct one only once.
+        Equal strings must give equal results, since the job passes each distinct string only once.
         """
         raise NotImplementedError
 
     @property
     def extras(self) -> tuple[str, ...]:
-        """The suffixes of the further features that the op stores, such as `missing`."""
+        """The suffixes of the extra features that the op stores, such as `missing`."""
         return ()
 
     def outputs(self, values: Any, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:

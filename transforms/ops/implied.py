@@ -1,4 +1,4 @@
-"""Ops that no config names: they fill a chain's gaps, and narrow its result to float32."""
+"""Ops that no config names: they fill missing values, and narrow a chain's result to float32."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -79,7 +79,7 @@ class FillValues(_Fill):
 
 
 class FillNumbers(NumberOp, _Fill):
-    """Fills numbers, which have been through the ops `before` it. So must a constant be.
+    """Fills numbers. A constant first goes through the ops `before`, as the numbers did.
 
     With neither a constant nor a statistic, it leaves missing values to the op after it.
     """
@@ -89,14 +89,14 @@ class FillNumbers(NumberOp, _Fill):
 
     @property
     def summary(self) -> Moments:
-        """Even with a constant it has one, to warn of values that count as missing."""
+        """Even a constant fill has a summary, in order to warn of values that count as missing."""
         return super().summary or Moments()
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
         if self.constant is None and self.statistic is None:
             return block
         if self.constant is None:
-            fills = per_feature([one["fill"] for one in fitted])
+            fills = per_feature([feature["fill"] for feature in fitted])
         else:
             fills = tf.constant([float(self.constant)], tf.float64)
             for op in self.before:

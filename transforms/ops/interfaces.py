@@ -16,11 +16,14 @@ from transforms.ops.base import FEATURE_OPTIONS, NUMBERS, Op
 from transforms.pretrained.tokenizer import Tokenizer
 
 ATTENTION_MASK = "attention_mask"
-"""The suffix of the further feature that tells an op's tokens from its padding."""
+"""The suffix of the extra feature that tells an op's tokens from its padding."""
 
 Digits = Literal["stored", "scaled", "all"]
-"""Which digits of a number or a time can change an op's result: only those that a record would
-hold, also those that scaling brings out in a dense column, or all."""
+"""Which digits of a number or a time can change an op's result.
+
+"stored" means the digits that a record would hold. "scaled" adds the digits that scaling brings out
+in a dense column. "all" means every digit.
+"""
 
 
 class ReadsNumbers(Op):
@@ -42,7 +45,7 @@ class ReadsNumbers(Op):
 
 
 class NumberOp(ReadsNumbers):
-    """An op that transforms many features at once, so that 1,000 trace as fast as one."""
+    """An op that transforms many features at once, so that 1,000 features trace as fast as one."""
 
     gives: ClassVar[str] = "float"
 
@@ -77,7 +80,7 @@ class Combining(Op):
 
 
 class Keyed(Op):
-    """An op that may be fitted apart for each category of other columns."""
+    """An op that may be fitted separately for each category of other columns."""
 
     @property
     def key_columns(self) -> tuple[str, ...]:
@@ -103,11 +106,11 @@ class Shareable(Op):
 
     @property
     def unshared_options(self) -> frozenset[str]:
-        """The options in which such ops may differ."""
+        """The options in which ops with the same `shared_name` may differ."""
         return FEATURE_OPTIONS
 
     def fault_in_name(self) -> str | None:
-        """Says why a new graph cannot be fitted under the `shared_name`, if it cannot."""
+        """Returns the reason why a new graph cannot be fitted under `shared_name`, or None."""
         return None
 
 
@@ -123,7 +126,7 @@ class ReadsFiles(Op):
 
 
 class RejectsRows(Op):
-    """An op that cannot store some values. Prepare asks it, if it is a feature's first."""
+    """An op that cannot store some values. Prepare consults it if it is a feature's first op."""
 
     @property
     def refuses_rows(self) -> bool:
@@ -131,7 +134,7 @@ class RejectsRows(Op):
         return True
 
     def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, Mask]]:
-        """Yields each reason to reject rows, with the rows of the cleaned values that have it."""
+        """Yields each reason to reject rows, with a mask of those rows. The values are cleaned."""
         raise NotImplementedError
 
 
@@ -139,7 +142,7 @@ class KeepsClasses(Op):
     """An op that stores a label's classes, which Prepare then counts."""
 
     def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array | None:
-        """Returns each label's class, with "" for none, unless the column can have no classes."""
+        """Returns each label's class, or "" if it has none. None if no classes are possible."""
         raise NotImplementedError
 
 
@@ -172,11 +175,11 @@ class Reportable(Op):
         return ()
 
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
-        """Returns how many ids are of unknown values and how many of any, if the op can tell."""
+        """Returns the count of unknown ids and the total count, or None if the op cannot tell."""
         return None
 
     def chart(self, stored: np.ndarray, fitted: FittedValues) -> ChartValues | None:
-        """Returns what to draw, if not the stored numbers or ids as they are."""
+        """Returns what the report draws, or None to draw the stored numbers or ids as they are."""
         return None
 
 
@@ -195,16 +198,16 @@ class Tokenizing(Reportable):
         raise NotImplementedError
 
     def marks(self, fitted: FittedValues) -> tuple[bool, bool] | None:
-        """Whether the lists start with `start_id` and end with `end_id`, if those ids exist."""
+        """Whether the lists start with `start_id` and end with `end_id`. None without those ids."""
         return None
 
 
 @dataclass(frozen=True)
 class PreparedValues:
-    """What an op that runs before the graph has made of some rows.
+    """The result of an op that runs before the graph.
 
     Attributes:
-        columns: One for each of the op's `prepared_suffixes`.
+        columns: A column for each of the op's `prepared_suffixes`.
         is_cut: Which rows were longer than the op's `length_limit`.
         faults: The rows that the op could not read, by the reason.
         useless: The rows that it could read but that no model can learn from, by the reason.
@@ -249,7 +252,7 @@ class Pretrained(Tokenizing, Combining):
         raise NotImplementedError
 
     def difference(self, values: Tensor, stored: Values, fitted: FittedValues) -> str | None:
-        """Says how the graph's ids for some texts differ from the library's, if they do."""
+        """Says how the graph's ids for the texts differ from the library's, or returns None."""
         raise NotImplementedError
 
 
@@ -259,7 +262,7 @@ def sources_of(op: Op) -> tuple[str, ...]:
 
 
 def key_columns_of(op: Op) -> tuple[str, ...]:
-    """Returns the columns for whose categories an op is fitted apart."""
+    """Returns the columns for whose categories an op is fitted separately."""
     return op.key_columns if isinstance(op, Keyed) else ()
 
 

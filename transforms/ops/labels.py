@@ -1,4 +1,4 @@
-"""The ops that a label gets when `features` gives it none, and that of the weight."""
+"""The ops that a label gets when `features` gives it none, and the op of the weight."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ from transforms.ops.keep import Keep
 
 
 class Classes(Reportable, RejectsRows, KeepsClasses):
-    """Gives a label's class as 0..k-1, or -1 for none of them."""
+    """Gives a label's class as 0..k-1, or -1 for a value that is not among the classes."""
 
     takes = CATEGORIES
     gives = "ids"
@@ -63,7 +63,7 @@ class Weight(RejectsRows):
     """Gives a row's weight in the loss as float32.
 
     Attributes:
-        type: That of its column.
+        type: The type of the weight's column.
     """
 
     takes = ("float", "float64", "int", "bool")
@@ -92,7 +92,11 @@ IMPLIED_OPS: dict[str, type[Op]] = {"classes": Classes, "weight": Weight}
 def label_chain(
     column: RawColumn, classes: tuple[str, ...] | None, *, ordered: bool
 ) -> tuple[Op, ...]:
-    """Strings become class ids, lists of them multi-hot unless `ordered`, and numbers stay."""
+    """Returns the default ops of a label.
+
+    Strings become class ids, and lists of strings become multi-hot unless `ordered`. Numbers stay
+    as they are, unless `classes` lists them.
+    """
     if not (classes or column.type.is_text):
         return (Keep(op="keep"),)
     if column.is_ragged and not ordered:

@@ -17,7 +17,7 @@ from transforms.pretrained.tokenizer import Tokenizer
 ASSISTANT = "assistant"
 ROLES = ("system", "developer", "user", ASSISTANT, "tool", "ipython")
 MAX_MESSAGES = 1000
-"""Finding the assistant's turns takes two renderings for each."""
+"""Finding the assistant's turns takes two renderings for each turn."""
 
 _GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 _GENERATION_MARK = "\0generation\0"
@@ -27,7 +27,7 @@ Span = tuple[int, int]
 
 
 class Malformed(Exception):
-    """A conversation cannot be rendered. The message lacks only its subject."""
+    """A conversation cannot be rendered. The message is a sentence without its subject."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,13 @@ def parse(cell: str) -> list[Message]:
         messages = json.loads(cell)
     except (ValueError, RecursionError):
         raise Malformed("is not JSON. A conversation is a list of {role, content}") from None
-    if not (isinstance(messages, list) and all(isinstance(one, dict) for one in messages)):
+    if not (isinstance(messages, list) and all(isinstance(item, dict) for item in messages)):
         raise Malformed("is not a list of {role, content}")
     if not 0 < len(messages) <= MAX_MESSAGES:
         raise Malformed(f"has no messages, or more than the limit of {MAX_MESSAGES:,}")
-    messages = [{key: one for key, one in given.items() if one is not None} for given in messages]
+    messages = [
+        {key: value for key, value in item.items() if value is not None} for item in messages
+    ]
     for message in messages:
         if message.get("role") not in ROLES:
             raise Malformed(f"has a message whose `role` is none of {', '.join(ROLES)}")
@@ -67,7 +69,7 @@ def template_of(tokenizer: Tokenizer) -> str | None:
         return file.decode()
     template = tokenizer.settings("tokenizer_config.json").get("chat_template")
     if isinstance(template, list):
-        return next((one["template"] for one in template if one["name"] == "default"), None)
+        return next((entry["template"] for entry in template if entry["name"] == "default"), None)
     return template
 
 
@@ -75,7 +77,7 @@ class ChatTemplate:
     """A template in Jinja's sandbox, where it can reach neither files nor Python.
 
     Args:
-        date: What the template is told that today is. The real date would change the records.
+        date: The date that the template takes for today. The real date would change the records.
     """
 
     def __init__(
@@ -96,11 +98,11 @@ class ChatTemplate:
         )
         self._marks_generation = bool(_GENERATION_TAG.search(source))
         self._added_tokens = [
-            one.content for one in tokenizer.library.get_added_tokens_decoder().values()
+            token.content for token in tokenizer.library.get_added_tokens_decoder().values()
         ]
 
     def render(self, messages: Sequence[Message]) -> Rendered:
-        """Returns the text. A template with `{% generation %}` tells the turns by itself."""
+        """Renders a conversation. A template with `{% generation %}` marks the turns itself."""
         text = self._text(messages)
         spans: list[Span] = []
         if self._marks_generation:
@@ -115,10 +117,11 @@ class ChatTemplate:
         return Rendered(text, spans)
 
     def _turn(self, messages: Sequence[Message], number: int, text: str, after: int) -> Span:
-        """A turn is what follows the prompt that a model would get, up to the next message.
+        """Returns the span of the assistant's message `number` in the rendered text.
 
-        Some templates render a conversation's start otherwise once more follows. The turn is then
-        the message's content, and the special token that ends it.
+        A turn is what follows the prompt that a model would get, up to the next message. Some
+        templates render a conversation's start differently once more messages follow. The turn is
+        then the message's content, and the special token that ends it.
         """
         prompt = self._text(messages[:number], prompts=True) if number else ""
         answered = text if number == len(messages) - 1 else self._text(messages[: number + 1])
@@ -167,5 +170,5 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter would escape the text for HTML."""
+    """The `tojson` filter. Jinja's own would escape the text for HTML."""
     return json.dumps(value, ensure_ascii=ensure_ascii, **options)

@@ -26,7 +26,7 @@ def encode(texts: pa.StringArray, tokenizer: Tokenizer) -> pa.ListArray:
 
 
 def in_batches(texts: pa.StringArray) -> Iterator[list[str]]:
-    """Yields as many texts at a time as the library is to be given."""
+    """Yields the texts in batches of about `_BATCH_BYTES`."""
     bounds = arrays.runs(arrays.lengths_of(texts).cumsum() // _BATCH_BYTES)
     return (texts[start:stop].to_pylist() for start, stop in itertools.pairwise(bounds))
 
@@ -41,27 +41,27 @@ def as_lists(rows: Sequence[Sequence[int]]) -> pa.ListArray:
 def _encoded(texts: pa.StringArray, tokenizer: Tokenizer) -> pa.ListArray:
     encode_batch = tokenizer.library.encode_batch_fast
     lists = [
-        as_lists([one.ids for one in encode_batch(batch, add_special_tokens=False)])
+        as_lists([encoding.ids for encoding in encode_batch(batch, add_special_tokens=False)])
         for batch in in_batches(texts)
     ]
     return pa.concat_arrays([as_lists([]), *lists])
 
 
 def _takes_words_alone(tokenizer: Tokenizer) -> bool:
-    """Whether the ids of a text are those of its words, so that each distinct one is enough.
+    """Whether a text's ids are its words' ids, so that each distinct word is encoded once.
 
     That holds for GPT-2's pattern, in which a space only ever starts a token or follows another.
     """
     settings = tokenizer.settings(MAIN_FILE)
-    whole = settings.get("pre_tokenizer") or {}
-    *others, last = whole.get("pretokenizers") or [whole]
+    pre_tokenizer = settings.get("pre_tokenizer") or {}
+    *earlier, last = pre_tokenizer.get("pretokenizers") or [pre_tokenizer]
     return (
         not settings.get("normalizer")
-        and all(one["type"] == "Digits" for one in others)
+        and all(step["type"] == "Digits" for step in earlier)
         and last.get("type") == "ByteLevel"
         and last.get("use_regex", True)
         and not any(
-            one["rstrip"] or " " in one["content"] for one in settings.get("added_tokens", ())
+            token["rstrip"] or " " in token["content"] for token in settings.get("added_tokens", ())
         )
     )
 

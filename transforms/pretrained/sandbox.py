@@ -9,7 +9,7 @@ import jinja2.sandbox
 from jinja2 import nodes
 
 MAX_STEPS = 2_000_000
-"""Turns of loops. A template may go through all of 1,000 messages for each of them."""
+"""A step is one turn of a loop. A template may loop over all 1,000 messages for each message."""
 
 MAX_CHARACTERS = 2**27
 _STEPS_PER_CALL, _MAX_POWER_BITS = 10, 2**16
@@ -18,11 +18,11 @@ _steps_left = contextvars.ContextVar[int]("steps_left")
 
 
 class OverLimit(Exception):
-    """A template does more than any conversation needs. The message lacks only its subject."""
+    """A template does more than any conversation needs. The message has no subject."""
 
 
 class Sandbox(jinja2.sandbox.ImmutableSandboxedEnvironment):
-    """Its templates can reach neither files nor Python, and always end."""
+    """An environment whose templates can reach neither files nor Python, and always end."""
 
     intercepted_binops = frozenset(["+", "*", "**"])
 

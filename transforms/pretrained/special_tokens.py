@@ -10,14 +10,14 @@ from transforms.pretrained.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Slot:
-    """One special token, or with an `id` of None all the ids of the next text."""
+    """The place of one special token or, if `id` is None, of all the ids of the next text."""
 
     id: int | None
     type_id: int = 0
 
 
 def slots_of(tokenizer: Tokenizer, texts: int) -> list[Slot]:
-    """Returns the layout of one or two texts. BERT's of a pair is `[CLS] A [SEP] B [SEP]`.
+    """Returns the layout of one or two texts. For a pair, BERT's is `[CLS] A [SEP] B [SEP]`.
 
     It is read off an example, and so holds for every kind of post-processor.
     """
@@ -25,8 +25,8 @@ def slots_of(tokenizer: Tokenizer, texts: int) -> list[Slot]:
     example = library.encode(*[f"a {library.id_to_token(0)}"] * texts)
     tokens = zip(example.sequence_ids, example.ids, example.type_ids, strict=True)
     slots = []
-    for text, found in itertools.groupby(tokens, lambda token: token[0]):
-        run = [Slot(id_, type_id) for _, id_, type_id in found]
+    for text, run_tokens in itertools.groupby(tokens, lambda token: token[0]):
+        run = [Slot(id_, type_id) for _, id_, type_id in run_tokens]
         slots += run if text is None else [Slot(None, run[0].type_id)]
     return slots
 
@@ -62,9 +62,9 @@ def truncated(texts: Sequence[Tensor], room: int) -> list[Tensor]:
     if len(texts) == 1:
         return [texts[0][:, :room]]
     first, second = (text.row_lengths() for text in texts)
-    of_shorter = tf.minimum(tf.minimum(first, second), room // 2)
-    of_first = tf.where(first > second, room - of_shorter, of_shorter)
-    return [_heads(texts[0], of_first), _heads(texts[1], room - of_first)]
+    shorter_length = tf.minimum(tf.minimum(first, second), room // 2)
+    first_length = tf.where(first > second, room - shorter_length, shorter_length)
+    return [_heads(texts[0], first_length), _heads(texts[1], room - first_length)]
 
 
 def in_pieces(ids: Tensor, room: int) -> tuple[Tensor, Tensor]:

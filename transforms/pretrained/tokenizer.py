@@ -24,7 +24,7 @@ _USUAL_PAD_TOKENS = ("[PAD]", "<pad>")
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Those of `FILES` that a model has. Two tokenizers are equal if their files are.
+    """A model's tokenizer, as the `FILES` that it has. Tokenizers with equal files are equal.
 
     Attributes:
         revision: The hub's commit, if the files come from there.
@@ -36,7 +36,7 @@ class Tokenizer:
 
     @classmethod
     def of(cls, files: Mapping[str, bytes], revision: str | None = None) -> "Tokenizer":
-        """Returns the tokenizer of some files, by name."""
+        """Returns a tokenizer, given the content of each of its files by name."""
         checksums = [(name, hashlib.sha256(files[name]).digest()) for name in sorted(files)]
         return cls(hashlib.sha256(repr(checksums).encode()).hexdigest(), files, revision)
 
@@ -56,7 +56,7 @@ class Tokenizer:
         return _shared(self)
 
     def new_library(self) -> Any:
-        """The same, for a caller that changes its settings."""
+        """Returns an unshared copy of `library`, for a caller that changes its settings."""
         try:
             import tokenizers
         except ImportError:
@@ -70,12 +70,12 @@ class Tokenizer:
         return library
 
     def settings(self, name: str) -> Mapping[str, Any]:
-        """Returns one of the JSON files, without a vocabulary. One that is absent is empty."""
+        """Returns a JSON file, parsed and without a vocabulary. An absent file gives {}."""
         return _settings(self, name)
 
     @property
     def special_tokens(self) -> dict[str, str]:
-        """Such tokens as the `eos_token`, under those names."""
+        """The special tokens, by names such as `eos_token`."""
         named = {
             **self.settings("special_tokens_map.json"),
             **self.settings("tokenizer_config.json"),
@@ -91,23 +91,23 @@ class Tokenizer:
         """Returns the id of the "bos", "eos", "pad" or another special token, if there is one."""
         if token := self.special_tokens.get(f"{role}_token"):
             return self.library.token_to_id(token)
-        of_model = self.settings("config.json").get(f"{role}_token_id")
-        return of_model if isinstance(of_model, int) and of_model >= 0 else None
+        token_id = self.settings("config.json").get(f"{role}_token_id")
+        return token_id if isinstance(token_id, int) and token_id >= 0 else None
 
     @property
     def pad_id(self) -> int | None:
-        """The model's own padding. One that has none, such as GPT-2, pads with its end token."""
+        """The model's padding id. A model that has none, such as GPT-2, pads with its end token."""
         choices = [
             self.special_id("pad"),
             (self.settings(MAIN_FILE).get("padding") or {}).get("pad_id"),
             *map(self.library.token_to_id, _USUAL_PAD_TOKENS),
             self.special_id("eos"),
         ]
-        return next((one for one in choices if one is not None), None)
+        return next((id_ for id_ in choices if id_ is not None), None)
 
     @property
     def unknown_id(self) -> int | None:
-        """The id of text that the vocabulary cannot spell. A tokenizer of bytes has none."""
+        """The id of text that the vocabulary cannot spell. A byte-level tokenizer has none."""
         model = self.settings(MAIN_FILE)["model"]
         token = model.get("unk_token")
         return self.library.token_to_id(token) if token else model.get("unk_id")

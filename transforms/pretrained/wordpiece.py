@@ -18,7 +18,7 @@ from transforms.lazy import Tensor, tf, tf_text
 from transforms.pretrained.tokenizer import MAIN_FILE, Tokenizer
 
 _BETWEEN = "0"
-"""Parts the characters whose fate the library is asked for. No other one becomes a digit."""
+"""Separates the characters that are sent through the library. No other one becomes a digit."""
 
 _ITSELF = -1
 _SURROGATES = range(0xD800, 0xE000)
@@ -26,7 +26,7 @@ _MAX_CHARACTER_BYTES = 4
 
 
 def fits_in_graph(tokenizer: Tokenizer) -> bool:
-    """Whether it is WordPiece with BERT's normalizer, and with added tokens like `[MASK]`."""
+    """Whether a tokenizer is WordPiece with BERT's normalizer, and added tokens like `[MASK]`."""
     library, settings = tokenizer.library, tokenizer.settings(MAIN_FILE)
     parts = library.model, library.normalizer, library.pre_tokenizer
     kinds = [type(part).__name__ for part in parts]
@@ -34,7 +34,7 @@ def fits_in_graph(tokenizer: Tokenizer) -> bool:
         return False
 
     def is_no_word(token: Mapping[str, Any]) -> bool:
-        """Such a token can join the vocabulary, since no word of a text would match it."""
+        """Whether no word of a text can match an added token, so it can join the vocabulary."""
         words = [word for word, _ in library.pre_tokenizer.pre_tokenize_str(token["content"])]
         is_plain = not (token["normalized"] or token["single_word"] or token["content"][0] == "#")
         return is_plain and len(words) > 1 and "".join(words) == token["content"]
@@ -52,13 +52,13 @@ def ids_of(texts: Tensor, tokenizer: Tokenizer) -> Tensor:
     if added:
         longest_first = sorted(added, key=len, reverse=True)
         texts = tf.strings.regex_replace(texts, "|".join(map(re.escape, longest_first)), r" \0 ")
-    # A space always ends a word, so each distinct stretch between spaces is tokenized once.
-    stretches = tf.strings.split(texts, " ")
-    distinct, positions = tf.unique(stretches.values, tf.int64)
+    # A space always ends a word, so each distinct part between spaces is tokenized once.
+    parts = tf.strings.split(texts, " ")
+    distinct, positions = tf.unique(parts.values, tf.int64)
     is_added = tf.reduce_any(distinct[:, None] == tf.constant(added, tf.string), axis=1)
     words = tf.strings.split(tf.where(is_added, distinct, _normalized(distinct, tokenizer)))
-    of_distinct = words.with_values(_pieces_of(words.values, tokenizer)).merge_dims(1, 2)
-    return stretches.with_values(tf.gather(of_distinct, positions)).merge_dims(1, 2)
+    distinct_ids = words.with_values(_pieces_of(words.values, tokenizer)).merge_dims(1, 2)
+    return parts.with_values(tf.gather(distinct_ids, positions)).merge_dims(1, 2)
 
 
 def _normalized(texts: Tensor, tokenizer: Tokenizer) -> Tensor:
@@ -67,10 +67,10 @@ def _normalized(texts: Tensor, tokenizer: Tokenizer) -> Tensor:
     firsts, replacements, lengths = _character_table(normalizer)
     table = tf.RaggedTensor.from_row_lengths(replacements, lengths, validate=False)
     characters = tf.strings.unicode_decode(texts, "UTF-8")
-    found = tf.gather(table, tf.searchsorted(firsts, characters.values, side="right") - 1)
-    originals = tf.gather(characters.values, found.value_rowids())
-    found = found.with_values(tf.where(found.values == _ITSELF, originals, found.values))
-    return tf.strings.unicode_encode(characters.with_values(found).merge_dims(1, 2), "UTF-8")
+    mapped = tf.gather(table, tf.searchsorted(firsts, characters.values, side="right") - 1)
+    originals = tf.gather(characters.values, mapped.value_rowids())
+    mapped = mapped.with_values(tf.where(mapped.values == _ITSELF, originals, mapped.values))
+    return tf.strings.unicode_encode(characters.with_values(mapped).merge_dims(1, 2), "UTF-8")
 
 
 def _pieces_of(words: Tensor, tokenizer: Tokenizer) -> Tensor:
@@ -82,7 +82,10 @@ def _pieces_of(words: Tensor, tokenizer: Tokenizer) -> Tensor:
 
 @functools.lru_cache(maxsize=4)
 def _wordpiece_model(tokenizer: Tokenizer) -> bytes:
-    """tensorflow-text numbers tokens by their place, so a gap gets one that no word can match."""
+    """Returns tensorflow-text's WordPiece model for the tokenizer's vocabulary.
+
+    That model numbers tokens by position, so an unused id gets a token that no word can match.
+    """
     model, tokens = tokenizer.library.model, tokenizer.library.get_vocab()
     by_id = {number: token for token, number in tokens.items() if token}
     with tf.init_scope():
@@ -97,7 +100,7 @@ def _wordpiece_model(tokenizer: Tokenizer) -> bytes:
 
 @functools.lru_cache(maxsize=4)
 def _character_table(normalizer: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns the first code point of each range whose characters have the same fate.
+    """Returns the first code point of each range whose characters are normalized alike.
 
     The other two arrays list the code points that take a character's place, and how many there are.
     For a range of punctuation they are a space, `_ITSELF` and a space.
@@ -107,13 +110,13 @@ def _character_table(normalizer: bytes) -> tuple[np.ndarray, np.ndarray, np.ndar
     library = normalizers.BertNormalizer()
     library.__setstate__(normalizer)
     points = np.setdiff1d(np.arange(sys.maxunicode + 1), [*_SURROGATES, ord(_BETWEEN)], True)
-    asked = np.insert(points, np.arange(len(points) + 1), ord(_BETWEEN))
-    text = asked.astype("<u4").tobytes().decode("utf-32-le")
+    probe = np.insert(points, np.arange(len(points) + 1), ord(_BETWEEN))
+    text = probe.astype("<u4").tobytes().decode("utf-32-le")
     words = pre_tokenizers.BertPreTokenizer().pre_tokenize_str(library.normalize_str(text))
-    answered = np.frombuffer(" ".join(word for word, _ in words).encode("utf-32-le"), "<i4")
+    normalized = np.frombuffer(" ".join(word for word, _ in words).encode("utf-32-le"), "<i4")
 
-    is_between = answered == ord(_BETWEEN)
-    lengths, replacements = np.diff(np.flatnonzero(is_between)) - 1, answered[~is_between]
+    is_between = normalized == ord(_BETWEEN)
+    lengths, replacements = np.diff(np.flatnonzero(is_between)) - 1, normalized[~is_between]
     replacements[replacements == np.repeat(points, lengths)] = _ITSELF
     # `_BETWEEN` itself was left out, and stays as it is.
     points = np.insert(points, ord(_BETWEEN), ord(_BETWEEN))
@@ -121,7 +124,7 @@ def _character_table(normalizer: bytes) -> tuple[np.ndarray, np.ndarray, np.ndar
     lengths = np.insert(lengths, ord(_BETWEEN), 1)
 
     bounds = arrays.bounds_of(lengths)
-    fates = arrays.codes(arrays.cut(replacements, bounds * replacements.itemsize))
-    firsts = arrays.runs(fates)[:-1]
+    outcomes = arrays.codes(arrays.cut(replacements, bounds * replacements.itemsize))
+    firsts = arrays.runs(outcomes)[:-1]
     kept = arrays.spans(bounds[firsts], lengths[firsts])
     return points[firsts].astype(np.int32), replacements[kept], lengths[firsts]

@@ -17,13 +17,13 @@ State = TypeVar("State")
 
 @dataclass(frozen=True)
 class TrainValues:
-    """What reaches an op from one bucket of train, without the missing values.
+    """The values that reach an op from one bucket of train, without the missing values.
 
     Attributes:
         encoded: The values, which may be dictionary-encoded.
         rows: How many rows the bucket has, with or without a value.
         unusable: How many values are left out for being infinite, or outside an op's domain.
-        bucket: The bucket's place in train. Each is a uniform sample of it.
+        bucket: The bucket's index. Each bucket is a uniform sample of train.
         keys: For an op with `key_columns`, each value's category.
         labels: For a supervised op, the label in each value's row: an id as int64, or a number as
             float64. Such an op sees missing categories too, as "".
@@ -44,7 +44,7 @@ class TrainValues:
         return arrays.plain(self.encoded)
 
     def value_counts(self) -> tuple[pa.Array, arrays.Ints]:
-        """Returns values and how often each occurs. One may be listed more than once."""
+        """Returns values and how often each occurs. A value may be listed more than once."""
         encoded = self.encoded.dictionary_encode()
         counts = np.bincount(encoded.indices.to_numpy(), minlength=len(encoded.dictionary))
         return encoded.dictionary.filter(counts > 0), counts[counts > 0]
@@ -60,28 +60,28 @@ class Summary(Generic[State]):
     """
 
     def start(self) -> State:
-        """Returns the state of no values."""
+        """Returns the empty state."""
         raise NotImplementedError
 
     def add(self, state: State, train: TrainValues) -> State:
-        """Returns the state with some more values."""
+        """Returns the state with the values of `train` added."""
         raise NotImplementedError
 
     def merge(self, states: Sequence[State]) -> State:
-        """Returns the state of all the values of some states."""
+        """Merges several states into one."""
         raise NotImplementedError
 
     @property
     def sample_rows(self) -> int | None:
-        """How many rows of train it needs. None means all."""
+        """How many rows of train the summary needs. None means all."""
         return None
 
     def partition(self, state: State, parts: int) -> dict[int, State]:
-        """Divides a state that grows with the data by key, so that several workers merge it."""
+        """Splits a state by key, if it grows with the data, so that several workers merge it."""
         return {0: state}
 
     def prune(self, state: State) -> State:
-        """Drops what cannot matter from one part, once that is merged over all of train."""
+        """Drops what `fit` cannot need from one partition, after its merge over all of train."""
         return state
 
 
@@ -90,7 +90,7 @@ def partitioned(table: pa.Table, key: str, parts: int) -> dict[int, pa.Table]:
     if parts == 1:
         return {0: table}
     hashes = map(zlib.crc32, arrays.each_value(arrays.flat(table[key]).view(pa.binary())))
-    chosen = np.fromiter(hashes, np.int64, len(table)) % parts
-    order = arrays.order_of(chosen)
-    bounds = itertools.pairwise(arrays.bounds_of(np.bincount(chosen, minlength=parts)))
+    row_parts = np.fromiter(hashes, np.int64, len(table)) % parts
+    order = arrays.order_of(row_parts)
+    bounds = itertools.pairwise(arrays.bounds_of(np.bincount(row_parts, minlength=parts)))
     return {part: table.take(order[start:stop]) for part, (start, stop) in enumerate(bounds)}

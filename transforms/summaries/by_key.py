@@ -14,7 +14,7 @@ from transforms.summaries.base import Summary, TrainValues, partitioned
 MOMENTS = pa.schema(
     {
         "key": pa.string(),
-        "part": pa.int64(),  # Tells apart some of a key's numbers, such as those of a fold.
+        "part": pa.int64(),  # A subset of a key's numbers, such as one fold.
         "count": pa.float64(),
         "mean": pa.float64(),
         "squares": pa.float64(),  # The sum of squared distances from the mean.
@@ -34,7 +34,7 @@ class MomentArrays:
 
     @classmethod
     def of(cls, table: pa.Table) -> "MomentArrays":
-        """Returns those in a table of `MOMENTS`."""
+        """Returns the moments in a table with the schema `MOMENTS`."""
         return cls(*(table[name].to_numpy() for name in ("count", "mean", "squares")))
 
     def __getitem__(self, chosen: arrays.Mask) -> "MomentArrays":
@@ -42,11 +42,11 @@ class MomentArrays:
 
     @property
     def variance(self) -> Floats:
-        """The population's, or 0 for an empty set."""
+        """The population variance of each set, or 0 for an empty set."""
         return self.squares / np.maximum(self.count, 1)
 
     def pooled(self, into: Ints, size: int) -> "MomentArrays":
-        """Merges the sets into `size` larger ones, given the one to which each belongs."""
+        """Merges the sets into `size` larger sets. Set `i` goes into set `into[i]`."""
 
         def total(values: Floats) -> Floats:
             return np.asarray(np.bincount(into, values, size), np.float64)
@@ -70,7 +70,7 @@ class MomentsByKey(Summary[pa.Table]):
     """A table in the schema `MOMENTS`, in no order.
 
     Attributes:
-        numbers: Gives the key, the part and the number of each of some values.
+        numbers: A function that returns the key, the part and the number of each train value.
     """
 
     numbers: Callable[[TrainValues], tuple[pa.Array, Ints, Floats]]
@@ -97,6 +97,6 @@ def _table(keys: pa.Array, parts: Ints, moments: MomentArrays) -> pa.Table:
     pairs = pa.array(encoded.indices.to_numpy().astype(np.int64) * width + parts)
     pairs = pairs.dictionary_encode()
     pooled = moments.pooled(pairs.indices.to_numpy(), len(pairs.dictionary))
-    key_numbers, own_parts = np.divmod(pairs.dictionary.to_numpy(), width)
-    own_keys = encoded.dictionary.take(key_numbers)
-    return pa.table([own_keys, own_parts, pooled.count, pooled.mean, pooled.squares], MOMENTS)
+    key_indices, pooled_parts = np.divmod(pairs.dictionary.to_numpy(), width)
+    pooled_keys = encoded.dictionary.take(key_indices)
+    return pa.table([pooled_keys, pooled_parts, pooled.count, pooled.mean, pooled.squares], MOMENTS)

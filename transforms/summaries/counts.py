@@ -17,9 +17,9 @@ class TokenCounts(Summary[pa.Table]):
     """A table in the schema `COUNTS`, in no order.
 
     Attributes:
-        count: Gives the tokens of some values, and their counts.
-        select: Keeps the tokens that may enter a vocabulary. It is applied to each part, so only
-            those reach the worker that writes it.
+        count: A function that returns the tokens of train values, and their counts.
+        select: A function that keeps the tokens that may enter a vocabulary. It is applied to each
+            partition, so only those tokens reach the worker that writes the vocabulary.
     """
 
     count: Callable[[TrainValues], tuple[pa.Array, arrays.Ints]]

@@ -17,12 +17,12 @@ QUANTILE_BUCKETS = 256
 
 @dataclass(frozen=True)
 class Numbers:
-    """The finite values of a column, or of a part of one.
+    """A summary of the finite values of a column, or of a part of a column.
 
     Attributes:
         squares: The sum of squared distances from the mean.
         unusable: How many values were present, but infinite or outside an op's domain.
-        points: Sorted values, each of which stands for as many as its entry in `weights`.
+        points: Sorted values. Each stands for as many values as its entry in `weights` says.
     """
 
     count: int = 0

@@ -21,7 +21,7 @@ MAX_NUMBERS = 2**26
 
 
 def numbered(keys: pa.ChunkedArray) -> tuple[pa.Array, arrays.Ints]:
-    """Returns the sorted distinct keys, without the missing one, and each key's row."""
+    """Returns the sorted distinct keys without the missing key, and the table row of each key."""
     distinct = pc.unique(keys).sort()
     distinct = distinct.filter(pc.not_equal(distinct, ""))
     rows = pc.add(pc.index_in(keys, distinct), FIRST_ID).fill_null(MISSING_ID)
@@ -39,7 +39,7 @@ def check_size(fitting: Fitting, keys: int, numbers_each: int) -> None:
 
 
 def store(fitting: Fitting, keys: pa.Array, table: np.ndarray) -> dict[str, Any]:
-    """Adds the keys and the table to the assets. Returns the fitted values that find them."""
+    """Adds the keys and the table to the assets. Returns the fitted values that refer to them."""
     file, name = io.BytesIO(), fitting.asset_name
     np.save(file, table)
     fitting.assets[f"{name}.npy"] = file.getvalue()
@@ -53,5 +53,5 @@ def table_of(fitted: FittedValues) -> np.ndarray:
 
 
 def look_up(table: np.ndarray, keys: Tensor, fitted: FittedValues) -> Tensor:
-    """Returns each key's row of the table, or of some of its columns."""
+    """Returns each key's row of `table`, which may be only some columns of the fitted table."""
     return tf.gather(tf.constant(table), ids_of(keys, fitted))

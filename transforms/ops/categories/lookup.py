@@ -19,7 +19,7 @@ _INLINE_BYTES = 2**14
 
 
 def file_of(tokens: pa.ChunkedArray) -> tuple[bytes, bool]:
-    """Returns the file, and whether its tokens are escaped."""
+    """Returns the content of a vocabulary's file, and whether its tokens are escaped."""
     escaped = pc.any(pc.match_substring_regex(tokens, r"[\n\r]")).as_py()
     for pattern, rewrite in _ESCAPES if escaped else ():
         tokens = pc.replace_substring_regex(tokens, pattern, rewrite)
@@ -33,11 +33,11 @@ def tokens_of(fitted: FittedValues) -> list[str]:
     if not fitted.values.get("escaped"):
         return tokens
     plain = {"n": "\n", "r": "\r", "\\": "\\"}
-    return [re.sub(r"\\(.)", lambda found: plain[found[1]], token) for token in tokens]
+    return [re.sub(r"\\(.)", lambda match: plain[match[1]], token) for token in tokens]
 
 
 def ids(values: Tensor, fitted: FittedValues, first: int, unknown: int) -> Tensor:
-    """Numbers the values as the file's lines are, counting from `first`."""
+    """Returns each value's line number in the file, counting from `first`, or else `unknown`."""
     if os.path.getsize(fitted.asset_path) < _INLINE_BYTES:
         tokens = np.array([token.encode() for token in tokens_of(fitted)], object)
         with tf.init_scope():
@@ -78,10 +78,10 @@ def words(vocabulary: list[str], ids: Tensor) -> Tensor:
 def _search(
     values: Tensor, hashes: np.ndarray, tokens: np.ndarray, numbers: np.ndarray, unknown: int
 ) -> Tensor:
-    """Finds the one token that each of a vector's values can be, and then compares the two."""
-    at = tf.searchsorted(hashes[:-1], _hashed(values))
-    found = tf.equal(tf.gather(tokens, at), values)
-    return tf.where(found, tf.gather(numbers, at), tf.constant(unknown, tf.int64))
+    """Returns each value's number: finds the only candidate token by hash, and compares the two."""
+    positions = tf.searchsorted(hashes[:-1], _hashed(values))
+    is_known = tf.equal(tf.gather(tokens, positions), values)
+    return tf.where(is_known, tf.gather(numbers, positions), tf.constant(unknown, tf.int64))
 
 
 def _hashed(values: Tensor) -> Tensor:

@@ -57,7 +57,10 @@ class TargetMean(Supervised):
         return MomentsByKey(self.labels_by_category)
 
     def labels_by_category(self, train: TrainValues) -> tuple[pa.Array, Ints, Floats]:
-        """A part is a fold, or for a label of ids a fold of one class."""
+        """Returns each value's key, part and number for `MomentsByKey`.
+
+        A part is a fold, or, for a label of ids, one class within a fold.
+        """
         assert train.labels is not None and train.fold_draws is not None
         folds = train.fold_draws % self.folds
         if train.labels.dtype == np.int64:
@@ -85,8 +88,10 @@ class TargetMean(Supervised):
                 labels = MomentArrays(moments.count, (classes == class_id) * 1.0, moments.squares)
             table[:, 0, position] = self._means(labels, rows, len(table))
             for fold in range(self.folds):
-                others = folds != fold
-                table[:, 1 + fold, position] = self._means(labels[others], rows[others], len(table))
+                other_folds = folds != fold
+                table[:, 1 + fold, position] = self._means(
+                    labels[other_folds], rows[other_folds], len(table)
+                )
             if is_one_fold:
                 table[:, 1:, position] = labels.overall().mean
         if len(encoded_classes) == 1:
@@ -101,7 +106,7 @@ class TargetMean(Supervised):
         return [tf.gather(by_fold, rows.fold_draws % self.folds, batch_dims=1)]
 
     def _encoded_classes(self, fitting: Fitting) -> Sequence[int | None]:
-        """Returns the ids whose share is wanted, or None in their place for a label of numbers."""
+        """Returns the ids of the classes whose share is stored, or [None] for a numeric label."""
         size = fitting.label.get("size")
         if size is None:
             return [None]
@@ -119,10 +124,12 @@ class TargetMean(Supervised):
 
     def _means(self, labels: MomentArrays, rows: Ints, size: int) -> Floats:
         """Returns the smoothed mean for each row of the table."""
-        own, overall = labels.pooled(rows, size), labels.overall()
+        per_key, overall = labels.pooled(rows, size), labels.overall()
         if self.smoothing == "auto":
-            evidence, doubt = overall.variance * own.count, own.variance
+            data_weight, prior_weight = overall.variance * per_key.count, per_key.variance
         else:
-            evidence, doubt = own.count, np.full(size, self.smoothing)
-        trust = np.divide(evidence, evidence + doubt, out=np.zeros(size), where=evidence > 0)
-        return trust * own.mean + (1 - trust) * overall.mean
+            data_weight, prior_weight = per_key.count, np.full(size, self.smoothing)
+        trust = np.divide(
+            data_weight, data_weight + prior_weight, out=np.zeros(size), where=data_weight > 0
+        )
+        return trust * per_key.mean + (1 - trust) * overall.mean

@@ -57,7 +57,7 @@ class Vocabulary(Reportable, Shareable):
         return train.value_counts()
 
     def select(self, counts: pa.Table) -> pa.Table:
-        """Returns the tokens that get ids, in order. It may be applied to disjoint parts first."""
+        """Returns the tokens that get ids, in order. It may be applied to each partition first."""
         frequent = counts.filter(pc.greater_equal(counts["count"], self.min_count))
         ordered = pc.sort_indices(frequent, [("count", "descending"), ("token", "ascending")])
         return frequent.take(ordered[: self.top_k])

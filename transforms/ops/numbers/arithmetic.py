@@ -43,7 +43,7 @@ class Clip(NumberOp):
         return self
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
-        # Not tf.maximum, whose answer for NaN depends on the kernel.
+        # Not tf.maximum, whose result for NaN depends on the kernel.
         for bound, beyond in (self.min, tf.less), (self.max, tf.greater):
             if bound is not None:
                 limit = per_feature([bound])

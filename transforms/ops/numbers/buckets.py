@@ -47,7 +47,7 @@ class Bucketize(NumberOp):
         return {"boundaries": boundaries, "size": len(boundaries) + 1}
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
-        table = np.full((len(fitted), max(one["size"] for one in fitted)), np.inf)
-        for row, one in zip(table, fitted, strict=True):
-            row[: len(one["boundaries"])] = one["boundaries"]
+        table = np.full((len(fitted), max(feature["size"] for feature in fitted)), np.inf)
+        for row, feature in zip(table, fitted, strict=True):
+            row[: len(feature["boundaries"])] = feature["boundaries"]
         return tf.searchsorted(tf.constant(table), block, side="right", out_type=tf.int64)

@@ -40,7 +40,10 @@ class Quantile(NumberOp):
         return {"quantiles": np.maximum.accumulate([numbers.low, *inner, numbers.high]).tolist()}
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
-        points, last = tf.constant([one["quantiles"] for one in fitted], tf.float64), self._last
+        points, last = (
+            tf.constant([feature["quantiles"] for feature in fitted], tf.float64),
+            self._last,
+        )
         below, up_to = (tf.searchsorted(points, block, side) for side in ("left", "right"))
         start = tf.clip_by_value(below - 1, 0, last - 1)
         low, high = (tf.gather(points, index, batch_dims=1) for index in (start, start + 1))

@@ -1,4 +1,4 @@
-"""Ops that shift and stretch a number by statistics of train."""
+"""Ops that shift and scale a number by statistics of train."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,7 +29,7 @@ class Scaler(NumberOp):
         raise NotImplementedError
 
     def centre_and_spread(self, values: Mapping[str, Any]) -> tuple[float, float]:
-        """Picks those two from the fitted values."""
+        """Returns the centre and the spread, given the fitted values."""
         raise NotImplementedError
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
@@ -39,12 +39,14 @@ class Scaler(NumberOp):
         return self.statistics(fitting)
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
-        centres, spreads = zip(*(self.centre_and_spread(one.values) for one in fitted), strict=True)
+        pairs = (self.centre_and_spread(feature.values) for feature in fitted)
+        centres, spreads = zip(*pairs, strict=True)
         return tf.math.divide_no_nan(block - per_feature(centres), per_feature(spreads))
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
         centre, spread = (
-            tf.constant(one, tf.float64) for one in self.centre_and_spread(fitted.values)
+            tf.constant(statistic, tf.float64)
+            for statistic in self.centre_and_spread(fitted.values)
         )
         return tf.cast(values, tf.float64) * spread + centre
 
@@ -114,5 +116,8 @@ class Robust(Scaler):
 
 
 def _are_equal(low: float, high: float) -> bool:
-    """An op such as `log1p` gives a last bit that depends on a value's place in its batch."""
+    """Whether two numbers are equal but for their last bit.
+
+    An op such as `log1p` gives a last bit that depends on a value's place in its batch.
+    """
     return bool(high - low <= 2 * np.spacing(abs(high)))

@@ -18,7 +18,7 @@ from transforms.summaries.by_key import Floats, MomentArrays, MomentsByKey
 
 
 class ZScoreByKey(ReadsNumbers, Keyed):
-    """Gives the rows of train with each key a mean of 0 and a standard deviation of 1.
+    """Scales the train rows of each key to a mean of 0 and a standard deviation of 1.
 
     The statistics of all of train stand in for those of an unknown key, and for a standard
     deviation of 0. A missing number gives 0.
@@ -43,9 +43,9 @@ class ZScoreByKey(ReadsNumbers, Keyed):
         keys, rows = by_key.numbered(summary["key"])
         by_key.check_size(fitting, len(keys), 2)
         moments = MomentArrays.of(summary)
-        own, overall = moments.pooled(rows, FIRST_ID + len(keys)), moments.overall()
-        means = np.where(own.count > 0, own.mean, overall.mean)
-        stds = np.sqrt(np.where(own.variance > 0, own.variance, overall.variance))
+        per_key, overall = moments.pooled(rows, FIRST_ID + len(keys)), moments.overall()
+        means = np.where(per_key.count > 0, per_key.mean, overall.mean)
+        stds = np.sqrt(np.where(per_key.variance > 0, per_key.variance, overall.variance))
         values = by_key.store(fitting, keys, np.column_stack([means, stds]))
         return values | {"mean": overall.mean.item(), "std": np.sqrt(overall.variance).item()}
 

@@ -57,9 +57,9 @@ class TextOp(Vocabulary):
         if self.tokenizer == "chars":
             tokens = tf.strings.unicode_split(self.cleaned(text), "UTF-8")
         else:
-            found = tf.raw_ops.StringSplitV2(input=self.cleaned(text), sep="")
+            words = tf.raw_ops.StringSplitV2(input=self.cleaned(text), sep="")
             tokens = tf.RaggedTensor.from_value_rowids(
-                found.values, found.indices[:, 0], found.shape[0], validate=False
+                words.values, words.indices[:, 0], words.shape[0], validate=False
             )
         if self.ngrams == 1:
             return tokens
@@ -73,5 +73,5 @@ class TextOp(Vocabulary):
         return distinct.filter(present), counts.to_numpy()[present]
 
     def counted(self, text: Tensor) -> Tensor:
-        """Returns the tokens of some texts, each as often as it is to be counted."""
+        """Returns the tokens of the texts, each repeated as often as it is to be counted."""
         return self.split(text).values

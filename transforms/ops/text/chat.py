@@ -1,4 +1,4 @@
-"""The op that turns a conversation into ids, with a mask of those that the assistant says."""
+"""The op that turns a conversation into ids, with a mask of the assistant's tokens."""
 
 import collections
 import datetime
@@ -78,7 +78,7 @@ class Chat(PretrainedOp):
         template, count = self._template(tokenizer), len(texts[0])
         faults: dict[str, arrays.Mask] = collections.defaultdict(lambda: np.zeros(count, bool))
         rendered = []
-        for row, cells in enumerate(zip(*(one.to_pylist() for one in texts), strict=True)):
+        for row, cells in enumerate(zip(*(column.to_pylist() for column in texts), strict=True)):
             try:
                 rendered.append(template.render(self._messages(cells)))
             except Malformed as error:
@@ -88,7 +88,7 @@ class Chat(PretrainedOp):
         is_cut = np.diff(arrays.unlisted(ids)[1]) > (self.max_length or np.inf)
         is_unanswered = ~_has_ones(mask)
         if self.max_length:
-            ids, mask = (arrays.heads(one, self.max_length) for one in (ids, mask))
+            ids, mask = (arrays.heads(lists, self.max_length) for lists in (ids, mask))
         useless = {
             "has no answer of the assistant": is_unanswered,
             "has no token of the assistant within `max_length`": ~_has_ones(mask),
@@ -103,12 +103,11 @@ class Chat(PretrainedOp):
     def _messages(self, cells: Sequence[str]) -> list[Message]:
         if not self.prompt:
             return conversations.parse(cells[0])
-        said = {
-            role: one for role, one in zip(self._columns_by_role, cells, strict=True) if one.strip()
-        }
-        if "user" not in said:
+        cells_by_role = zip(self._columns_by_role, cells, strict=True)
+        contents = {role: cell for role, cell in cells_by_role if cell.strip()}
+        if "user" not in contents:
             raise Malformed("has no prompt")
-        return [{"role": role, "content": content} for role, content in said.items()]
+        return [{"role": role, "content": content} for role, content in contents.items()]
 
     def _template(self, tokenizer: Tokenizer) -> conversations.ChatTemplate:
         source = self.template or conversations.template_of(tokenizer)
@@ -127,13 +126,17 @@ def _tokenized(
     library = tokenizer.new_library()
     library.post_processor = None  # It would move the offsets of spaces.
     ids, masks, waiting = [as_lists([])], [np.zeros(0, bool)], iter(rendered)
-    for batch in in_batches(pa.array([one.text for one in rendered], pa.string())):
+    for batch in in_batches(
+        pa.array([conversation.text for conversation in rendered], pa.string())
+    ):
         encodings = library.encode_batch(batch, add_special_tokens=False)
-        ids.append(as_lists([one.ids for one in encodings]))
+        ids.append(as_lists([encoding.ids for encoding in encodings]))
         for encoding in encodings:
             starts, ends = np.array(encoding.offsets).reshape(-1, 2).T
-            firsts, lasts = np.array(next(waiting).spans).reshape(-1, 2).T
-            masks.append(((starts[:, None] < lasts) & (ends[:, None] > firsts)).any(axis=1))
+            turn_starts, turn_ends = np.array(next(waiting).spans).reshape(-1, 2).T
+            masks.append(
+                ((starts[:, None] < turn_ends) & (ends[:, None] > turn_starts)).any(axis=1)
+            )
     lists = pa.concat_arrays(ids)
     mask = pa.array(np.concatenate(masks).astype(np.int64))
     return lists, arrays.listed(mask, arrays.unlisted(lists)[1])

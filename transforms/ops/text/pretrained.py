@@ -63,7 +63,7 @@ class PretrainedOp(Pretrained):
 
     @property
     def beside_ids(self) -> tuple[str, ...]:
-        """The suffixes of the lists that go with its ids."""
+        """The suffixes of the lists that have an entry for each id, such as `loss_mask`."""
         return ()
 
     @property
@@ -75,17 +75,17 @@ class PretrainedOp(Pretrained):
         return "ids", *self.beside_ids
 
     def lists(self, values: Any, fitted: FittedValues) -> Sequence[Tensor]:
-        """Returns the ragged ids and the lists `beside_ids`. Prepared columns are those already."""
+        """Returns the ragged ids and the lists of `beside_ids`. Prepared columns need no change."""
         return values
 
     def outputs(self, values: Any, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
-        ids, *others = self.lists(values, fitted)
+        ids, *parallel = self.lists(values, fitted)
         if not self.pad:
-            return [ids, *others]
-        shape, zeros = [None, self.max_length], [*others, tf.ones_like(ids)]
+            return [ids, *parallel]
+        shape, zero_padded = [None, self.max_length], [*parallel, tf.ones_like(ids)]
         padded = [ids.to_tensor(fitted.pad_id, shape=shape)]
-        padded += [one.to_tensor(0, shape=shape) for one in zeros]
-        return [tf.ensure_shape(one, shape) for one in padded]
+        padded += [ragged.to_tensor(0, shape=shape) for ragged in zero_padded]
+        return [tf.ensure_shape(dense, shape) for dense in padded]
 
     @property
     def length_limit(self) -> int | None:
@@ -93,7 +93,7 @@ class PretrainedOp(Pretrained):
 
     @property
     def decodes_special_tokens(self) -> bool:
-        """Whether `invert` spells them out."""
+        """Whether `invert` keeps the special tokens in its text."""
         return False
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
@@ -116,7 +116,7 @@ class PretrainedOp(Pretrained):
         library = Tokenizer.stored_in(fitted.asset_path).library
 
         def spelt(ids: list[int]) -> list[str]:
-            return [library.decode([one]).strip() or library.id_to_token(one) for one in ids]
+            return [library.decode([id_]).strip() or library.id_to_token(id_) for id_ in ids]
 
         is_special = np.isin(stored, [fitted.pad_id, *library.get_added_tokens_decoder()])
         return ChartValues("Commonest tokens", stored[~is_special], spelt)

@@ -49,13 +49,13 @@ class PretrainedTokens(PretrainedOp):
         return tf.stack(values, axis=1)
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
-        fits = wordpiece.fits_in_graph(tokenizer)
-        if self.in_graph and not fits:
+        fits_in_graph = wordpiece.fits_in_graph(tokenizer)
+        if self.in_graph and not fits_in_graph:
             raise ValueError("only BERT's WordPiece runs in the graph. Leave out `in_graph`")
-        if self.max_length and self._room(self._slots(tokenizer)) < self._texts:
+        if self.max_length and self._room(self._slots(tokenizer)) < self._text_count:
             raise ValueError("`max_length` leaves no room beside the special tokens")
         self._marks(tokenizer)
-        in_graph = fits and not self.pieces if self.in_graph is None else self.in_graph
+        in_graph = fits_in_graph and not self.pieces if self.in_graph is None else self.in_graph
         return super().with_tokenizer(tokenizer).changed(in_graph=in_graph)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class PretrainedTokens(PretrainedOp):
             "start_id": _first_of(first, *map(tokenizer.special_id, ["decoder_start", "bos"])),
             "end_id": _first_of(last, tokenizer.special_id("eos")),
         }
-        values = {key: one for key, one in marks.items() if one is not None}
+        values = {key: id_ for key, id_ in marks.items() if id_ is not None}
         values |= {"has_start": first is not None, "has_end": last is not None}
         return super().fit(fitting) | values
 
@@ -122,9 +122,9 @@ class PretrainedTokens(PretrainedOp):
         return self.pieces
 
     def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
-        encoded = [encoding.encode(one, tokenizer) for one in texts]
+        encoded = [encoding.encode(column, tokenizer) for column in texts]
         spec = tf.RaggedTensorSpec([None, None], tf.int64)
-        ids, slots = [tensors.from_arrow(one, spec) for one in encoded], self._slots(tokenizer)
+        ids, slots = [tensors.from_arrow(lists, spec) for lists in encoded], self._slots(tokenizer)
         if self.pieces:
             return PreparedValues(
                 [self._in_pieces(ids[0], tokenizer)], np.zeros(len(texts[0]), bool)
@@ -133,7 +133,10 @@ class PretrainedTokens(PretrainedOp):
         return PreparedValues(columns, self._are_too_long(ids, slots).numpy())
 
     def _in_pieces(self, ids: Tensor, tokenizer: Tokenizer) -> pa.ListArray:
-        """`start` and `end` mark the whole text. The tokenizer's own go around each piece."""
+        """Cuts each text's ids into pieces of at most `max_length`, special tokens included.
+
+        `start` and `end` mark the whole text. The tokenizer's special tokens go around each piece.
+        """
         before, after = self._marks(tokenizer)
         whole, _ = special_tokens.filled([*map(Slot, before), Slot(None), *map(Slot, after)], [ids])
         slots = self._slots(tokenizer)
@@ -144,27 +147,27 @@ class PretrainedTokens(PretrainedOp):
     # Either way.
 
     @property
-    def _texts(self) -> int:
+    def _text_count(self) -> int:
         return len(self.columns) or 1
 
     def _marks(self, tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
         """Returns the ids that `start` and `end` add."""
-        slots = special_tokens.slots_of(tokenizer, self._texts)
+        slots = special_tokens.slots_of(tokenizer, self._text_count)
 
         def added(option: str, role: str, outermost: Slot) -> list[int]:
             if not getattr(self, option) or outermost.id is not None:
                 return []
-            if (found := tokenizer.special_id(role)) is None:
+            if (token_id := tokenizer.special_id(role)) is None:
                 raise ValueError(f"`{option}` needs the model's `{role}_token`, and it names none")
-            return [found]
+            return [token_id]
 
         return added("start", "bos", slots[0]), added("end", "eos", slots[-1])
 
     def _slots(self, tokenizer: Tokenizer) -> list[Slot]:
         """Returns the layout of one record."""
-        own = special_tokens.slots_of(tokenizer, self._texts)
+        layout = special_tokens.slots_of(tokenizer, self._text_count)
         before, after = ([], []) if self.pieces else self._marks(tokenizer)
-        return [*map(Slot, before), *own, *(Slot(one, own[-1].type_id) for one in after)]
+        return [*map(Slot, before), *layout, *(Slot(id_, layout[-1].type_id) for id_ in after)]
 
     def _room(self, slots: Sequence[Slot]) -> int:
         return (self.max_length or np.iinfo(np.int32).max) - special_tokens.count(slots)
@@ -172,15 +175,16 @@ class PretrainedTokens(PretrainedOp):
     def _wordpieces(self, values: Tensor, tokenizer: Tokenizer) -> list[Tensor]:
         """Both texts of a pair go through one tokenizer, so that the graph holds it once."""
         ids = wordpiece.ids_of(tf.reshape(values, [-1]), tokenizer)
-        return [ids[text :: self._texts] for text in range(self._texts)] if self.columns else [ids]
+        count = self._text_count
+        return [ids[text::count] for text in range(count)] if self.columns else [ids]
 
     def _assembled(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Sequence[Tensor]:
         cut = special_tokens.truncated(ids, self._room(slots)) if self.max_length else ids
         return special_tokens.filled(slots, cut)[: 1 + len(self.beside_ids)]
 
     def _are_too_long(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Tensor:
-        return tf.add_n([one.row_lengths() for one in ids]) > self._room(slots)
+        return tf.add_n([text_ids.row_lengths() for text_ids in ids]) > self._room(slots)
 
 
 def _first_of(*ids: int | None) -> int | None:
-    return next((one for one in ids if one is not None), None)
+    return next((id_ for id_ in ids if id_ is not None), None)

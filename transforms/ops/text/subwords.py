@@ -11,7 +11,7 @@ from transforms.fitting import FitError, FittedValues, Fitting
 from transforms.lazy import tf, tf_text, tft
 
 _THREADS = 4
-"""Each thread sums its own share, so the model depends on their number, though not on the cores."""
+"""Each thread sums its own share, so the model depends on the thread count, not on the cores."""
 
 
 def train(counts: pa.Table, size: int, fitting: Fitting) -> bytes:
@@ -44,19 +44,21 @@ def train(counts: pa.Table, size: int, fitting: Fitting) -> bytes:
 
 
 def describe(model: bytes, feature: str) -> dict[str, int]:
-    """Returns the size and the special ids. Those that a model lacks come after its pieces."""
+    """Returns the size and the special ids. Special ids that a model lacks follow its pieces."""
     import sentencepiece
 
     try:
         pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
     except RuntimeError:
         raise FitError(f"The `model` of feature {feature!r} is not SentencePiece's.") from None
-    spare = itertools.count(pieces.vocab_size())
-    start, end = (one if one >= 0 else next(spare) for one in (pieces.bos_id(), pieces.eos_id()))
+    unused_ids = itertools.count(pieces.vocab_size())
+    start, end = (
+        id_ if id_ >= 0 else next(unused_ids) for id_ in (pieces.bos_id(), pieces.eos_id())
+    )
     marks = {"unknown_id": pieces.unk_id(), "start_id": start, "end_id": end}
     if not pieces.is_control(0):  # Then 0 stands for some text, and cannot be the padding.
-        marks["pad_id"] = pieces.pad_id() if pieces.pad_id() >= 0 else next(spare)
-    return marks | {"size": next(spare)}
+        marks["pad_id"] = pieces.pad_id() if pieces.pad_id() >= 0 else next(unused_ids)
+    return marks | {"size": next(unused_ids)}
 
 
 def tokenizer(fitted: FittedValues) -> Any:

@@ -31,7 +31,7 @@ class TfIdf(TextOp):
     oov_buckets: Literal[0] = 0
 
     def counted(self, text: Tensor) -> Tensor:
-        """A token counts once for each text that has it."""
+        """Returns the distinct tokens of each text, so that a token counts once for each text."""
         tokens = self.split(text)
         distinct, indices = tf.unique(tokens.values, tf.int64)
         size = tf.size(distinct, tf.int64)

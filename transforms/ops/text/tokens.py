@@ -49,11 +49,13 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
 
     @pydantic.model_validator(mode="after")
     def _check(self) -> Self:
-        given = self.model_dump(exclude_defaults=True).keys()
+        set_options = self.model_dump(exclude_defaults=True).keys()
         for_words = {"top_k", "min_count", "oov_buckets", "ngrams"}
         for_pieces = {"model", "vocab_size", "sample"}
-        if idle := given & (for_words if self._in_pieces else for_pieces):
-            raise ValueError(f"`{min(idle)}` does not apply to the tokenizer {self.tokenizer}")
+        if inapplicable := set_options & (for_words if self._is_sentencepiece else for_pieces):
+            raise ValueError(
+                f"`{min(inapplicable)}` does not apply to the tokenizer {self.tokenizer}"
+            )
         if self.pad:
             check_padding(self.max_length)
         if self.max_length and self.max_length <= self.start + self.end:
@@ -61,14 +63,14 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         return self
 
     @property
-    def _in_pieces(self) -> bool:
+    def _is_sentencepiece(self) -> bool:
         return self.tokenizer == "sentencepiece"
 
     @property
     def summary(self) -> TokenCounts | None:
         if self.model:
             return None
-        return TokenCounts(self.count, self.select, self.sample if self._in_pieces else None)
+        return TokenCounts(self.count, self.select, self.sample if self._is_sentencepiece else None)
 
     @property
     def shared_name(self) -> str | None:
@@ -80,14 +82,14 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
 
     def counted(self, text: Tensor) -> Tensor:
         """SentencePiece learns from whole sentences."""
-        return self.cleaned(text) if self._in_pieces else super().counted(text)
+        return self.cleaned(text) if self._is_sentencepiece else super().counted(text)
 
     def select(self, counts: pa.Table) -> pa.Table:
-        return counts.sort_by("token") if self._in_pieces else super().select(counts)
+        return counts.sort_by("token") if self._is_sentencepiece else super().select(counts)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         self.warn_of_name(fitting)
-        if not self._in_pieces:
+        if not self._is_sentencepiece:
             values = super().fit(fitting)
             size = values["size"]
             marks = {"start_id": size, "end_id": size + 1, "size": size + 2}
@@ -120,7 +122,7 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         return self.start, self.end
 
     def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        tokens = self._all_ids(values, fitted) if self._in_pieces else self.split(values)
+        tokens = self._all_ids(values, fitted) if self._is_sentencepiece else self.split(values)
         return tokens.row_lengths() + self.start + self.end > self.max_length
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
@@ -129,7 +131,7 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         ended = tf.cumsum(tf.cast(rows == fitted["end_id"], tf.int32), axis=1) > 0
         is_mark = (rows == fitted.pad_id) | (rows == fitted["start_id"])
         ids = tf.ragged.boolean_mask(rows, ~ended & ~is_mark)
-        if self._in_pieces:
+        if self._is_sentencepiece:
             texts = subwords.tokenizer(fitted).detokenize(tf.cast(ids, tf.int32))
         else:
             words = ids.with_values(super().invert(ids.values, fitted))
@@ -137,7 +139,7 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         return texts if values.shape.rank > 1 else texts[0]
 
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
-        if not self._in_pieces:
+        if not self._is_sentencepiece:
             return super().count_unknown(ids, fitted)
         unknown = ids == fitted["unknown_id"]
         return int(unknown.sum()), int((unknown | (ids != fitted.pad_id)).sum())
@@ -151,7 +153,7 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
         return ChartValues("Commonest tokens", stored[~is_mark], spelt)
 
     def _all_ids(self, text: Tensor, fitted: FittedValues) -> Tensor:
-        if self._in_pieces:
+        if self._is_sentencepiece:
             return tf.cast(subwords.tokenizer(fitted).tokenize(self.cleaned(text)), tf.int64)
         tokens = self.split(text)
         return tokens.with_values(super().apply(tokens.values, fitted))
