@@ -238,7 +238,7 @@ class Reader:
         for block in self.blocks(source, size, _in_memory):
             yield from self.cells_of(block)
 
-    def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
+    def sample_blocks(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
         """Yields up to `count` sample blocks of about `size` bytes, spread evenly over a source.
 
         If a file can only be read from its start, the blocks lie in its first `reach` bytes.

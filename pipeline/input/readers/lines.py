@@ -80,9 +80,9 @@ class LineReader(Reader):
         for line, data in self.stream(source, size):
             yield Block(source, line, put(data), header)
 
-    def stretches(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
+    def sample_blocks(self, source: Source, count: int, size: int, reach: int) -> Iterator[Cells]:
         if source.size < 2 * size or not self.seekable(source):
-            yield from super().stretches(source, count, size, reach)
+            yield from super().sample_blocks(source, count, size, reach)
             return
         yield from itertools.islice(self.cells(source, size), 1)
         header = self.header(source)

@@ -133,7 +133,7 @@ class Sampler:
         for index, count in sorted(collections.Counter(source_indices.tolist()).items()):
             reach = self._reader.sample_reach * count // _SPREAD_BLOCKS
             source, size = self._sources[index], SAMPLE_BYTES // _SPREAD_BLOCKS
-            blocks = list(self._reader.stretches(source, count, size, reach))
+            blocks = list(self._reader.sample_blocks(source, count, size, reach))
             yield from (
                 _head_and_tail(block, MAX_ROWS * count // _SPREAD_BLOCKS // len(blocks))
                 for block in blocks
