@@ -1,6 +1,5 @@
 """Makes the tf.Transform graph: by tracing the fitted features, or as a copy of an earlier one."""
 
-import dataclasses
 import functools
 import shutil
 import tempfile
@@ -95,4 +94,4 @@ def reuse(check_result: CheckResult, context: GraphContext, base: BaseOutput) ->
     staged = stage_graph(
         Path(folder), context, check_result.precision, base.manifest.features, [], {}
     )
-    return dataclasses.replace(staged, baseline=base.manifest.baseline)
+    return replace(staged, baseline=base.manifest.baseline)

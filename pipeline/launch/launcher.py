@@ -53,6 +53,7 @@ class Launch:
     finished: Manifest | None
     schema_check: SchemaCheck | None
     runs: list[str]
+    sizes: Sizes
 
     @classmethod
     def of(
@@ -128,7 +129,7 @@ class Launch:
         schema_check = (
             SchemaCheck(config, plan.config, files, evidence, expected) if expected else None
         )
-        return cls(runner, context, resolved, notes, finished, schema_check, [run])
+        return cls(runner, context, resolved, notes, finished, schema_check, [run], sizes)
 
     @property
     def reader(self) -> Reader:
@@ -240,7 +241,7 @@ class Launch:
             overwrite=destination.overwrite,
             append=destination.starts_appends,
             cache=cache.folder if cache else None,
-            sizes=self.context.sizes,
+            sizes=self.sizes,
             files=schema_check.files,
             evidence=(*schema_check.evidence, change.evidence),
             first_fingerprint=destination.first_fingerprint or destination.fingerprint,

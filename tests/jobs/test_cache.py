@@ -154,9 +154,9 @@ def test_all_folds_share_one_entry(tmp_path, method):
 
 @pytest.mark.slow
 def test_rows_that_contradict_a_new_features_type_are_not_taken_from_the_cache(tmp_path):
-    rows = [f"{n},{n % 7},{n % 5}" for n in range(60_000)]
-    rows[40_001] = "40001,007,1"
-    source, cache = write(tmp_path, "id,code,fine\n" + "\n".join(rows)), tmp_path / "cache"
+    rows = [f"{n},{n % 7},{n % 5},{n / 8}" for n in range(60_000)]
+    rows[40_001] = "40001,007,1,0.1"
+    source, cache = write(tmp_path, "id,code,fine,x\n" + "\n".join(rows)), tmp_path / "cache"
     run_job(tmp_path, source, cache=cache, features={"id": "z_score"})
     for name in "fine", "code":
         features = {"id": "z_score", name: "vocabulary"}

@@ -28,13 +28,20 @@ def files(tmp_path_factory):
     """The files that the how-to pages speak of, and the sample's output."""
     folder = tmp_path_factory.mktemp("docs")
     header, *lines = (ROOT / "pipeline/sample/customers.csv").read_text().splitlines(keepends=True)
-    chat = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    answer = {"role": "assistant", "content": "Hello."}
     reviews = [{"title": "Fine", "text": f"I own {n}.", "stars": n % 2} for n in range(50)]
-    chats = [{"messages": chat, "question": f"{n}?", "reply": f"{n}."} for n in range(50)]
+    chats = [
+        {
+            "messages": [{"role": "user", "content": f"Hi, {n}."}, answer],
+            "question": f"{n}?",
+            "reply": f"{n}.",
+        }
+        for n in range(50)
+    ]
     ratings = [f"{n % 9},{n % 20},{n % 5},2024-01-{1 + n // 9:02}\n" for n in range(200)]
     contents = {
         "customers.csv": [header, *lines],
-        "later.csv": [header, *(f"9{line}" for line in lines[:200])],
+        "later.csv": [header, *(f"9{line}".replace(",202", ",201") for line in lines[:200])],
         "data/people.csv": [header.replace("churned", "income"), *lines],
         "corpus.en": [f"I have {n} dogs.\n" for n in range(50)],
         "corpus.de": [f"Ich habe {n} Hunde.\n" for n in range(50)],

@@ -136,7 +136,9 @@ def test_a_functions_second_pass_must_see_all_of_train(tmp_path):
 def test_two_grpc_workers_fit_a_function_on_all_of_train(tmp_path):
     text = "label,text\n" + "".join(f"{row},{'x' * 1000}\n" for row in range(240_000))
     flags = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
-    output = run_job(tmp_path, text, preprocessing_fn=COUNT_TWICE, flags=flags)
+    output = run_job(
+        tmp_path, text, preprocessing_fn=COUNT_TWICE, split={"key": "label"}, flags=flags
+    )
     [counts] = pipeline.Dataset(output.path).transform([{"label": 0}])["n2"]
     assert counts == output.counts["train"]
 
@@ -146,7 +148,8 @@ def test_two_grpc_workers_lose_no_small_file(tmp_path):
     files = {f"{n}.csv": f"id,x\n{n},1\n{n},2\n" for n in range(1000)}
     flags = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
     grpc, calm = (
-        run_job(tmp_path, files, features={"id": "keep"}, flags=one) for one in (flags, [])
+        run_job(tmp_path, files, features={"id": "keep"}, split={"key": "id"}, flags=one)
+        for one in (flags, [])
     )
     assert grpc.checksums == calm.checksums and grpc.manifest["rows"]["written"] == 2000
 

@@ -41,6 +41,8 @@ def served(folder, file):
                     feature.bytes_list.value.append(row[name].encode())
                 elif inputs[name].dtype == tf.int64:
                     feature.int64_list.value.append(int(row[name]))
+                elif inputs[name].dtype == tf.float64:
+                    feature.int64_list.value.append(np.float64(row[name]).view(np.int64))
                 else:
                     feature.float_list.value.append(float(row[name]))
             examples.append(example.SerializeToString())

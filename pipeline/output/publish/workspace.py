@@ -1,6 +1,7 @@
 """Claims a folder for a run's unfinished files, and clears away those of dead runs."""
 
 import contextlib
+import glob
 import os
 import re
 import time
@@ -26,6 +27,8 @@ def recover(output: str, *, spare_checkpoints: bool = False) -> None:
     if os.path.isdir(work) or storage.tree(work):
         with locks.exclusive(output) as renew:
             swap.finish(output, renew)
+            # A journal is written under this lock, so any draft of one is a dead run's.
+            storage.delete(glob.glob(glob.escape(storage.join(output, swap.JOURNAL)) + ".*.draft"))
             sweep(work, checkpoints_by_run(output) if spare_checkpoints else ())
 
 

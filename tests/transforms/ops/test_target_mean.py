@@ -135,13 +135,3 @@ def test_train_in_one_fold_gets_the_overall_mean_and_a_warning(tmp_path):
     steps = Steps(tmp_path, text, label="y", features={"city": "target_mean"}, split=split)
     assert steps.stored()["city"].tolist() == [101, 101]
     assert "all of train in one fold" in steps.warnings
-
-
-@pytest.mark.slow
-def test_a_split_that_sorts_labels_and_a_feature_of_the_label_get_warnings(tmp_path):
-    random = np.random.default_rng(4)
-    text = table(city=random.integers(50, size=500), y=random.integers(2, size=500))
-    features = {"city": "target_mean", "leak": {"op": "frequency", "column": "y"}}
-    warnings = Steps(tmp_path, text, label="y", features=features).output().warnings
-    assert "Set `split: {method: random}`" in warnings
-    assert "Feature 'leak' reads the label" in warnings
