@@ -59,7 +59,7 @@ class ByKey(beam.PTransform):
             tables = (
                 tables,
                 self._others | checked.Map(_in_parts, self._parts),
-            ) | checked.Flatten()
+            ) | "With others" >> checked.Flatten()
         results = tables | self._exchange.ForEachPart(self._compute, *self._args)
         if not self._apply_replies:
             return results

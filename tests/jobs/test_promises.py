@@ -22,6 +22,7 @@ def test_rows_add_up(tmp_path, dedupe):
         input={"max_rejected": 1},
         columns={"x": "float"},
         features={"id": "keep"},
+        split={"key": "id"},
         filters=[{"column": "x", "min": 0}],
         dedupe=dedupe,
         sizes=TINY,

@@ -93,7 +93,7 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
     assert f"apache-beam[aws,gcp]=={beam.__version__}" in metadata
     install = ["pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", path]
     subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
-    script = "import pipeline.job as a, transforms.graph as b; print(a.__file__, b.__file__)"
+    script = "import pipeline.launch.job as a, transforms.graph as b; print(a.__file__, b.__file__)"
     files = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path / "site", text=True
     )
