@@ -27,7 +27,9 @@ MAX_EXACT_FLOAT = 2.0**53
 
 _FRACTION_MARK = np.uint64(0x5851F42D4C957F2D)
 """Mixed into a fraction's bits, so that they do not equal a whole number that a table may hold."""
-_NUMBER_BYTES = 8
+_NUMBER_BYTES = 4
+"""About what a number takes in a record. It sizes buckets and shards."""
+
 _IN_NUMBERS_AND_TIMES = "0123456789.,+-' :TZUCGM"
 _ISO_DATE, _LONG_WHOLE_NUMBER = r"^\d{4}-\d\d($|-\d)", r"^(?:\+|(-))?0*(\d+)(?:\.0*)?$"
 _ANSWERS = ("yes", "no", "true", "false", "y", "n", "t", "f", "on", "off")
@@ -97,13 +99,22 @@ def of_text(text: pa.StringArray, spelling: Column, *, folds_words: bool = True)
         hashes = hashes.replaced(is_short, _of_words(_folded(text.filter(is_short), spelling)))
     may_be_number = lengths > 0
     if not (spelling.unit or spelling.format):
-        letters = pc.ascii_lower(pc.ascii_trim(text, _IN_NUMBERS_AND_TIMES))
-        may_be_number &= (arrays.lengths_of(letters) == 0) | arrays.mask(pc.equal(letters, "e"))
+        may_be_number &= _has_only_letters_of_numbers(text)
     if may_be_number.any():
         is_number, numbers = _of_spelt_numbers(text.filter(may_be_number), spelling)
         may_be_number[may_be_number] = is_number
         hashes = hashes.replaced(may_be_number, numbers)
     return ValueHashes(hashes.meanings, as_written.exact, hashes.kinds, hashes.sizes)
+
+
+def _has_only_letters_of_numbers(text: pa.StringArray) -> Mask:
+    """Rules out most words cheaply. One id such as `e1234` would slow the parsing of all."""
+    letters = pc.ascii_trim(text, _IN_NUMBERS_AND_TIMES)
+    lengths = arrays.lengths_of(letters)
+    is_possible, has_one_letter = lengths == 0, lengths == 1
+    with_exponent = pc.match_substring_regex(text.filter(has_one_letter), r".[eE].")
+    is_possible[has_one_letter] = arrays.mask(with_exponent)
+    return is_possible
 
 
 def _folded(text: pa.StringArray, spelling: Column) -> pa.StringArray:
