@@ -129,7 +129,7 @@ def _configs_past_limits() -> dict[str, str | dict]:
 
 def limits(folder: Path, repeats: int) -> Iterator[Result]:
     """Each must be refused under caps on memory and time, sooner than a tiny job ends."""
-    tiny = job_of(folder, "tiny", pd.DataFrame({"x": [f"a b {n}" for n in range(100)]}))
+    tiny = job_of(folder, "tiny", pd.DataFrame({"x": ["a", "b"] * 50, "n": np.arange(100) / 8}))
     usual = compare({"tiny": tiny}, folder, repeats)["tiny"]
     for title, config in _configs_past_limits().items():
         path = folder / "past-limit.yaml"
