@@ -20,7 +20,10 @@ from pipeline.write.report.sample import ROWS, Samples, SplitSample, train_of
 from pipeline.write.report.sentinels import sentinels
 from pipeline.write.report.spellings import spellings
 
-_BUCKETS, _SHOWN_ROWS, _SHOWN_ITEMS = 8, 4, 30
+_SHOWN_ROWS, _SHOWN_ITEMS = 4, 30
+
+_BUCKETS = 3
+"""Bounds the memory of a sample of large rows. Ordinary rows fill a sample from one bucket."""
 
 
 @dataclass(frozen=True)

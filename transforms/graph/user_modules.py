@@ -1,16 +1,17 @@
 """Finds the modules that a user's function depends on, so that an edit of one is noticed."""
 
 import ast
+import contextlib
 import importlib.util
 import itertools
 import os
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
 _OUR_PACKAGES = ("pipeline", "transforms")
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def imported_by(path: str, source: bytes) -> dict[str, str]:
@@ -20,14 +21,13 @@ def imported_by(path: str, source: bytes) -> dict[str, str]:
     directly or not. Installed libraries are left out.
     """
     names_by_file = dict(_in_folder(os.path.dirname(path)))
-    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     waiting = [*_imports(source, None), *names_by_file.values()]
     visited = set()
     while waiting:
         name = waiting.pop()
         module = sys.modules.get(name)
         file = getattr(module, "__file__", None) or ""
-        is_user_code = not file.startswith(installed) and name.split(".")[0] not in _OUR_PACKAGES
+        is_user_code = not _is_installed(file) and name.split(".")[0] not in _OUR_PACKAGES
         if (
             module
             and name not in visited
@@ -40,6 +40,12 @@ def imported_by(path: str, source: bytes) -> dict[str, str]:
             waiting += _imports(Path(file).read_bytes(), module.__package__)
     names_by_file.pop(path, None)
     return names_by_file
+
+
+def _is_installed(file: str) -> bool:
+    """Tells a library's file, also in another environment that this one has on its path."""
+    is_standard = file.startswith(sysconfig.get_path("stdlib"))
+    return is_standard or not _LIBRARY_FOLDERS.isdisjoint(Path(file).parts)
 
 
 def _in_folder(folder: str) -> Iterator[tuple[str, str]]:
@@ -60,8 +66,10 @@ def _imports(source: bytes, package: str | None) -> Iterator[str]:
         names = []
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{parent}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            written = "." * node.level + (node.module or "")
+            with contextlib.suppress(ImportError):  # It reaches above the top, and loads nothing.
+                parent = importlib.util.resolve_name(written, package)
+                names = [f"{parent}.{alias.name}" for alias in node.names]
         for name in names:
             yield from itertools.accumulate(name.split("."), "{}.{}".format)
