@@ -93,7 +93,7 @@ def build(
             cache=os.fspath(cache) if cache else None,
         )
         job.run()
-    if job.finished and append and job.resolved.warnings:
+    if job.finished and append and job.notes.findings:
         warnings.warn(job.verdict_on(os.fspath(output)), stacklevel=2)
     return Dataset(job.context.destination.output)
 

@@ -75,7 +75,17 @@ class Output:
 
     @property
     def warnings(self):
-        return "\n".join(self.manifest["warnings"])
+        """The text of all warnings and mends."""
+        mends = [finding["message"] for finding in self.findings if finding["outcome"] == "mend"]
+        return "\n".join([*self.manifest["warnings"], *mends])
+
+    @property
+    def findings(self):
+        return self.manifest.get("findings", [])
+
+    @property
+    def codes(self):
+        return [finding["code"] for finding in self.findings]
 
     @property
     def checksums(self):
@@ -141,7 +151,15 @@ class Reading:
     lines: list
     rejects: list
     filtered: int
-    warnings: str
+    findings: tuple
+
+    @property
+    def codes(self):
+        return [finding.code for finding in self.findings]
+
+    @property
+    def warnings(self):
+        return "\n".join(finding.message for finding in self.findings)
 
     @property
     def types(self):
@@ -166,7 +184,9 @@ def read(folder, files, *, block_bytes=2**20, **config):
         np.concatenate([part.lines for part in parts]).tolist(),
         [row for part in parts for row in part.rejects.to_pylist()],
         sum(part.filtered for part in parts),
-        "\n".join(resolved.warnings + [text for part in parts for text in part.warnings]),
+        plan.config.checks.passed(
+            [*resolved.findings, *(finding for part in parts for finding in part.findings)]
+        ),
     )
 
 

@@ -78,7 +78,7 @@ class Steps:
 
     @property
     def warnings(self):
-        return "\n".join(text for fit in self.state.fits.values() for text in fit.warnings)
+        return "\n".join(text for fit in self.state.fits.values() for _, text in fit.findings)
 
     def stored(self, split="train"):
         """Runs the ops eagerly on a split's rows."""

@@ -55,12 +55,12 @@ class Fitting:
     label: Mapping[str, Any] = field(default_factory=dict)
     is_last: bool = True
     assets: dict[str, bytes] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    findings: list[tuple[str, str]] = field(default_factory=list)
     unusable: int = 0
 
-    def warn(self, predicate: str) -> None:
-        """Adds a warning. The text is a sentence without its subject, which is the feature."""
-        self.warnings.append(predicate)
+    def notice(self, code: str, predicate: str) -> None:
+        """Adds a finding. The text is a sentence without its subject, which is the feature."""
+        self.findings.append((code, predicate))
 
 
 @dataclass(frozen=True)

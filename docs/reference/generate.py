@@ -17,7 +17,7 @@ from pipeline.config.checks import Checks
 from pipeline.config.input import Input
 from pipeline.config.shapes import SHAPES
 from pipeline.config.splits import METHODS
-from pipeline.messages.findings import CODES
+from pipeline.messages.findings import OUTCOMES
 from transforms.columns.spelling import Column
 from transforms.ops import OPS
 from transforms.ops.base import Op
@@ -115,12 +115,23 @@ def sql_page() -> Iterator[str]:
 def findings_page() -> Iterator[str]:
     yield "# Findings"
     yield (
-        "A run that would leak or store wrong values stops, and publishes nothing. Its message has"
-        " the code of each finding, and the settings that would mend it. To go on all the same,"
-        " list the code under `checks.allow`, with `true` or with the columns that it is allowed"
-        " for, as in `checks: {allow: {label_leak: [status]}}`. The manifest keeps such `findings`."
+        "```text\nchecks:\n  fail_on: [drift, mostly_empty]\n"
+        "  allow: {label_leak: [status], drift: [order_id]}\n  min_rows: 500\n```"
     )
-    yield table(["Code", "Cause"], ([f"`{code}`", cause] for code, cause in CODES.items()))
+    yield (
+        "Whatever a run notices has a code, and one of three outcomes. The manifest keeps these as"
+        " `findings`. `checks.fail_on` makes a note or a mend stop the run, which suits scheduled"
+        " builds and appends. `checks.allow` lets a code pass, for some columns or, with `true`,"
+        " for all. An append keeps the `checks` of its output, unless it sets others."
+    )
+    outcomes = {
+        "Stops": "The run publishes nothing, exits with 1, and prints the settings to choose from.",
+        "Mends": "There is one sensible reading. The run takes it, and says so in a line.",
+        "Notes": "The values are right, and the data is notable. The run prints a warning.",
+    }
+    for (title, meaning), codes in zip(outcomes.items(), OUTCOMES.values(), strict=True):
+        yield from (f"## {title}", meaning)
+        yield table(["Code", "Cause"], ([f"`{code}`", cause] for code, cause in codes.items()))
 
 
 def commands_page() -> Iterator[str]:

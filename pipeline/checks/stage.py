@@ -26,21 +26,19 @@ class LaunchNotes:
     """What the launcher hands to the job's checks and to the manifest.
 
     Attributes:
-        findings: The launcher's findings that the config allows.
+        findings: The launcher's findings, none of which stops the run.
     """
 
     inferred: Inferred
-    warnings: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """How wide the graph must be, the findings that the config allows, and the warnings so far."""
+    """How wide the graph must be, and the findings so far."""
 
     precision: Precision
     findings: tuple[Finding, ...]
-    warnings: tuple[str, ...]
 
 
 class Check(beam.PTransform):
@@ -74,7 +72,7 @@ def before_job(context: GraphContext, resolved: Resolved) -> LaunchNotes:
         *clocks.several_offsets(plan, zones, zones, is_fitted=context.graph_source.is_fitted),
     ]
     allowed = plan.config.checks.passed(findings)
-    return LaunchNotes(resolved.inferred, tuple(resolved.warnings), allowed)
+    return LaunchNotes(resolved.inferred, allowed)
 
 
 def first_look(prepared: Prepared, context: GraphContext, inferred: Inferred) -> FirstLook:
@@ -102,6 +100,7 @@ def conclude(
     rows.update(context.destination.earlier_rows)
     zones, is_fitted = prepared.row_counts.zones, context.graph_source.is_fitted
     findings = [
+        *plan.config.checks.too_few(prepared.split_counts.rows.total()),
         *splits.shared_rows(plan, prepared.also_in_train, rows),
         *splits.shared_keys(plan, prepared.shared_keys, rows),
         *checks.after_prepare(prepared, surveyed),
@@ -109,13 +108,14 @@ def conclude(
         *clocks.several_offsets(plan, zones, notes.inferred.zones, is_fitted=is_fitted),
     ]
     already_reported = {(finding.code, finding.columns) for finding in notes.findings}
-    allowed = plan.config.checks.passed(
+    new = (
         finding for finding in findings if (finding.code, finding.columns) not in already_reported
     )
+    allowed = plan.config.checks.passed([*prepared.row_counts.findings, *new])
     if not checks.has_rows(prepared):
         raise _no_rows(prepared, plan)
     precision = checks.precision(look, surveyed)
-    return CheckResult(precision, (*notes.findings, *allowed), notes.warnings)
+    return CheckResult(precision, (*notes.findings, *allowed))
 
 
 def _graph_checks(context: GraphContext) -> GraphChecks:

@@ -28,8 +28,10 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     plan.Plan.of(resolved.config)
     terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")
     terminal.say("# Inferred from a sample. Edit it, and give it to `run` as --config.")
-    for warning in resolved.warnings:
-        terminal.say(f"# Warning: {warning}")
+    for finding in resolved.findings:
+        terminal.say(f"# [{finding.code}] {finding.message}")
+        for when, setting in finding.choices.items():
+            terminal.say(f"#   {when}: {setting}")
     for (_, name), reason in resolved.reasons.items():
         if name not in resolved.config.columns:
             terminal.say(f"# Column {name!r} is {reason}.")

@@ -7,38 +7,65 @@ import pydantic
 
 from pipeline.errors import DataError
 from pipeline.messages import advice
-from pipeline.messages.findings import CODES, Finding
-from transforms.options import Names, Options, one_of
+from pipeline.messages.findings import CODES, Finding, distinct
+from transforms.options import Names, Options, as_list, one_of
 
 _MAX_SHOWN = 20
 
+_Code = Annotated[str, one_of(CODES)]
+
 
 class Checks(Options):
-    """A finding stops the run unless it is allowed.
+    """The gate of a build or an append. A run that stops publishes nothing, and exits with 1.
 
     Attributes:
-        allow: The [codes](findings.md) to go on with, each with `true` or a list of columns.
+        fail_on: The [codes](findings.md) of notes and mends that are to stop the run.
+        allow: The codes to go on with, each with `true` or a list of columns. An allowed note is
+            not printed.
+        min_rows: The fewest rows that a build or an append may write.
     """
 
-    allow: dict[Annotated[str, one_of(CODES)], bool | Names] = pydantic.Field({})
+    fail_on: Annotated[tuple[_Code, ...], pydantic.BeforeValidator(as_list)] = ()
+    allow: dict[_Code, bool | Names] = pydantic.Field({})
+    min_rows: pydantic.NonNegativeInt = 0
 
     def allows(self, finding: Finding) -> bool:
-        """Whether the run is to go on in spite of a finding."""
+        """Whether `allow` lists a finding."""
         allowed = self.allow.get(finding.code, False)
         if isinstance(allowed, bool):
             return allowed
         return bool(finding.columns) and set(finding.columns) <= set(allowed)
 
+    def stops(self, finding: Finding) -> bool:
+        """Whether the run must end because of a finding."""
+        is_fatal = finding.outcome == "stop" or finding.code in self.fail_on
+        return is_fatal and not self.allows(finding)
+
     def passed(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
-        """Returns the findings if all are allowed. Otherwise a DataError lists the disallowed."""
-        findings = tuple(findings)
-        if stops := [finding for finding in findings if not self.allows(finding)]:
+        """Returns the distinct findings, or raises a DataError with all that stop the run."""
+        findings = distinct(findings)
+        if stops := list(filter(self.stops, findings)):
             raise DataError("\n".join(_explained(stops)))
-        return findings
+        return tuple(findings)
+
+    def warnings(self, findings: Iterable[Finding]) -> Iterator[str]:
+        """Yields the lines for the notes that are not allowed, and for the stops that are."""
+        for finding in findings:
+            if finding.outcome == "stop":
+                yield f"{finding.message} That is allowed as {finding.code}."
+            elif finding.outcome == "note" and not self.allows(finding):
+                yield finding.message
+
+    def too_few(self, rows: int) -> Iterator[Finding]:
+        """Yields a finding if a run has fewer rows than `min_rows`."""
+        if rows < self.min_rows:
+            message = f"The run has {rows:,} rows to write, and `min_rows` is {self.min_rows:,}."
+            yield Finding("too_few_rows", message, counts={"rows": rows})
 
     def over(self, earlier: "Checks") -> Self:
-        """Returns these checks, extended by what an earlier output's config allowed."""
-        return self.changed(allow=earlier.allow | self.allow)
+        """Returns an earlier output's checks, with what these checks set or allow besides."""
+        inherited = {key: value for key, value in earlier if key not in self.model_fields_set}
+        return self.changed(**inherited | {"allow": earlier.allow | self.allow})
 
 
 def _explained(stops: list[Finding]) -> Iterator[str]:

@@ -62,7 +62,6 @@ class Fitted:
     features: dict[str, StoredFeature]
     stored: dict[str, StoredFeature]
     requires: list[str]
-    warnings: list[str]
     linked_files: list[Blob]
     precision: Precision
     from_function: frozenset[str]
@@ -119,7 +118,6 @@ def stage_graph(
     context: GraphContext,
     precision: Precision,
     known: Mapping[str, StoredFeature],
-    warnings: list[str],
     linked: Linked,
 ) -> Fitted:
     """Adds the schemas to the graph in a temporary folder, and stages the folder's files.
@@ -154,7 +152,7 @@ def stage_graph(
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
     undeclared = frozenset(name for name, feature in features.items() if not feature.columns)
     from_function = undeclared if plan.config.preprocessing_fn else frozenset()
-    return Fitted(files, features, stored, requires, warnings, listed, precision, from_function)
+    return Fitted(files, features, stored, requires, listed, precision, from_function)
 
 
 def release_graph() -> None:

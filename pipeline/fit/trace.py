@@ -13,6 +13,7 @@ from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
 from pipeline.fit.state import FitState
 from pipeline.fit.user_function import AnalyzedFunction
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
 from pipeline.plan.base_output import BaseOutput
 from pipeline.plan.context import GraphContext
@@ -34,7 +35,13 @@ def trace(
     """
     progress.advance("Saving the graph", 0, 1)
     plan, folder = context.plan.with_precision(state.precision), Path(tempfile.mkdtemp())
-    dag, findings = plan.dag, plan.config.checks.passed(outside_fitted_domain(plan, state.fits))
+    dag = plan.dag
+    of_ops = [
+        Finding(code, message, columns=(node.id[0],))
+        for node in dag.nodes
+        for code, message in state.fits[node.id].findings
+    ]
+    findings = plan.config.checks.passed([*outside_fitted_domain(plan, state.fits), *of_ops])
     assets = folder / layout.GRAPH / "assets"
     assets.mkdir(parents=True)
     fitted = state.values_of(dag.nodes, assets)
@@ -50,9 +57,8 @@ def trace(
         for feature in dag.features.values()
         for name, entry in described(feature, fitted).items()
     }
-    warnings = dict.fromkeys(text for node in dag.nodes for text in state.fits[node.id].warnings)
     linked = {**state.files, **(function.modules if function else {})}
-    staged = stage_graph(folder, context, state.precision, known, list(warnings), linked)
+    staged = stage_graph(folder, context, state.precision, known, linked)
     nodes = [node for feature in dag.supervised for node in feature.all_nodes]
     out_of_fold = {node.id: fitted[node.id].values for node in nodes}
     return replace(staged, findings=findings, out_of_fold=out_of_fold)
@@ -91,7 +97,5 @@ def reuse(check_result: CheckResult, context: GraphContext, base: BaseOutput) ->
     folder = tempfile.mkdtemp()
     for name in layout.GRAPH_FOLDERS:
         storage.copy_tree(storage.join(base.folder, name), storage.join(folder, name))
-    staged = stage_graph(
-        Path(folder), context, check_result.precision, base.manifest.features, [], {}
-    )
+    staged = stage_graph(Path(folder), context, check_result.precision, base.manifest.features, {})
     return replace(staged, baseline=base.manifest.baseline)

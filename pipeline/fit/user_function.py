@@ -117,9 +117,7 @@ def stage_function(
     analyzed: AnalyzedFunction, context: GraphContext, check_result: CheckResult
 ) -> Fitted:
     """Stages the function's graph as it is, for a config that declares no features of its own."""
-    return stage_graph(
-        analyzed.local_copy(), context, check_result.precision, {}, [], analyzed.modules
-    )
+    return stage_graph(analyzed.local_copy(), context, check_result.precision, {}, analyzed.modules)
 
 
 def check_function(fitted: Fitted, context: GraphContext) -> Fitted:

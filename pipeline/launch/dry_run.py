@@ -62,7 +62,8 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
         manifest = job.run()
         graph = SavedGraph(storage.join(folder, layout.GRAPH), manifest.requires)
         raw, stored = _first_rows(job, graph, Plan.of(swap.config_of(folder), Precision()).inputs)
-    warnings = [*resolved.warnings, *manifest.warnings]
+    of_sample = [finding.message for finding in resolved.findings]
+    warnings = list(dict.fromkeys([*of_sample, *manifest.mends, *manifest.warnings]))
     if config.shape_key != trial_config.shape_key:
         warnings.insert(0, f"`{config.shape_key}` was not tried, since it needs whole splits.")
     if config.history:
@@ -81,6 +82,8 @@ def _on_first_rows(config: Config) -> Config:
     )
     split |= {"ignore": config.split.ignore, "copies": config.split.copies}
     changes: dict[str, Any] = {"split": parse_split(split)}
+    # The first rows are no fair sample, and are fewer than a run would have.
+    changes["checks"] = config.checks.changed(fail_on=(), min_rows=0)
     if config.transform_from:  # The trial inherits these from the base output again.
         changes |= {"features": None, "preprocessing_fn": None}
     if config.shape_key and not config.shape.is_split_whole:

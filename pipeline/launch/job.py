@@ -65,7 +65,7 @@ class BuildDataset(beam.PTransform):
         # The checks stop a run that would leak, and tell how wide the graph's inputs must be.
         check_result = prepared | Check(context, self._notes)
 
-        # Fit gives the graph, fitted values and warnings.
+        # Fit gives the graph, fitted values and findings.
         if not restored.fitted:
             fitted = (prepared, check_result) | Fit(context, tokenizers)
         else:

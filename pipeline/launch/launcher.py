@@ -118,7 +118,8 @@ class Launch:
             if resolved.sources:
                 notes, finished = before_job(context, resolved), freshness.up_to_date(destination)
             else:  # An append has found no new file.
-                notes, finished = LaunchNotes(resolved.inferred), current_manifest
+                findings = plan.config.checks.passed(resolved.findings)
+                notes, finished = LaunchNotes(resolved.inferred, findings), current_manifest
             if finished:
                 workspace.sweep_all(output, context.scratch.folder)
             else:
@@ -185,7 +186,7 @@ class Launch:
         if not self.context.destination.number:
             return f"{name} is up to date."
         verdict = f"{name} has all these files already, so there is nothing to append."
-        return " ".join([*self.resolved.warnings, verdict])
+        return " ".join([*(finding.message for finding in self.notes.findings), verdict])
 
     def _job(self, restored: resume.Restored) -> beam.PTransform:
         context, resolved = self.context, self.resolved

@@ -10,6 +10,7 @@ import pydantic
 from pipeline.config.shapes import shape_in
 from pipeline.config.shapes.base import Shape
 from pipeline.errors import DataError
+from pipeline.messages.findings import Outcome
 from pipeline.output import layout
 from pipeline.records import ENCODINGS
 from pipeline.records.base import Encoding
@@ -160,12 +161,18 @@ class JoinEntry(_Model, frozen=True):
 
 
 class FindingEntry(_Model, frozen=True):
-    """A finding that the config allows."""
+    """What a run has noticed.
+
+    Attributes:
+        append: The number of the append that noticed it, or 0 for the first run.
+    """
 
     code: str
+    outcome: Outcome
     message: str
     columns: list[str] = []
     counts: dict[str, int] = {}
+    append: int = 0
 
 
 class OtherHashes(_Model, frozen=True):
@@ -235,6 +242,12 @@ class Manifest(_Model, frozen=True):
     def graph_run(self) -> str:
         """The name of the run that wrote its graph."""
         return self.first_run or self.run
+
+    @property
+    def mends(self) -> list[str]:
+        """A line on each thing that the latest run has mended."""
+        mended = (finding for finding in self.findings if finding.outcome == "mend")
+        return [finding.message for finding in mended if finding.append == self.appends]
 
     @property
     def encoding(self) -> Encoding:

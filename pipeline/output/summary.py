@@ -17,6 +17,7 @@ def summary(manifest: Manifest, output: str) -> str:
         shards = f"{len(split.shards)} shard{'' if len(split.shards) == 1 else 's'}"
         count = f"{split.records:,}".rjust(len(f"{rows.read:,}"))
         lines.append(f"  {name:{max(map(len, splits))}}  {count} records in {shards}, {size}")
+    lines += [f"Mended: {mend}" for mend in manifest.mends[:_MAX_WARNINGS]]
     lines += [f"Warning: {warning}" for warning in warnings[:_MAX_WARNINGS]]
     if len(warnings) > _MAX_WARNINGS:
         lines.append(f"The manifest has {len(warnings) - _MAX_WARNINGS:,} more warnings.")

@@ -14,6 +14,7 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.input import readers, sources
 from pipeline.input.readers.folders import FolderReader
 from pipeline.input.sources import Source
+from pipeline.messages.findings import Finding
 from pipeline.output import input_files, layout, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
@@ -64,7 +65,7 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
         for source in sources.find(options, output)
     ]
     comparison = new_files.compare(listed, seen, _rules(resolved.config, options), output)
-    resolved.warnings += comparison.notes
+    resolved.findings += comparison.notes
     resolved.findings += comparison.findings
     resolved.earlier_files = comparison.entries
     if comparison.new:
@@ -204,10 +205,11 @@ def _add_files(
     resolved.config = resolved.config.changed(input=chosen)
     extra = [name for name in file_columns if folded(name) not in wanted]
     if extra and not readers.reader_for(chosen).sparse:
-        resolved.warnings.append(
+        message = (
             f"The new files have columns that the output lacks, such as {extra[0]!r}. They are not"
             " read."
         )
+        resolved.findings.append(Finding("extra_columns", message, columns=tuple(extra)))
 
 
 def _sniff(given: Input, files: Sequence[Source], names: list[str]) -> tuple[Input, list[str]]:

@@ -54,7 +54,7 @@ class Comparison:
     entries: list[InputFile] = field(default_factory=list)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Finding]:
         """A sentence on the files that were passed over, if there are any."""
         if not self.passed_over:
             return []
@@ -62,7 +62,8 @@ class Comparison:
         more = (
             f" So were {len(further_files):,} more files that it has seen." if further_files else ""
         )
-        return [f"{path} was passed over, since the output has its rows from {original}.{more}"]
+        message = f"{path} was passed over, since the output has its rows from {original}.{more}"
+        return [Finding("known_file", message, counts={"files": len(self.passed_over)})]
 
 
 def compare(

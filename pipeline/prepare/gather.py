@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pipeline.config.shapes.runs import Runs, Spans, key_of, order_in
 from pipeline.errors import DataError
+from pipeline.messages.findings import Finding
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.by_key import ByKey, KeyedRows
@@ -61,7 +62,7 @@ def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chu
     runs = runs_of(blobs, context.plan)
     spans = context.plan.shape.spans(runs, context.plan.split)
     if left_out := len(runs.index) - int(spans.own_rows.sum()):
-        yield RowCounts(filtered=left_out, warnings=[spans.warning])
+        yield RowCounts(filtered=left_out, findings=[Finding("rows_in_no_record", spans.warning)])
     index = _index_of(runs, spans, context.plan)
     chunk_bounds = arrays.runs(index["size"].to_numpy().cumsum() // context.sizes.block_bytes)
     for start, stop in itertools.pairwise(chunk_bounds):

@@ -1,5 +1,7 @@
 """Counts that come from the data itself. Beam's metrics would count a retried step twice."""
 
+import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,13 +9,14 @@ from typing import Any
 
 import apache_beam as beam
 
+from pipeline.messages.findings import Finding, distinct
 from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.prepare.chunk import Chunk
 from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
-MAX_EXAMPLES, _MAX_WARNINGS = 5, 50
+MAX_EXAMPLES, _MAX_FINDINGS = 5, 50
 
 
 @dataclass
@@ -41,7 +44,7 @@ class RowCounts:
     duplicates: int = 0
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     files: list[StagedFile] = field(default_factory=list)
     linked_files: list[Blob] = field(default_factory=list)
     converted: Counter[str] = field(default_factory=Counter)
@@ -54,7 +57,7 @@ class RowCounts:
 
     @staticmethod
     def merge(parts: Iterable["RowCounts"]) -> "RowCounts":
-        """Adds up counts, and keeps the first examples and warnings."""
+        """Adds up counts, and keeps the first examples and findings."""
         parts = list(parts)
         total = RowCounts(unexpected=UnexpectedCells.merge(part.unexpected for part in parts))
         for part in parts:
@@ -66,7 +69,7 @@ class RowCounts:
             total.converted.update(part.converted)
             total.unmatched.update(part.unmatched)
             total.examples += part.examples
-            total.warnings += part.warnings
+            total.findings += part.findings
             total.files += part.files
             total.checks += part.checks
             total.faulty_columns |= part.faulty_columns
@@ -76,7 +79,12 @@ class RowCounts:
                 total.zones[name] = zones.union(total.zones.get(name, ()))
         total.examples.sort(key=lambda example: (example["file"], example["line"]))
         total.examples = total.examples[:MAX_EXAMPLES]
-        total.warnings = sorted(set(total.warnings))[:_MAX_WARNINGS]
+        # The limit is for each code, so that many notes cannot push out a stop.
+        in_order = sorted(distinct(total.findings), key=operator.attrgetter("code", "message"))
+        by_code = itertools.groupby(in_order, operator.attrgetter("code"))
+        total.findings = [
+            finding for _, alike in by_code for finding in itertools.islice(alike, _MAX_FINDINGS)
+        ]
         return total
 
 

@@ -114,13 +114,13 @@ def _split_and_shuffle(
 def cache_rows(
     chunks: list[Chunk], context: PrepareContext, *counts_and_lookups: _StepResult
 ) -> RowCounts:
-    """Adds the parsed rows to the cache, and returns any warnings.
+    """Adds the parsed rows to the cache, and returns any findings.
 
     `prepared` waits for this result before it deletes the rows' scratch files.
     """
     rows = ParsedRows(chunks, *_total_and_lookups(counts_and_lookups))
     return RowCounts(
-        warnings=context.checkpoints.add_to_cache(RowsCheckpoint(rows, context.plan.use))
+        findings=context.checkpoints.add_to_cache(RowsCheckpoint(rows, context.plan.use))
     )
 
 
@@ -148,7 +148,7 @@ def prepared(
     )
     checkpoint = RowsCheckpoint(result, context.plan.use)
     if not context.checkpoints.caches_before_split:
-        total.warnings += context.checkpoints.add_to_cache(checkpoint)
+        total.findings += context.checkpoints.add_to_cache(checkpoint)
     context.checkpoints.save(PREPARE, checkpoint)
     return result
 

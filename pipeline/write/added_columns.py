@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pipeline.config.history import History
 from pipeline.fit.result import Fitted
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
 from pipeline.output.manifest import JoinEntry
 from pipeline.plan.context import GraphContext
@@ -27,14 +28,17 @@ def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
     ]
 
 
-def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[str]:
+def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[Finding]:
     """Warns of rows that are stored without a match. Rejected rows have their own warning."""
     for number, join in enumerate(plan.config.join):
         if counts.unmatched[number] and join.unmatched == "missing":
-            yield (
+            yield Finding(
+                "unmatched_rows",
                 f"{counts.unmatched[number]:,} of {counts.read - counts.filtered:,} rows have no"
                 f" match in {join.name}, so its columns are missing in them. `unmatched: reject`"
-                " lists such rows."
+                " lists such rows.",
+                columns=tuple(join.key),
+                counts={"rows": counts.unmatched[number]},
             )
 
 

@@ -130,11 +130,12 @@ def _warnings(
 
     A warning about the whole output replaces the earlier warning of its kind.
     """
-    train = earlier.train_split
-    outdated = set(warnings.on_overlap(earlier.splits, train))
+    outdated = {
+        finding.message for finding in warnings.on_overlap(earlier.splits, earlier.train_split)
+    }
     outdated |= {warnings.NO_ROWS.format(name) for name, split in splits.items() if split.rows}
+    of_whole = {finding.message for finding in added.findings if finding.code == "also_in_train"}
     return [
-        *(f"In append {number}: {text}" for text in added.warnings),
-        *warnings.on_overlap(splits, train),
+        *(text if text in of_whole else f"In append {number}: {text}" for text in added.warnings),
         *(text for text in earlier.warnings if text not in outdated),
     ]

@@ -57,7 +57,7 @@ def commit(
     manifest = manifest or freshness.up_to_date(destination)
     if not manifest:
         shards = sorted(shards, key=lambda shard: shard.file.path)
-        run_manifest = _manifest(context, prepared, check_result, fitted, profile, shards)
+        run_manifest = _manifest(context, finish, prepared, check_result, fitted, profile, shards)
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
         lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
         completed = finish.completed(
@@ -113,6 +113,7 @@ def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
 
 def _manifest(
     context: GraphContext,
+    finish: Finish,
     prepared: Prepared,
     check_result: CheckResult,
     fitted: Fitted,
@@ -126,7 +127,20 @@ def _manifest(
     )
     targets, labels = plan.config.targets, [_label(label, plan, counts) for label in plan.labels]
     splits = {name: _split(name, plan, prepared, shards) for name in names}
-    findings = [*check_result.findings, *fitted.findings]
+    of_labels = (warnings.on_classes(label, plan, counts, fitted) for label in targets.labels)
+    findings = plan.config.checks.passed(
+        [
+            *check_result.findings,
+            *warnings.on_rejects(prepared.row_counts),
+            *finish.on_splits(splits, context, prepared),
+            *added_columns.unmatched_warnings(plan, prepared.row_counts),
+            *warnings.on_images(prepared.row_counts.converted),
+            *itertools.chain(*of_labels),
+            *warnings.on_written(written),
+            *fitted.findings,
+            *profile.findings,
+        ]
+    )
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
@@ -143,23 +157,8 @@ def _manifest(
         prepared=added_columns.prepared_columns(fitted, context),
         derived=plan.config.derive,
         grouping=plan.config.grouping,
-        warnings=[
-            *(f"{finding.message} That is allowed as {finding.code}." for finding in findings),
-            *check_result.warnings,
-            *prepared.row_counts.warnings,
-            *warnings.on_rejects(prepared.row_counts),
-            *added_columns.unmatched_warnings(plan, prepared.row_counts),
-            *warnings.on_images(prepared.row_counts.converted),
-            *(
-                text
-                for label in targets.labels
-                for text in warnings.on_classes(label, plan, counts, fitted)
-            ),
-            *warnings.on_written(written),
-            *fitted.warnings,
-            *profile.warnings,
-        ],
-        findings=list(map(_finding, findings)),
+        warnings=list(plan.config.checks.warnings(findings)),
+        findings=[_finding(finding, context.destination.number) for finding in findings],
         requires=fitted.requires,
         baseline=profile.baseline,
         fingerprint=None,
@@ -189,10 +188,14 @@ def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -
     )
 
 
-def _finding(finding: Finding) -> FindingEntry:
-    columns = list(finding.columns)
+def _finding(finding: Finding, append: int) -> FindingEntry:
     return FindingEntry(
-        code=finding.code, message=finding.message, columns=columns, counts=finding.counts
+        code=finding.code,
+        outcome=finding.outcome,
+        message=finding.message,
+        columns=list(finding.columns),
+        counts=finding.counts,
+        append=append,
     )
 
 

@@ -1,12 +1,14 @@
 """The steps of Write that differ between a new output and an append."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from pipeline.config.model import Config
 from pipeline.fit.result import Fitted
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
-from pipeline.output.manifest import Manifest
+from pipeline.output.manifest import Manifest, SplitEntry
 from pipeline.output.publish import swap
 from pipeline.output.publish.destination import NewOutput
 from pipeline.output.publish.staging import StagedFile
@@ -44,6 +46,11 @@ class Finish(Protocol):
     def profile(self, fitted: Fitted, context: GraphContext, prepared: Prepared) -> Profile:
         """Profiles a sample of each split, for the report."""
 
+    def on_splits(
+        self, splits: Mapping[str, SplitEntry], context: GraphContext, prepared: Prepared
+    ) -> Iterator[Finding]:
+        """Yields the findings on the splits, given those of this run's rows."""
+
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
         """Returns the draft for the whole output, given the draft for this run's rows."""
 
@@ -63,6 +70,12 @@ class NewOutputFinish:
         tables, samples = profile.samples_of(fitted, context, prepared)
         return profile.of_samples(tables, samples, samples, fitted, context)
 
+    def on_splits(
+        self, splits: Mapping[str, SplitEntry], context: GraphContext, prepared: Prepared
+    ) -> Iterator[Finding]:
+        yield from warnings.on_splits(context.plan, prepared)
+        yield from warnings.on_overlap(splits, context.plan.train)
+
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
         plan, destination, manifest = context.plan, context.destination, draft.manifest
         assert isinstance(destination, NewOutput)
@@ -71,12 +84,7 @@ class NewOutputFinish:
             requested, wide_columns(plan.config)
         )
         first_fingerprint = destination.first_fingerprint or requested
-        on_splits = [
-            *warnings.on_splits(plan, prepared),
-            *warnings.on_overlap(manifest.splits, plan.train),
-        ]
         changes = {
-            "warnings": [*manifest.warnings, *on_splits],
             "fingerprint": fingerprint,
             "first_fingerprint": None if first_fingerprint == fingerprint else first_fingerprint,
             "built_by_append": destination.starts_appends,
@@ -97,6 +105,17 @@ class AppendFinish:
         earlier, added = swap.appended_to(context.destination), prepared.split_counts.records
         chart_samples = with_earlier(samples, added, earlier, context.destination.output)
         return profile.of_samples(tables, samples, chart_samples, fitted, context)
+
+    def on_splits(
+        self, splits: Mapping[str, SplitEntry], context: GraphContext, prepared: Prepared
+    ) -> Iterator[Finding]:
+        """The counts of rows that train has too cover the whole output."""
+        earlier_rows = context.destination.earlier_rows
+        whole = {
+            name: split.model_copy(update={"rows": split.rows + earlier_rows.get(name, 0)})
+            for name, split in splits.items()
+        }
+        return warnings.on_overlap(whole, context.plan.train)
 
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
         earlier, output = swap.appended_to(context.destination), context.destination.output

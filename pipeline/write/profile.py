@@ -9,6 +9,7 @@ import pyarrow as pa
 from pipeline.config.shapes.base import Shape
 from pipeline.fit.result import Fitted
 from pipeline.messages.display import rows_of
+from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
@@ -28,7 +29,7 @@ class Profile:
     """What the samples add to the manifest and the report."""
 
     baseline: Baseline
-    warnings: list[str]
+    findings: list[Finding]
     cards: list[Card]
     rows: list[dict[str, Any]]
 
@@ -66,7 +67,7 @@ def of_samples(
     if fitted.baseline and not samples:
         return Profile(fitted.baseline, [], charts, [])
     sample_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
-    warnings = [
+    noticed = [
         *(since(fitted.baseline, samples, features) if fitted.baseline else ()),
         *differences(tables, samples, features, plan, assets),
         *findings(sample_baseline, samples, features, plan),
@@ -74,7 +75,7 @@ def of_samples(
         *spellings(samples, features, plan, assets),
     ]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)
-    return Profile(fitted.baseline or sample_baseline, warnings, charts, shown)
+    return Profile(fitted.baseline or sample_baseline, noticed, charts, shown)
 
 
 def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:

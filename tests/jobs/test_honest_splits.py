@@ -51,7 +51,8 @@ def test_a_narrow_table_stops_and_its_choices_give_the_true_score(tmp_path, rand
         score = score_of_cell_means(records(output), ["city", "plan"])
         assert score == pytest.approx(roc_auc_score(table.y, rates), abs=0.05)
     assert dedupe.manifest["rows"]["written"] == len(table.drop_duplicates(["city", "plan", "y"]))
-    [finding] = built(tmp_path, table, label="y", **stop.allowance).manifest["findings"]
+    findings = built(tmp_path, table, label="y", **stop.allowance).findings
+    [finding] = [finding for finding in findings if finding["outcome"] == "stop"]
     assert (finding["code"], finding["counts"]) == ("few_keys", {"rows": 6000, "keys": 120})
 
 

@@ -141,7 +141,7 @@ def test_a_bad_cell_that_nothing_uses_keeps_its_row(tmp_path, columns):
     text = table(with_odd(usual("{}"), ["lost", "1.5"]))
     steps = Steps(tmp_path, text, features={"x": "keep"}, columns=columns)
     assert (sum(steps.counts.values()), steps.explanations) == (ROWS + 2, [])
-    assert not steps.launch.notes.warnings and not steps.prepared.row_counts.warnings
+    assert not steps.launch.notes.findings and not steps.prepared.row_counts.findings
 
 
 def test_dedupe_tells_apart_cells_that_nothing_else_uses(tmp_path):
@@ -167,11 +167,11 @@ def test_a_column_of_one_later_file_is_missing_in_the_others(tmp_path, others):
     files = {f"{number:02}.csv": "x\n0.5\n" for number in range(others)}
     steps = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN)
     assert steps.raw()["z"].to_pylist().count(7) == 1 and len(steps.raw()) == others + 1
-    assert "'z' is not in the first file" in steps.launch.notes.warnings[0]
+    assert "'z' is not in the first file" in steps.launch.notes.findings[0].message
     optional = {"z": {"optional": True}}
     followed = Steps(tmp_path, files | {"49b.csv": "x,z\n1,7\n"}, split=ALL_TRAIN, columns=optional)
     assert (
-        followed.plan.config.split == steps.plan.config.split and not followed.launch.notes.warnings
+        followed.plan.config.split == steps.plan.config.split and not followed.launch.notes.findings
     )
 
 

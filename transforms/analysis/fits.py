@@ -10,7 +10,7 @@ from transforms.features.dag import Analyzer, Dag, Feature, Node, NodeId
 from transforms.fitting import FitInputs, Fitting
 from transforms.ops.interfaces import refuses_rows
 
-_MAX_WARNINGS, _MAX_CHANNELS = 5, 8
+_MAX_FINDINGS, _MAX_CHANNELS = 5, 8
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,13 @@ class OpFit:
     Attributes:
         values: JSON data. Under `by_channel`, each value is a list with an entry for each channel.
         assets: The files for the graph, by name.
+        findings: The code and the message of each thing that the op has noticed.
         unusable: How many of train's numbers a fill treats as missing, as they are not finite.
     """
 
     values: dict[str, Any]
     assets: Mapping[str, Any]
-    warnings: list[str]
+    findings: list[tuple[str, str]]
     unusable: int = 0
 
 
@@ -74,12 +75,13 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: F
     values = [node.op.fit(fitting) for fitting in channels]
     unusable = sum(fitting.unusable for fitting in channels)
     if not node.channels:
-        warnings = [f"Feature {feature.name!r} {text}" for text in channels[0].warnings]
-        return OpFit(values[0], channels[0].assets, warnings, unusable)
+        subject = f"Feature {feature.name!r}"
+        findings = [(code, f"{subject} {text}") for code, text in channels[0].findings]
+        return OpFit(values[0], channels[0].assets, findings, unusable)
     joint: dict[str, Any] = {key: [channel[key] for channel in values] for key in values[0]}
     if "size" in joint:
         joint["size"] = max(joint["size"])
-    return OpFit(joint, {}, _channel_warnings(channels), unusable)
+    return OpFit(joint, {}, _channel_findings(channels), unusable)
 
 
 def _label_values(label: Feature, inputs: FitInputs, fits: Fits) -> dict[str, Any]:
@@ -88,15 +90,17 @@ def _label_values(label: Feature, inputs: FitInputs, fits: Fits) -> dict[str, An
     return values | {"size": inputs.train_classes[label.name]} if are_found_in_rows else values
 
 
-def _channel_warnings(channels: Sequence[Fitting]) -> list[str]:
-    warnings = []
-    texts = list(dict.fromkeys(text for fitting in channels for text in fitting.warnings))
-    for text in texts[:_MAX_WARNINGS]:
-        indices = [str(index) for index, fitting in enumerate(channels) if text in fitting.warnings]
+def _channel_findings(channels: Sequence[Fitting]) -> list[tuple[str, str]]:
+    findings = []
+    kinds = list(dict.fromkeys(finding for fitting in channels for finding in fitting.findings))
+    for code, text in kinds[:_MAX_FINDINGS]:
+        indices = [
+            str(index) for index, fitting in enumerate(channels) if (code, text) in fitting.findings
+        ]
         listed = ", ".join(indices[:_MAX_CHANNELS])
         listed += ", ..." if len(indices) > _MAX_CHANNELS else ""
-        warnings.append(f"Feature {channels[0].name!r} (channel {listed}) {text}")
-    return warnings
+        findings.append((code, f"Feature {channels[0].name!r} (channel {listed}) {text}"))
+    return findings
 
 
 def _asset_name(node: Node, feature: Feature) -> str:

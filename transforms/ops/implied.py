@@ -34,12 +34,13 @@ class _Fill(Op):
         if numbers is None:
             return {}
         if not numbers.count:
-            fitting.warn("has no values in train, so its statistics are 0.")
+            fitting.notice("mostly_empty", "has no values in train, so its statistics are 0.")
         fitting.unusable = numbers.unusable
         if numbers.unusable:
-            fitting.warn(
+            fitting.notice(
+                "filled_values",
                 f"has {numbers.unusable:,} train values that are infinite or that its ops are not"
-                " defined for. They are filled, as missing values are."
+                " defined for. They are filled, as missing values are.",
             )
         if self.statistic == "median":
             return {"fill": numbers.quantiles([0.5])[0]}

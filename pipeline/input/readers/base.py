@@ -13,6 +13,7 @@ from pipeline.errors import DataError
 from pipeline.input.readers import binary
 from pipeline.input.sources import Source
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.rows.column_names import folded
 from pipeline.runtime.scratch import Blob
 from pipeline.runtime.storage.base import FileState
@@ -67,7 +68,7 @@ class Cells:
     lines: Ints
     records: pa.StringArray | None = None
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     linked_files: Mapping[str, FileState | None] = field(default_factory=dict)
     incidental: tuple[str, ...] = ()
     untyped: tuple[str, ...] = ()

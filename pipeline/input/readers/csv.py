@@ -18,6 +18,7 @@ from pipeline.input.scanning import csv_head, delimited, delimiters
 from pipeline.input.scanning.csv_head import Row
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
+from pipeline.messages.findings import Finding
 from pipeline.rows import row_index
 from pipeline.rows.column_names import folded, tidy
 from pipeline.runtime.scratch import Blob
@@ -46,7 +47,7 @@ class Header:
     least: int
     data_line: int
     text: str = ""
-    warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
     unnamed: tuple[str, ...] = ()
     is_absent: bool = False
 
@@ -94,17 +95,24 @@ class Csv(LineReader):
             positions = dict.fromkeys(self.columns or (), 0)
             return Header(positions, 1, 1, self.options.skip_rows + 1, is_absent=True)
         titles = self._count_titles(rows)
-        warnings = [
-            f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}."
+        findings = [
+            Finding(
+                "title_row",
+                f"Line {line} of {source.path} was skipped as a title: {record.strip()[:80]!r}.",
+            )
             for line, record in zip(lines[:titles], records, strict=False)
         ]
         if self.options.names:
             names, named = list(self.options.names), len(self.options.names)
         elif csv_head.has_row_names(rows[titles], rows[titles + 1 :]):
             names, named = _names(["", *rows[titles]]), len(rows[titles]) + 1
-            warnings.append(
-                f"The header of {source.path} is one cell short, so each row's first cell is taken"
-                " for its name, as R writes them. If it is not, list all under `input.names`."
+            findings.append(
+                Finding(
+                    "row_names",
+                    f"The header of {source.path} is one cell short, so each row's first cell is"
+                    " taken for its name, as R writes them. If it is not, list all under"
+                    " `input.names`.",
+                )
             )
         else:
             names, named = _names(rows[titles]), csv_head.extent(rows[titles])
@@ -114,7 +122,7 @@ class Csv(LineReader):
             least=self.least_cells(named),
             data_line=lines[titles] + bool(self.options.header),
             text=records[titles].strip() if self.options.header else "",
-            warnings=tuple(warnings),
+            findings=tuple(findings),
             unnamed=tuple(names[named:]),
         )
 
@@ -155,8 +163,8 @@ class Csv(LineReader):
             lines,
             records,
             pa.concat_tables(rejects),
-            warnings=header.warnings
-            + tuple(self._warnings_of_totals(source, records[-2:], lines[-2:])),
+            findings=header.findings
+            + tuple(self._findings_of_totals(source, records[-2:], lines[-2:])),
             incidental=header.unnamed,
         )
 
@@ -181,10 +189,10 @@ class Csv(LineReader):
         files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
         is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
         assert cells.records is not None
-        totals = self._warnings_of_totals(
+        totals = self._findings_of_totals(
             sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end]
         )
-        if len(cells.rejects) or cells.warnings or any(totals):
+        if len(cells.rejects) or cells.findings or any(totals):
             return None
         return replace(cells, lines=row_index.origins(files, cells.lines - lines_before[files]))
 
@@ -222,17 +230,18 @@ class Csv(LineReader):
         width = len(self.options.names or ())
         return next((index for index, row in enumerate(rows[:count]) if len(row) >= width), count)
 
-    def _warnings_of_totals(
+    def _findings_of_totals(
         self, source: Source, records: pa.StringArray, lines: Ints
-    ) -> Iterator[str]:
+    ) -> Iterator[Finding]:
         separator = delimited.separator_pattern(self.syntax)
         word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
         pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
         for record, line in zip(records.to_pylist(), lines, strict=True):
             if pattern.match(record):
-                yield (
+                yield Finding(
+                    "total_row",
                     f"Line {line} of {source.path} looks like a row of totals:"
-                    f" {record.strip()[:80]!r}. If it is, remove it or add a filter."
+                    f" {record.strip()[:80]!r}. If it is, remove it or add a filter.",
                 )
 
 

@@ -12,6 +12,7 @@ from pipeline.input.readers.base import SAMPLE_BYTES, Block, Cells, rejects_of
 from pipeline.input.readers.lines import LineReader
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
+from pipeline.messages.findings import Finding
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 from transforms.columns.spelling import Column
@@ -109,9 +110,14 @@ class LibSvm(LineReader):
         reason = "has an index out of range. See `input.width` and `input.first_index`"
         rejects.append(rejects_of(lines[~fits], reason, records.filter(~fits)))
         table = pa.table({name: fields.field(name) for name in ("label", *self.notes)} | lists)
-        warnings = (f"{source.path} repeats an index within a line. The last value is kept.",)
+        findings = (
+            Finding(
+                "repeated_index",
+                f"{source.path} repeats an index within a line. The last value is kept.",
+            ),
+        )
         cells = Cells(
-            source, table, lines, records, pa.concat_tables(rejects), warnings * pairs.has_repeats
+            source, table, lines, records, pa.concat_tables(rejects), findings * pairs.has_repeats
         )
         if fits.all():
             return cells

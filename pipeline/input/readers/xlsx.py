@@ -22,6 +22,7 @@ from pipeline.input.scanning import delimited
 from pipeline.input.scanning.syntax import Syntax
 from pipeline.input.sources import Source
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.runtime.storage import archives
 from transforms.options import suggest
 
@@ -77,7 +78,7 @@ class Workbook(Csv):
             f" {', '.join(map(repr, names[1:6]))}. To choose one, set"
             f" {advice.setting('input', {'sheet': names[0]})}."
         )
-        return replace(header, warnings=(*header.warnings, warning))
+        return replace(header, findings=(*header.findings, Finding("other_sheets", warning)))
 
     def read(self, block: Block) -> Iterator[Cells]:
         for cells in super().read(block):

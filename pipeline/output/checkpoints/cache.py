@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import rich.filesize
 
+from pipeline.messages.findings import Finding
 from pipeline.output.checkpoints.checkpoint import Checkpoint
 from pipeline.output.publish.workspace import ABANDONED_AFTER_SECONDS
 from pipeline.runtime import storage
@@ -40,7 +41,7 @@ class Cache:
             if not (is_deleted or error.errno in (errno.ENOSPC, errno.EDQUOT)):
                 raise
 
-    def put(self, checkpoint: Checkpoint) -> list[str]:
+    def put(self, checkpoint: Checkpoint) -> list[Finding]:
         """Adds an entry. If that fails it returns a note, since a job can do without a cache."""
         entry = storage.join(self._folder_of(checkpoint.fingerprint), os.urandom(6).hex())
         try:
@@ -48,7 +49,8 @@ class Cache:
         except OSError as error:
             with contextlib.suppress(OSError):
                 storage.delete_tree(entry)
-            return [f"The rows were not added to the cache {self.folder}: {error.strerror}."]
+            message = f"The rows were not added to the cache {self.folder}: {error.strerror}."
+            return [Finding("cache_unavailable", message)]
         return []
 
     def entries(self, fingerprint: str) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
 from pipeline.output.checkpoints.cache import Cache
 from pipeline.output.checkpoints.checkpoint import Checkpoint
@@ -64,7 +65,7 @@ class CheckpointStore:
         path = storage.join(self.staging.folder, layout.CHECKPOINTS, name)
         Checkpoint.of(value, self.fingerprint_of(name)).write(path)
 
-    def add_to_cache(self, value: object) -> list[str]:
+    def add_to_cache(self, value: object) -> list[Finding]:
         """Keeps Prepare's result for other jobs. Returns a note if the cache could not take it."""
         return self.cache.put(Checkpoint.of(value, self.cache_key)) if self.cache else []
 

@@ -10,6 +10,7 @@ from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.input.readers.base import Reader
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.plan import expressions
 from pipeline.plan.infer import columns, features
 from pipeline.plan.infer.guess import Guess
@@ -60,7 +61,8 @@ def type_columns(
                 spellings[name] = guess.column.changed(optional=True)
             elif not (reader.sparse or name in sample.in_first_file or guess.column.optional):
                 spellings[name] = guess.column.changed(optional=True)
-                resolved.warnings += [_only_in_later_files(name)] * is_stored
+                if is_stored:
+                    _notice_new_column(resolved, name)
     resolved.config = config.changed(columns=spellings | unseen)
 
 
@@ -96,7 +98,8 @@ def choose_features(
         left_out = "; ".join(f"{name!r} {reason}" for (_, name), reason in resolved.reasons.items())
         if not config.label:
             raise ConfigError(f"No column makes a feature ({left_out[:300]}). List `features`.")
-        resolved.warnings.append(f"Only the label is stored ({left_out[:300]}). List `features`.")
+        message = f"Only the label is stored ({left_out[:300]}). List `features`."
+        resolved.findings.append(Finding("left_out", message))
 
 
 def add_features(resolved: Resolved, chains: Mapping[str, tuple[Op, ...]]) -> None:
@@ -147,7 +150,7 @@ def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bo
         raise ConfigError(f"Column {name!r} {fault}. Leave it out of the config.")
     resolved.reasons["columns", name] = f"left out: it {fault}"
     if resolved.config.needs_all_columns and name not in resolved.config.drop:
-        resolved.warnings.append(f"Column {name!r} {fault}, and is left out.")
+        resolved.notice("left_out", name, f"{fault}, and is left out.")
 
 
 def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> None:
@@ -155,18 +158,22 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
     if guess.ambiguity:
         raise ConfigError(f"Column {name!r} {guess.ambiguity}")
     if guess.warning:
-        resolved.warnings.append(f"Column {name!r} {guess.warning}")
+        resolved.notice("doubtful_type", name, guess.warning)
     if column.replace != config.columns.get(name, Column()).replace:
         merged = ", ".join(f"{old!r} as {new!r}" for old, new in column.replace.items())
-        resolved.warnings.append(
-            f"Column {name!r} spells its two answers in several ways, and reads {merged}. To keep"
-            f" them apart, set {advice.for_column(name, type='string')}."
+        resolved.notice(
+            "merged_spellings",
+            name,
+            f"spells its two answers in several ways, and reads {merged}. To keep"
+            f" them apart, set {advice.for_column(name, type='string')}.",
         )
     is_text = column.column_type.is_text and not (column.row_shape or column.verbatim)
     if is_text and len(cells) == 1 and re.match(r"\[\s*\{", str(cells[0].as_py())):
-        resolved.warnings.append(
-            f"The input is one row, whose {name!r} holds a list of objects. If those are the rows,"
-            " save that list as the whole file."
+        resolved.notice(
+            "doubtful_type",
+            name,
+            "holds a list of objects, in the input's only row. If those are the rows, save that"
+            " list as the whole file.",
         )
     if is_text and column.under(config.input).missing is None:
         if markers := columns.markers_in(cells):
@@ -175,8 +182,10 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
             )
 
 
-def _only_in_later_files(name: str) -> str:
-    return (
-        f"Column {name!r} is not in the first file, and counts as missing wherever a file lacks it."
-        f" If that is meant, set {advice.for_column(name, optional=True)}."
+def _notice_new_column(resolved: Resolved, name: str) -> None:
+    resolved.notice(
+        "new_column",
+        name,
+        "is not in the first file, and counts as missing wherever a file lacks it. If that is"
+        f" meant, set {advice.for_column(name, optional=True)}.",
     )

@@ -11,6 +11,7 @@ from pipeline.config.expressions import columns_in
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.input.parsing import strings
+from pipeline.messages.findings import Finding
 from pipeline.output import layout
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.runtime import storage
@@ -44,7 +45,7 @@ def resolve(resolved: Resolved, sample: Mapping[str, pa.Array]) -> None:
         }
         resolved.config = _with_verbatim(config.changed(features=features), text_columns, sample)
         for name in sorted(text_columns & config.derive.keys()):
-            resolved.warnings += _trimming_warnings(name, config, sample)
+            resolved.findings += _on_trimming(name, config, sample)
 
 
 def fetch(name: str, revision: str | None) -> Tokenizer:
@@ -87,7 +88,7 @@ def _downloaded(name: str, revision: str | None) -> str:
         ) from None
 
 
-def _trimming_warnings(derived: str, config: Config, sample: Mapping[str, pa.Array]) -> list[str]:
+def _on_trimming(derived: str, config: Config, sample: Mapping[str, pa.Array]) -> list[Finding]:
     """Warns if an expression drops spaces that the tokenizer would have had ids for."""
     read_names = set(columns_in(config.derive[derived]))
     for name in reversed(config.derive):
@@ -97,11 +98,12 @@ def _trimming_warnings(derived: str, config: Config, sample: Mapping[str, pa.Arr
     for name, cells in sample.items():
         is_read = resolve_name(name, read_names) and cells.type == pa.string()
         if is_read and strings.share(cells, r"^\s|\s$"):
-            return [
+            message = (
                 f"Column {name!r} has spaces or line breaks at the ends of its cells, which the"
                 f" expression of {derived!r} does not see. To tokenize those too, join the texts in"
                 " the file."
-            ]
+            )
+            return [Finding("trimmed_text", message, columns=(name,))]
     return []
 
 

@@ -38,7 +38,7 @@ class Resolved:
         sampled_zones: The zones that the sampled times state, for each column with no `zone`
             setting.
         cell_bytes: The mean size of the sampled cells of each column, including joined columns.
-        findings: The findings that came up while the files were listed.
+        findings: What listing the files and inference have noticed.
         earlier_files: For an append, the output's list of input files, updated with the current
             input.
     """
@@ -47,7 +47,6 @@ class Resolved:
     sources: list[Source]
     base: BaseOutput | None = None
     reasons: dict[tuple[str, str], str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
     expected: Expectations | None = None
     side_sources: list[list[Source]] = field(default_factory=list)
     joined_features: dict[str, tuple[Op, ...]] = field(default_factory=dict)
@@ -77,3 +76,7 @@ class Resolved:
     def inferred(self) -> Inferred:
         """What the job must know of the choices."""
         return Inferred(self.inferred_features, frozenset(self.sampled_zones))
+
+    def notice(self, code: str, column: str, predicate: str) -> None:
+        """Adds a finding about a column, given a sentence that lacks only its subject."""
+        self.findings.append(Finding(code, f"Column {column!r} {predicate}", columns=(column,)))

@@ -1,5 +1,6 @@
 """Fills in what each `join` leaves out, from a sample of its side table."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from pipeline.config.input import Input
@@ -52,7 +53,10 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
     side = Resolved(side_config, files)
     guesses = columns.guess_all(sample, side_config, reader, keys=join.key.values())
     choices.type_columns(side, guesses, sample, reader)
-    resolved.warnings += [f"{join.name}: {text}" for text in side.warnings]
+    resolved.findings += [
+        dataclasses.replace(finding, message=f"{join.name}: {finding.message}")
+        for finding in side.findings
+    ]
     typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
     join = join.changed(**dict(options), columns=typed)
 

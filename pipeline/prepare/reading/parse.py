@@ -64,7 +64,7 @@ def parse(
     plan, source, put = context.plan, cells.source, context.scratch.put
     valid = validate(cells, plan, tokenizers)
     counts = rejects.set_aside(valid.rejects, source, context.destination)
-    counts.read, counts.filtered, counts.warnings = cells.count, valid.filtered, valid.warnings
+    counts.read, counts.filtered, counts.findings = cells.count, valid.filtered, valid.findings
     counts.unmatched = valid.unmatched
     counts.faulty_columns = {
         name for name, column in valid.parsed.items() if column.is_unreadable or column.faulty.any()

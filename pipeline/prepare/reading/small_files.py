@@ -83,6 +83,6 @@ def _joined(parts: Sequence[Cells], source: Source) -> Cells:
         lines=np.concatenate([in_source(part.lines, part) for part in parts]),
         records=pa.concat_arrays(records) if records else None,
         rejects=pa.concat_tables(rejects),
-        warnings=tuple(text for part in parts for text in part.warnings),
+        findings=tuple(text for part in parts for text in part.findings),
         unexpected_records=tuple(text for part in parts for text in part.unexpected_records),
     )

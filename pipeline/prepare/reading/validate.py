@@ -15,6 +15,7 @@ from pipeline.errors import DataError
 from pipeline.input import parsing
 from pipeline.input.parsing.parsed import Parsed
 from pipeline.input.readers.base import Cells, rejects_of
+from pipeline.messages.findings import Finding
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.rows import row_index
 from transforms.analysis import analyzing
@@ -46,7 +47,7 @@ class ValidRows:
     rejects: pa.Table
     filtered: int
     unmatched: Counter[int]
-    warnings: list[str]
+    findings: list[Finding]
     read: pa.Table
     parsed: Mapping[str, Parsed]
     kept: Mask
@@ -122,7 +123,7 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
         pa.concat_tables(rejects).sort_by("line"),
         filtered,
         unmatched,
-        list(cells.warnings),
+        list(cells.findings),
         cells.table,
         parsed,
         kept,

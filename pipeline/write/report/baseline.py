@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline
 from pipeline.plan.plan import Plan
 from pipeline.write.report.distributions import change_of_scale, distribution_of, drift
@@ -44,7 +45,7 @@ def unknown_rate(
     return None
 
 
-def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iterator[str]:
+def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iterator[Finding]:
     """Warns where new data differs from the data that the graph was fitted on."""
     largest = max(samples.values(), key=lambda sample: sample.rows)
     for name, values in largest.columns.items():
@@ -56,9 +57,11 @@ def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iter
             extent = f"by about {gap:.0%} of its values"
         else:
             continue
-        yield (
+        yield Finding(
+            "drift",
             f"Column {name!r} has drifted from the data that the graph was fitted on, {extent}."
-            " Check its source and units, or fit again."
+            " Check its source and units, or fit again.",
+            columns=(name,),
         )
     for name, before in earlier.unknown.items():
         measured = (
@@ -66,7 +69,9 @@ def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iter
         )
         rate, count = measured or (0, 1)
         if rate > before + _UNKNOWN_RISE + 1 / np.sqrt(count):
-            yield (
+            yield Finding(
+                "unknown_values",
                 f"About {rate:.0%} of the values of {name!r} are unknown to its vocabulary, up"
-                f" from {before:.0%}. Fit again to learn them."
+                f" from {before:.0%}. Fit again to learn them.",
+                columns=(name,),
             )

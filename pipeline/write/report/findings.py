@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from pipeline.input.parsing import strings
+from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline, Distribution
 from pipeline.plan.features import BoundLabel
 from pipeline.plan.plan import Plan
@@ -24,7 +25,7 @@ Distributions = Mapping[str, Distribution]
 
 def findings(
     baseline: Baseline, samples: Samples, features: StoredFeatures, plan: Plan
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     """Yields every warning. `baseline` describes these same samples."""
     train = train_of(samples, plan)
     held_out = {name: sample for name, sample in samples.items() if sample is not train}
@@ -33,35 +34,41 @@ def findings(
         yield from _leaks(label, train, plan)
     for split, sample in held_out.items():
         yield from _about(
+            "drift",
             "Column",
             _drifts(columns, sample, plan),
             f"has drifted: it differs between {plan.train!r} and {split!r}. Check that both come"
             " from one source, in the same units.",
         )
     yield from _about(
+        "unknown_values",
         "Feature",
         _unknowns(list(held_out.values()), features),
         "meets many values outside train that are unknown to its vocabulary. If it has a `top_k`"
         " or `min_count`, loosen that. For text, try subwords. If it is an id, leave it out.",
     )
     yield from _about(
+        "conversations",
         "Column",
         _conversations(train),
         "holds conversations, whose JSON is read as one plain string. The op `chat` applies a"
         " model's template to them, and masks the loss.",
     )
     yield from _about(
+        "mostly_empty",
         "Column",
         _mostly_empty(columns, plan),
         "is mostly empty in train. Check its `missing` markers, or give its feature"
         " `flag_missing: true`.",
     )
     yield from _about(
+        "constant",
         "Column",
         _constants(train, plan),
         "is constant in the sample of train. Check its source, or leave it out.",
     )
     yield from _about(
+        "missing_int",
         "Column",
         _unmasked(columns, plan),
         "has missing values, which reach your function as the smallest int64. Mask them there, or"
@@ -69,32 +76,39 @@ def findings(
     )
 
 
-def _about(kind: str, figures: Mapping[str, str], predicate: str) -> Iterator[str]:
+def _about(code: str, kind: str, figures: Mapping[str, str], predicate: str) -> Iterator[Finding]:
     """Yields one warning about all the names in `figures`, if there are any.
 
     `figures` maps each name to a figure that is shown beside it, or to an empty string.
     """
     names = [f"{name!r} ({figure})" if figure else repr(name) for name, figure in figures.items()]
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    if len(names) > 1:
-        yield f"Each of the {kind.lower()}s {', '.join(names[:_NAMED])}{more} {predicate}"
-    elif names:
-        yield f"{kind} {names[0]} {predicate}"
+    if names:
+        listed = f"Each of the {kind.lower()}s {', '.join(names[:_NAMED])}{more}"
+        subject = listed if len(names) > 1 else f"{kind} {names[0]}"
+        yield Finding(code, f"{subject} {predicate}", columns=tuple(figures))
 
 
-def _leaks(label: BoundLabel, train: SplitSample, plan: Plan) -> Iterator[str]:
+def _leaks(label: BoundLabel, train: SplitSample, plan: Plan) -> Iterator[Finding]:
     named = f"the label {label.name!r}" if plan.config.targets.is_list else "the label"
     remedy = "Leave it out unless it is known before the label is."
     derived = leaks.derived_readers(label.column, plan)
-    yield from _about("Derived column", derived, f"is made of a column of {named}. {remedy}")
+    yield from _about(
+        "possible_leak", "Derived column", derived, f"is made of a column of {named}. {remedy}"
+    )
     if sources := leaks.determining(label.column, plan):
-        yield (
+        yield Finding(
+            "possible_leak",
             f"Features read all that {named} is derived from: {', '.join(map(repr, sources))}."
-            " List under `drop` what is not known before the label is."
+            " List under `drop` what is not known before the label is.",
+            columns=tuple(sources),
         )
     giveaways = dict.fromkeys(leaks.giveaways(label.column, train, plan), "")
     yield from _about(
-        "Column", giveaways, f"all but gives {named} away, so it may be a leak. {remedy}"
+        "possible_leak",
+        "Column",
+        giveaways,
+        f"all but gives {named} away, so it may be a leak. {remedy}",
     )
 
 

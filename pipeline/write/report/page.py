@@ -50,6 +50,7 @@ def render(
         class_counts=class_counts,
         token_counts=list(token_counts(manifest)),
         max_classes=_MAX_CLASSES,
+        mends=[finding.message for finding in manifest.findings if finding.outcome == "mend"],
         cards=cards,
         examples=rows,
         rejects=rejects,

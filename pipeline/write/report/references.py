@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
+from pipeline.messages.findings import Finding
 from pipeline.plan.plan import Plan
 from pipeline.write.report.sample import Samples
 from transforms.analysis import analyzing
@@ -16,7 +17,7 @@ def differences(
     features: StoredFeatures,
     plan: Plan,
     assets: str,
-) -> Iterator[str]:
+) -> Iterator[Finding]:
     """Warns of each feature on which the graph and the library disagree, in any split's `rows`."""
     for name, feature in plan.dag.features.items():
         node = feature.nodes[-1]
@@ -29,5 +30,7 @@ def differences(
             if difference := feature.pretrained.difference(
                 inputs, sample.features[name], fitted[node.id]
             ):
-                yield f"Feature {name!r} {difference}"
+                yield Finding(
+                    "tokenizer_differs", f"Feature {name!r} {difference}", columns=(name,)
+                )
                 break

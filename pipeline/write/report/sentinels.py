@@ -6,6 +6,7 @@ import numpy as np
 
 from pipeline.config.uses import Role
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.plan.plan import Plan
 from pipeline.write.report.sample import SplitSample
 from transforms.columns.spelling import MISSING_MARKERS
@@ -13,7 +14,7 @@ from transforms.columns.spelling import MISSING_MARKERS
 _MIN_SHARE, _MIN_COUNT, _MIN_DISTINCT, _MAX_WARNINGS = 0.01, 5, 5, 20
 
 
-def sentinels(train: SplitSample, plan: Plan) -> Iterator[str]:
+def sentinels(train: SplitSample, plan: Plan) -> Iterator[Finding]:
     """Warns of sentinels in the columns that are stored as numbers or used in expressions."""
     features = [feature for feature in plan.dag.features.values() if feature.column]
     as_categories = {feature.name for feature in features if "float" not in feature.ops[0].takes}
@@ -31,7 +32,11 @@ def sentinels(train: SplitSample, plan: Plan) -> Iterator[str]:
             sentinel = sentinel_in(values)
             if sentinel is not None and warned < _MAX_WARNINGS:
                 warned += 1
-                yield _warning(name, sentinel, float((values == sentinel).mean()), plan)
+                yield Finding(
+                    "sentinel",
+                    _warning(name, sentinel, float((values == sentinel).mean()), plan),
+                    columns=(name,),
+                )
 
 
 def sentinel_in(values: np.ndarray) -> np.generic | None:

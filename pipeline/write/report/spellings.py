@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.plan.plan import Plan
 from pipeline.write.report.sample import Samples
 from transforms.features.stored import StoredFeatures
@@ -15,7 +16,9 @@ _MAX_KNOWN = 20_000
 _MIN_USUAL, _MAX_LENGTH, _MAX_LISTED, _MAX_WARNINGS = 5, 100, 30, 20
 
 
-def spellings(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -> Iterator[str]:
+def spellings(
+    samples: Samples, features: StoredFeatures, plan: Plan, assets: str
+) -> Iterator[Finding]:
     """Warns of each column that has a category in several spellings.
 
     It looks at the samples, and at the vocabularies and classes, which have seen all of train.
@@ -38,7 +41,9 @@ def spellings(samples: Samples, features: StoredFeatures, plan: Plan, assets: st
         if variants := variants_in(sampled, known):
             variants_by_column[column.name] = variants
     for name, variants in list(variants_by_column.items())[:_MAX_WARNINGS]:
-        yield _warning(name, variants, plan.spellings[name].replace)
+        yield Finding(
+            "spellings", _warning(name, variants, plan.spellings[name].replace), columns=(name,)
+        )
 
 
 def variants_in(sampled: pa.StringArray, known: pa.StringArray) -> dict[str, str]:

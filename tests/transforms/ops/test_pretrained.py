@@ -264,7 +264,10 @@ def test_spaces_that_an_expression_drops_are_warned_of(tmp_path, gpt):
     }
     for prompt, is_trimmed in ("if x:\n", True), ("x", False):
         found = Steps(tmp_path, as_jsonl([{"p": prompt, "q": "y"}]), **config, **IN_ORDER)
-        assert any("'p' has spaces" in one for one in found.launch.notes.warnings) == is_trimmed
+        assert (
+            any(finding.code == "trimmed_text" for finding in found.launch.notes.findings)
+            == is_trimmed
+        )
 
 
 @pytest.mark.slow

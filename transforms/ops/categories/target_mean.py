@@ -77,9 +77,10 @@ class TargetMean(Supervised):
 
         is_one_fold = len(np.unique(folds)) < 2
         if is_one_fold:
-            fitting.warn(
+            fitting.notice(
+                "one_fold",
                 "has all of train in one fold, so its records hold the label's overall mean. Rows"
-                " of one split key or group share a fold."
+                " of one split key or group share a fold.",
             )
         table = np.empty(shape, np.float32)
         for position, class_id in enumerate(encoded_classes):

@@ -74,8 +74,9 @@ class Vocabulary(Reportable, Shareable):
     def warn_of_name(self, fitting: Fitting) -> None:
         """Warns if the name of a shared vocabulary may have been meant as a file."""
         if _MAYBE_FILE.search(self.shared_name or ""):
-            fitting.warn(
-                f"has the `vocabulary` {self.shared_name!r}. That is a name, and no file is read."
+            fitting.notice(
+                "vocabulary_name",
+                f"has the `vocabulary` {self.shared_name!r}. That is a name, and no file is read.",
             )
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
@@ -85,7 +86,7 @@ class Vocabulary(Reportable, Shareable):
             "size": FIRST_ID + len(tokens) + self.oov_buckets,
         }
         if not len(tokens):
-            fitting.warn("has an empty vocabulary, so every value is unknown.")
+            fitting.notice("unknown_values", "has an empty vocabulary, so every value is unknown.")
             return values
         fitting.assets[fitting.asset_name], escaped = lookup.file_of(tokens)
         return {**values, "asset": fitting.asset_name, "escaped": escaped}

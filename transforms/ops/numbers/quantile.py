@@ -35,7 +35,7 @@ class Quantile(NumberOp):
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         numbers = fitting.summary
         if numbers.count and numbers.low == numbers.high:
-            fitting.warn("is constant in train, so its quantiles say nothing.")
+            fitting.notice("constant", "is constant in train, so its quantiles say nothing.")
         inner = numbers.quantiles(np.linspace(0, 1, self.quantiles)[1:-1])
         return {"quantiles": np.maximum.accumulate([numbers.low, *inner, numbers.high]).tolist()}
 

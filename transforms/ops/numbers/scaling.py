@@ -35,7 +35,7 @@ class Scaler(NumberOp):
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         numbers = fitting.summary
         if numbers.count and _are_equal(numbers.low, numbers.high):
-            fitting.warn("is constant in train, so it scales to 0.")
+            fitting.notice("constant", "is constant in train, so it scales to 0.")
         return self.statistics(fitting)
 
     def apply_to_block(self, block: Tensor, fitted: Sequence[FittedValues]) -> Tensor:
@@ -107,7 +107,9 @@ class Robust(Scaler):
         q1, median, q3 = fitting.summary.quantiles([0.25, 0.5, 0.75])
         scale = 0.0 if _are_equal(q1, q3) else q3 - q1
         if not scale and not _are_equal(fitting.summary.low, fitting.summary.high):
-            fitting.warn("has equal quartiles in train, so it is centred but not scaled.")
+            fitting.notice(
+                "constant", "has equal quartiles in train, so it is centred but not scaled."
+            )
             scale = 1.0
         return {"median": median, "q1": q1, "q3": q3, "scale": scale}
 
