@@ -19,9 +19,6 @@ STOPS = {
     "private_workers": "Dataflow's workers have neither public addresses nor an image.",
     "rounded_values": "New data has more digits than an earlier graph takes for its SQL.",
     "too_few_rows": "The run has fewer rows to write than `checks.min_rows`.",
-    # Files.
-    # Columns.
-    # Values.
     "not_finite": "A `preprocessing_fn` returns NaN or infinity.",
 }
 """Several readings are sensible, or the result would leak or be skewed. Nothing is published."""

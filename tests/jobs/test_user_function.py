@@ -16,6 +16,7 @@ import pipeline
 from tests.dataset.test_any_client import constant_model, exported, in_cpp, strings
 from tests.harness import ALL_TRAIN, ROOT, run_job, write
 from tests.jobs.test_runners import on_flink
+from tests.tables import Stop
 
 FUNCTION = ROOT / "examples/features.py"
 random = np.random.default_rng(0)
@@ -131,9 +132,11 @@ def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
     code = write(tmp_path, {"f.py": source, "a_neighbour.py": helper})
     files = write(tmp_path, "x,d\n0.0,0.0\n1.5,0.0\n2.5,\n3.5,0.5\n")
     config = {"preprocessing_fn": f"{code}/f.py:fn", "split": ALL_TRAIN}
+    assert Stop(run_job, tmp_path, files, **config).codes == ["not_finite"]
+    config["checks"] = {"allow": {"not_finite": ["r"]}}
     output = run_job(tmp_path, files, **config)
-    assert "Feature 'r' has 3 values that are NaN or infinite" in output.warnings
-    assert "Feature 'n'" not in output.warnings
+    [finding] = [found for found in output.findings if found["code"] == "not_finite"]
+    assert (finding["columns"], list(finding["counts"].values())) == (["r"], [3])
     (code / "a_neighbour.py").write_text(f"{helper} + 1")
     with pytest.raises(pipeline.ConfigError, match=r"a_neighbour\.py has changed"):
         run_job(tmp_path, files, to=output.path, **config)

@@ -34,7 +34,7 @@ def found_in(cells_of_files):
             rows += zip(origins, cells.table.select(["a", "b"]).to_pylist(), strict=True)
             for one in cells.rejects.to_pylist():
                 rows.append((row_index.origins(cells.source.number, one.pop("line")), one))
-            warnings += cells.findings
+            warnings += [finding.message for finding in cells.findings]
     except DataError as error:
         return str(error)
     return sorted(rows, key=lambda row: row[0]), set(warnings)
