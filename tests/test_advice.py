@@ -33,7 +33,7 @@ def test_any_name_stays_text(name):
     ("cells", "values"),
     [
         (["12 kg", "7,5 kg"], [12, 7.5]),
-        (["1", "2", "NA", "3", "4", "-", "-", "-"], [1, 2, None, 3, 4, None, None, None]),
+        (["1", "2", "NA", "3", "4", "n.d.", "n.d.", "n.d."], [1, 2, None, 3, 4, None, None, None]),
         (["$1", "$2", "$3", "$4", "free", "free", "free"], [1, 2, 3, 4, None, None, None]),
     ],
 )

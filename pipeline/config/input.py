@@ -36,7 +36,8 @@ class Input(Conventions):
             each split.
         width: How many features a LIBSVM file has. By default it is inferred.
         first_index: The index of a LIBSVM file's first feature. By default it is inferred.
-        sheet: The name of a workbook's sheet. By default it is the first visible one with a table.
+        sheet: The name of a workbook's sheet, or of several with one header. By default it is the
+            first visible one with a table.
     """
 
     files: Names | dict[str, Names] | dict[str, dict[str, Names]] = ()
@@ -51,7 +52,7 @@ class Input(Conventions):
     limit: pydantic.PositiveInt | None = None
     width: int | None = pydantic.Field(None, ge=0, le=MAX_CELL_ITEMS)
     first_index: Literal[0, 1] | None = None
-    sheet: str | None = None
+    sheet: str | tuple[str, ...] | None = None
 
     @pydantic.field_validator("delimiter")
     @classmethod

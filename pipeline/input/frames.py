@@ -1,6 +1,5 @@
 """Tables that are in memory already: those of pandas, Polars and Arrow."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.errors import ConfigError, DataError
+from pipeline.input.arrow_types import is_unnamed_index, plain
 from pipeline.input.structs import flattened
-from transforms.columns import arrays
-
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def is_frame(value: object) -> bool:
@@ -39,10 +36,10 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
     has_rows = False
     for batch in filter(len, batches):
         has_rows = True
-        kept_names = [name for name in batch.schema.names if not _UNNAMED_INDEX.fullmatch(name)]
+        kept_names = [name for name in batch.schema.names if not is_unnamed_index(name)]
         table = flattened(pa.table(batch.select(kept_names)))
         columns = zip(table.column_names, table.columns, strict=True)
-        yield pa.table({name: _plain(name, column.chunk(0)) for name, column in columns})
+        yield pa.table({name: plain(name, column.chunk(0)) for name, column in columns})
     if not has_rows:
         raise DataError("The table has no rows.")
 
@@ -55,23 +52,3 @@ def write_parquet(frame: Any, path: str) -> None:
         writer.write_table(first, row_group_size=2**16)
         for table in tables:
             writer.write_table(table, row_group_size=2**16)
-
-
-def _plain(name: str, values: pa.Array) -> pa.Array:
-    """Converts dictionaries, views, and large or fixed-size lists to Arrow's plain types."""
-    kind = values.type
-    if pa.types.is_dictionary(kind):
-        return _plain(name, values.dictionary).take(values.indices)
-    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
-        raise DataError(
-            f"Column {name!r} holds values of {kind.extension_name}. Convert it to strings, numbers"
-            " or dates."
-        )
-    if pa.types.is_string_view(kind):
-        return values.cast(pa.string())
-    if pa.types.is_binary_view(kind):
-        return values.cast(pa.binary())
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        lengths = values.value_lengths().fill_null(0).to_numpy()
-        return arrays.listed(_plain(name, values.flatten()), arrays.bounds_of(lengths))
-    return values

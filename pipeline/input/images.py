@@ -28,6 +28,7 @@ _DECODED_ALIKE = {
     "WEBP": ("RGB", "RGBA"),
 }
 _ORIENTATION, _UPRIGHT, _JPEG_QUALITY = 0x0112, 1, 95
+_BMP_BITS_AT = 28
 
 
 class Unusable(Exception):
@@ -49,7 +50,7 @@ def converted(content: bytes) -> tuple[bytes, str | None]:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        reason = _reason_to_convert(image)
+        reason = _reason_to_convert(image, content)
         return (_encoded(image), reason) if reason else (content, None)
     except Image.DecompressionBombError:
         raise Unusable(f"is an image over the limit of {MAX_PIXELS:,} pixels") from None
@@ -57,9 +58,11 @@ def converted(content: bytes) -> tuple[bytes, str | None]:
         return content, None  # TensorFlow may be able to decode what Pillow cannot.
 
 
-def _reason_to_convert(image: "Image") -> str | None:
+def _reason_to_convert(image: "Image", content: bytes) -> str | None:
     if image.mode not in _DECODED_ALIKE.get(image.format or "", ()):
         return f"{image.format} in the mode {image.mode}"
+    if image.format == "BMP" and content[_BMP_BITS_AT] == 16:
+        return "BMP of 16 bits"
     # A PNG would be decoded in search of an orientation at its end, where viewers ignore it.
     if "exif" in image.info and image.getexif().get(_ORIENTATION, _UPRIGHT) in range(2, 9):
         return "turned by EXIF"

@@ -19,6 +19,13 @@ STOPS = {
     "private_workers": "Dataflow's workers have neither public addresses nor an image.",
     "rounded_values": "New data has more digits than an earlier graph takes for its SQL.",
     "too_few_rows": "The run has fewer rows to write than `checks.min_rows`.",
+    "rows_in_cell": "The lines inside a quoted cell each look like a row of their own.",
+    "unread_sheets": "Several sheets of a workbook have one header, and none is named.",
+    "unsaved_formulas": "A workbook's formulas were saved without their values.",
+    "split_folders": "The folders above the classes are splits, and `input.files` mixes them.",
+    "thousands_points": "The points in a column of numbers may mark thousands.",
+    "e_codes": "Values such as `12E3` may be codes, or numbers with an exponent.",
+    "rounded_ids": "A spreadsheet has rounded ids to values such as `4.10005E+15`.",
     "not_finite": "A `preprocessing_fn` returns NaN or infinity.",
 }
 """Several readings are sensible, or the result would leak or be skewed. Nothing is published."""
@@ -29,6 +36,7 @@ MENDS = {
     "row_names": "The header is one cell short, so each row's first cell is its name, as in R.",
     # Columns.
     "new_column": "A column that the first file lacks is missing wherever a file lacks it.",
+    "dash_missing": "A dash among numbers is a missing value.",
     "merged_spellings": "Several spellings of one value are read as that value.",
     # Values.
     "converted_images": "Images that TensorFlow would decode otherwise are stored converted.",
@@ -43,7 +51,7 @@ NOTES = {
     "cache_unavailable": "The cache could not take the run's rows.",
     "total_row": "A last row looks like a row of totals.",
     "repeated_index": "A line of a LIBSVM file repeats an index.",
-    "other_sheets": "A workbook has sheets that were not read.",
+    "other_sheets": "A workbook has sheets of other tables, which were not read.",
     # Columns.
     "doubtful_type": "A column may have another type than the one that was inferred.",
     "left_out": "A column has a type that cannot be stored, or no column makes a feature.",

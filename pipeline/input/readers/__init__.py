@@ -70,6 +70,8 @@ def format_of(sources: Sequence[Source]) -> str:
 def arranged(configured: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
     """Returns the options with `format` filled in, and the files arranged into sources."""
     options = configured.changed(format=configured.format or format_of(files))
+    if options.sheet and options.format != "xlsx":
+        raise ConfigError(f"input.sheet: only a workbook has sheets, and this is {options.format}.")
     return options, reader_for(options).arrange(files)
 
 

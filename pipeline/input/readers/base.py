@@ -159,6 +159,10 @@ class Reader:
         """Returns the sources to read. A format may combine several files into one source."""
         return list(files)
 
+    def findings_of(self, sources: Sequence[Source]) -> Iterator[Finding]:
+        """Yields what the paths of the arranged sources show, before any file is read."""
+        yield from ()
+
     def parts(self, source: Source, size: int) -> Iterator[Source]:
         """Cuts a source of very many files into sources of about `size` bytes."""
         yield source

@@ -2,7 +2,6 @@
 
 import codecs
 import collections
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +13,7 @@ from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
 from pipeline.input.readers.base import Block, Cells, rejects_of
 from pipeline.input.readers.lines import QUOTE_HINT, LineReader
-from pipeline.input.scanning import csv_head, delimited, delimiters
+from pipeline.input.scanning import csv_head, delimited, delimiters, doubtful_rows
 from pipeline.input.scanning.csv_head import Row
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
@@ -23,7 +22,6 @@ from pipeline.rows import row_index
 from pipeline.rows.column_names import folded, tidy
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
-from transforms.columns.arrays import Ints
 
 _HEAD_ROWS, _HEAD_BYTES, _SNIFFED_LINES = 60, 2**16, 200
 
@@ -157,14 +155,23 @@ class Csv(LineReader):
         for name in set(header.unnamed).intersection(columns).difference(self.columns or ()):
             if not pc.any(pc.match_substring_regex(columns[name], r"\S")).as_py():
                 del columns[name]
+        has_breaks_in_cells = len(text_block.line_ends) > len(text_block.record_ends())
+        swallowed = (
+            doubtful_rows.in_cells(source.path, records, lines, self.syntax, header.width)
+            if has_breaks_in_cells
+            else ()
+        )
         yield Cells(
             source,
             pa.table(columns),
             lines,
             records,
             pa.concat_tables(rejects),
-            findings=header.findings
-            + tuple(self._findings_of_totals(source, records[-2:], lines[-2:])),
+            findings=(
+                *header.findings,
+                *doubtful_rows.totals(source.path, records[-2:], lines[-2:], self.syntax),
+                *swallowed,
+            ),
             incidental=header.unnamed,
         )
 
@@ -189,8 +196,8 @@ class Csv(LineReader):
         files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
         is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
         assert cells.records is not None
-        totals = self._findings_of_totals(
-            sources[0], cells.records.filter(is_at_end), cells.lines[is_at_end]
+        totals = doubtful_rows.totals(
+            sources[0].path, cells.records.filter(is_at_end), cells.lines[is_at_end], self.syntax
         )
         if len(cells.rejects) or cells.findings or any(totals):
             return None
@@ -229,20 +236,6 @@ class Csv(LineReader):
         # With no header, a first row with every separator is data, however few cells it fills.
         width = len(self.options.names or ())
         return next((index for index, row in enumerate(rows[:count]) if len(row) >= width), count)
-
-    def _findings_of_totals(
-        self, source: Source, records: pa.StringArray, lines: Ints
-    ) -> Iterator[Finding]:
-        separator = delimited.separator_pattern(self.syntax)
-        word = r"(grand |sub-?)?(totals?|totale?|sum|summe|gesamt)"
-        pattern = re.compile(rf'(?i)({separator}|[\s"])*{word}[:"\s]*{separator}')
-        for record, line in zip(records.to_pylist(), lines, strict=True):
-            if pattern.match(record):
-                yield Finding(
-                    "total_row",
-                    f"Line {line} of {source.path} looks like a row of totals:"
-                    f" {record.strip()[:80]!r}. If it is, remove it or add a filter.",
-                )
 
 
 def _names(header: Row) -> list[str]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from pipeline.errors import DataError
+from pipeline.input.arrow_types import is_unnamed_index, plain
 from pipeline.input.readers.base import Block, Cells, Reader
 from pipeline.input.sources import Source
 from pipeline.input.structs import flattened
@@ -49,8 +50,11 @@ class Parquet(Reader):
                 table = flattened(pa.Table.from_batches(run).combine_chunks())
                 names = [tidy(name) for name in table.column_names]
                 positions = self.match(block.source, names)
-                positions.pop("__index_level_0__", None)  # The row numbers that pandas adds.
-                columns = {name: table.column(position) for name, position in positions.items()}
+                columns = {
+                    name: plain(name, arrays.flat(table.column(position)))
+                    for name, position in positions.items()
+                    if not is_unnamed_index(name) or name in (self.columns or ())
+                }
                 yield Cells(block.source, pa.table(columns), line + np.arange(len(table)))
                 line += len(table)
 
@@ -77,4 +81,7 @@ def _opened(source: Source) -> Iterator[pyarrow.parquet.ParquetFile]:
     if source.compression:
         raise DataError(f"{source.path} must be decompressed first: Parquet is read by seeking.")
     with source.open() as file:
-        yield pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        # Spark's INT96 times would wrap around before 1677 and after 2262 as nanoseconds.
+        yield pyarrow.parquet.ParquetFile(
+            file, buffer_size=2**20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        )

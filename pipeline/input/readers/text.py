@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.input import Input
-from pipeline.errors import DataError
+from pipeline.errors import ConfigError, DataError
 from pipeline.input.readers import folders
 from pipeline.input.readers.base import MAX_RECORD_BYTES, SAMPLE_BYTES, Block, Cells, rejects_of
 from pipeline.input.readers.lines import LineReader
 from pipeline.input.scanning.syntax import TextBlock
 from pipeline.input.sources import Source
+from pipeline.messages import advice
 from transforms.columns import arrays
 from transforms.columns.spelling import Column
 
@@ -25,6 +26,11 @@ class Text(LineReader):
     is_prose = True
 
     def sniff(self, source: Source, named: Sequence[str]) -> Input:
+        if self.options.header or self.options.delimiter == "whitespace":
+            raise ConfigError(
+                "input: `format: text` takes neither a header nor `delimiter: whitespace`. Set"
+                f" {advice.setting('input', {'format': 'csv', 'quote': None})}."
+            )
         if self.options.names:
             return self.options
         names: tuple[str, ...] = ("text",)

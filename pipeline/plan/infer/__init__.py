@@ -64,6 +64,7 @@ def resolve(
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
+    resolved.findings += reader.findings_of(sources)
     side_tables.resolve(resolved, output)
     pretrained.resolve(resolved, first_rows.cells)
     config = resolved.config = _with_case_variants(resolved.config, first_rows)

@@ -73,6 +73,7 @@ def choose_features(
     config = resolved.config
     excluded = config.excluded_from_inference
     shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
+    keys = set(config.columns_for(Role.KEY))
     chains: dict[str, tuple[Op, ...]] = {}
     for name in filter(config.columns.__contains__, sample.cells):
         if name in config.shape.record_key and name not in (*excluded, *shared_values):
@@ -81,13 +82,23 @@ def choose_features(
         elif name not in excluded and name not in reader.notes:
             cells, column = sample.cells[name], config.columns[name].under(config.input)
             settings, reason = features.choose(
-                name, cells, column, is_id=name in ids, is_prose=reader.is_prose
+                name,
+                cells,
+                column,
+                is_id=name in ids,
+                is_prose=reader.is_prose,
+                is_key=name in keys,
             )
             if settings:
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
             else:
                 resolved.reasons["columns", name] = f"left out: {reason}"
     derived = derived_features(config)
+    for name in derived.keys() & config.history.keys():
+        history = config.history[name]
+        source_chain = chains.get(history.of or "", ())
+        if not history.aggregate and [op.op for op in source_chain] == ["vocabulary"]:
+            derived[name] = source_chain
     resolved.reasons |= {("features", name): "derived" for name in derived}
     sources = config.label_sources - {*config.targets.labels, *config.declared_features}
     resolved.reasons |= {
@@ -157,6 +168,9 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
     config, column = resolved.config, guess.column
     if guess.ambiguity:
         raise ConfigError(f"Column {name!r} {guess.ambiguity}")
+    resolved.findings += guess.stops
+    if column.missing != config.columns.get(name, Column()).missing and column.missing:
+        resolved.notice("dash_missing", name, "has dashes among its numbers, which are missing.")
     if guess.warning:
         resolved.notice("doubtful_type", name, guess.warning)
     if column.replace != config.columns.get(name, Column()).replace:

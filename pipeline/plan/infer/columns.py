@@ -13,7 +13,7 @@ from pipeline.input import parsing
 from pipeline.input.parsing import strings, units
 from pipeline.input.parsing.strings import share
 from pipeline.input.readers.base import Reader
-from pipeline.plan.infer import features, lists, numbers, times, yes_no
+from pipeline.plan.infer import doubts, features, lists, numbers, times, yes_no
 from pipeline.plan.infer.guess import Guess, tolerable, typed
 from pipeline.plan.infer.sample import Sample
 from transforms.columns import TYPES, arrays
@@ -59,6 +59,8 @@ def guess_all(
             if column.column_type.is_text and _has_other_bytes_than_text(cells):
                 guesses[name] = Guess(column, is_unreadable=True)
             continue
+        if not (column.type or column.row_shape) and (printed := lists.printed_shape(cells)):
+            column = column.changed(separator=" ", shape=printed)
         spelling = column.under(config.input)
         items, shape = lists.items_and_shape(cells, spelling, wraps_scalars=reader.wraps_scalars)
         guesses[name] = Guess(column.changed(shape=shape) if shape else column)
@@ -96,6 +98,14 @@ def guess_all(
             if not (guesses[sampled.name].column.row_shape or sampled.name in literal):
                 guess = _with_one_spelling(guess, sampled, is_declared=sampled.name in declared)
         guess = _with_zone(guess, sampled) if guess.column.column_type.is_time else guess
+        is_from_text = sampled.stated is None and not sampled.column.type
+        if is_from_text and guess.column.column_type.is_number:
+            has_marks = bool(guess.column.decimal or guess.column.thousands)
+            is_point_certain = has_marks or decimal == "." or reader.writes_numbers or reader.sparse
+            stops = doubts.of_numbers(
+                sampled.name, sampled.values, is_point_certain=is_point_certain
+            )
+            guess = dataclasses.replace(guess, stops=tuple(stops))
         guesses[sampled.name] = _without_shared(guess, guesses[sampled.name].column, config.input)
     return guesses
 

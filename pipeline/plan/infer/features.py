@@ -15,7 +15,10 @@ from transforms.columns.dates import DAY, MICROSECONDS
 from transforms.columns.raw_column import RawColumn
 from transforms.columns.spelling import Column
 
-_CODE_NAME = re.compile(r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class)$")
+_CODE_NAME = re.compile(
+    r"(?i)(^|[\W_])(zip|zipcode|postcode|code|tract|type|category|class|nbr|sku)$|^id[\W_]"
+    r"|(user|customer|item|product|movie|store|shop|account|session|order)id$"
+)
 
 Choice = tuple[dict[str, Any] | None, str]
 """An op's settings, or None to leave the column out, and the reason."""
@@ -47,7 +50,9 @@ def is_code(name: str) -> bool:
     return bool(ID_NAME.search(name) or _CODE_NAME.search(name))
 
 
-def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose: bool) -> Choice:
+def choose(
+    name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose: bool, is_key: bool = False
+) -> Choice:
     """Chooses an op by the column's type, its name, and its cells in the sample."""
     if column.row_shape and column.type == "int" and _has_gaps(cells, column).any():
         return by_type(column) | {"fill": 0, "flag_missing": True}, "a list with gaps"
@@ -72,7 +77,7 @@ def choose(name: str, cells: pa.Array, column: Column, *, is_id: bool, is_prose:
         is_too_fine = len(np.unique(values.to_numpy().astype(np.float64))) < distinct_count
         if is_id and len(values) >= ENOUGH_ROWS:
             return None, "it looks like an id"
-        if is_code(name) or (is_too_fine and not is_mostly_unique):
+        if is_key or is_code(name) or (is_too_fine and not is_mostly_unique):
             return TYPES["string"].default_op, f"a code, {distinct_count:,} in the sample"
     return by_type(column), "a number"
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from transforms.columns.spelling import Column
 
 
@@ -17,6 +18,7 @@ class Guess:
             string.
         is_unreadable: Whether its cells are of a type that cannot be stored.
         zones: The offsets or zones that its times state, with "" for none.
+        stops: The other readings of its numbers, which stop a run that uses the column.
     """
 
     column: Column
@@ -24,6 +26,7 @@ class Guess:
     ambiguity: str = ""
     is_unreadable: bool = False
     zones: frozenset[str] = frozenset()
+    stops: tuple[Finding, ...] = ()
 
 
 def typed(column: Column, kind: str, **more: object) -> Column:

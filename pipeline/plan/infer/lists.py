@@ -12,6 +12,7 @@ from transforms.columns.spelling import Column
 Shape = tuple[int | None, ...]
 _MAX_ITEMS = 50_000
 _RARE = 0.001
+_NUMBER = r"(-?\d+\.?\d*(e[-+]\d+)?|nan|-?inf)"
 
 
 def items_and_shape(
@@ -28,7 +29,8 @@ def items_and_shape(
         return cells, None
     items, bounds, _ = lists.cut(cells, column)
     lengths, inner_shape = np.diff(bounds), []
-    while lists.is_nested(items):
+    is_matrix = len(column.row_shape) > 1
+    while lists.is_nested(items) if is_matrix else _are_lists(items):
         items, bounds, _ = lists.cut(items, column.item)
         inner_shape.append(max(int(np.median(np.diff(bounds))), 1) if len(bounds) > 1 else 1)
     items = items[:_MAX_ITEMS]
@@ -38,6 +40,20 @@ def items_and_shape(
     is_even = len(sizes) == 1 and len(lengths) > 1 and _are_fractions(items)
     is_fixed = is_even or (pa.types.is_fixed_size_list(cells.type) and len(sizes))
     return items, (int(sizes[0]) if is_fixed else None, *inner_shape)
+
+
+def printed_shape(cells: pa.Array) -> Shape | None:
+    """Returns the shape of vectors that NumPy has printed, as in `[0.1 0.2]`, or else None."""
+    if not pa.types.is_string(cells.type) or not pc.any(pc.starts_with(cells, "[")).as_py():
+        return None
+    text = strings.present(cells, Column()).drop_null()
+    if strings.share(text, rf"^\[\s*({_NUMBER}(\s+{_NUMBER})*)?\s*\]$") < 1:
+        return None
+    sizes = pc.count_substring_regex(text, _NUMBER).unique().to_pylist()
+    if max(sizes, default=0) < 2:
+        return None
+    is_even = len(sizes) == 1 and len(text) > 1 and strings.share(text, r"\.") > 0
+    return (sizes[0] if is_even else None,)
 
 
 def _are_single(cells: pa.Array) -> bool:

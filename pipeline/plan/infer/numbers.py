@@ -10,6 +10,7 @@ from pipeline.plan.infer.guess import Guess, quoted, tolerable, typed
 from transforms.columns.spelling import MISSING_MARKERS, SPACES, Column
 
 LEADING_ZERO = r"^[-+]?0\d+$"
+DASHES = ("-", "\N{EN DASH}", "\N{EM DASH}")
 
 _MARKS = [(None, None), (",", None), (None, ","), (",", "."), (None, " "), (",", " "), (None, "'")]
 _SYMBOL = r"[A-Z]{0,2}\p{Sc}|%"
@@ -31,6 +32,13 @@ def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None
         return None
     if share(values, LEADING_ZERO) and not share(values, r"[.,]"):
         return Guess(typed(column, "string"))
+    is_dash = pc.is_in(values, pa.array(DASHES))
+    if column.missing is None and pc.any(is_dash).as_py():
+        dashes = sorted(values.filter(is_dash).unique().to_pylist())
+        marked = column.changed(missing=(*dashes, *MISSING_MARKERS[1:]))
+        numbers = guess(name, values.filter(pc.invert(is_dash)), marked, decimal)
+        if numbers and numbers.column.column_type.is_number:
+            return numbers
     plain = _as_numbers(name, values, column, decimal)
     with_symbol = None if column.unit else with_unit(name, values, column, decimal)
     return with_symbol or plain or _lookalike(name, values, column, decimal)
@@ -177,7 +185,7 @@ def _lookalike(
 def _with_markers(
     name: str, values: pa.StringArray, column: Column, decimal: str | None
 ) -> Guess | None:
-    """Guesses numbers among which a few words, such as `-` or `unknown`, mean "missing"."""
+    """Guesses numbers among which a few words, such as `n.d.` or `unknown`, mean "missing"."""
     has_digits = pc.match_substring_regex(values, r"\d")
     words = sorted(values.filter(pc.invert(has_digits)).unique().to_pylist())
     if not 0 < len(words) <= _MAX_MARKERS:

@@ -15,6 +15,7 @@ from pipeline.runtime.storage.base import FileState, Store
 from pipeline.runtime.storage.objects import ObjectStore
 
 MAX_UNPACKED_BYTES = 4 * 2**30
+_UNIX, _UTF8_FLAG = 3, 0x800
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 """What reading a member raises if its bytes are wrong."""
@@ -28,9 +29,7 @@ class Archive(ObjectStore):
         with self._as_os_errors():
             self._zip = zipfile.ZipFile(store.open(file.path))
         members = [member for member in self._zip.infolist() if not member.is_dir()]
-        self._members = {
-            self._prefix + member.filename.removeprefix("./"): member for member in members
-        }
+        self._members = {self._prefix + _name_of(member): member for member in members}
         if len(self._members) < len(members):
             raise DataError(f"{file.path} has two members of one name. Pack it again.")
         check_size(self._zip, file.path, MAX_UNPACKED_BYTES, "Unpack it, and give the folder.")
@@ -72,6 +71,14 @@ class Archive(ObjectStore):
             yield
         except (*DAMAGE, RuntimeError) as error:  # RuntimeError: a password, or a rare codec.
             raise OSError(errno.EIO, str(error), self._file.path) from error
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """Returns a member's path. On Unix, `zip` stores names in UTF-8 and may not flag them so."""
+    name = member.filename.removeprefix("./")
+    if member.create_system == _UNIX and not member.flag_bits & _UTF8_FLAG:
+        return name.encode("cp437", "replace").decode(errors="backslashreplace")
+    return name
 
 
 @functools.lru_cache(maxsize=4)
