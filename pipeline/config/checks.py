@@ -72,6 +72,8 @@ def _explained(stops: list[Finding]) -> Iterator[str]:
     yield "The run stopped, and published nothing."
     for finding in stops[:_MAX_SHOWN]:
         yield f"[{finding.code}] {finding.message}"
+        if finding.outcome != "stop":
+            yield "  This stops the run because `checks.fail_on` lists it."
         yield from (f"  {when}: {setting}" for when, setting in finding.choices.items())
     if len(stops) > _MAX_SHOWN:
         yield f"There are {len(stops) - _MAX_SHOWN:,} more findings."

@@ -188,8 +188,8 @@ def _unread_sheets(source: Source, filled: Sequence[Any]) -> Iterator[Finding]:
     if alike := [name for name in others if headers[name] == headers[first]]:
         yield Finding(
             "unread_sheets",
-            f"In {source.path}, {advice.listed(alike)} and {first!r} have the same header, and"
-            " `input.sheet` does not say which of these sheets to read.",
+            f"The sheets {advice.listed([first, *alike])} of {source.path} have one header, and"
+            " `input.sheet` does not say which to read.",
             {
                 "If they are parts of one table": advice.setting(
                     "input", {"sheet": [first, *alike]}

@@ -49,6 +49,6 @@ def in_cells(
         yield Finding(
             "rows_in_cell",
             f"A quote on line {lines[has_breaks][holds_rows][0]} of {path} opens a cell of several"
-            f" lines, each of which has the {width} cells of a row.",
+            f" lines, each of which has the {width} cells of a row. Those rows would become one.",
             {"If quotes are ordinary characters": advice.setting("input", {"quote": None})},
         )

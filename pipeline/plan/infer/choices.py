@@ -170,7 +170,7 @@ def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> 
         raise ConfigError(f"Column {name!r} {guess.ambiguity}")
     resolved.findings += guess.stops
     if column.missing != config.columns.get(name, Column()).missing and column.missing:
-        resolved.notice("dash_missing", name, "has dashes among its numbers, which are missing.")
+        resolved.notice("dash_missing", name, "has dashes, which are read as missing numbers.")
     if guess.warning:
         resolved.notice("doubtful_type", name, guess.warning)
     if column.replace != config.columns.get(name, Column()).replace:
