@@ -317,7 +317,7 @@ def test_all_stops_of_the_job_come_at_once(tmp_path):
     table = {"x": [-5, 1, 2] * 20, "y": [0, 1] * 30}
     stop = Stop(built, tmp_path, table, label="y", features={"x": "log1p"})
     allowed = built(tmp_path, table, label="y", features={"x": "log1p"}, **stop.allowance)
-    assert stop.codes == [one["code"] for one in allowed.manifest["findings"]]
+    assert stop.codes == [found["code"] for found in allowed.findings if found["outcome"] == "stop"]
     assert stop.codes == ["few_keys", "outside_domain"]
 
 
