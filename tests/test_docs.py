@@ -66,6 +66,7 @@ def test_every_format_and_argument_is_described():
     assert loading_table.keys() == arguments
 
 
+@pytest.mark.slow
 def test_the_schema_takes_the_configs_of_the_manual_the_examples_and_outputs():
     patterns = "examples/*.yaml", "benchmarks/*.yaml", "tests/fixtures/format-5/config.yaml"
     texts = [path.read_text() for pattern in patterns for path in ROOT.glob(pattern)]

@@ -18,6 +18,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(
     ["features: &own {x: *own}", "features: " + "[" * 3000 + "]" * 3000, ALIASES],
     ids=["cyclic", "deep", "aliases"],
 )
+@pytest.mark.slow
 def test_yaml_without_end(tmp_path, text):
     with pytest.raises(ConfigError, match="the limit of"):
         loading.load(write(tmp_path, {"config.yaml": text}) / "config.yaml")

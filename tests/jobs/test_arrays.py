@@ -6,6 +6,7 @@ import sys
 
 import h5py
 import numpy as np
+import pytest
 
 import pipeline
 from tests.harness import ALL_TRAIN, ROOT, TINY, command, run_job
@@ -24,6 +25,7 @@ def test_float64_matrices_come_back_bit_for_bit(tmp_path):
     np.testing.assert_array_equal(again, loaded[1:])
 
 
+@pytest.mark.slow
 def test_boolean_frames_train_with_ctc_and_export_as_plain_hdf5(tmp_path):
     script = [sys.executable, ROOT / "examples/ctc.py", tmp_path]
     done = subprocess.run(script, capture_output=True, text=True)

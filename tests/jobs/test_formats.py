@@ -1,11 +1,13 @@
 import io
 
 import pandas as pd
+import pytest
 import tensorflow as tf
 
 from tests.harness import TINY, run_job, table_text
 
 
+@pytest.mark.slow
 def test_the_same_table_gives_the_same_shards_in_every_format(tmp_path):
     frame = pd.read_csv(io.StringIO(table_text(150)))
     frame = frame.assign(x=frame.x.mask(frame.id % 9 == 0), word=frame.word.mask(frame.id % 7 == 0))

@@ -53,6 +53,7 @@ def config(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_both_ways_of_joining_give_the_same_shards(tmp_path, config):
     small = run_job(tmp_path, sizes=TINY, **config)
     assert [("lookup" in one) for one in small.manifest["joins"]] == [True, False]

@@ -32,6 +32,7 @@ def config(tmp_path, bert, gpt):
     return {"input": {"files": str(write(tmp_path, as_jsonl(rows)))}, "features": features}
 
 
+@pytest.mark.slow
 def test_the_records_do_not_depend_on_how_the_work_is_cut(tmp_path, config, run):
     whole, in_parts = run_job(tmp_path, **config), run_job(tmp_path, sizes=TINY, **config)
     assert whole.records() == in_parts.records() and whole.manifest["rows"]["written"] == 150

@@ -144,6 +144,7 @@ def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
     assert pipeline.Dataset(again.path).transform([{"x": 3, "d": 2}])["r"].tolist() == [2.5]
 
 
+@pytest.mark.slow
 def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_path):
     power = 2
 

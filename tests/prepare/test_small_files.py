@@ -42,6 +42,7 @@ def found_in(cells_of_files):
 
 @settings(max_examples=60)
 @given(st.data(), st.booleans(), st.sampled_from([LINES, LINES + ODD_LINES]))
+@pytest.mark.slow
 def test_csv_files_give_the_same_together_as_alone(tmp_path_factory, data, header, lines):
     heads = st.sampled_from(HEADS if header else ["", "\ufeff"])
     file = st.tuples(heads, st.lists(st.sampled_from(lines), max_size=4).map("".join)).map("".join)

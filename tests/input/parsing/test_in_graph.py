@@ -99,6 +99,7 @@ def rows_of(raw, column):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(one, marks=pytest.mark.slow) for one in (1, 2))]
 )
+@pytest.mark.slow
 def test_they_give_the_same_values_and_refuse_the_same_cells(seed):
     differences = []
     for settings, cells in spellings(seed):

@@ -107,6 +107,7 @@ WORDS = st.text("abé,;|\t\"' \n", max_size=8).map(lambda text: f"x{text}x")
     ),
     data=st.data(),
 )
+@pytest.mark.slow
 def test_what_the_csv_module_writes_comes_back_with_no_config(
     tmp_path, kinds, delimiter, quoting, data
 ):

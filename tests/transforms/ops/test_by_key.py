@@ -28,6 +28,7 @@ def built(tmp_path, features, **config):
 
 
 @pytest.mark.parametrize("share", [False, True])
+@pytest.mark.slow
 def test_frequency_equals_value_counts(tmp_path, share):
     frames, stored = built(tmp_path, {"shop": {"op": "frequency", "share": share}})
     counts = frames["train"]["shop"].replace("", None).value_counts(normalize=share)
@@ -37,6 +38,7 @@ def test_frequency_equals_value_counts(tmp_path, share):
 
 
 @pytest.mark.parametrize("by", [["shop"], ["shop", "open"]])
+@pytest.mark.slow
 def test_z_score_by_key_equals_a_group_by(tmp_path, by):
     frames, stored = built(tmp_path, {"price": {"op": "z_score", "by": by, "flag_missing": True}})
     prices = frames["train"]["price"]

@@ -42,6 +42,7 @@ def lists(stored):
 @pytest.mark.parametrize(
     ("model", "is_in_graph"), [("bert", True), ("bert", False), ("gpt", False)]
 )
+@pytest.mark.slow
 def test_the_ids_are_the_librarys(tmp_path, request, model, is_in_graph, max_length):
     folder, texts = request.getfixturevalue(model), odd_texts(400)
     found = steps(tmp_path, texts, folder, max_length=max_length, in_graph=is_in_graph)
