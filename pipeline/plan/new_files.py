@@ -227,8 +227,12 @@ def _with_learnt_checksums(seen: Sequence[InputFile], listed: Sequence[Source]) 
     sizes_and_paths = {
         key for file in new_or_changed for key in (file.size, file.content_size, file.plain_path)
     }
+    by_etag = {(file.size, file.etag): file for file in listed if file.etag and file.checksum}
 
     def learnt(file: InputFile) -> InputFile:
+        moved = by_etag.get((file.size, file.etag))
+        if moved and moved.compression == file.compression:
+            return dataclasses.replace(file, checksum=moved.checksum)
         current: FileState | None = by_path.get(file.path)
         if current and current.checksum and file.has_content_of(current):
             return dataclasses.replace(file, checksum=current.checksum)

@@ -89,6 +89,7 @@ def test_random_tables_come_back_from_tiny_ranges(
         input={"delimiter": delimiter, "quote": quote, "header": True},
         columns={"left": "string", "id": "int", "right": "string"},
         features={"id": "keep"},
+        checks={"allow": {"rows_in_cell": True}},  # By chance, a cell's lines may look like rows.
     )
     assert reading.values["left"] == [left.strip() for left, _ in rows]
     assert reading.values["right"] == [right.strip() for _, right in rows]
