@@ -87,6 +87,11 @@ class Output:
     def codes(self):
         return [finding["code"] for finding in self.findings]
 
+    def noticed(self, code):
+        """Returns the columns of all findings with a code."""
+        alike = (finding for finding in self.findings if finding["code"] == code)
+        return [name for finding in alike for name in finding.get("columns", ())]
+
     @property
     def checksums(self):
         return checksums(self.manifest)
@@ -167,10 +172,15 @@ class Reading:
 
 
 def read(folder, files, *, block_bytes=2**20, **config):
-    """Infers from the sample alone, and reads and parses without Beam. A missing number is None."""
+    """Infers from the sample alone, and reads and parses without Beam. A missing number is None.
+
+    Any number of rows may be rejected, unless the config says otherwise.
+    """
+    config["input"] = {"max_rejected": 1, **config.get("input", {})}
     settings = configured(folder, files, config)
     resolved = infer.resolve(settings, sources.find(settings.input))
-    plan = Plan.of(resolved.config)
+    with resolved.stops_first():
+        plan = Plan.of(resolved.config)
     reader = readers.reader_for(plan.config.input, plan.spellings)
     parts = [
         validate(cells, plan.prepare, resolved.tokenizers)

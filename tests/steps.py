@@ -77,8 +77,10 @@ class Steps:
         return self.entry(name).fitted
 
     @property
-    def warnings(self):
-        return "\n".join(text for fit in self.state.fits.values() for _, text in fit.findings)
+    def codes(self):
+        """The codes of what the checks and the ops' fitting have noticed."""
+        of_ops = [code for fit in self.state.fits.values() for code, _ in fit.findings]
+        return [*(finding.code for finding in self.checked.findings), *of_ops]
 
     def stored(self, split="train"):
         """Runs the ops eagerly on a split's rows."""

@@ -66,9 +66,9 @@ class Stop:
         self.message = str(raised.value)
         self.codes = re.findall(r"^\[(\w+)\]", self.message, re.MULTILINE)
         pasted = re.findall(r": `(.+)`$", self.message, re.MULTILINE)
-        *self.choices, self.allowance = [loading.parse_yaml(one, "choice") for one in pasted] or [
-            {}
-        ]
+        settings = [loading.parse_yaml(line, "choice") for line in pasted]
+        self.choices = [setting for setting in settings if "checks" not in setting]
+        self.allowance = next((setting for setting in settings if "checks" in setting), {})
 
 
 def pasted(config, choice):

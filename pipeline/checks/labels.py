@@ -117,7 +117,7 @@ def _unknown_classes_in_split(
     if spellings and name in plan.spellings:
         column = plan.config.columns[name]
         merged = column.changed(replace=column.replace | spellings)
-        setting = advice.for_column(name, **merged.model_dump(mode="json", exclude_defaults=True))
+        setting = advice.for_spelling(name, merged)
         choices["If they are other spellings of train's"] = setting
     yield Finding(
         "unknown_classes",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pipeline.checks import labels, splits, survey
+from pipeline.checks import absent, labels, sentinels, splits, survey
 from pipeline.checks.graph_checks import FirstLook
 from pipeline.checks.survey import Survey
 from pipeline.messages.findings import Finding
@@ -25,22 +25,25 @@ class NewGraphChecks:
 
     def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
         """Decides what to look for, using train's first bucket as a uniform sample of train."""
-        plan, dense, copies = self.plan, frozenset[str](), []
+        plan, dense, findings = self.plan, frozenset[str](), list[Finding]()
         for bucket in prepared.shuffled.get(plan.train, [])[:1]:
             train = plan.shape.each_row_once(bucket.read())
             dense = survey.dense_columns(train, plan)
-            copies = list(labels.copies_of_label(plan, inferred.features, train))
+            findings += labels.copies_of_label(plan, inferred.features, train)
+            findings += sentinels.sentinels(train, plan)
         read_by_ops = [
             feature.column
             for feature in plan.dag.features.values()
             if feature.column and feature.needs_all_digits(is_dense=feature.column.name in dense)
         ]
         sensitive = survey.sensitive_columns(plan, read_by_ops)
-        return FirstLook(sensitive, survey.unfilled_features(plan), dense, copies)
+        return FirstLook(sensitive, survey.unfilled_features(plan), dense, findings)
 
     def after_prepare(self, prepared: Prepared, surveyed: Survey) -> Iterator[Finding]:
         yield from splits.few_keys(self.plan, prepared.split_counts)
         yield from labels.unknown_classes(self.plan, prepared.split_counts)
+        yield from absent.keys(self.plan, prepared.row_counts.keys, earlier={})
+        yield from absent.matches(self.plan, prepared.row_counts)
         yield from surveyed.outside_domain(self.plan)
 
     def has_rows(self, prepared: Prepared) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from pipeline.checks import survey
+from pipeline.checks import absent, sentinels, survey
 from pipeline.checks.graph_checks import FirstLook
 from pipeline.checks.survey import Survey
 from pipeline.config.splits.base import Split
@@ -34,10 +34,16 @@ class ReusedGraphChecks:
         yield from ()
 
     def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
-        return FirstLook(survey.sensitive_columns(self.plan, read_by_ops=()))
+        plan, findings = self.plan, list[Finding]()
+        for split, _ in prepared.split_counts.rows.most_common(1):
+            for bucket in prepared.shuffled.get(split, [])[:1]:
+                findings += sentinels.sentinels(plan.shape.each_row_once(bucket.read()), plan)
+        return FirstLook(survey.sensitive_columns(plan, read_by_ops=()), findings=findings)
 
     def after_prepare(self, prepared: Prepared, surveyed: Survey) -> Iterator[Finding]:
         self._check_hashes(prepared.row_counts.key_kinds)
+        earlier = self.base.manifest.baseline.columns
+        yield from absent.keys(self.plan, prepared.row_counts.keys, earlier)
         for name in sorted(surveyed.rounded):
             yield Finding(
                 "rounded_values",

@@ -9,7 +9,7 @@ from pipeline.checks import clocks, copied_files, splits
 from pipeline.checks.graph_checks import FirstLook, GraphChecks
 from pipeline.checks.new_graph import NewGraphChecks
 from pipeline.checks.reused_graph import ReusedGraphChecks
-from pipeline.checks.survey import Survey
+from pipeline.checks.survey import Survey, unfilled_inputs
 from pipeline.errors import DataError
 from pipeline.messages.findings import Finding
 from pipeline.plan.context import GraphContext
@@ -35,10 +35,15 @@ class LaunchNotes:
 
 @dataclass(frozen=True)
 class CheckResult:
-    """How wide the graph must be, and the findings so far."""
+    """How wide the graph must be, and the findings so far.
+
+    Attributes:
+        with_gaps: The columns of ints in which a user's function gets missing values.
+    """
 
     precision: Precision
     findings: tuple[Finding, ...]
+    with_gaps: frozenset[str] = frozenset()
 
 
 class Check(beam.PTransform):
@@ -54,7 +59,7 @@ class Check(beam.PTransform):
         surveyed = (
             prepared
             | checked.Start()
-            | checked.FlatMap(buckets_to_survey, look)
+            | checked.FlatMap(buckets_to_survey, context, look)
             | checked.Spread()
             | checked.Map(survey_bucket, context, look)
             | checked.Combine(Survey.merge)
@@ -80,9 +85,11 @@ def first_look(prepared: Prepared, context: GraphContext, inferred: Inferred) ->
     return _graph_checks(context).first_look(prepared, inferred)
 
 
-def buckets_to_survey(prepared: Prepared, look: FirstLook) -> Iterator[Bucket]:
+def buckets_to_survey(
+    prepared: Prepared, context: GraphContext, look: FirstLook
+) -> Iterator[Bucket]:
     """Yields the buckets of all splits, unless there is nothing to look for."""
-    if look.sensitive or look.unfilled:
+    if look.sensitive or look.unfilled or unfilled_inputs(context.plan):
         yield from (bucket for buckets in prepared.shuffled.values() for bucket in buckets)
 
 
@@ -115,7 +122,7 @@ def conclude(
     if not checks.has_rows(prepared):
         raise _no_rows(prepared, plan)
     precision = checks.precision(look, surveyed)
-    return CheckResult(precision, (*notes.findings, *allowed))
+    return CheckResult(precision, (*notes.findings, *allowed), frozenset(surveyed.with_gaps))
 
 
 def _graph_checks(context: GraphContext) -> GraphChecks:

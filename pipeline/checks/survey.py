@@ -30,10 +30,12 @@ class Survey:
     Attributes:
         rounded: The columns with a value that the usual raw tensor would round.
         outside: For each feature, the rows for which its ops are not defined.
+        with_gaps: The `unfilled_inputs` that have a missing value.
     """
 
     rounded: set[str] = field(default_factory=set)
     outside: Counter[str] = field(default_factory=Counter)
+    with_gaps: set[str] = field(default_factory=set)
 
     @staticmethod
     def of(rows: pa.Table, plan: Plan, columns: Iterable[str], features: Iterable[str]) -> "Survey":
@@ -47,7 +49,12 @@ class Survey:
             name: int(analyzing.outside_domain(plan.dag.features[name], rows).sum())
             for name in features
         }
-        return Survey(rounded, Counter(outside))
+        with_gaps = {
+            column.name
+            for column in unfilled_inputs(plan)
+            if column.has_gaps(arrays.flat(rows[column.name])).any()
+        }
+        return Survey(rounded, Counter(outside), with_gaps)
 
     @staticmethod
     def merge(parts: Iterable["Survey"]) -> "Survey":
@@ -55,6 +62,7 @@ class Survey:
         total = Survey()
         for part in parts:
             total.rounded |= part.rounded
+            total.with_gaps |= part.with_gaps
             total.outside += part.outside
         return total
 
@@ -101,6 +109,12 @@ def unfilled_features(plan: Plan) -> list[str]:
         for feature in features
         if feature.partial_nodes and not feature.is_filled and feature.name not in labels
     ]
+
+
+def unfilled_inputs(plan: Plan) -> list[RawColumn]:
+    """Returns the columns of a user's function in which a missing value is the smallest int64."""
+    inputs = inputs_for(plan.function_columns)
+    return [column for column in inputs if not column.type.has_storable_gaps]
 
 
 def outside_fitted_domain(plan: Plan, fits: Fits) -> Iterator[Finding]:

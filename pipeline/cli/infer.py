@@ -25,7 +25,8 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
     runners.Runner.from_flags(beam_flags, flags.own)
     with failures.plain_errors():
         resolved = infer.resolve(config, sources.find(config.input))
-    plan.Plan.of(resolved.config)
+    with resolved.stops_first():
+        plan.Plan.of(resolved.config)
     terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")
     terminal.say("# Inferred from a sample. Edit it, and give it to `run` as --config.")
     for finding in resolved.findings:
@@ -36,3 +37,5 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
         if name not in resolved.config.columns:
             terminal.say(f"# Column {name!r} is {reason}.")
     terminal.say(rendering.render(resolved.config, resolved.reasons).rstrip())
+    # The config above holds one reading of each column in doubt, which no script may take unseen.
+    config.checks.changed(fail_on=()).passed(resolved.findings)

@@ -45,7 +45,7 @@ class Checks(Options):
         """Returns the distinct findings, or raises a DataError with all that stop the run."""
         findings = distinct(findings)
         if stops := list(filter(self.stops, findings)):
-            raise DataError("\n".join(_explained(stops)))
+            raise error_for(stops)
         return tuple(findings)
 
     def warnings(self, findings: Iterable[Finding]) -> Iterator[str]:
@@ -68,6 +68,11 @@ class Checks(Options):
         return self.changed(**inherited | {"allow": earlier.allow | self.allow})
 
 
+def error_for(stops: list[Finding]) -> DataError:
+    """Returns the error that explains some stops, and gives their choices."""
+    return DataError("\n".join(_explained(stops)))
+
+
 def _explained(stops: list[Finding]) -> Iterator[str]:
     yield "The run stopped, and published nothing."
     for finding in stops[:_MAX_SHOWN]:
@@ -77,6 +82,8 @@ def _explained(stops: list[Finding]) -> Iterator[str]:
         yield from (f"  {when}: {setting}" for when, setting in finding.choices.items())
     if len(stops) > _MAX_SHOWN:
         yield f"There are {len(stops) - _MAX_SHOWN:,} more findings."
+    if not all(finding.is_passable for finding in stops):
+        return
     allow = {}
     for code in dict.fromkeys(finding.code for finding in stops):
         column_lists = [finding.columns for finding in stops if finding.code == code]

@@ -38,6 +38,8 @@ class Input(Conventions):
         first_index: The index of a LIBSVM file's first feature. By default it is inferred.
         sheet: The name of a workbook's sheet, or of several with one header. By default it is the
             first visible one with a table.
+        rows_under: The key of the array of rows in a JSON document, as in `response.docs`. By
+            default it is the document's one array of objects.
     """
 
     files: Names | dict[str, Names] | dict[str, dict[str, Names]] = ()
@@ -53,6 +55,7 @@ class Input(Conventions):
     width: int | None = pydantic.Field(None, ge=0, le=MAX_CELL_ITEMS)
     first_index: Literal[0, 1] | None = None
     sheet: str | tuple[str, ...] | None = None
+    rows_under: str | None = pydantic.Field(None, min_length=1)
 
     @pydantic.field_validator("delimiter")
     @classmethod

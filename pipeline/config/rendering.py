@@ -7,7 +7,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from pipeline.config.join import Join
 from pipeline.config.model import INFER, Config
+from pipeline.messages import advice
+from transforms.columns.spelling import Column
 
 Comments = Mapping[tuple[str, str], str]
 """Remarks by section and key."""
@@ -26,6 +29,17 @@ def settings_of(config: Config) -> dict[str, Any]:
     elif config.label:
         settings["label"] = _shortest_label(settings["label"])
     return settings
+
+
+def join_setting(config: Config, join: Join, changed: Join) -> str:
+    """Returns the whole section `join`, with one side table changed, as a setting to paste."""
+    joins = tuple(changed if other is join else other for other in config.join)
+    return advice.setting("join", settings_of(config.changed(join=joins))["join"])
+
+
+def side_column_setting(config: Config, join: Join, name: str, column: Column) -> str:
+    """Returns the setting that gives a column of a side table a spelling."""
+    return join_setting(config, join, join.changed(columns=join.columns | {name: column}))
 
 
 def render(config: Config, comments: Comments | None = None) -> str:

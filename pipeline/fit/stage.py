@@ -36,10 +36,11 @@ class Fit(beam.PTransform):
                 else:
                     state = (prepared, check_result) | FitOps(context, self._tokenizers)
                     fitted = state | checked.Apply(trace, context, analyzed)
-                fitted |= checked.Apply(check_function, context)
             case _:
                 state = (prepared, check_result) | FitOps(context, self._tokenizers)
                 fitted = state | checked.Apply(trace, context)
+        if context.plan.config.preprocessing_fn:
+            fitted |= checked.Apply(check_function, context, check_result)
         return fitted | checked.Apply(checkpoint, context)
 
 

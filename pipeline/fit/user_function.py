@@ -14,6 +14,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from pipeline.checks import missing_ints
 from pipeline.checks.labels import readers_in_function
 from pipeline.checks.stage import CheckResult
 from pipeline.errors import ConfigError
@@ -120,10 +121,15 @@ def stage_function(
     return stage_graph(analyzed.local_copy(), context, check_result.precision, {}, analyzed.modules)
 
 
-def check_function(fitted: Fitted, context: GraphContext) -> Fitted:
-    """Stops the job if an output of the function reads a label, which only the graph shows."""
-    plan = context.plan
-    allowed = plan.config.checks.passed(readers_in_function(plan, fitted.features))
+def check_function(fitted: Fitted, context: GraphContext, check_result: CheckResult) -> Fitted:
+    """Stops the job for what only the function's graph shows, such as that it reads a label."""
+    plan, with_gaps = context.plan, check_result.with_gaps
+    findings = (
+        list(readers_in_function(plan, fitted.features)) if context.graph_source.is_fitted else []
+    )
+    if with_gaps:
+        findings += missing_ints.in_function(plan, fitted.graph(), fitted.features, with_gaps)
+    allowed = plan.config.checks.passed(findings)
     return dataclasses.replace(fitted, findings=(*fitted.findings, *allowed))
 
 

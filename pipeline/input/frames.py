@@ -39,7 +39,8 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
         kept_names = [name for name in batch.schema.names if not is_unnamed_index(name)]
         table = flattened(pa.table(batch.select(kept_names)))
         columns = zip(table.column_names, table.columns, strict=True)
-        yield pa.table({name: plain(name, column.chunk(0)) for name, column in columns})
+        plain_columns = {name: plain(name, column.chunk(0)) for name, column in columns}
+        yield pa.table(plain_columns, metadata=batches.schema.metadata)
     if not has_rows:
         raise DataError("The table has no rows.")
 

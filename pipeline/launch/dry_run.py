@@ -56,6 +56,7 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
     with plain_errors(), tempfile.TemporaryDirectory() as folder:
         input_files = sources.find(config.input, output)
         resolved = infer.resolve(config, input_files, output)
+        config.checks.changed(fail_on=()).passed(resolved.findings)
         Plan.of(resolved.config)
         trial_config = _on_first_rows(resolved.config)
         job = Launch.of(trial_config, folder, runner.local(), overwrite=False, files=input_files)

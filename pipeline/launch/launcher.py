@@ -96,7 +96,8 @@ class Launch:
                     sources.with_checksums(table, seen, download=append)
                     for table in resolved.side_sources
                 ]
-            plan = Plan.of(resolved.config)
+            with resolved.stops_first():
+                plan = Plan.of(resolved.config)
             runner.check(plan.dag.files)
             graph_source = graph_source_of(plan, resolved.base)
             destination: Destination

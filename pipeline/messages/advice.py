@@ -6,6 +6,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from transforms.columns.spelling import Column
+
 _MAX_LISTED = 5
 
 
@@ -21,6 +23,11 @@ def setting(section: str, value: Any) -> str:
 def for_column(name: str, **keys: Any) -> str:
     """Returns text such as `columns: {price: {type: float}}`."""
     return setting("columns", {name: keys})
+
+
+def for_spelling(name: str, column: Column) -> str:
+    """Returns the setting that gives a column all of a spelling."""
+    return for_column(name, **column.model_dump(mode="json", exclude_defaults=True))
 
 
 def for_classes(label: str, classes: Sequence[int]) -> str:

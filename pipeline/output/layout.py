@@ -11,6 +11,9 @@ SERVING = "serving/1"
 LOOKUP = "lookup-{}.parquet"
 LINKED_FILES = "linked_files.jsonl"
 INPUT_FILES = "input_files.jsonl"
+ROW_SAMPLES = "row_samples.jsonl"
+"""Has a line for each run, with the lowest hashes of its rows."""
+
 BUILD_ID = "build_id.txt"
 """Names the run that built the output. An append leaves it, and `--overwrite` replaces it."""
 

@@ -11,7 +11,7 @@ from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
-from pipeline.input import readers, sources
+from pipeline.input import readers, sources, split_folders
 from pipeline.input.readers.folders import FolderReader
 from pipeline.input.sources import Source
 from pipeline.messages.findings import Finding
@@ -21,7 +21,7 @@ from pipeline.output.manifest import Manifest
 from pipeline.plan import new_files
 from pipeline.plan.base_output import BaseOutput
 from pipeline.plan.infer import pretrained
-from pipeline.plan.infer.inherited import inherited_input
+from pipeline.plan.infer.inherited import inherited_input, with_optional
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.infer.sample import Sampler
 from pipeline.plan.plan import Plan
@@ -29,13 +29,16 @@ from pipeline.rows.column_names import folded
 from pipeline.runtime import storage
 from transforms.columns.spelling import Conventions
 
-_NOT_COMPARED = re.compile(r"\.checks|\.join\.files|\.features\.(\*|.*\.revision)")
+_NOT_COMPARED = re.compile(
+    r"\.checks|\.columns\..*\.optional|\.join\.files|\.features\.(\*|.*\.revision)"
+)
 """The settings in which an append's config may differ from the output's.
 
 The output's config has the inferred features, and the commit that a revision stood for.
-Each append may have `checks` of its own, and side tables are compared by their content."""
+Each append may have `checks` and optional columns of its own, and side tables are compared by their
+content."""
 
-_FILE_LAYOUT_KEYS = ("header", "names", "delimiter", "skip_rows")
+_FILE_LAYOUT_KEYS = ("header", "names", "delimiter", "skip_rows", "rows_under")
 
 
 def resolve(given: Config, base: BaseOutput) -> Resolved:
@@ -50,20 +53,21 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
     )
     if isinstance(options.files, dict):  # The format decides whether its keys are columns.
         options = options.changed(format=options.format or stored.input.format)
+    files: Sequence[Source] = sources.find(options, output)
+    if stored.input.is_split:
+        options, files, _ = split_folders.as_splits(options, files, has_own_split=False)
     _check_config(given, options, stored, output)
     seen = input_files.of_output(output, manifest)
     labels = tuple(map(base.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
     checks = given.checks.over(stored.checks)
-    resolved = Resolved(stored.changed(label=label, checks=checks, transform_from=output), [], base)
+    config = with_optional(stored, given).changed(label=label, checks=checks, transform_from=output)
+    resolved = Resolved(config, [], base)
     pretrained.resolve(resolved, {})
     limited_input = stored.input.changed(limit=options.limit or stored.input.limit)
     check_appendable(Plan.of(resolved.config.changed(input=limited_input)), output)
     partitions = frozenset(name for file in seen for name in file.partitions)
-    listed = [
-        dataclasses.replace(source, partition_keys=partitions)
-        for source in sources.find(options, output)
-    ]
+    listed = [dataclasses.replace(source, partition_keys=partitions) for source in files]
     comparison = new_files.compare(listed, seen, _rules(resolved.config, options), output)
     resolved.findings += comparison.notes
     resolved.findings += comparison.findings
@@ -92,7 +96,7 @@ def config_after(added: Config, output: str) -> Config:
             }
         return tuple(dict.fromkeys([*old, *new]))
 
-    stored = BaseOutput(output).config
+    stored = with_optional(BaseOutput(output).config, added)
     files = merged(stored.input.files, added.input.files)
     return stored.changed(input=stored.input.changed(files=files), join=added.join)
 

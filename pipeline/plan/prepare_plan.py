@@ -62,7 +62,7 @@ class PreparePlan(PickledOnce):
         shuffles: Whether the records are shuffled, or keep the order of the files.
         shuffles_groups: Whether the rows within a record are shuffled too.
         draws_folds: Whether rows get the number that decides their fold, for out-of-fold values.
-        finds_key_kinds: Whether to record what kinds of value the split's key has.
+        reuses_graph: Whether the graph of an earlier output is to be applied.
     """
 
     input: Input
@@ -92,13 +92,18 @@ class PreparePlan(PickledOnce):
     shuffles: bool
     shuffles_groups: bool
     draws_folds: bool
-    finds_key_kinds: bool
+    reuses_graph: bool
     use: ColumnUse
 
     @property
     def train(self) -> str:
         """The split to fit on."""
         return self.split.train
+
+    @property
+    def finds_key_kinds(self) -> bool:
+        """Whether to record what kinds of value the split's key has."""
+        return self.reuses_graph and len(self.unit_columns) == 1
 
     @property
     def expected_splits(self) -> list[str]:

@@ -78,7 +78,7 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         shuffles=config.output.shuffle,
         shuffles_groups=config.output.shuffle and plan.encoding.is_ranking,
         draws_folds=bool(plan.dag.supervised) and not config.transform_from,
-        finds_key_kinds=bool(config.transform_from) and len(unit_columns) == 1,
+        reuses_graph=bool(config.transform_from),
         use=_column_use(plan),
     )
 

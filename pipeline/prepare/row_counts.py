@@ -13,6 +13,7 @@ from pipeline.messages.findings import Finding, distinct
 from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.prepare.chunk import Chunk
+from pipeline.prepare.key_counts import KeyCounts
 from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
@@ -33,6 +34,7 @@ class RowCounts:
         faulty_columns: The columns with a cell that did not parse.
         zones: The offsets or zones that each column's times state, with "" for none.
         key_kinds: The kinds of value in a split key of one column, under `transform_from`.
+        keys: Which files lack which columns.
         unexpected: The cells that inference did not expect.
         checks: The file that keeps the unexpected cells for other runs, once the schema check has
             found them harmless.
@@ -52,6 +54,7 @@ class RowCounts:
     faulty_columns: set[str] = field(default_factory=set)
     zones: dict[str, frozenset[str]] = field(default_factory=dict)
     key_kinds: set[str] = field(default_factory=set)
+    keys: KeyCounts = field(default_factory=KeyCounts)
     unexpected: UnexpectedCells = field(default_factory=UnexpectedCells)
     checks: list[Blob] = field(default_factory=list)
 
@@ -60,6 +63,7 @@ class RowCounts:
         """Adds up counts, and keeps the first examples and findings."""
         parts = list(parts)
         total = RowCounts(unexpected=UnexpectedCells.merge(part.unexpected for part in parts))
+        total.keys = KeyCounts.merge(part.keys for part in parts)
         for part in parts:
             total.read += part.read
             total.rejected += part.rejected

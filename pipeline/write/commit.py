@@ -31,7 +31,7 @@ from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime import storage
-from pipeline.write import added_columns, warnings
+from pipeline.write import added_columns, odd_appends, warnings
 from pipeline.write.finish import Draft, Finish
 from pipeline.write.profile import Profile
 from pipeline.write.report import page
@@ -60,6 +60,8 @@ def commit(
         run_manifest = _manifest(context, finish, prepared, check_result, fitted, profile, shards)
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
         lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
+        if not context.plan.prepare.obstacle_to_appending:
+            lists[layout.ROW_SAMPLES] = odd_appends.sample_line(prepared.split_counts.identities)
         completed = finish.completed(
             Draft(run_manifest, context.plan.config, lists), context, prepared
         )

@@ -16,7 +16,7 @@ from pipeline.plan import appending, fingerprints
 from pipeline.plan.context import GraphContext
 from pipeline.plan.precision import wide_columns
 from pipeline.prepare.result import Prepared
-from pipeline.write import appended, profile, warnings
+from pipeline.write import appended, odd_appends, profile, warnings
 from pipeline.write.profile import Profile
 from pipeline.write.report.whole_output import with_earlier
 from pipeline.write.serving import stage_serving
@@ -110,12 +110,15 @@ class AppendFinish:
         self, splits: Mapping[str, SplitEntry], context: GraphContext, prepared: Prepared
     ) -> Iterator[Finding]:
         """The counts of rows that train has too cover the whole output."""
+        earlier, counts = swap.appended_to(context.destination), prepared.split_counts
+        yield from odd_appends.few_rows(earlier, counts.records.total())
+        yield from odd_appends.repeated_rows(earlier, context.destination.output, counts.identities)
         earlier_rows = context.destination.earlier_rows
         whole = {
             name: split.model_copy(update={"rows": split.rows + earlier_rows.get(name, 0)})
             for name, split in splits.items()
         }
-        return warnings.on_overlap(whole, context.plan.train)
+        yield from warnings.on_overlap(whole, context.plan.train)
 
     def completed(self, draft: Draft, context: GraphContext, prepared: Prepared) -> Draft:
         earlier, output = swap.appended_to(context.destination), context.destination.output

@@ -18,7 +18,6 @@ from pipeline.write.report.cards import Card, cards
 from pipeline.write.report.findings import findings
 from pipeline.write.report.references import differences
 from pipeline.write.report.sample import ROWS, Samples, SplitSample, train_of
-from pipeline.write.report.sentinels import sentinels
 from pipeline.write.report.spellings import spellings
 
 _SHOWN_ROWS, _SHOWN_ITEMS = 4, 30
@@ -74,7 +73,6 @@ def of_samples(
         *(since(fitted.baseline, samples, features) if fitted.baseline else ()),
         *differences(tables, samples, features, plan, assets),
         *findings(sample_baseline, samples, features, plan),
-        *sentinels(train, plan),
         *spellings(samples, features, plan, assets),
     ]
     shown = rows_of(train.features, min(train.rows, _SHOWN_ROWS), _SHOWN_ITEMS)

@@ -81,7 +81,7 @@ def test_infer_prints_a_commented_config_that_means_the_same(tmp_path, run):
     status, printed, _ = run("infer", "--input", source, "--label_column", "y")
     assert status == 0 and "# left out: it looks like an id" in printed and "# has NA" in printed
     (tmp_path / "config.yaml").write_text(printed)
-    inferred = read(tmp_path, source, label="y").config
+    inferred = read(tmp_path, source, label="y", input={"max_rejected": 0.01}).config
     assert loading.load(tmp_path / "config.yaml").model_dump() == inferred.model_dump()
 
 
@@ -111,3 +111,10 @@ def test_an_interrupt_during_the_first_imports_is_one_line(tmp_path):
         1,
         "Interrupted. Nothing half-written was published.\n",
     )
+
+
+def test_infer_and_a_dry_run_end_with_a_stop(tmp_path, run):
+    source = write(tmp_path, "day,n\n01/02/2024,1\n03/04/2024,2\n")
+    for command in ["infer"], ["run", "--dry_run"]:
+        status, _, errors = run(*command, "--input", source)
+        assert status == 1 and "[ambiguous_dates]" in errors

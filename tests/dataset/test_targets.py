@@ -53,7 +53,7 @@ def test_serving_needs_no_target_and_the_report_flags_what_reads_one(output, dat
     assert set(served.structured_input_signature[1]) == set(served.structured_outputs) == {"x"}
     assert set(data.transform([{"x": 1}])) == {"x"}
     assert data.transform([{"x": 2, "price": 20}])["dear"] == [1]
-    assert "'per_x' (of 'price') is made of a column of the label 'dear'" in output.warnings
+    assert "per_x" in output.noticed("possible_leak")
 
 
 def test_new_data_needs_no_target(tmp_path, data):

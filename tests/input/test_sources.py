@@ -135,3 +135,13 @@ def test_a_database_url_and_bytes_that_are_no_text_are_our_errors(tmp_path):
     sounds = {"a.parquet": pd.DataFrame({"wav": [b"RIFF\xff\xfe"]}).to_parquet()}
     with pytest.raises(ConfigError, match="'wav' holds binary"):
         read(tmp_path, sounds, columns={"wav": "string"}, features={"wav": "keep"})
+
+
+def test_an_archive_within_an_archive_is_read_and_counts_towards_the_limit(tmp_path):
+    inner = {f"{name}.csv.zip": zipped({f"{name}.csv": f"x\n{name}\n"}) for name in "12"}
+    folder = write(tmp_path, {"a.zip": zipped(inner)})
+    assert read(tmp_path, folder).values == {"x": [1, 2]}
+    assert read(tmp_path, folder / "a.zip/2.csv.zip").values == {"x": [2]}
+    large = {name: stating_size(archive, 3 * 2**30) for name, archive in inner.items()}
+    with pytest.raises(DataError, match="The limit is 4 GiB"):
+        read(tmp_path, {"a.zip": zipped(large)})

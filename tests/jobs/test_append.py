@@ -109,10 +109,7 @@ def test_a_file_that_is_saved_otherwise_is_read_and_drift_is_reported(tmp_path, 
     )
     output = run_job(tmp_path, "ID;User;Day;X;Word;Y;More\n" + text, to=built[1].path, append=True)
     assert output.manifest["rows"]["written"] == 500
-    assert (
-        "In append 1: Column 'x' has drifted" in output.warnings
-        and "such as 'More'" in output.warnings
-    )
+    assert "x" in output.noticed("drift") and output.noticed("extra_columns") == ["More"]
     assert (output.path / "config.yaml").read_text().count(str(tmp_path)) == 2
 
 

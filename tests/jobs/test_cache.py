@@ -248,5 +248,5 @@ def test_a_build_goes_on_without_its_cache(tmp_path, monkeypatch, mishap):
 
     monkeypatch.setattr(Checkpoint, "write", write_badly)
     output = run_job(tmp_path, ROWS, cache=cache, **BASE)
-    assert "not added to the cache" in output.warnings
+    assert "cache_unavailable" in output.codes
     assert output.checksums == run_job(tmp_path, ROWS, **BASE).checksums

@@ -64,7 +64,8 @@ def test_one_row_that_fills_much_of_the_table_stops_the_run(tmp_path, random):
 def test_a_key_that_holds_the_label_stops(tmp_path, random):
     config = {"label": "y", "split": {"key": ["x", "y"]}}
     stop = Stop(built, tmp_path, with_copies(random), **config)
-    assert (stop.codes, stop.choices) == (["label_in_key"], [{"split": {"key": ["x"]}}])
+    output = built(tmp_path, with_copies(random), **pasted(config, stop.choices[0]))
+    assert stop.codes == ["label_in_key"] and parted(records(output), "x") == 0
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,6 @@ def test_other_splits_change_no_fitted_value_and_no_class_id(tmp_path):
     for name in "x", "band", "word":
         assert wild.fitted(name) == plain.fitted(name)
     assert wild.fitted("y")["classes"] == ["no", "yes", "a class that sorts first"]
-    assert "classes that 'train' lacks" in wild.warnings and "lacks" not in plain.warnings
+    assert "rare_classes" in wild.codes and "rare_classes" not in plain.codes
     assert wild.manifest["splits"]["test"]["also_in_train"] == 200
     assert plain.manifest["splits"]["test"]["also_in_train"] == 0

@@ -44,8 +44,8 @@ def test_new_data_needs_no_label_and_no_header(tmp_path, earlier):
 def test_drift_unknown_values_and_new_classes_are_reported(tmp_path, earlier):
     frame = NEW.assign(x=NEW.x + 3, word=NEW.word.mask(NEW.id % 3 == 0, "new"))
     output = again(tmp_path, earlier, frame.assign(y=NEW.y.mask(NEW.id == 7, "maybe")))
-    assert "Column 'x' has drifted" in output.warnings and "'id'" not in output.warnings
-    assert "About 33% of the values of 'word' are unknown" in output.warnings
+    assert "x" in output.noticed("drift") and "id" not in output.noticed("drift")
+    assert "word" in output.noticed("unknown_values")
     assert [row["line"] for row in output.rejects] == [9]
 
 

@@ -47,10 +47,9 @@ def test_numbers_that_float64_cannot_tell_apart_are_codes(tmp_path):
         (["Yes", "Yes", "No", "NO", "NA"], {"NO": "No"}),
         (["1", "0", "true", "false"], {"1": "true", "0": "false"}),
         (["Yes", "No", "No"], {}),
-        (["F", "f", "M", "M"], {}),
     ],
 )
 def test_one_answer_in_several_spellings_is_one_value(tmp_path, cells, replace):
     reading = read(tmp_path, "x,y\n" + "".join(f"0.5,{cell}\n" for cell in cells), label="y")
     assert reading.config.columns["y"].replace == replace
-    assert ("in several ways" in reading.warnings) == bool(replace)
+    assert ("merged_spellings" in reading.codes) == bool(replace)

@@ -13,6 +13,7 @@ from pipeline.input import readers, sources
 from pipeline.plan.infer import sample
 from pipeline.plan.infer.verify import unexpected_cells
 from tests.harness import ALL_TRAIN, APART, write
+from tests.tables import Stop
 from transforms.lazy import tf
 
 ROWS, UNSAMPLED = 3000, 1500
@@ -102,7 +103,9 @@ def test_a_leading_zero_leaves_numbers_that_are_compared_numbers(tmp_path):
 def test_one_cell_does_not_make_thousands_of_all_decimal_points(tmp_path, place):
     cells = usual("{}.1{}")
     cells.insert(place, "1,5")
-    steps = Steps(tmp_path, table(cells))
+    stop = Stop(Steps, tmp_path, table(cells))
+    grouped, steps = (Steps(tmp_path, table(cells), **choice) for choice in stop.choices)
+    assert stop.codes == ["thousands_points"] and max(grouped.raw()["v"].to_pylist()) > 1000
     assert max(steps.raw()["v"].to_pylist()) < 13 and steps.prepared.row_counts.rejected == 1
 
 

@@ -72,7 +72,7 @@ def test_converted_images_in_an_archive_are_counted_and_transformed_alike(tmp_pa
         "b/2.png": encoded("L", 9, (2, 2), "PNG"),
     }
     output = Steps(tmp_path, {"photos.zip": zipped(pictures)}, split=ALL_TRAIN).output()
-    assert "1 images were converted" in output.warnings and "A served model" in output.warnings
+    assert "converted_images" in output.codes
     data = pipeline.Dataset(output.path)
     loaded, labels = next(data.numpy("train", 2))
     given = data.transform([{"image": content} for content in pictures.values()])

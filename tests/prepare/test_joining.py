@@ -139,7 +139,7 @@ def test_serving_looks_up_chained_and_derived_keys_and_asks_for_the_rest(tmp_pat
     assert stored["staff"].tolist() == [7, -1, -1, -1, 7]
     assert [one["unmatched"] for one in output.manifest["joins"]] == [2, 3, 4]
     assert output.manifest["prepared"] == {"price": "from films.csv, by id"}
-    assert "2 of 5 rows have no match in films.csv" in output.warnings
+    assert "unmatched_rows" in output.codes
     assert "from films.csv, by id" in (output.path / "report.html").read_text()
 
     films, prices = [1, 2, 9, None, 1], [2.5, *[np.nan] * 4]

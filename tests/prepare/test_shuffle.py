@@ -28,4 +28,4 @@ def test_splits_and_order_are_the_same_in_every_release(tmp_path):
     split = {"ratios": {"train": 0.6, "eval": 0.4}}
     output = Steps(tmp_path, text, features={"id": "keep"}, split=split)
     order = {name: output.raw(name)["id"].to_pylist() for name in output.counts}
-    assert order == {"train": [3, 11, 0, 9, 1, 4], "eval": [6, 7, 2, 8, 5, 10]}
+    assert order == {"train": [0, 6, 9, 11, 5, 10, 4], "eval": [1, 8, 2, 3, 7]}

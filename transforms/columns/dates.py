@@ -7,6 +7,8 @@ MICROSECONDS = 10**6
 YEAR_1, END_OF_YEAR_9999 = -62_135_596_800, 253_402_300_799
 
 _MARCH_0_TO_1970 = 719_468
+_DAYS_OF_CENTURY = 36_525
+"""The days of any hundred years from 1901 to 2099, in which each fourth year is a leap year."""
 
 
 def take_apart(seconds: Tensor) -> dict[str, Tensor]:
@@ -42,3 +44,12 @@ def days_since_1970(year: Tensor, month: Tensor, day: Tensor) -> Tensor:
     years = year - months // 10
     leap_days = years // 4 - years // 100 + years // 400
     return 365 * years + leap_days + (153 * months + 2) // 5 + day - 1 - _MARCH_0_TO_1970
+
+
+def in_century(microseconds: Tensor, first_year: int) -> Tensor:
+    """Moves times by a hundred years, where they lie outside the hundred from `first_year` on.
+
+    It takes NumPy arrays too.
+    """
+    start = days_since_1970(first_year, 1, 1) * DAY * MICROSECONDS
+    return start + (microseconds - start) % (_DAYS_OF_CENTURY * DAY * MICROSECONDS)

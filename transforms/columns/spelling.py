@@ -9,7 +9,7 @@ import pydantic
 from transforms.columns import TYPES
 from transforms.columns.base import ColumnType
 from transforms.columns.zones import ZoneName
-from transforms.options import Options, as_list, one_of
+from transforms.options import Names, Options, as_list, one_of
 
 MAX_CELL_ITEMS = 2**23
 COUNTED_TIMES = ("epoch", "epoch_ms", "excel")
@@ -62,6 +62,9 @@ class Column(Conventions):
         type: The type of its values. By default it is inferred.
         format: How a timestamp is written: a `strptime` pattern, `epoch`, `epoch_ms`, or `excel`
             for a spreadsheet's count of days. By default it is ISO 8601.
+        other_formats: Further `strptime` patterns, for the cells that `format` does not read.
+        first_year: The first of the hundred years that `%y` stands for. With 1930, `45` is 1945 and
+            `29` is 2029. By default it is 1969, and a year from `30` to `68` stops the run.
         zone: A timestamp's clock, such as `Australia/Sydney` or `"+05:30"`. It reads the times that
             have no offset, and gives the parts of the calendar. By default it is the one offset
             that the cells have, or else UTC.
@@ -80,6 +83,8 @@ class Column(Conventions):
 
     type: Annotated[str, one_of(TYPES)] | None = None
     format: str | None = None
+    other_formats: Names = ()
+    first_year: int | None = pydantic.Field(None, ge=1901, le=2000)
     zone: ZoneName | None = None
     wide: bool | None = None
     replace: dict[Spelling, Spelling] = pydantic.Field({})
@@ -100,6 +105,12 @@ class Column(Conventions):
         is_string = self.type == "string"  # Its cells that are times or numbers are split as such.
         if self.format and not (self.column_type.is_time or is_string):
             raise ValueError("`format` needs `type: timestamp`")
+        if (self.other_formats or self.first_year) and not (self.column_type.is_time or is_string):
+            raise ValueError("`other_formats` and `first_year` need `type: timestamp`")
+        if not all("%" in pattern for pattern in self.other_formats):
+            raise ValueError("`other_formats` are patterns such as %d/%m/%Y")
+        if self.other_formats and self.format in COUNTED_TIMES:
+            raise ValueError(f"`other_formats` cannot go with the format {self.format}")
         if self.zone and self.type and not (self.column_type.is_time or is_string):
             raise ValueError("`zone` is for timestamps")
         if self.wide and self.type and self.column_type == self.column_type.narrow:
@@ -139,6 +150,16 @@ class Column(Conventions):
     def item(self) -> Self:
         """The column of a list's items."""
         return self.changed(separator=None, shape=None)
+
+    @property
+    def formats(self) -> tuple[str | None, ...]:
+        """The formats of its times, in the order in which they are tried. None is ISO 8601."""
+        return self.format, *self.other_formats
+
+    @property
+    def lacks_century(self) -> bool:
+        """Whether a format has years of two digits, and no setting says which years they are."""
+        return not self.first_year and any(map(has_short_year, self.formats))
 
     def path_of(self, cell: str) -> str:
         """Returns the path of the file that a cell names."""
@@ -183,3 +204,8 @@ def unit_patterns(unit: str) -> list[str]:
 def states_utc(pattern: str) -> bool:
     """Whether a `strptime` pattern has a mark for UTC, so that no `zone` applies to its times."""
     return any(mark in pattern for mark in ("Z", "UTC", "GMT"))
+
+
+def has_short_year(pattern: str | None) -> bool:
+    """Whether a `strptime` pattern has a year of two digits."""
+    return "%y" in (pattern or "")

@@ -16,6 +16,18 @@ _TEXT_OPS = (
     b"SentencepieceOp",
     b"TokenizeWithOffsets",
 )
+_COPYING_OPS = frozenset(
+    ["Identity", "Cast", "Reshape", "ExpandDims", "Squeeze", "Pack", "ConcatV2", "StridedSlice"]
+)
+_TESTING_OPS = frozenset(
+    [
+        *("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"),
+        *("Maximum", "Minimum", "ClipByValue", "Relu"),
+        *("AsString", "LookupTableFindV2", "OneHot"),
+        *("PartitionedCall", "StatefulPartitionedCall", "StatelessIf", "If"),
+    ]
+)
+"""The ops that can tell a missing int from a number. A called function is taken to be able to."""
 
 
 def required_modules(folder: Path) -> list[str]:
@@ -45,23 +57,30 @@ class SavedGraph:
     @functools.cached_property
     def sources(self) -> dict[str, frozenset[str]]:
         """The inputs that each output is computed from."""
-        placeholders = iter(self._function.graph.inputs)
-        reached = {
-            next(placeholders).op.name: frozenset([name])
-            for name in sorted(self.inputs)
-            for _ in tf.nest.flatten(self.inputs[name], expand_composites=True)
-        }
+        reached = {op_name: frozenset([name]) for op_name, name in self._input_ops.items()}
         for op in self._function.graph.get_operations():
             if op.name not in reached:
                 reached[op.name] = _union(reached[tensor.op.name] for tensor in op.inputs)
-        results = iter(self._function.graph.outputs)
         return {
-            name: _union(
-                reached[next(results).op.name]
-                for _ in tf.nest.flatten(self.outputs[name], expand_composites=True)
-            )
-            for name in sorted(self.outputs)
+            name: _union(reached[op_name] for op_name in op_names)
+            for name, op_names in self._output_ops.items()
         }
+
+    def outputs_without_test_of(self, column: str) -> list[str]:
+        """Returns the outputs that read an input, and depend on no comparison or lookup of it."""
+        copies = {op_name for op_name, name in self._input_ops.items() if name == column}
+        tested: set[str] = set()
+        for op in self._function.graph.get_operations():
+            operands = {tensor.op.name for tensor in op.inputs}
+            if operands & copies and op.type in _COPYING_OPS:
+                copies.add(op.name)
+            if operands & tested or (operands & copies and op.type in _TESTING_OPS):
+                tested.add(op.name)
+        return [
+            name
+            for name, op_names in self._output_ops.items()
+            if column in self.sources[name] and tested.isdisjoint(op_names)
+        ]
 
     def sources_of(self, outputs: Iterable[str]) -> frozenset[str]:
         """Returns the inputs that some outputs are computed from."""
@@ -128,6 +147,28 @@ class SavedGraph:
             for source in self.sources[name] & positions.keys():
                 features[name] = features[name][positions[source]]
         return features
+
+    @functools.cached_property
+    def _input_ops(self) -> dict[str, str]:
+        """The input that each placeholder belongs to, by the placeholder's name."""
+        placeholders = iter(self._function.graph.inputs)
+        return {
+            next(placeholders).op.name: name
+            for name in sorted(self.inputs)
+            for _ in tf.nest.flatten(self.inputs[name], expand_composites=True)
+        }
+
+    @functools.cached_property
+    def _output_ops(self) -> dict[str, list[str]]:
+        """The names of the ops that give each output's tensors."""
+        results = iter(self._function.graph.outputs)
+        return {
+            name: [
+                next(results).op.name
+                for _ in tf.nest.flatten(self.outputs[name], expand_composites=True)
+            ]
+            for name in sorted(self.outputs)
+        }
 
     @functools.cached_property
     def _unmixed(self) -> set[str]:

@@ -60,9 +60,17 @@ def timestamps(cells: Tensor, column: Column) -> ParsedTensor:
         instants = tf.where(is_time, counts * (MICROSECONDS // per_second), MISSING_INT)
         return ParsedTensor(instants, faulty | (~is_time & (counts != MISSING_INT)))
     text = present(cells, column)
-    if column.format:
-        zone = None if spelling.states_utc(column.format) else column.zone
-        return from_text(text, f"(?i){_as_regex(column.format)}", zone)
+    instants, faulty = _in_format(text, column.format, column)
+    for pattern in column.other_formats:
+        other = _in_format(text, pattern, column)
+        instants, faulty = tf.where(faulty, other.values, instants), faulty & other.faulty
+    return ParsedTensor(instants, faulty)
+
+
+def _in_format(text: Tensor, pattern: str | None, column: Column) -> ParsedTensor:
+    if pattern:
+        zone = None if spelling.states_utc(pattern) else column.zone
+        return from_text(text, f"(?i){_as_regex(pattern)}", zone, column.first_year)
     instants, faulty = from_text(text, _ISO, column.zone)
     return ParsedTensor(instants, faulty | tf.strings.regex_full_match(text, _TOO_SHORT))
 
@@ -124,12 +132,15 @@ class _Fields:
         )
 
 
-def from_text(text: Tensor, pattern: str, zone: str | None) -> ParsedTensor:
+def from_text(
+    text: Tensor, pattern: str, zone: str | None, first_year: int | None = None
+) -> ParsedTensor:
     """Returns the instants of the strings that match a regular expression.
 
     Args:
         pattern: A regex whose groups are named for `strptime`'s directives, as in `(?P<Y>...)`.
         zone: The time zone of the times that state no offset. None is UTC.
+        first_year: The first of the years that two digits stand for. None is 1969.
     """
     fields = _Fields(text, pattern)
     year, month = fields.number("Y", 1900), fields.number("m", 1)
@@ -152,6 +163,8 @@ def from_text(text: Tensor, pattern: str, zone: str | None) -> ParsedTensor:
     seconds = local - tf.where(fields.text("sign") == "-", -offset, offset)
     fraction = tf.strings.to_number(tf.strings.substr(fields.text("f") + "000000", 0, 6), tf.int64)
     instants = seconds * MICROSECONDS + fraction
+    if first_year and "y" in fields:
+        instants = dates.in_century(instants, first_year)
     if zone:
         has_offset = fields.text("z") + fields.text("Z") != ""
         instants = tf.where(has_offset, instants, zone_named(zone).instants(instants))

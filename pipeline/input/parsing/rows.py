@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.input.structs import column_name, leaves
+from pipeline.input.structs import column_name, item_leaves, leaves
 
 
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
@@ -18,7 +18,9 @@ def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
 def as_dict(row: Any) -> dict[str, Any]:
     """Returns a row's values by column name. The fields of a nested dict get dotted names."""
     fields = dict(row if isinstance(row, Mapping) else row._asdict())
-    return {column_name(path): value for path, value in leaves(fields)}
+    values = dict(leaves(fields))
+    of_items = (pair for path, items in values.items() for pair in item_leaves(items, path))
+    return {column_name(path): value for path, value in [*of_items, *values.items()]}
 
 
 def _cells(values: list[Any]) -> pa.Array:

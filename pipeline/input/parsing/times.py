@@ -13,7 +13,13 @@ from transforms.columns import arrays, dates
 from transforms.columns.arrays import Ints, Mask
 from transforms.columns.base import MISSING_INT
 from transforms.columns.dates import MICROSECONDS
-from transforms.columns.spelling import SERIAL_OF_1970, SERIAL_OF_YEAR_10000, Column, states_utc
+from transforms.columns.spelling import (
+    SERIAL_OF_1970,
+    SERIAL_OF_YEAR_10000,
+    Column,
+    has_short_year,
+    states_utc,
+)
 from transforms.columns.zones import UTC, zone_named
 
 _OFFSET = r"(?P<offset>Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)"
@@ -74,20 +80,35 @@ def _from_serial_days(cells: pa.Array, column: Column) -> Parsed:
 
 
 def _from_text(text: pa.StringArray, column: Column) -> Parsed:
-    """Parses each distinct cell once."""
-    encoded, pattern = text.fill_null("").dictionary_encode(), column.format
+    """Parses each distinct cell once, in the first of the column's formats that reads it."""
+    encoded = text.fill_null("").dictionary_encode()
     distinct, rows = encoded.dictionary, encoded.indices.to_numpy()
-    distinct, nanoseconds = _cut_to_microseconds(distinct, pattern)
-    counts, offsets = _by_pandas(distinct, pattern), _offsets(distinct, pattern)
-    is_time = counts != MISSING_INT
-    instants = _on_clock(counts, arrays.lengths_of(offsets) == 0, column)
-    fault = f"is not a date of the form {pattern or 'YYYY-MM-DD'}. See the column's `format`"
+    instants, nanoseconds = np.full(len(distinct), MISSING_INT), np.zeros(len(distinct), np.int64)
+    zones: set[str] = set()
+    for pattern in column.formats:
+        is_unread = instants == MISSING_INT
+        parsed = _in_format(distinct.filter(is_unread), pattern, column)
+        instants[is_unread], zones = parsed.values.to_numpy(), zones | parsed.zones
+        nanoseconds[is_unread] = 0 if parsed.nanoseconds is None else parsed.nanoseconds
+    forms = " or ".join(pattern or "YYYY-MM-DD" for pattern in column.formats)
+    fault = f"is not a date of the form {forms}. See the column's `format`"
     return Parsed(
-        _or_missing(instants, is_time).take(rows),
-        {fault: arrays.mask(text.is_valid()) & ~is_time[rows]},
-        zones=frozenset(map(_zone_name, offsets.filter(is_time).unique().to_pylist())),
-        nanoseconds=None if nanoseconds is None else nanoseconds[rows],
+        pa.array(instants[rows]),
+        {fault: arrays.mask(text.is_valid()) & (instants == MISSING_INT)[rows]},
+        zones=frozenset(zones),
+        nanoseconds=nanoseconds[rows] if nanoseconds.any() else None,
     )
+
+
+def _in_format(text: pa.StringArray, pattern: str | None, column: Column) -> Parsed:
+    text, nanoseconds = _cut_to_microseconds(text, pattern)
+    counts, offsets = _by_pandas(text, pattern), _offsets(text, pattern)
+    is_time = counts != MISSING_INT
+    if column.first_year and has_short_year(pattern):
+        counts = np.where(is_time, dates.in_century(counts, column.first_year), counts)
+    instants = _on_clock(counts, arrays.lengths_of(offsets) == 0, column)
+    zones = frozenset(map(_zone_name, offsets.filter(is_time).unique().to_pylist()))
+    return Parsed(_or_missing(instants, is_time), zones=zones, nanoseconds=nanoseconds)
 
 
 def _cut_to_microseconds(

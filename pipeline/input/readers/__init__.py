@@ -1,5 +1,6 @@
 """Input formats."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.config.input import Input
@@ -35,6 +36,8 @@ FORMATS: dict[str, type[Reader]] = {
     "images": images.Images,
 }
 
+_HEAD_BYTES = 1024
+
 _EXPANSION = 8
 """How much larger than its file a compressed input is taken to be."""
 
@@ -53,7 +56,7 @@ def reader_for(
 
 
 def format_of(sources: Sequence[Source]) -> str:
-    """Returns the format that the files' names imply, which is CSV if they imply none."""
+    """Returns the format that the files' names imply, or else their first bytes, or else CSV."""
     if sources[0].column and sources[0].suffix != ".npy":
         return "parallel_text"
     by_suffix = {suffix: name for name, reader in FORMATS.items() for suffix in reader.suffixes}
@@ -64,7 +67,7 @@ def format_of(sources: Sequence[Source]) -> str:
             f"The input mixes formats: {' and '.join(path_by_format.values())}. Narrow the pattern,"
             " or set `input.format`."
         )
-    return next(iter(path_by_format), "csv")
+    return next(iter(path_by_format), None) or _format_by_start(filled_first(sources)[0])
 
 
 def arranged(configured: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
@@ -72,6 +75,8 @@ def arranged(configured: Input, files: Sequence[Source]) -> tuple[Input, list[So
     options = configured.changed(format=configured.format or format_of(files))
     if options.sheet and options.format != "xlsx":
         raise ConfigError(f"input.sheet: only a workbook has sheets, and this is {options.format}.")
+    if options.rows_under and options.format != "jsonl":
+        raise ConfigError(f"input.rows_under: that is for JSON, and this is {options.format}.")
     return options, reader_for(options).arrange(files)
 
 
@@ -87,3 +92,10 @@ def expanded_bytes(options: Input, sources: Sequence[Source]) -> int:
         source.size * (_EXPANSION if source.compression or is_compressed else 1)
         for source in sources
     )
+
+
+def _format_by_start(source: Source) -> str:
+    with source.open() as file:
+        head = file.read(_HEAD_BYTES)
+    starts = {name: reader.start for name, reader in FORMATS.items()}
+    return next((name for name, start in starts.items() if start and re.match(start, head)), "csv")

@@ -58,6 +58,8 @@ class Cells:
             cell.
         incidental: The columns that no header names, such as those of partition folders.
         untyped: The columns that are text although the format has types.
+        categorical: The columns that the file marks as categories.
+        absent: The columns that none of these records has, and that were added as nulls.
         unexpected_records: Rejected records that options other than the sniffed ones would read.
         joined: The parsed values of the columns that side tables have added.
         unmatched: For each side table, a mask of the rows that have no match in it.
@@ -72,6 +74,8 @@ class Cells:
     linked_files: Mapping[str, FileState | None] = field(default_factory=dict)
     incidental: tuple[str, ...] = ()
     untyped: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
     unexpected_records: tuple[str, ...] = ()
     joined: Mapping[str, pa.Array] = field(default_factory=dict)
     unmatched: tuple[Mask, ...] = ()
@@ -121,6 +125,7 @@ class Reader:
 
     Attributes:
         suffixes: The file name endings that imply the format.
+        start: A pattern for the start of a file, which implies the format if its ending does not.
         typed: Whether its files state their columns' types.
         sparse: Whether a record omits the columns that it has no value for, so that a sample may
             miss a column.
@@ -139,6 +144,7 @@ class Reader:
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
+    start: ClassVar[bytes | None] = None
     typed: ClassVar[bool] = False
     sparse: ClassVar[bool] = False
     is_prose: ClassVar[bool] = False
@@ -159,8 +165,8 @@ class Reader:
         """Returns the sources to read. A format may combine several files into one source."""
         return list(files)
 
-    def findings_of(self, sources: Sequence[Source]) -> Iterator[Finding]:
-        """Yields what the paths of the arranged sources show, before any file is read."""
+    def findings_of(self, source: Source, configured: Input) -> Iterator[Finding]:
+        """Yields the findings on what `sniff` has chosen, given the options before sniffing."""
         yield from ()
 
     def parts(self, source: Source, size: int) -> Iterator[Source]:
@@ -232,7 +238,8 @@ class Reader:
         absent = {name: pa.nulls(rows) for name in self.columns or () if name not in columns}
         if added or absent:
             table = pa.table(columns | absent)
-        return replace(cells, table=table, incidental=(*cells.incidental, *added))
+        incidental = (*cells.incidental, *added)
+        return replace(cells, table=table, incidental=incidental, absent=tuple(absent))
 
     def partitions(self, source: Source) -> dict[str, str]:
         """Returns the columns that the folders above a source give all its rows."""

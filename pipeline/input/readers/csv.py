@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
 from pipeline.input.readers.base import Block, Cells, rejects_of
-from pipeline.input.readers.lines import QUOTE_HINT, LineReader
-from pipeline.input.scanning import csv_head, delimited, delimiters, doubtful_rows
+from pipeline.input.readers.lines import LineReader
+from pipeline.input.scanning import csv_head, delimited, delimiters, doubtful_rows, totals
 from pipeline.input.scanning.csv_head import Row
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
@@ -104,14 +104,8 @@ class Csv(LineReader):
             names, named = list(self.options.names), len(self.options.names)
         elif csv_head.has_row_names(rows[titles], rows[titles + 1 :]):
             names, named = _names(["", *rows[titles]]), len(rows[titles]) + 1
-            findings.append(
-                Finding(
-                    "row_names",
-                    f"The header of {source.path} is one cell short, so each row's first cell is"
-                    " taken for its name, as R writes them. If it is not, list all under"
-                    " `input.names`.",
-                )
-            )
+            texts = records[titles : titles + 2]
+            findings.append(doubtful_rows.on_short_header(source.path, names[1:], *texts))
         else:
             names, named = _names(rows[titles]), csv_head.extent(rows[titles])
         return Header(
@@ -131,9 +125,7 @@ class Csv(LineReader):
         runaways = delimited.runaway_quotes(text_block)
         if len(runaways):
             line += int(np.searchsorted(text_block.line_ends, runaways[0], side="right"))
-            raise DataError(
-                f"{source.path}, line {line}: a quote runs into a later row. {QUOTE_HINT}"
-            )
+            raise doubtful_rows.stray_quote(source.path, line, "runs into a later row")
         grid = delimited.Grid(text_block)
         table, fits = grid.table(header.width, len(records), header.least)
         filled = ~delimited.blank(records, self.syntax)
@@ -151,27 +143,35 @@ class Csv(LineReader):
                 records.filter(is_row),
                 lines[is_row],
             )
+        is_total, only_says_so = totals.in_block(
+            table, records, self.syntax, starts_file=block.first_line <= header.data_line
+        )
+        findings = [
+            *header.findings,
+            *doubtful_rows.on_totals(source.path, records, lines, is_total, only_says_so),
+        ]
+        if is_total.any():
+            rejects.append(rejects_of(lines[is_total], totals.REASON, records.filter(is_total)))
+            table, records, lines = (
+                table.filter(~is_total),
+                records.filter(~is_total),
+                lines[~is_total],
+            )
+        if text_block.has_quotes and len(text_block.line_ends) > len(text_block.record_ends()):
+            findings += doubtful_rows.in_cells(
+                source.path, records, lines, self.syntax, header.width
+            )
         columns = {name: table.column(position) for name, position in header.positions.items()}
         for name in set(header.unnamed).intersection(columns).difference(self.columns or ()):
             if not pc.any(pc.match_substring_regex(columns[name], r"\S")).as_py():
                 del columns[name]
-        has_breaks_in_cells = len(text_block.line_ends) > len(text_block.record_ends())
-        swallowed = (
-            doubtful_rows.in_cells(source.path, records, lines, self.syntax, header.width)
-            if has_breaks_in_cells
-            else ()
-        )
         yield Cells(
             source,
             pa.table(columns),
             lines,
             records,
             pa.concat_tables(rejects),
-            findings=(
-                *header.findings,
-                *doubtful_rows.totals(source.path, records[-2:], lines[-2:], self.syntax),
-                *swallowed,
-            ),
+            findings=tuple(findings),
             incidental=header.unnamed,
         )
 
@@ -190,18 +190,23 @@ class Csv(LineReader):
         offsets = arrays.bounds_of(np.array([len(body or b"") for body in bodies]))
         if text_block.quoted(offsets).any():
             return None
-        [cells] = self.read(Block(sources[0], header.data_line, Blob(data=data), header))
+        by_position = replace(header, positions={str(at): at for at in range(header.width)})
+        [cells] = self.read(Block(sources[0], header.data_line, Blob(data=data), by_position))
 
         lines_before = np.searchsorted(text_block.line_ends, offsets[:-1], side="right")
         files = np.searchsorted(lines_before, cells.lines - header.data_line, side="right") - 1
-        is_at_end = files != np.append(files[2:], [-1, -1])[: len(files)]
-        assert cells.records is not None
-        totals = doubtful_rows.totals(
-            sources[0].path, cells.records.filter(is_at_end), cells.lines[is_at_end], self.syntax
-        )
-        if len(cells.rejects) or cells.findings or any(totals):
+        if len(cells.rejects) or cells.findings or self._may_end_in_totals(cells, files):
             return None
-        return replace(cells, lines=row_index.origins(files, cells.lines - lines_before[files]))
+        columns = {name: cells.table.column(at) for name, at in header.positions.items()}
+        lines = row_index.origins(files, cells.lines - lines_before[files])
+        return replace(cells, table=pa.table(columns), lines=lines)
+
+    def _may_end_in_totals(self, cells: Cells, files: arrays.Ints) -> bool:
+        """Whether one of several files might, given the number of each row's file."""
+        assert cells.records is not None
+        later_files = np.append(files, [-1] * totals.LAST_ROWS)[totals.LAST_ROWS :]
+        has_word = totals.start_with_word(cells.records.filter(files != later_files), self.syntax)
+        return bool(has_word.any() or totals.end_in_sums(cells.table, arrays.runs(files)).any())
 
     def _head(self, source: Source, count: int = _HEAD_ROWS) -> tuple[list[str], list[int]]:
         """Returns the first records that are neither skipped nor blank, and their lines."""

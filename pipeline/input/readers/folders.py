@@ -10,15 +10,7 @@ import pyarrow as pa
 
 from pipeline.input.readers.base import Block, Cells, Reader
 from pipeline.input.sources import RowFiles, Source
-from pipeline.messages import advice
-from pipeline.messages.findings import Finding
 from pipeline.runtime.scratch import Blob
-
-_SPLITS_BY_FOLDER = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["eval", "val", "valid", "validation", "dev"], "eval"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 _FILE_COST = 2**15
 """Opening a file takes about as long as reading this many bytes."""
@@ -38,23 +30,6 @@ class FolderReader(Reader):
         """Makes one source of each split's files, so that a block can hold many."""
         groups = [tuple(run) for _, run in itertools.groupby(files, lambda file: file.split)]
         return list(map(RowFiles.of, groups))
-
-    def findings_of(self, sources: Sequence[Source]) -> Iterator[Finding]:
-        """Yields a stop if files that would be split anew lie in folders such as `test/cat`."""
-        files = (file for source in sources if not source.split for file in source.files)
-        folders = sorted({posixpath.dirname(posixpath.dirname(file.path)) for file in files})
-        by_split: dict[str, list[str]] = {}
-        for folder in folders:
-            if split := _SPLITS_BY_FOLDER.get(posixpath.basename(folder).lower()):
-                by_split.setdefault(split, []).append(folder)
-        if "train" in by_split and len(by_split) > 1:
-            names = [posixpath.basename(paths[0]) for paths in by_split.values()]
-            yield Finding(
-                "split_folders",
-                f"The files lie in the folders {advice.listed(names)}, and a new split would put"
-                " held-out files into train.",
-                {"To keep these splits": advice.setting("input", {"files": by_split})},
-            )
 
     def parts(self, source: Source, size: int) -> Iterator[Source]:
         part_numbers = np.cumsum([file.size + _FILE_COST for file in source.files]) // size

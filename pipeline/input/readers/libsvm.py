@@ -57,6 +57,7 @@ class LibSvm(LineReader):
     """
 
     suffixes = (".libsvm", ".svm", ".svmlight")
+    start = rb"[-+]?[\d.]+ +(qid:\S+ +)?(\d+:[-+\d.eE]+ +){2}\d+:"
     label = "label"
     notes = ("qid", "comment")
 
@@ -113,7 +114,7 @@ class LibSvm(LineReader):
         findings = (
             Finding(
                 "repeated_index",
-                f"{source.path} repeats an index within a line. The last value is kept.",
+                f"{source.path} repeats an index within a line. If allowed, the last value counts.",
             ),
         )
         cells = Cells(

@@ -20,6 +20,7 @@ import pyarrow as pa
 from pipeline.errors import DataError
 from pipeline.input.readers import binary
 from pipeline.input.readers.base import MAX_RECORD_BYTES, Block, Cells, Reader
+from pipeline.input.scanning import doubtful_rows
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.input.sources import Source
 from pipeline.runtime.scratch import Blob
@@ -28,7 +29,6 @@ from transforms.columns.arrays import Ints
 
 _TOO_LONG = f"is longer than the limit of {MAX_RECORD_BYTES // 2**20} MiB"
 _UNKNOWN_LINE = 2**32
-QUOTE_HINT = "Close it, or set `input.quote: null` if quotes are ordinary characters in this file."
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,14 @@ class LineReader(Reader):
                 wanted = size * 2**step if growing else size
                 yield min(max(wanted, len(rest)), MAX_RECORD_BYTES)  # `rest` is scanned each time.
 
-        for data in self.decoded(source, sizes()):
-            rest += data
+        pieces = self.decoded(source, sizes())
+        following = next(pieces, None)
+        while following is not None:
+            rest += following
+            # A last line with no line break stays in the block of the lines before it.
+            is_cut_short = not rest.endswith(b"\n")
+            if is_cut_short and (following := next(pieces, None)) is None:
+                break
             # A final carriage return may be the first half of a line break.
             text_block = TextBlock(rest.removesuffix(b"\r"), self.syntax)
             ends = text_block.record_ends()
@@ -121,7 +127,10 @@ class LineReader(Reader):
                 line, rest = line + int(ends[-1]) + 1, rest[cut:]
             elif len(rest) > MAX_RECORD_BYTES:
                 raise _unended_record_error(source, line, quoted=bool(len(text_block.line_ends)))
-        if TextBlock(rest, self.syntax).ends_quoted():
+            following = following if is_cut_short else next(pieces, None)
+        text_block = TextBlock(rest, self.syntax)
+        if text_block.ends_quoted():
+            line += int(text_block.record_ends().max(initial=-1)) + 1
             raise _unended_record_error(source, line, quoted=True)
         if rest:
             yield line, rest
@@ -154,9 +163,11 @@ class LineReader(Reader):
                 raise _coverage_error(source, covered_to)
             covered_to = scan.stop
             ending = scan.endings[quoted]
-            if ending.cut is not None:
-                yield Block(source, line, Blob(source.path, offset, ending.cut - offset), header)
-                offset, line = ending.cut, lines_seen + ending.lines + 1
+            is_whole_end = scan.stop == source.size and not ending.quoted
+            cut = source.size if is_whole_end and ending.cut else ending.cut
+            if cut is not None:
+                yield Block(source, line, Blob(source.path, offset, cut - offset), header)
+                offset, line = cut, lines_seen + ending.lines + 1
             lines_seen, quoted = lines_seen + scan.lines, ending.quoted
             if scan.stop - offset > MAX_RECORD_BYTES:
                 raise _unended_record_error(source, line, quoted=quoted)
@@ -245,5 +256,5 @@ def _coverage_error(source: Source, offset: int) -> DataError:
 
 def _unended_record_error(source: Source, line: int, *, quoted: bool) -> DataError:
     if quoted:
-        return DataError(f"{source.path}, line {line}: a quote is never closed. {QUOTE_HINT}")
+        return doubtful_rows.stray_quote(source.path, line, "is never closed")
     return DataError(f"{source.path}, line {line}: the record {_TOO_LONG}. Is this a text file?")

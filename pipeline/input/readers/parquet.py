@@ -45,6 +45,7 @@ class Parquet(Reader):
         with _opened(block.source) as file:
             batches = file.iter_batches(batch_rows, groups, use_threads=False)
             schema = pa.schema(map(_decoded, file.schema_arrow))
+            categorical = _categorical_columns(file.schema_arrow)
             decoded = (batch.cast(schema) for batch in batches)
             for run in batched_by_bytes(decoded, pa.RecordBatch.get_total_buffer_size, size):
                 table = flattened(pa.Table.from_batches(run).combine_chunks())
@@ -55,13 +56,24 @@ class Parquet(Reader):
                     for name, position in positions.items()
                     if not is_unnamed_index(name) or name in (self.columns or ())
                 }
-                yield Cells(block.source, pa.table(columns), line + np.arange(len(table)))
+                lines = line + np.arange(len(table))
+                yield Cells(block.source, pa.table(columns), lines, categorical=categorical)
                 line += len(table)
 
 
 def _estimated_bytes(group: pyarrow.parquet.RowGroupMetaData) -> int:
     """Estimates a row group's decoded size, most of which dictionary encoding can hide."""
     return max(group.total_byte_size, 12 * group.num_rows * group.num_columns)
+
+
+def _categorical_columns(schema: pa.Schema) -> tuple[str, ...]:
+    """Returns the Categoricals of pandas. Parquet stores one of numbers as plain numbers."""
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    return tuple(
+        tidy(str(column.get("name")))
+        for column in described
+        if column.get("pandas_type") == "categorical"
+    )
 
 
 def _decoded(field: pa.Field) -> pa.Field:

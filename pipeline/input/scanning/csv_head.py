@@ -18,6 +18,7 @@ from transforms.columns.spelling import MISSING_MARKERS
 Row = list[str]
 
 _VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECASE)
+_SENTENCE_ENDS = (".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")
 _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
 
@@ -87,6 +88,8 @@ def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
         return True
     if not words or all(cells_below.count(cell) > 1 for cell, cells_below in words[:1]):
         return False
+    if any(_is_sentence_like(cell, cells_below) for cell, cells_below in words[:1]):
+        return False
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
     if len(words) + len(set(years)) == extent(first):
         return True
@@ -98,6 +101,16 @@ def has_row_names(header: Row, rows: Sequence[Row]) -> bool:
     is_longer = all(len(row) == len(header) + 1 for row in rows)
     ends_filled = sum(extent(row) == len(row) for row in rows) > len(rows) / 2
     return is_longer and ends_filled and len({row[0] for row in rows}) == len(rows) > 1
+
+
+def _is_sentence_like(first: str, others: Sequence[str]) -> bool:
+    """Whether a first cell ends as a sentence does, and so do most cells below it."""
+    ending_alike = sum(cell.endswith(_SENTENCE_ENDS) for cell in others)
+    return (
+        first.endswith(_SENTENCE_ENDS)
+        and not first.endswith("?")
+        and 2 * ending_alike > len(others)
+    )
 
 
 def _holds_values(cells: Sequence[str]) -> bool:

@@ -1,26 +1,40 @@
-"""Cuts one JSON array into its items, without holding more than a few of them."""
+"""Cuts the arrays of a JSON document into their items, without holding more than a few of them."""
 
 import json
 import re
 from collections.abc import Iterator
 
 _NO_SPACE = re.compile(r"\S")
+_MAX_KEYS = 8
+_NUMBER_TAIL = len("e+")
+"""A number that ends this near to the end of the buffer may go on in the next piece."""
 
 
 class BrokenArray(ValueError):
     """The text is no JSON array. The message says where."""
 
 
-def items(pieces: Iterator[str], max_length: int) -> Iterator[str]:
-    """Yields the text of each item, given the array's text in pieces of any size."""
+def items(pieces: Iterator[str], max_length: int) -> Iterator[tuple[str, str]]:
+    """Yields the text of each item of a document's arrays, given its text in pieces of any size.
+
+    Each item comes after the dotted keys of its array, which are "" if the document is the array.
+    """
     text = _Text(pieces, max_length)
-    text.expect("[")
-    while text.peek() != "]":
-        yield text.value()
-        if text.peek() != "]":
-            text.expect(",")
-    text.expect("]")
+    yield from _items_below(text, ())
     text.expect("")
+
+
+def _items_below(text: "_Text", keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    if text.peek() == "[":
+        name = ".".join(keys)
+        yield from ((name, text.value()) for _ in text.members("[", "]"))
+    elif text.peek() == "{" and len(keys) < _MAX_KEYS:
+        for _ in text.members("{", "}"):
+            key = str(json.loads(text.value()))
+            text.expect(":")
+            yield from _items_below(text, (*keys, key))
+    else:
+        text.value()
 
 
 class _Text:
@@ -46,6 +60,15 @@ class _Text:
             raise self._malformed(self._position, f"Expecting {wanted}")
         self._position += 1
 
+    def members(self, opening: str, closing: str) -> Iterator[None]:
+        """Moves through an array or an object. At each member, the caller must move over that."""
+        self.expect(opening)
+        while self.peek() != closing:
+            yield
+            if self.peek() != closing:
+                self.expect(",")
+        self.expect(closing)
+
     def value(self) -> str:
         """Moves over one value, and returns its text."""
         while True:
@@ -57,6 +80,8 @@ class _Text:
             except (RecursionError, ValueError):
                 raise self._malformed(self._position, "An item is too deep or too long") from None
             else:
+                if len(self._held) - end <= _NUMBER_TAIL and self._read_on():
+                    continue
                 start, self._position = self._position, end
                 return self._held[start:end]
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
-from pipeline.input import readers
+from pipeline.input import readers, split_folders
 from pipeline.input.readers.base import Reader
 from pipeline.input.sources import Source
 from pipeline.plan import expressions
 from pipeline.plan.base_output import BaseOutput
-from pipeline.plan.infer import choices, columns, features, ids, pretrained, side_tables
+from pipeline.plan.infer import categories, choices, columns, features, ids, pretrained, side_tables
 from pipeline.plan.infer.guess import Guess
 from pipeline.plan.infer.inherited import InheritedConfig, inherited_input
 from pipeline.plan.infer.resolved import Resolved
@@ -22,6 +22,9 @@ from transforms.columns.spelling import Column
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.options import resolve_name
+
+_AMBIGUITIES = ("ambiguous_comma", "ambiguous_dates")
+"""The doubts that one cell settles, even if only the first rows have such a cell."""
 
 
 def resolve(
@@ -43,6 +46,9 @@ def resolve(
     base = BaseOutput(config.transform_from) if config.transform_from else None
     inherited = InheritedConfig(base) if base else None
     given_input = inherited_input(config.input, base) if base else config.input
+    given_input, sources, of_folders = split_folders.as_splits(
+        given_input, sources, has_own_split="split" in config.model_fields_set
+    )
     given_input, sources = readers.arranged(given_input, sources)
     train_sources = [source for source in sources if source.split in ("", config.split.train)]
     train = readers.filled_first(train_sources or sources)
@@ -64,42 +70,16 @@ def resolve(
     implied = reader.implied(list(first_rows.cells))
     config = config.changed(input=options, columns=implied | config.columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
-    resolved.findings += reader.findings_of(sources)
-    side_tables.resolve(resolved, output)
-    pretrained.resolve(resolved, first_rows.cells)
-    config = resolved.config = _with_case_variants(resolved.config, first_rows)
-
-    first_rows = first_rows.without_held_out(config)
-    first_guesses = columns.guess_all(first_rows, config, reader)
-    sample = first_rows
-    if _open_columns(config, first_rows) and not sampler.first_rows.is_whole:
-        sample = sampler.spread().without_held_out(config)
-    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, evidence)
-    expressions.check_names(config, sample.cells)
-    choices.type_columns(resolved, guesses, sample, reader)
-    spellings = {name: column.under(options) for name, column in resolved.config.columns.items()}
-    known_ids = {
-        name: id_evidence
-        for _, unexpected in evidence
-        for name, id_evidence in unexpected.ids.items()
-    }
-    open_columns = {name: spelling for name, spelling in spellings.items() if name not in implied}
-    verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
-    id_columns = {name for name, is_id in verdicts.items() if is_id}
-    if config.infers_features:
-        choices.choose_features(resolved, sample, id_columns, reader)
-    has_all_rows = first_rows.is_whole and len(train) == len(sources)
-    if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
-        resolved.expected = _expectations(config, resolved.config.columns, sample)
-        if checks_all:
-            spare = _expected(config, resolved.config.columns, sample, sample.cells)
-            resolved.expected = replace(resolved.expected, spare=spare)
-        if checks_all or config.infers_features or config.places_by_example:
-            id_candidates = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
-            resolved.expected = replace(resolved.expected, ids=id_candidates)
-    row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
-    ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
-    resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
+    resolved.findings += [*of_folders, *reader.findings_of(train[0], given_input)]
+    resolved.findings += (finding for finding in first_rows.findings if finding.outcome == "stop")
+    with resolved.stops_first():
+        side_tables.resolve(resolved, output, first_rows.cells)
+        pretrained.resolve(resolved, first_rows.cells)
+        resolved.config = _with_case_variants(resolved.config, first_rows)
+        is_only_train = len(train) == len(sources)
+        _fill_in(
+            resolved, sampler, reader, evidence, is_only_train=is_only_train, checks_all=checks_all
+        )
     return resolved
 
 
@@ -109,7 +89,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     if base:
         config = InheritedConfig(base).config_for(config, list(config.columns))
     resolved = Resolved(config, [], base)
-    side_tables.resolve(resolved, output)
+    side_tables.resolve(resolved, output, {})
     pretrained.resolve(resolved, {})
     config = resolved.config
     if config.infers_features:
@@ -124,6 +104,54 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     named_as_ids = [name for name in config.columns if ids.is_named_as_row_id(name)]
     resolved.config = choices.with_ignored(resolved.config, named_as_ids).with_defaults()
     return resolved
+
+
+def _fill_in(
+    resolved: Resolved,
+    sampler: Sampler,
+    reader: Reader,
+    evidence: Sequence[Evidence],
+    *,
+    is_only_train: bool,
+    checks_all: bool,
+) -> None:
+    """Decides the types, the features and the ids, and what the job is to check in all rows."""
+    config, first_rows, options = resolved.config, sampler.first_rows, reader.options
+    implied = reader.implied(list(first_rows.cells))
+    first_rows = first_rows.without_held_out(config)
+    first_guesses = columns.guess_all(first_rows, config, reader)
+    sample = first_rows
+    if _open_columns(config, first_rows) and not sampler.first_rows.is_whole:
+        sample = sampler.spread().without_held_out(config)
+    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, evidence)
+    expressions.check_names(config, sample.cells)
+    choices.type_columns(resolved, guesses, sample, reader)
+    choices.number_two_classes(resolved, guesses)
+    spellings = {name: column.under(options) for name, column in resolved.config.columns.items()}
+    known_ids = {
+        name: id_evidence
+        for _, unexpected in evidence
+        for name, id_evidence in unexpected.ids.items()
+    }
+    open_columns = {name: spelling for name, spelling in spellings.items() if name not in implied}
+    verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
+    id_columns = {name for name, is_id in verdicts.items() if is_id}
+    if config.infers_features:
+        choices.choose_features(resolved, sample, id_columns, reader)
+    has_all_rows = first_rows.is_whole and is_only_train
+    if not (has_all_rows or first_rows.cells.keys() <= implied.keys()):
+        resolved.expected = _expectations(config, resolved.config.columns, sample)
+        if checks_all:
+            spare = _expected(config, resolved.config.columns, sample, sample.cells)
+            resolved.expected = replace(resolved.expected, spare=spare)
+        if checks_all or config.infers_features or config.places_by_example:
+            id_candidates = {name: (spellings[name], is_id) for name, is_id in verdicts.items()}
+            resolved.expected = replace(resolved.expected, ids=id_candidates)
+        counted = _counted(guesses, resolved.expected.with_spare.columns)
+        resolved.expected = replace(resolved.expected, counted=counted)
+    row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
+    ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
+    resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
 
 
 def _with_case_variants(config: Config, first_rows: Sample) -> Config:
@@ -151,9 +179,9 @@ def _guessed(
         guesses = columns.guess_all(sample, config, reader)
         for name, first_guess in first_guesses.items():
             if (
-                guesses[name].ambiguity
+                guesses[name].has(*_AMBIGUITIES)
                 and first_guess.column.type != "string"
-                and not first_guess.ambiguity
+                and not first_guess.has(*_AMBIGUITIES)
             ):
                 guesses[name] = first_guess
         return guesses
@@ -170,6 +198,16 @@ def _guessed(
     for expected, unexpected in evidence:
         sample = unexpected.added_to(sample, expected)
     return sample, guess_all(sample) if evidence else guesses
+
+
+def _counted(guesses: Mapping[str, Guess], names: Iterable[str]) -> dict[str, categories.Verdict]:
+    """Returns the verdict on each column whose counts in all rows could overturn its guess."""
+    counts = {name: guesses[name].counts for name in names}
+    return {
+        name: categories.verdict(counted)
+        for name, counted in counts.items()
+        if counted is not None and len(counted) <= categories.MAX_VALUES
+    }
 
 
 def _open_columns(config: Config, sample: Sample) -> list[str]:

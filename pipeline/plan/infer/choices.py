@@ -1,10 +1,12 @@
 """Writes the guesses into the config, with the warnings and reasons that a user should see."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
@@ -12,10 +14,11 @@ from pipeline.input.readers.base import Reader
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
 from pipeline.plan import expressions
-from pipeline.plan.infer import columns, features
-from pipeline.plan.infer.guess import Guess
+from pipeline.plan.infer import categories, columns, features
+from pipeline.plan.infer.guess import Guess, Remark
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.infer.sample import Sample
+from transforms.columns import arrays
 from transforms.columns.spelling import Column
 from transforms.ops import parse_op
 from transforms.ops.base import Op
@@ -23,9 +26,17 @@ from transforms.options import suggest
 
 
 def type_columns(
-    resolved: Resolved, guesses: Mapping[str, Guess], sample: Sample, reader: Reader
+    resolved: Resolved,
+    guesses: Mapping[str, Guess],
+    sample: Sample,
+    reader: Reader,
+    setting_for: Callable[[str, Column], str] = advice.for_spelling,
 ) -> None:
-    """Gives each column its spelling. An unused column never causes an error or a warning."""
+    """Gives each column its spelling. An unused column never causes an error or a finding.
+
+    Args:
+        setting_for: Returns the setting that gives a column a spelling, for a stop's choices.
+    """
     config = resolved.config
     unseen = {name: column for name, column in config.columns.items() if name not in sample.cells}
     if config.needs_all_columns:  # The job finds an optional column, if any file has it.
@@ -46,12 +57,15 @@ def type_columns(
     spellings: dict[str, Column] = {}
     for name, guess in guesses.items():
         if guess.is_unreadable:
-            _pass_over(resolved, name, sample.cells[name].type, is_named=name in named)
+            _pass_over(resolved, name, sample, is_named=name in named)
         elif name in named or name in in_every_file or reads_all:
             spellings[name] = guess.column
             is_stored = name in used or (stores_all and name not in config.drop)
             if is_stored:
-                _remark_on(resolved, name, guess, sample.cells[name])
+                resolved.findings += (
+                    _finding(name, remark, setting_for) for remark in guess.remarks
+                )
+                _remark_on_markers(resolved, name, guess.column, sample.cells[name])
             if guess.zones:
                 resolved.sampled_zones[name] = guess.zones
             is_only_hashed = not (
@@ -66,6 +80,27 @@ def type_columns(
     resolved.config = config.changed(columns=spellings | unseen)
 
 
+def number_two_classes(resolved: Resolved, guesses: Mapping[str, Guess]) -> None:
+    """Gives `classes` to each label that has two whole numbers, such as -1 and 1."""
+    config = resolved.config
+    if not config.label or config.shape_key or config.transform_from:
+        return
+
+    def numbered(label: Label) -> Label:
+        guess = guesses.get(label.column)
+        is_counted = (
+            guess and guess.column.type == "int" and label.column not in config.declared_features
+        )
+        if not (guess and is_counted and (classes := categories.two_classes(guess.counts or {}))):
+            return label
+        predicate = f"is the label, and has {classes[0]} stored as 0 and {classes[1]} as 1."
+        resolved.notice("two_classes", label.column, f"{predicate} With `type: int` they stay.")
+        return label.changed(classes=classes)
+
+    labels = tuple(map(numbered, config.labels))
+    resolved.config = config.changed(label=labels if config.targets.is_list else labels[0])
+
+
 def choose_features(
     resolved: Resolved, sample: Sample, ids: Collection[str], reader: Reader
 ) -> None:
@@ -74,11 +109,14 @@ def choose_features(
     excluded = config.excluded_from_inference
     shared_values = config.shape.context_columns[len(config.shape.key_columns) :]
     keys = set(config.columns_for(Role.KEY))
+    with_fields = {name for name in _parents(sample) if _holds_lists(sample.cells[name])}
     chains: dict[str, tuple[Op, ...]] = {}
     for name in filter(config.columns.__contains__, sample.cells):
         if name in config.shape.record_key and name not in (*excluded, *shared_values):
             chains[name] = (parse_op("keep"),)
             resolved.reasons["features", name] = "names the group"
+        elif name in with_fields and name not in excluded:
+            resolved.reasons["columns", name] = "left out: each of its fields is a list"
         elif name not in excluded and name not in reader.notes:
             cells, column = sample.cells[name], config.columns[name].under(config.input)
             settings, reason = features.choose(
@@ -87,7 +125,7 @@ def choose_features(
                 column,
                 is_id=name in ids,
                 is_prose=reader.is_prose,
-                is_key=name in keys,
+                is_key=name in keys or name in sample.categorical,
             )
             if settings:
                 chains[name], resolved.reasons["features", name] = (parse_op(settings),), reason
@@ -148,47 +186,51 @@ def derived_features(config: Config) -> dict[str, tuple[Op, ...]]:
     return {
         name: (
             parse_op(
-                "keep" if name in config.shape.record_key else features.for_derived(derived[name])
+                "keep"
+                if name in config.shape.record_key
+                else features.for_derived(derived[name], is_sql=name in config.derive)
             ),
         )
         for name in names
     }
 
 
-def _pass_over(resolved: Resolved, name: str, kind: pa.DataType, *, is_named: bool) -> None:
-    fault = f"holds {kind}, which cannot be stored"
+def _pass_over(resolved: Resolved, name: str, sample: Sample, *, is_named: bool) -> None:
+    fault = f"holds {sample.cells[name].type}, which cannot be stored"
     if is_named:
         raise ConfigError(f"Column {name!r} {fault}. Leave it out of the config.")
     resolved.reasons["columns", name] = f"left out: it {fault}"
-    if resolved.config.needs_all_columns and name not in resolved.config.drop:
+    is_wanted = resolved.config.needs_all_columns and name not in resolved.config.drop
+    if is_wanted and name not in _parents(sample):
         resolved.notice("left_out", name, f"{fault}, and is left out.")
 
 
-def _remark_on(resolved: Resolved, name: str, guess: Guess, cells: pa.Array) -> None:
-    config, column = resolved.config, guess.column
-    if guess.ambiguity:
-        raise ConfigError(f"Column {name!r} {guess.ambiguity}")
-    resolved.findings += guess.stops
+def _parents(sample: Sample) -> set[str]:
+    """Returns the columns such as `items` beside which there is one such as `items.sku`."""
+    prefixes = (name[: dot.start()] for name in sample.cells for dot in re.finditer(r"\.", name))
+    return set(prefixes).intersection(sample.cells)
+
+
+def _holds_lists(cells: pa.Array) -> bool:
+    if pa.types.is_string(cells.type):
+        return bool(pc.any(pc.starts_with(cells, "[{")).as_py())
+    return arrays.is_list(cells.type) and pa.types.is_struct(cells.type.value_type)
+
+
+def _finding(name: str, remark: Remark, setting_for: Callable[[str, Column], str]) -> Finding:
+    choices = {when: setting_for(name, column) for when, column in remark.readings.items()}
+    if remark.rejected_share:
+        limit = min(round(2 * remark.rejected_share + 0.01, 2), 1)
+        choices["To reject those rows"] = advice.setting("input", {"max_rejected": limit})
+    message, is_passable = f"Column {name!r} {remark.predicate}", not remark.rejected_share
+    return Finding(remark.code, message, choices, (name,), is_passable=is_passable)
+
+
+def _remark_on_markers(resolved: Resolved, name: str, column: Column, cells: pa.Array) -> None:
+    config = resolved.config
     if column.missing != config.columns.get(name, Column()).missing and column.missing:
         resolved.notice("dash_missing", name, "has dashes, which are read as missing numbers.")
-    if guess.warning:
-        resolved.notice("doubtful_type", name, guess.warning)
-    if column.replace != config.columns.get(name, Column()).replace:
-        merged = ", ".join(f"{old!r} as {new!r}" for old, new in column.replace.items())
-        resolved.notice(
-            "merged_spellings",
-            name,
-            f"spells its two answers in several ways, and reads {merged}. To keep"
-            f" them apart, set {advice.for_column(name, type='string')}.",
-        )
     is_text = column.column_type.is_text and not (column.row_shape or column.verbatim)
-    if is_text and len(cells) == 1 and re.match(r"\[\s*\{", str(cells[0].as_py())):
-        resolved.notice(
-            "doubtful_type",
-            name,
-            "holds a list of objects, in the input's only row. If those are the rows, save that"
-            " list as the whole file.",
-        )
     if is_text and column.under(config.input).missing is None:
         if markers := columns.markers_in(cells):
             resolved.reasons["columns", name] = (

@@ -1,20 +1,20 @@
 """Guesses each column's type from a sample."""
 
+import collections
 import dataclasses
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.model import Config
-from pipeline.config.uses import Role
 from pipeline.input import parsing
 from pipeline.input.parsing import strings, units
 from pipeline.input.parsing.strings import share
 from pipeline.input.readers.base import Reader
-from pipeline.plan.infer import doubts, features, lists, numbers, times, yes_no
-from pipeline.plan.infer.guess import Guess, tolerable, typed
+from pipeline.plan.infer import categories, doubts, features, lists, numbers, times, yes_no
+from pipeline.plan.infer.demands import Demands, demands_of
+from pipeline.plan.infer.guess import Guess, Remark, as_text, tolerable, typed
 from pipeline.plan.infer.sample import Sample
 from transforms.columns import TYPES, arrays
 from transforms.columns.spelling import MISSING_MARKERS, Column, Conventions
@@ -33,6 +33,7 @@ class _SampledColumn:
         values: The cells, or the items, that are not missing.
         items: The cells, or the items, as the file has them.
         stated: The Arrow type that the file gives the items, if its format has types.
+        counts: The rows of each value in all of train, if an earlier attempt has counted them.
     """
 
     name: str
@@ -40,17 +41,23 @@ class _SampledColumn:
     values: pa.StringArray
     items: pa.Array
     stated: pa.DataType | None
+    is_list: bool
+    demands: Demands
+    counts: categories.Counts | None
 
 
 def guess_all(
-    sample: Sample, config: Config, reader: Reader, keys: Collection[str] = ()
+    sample: Sample,
+    config: Config,
+    reader: Reader,
+    demands: Mapping[str, Demands] | None = None,
 ) -> dict[str, Guess]:
     """Returns a guess for each column of the sample. The config's own settings are kept.
 
     Args:
-        keys: Columns by which rows are matched, in addition to the config's keys.
+        demands: The demands on each column, unless they are those of the config.
     """
-    keys = {*keys, *config.columns_for(Role.KEY)}
+    demands = demands or demands_of(config, sample.cells)
     guesses = {name: Guess(config.columns.get(name, Column())) for name in sample.cells}
     sampled_columns: list[_SampledColumn] = []
     for name, cells in sample.weighted_cells.items():
@@ -69,51 +76,37 @@ def guess_all(
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             guesses[name] = Guess(column, is_unreadable=True)
             continue
-        is_typed = reader.typed and name not in sample.untyped
+        stated = items.type if reader.typed and name not in sample.untyped else None
+        is_list, counts = bool(guesses[name].column.row_shape), sample.counts.get(name)
         sampled_columns.append(
-            _SampledColumn(name, spelling.item, values, items, items.type if is_typed else None)
+            _SampledColumn(
+                name, spelling.item, values, items, stated, is_list, demands[name], counts
+            )
         )
 
-    marks = {numbers.certain_decimal(sampled.values) for sampled in sampled_columns} - {None}
-    decimal = marks.pop() if len(marks) == 1 and not reader.writes_numbers else None
-    allowed, literal = _allowed_types(config), _literal_columns(config, sample.cells)
-    computed_with = {name for name, takes in allowed.items() if takes != set(TYPES)}
-    ordered = set(config.columns_for(Role.BOUNDED | Role.RECORD_ORDER | Role.TIME))
-    declared = _declared_columns(config, sample.cells)
+    marks = collections.Counter(numbers.certain_decimal(own.values) for own in sampled_columns)
+    del marks[None]
+    decimal = min(marks, key=str) if len(marks) == 1 and not reader.writes_numbers else None
     for sampled in sampled_columns:
-        takes = allowed.get(sampled.name)
         if sampled.column.type:
             guess = _completed(sampled, decimal)
-        elif sampled.name in keys and (whole := _as_whole_numbers(sampled, decimal)):
-            guess = whole
-        elif (
-            reader.is_exact and sampled.stated == pa.float64() and sampled.name not in computed_with
-        ):
-            guess = Guess(typed(sampled.column, "float64"))
         else:
-            guess = _guess(sampled, decimal)
-            if sampled.name in ordered and guess.column.type == "string" and sampled.stated is None:
-                guess = numbers.despite_zeros(sampled.name, sampled.values, sampled.column) or guess
-            guess = _within(takes, guess, sampled)
-            if not (guesses[sampled.name].column.row_shape or sampled.name in literal):
-                guess = _with_one_spelling(guess, sampled, is_declared=sampled.name in declared)
-        guess = _with_zone(guess, sampled) if guess.column.column_type.is_time else guess
-        is_from_text = sampled.stated is None and not sampled.column.type
-        if is_from_text and guess.column.column_type.is_number:
-            has_marks = bool(guess.column.decimal or guess.column.thousands)
-            is_point_certain = has_marks or decimal == "." or reader.writes_numbers or reader.sparse
-            stops = doubts.of_numbers(
-                sampled.name, sampled.values, is_point_certain=is_point_certain
-            )
-            guess = dataclasses.replace(guess, stops=tuple(stops))
-        guesses[sampled.name] = _without_shared(guess, guesses[sampled.name].column, config.input)
+            guess = _inferred(sampled, decimal, reader)
+            if not guess.remarks or guess.has("date_formats"):
+                guess = guess.remarking(*_doubts(sampled, guess.column, marks, reader))
+        if guess.column.column_type.is_time:
+            guess = _with_zone(guess, sampled)
+            guess = guess.remarking(*doubts.of_century(sampled.values, guess.column))
+        guesses[sampled.name] = _as_settings(guess, sampled, guesses[sampled.name].column, config)
     return guesses
 
 
 def is_open(column: Column) -> bool:
-    """Whether the config leaves the column's type, time format or zone to be inferred."""
+    """Whether the config leaves the column's type, time format, century or zone to be inferred."""
     may_have_offsets = not column.zone and "%z" in (column.format or "")
-    is_open_time = column.column_type.is_time and (not column.format or may_have_offsets)
+    is_open_time = column.column_type.is_time and (
+        not column.format or may_have_offsets or column.lacks_century
+    )
     return column.type is None or is_open_time
 
 
@@ -141,21 +134,6 @@ def _lacks_unit(column: Column, cells: pa.Array) -> bool:
     return share(cells[:_PROBED_CELLS], r"\p{Sc}|%") > 0
 
 
-def _allowed_types(config: Config) -> dict[str, set[str]]:
-    """Returns the types allowed for each column that an op, a length filter or `classes` reads."""
-    allowed: dict[str, set[str]] = {}
-    chains = config.declared_features
-    for feature, sources in config.feature_sources.items():
-        takes = set(chains[feature][0].takes)
-        for name in sources:
-            allowed[name] = allowed.get(name, takes) & takes
-    allowed |= {name: {"string"} for name in config.columns_for(Role.MEASURED)}
-    for label in config.labels:
-        if label.classes and not all(re.fullmatch(r"-?\d+", name) for name in label.classes):
-            allowed[label.column] = {"string"}
-    return allowed
-
-
 def _as_whole_numbers(sampled: _SampledColumn, decimal: str | None) -> Guess | None:
     """Returns an int guess for a key whose cells look like floats but are all whole, or None.
 
@@ -168,33 +146,75 @@ def _as_whole_numbers(sampled: _SampledColumn, decimal: str | None) -> Guess | N
     return None if parsing.parse(sampled.values, whole).faulty.any() else Guess(whole)
 
 
-def _declared_columns(config: Config, names: Collection[str]) -> set[str]:
-    """Returns the columns whose features, if they have any, are the config's own choice."""
-    if config.features:
-        return config.excluded_from_inference if config.infers_features else set(names)
-    return set(config.targets.names)
+def _inferred(sampled: _SampledColumn, decimal: str | None, reader: Reader) -> Guess:
+    """Guesses a column that has no declared type."""
+    demands = sampled.demands
+    if demands.is_matched and (whole := _as_whole_numbers(sampled, decimal)):
+        return whole
+    if reader.is_exact and sampled.stated == pa.float64() and not demands.is_computed_with:
+        return Guess(typed(sampled.column, "float64"))
+    guess = _guess(sampled, decimal)
+    if demands.is_ordered and guess.column.type == "string" and sampled.stated is None:
+        guess = numbers.despite_zeros(sampled.values, sampled.column) or guess
+    if demands.is_literal and guess.has("unit_in_cells", "numbers_in_text", "unknown_date_format"):
+        guess = Guess(typed(guess.column, "string"))
+    if guess.has("numbers_in_text") and yes_no.answers_in(sampled.values):
+        guess = Guess(guess.column)
+    if guess.column.type == "int" and (pattern := _compact_format(sampled)):
+        remark = Remark("compact_dates", "is read as dates. With `type: int` it stays numbers.")
+        guess = Guess(typed(sampled.column, "timestamp", format=pattern), (remark,))
+    guess = _within(demands.takes, guess, sampled)
+    if sampled.is_list or demands.is_literal or guess.remarks:
+        return guess
+    return _with_one_spelling(guess.column, sampled, is_prose=reader.is_prose)
 
 
-def _literal_columns(config: Config, names: Collection[str]) -> set[str]:
-    """Returns the columns whose text the config, or the user's code, may refer to."""
-    if config.preprocessing_fn:
-        return set(names)
-    classes = {label.column for label in config.labels if label.classes}
-    return {*classes, *config.columns_for(Role.LISTED | Role.EXPRESSION)}
+def _doubts(
+    sampled: _SampledColumn, column: Column, marks: Mapping[str | None, int], reader: Reader
+) -> Iterator[Remark]:
+    """Yields the stops on an inferred column.
+
+    Args:
+        marks: How many columns leave no doubt that a mark is decimal.
+    """
+    name, values, kind = sampled.name, sampled.values, column.column_type
+    if kind.is_number and len(values):
+        yield from doubts.of_serial_dates(name, values, column)
+    if sampled.stated is not None or sampled.is_list or kind.is_text or kind.is_file:
+        return
+    if kind.is_number:
+        is_written = reader.writes_numbers or reader.sparse
+        is_point_certain = bool(column.decimal or column.thousands or is_written) or (
+            list(marks) == ["."]
+        )
+        yield from doubts.of_numbers(name, values, column, is_point_certain=is_point_certain)
+        others_with_comma = marks.get(",", 0) - (numbers.certain_decimal(values) == ",")
+        if not (others_with_comma or sampled.column.decimal):
+            yield from doubts.of_commas(values, column, is_label=sampled.demands.is_label)
+    yield from doubts.of_faults(values, column, len(sampled.items), reader.options.max_rejected)
+
+
+def _compact_format(sampled: _SampledColumn) -> str | None:
+    demands, takes = sampled.demands, sampled.demands.takes
+    is_free = demands.may_be_reread and not demands.is_label
+    may_be_time = "timestamp" in takes and "int" not in takes if takes else is_free
+    return times.compact_format(sampled.name, sampled.values) if may_be_time else None
 
 
 def _completed(sampled: _SampledColumn, decimal: str | None) -> Guess:
     """Finds the format or the unit of a column whose type is declared."""
     column = sampled.column
-    if column.format:
+    if any(column.formats):
         return Guess(column)
     if column.column_type.is_time:
-        guess = times.guess(sampled.name, sampled.values, column)
+        guess = times.guess(sampled.values, column)
+        if not guess and (pattern := times.compact_format("date", sampled.values)):
+            guess = Guess(column.changed(format=pattern))
     else:
-        guess = numbers.with_unit(sampled.name, sampled.values, column, decimal)
-    if not guess or not (guess.ambiguity or guess.column.type != "string"):
+        guess = numbers.with_unit(sampled.values, column, decimal)
+    if not guess or guess.column.type == "string":
         return Guess(column)
-    return Guess(guess.column.changed(type=column.type), ambiguity=guess.ambiguity)
+    return guess.of_type(str(column.type))
 
 
 def _with_zone(guess: Guess, sampled: _SampledColumn) -> Guess:
@@ -214,19 +234,16 @@ def _guess(sampled: _SampledColumn, decimal: str | None) -> Guess:
     elif not len(values):
         guess = None
     elif column.unit:
-        guess = numbers.guess(name, values, column, decimal)
+        guess = numbers.guess(values, column, decimal)
     elif sampled.stated is not None:
-        guess = times.guess(name, values, column)
+        guess = times.guess(values, column)
     elif _are_bools(values):
         guess = Guess(typed(column, "bool"))
     else:
-        guess = times.guess(name, values, column) or numbers.guess(name, values, column, decimal)
+        guess = times.guess(values, column) or numbers.guess(values, column, decimal)
     if guess and guess.column.type == "int" and (unit := times.epoch_format(name, values)):
         return Guess(typed(column, "timestamp", format=unit))
-    if guess and guess.column.column_type.is_number:
-        warning = guess.warning or times.serial_date_warning(name, values)
-        return dataclasses.replace(guess, warning=warning)
-    return guess or Guess(_as_plain_string(column))
+    return guess or Guess(as_text(column))
 
 
 def _stated_type(stated: pa.DataType) -> str | None:
@@ -247,10 +264,6 @@ def _are_bools(values: pa.StringArray) -> bool:
     return tolerable(int(non_bools.sum()), len(values))
 
 
-def _as_plain_string(column: Column) -> Column:
-    return typed(column, "string", format=None, decimal=None, thousands=None, unit=None)
-
-
 def _within(takes: Collection[str] | None, guess: Guess, sampled: _SampledColumn) -> Guess:
     """Changes a guess to a type that the column's ops take, if the cells allow it.
 
@@ -260,7 +273,7 @@ def _within(takes: Collection[str] | None, guess: Guess, sampled: _SampledColumn
         return guess
     # A string keeps the marks and the format of its cells, by which they are split as before.
     if "string" in takes and "float" not in takes:
-        is_taken = guess.column.type in takes and not guess.column.unit
+        is_taken = guess.column.type in takes and not (guess.column.unit or guess.remarks)
         return Guess(guess.column if is_taken else typed(guess.column, "string"))
     if guess.column.type in takes:
         return guess
@@ -276,34 +289,59 @@ def _within(takes: Collection[str] | None, guess: Guess, sampled: _SampledColumn
             "epoch" if sampled.stated is not None else times.epoch_format("time", sampled.values)
         )
         return Guess(typed(guess.column, "timestamp", format=epoch_format))
-    if guess.column.type == "string" and "float" in takes and not guess.ambiguity:
+    if guess.column.type == "string" and "float" in takes:
         if share(sampled.values, r"^[-+]?[\d.]+$"):
-            return Guess(typed(guess.column, "float"))
+            return guess.of_type("float")
     return guess
 
 
-def _with_one_spelling(guess: Guess, sampled: _SampledColumn, *, is_declared: bool) -> Guess:
-    """Reads `Yes` and `yes` as one answer, and an id written `1.0` as `1`."""
-    column = guess.column
+def _with_one_spelling(column: Column, sampled: _SampledColumn, *, is_prose: bool) -> Guess:
+    """Reads `Yes` as `yes`, `BASIC` as `basic`, and an id written `1.0` as `1`."""
+    demands = sampled.demands
+
+    def counts() -> categories.Counts:
+        return sampled.counts or categories.counts_of(parsing.parse(sampled.items, column).values)
+
     if column.column_type.is_text and not column.replace:
-        answers = yes_no.answers_in(sampled.values)
-        replace = {spelling: answer for spelling, answer in answers.items() if spelling != answer}
-        return Guess(column.changed(replace=replace)) if replace else guess
-    if column.type == "float" and not is_declared and features.is_code(sampled.name):
+        if answers := yes_no.answers_in(sampled.values):
+            replace = {spelt: answer for spelt, answer in answers.items() if spelt != answer}
+            return categories.with_one_spelling(column, replace)
+        if demands.may_be_reread and not (is_prose or column.verbatim):
+            counted = counts()
+            guess = categories.guess(column, counted) if demands.is_stored else Guess(column)
+            return dataclasses.replace(guess, counts=counted)
+    if column.type == "int" and demands.is_label and not demands.takes:
+        return Guess(column, counts=counts())
+    if column.type == "float" and not demands.is_declared and features.is_code(sampled.name):
         whole = typed(column, "int")
         faults = (
             parsing.parse(sampled.values, candidate).faulty.sum() for candidate in (column, whole)
         )
         if len(set(faults)) == 1 and len(sampled.values):
             return Guess(whole)
-    return guess
+    return Guess(column)
 
 
-def _without_shared(guess: Guess, given: Column, shared: Conventions) -> Guess:
-    inherited = {
-        key: getattr(given, key)
-        for key in Conventions.model_fields
-        if getattr(guess.column, key) == getattr(shared, key)
-    }
-    inherited |= {"separator": given.separator, "shape": given.shape}
-    return dataclasses.replace(guess, column=guess.column.changed(**inherited))
+def _as_settings(guess: Guess, sampled: _SampledColumn, given: Column, config: Config) -> Guess:
+    """Turns a guess at a column's items, and each other reading, into the column's own settings.
+
+    A reading that the column's ops do not take is dropped.
+    """
+    takes = sampled.demands.takes or TYPES
+
+    def own(column: Column) -> Column:
+        inherited = {
+            key: getattr(given, key)
+            for key in Conventions.model_fields
+            if getattr(column, key) == getattr(config.input, key)
+        }
+        separator = column.separator or given.separator
+        return column.changed(**inherited, separator=separator, shape=given.shape)
+
+    def with_own_readings(remark: Remark) -> Remark:
+        readings = remark.readings.items()
+        taken = {when: own(column) for when, column in readings if column.type in takes}
+        return dataclasses.replace(remark, readings=taken)
+
+    remarks = tuple(map(with_own_readings, guess.remarks))
+    return dataclasses.replace(guess, column=own(guess.column), remarks=remarks)

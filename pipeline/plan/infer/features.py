@@ -30,8 +30,10 @@ def by_type(column: Column) -> dict[str, Any]:
     return {"op": "keep"} if is_kept else column.column_type.default_op
 
 
-def for_derived(column: RawColumn) -> dict[str, Any]:
-    """Returns the op for a derived column, chosen by its type."""
+def for_derived(column: RawColumn, *, is_sql: bool) -> dict[str, Any]:
+    """Returns the op for a history or a derived column, chosen by its type and its name."""
+    if is_sql and column.type.name == "int" and is_code(column.name):
+        return TYPES["string"].default_op
     spelling = Column(type=column.type.name, shape=column.shape or None)
     return with_fill(by_type(spelling), spelling)
 

@@ -1,32 +1,59 @@
 """A guess at how one column is spelt."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from pipeline.messages import advice
-from pipeline.messages.findings import Finding
 from transforms.columns.spelling import Column
+
+RARE = 0.01
+"""Up to this share of a column's cells may be strays, which say nothing of the others."""
+
+AS_TEXT = "If the column is text or categories"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A finding about a column, which is made only if the column is used.
+
+    Attributes:
+        predicate: A sentence without a subject. "Column 'x'" is put before it.
+        readings: For a stop, each way to read the column, after the case in which it is right.
+        rejected_share: The share of the rows that the guess rejects, if that is over the limit.
+    """
+
+    code: str
+    predicate: str
+    readings: Mapping[str, Column] = field(default_factory=dict)
+    rejected_share: float = 0
 
 
 @dataclass(frozen=True)
 class Guess:
-    """A column with its guessed type.
-
-    `warning` and `ambiguity` are sentences without a subject. "Column 'x'" is put before them.
+    """A column with its guessed type. If a remark is a stop, this is the plainest reading.
 
     Attributes:
-        ambiguity: Why the column cannot be used until the config says more. Until then, its type is
-            string.
         is_unreadable: Whether its cells are of a type that cannot be stored.
         zones: The offsets or zones that its times state, with "" for none.
-        stops: The other readings of its numbers, which stop a run that uses the column.
+        counts: The rows of each value, if the guess depends on these.
     """
 
     column: Column
-    warning: str = ""
-    ambiguity: str = ""
+    remarks: tuple[Remark, ...] = ()
     is_unreadable: bool = False
     zones: frozenset[str] = frozenset()
-    stops: tuple[Finding, ...] = ()
+    counts: Mapping[str, int] | None = None
+
+    def has(self, *codes: str) -> bool:
+        """Whether a remark has one of the codes."""
+        return any(remark.code in codes for remark in self.remarks)
+
+    def remarking(self, *remarks: Remark) -> "Guess":
+        """Returns the guess with further remarks."""
+        return replace(self, remarks=(*self.remarks, *remarks))
+
+    def of_type(self, kind: str) -> "Guess":
+        """Returns the guess with another type, and the same marks, formats and remarks."""
+        return replace(self, column=typed(self.column, kind))
 
 
 def typed(column: Column, kind: str, **more: object) -> Column:
@@ -34,9 +61,10 @@ def typed(column: Column, kind: str, **more: object) -> Column:
     return column.changed(type=kind, **more)
 
 
-def quoted(name: str, column: Column) -> str:
-    """Returns the setting that gives a column a spelling, for a message."""
-    return advice.for_column(name, **column.model_dump(mode="json", exclude_defaults=True))
+def as_text(column: Column) -> Column:
+    """Returns the column as strings, with none of the settings of numbers and times."""
+    unset = dict.fromkeys(["format", "first_year", "decimal", "thousands", "unit"])
+    return typed(column, "string", other_formats=(), **unset)
 
 
 def tolerable(faults: int, total: int) -> bool:

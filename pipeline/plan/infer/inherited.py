@@ -30,6 +30,17 @@ def inherited_input(given: Input, base: BaseOutput) -> Input:
     return given.changed(**{key: getattr(base.config.input, key) for key in open_keys})
 
 
+def with_optional(earlier: Config, given: Config) -> Config:
+    """Returns an earlier config, in which each column is optional that a new config makes so."""
+    optional = {name for name, column in given.columns.items() if column.optional}
+    return earlier.changed(
+        columns={
+            name: column.changed(optional=True) if name in optional else column
+            for name, column in earlier.columns.items()
+        }
+    )
+
+
 class InheritedConfig:
     """Makes a config for new data, which may lack labels, from the config of a base output."""
 
@@ -56,7 +67,7 @@ class InheritedConfig:
         present = {folded(name) for name in file_columns}
         columns = {
             name: column
-            for name, column in self.config.columns.items()
+            for name, column in with_optional(self.config, config).columns.items()
             if folded(name) in present or column.optional
         }
         joins = self._joins(config.join)

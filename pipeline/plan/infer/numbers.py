@@ -1,12 +1,14 @@
 """Recognises numbers, their decimal and thousands marks, and their unit."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.input import parsing
 from pipeline.input.parsing import units
 from pipeline.input.parsing.strings import share
-from pipeline.plan.infer.guess import Guess, quoted, tolerable, typed
+from pipeline.plan.infer.guess import AS_TEXT, RARE, Guess, Remark, as_text, tolerable, typed
 from transforms.columns.spelling import MISSING_MARKERS, SPACES, Column
 
 LEADING_ZERO = r"^[-+]?0\d+$"
@@ -17,11 +19,12 @@ _SYMBOL = r"[A-Z]{0,2}\p{Sc}|%"
 _UNIT = rf"{_SYMBOL}|[\pL°]{{1,3}}"
 _DECORATED = rf"^[-+(]?\p{{Sc}}? ?[-+]?\d[\d.,' ]*\)?({SPACES}({_UNIT}))?$"
 _POINT_CURRENCIES = ("$", "£", "¥")
+_AMOUNT = r"\d\s|\p{Sc}|%|^\d+[.,]\d+\pL"
+_MARK_KEYS = ("decimal", "thousands")
 _MAX_MARKERS = 5
-_RARE = 0.01
 
 
-def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
+def guess(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
     """Guesses how a column of numbers is spelt. Returns None if the text is not numbers.
 
     Args:
@@ -36,26 +39,26 @@ def guess(name: str, values: pa.StringArray, column: Column, decimal: str | None
     if column.missing is None and pc.any(is_dash).as_py():
         dashes = sorted(values.filter(is_dash).unique().to_pylist())
         marked = column.changed(missing=(*dashes, *MISSING_MARKERS[1:]))
-        numbers = guess(name, values.filter(pc.invert(is_dash)), marked, decimal)
+        numbers = guess(values.filter(pc.invert(is_dash)), marked, decimal)
         if numbers and numbers.column.column_type.is_number:
             return numbers
-    plain = _as_numbers(name, values, column, decimal)
-    with_symbol = None if column.unit else with_unit(name, values, column, decimal)
-    return with_symbol or plain or _lookalike(name, values, column, decimal)
+    plain = _as_numbers(values, column, decimal)
+    with_symbol = None if column.unit else with_unit(values, column, decimal)
+    return with_symbol or plain or _lookalike(values, column, decimal)
 
 
-def despite_zeros(name: str, values: pa.StringArray, column: Column) -> Guess | None:
+def despite_zeros(values: pa.StringArray, column: Column) -> Guess | None:
     """Guesses numbers if only a few values have a leading zero, and else returns None.
 
     This is for columns whose order matters.
     """
     padded = round(share(values, LEADING_ZERO) * len(values))
     are_few = padded and tolerable(padded, len(values))
-    return _as_numbers(name, values, column, None) if are_few else None
+    return _as_numbers(values, column, None) if are_few else None
 
 
 def with_unit(
-    name: str, values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
+    values: pa.StringArray, column: Column, decimal: str | None, kinds: str = _SYMBOL
 ) -> Guess | None:
     """Guesses numbers with a unit, which is the commonest match of the pattern `kinds`.
 
@@ -65,14 +68,12 @@ def with_unit(
     if not unit:
         return None
     decimal = decimal or ("." if unit in _POINT_CURRENCIES else None)
-    unit_guess = _as_numbers(name, values, column.changed(unit=unit), decimal)
+    unit_guess = _as_numbers(values, column.changed(unit=unit), decimal)
     if not unit_guess or column.unit:
         return unit_guess
     # Among `10%` and `20%`, a common `<1%` says that these are categories.
-    fault_share = (
-        0 if unit_guess.ambiguity else parsing.parse(values, unit_guess.column).faulty.mean()
-    )
-    return unit_guess if fault_share <= _RARE else None
+    fault_share = parsing.parse(values, unit_guess.column).faulty.mean()
+    return unit_guess if fault_share <= RARE else None
 
 
 def certain_decimal(values: pa.StringArray) -> str | None:
@@ -87,9 +88,7 @@ def certain_decimal(values: pa.StringArray) -> str | None:
     return None
 
 
-def _as_numbers(
-    name: str, values: pa.StringArray, column: Column, decimal: str | None
-) -> Guess | None:
+def _as_numbers(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
     as_float = typed(column, "float")
     plain = parsing.parse(values, as_float)
     readings = _best_readings(values, as_float, int(plain.faulty.sum()), decimal)
@@ -100,27 +99,31 @@ def _as_numbers(
         not _same(parsing.parse(values, reading).values, best.values) for reading in readings[1:]
     ):
         example = values.filter(pc.match_substring(values, ","))[0].as_py()
-        as_decimal, as_thousands = (
-            quoted(name, typed(column, "float", **{key: ","})) for key in ("decimal", "thousands")
+        as_decimal, as_thousands = (as_float.changed(**{key: ","}) for key in _MARK_KEYS)
+        remark = Remark(
+            "ambiguous_comma",
+            f"has {example!r}, whose comma may be a decimal or a thousands mark. Under `input`,"
+            " either setting holds for all columns.",
+            {"If commas are decimal": as_decimal, "If commas mark thousands": as_thousands},
         )
-        return Guess(
-            typed(column, "string", unit=None),
-            ambiguity=f"has {example!r}, whose comma may be a decimal or a thousands mark. Set"
-            f" {as_decimal} or {as_thousands}. Under `input`, either key holds for all columns.",
-        )
+        return Guess(readings[0], (remark,))
     parsed_by_both = ~(plain.faulty | best.faulty)
     is_rescaled = not _same(plain.values.filter(parsed_by_both), best.values.filter(parsed_by_both))
-    if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= _RARE:
+    if is_rescaled and decimal != "," and 0 < plain.faulty.mean() <= RARE:
         example = values.filter(plain.faulty)[0].as_py()
-        return Guess(
-            typed(column, "float"),
-            warning=f"is read with a decimal point, so a few cells such as {example[:40]!r} are"
-            f" rejected. If its points mark thousands, set {quoted(name, readings[0])}.",
+        remark = Remark(
+            "thousands_points",
+            f"has a few cells such as {example[:40]!r}, by which its points mark thousands.",
+            {
+                "If points mark thousands": readings[0],
+                "If points are decimal, and those cells are to be rejected": as_float,
+            },
         )
+        return Guess(as_float, (remark,))
     numbers, whole = values.filter(~best.faulty), typed(readings[0], "int")
     point = "," if readings[0].decimal == "," or readings[0].thousands == "." else "."
     with_point = share(units.bare(numbers, column)[0], rf"[{point}eEiI]")
-    if column.unit == "%" or with_point > _RARE:
+    if column.unit == "%" or with_point > RARE:
         return Guess(readings[0])
     if not parsing.parse(numbers, whole).faulty.any():
         return Guess(whole)
@@ -159,32 +162,30 @@ def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
     return min(counts, key=lambda entry: (-entry["counts"], entry["values"]))["values"]
 
 
-def _lookalike(
-    name: str, values: pa.StringArray, column: Column, decimal: str | None
-) -> Guess | None:
-    """Returns a string guess with a warning, for text that is nearly numbers.
+def _lookalike(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
+    """Guesses text that is nearly numbers, such as `12 kg`, or `3` beside `unknown`.
 
-    The setting that the warning suggests has been tried on the values.
+    Codes such as `12A`, and numbers among many other words, are left to be strings.
     """
-    if share(values, _DECORATED) < (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
+    decorated_share = share(values, _DECORATED)
+    if decorated_share <= (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
         return None
-    example = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()
-    mended = _with_markers(name, values, column, decimal)
-    mended = mended or with_unit(name, values, column, decimal, _UNIT)
-    if mended and mended.column.column_type.is_number:
-        remedy = f"If it is a number, set {quoted(name, mended.column)}."
-    else:
-        remedy = "If it is a number, give all its cells one unit and one spelling in the file."
-    return Guess(
-        typed(column, "string", unit=None),
-        warning=f"looks like numbers, but is read as text because of values such as"
-        f" {example[:40]!r}. {remedy}",
-    )
+    example = values.filter(parsing.parse(values, typed(column, "float")).faulty)[0].as_py()[:40]
+    numbers = _with_markers(values, column, decimal) or with_unit(values, column, decimal, _UNIT)
+    unit, readings = numbers and numbers.column.unit, {AS_TEXT: as_text(column)}
+    is_rare_unit = unit and share(values, re.escape(unit)) <= 0.5
+    if numbers and numbers.column.column_type.is_number and not is_rare_unit:
+        if unit and pc.all(pc.ends_with(values, f" {unit}")).as_py():
+            return numbers.remarking(Remark("unit_in_cells", f"is read as numbers of {unit!r}."))
+        readings = {"If the column is numbers": numbers.column} | readings
+    elif decorated_share < 0.9 or share(values, _AMOUNT) <= 0.5:
+        return None
+    remedy = "" if len(readings) > 1 else " For numbers, give all cells one unit in the file."
+    predicate = f"looks like numbers, but has values such as {example!r}.{remedy}"
+    return Guess(as_text(column), (Remark("numbers_in_text", predicate, readings),))
 
 
-def _with_markers(
-    name: str, values: pa.StringArray, column: Column, decimal: str | None
-) -> Guess | None:
+def _with_markers(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
     """Guesses numbers among which a few words, such as `n.d.` or `unknown`, mean "missing"."""
     has_digits = pc.match_substring_regex(values, r"\d")
     words = sorted(values.filter(pc.invert(has_digits)).unique().to_pylist())
@@ -192,9 +193,7 @@ def _with_markers(
         return None
     marked = column.changed(missing=(*words, *(column.missing or MISSING_MARKERS[1:])))
     numbers = values.filter(has_digits)
-    return _as_numbers(name, numbers, marked, decimal) or with_unit(
-        name, numbers, marked, decimal, _UNIT
-    )
+    return _as_numbers(numbers, marked, decimal) or with_unit(numbers, marked, decimal, _UNIT)
 
 
 def _same(left: pa.Array, right: pa.Array) -> bool:

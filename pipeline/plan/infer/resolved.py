@@ -1,8 +1,11 @@
 """The result of inference."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pipeline.config.model import Config
+from pipeline.errors import ConfigError
 from pipeline.input.sources import Source
 from pipeline.messages.findings import Finding
 from pipeline.output import input_files
@@ -76,6 +79,15 @@ class Resolved:
     def inferred(self) -> Inferred:
         """What the job must know of the choices."""
         return Inferred(self.inferred_features, frozenset(self.sampled_zones))
+
+    @contextlib.contextmanager
+    def stops_first(self) -> Iterator[None]:
+        """Replaces a ConfigError by the stops so far, since a misread file may have caused it."""
+        try:
+            yield
+        except ConfigError:
+            self.config.checks.passed(self.findings)
+            raise
 
     def notice(self, code: str, column: str, predicate: str) -> None:
         """Adds a finding about a column, given a sentence that lacks only its subject."""

@@ -16,6 +16,7 @@ from pipeline.input.parsing import strings
 from pipeline.input.parsing.mixed import combined
 from pipeline.input.readers.base import SAMPLE_BYTES, Cells, Reader
 from pipeline.input.sources import Source
+from pipeline.messages.findings import Finding
 from pipeline.rows.column_names import folded
 from transforms.columns import arrays
 from transforms.columns.spelling import Column
@@ -35,6 +36,9 @@ class Sample:
         in_first_file: The columns that the first sampled file has.
         in_all_files: The columns that every sampled file has.
         weighted: For some columns, the cells repeated as often as their kind occurs in the input.
+        counts: For some columns, the rows of each value in all of train.
+        categorical: The columns that the files mark as categories.
+        findings: What the reader has noticed.
     """
 
     cells: Mapping[str, pa.Array]
@@ -44,6 +48,9 @@ class Sample:
     in_first_file: frozenset[str] = frozenset()
     in_all_files: frozenset[str] = frozenset()
     weighted: Mapping[str, pa.Array] = field(default_factory=dict)
+    counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    categorical: frozenset[str] = frozenset()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def weighted_cells(self) -> dict[str, pa.Array]:
@@ -116,7 +123,7 @@ class Sampler:
         for source in self._sources[:_FIRST_FILES]:
             if sum(part.table.nbytes for part in parts) >= SAMPLE_BYTES / 2:
                 return parts, False
-            # A last line with no line break comes as a block of its own.
+            # A small file is asked for a second block, to learn whether it has ended.
             blocks_left = 1 + (source.size < SAMPLE_BYTES)
             for cells in self._reader.cells(source, SAMPLE_BYTES):
                 parts.append(cells)
@@ -154,6 +161,8 @@ class Sampler:
             incidental=incidental,
             in_first_file=names[0],
             in_all_files=frozenset.intersection(*names),
+            categorical=frozenset(self._spelt(name) for part in parts for name in part.categorical),
+            findings=tuple(finding for part in parts for finding in part.findings),
         )
 
     def _renamed(self, table: pa.Table) -> pa.Table:

@@ -1,15 +1,21 @@
 """Fills in what each `join` leaves out, from a sample of its side table."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
+import pyarrow as pa
+
+from pipeline.config import loading, rendering
 from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.input import readers, sources
-from pipeline.plan.infer import choices, columns, features, ids
+from pipeline.messages.findings import Finding
+from pipeline.plan.infer import choices, columns, features, ids, key_spellings
+from pipeline.plan.infer.demands import Demands, demands_of
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.infer.sample import Sample, Sampler
 from pipeline.rows.column_names import folded
@@ -22,18 +28,20 @@ USUAL_LOOKUP_BYTES, MAX_LOOKUP_BYTES = 64 * 2**20, 256 * 2**20
 SavedModel."""
 
 
-def resolve(resolved: Resolved, output: str | None) -> None:
+def resolve(resolved: Resolved, output: str | None, input_cells: Mapping[str, pa.Array]) -> None:
     """Gives each join its reader's options, and the types of the columns that the config uses."""
     joins = []
     for join in resolved.config.join:
         try:
-            joins.append(_resolved(join, resolved, output))
+            joins.append(_resolved(join, resolved, output, input_cells))
         except ConfigError as error:
             raise ConfigError(f"join ({join.name}): {error}") from None
     resolved.config = resolved.config.changed(join=tuple(joins))
 
 
-def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
+def _resolved(
+    join: Join, resolved: Resolved, output: str | None, input_cells: Mapping[str, pa.Array]
+) -> Join:
     config, listed = resolved.config, sources.find(join, output)
     given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
     given, files = readers.arranged(given, listed)
@@ -49,10 +57,20 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
 
     wanted = _wanted(join, config, used, sample)
     declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
-    side_config = Config(input=options, columns=declared, dedupe=tuple(declared))
+    side_config = Config(
+        input=options.changed(max_rejected=1), columns=declared, dedupe=tuple(declared)
+    )
     side = Resolved(side_config, files)
-    guesses = columns.guess_all(sample, side_config, reader, keys=join.key.values())
-    choices.type_columns(side, guesses, sample, reader)
+    lenient = readers.reader_for(side_config.input)  # The job names the line of any bad row.
+    guesses = columns.guess_all(sample, side_config, lenient, _demands(join, config, sample))
+    setting_for = functools.partial(rendering.side_column_setting, config, join)
+    choices.type_columns(side, guesses, sample, reader, setting_for)
+    for ours, theirs in join.key.items():
+        if ours in input_cells and side.config.columns[theirs].type == "string":
+            side_keys = sample.cells[theirs], side.config.columns[theirs].under(options)
+            side.findings += key_spellings.of(ours, input_cells[ours], config, *side_keys)
+    of_reader = [*reader.findings_of(filled_first[0], given), *sampler.first_rows.findings]
+    side.findings += (_under_join(finding, join, config) for finding in of_reader)
     resolved.findings += [
         dataclasses.replace(finding, message=f"{join.name}: {finding.message}")
         for finding in side.findings
@@ -77,6 +95,35 @@ def _resolved(join: Join, resolved: Resolved, output: str | None) -> Join:
             else:
                 resolved.reasons["columns", added] = f"left out: {reason}"
     return join.changed(serving=_serving(join, readers.expanded_bytes(options, files)))
+
+
+def _demands(join: Join, config: Config, sample: Sample) -> dict[str, Demands]:
+    """Returns the demands on a side table's columns. The plan checks that their ops take them."""
+    added = demands_of(config, [join.prefix + name for name in sample.cells])
+    return {
+        name: Demands(
+            is_literal=demands.is_literal,
+            is_matched=name in join.key.values(),
+            is_key=demands.is_key or name in join.pairs.values(),
+            is_prose=demands.is_prose or bool(demands.takes and "string" not in demands.takes),
+        )
+        for name, demands in zip(sample.cells, added.values(), strict=True)
+    }
+
+
+def _under_join(finding: Finding, join: Join, config: Config) -> Finding:
+    """Moves the settings of a reader's finding from `input` to the join."""
+    settings = {
+        when: loading.parse_yaml(setting.strip("`"), when)["input"]
+        for when, setting in finding.choices.items()
+    }
+    choices = {
+        when: rendering.join_setting(
+            config, join, Join.model_validate(join.model_dump(exclude_unset=True) | keys)
+        )
+        for when, keys in settings.items()
+    }
+    return dataclasses.replace(finding, choices=choices)
 
 
 def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> list[str]:

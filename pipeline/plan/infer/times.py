@@ -2,13 +2,18 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.input import parsing
+from pipeline.input.parsing.parsed import Parsed
+from pipeline.input.parsing.strings import share
 from pipeline.plan.infer import features
-from pipeline.plan.infer.guess import Guess, quoted, tolerable, typed
+from pipeline.plan.infer.guess import AS_TEXT, RARE, Guess, Remark, as_text, tolerable, typed
+from transforms.columns import dates
+from transforms.columns.arrays import Mask
 from transforms.columns.spelling import Column
 
 EPOCH_RANGES = {"epoch": r"^([12]\d|[6-9])\d{8}$", "epoch_ms": r"^([12]\d|[6-9])\d{11}$"}
@@ -20,11 +25,14 @@ Earlier times have one digit less, as many ids do, so their column's name must c
 
 _TIME_WORD = re.compile(r"(?i:(^|[\W_])(unix|time|date|ts$)|_at$)|[a-z](Time|Date)")
 _TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
-_DATE_NAME = re.compile(r"(?i)date|day$|_(at|on)$|joined|created|born")
+DATE_NAME = re.compile(r"(?i)date|day$|_(at|on)$|joined|created|born")
 _DATE_LIKE = (
     r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
     r"|(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
 )
+_VERSION = r"^\d{1,2}\.\d{1,2}\.\d{1,3}$"
+_MONTH_AND_DAY = r"(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_MAX_FORMATS, _PROBED_CELLS = 3, 10
 _NUMERIC = [
     mark.join(parts)
     for year, mark in itertools.product(("%Y", "%y"), "/.-")
@@ -40,39 +48,51 @@ _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [date + time for date in ["%Y/%m/%d", *_NUMERIC, *_WORDED] for time in _TIMES]
 
 
-def guess(name: str, values: pa.StringArray, column: Column) -> Guess | None:
-    """Guesses the format of a column of dates or times. Returns None if the text is not dates."""
+def guess(values: pa.StringArray, column: Column) -> Guess | None:
+    """Guesses the formats of a column of dates or times. Returns None if the text is not dates."""
     dated = values.filter(pc.match_substring_regex(values, _DATE_LIKE))
     if 2 * len(dated) <= len(values):
         return None
-    iso = typed(column, "timestamp")
-    if _fits(values, iso):
-        return Guess(iso)
-    formats = (typed(column, "timestamp", format=pattern) for pattern in _FORMATS)
-    readings = [
-        reading for reading in formats if not parsing.parse(dated[:10], reading).faulty.all()
-    ]
-    results = [
-        (parsing.parse(values, reading), reading) for reading in readings if _fits(values, reading)
-    ]
-    example = dated[0].as_py()[:40]
-    if not results:
-        return Guess(
-            typed(column, "string"),
-            warning=f"looks like dates, such as {example!r}, but in no one known format, so it is"
-            " read as text. If all are spelt alike, give it `type: timestamp` and a `format`."
-            " Otherwise, give them one spelling in the file.",
-        )
-    fewest = min(parsed.faulty.sum() for parsed, _ in results)
-    (best, reading), *rivals = [result for result in results if result[0].faulty.sum() == fewest]
-    for parsed, rival in rivals:
-        if not parsed.values.equals(best.values):
-            return Guess(
-                typed(column, "string"),
-                ambiguity=f"has dates such as {example!r}, in which day and month are ambiguous."
-                f" Set {quoted(name, reading)} or {quoted(name, rival)}.",
-            )
-    return Guess(reading)
+    formats, doubt = _formats(dated, column)
+    reading = _in_formats(column, formats)
+    if doubt:
+        return Guess(reading, (doubt,))
+    if formats and _fits(values, reading):
+        listed = " and ".join(pattern or "ISO 8601" for pattern in formats)
+        several = Remark("date_formats", f"is read in the date formats {listed}.")
+        return Guess(reading, (several,) if len(formats) > 1 else ())
+    if share(dated, _VERSION) > 0.5:
+        return None
+    odd = values.filter(parsing.parse(values, reading).faulty)[0].as_py()[:40]
+    remark = Remark(
+        "unknown_date_format",
+        f"looks like dates, but no known format reads {odd!r}. For dates, give it `type:"
+        " timestamp` with a `format`, and `other_formats` if there are several.",
+        {AS_TEXT: as_text(column)},
+    )
+    return Guess(as_text(column), (remark,))
+
+
+def compact_format(name: str, whole_numbers: pa.StringArray) -> str | None:
+    """Returns the format of numbers that are dates, such as 20240131 or 970131, or else None.
+
+    Under a name such as `order_id` they are not. Six digits need a name such as `date`, and a year
+    that cannot be a day.
+    """
+
+    def all_match(pattern: str) -> bool:
+        return share(whole_numbers, f"^{pattern}{_MONTH_AND_DAY}$") >= 1 - RARE
+
+    is_named_as_date = DATE_NAME.search(name)
+    if all_match(r"(19|20)\d\d") and (is_named_as_date or not features.is_code(name)):
+        return "%Y%m%d"
+    has_short_years = is_named_as_date and all_match(r"\d\d") and share(whole_numbers, "^[4-9]")
+    return "%y%m%d" if has_short_years else None
+
+
+def are_in_doubtful_years(instants: pa.Int64Array) -> Mask:
+    """Tells which times lie from 2030 on. Of two digits, a spreadsheet makes 1930 and later."""
+    return instants.to_numpy() >= dates.days_since_1970(2030, 1, 1) * dates.DAY * dates.MICROSECONDS
 
 
 def epoch_format(name: str, whole_numbers: pa.StringArray) -> str | None:
@@ -89,12 +109,82 @@ def epoch_format(name: str, whole_numbers: pa.StringArray) -> str | None:
     return None
 
 
-def serial_date_warning(name: str, numbers: pa.StringArray) -> str:
-    """Warns of numbers that a spreadsheet would show as dates from 1982 to 2036."""
-    if not (_DATE_NAME.search(name) and 0 < _count(numbers, r"^[34]\d{4}([.,]|$)") == len(numbers)):
-        return ""
-    setting = quoted(name, Column(type="timestamp", format="excel"))
-    return f"is read as numbers. If those are a spreadsheet's dates, set {setting}."
+def _formats(dated: pa.StringArray, column: Column) -> tuple[list[str | None], Remark | None]:
+    """Returns the formats that read the cells, the commonest first, and any doubt about them.
+
+    A few stray cells raise no doubt. They get no format, and so are rejected.
+    """
+    formats: list[str | None] = []
+    unread = dated
+    while len(unread) and len(formats) < _MAX_FORMATS:
+        if not (candidates := _best_formats(unread, column)):
+            break
+        best, example = candidates[0], unread[0].as_py()[:40]
+        doubt = _on_rivals(column, formats, candidates, example) if len(candidates) > 1 else None
+        if formats and _contradicts(dated, column, formats, best):
+            doubt = Remark(
+                "mixed_date_orders",
+                f"has dates with the day first and dates with the month first, such as {example!r}."
+                " Give them one spelling in the file.",
+                {AS_TEXT: as_text(column)},
+            )
+        if doubt:
+            are_strays = formats and len(unread) <= RARE * len(dated)
+            return (formats, None) if are_strays else ([*formats, best], doubt)
+        formats.append(best)
+        unread = unread.filter(parsing.parse(unread, _in_formats(column, [best])).faulty)
+    return formats, None
+
+
+def _best_formats(dated: pa.StringArray, column: Column) -> list[str | None]:
+    """Returns the format that reads the most cells, and any that reads as many otherwise."""
+
+    def parse(text: pa.StringArray, pattern: str | None) -> Parsed:
+        return parsing.parse(text, _in_formats(column, [pattern]))
+
+    if not parse(dated, None).faulty.all():
+        return [None]
+    probed = dated[:: max(len(dated) // _PROBED_CELLS, 1)]
+    possible = (pattern for pattern in _FORMATS if not parse(probed, pattern).faulty.all())
+    results = {pattern: parse(dated, pattern) for pattern in possible}
+    if not results:
+        return []
+    best = min(results.values(), key=lambda parsed: parsed.faulty.sum())
+    by_result: dict[bytes, str | None] = {}
+    for pattern, parsed in results.items():
+        if parsed.faulty.sum() == best.faulty.sum() and not (parsed.faulty | best.faulty).all():
+            by_result.setdefault(parsed.values.to_numpy().tobytes(), pattern)
+    return list(by_result.values())
+
+
+def _on_rivals(
+    column: Column, formats: Sequence[str | None], rivals: Sequence[str | None], example: str
+) -> Remark:
+    return Remark(
+        "ambiguous_dates",
+        f"has dates such as {example!r}, in which day and month are ambiguous.",
+        {
+            f"If the {'day' if str(rival).startswith('%d') else 'month'} is first": _in_formats(
+                column, [*formats, rival]
+            )
+            for rival in rivals
+        },
+    )
+
+
+def _contradicts(
+    dated: pa.StringArray, column: Column, formats: Sequence[str | None], further: str | None
+) -> bool:
+    """Whether a further format reads a cell otherwise than the earlier formats do."""
+    known, new = (parsing.parse(dated, _in_formats(column, own)) for own in (formats, [further]))
+    read_by_both = ~(known.faulty | new.faulty)
+    return not known.values.filter(read_by_both).equals(new.values.filter(read_by_both))
+
+
+def _in_formats(column: Column, formats: Sequence[str | None]) -> Column:
+    """Returns the column as times. ISO 8601, which is None, can only be the first format."""
+    first, *others = sorted(formats, key=bool) or [None]
+    return typed(column, "timestamp", format=first, other_formats=tuple(others))
 
 
 def _count(values: pa.StringArray, pattern: str) -> int:

@@ -16,6 +16,7 @@ from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
+from pipeline.prepare.key_counts import KeyCounts
 from pipeline.prepare.reading import files, rejects
 from pipeline.prepare.reading.row_hashes import RowHashes
 from pipeline.prepare.reading.validate import ValidRows, validate
@@ -63,7 +64,9 @@ def parse(
     """Yields the counts of some cells, and a chunk if any of their rows are to be kept."""
     plan, source, put = context.plan, cells.source, context.scratch.put
     valid = validate(cells, plan, tokenizers)
-    counts = rejects.set_aside(valid.rejects, source, context.destination)
+    rejected = rejects.under_earlier_graph(valid.rejects) if plan.reuses_graph else valid.rejects
+    counts = rejects.set_aside(rejected, source, context.destination)
+    counts.keys = KeyCounts.of(cells, plan.spellings)
     counts.read, counts.filtered, counts.findings = cells.count, valid.filtered, valid.findings
     counts.unmatched = valid.unmatched
     counts.faulty_columns = {

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DataError
+from pipeline.input.scanning import totals
 from pipeline.input.sources import Source
 from pipeline.output import layout
 from pipeline.output.publish.staging import Staging
@@ -28,6 +29,13 @@ def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     )
 
 
+def under_earlier_graph(rejects: pa.Table) -> pa.Table:
+    """Replaces the advice to change a column's settings, which an earlier graph has fixed."""
+    advice = ". The earlier graph fixes how it is read, so mend the file, or fit a new graph"
+    reasons = pc.replace_substring_regex(rejects["reason"], r"\. (Set|See|Give|If) .*", advice)
+    return rejects.set_column(2, "reason", reasons)
+
+
 def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     name = f"{source.number:05}-{rejects['line'][0].as_py():09}.jsonl"
     rejects = rejects.set_column(3, "text", pc.utf8_rtrim(rejects["text"], "\r\n"))
@@ -44,9 +52,12 @@ def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
 
 
 def check(counts: RowCounts, context: PrepareContext) -> RowCounts:
-    """Returns the counts, or raises if more rows were rejected than the config allows."""
+    """Returns the counts, or raises if more rows were rejected than the config allows.
+
+    A row of totals was never data, and does not count.
+    """
     allowed = context.plan.input.max_rejected
-    if counts.rejected <= allowed * counts.read:
+    if counts.rejected - counts.reasons["", totals.REASON] <= allowed * counts.read:
         return counts
     examples = [
         f"  {row['file']}, line {row['line']}: {_subject(row['column'])}"

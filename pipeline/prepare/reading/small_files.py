@@ -64,7 +64,7 @@ def _cells(files: Sequence[Source], reader: Reader, block_bytes: int) -> Iterato
 
 
 def _form(cells: Cells) -> object:
-    return cells.table.schema, cells.records is None, cells.incidental, cells.untyped
+    return cells.table.schema, cells.records is None, cells.incidental, cells.untyped, cells.absent
 
 
 def _joined(parts: Sequence[Cells], source: Source) -> Cells:

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.input import parsing
-from pipeline.rows import hashing
+from pipeline.rows import hashing, words
 from pipeline.rows.hashing import Hashes
-from transforms.columns import arrays
+from transforms.columns import arrays, dates
 from transforms.columns.arrays import Ints, Mask
 from transforms.columns.base import MISSING_INT, ColumnType
 from transforms.columns.dates import MICROSECONDS
@@ -32,8 +32,9 @@ _NUMBER_BYTES = 4
 
 _IN_NUMBERS_AND_TIMES = "0123456789.,+-' :TZUCGM"
 _ISO_DATE, _LONG_WHOLE_NUMBER = r"^\d{4}-\d\d($|-\d)", r"^(?:\+|(-))?0*(\d+)(?:\.0*)?$"
-_ANSWERS = ("yes", "no", "true", "false", "y", "n", "t", "f", "on", "off")
-_MAX_FOLDED_LENGTH = max(map(len, [*_ANSWERS, *MISSING_MARKERS]))
+_COMPACT_DATES = {"%Y%m%d": 8, "%y%m%d": 6}
+"""The formats whose cells are numbers too, with their digits."""
+_MARKER_BYTES = max(map(len, MISSING_MARKERS))
 
 
 class Kind(enum.IntEnum):
@@ -72,7 +73,7 @@ def of_values(
 
     Args:
         spelling: Tells which strings are numbers or times.
-        folds_words: Whether `Yes` is `yes` and `NA` is missing, as they are in other types.
+        folds_words: Whether `Yes` is `yes` and `NA` is missing, as inference may decide.
     """
     if arrays.is_list(cleaned.type):
         items, bounds = arrays.unlisted(cleaned)
@@ -83,8 +84,10 @@ def of_values(
         return of_text(cleaned, spelling, folds_words=folds_words)
     if kind.parser == "bool":
         answers = np.where(kind.missing(cleaned), 2, cleaned.to_numpy())
-        words = _of_words(pa.array(["false", "true", ""]))
-        return ValueHashes(*(column[answers] for column in vars(words).values()))
+        bools = _of_words(pa.array(["false", "true", ""]))
+        return ValueHashes(*(column[answers] for column in vars(bools).values()))
+    if kind.is_time and spelling.format in _COMPACT_DATES:
+        return _of_ints(_as_compact_dates(cleaned.to_numpy(), str(spelling.format)))
     if kind.is_time:
         return _of_times(cleaned.to_numpy())
     return _of_floats(cleaned.to_numpy()) if kind.is_fractional else _of_ints(cleaned.to_numpy())
@@ -94,11 +97,15 @@ def of_text(text: pa.StringArray, spelling: Column, *, folds_words: bool = True)
     """Hashes cleaned strings, some of which may spell numbers or times."""
     hashes = as_written = _of_words(text)
     lengths = arrays.lengths_of(text)
-    is_short = (lengths > 0) & (lengths <= _MAX_FOLDED_LENGTH)
-    if folds_words and is_short.any():
-        hashes = hashes.replaced(is_short, _of_words(_folded(text.filter(is_short), spelling)))
+    if folds_words:
+        is_word = lengths <= words.MAX_BYTES
+        short = text if is_word.all() else text.filter(is_word)
+        folded = _folded(short, spelling)
+        is_word[is_word] = is_changed = arrays.mask(pc.not_equal(folded, short))
+        if is_changed.any():
+            hashes = hashes.replaced(is_word, _of_words(folded.filter(is_changed)))
     may_be_number = lengths > 0
-    if not (spelling.unit or spelling.format):
+    if not (spelling.unit or any(spelling.formats)):
         may_be_number &= _has_only_letters_of_numbers(text)
     if may_be_number.any():
         is_number, numbers = _of_spelt_numbers(text.filter(may_be_number), spelling)
@@ -118,10 +125,10 @@ def _has_only_letters_of_numbers(text: pa.StringArray) -> Mask:
 
 
 def _folded(text: pa.StringArray, spelling: Column) -> pa.StringArray:
-    lower = pc.ascii_lower(text)
-    markers = [marker.lower() for marker in MISSING_MARKERS if spelling.missing is None]
-    answers = pc.if_else(pc.is_in(lower, pa.array(_ANSWERS)), lower, text)
-    return pc.if_else(pc.is_in(lower, pa.array(markers, pa.string())), "", answers)
+    folded = words.without_spelling(text)
+    if spelling.missing is not None or arrays.lengths_of(folded).min(initial=99) > _MARKER_BYTES:
+        return folded
+    return pc.if_else(pc.is_in(folded, pc.ascii_lower(pa.array(MISSING_MARKERS))), "", folded)
 
 
 def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, ValueHashes]:
@@ -133,8 +140,9 @@ def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, Val
     if is_large.any():
         large = _of_large_numbers(text.filter(is_large), floats[is_large], plain)
         hashes = hashes.replaced(is_large, large)
-    is_time = np.full(len(text), bool(spelling.format))
-    if not (spelling.format or is_number.all()):
+    has_pattern = any(spelling.formats) and spelling.format not in _COMPACT_DATES
+    is_time = np.full(len(text), has_pattern)
+    if not (has_pattern or is_number.all()):
         is_time = ~is_number & arrays.mask(pc.match_substring_regex(text, _ISO_DATE))
     if is_time.any():
         times = parsing.parse(text.filter(is_time), plain.changed(type="timestamp")).values
@@ -187,6 +195,14 @@ def _of_times(microseconds: Ints) -> ValueHashes:
     seconds = np.where(microseconds == MISSING_INT, np.nan, whole + fractions / MICROSECONDS)
     hashes = _of_floats(seconds)
     return ValueHashes(hashes.meanings, microseconds.view(np.uint64), hashes.kinds, hashes.sizes)
+
+
+def _as_compact_dates(microseconds: Ints, pattern: str) -> Ints:
+    """Returns numbers such as 20240131, which is how the same cells hash in a column of ints."""
+    is_missing = microseconds == MISSING_INT
+    parts = dates.take_apart(np.where(is_missing, 0, microseconds) // MICROSECONDS)
+    digits = parts["year"] * 10_000 + parts["month"] * 100 + parts["day"]
+    return np.where(is_missing, MISSING_INT, digits % 10 ** _COMPACT_DATES[pattern])
 
 
 def _of_lists(items: ValueHashes, bounds: Ints) -> ValueHashes:

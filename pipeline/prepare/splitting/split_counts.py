@@ -32,6 +32,7 @@ class SplitCounts:
     Attributes:
         classes: The rows of each class. It is a table of `CLASSES`, since there may be very many.
         units: A sample of the units that the split method has divided, or else of train's units.
+        identities: A sample of the hashes of all rows.
     """
 
     rows: Counter[str] = field(default_factory=Counter)
@@ -39,6 +40,7 @@ class SplitCounts:
     sizes: Counter[str] = field(default_factory=Counter)
     classes: pa.Table = field(default_factory=CLASSES.empty_table)
     units: DistinctSample = field(default_factory=DistinctSample)
+    identities: DistinctSample = field(default_factory=DistinctSample)
 
     @staticmethod
     def merge(parts: Iterable["SplitCounts"]) -> "SplitCounts":
@@ -46,6 +48,7 @@ class SplitCounts:
         parts = list(parts)
         total = SplitCounts(classes=_added([part.classes for part in parts]))
         total.units = DistinctSample.merge([part.units for part in parts])
+        total.identities = DistinctSample.merge([part.identities for part in parts])
         for part in parts:
             total.rows.update(part.rows)
             total.records.update(part.records)
@@ -97,6 +100,7 @@ def count_chunk(chunk: Chunk, divided: Sequence[str]) -> SplitCounts:
     index = chunk.read_index()
     units = index["unit"].filter(pc.is_in(index["split"], pa.array(divided)))
     counts = SplitCounts(units=DistinctSample.of(units.to_numpy()))
+    counts.identities = DistinctSample.of(index["id0"].to_numpy())
     by_split = index.group_by("split", use_threads=False)
     totals = by_split.aggregate([("rows", "sum"), ("size", "sum"), ([], "count_all")])
     for total in totals.to_pylist():

@@ -78,10 +78,15 @@ def match(pattern: str, is_wanted: IsWanted = lambda _: True) -> list[FileState]
 
 
 def members(file: FileState) -> list[FileState]:
-    """Lists the files in a zip archive, in order. Any other file is its own only member."""
-    if file.path.lower().endswith(".zip") and not is_in_archive(file.path):
-        return match(file.path + "/")
-    return [file]
+    """Lists the files in a zip archive, and in the archives within that, in order.
+
+    Any other file is its own only member.
+    """
+    if not file.path.lower().endswith(".zip") or _depth_of(_store(file.path)) == archives.MAX_DEPTH:
+        return [file]
+    files = [inner for member in match(file.path + "/") for inner in members(member)]
+    archives.check_total(sum(member.size for member in files), file.path)
+    return files
 
 
 def tree(folder: str) -> dict[str, FileState]:
@@ -181,6 +186,11 @@ def _copy_bytes(source: str, target: str) -> None:
 
 def _store(path: str) -> Store:
     store = _STORES.get(FileSystems.get_scheme(path)) or objects.ObjectStore()
-    in_archive = re.match(r"(?i)(.*?\.zip)/", path)
-    archive = in_archive and store.stat(in_archive[1])
-    return archives.archive_at(archive, store) if archive else store
+    for ending in re.finditer(r"(?i)\.zip(?=/)", path):
+        if _depth_of(store) < archives.MAX_DEPTH and (archive := store.stat(path[: ending.end()])):
+            store = archives.archive_at(archive, store)
+    return store
+
+
+def _depth_of(store: Store) -> int:
+    return store.depth if isinstance(store, archives.Archive) else 0

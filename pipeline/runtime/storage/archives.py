@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import io
 import lzma
 import os
 import zipfile
@@ -15,6 +16,10 @@ from pipeline.runtime.storage.base import FileState, Store
 from pipeline.runtime.storage.objects import ObjectStore
 
 MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_DEPTH, MAX_INNER_BYTES = 2, 256 * 2**20
+"""An archive within another is held in memory, since seeking in it would inflate it anew."""
+
+_UNPACK = "Unpack it, and give the folder."
 _UNIX, _UTF8_FLAG = 3, 0x800
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
@@ -26,13 +31,20 @@ class Archive(ObjectStore):
 
     def __init__(self, file: FileState, store: Store) -> None:
         self._file, self._prefix = file, file.path + "/"
+        self.depth: int = store.depth + 1 if isinstance(store, Archive) else 1
+        if self.depth > 1 and file.size > MAX_INNER_BYTES:
+            raise DataError(
+                f"{file.path} is over the limit of {MAX_INNER_BYTES // 2**20} MiB for an archive"
+                f" within an archive. {_UNPACK}"
+            )
         with self._as_os_errors():
-            self._zip = zipfile.ZipFile(store.open(file.path))
+            stored = store.open(file.path)
+            self._zip = zipfile.ZipFile(io.BytesIO(stored.read()) if self.depth > 1 else stored)
         members = [member for member in self._zip.infolist() if not member.is_dir()]
         self._members = {self._prefix + _name_of(member): member for member in members}
         if len(self._members) < len(members):
             raise DataError(f"{file.path} has two members of one name. Pack it again.")
-        check_size(self._zip, file.path, MAX_UNPACKED_BYTES, "Unpack it, and give the folder.")
+        check_size(self._zip, file.path, MAX_UNPACKED_BYTES, _UNPACK)
 
     def stat(self, path: str) -> FileState | None:
         member = self._members.get(path)
@@ -89,7 +101,13 @@ def archive_at(file: FileState, store: Store) -> Archive:
 
 def check_size(archive: zipfile.ZipFile, path: str, limit: int, advice: str) -> None:
     """Refuses an archive whose stated sizes exceed `limit`. `zipfile` never reads past them."""
-    size = sum(member.file_size for member in archive.infolist())
+    check_total(sum(member.file_size for member in archive.infolist()), path, limit, advice)
+
+
+def check_total(
+    size: int, path: str, limit: int = MAX_UNPACKED_BYTES, advice: str = _UNPACK
+) -> None:
+    """Refuses an archive that unpacks to more than `limit`."""
     if size > limit:
         raise DataError(
             f"{path} unpacks to {size / 2**30:,.1f} GiB. The limit is {limit / 2**30:g} GiB."

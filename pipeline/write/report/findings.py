@@ -67,13 +67,6 @@ def findings(
         _constants(train, plan),
         "is constant in the sample of train. Check its source, or leave it out.",
     )
-    yield from _about(
-        "missing_int",
-        "Column",
-        _unmasked(columns, plan),
-        "has missing values, which reach your function as the smallest int64. Mask them there, or"
-        " set its type to float to get NaN.",
-    )
 
 
 def _about(code: str, kind: str, figures: Mapping[str, str], predicate: str) -> Iterator[Finding]:
@@ -191,9 +184,3 @@ def _mostly_empty(columns: Distributions, plan: Plan) -> dict[str, str]:
         and distribution.count >= ENOUGH
         and (name in filled or not plan.dag.features)
     }
-
-
-def _unmasked(columns: Distributions, plan: Plan) -> dict[str, str]:
-    needing_mask = [name for name in columns if not plan.columns[name].type.has_storable_gaps]
-    function_inputs = {column.name for column in plan.function_columns}
-    return {name: "" for name in needing_mask if name in function_inputs and columns[name].missing}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
+from pipeline.messages import advice
 from pipeline.messages.findings import Finding
 from pipeline.plan.plan import Plan
 from pipeline.write.report.sample import Samples
@@ -18,7 +19,7 @@ def differences(
     plan: Plan,
     assets: str,
 ) -> Iterator[Finding]:
-    """Warns of each feature on which the graph and the library disagree, in any split's `rows`."""
+    """Yields a stop for each feature on which the graph and the library disagree, in any `rows`."""
     for name, feature in plan.dag.features.items():
         node = feature.nodes[-1]
         # A prepared feature is tokenized before the graph, so it cannot differ.
@@ -30,7 +31,14 @@ def differences(
             if difference := feature.pretrained.difference(
                 inputs, sample.features[name], fitted[node.id]
             ):
+                [op] = plan.config.declared_features[name]
+                before_graph = op.model_dump(mode="json", exclude_defaults=True) | {
+                    "in_graph": False
+                }
+                choices = {
+                    "To store the library's ids": advice.setting("features", {name: before_graph})
+                }
                 yield Finding(
-                    "tokenizer_differs", f"Feature {name!r} {difference}", columns=(name,)
+                    "tokenizer_differs", f"Feature {name!r} {difference}", choices, (name,)
                 )
                 break

@@ -71,6 +71,10 @@ def spellings(seed):
         ({"type": "timestamp", "format": "excel", "zone": "+09:00"}, ["45000", "45000.75"]),
         ({"type": "float", "wide": True}, numbers(random)),
         *(({"type": "timestamp", "format": one}, times(random, one)) for one in PATTERNS),
+        (
+            {"type": "timestamp", "other_formats": PATTERNS[:2], "first_year": 1930},
+            times(random, "%Y-%m-%d", *PATTERNS[:2]),
+        ),
         *(({"type": "timestamp", "format": one}, counts) for one in ("epoch", "epoch_ms")),
         ({"type": "timestamp", "format": "excel"}, ["45000", "45000.75", "0.5", "-1", "3e6"]),
         ({"type": "string", "separator": "|"}, lists(random, "{}", "|", words)),

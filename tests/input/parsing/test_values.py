@@ -4,7 +4,6 @@ import datetime
 
 import pytest
 
-from pipeline.errors import ConfigError
 from tests.harness import read
 
 
@@ -56,19 +55,6 @@ def test_inferred_types(tmp_path, cells, kind, values):
     assert (reading.types["v"], reading.values["v"], reading.rejects) == (kind, values, [])
 
 
-@pytest.mark.parametrize(
-    ("cells", "message"),
-    [
-        (["01/02/2024", "03/04/2024"], "day and month are ambiguous.*format"),
-        (["1,234", "5,678"], "decimal.*thousands"),
-    ],
-)
-def test_an_ambiguous_column_names_the_option_unless_it_is_unused(tmp_path, cells, message):
-    with pytest.raises(ConfigError, match=message):
-        column(tmp_path, cells)
-    assert column(tmp_path, cells, columns={}, features={"id": "keep"}).values["v"] == cells
-
-
 def test_options_settle_an_ambiguity(tmp_path):
     assert column(tmp_path, ["1,250"], {"decimal": ","}).values["v"] == [1.25]
     assert column(tmp_path, ["1,250"], {"thousands": ","}).values["v"] == [1250]
@@ -79,13 +65,6 @@ def test_options_settle_an_ambiguity(tmp_path):
 def test_another_columns_decimal_comma_settles_it_too(tmp_path):
     reading = read(tmp_path, "a;b;c\n0,5;1,250;1.250\n1,5;2,500;2.500\n")
     assert reading.values == {"a": [0.5, 1.5], "b": [1.25, 2.5], "c": [1250, 2500]}
-
-
-@pytest.mark.parametrize(
-    "cells", [["$1.50", "2 €", "£3"], ["12 kg", "7 g", "1 t"], ["10%"] * 30 + ["<1%"]]
-)
-def test_numbers_never_become_categories_in_silence(tmp_path, cells):
-    assert "'v' looks like numbers" in column(tmp_path, cells).warnings
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ SAME_TABLE = {
 def test_a_file_as_people_save_it_is_the_same_table(tmp_path, form, block_bytes):
     reading = read(tmp_path, SAME_TABLE[form], block_bytes=block_bytes)
     assert (reading.values, reading.rejects) == (VALUES, [])
-    assert ("skipped as a title" in reading.warnings) == ("title" in form)
+    assert ("title_row" in reading.codes) == ("title" in form)
 
 
 @pytest.mark.slow
@@ -168,7 +168,7 @@ def test_cells_under_no_name_are_columns_where_they_are_filled(tmp_path):
 def test_row_names_as_r_writes_them(tmp_path):
     reading = read(tmp_path, '"x","y"\n"1",0.5,"no"\n"2",1.5,"yes"\n')
     assert reading.values == {"c0": [1, 2], "x": [0.5, 1.5], "y": ["no", "yes"]}
-    assert "as R writes them" in reading.warnings
+    assert reading.codes == ["row_names"]
 
 
 @pytest.mark.slow
@@ -215,8 +215,7 @@ def test_bad_rows_are_set_aside_with_line_and_reason(tmp_path):
 
 def test_totals_and_units_are_not_taken_for_data_in_silence(tmp_path):
     reading = read(tmp_path, "item,mass\n,kg\na,1.5\nb,2\nc,3\nTotal,6.5\n")
-    assert [row["line"] for row in reading.rejects] == [2]
-    assert "Line 6" in reading.warnings and "totals" in reading.warnings
+    assert [row["line"] for row in reading.rejects] == [2, 6]
 
 
 def test_runs_of_blanks_and_no_header(tmp_path):
@@ -254,3 +253,8 @@ def test_csv_spectrum(tmp_path, data):
             rows = list(csv.DictReader(io.StringIO(file.read_text())))
         expected = {name: [row[name].strip() for row in rows] for name in rows[0]}
         assert read(tmp_path, file, columns=dict.fromkeys(expected, "string")).values == expected
+
+
+def test_a_first_sentence_above_sentences_is_no_header(tmp_path):
+    reading = read(tmp_path, "Hi.\tHola.\nRun!\tCorre!\nWho?\tQuién?\nGo.\tVe.\n")
+    assert reading.values["c0"] == ["Hi.", "Run!", "Who?", "Go."]

@@ -1,16 +1,18 @@
 from tests.harness import read
+from tests.tables import Stop
 
 LIBSVM = "+1 qid:7 3:0.5 1:2 # first\r\n\n# a remark\n-1 qid:8\n1 2:1 2:4\n1 nonsense\n"
 
 
 def test_libsvm_as_dense_and_sparse_features(tmp_path):
-    dense = read(tmp_path, {"a.svm": LIBSVM})
+    stop = Stop(read, tmp_path, {"a.svm": LIBSVM})
+    dense = read(tmp_path, {"a.svm": LIBSVM}, **stop.allowance)
     assert dense.values["features"] == [[2, 0, 0.5], [0, 0, 0], [0, 4, 0]]
     assert (dense.values["label"], dense.values["qid"]) == ([1, -1, 1], ["7", "8", ""])
     assert dense.values["comment"][0] == "first"
     assert [row["line"] for row in dense.rejects] == [6]
-    assert "repeats an index" in dense.warnings
-    sparse = read(tmp_path, {"a.svm": LIBSVM}, input={"width": 0}).values
+    assert stop.codes == ["repeated_index"]
+    sparse = read(tmp_path, {"a.svm": LIBSVM}, input={"width": 0}, **stop.allowance).values
     assert (sparse["indices"], sparse["values"]) == ([[1, 3], [], [2]], [[2, 0.5], [], [4]])
 
 

@@ -1,38 +1,49 @@
-import zipfile
-
 import pytest
 
-from tests.harness import read
+from tests.steps import Steps
+from tests.tables import Stop, pasted
 
 pytestmark = pytest.mark.slow
 
-NO_QUOTES = {"quote": None, "header": False}
+
+WALMART = "timeseries/walmart/walmart-recruiting-store-sales-forecasting.zip"
 
 
 @pytest.mark.parametrize(
-    ("path", "options", "rows", "columns"),
+    ("path", "label", "rows", "stops"),
     [
-        ("adult/adult.data", {}, 32_561, 15),
-        ("adult/adult.test", {}, 16_281, 15),
-        ("penguins/penguins.csv", {}, 344, 8),
-        ("penguins/penguins_raw.csv", {}, 344, 17),
-        ("taxi/data.csv", {}, 15_002, 18),
-        ("criteo/train-10k.txt", {}, 10_000, 40),
-        ("text_classification/SMSSpamCollection", {"quote": None}, 5_574, 2),
-        ("text_classification/disaster_tweets_train.csv", {}, 7_613, 5),
-        ("timeseries/hour.csv", {}, 17_379, 17),
-        ("timeseries/stocks.csv", {}, 560, 3),
-        ("parallel/tatoeba/cmn.txt", NO_QUOTES, 26_388, 3),
-        ("images/tfrecorder/test_data/data.csv", {}, 6, 3),
-        ("images/clothing/labels.csv", {}, 24, 4),
+        ("adult/adult.data", "c14", 32_561, []),
+        ("adult/adult.test", "c14", 16_281, []),
+        ("credit/berka/loan_comp.csv", "amount", 354, []),
+        ("credit/berka/trans_comp.csv", "type", 30_200, []),
+        ("criteo/train-10k.txt", "c0", 10_000, []),
+        ("detection/raccoon/data/test_labels.csv", "class", 44, []),
+        ("images/clothing/labels.csv", "label", 24, ["few_keys", "unknown_classes"]),
+        ("images/tfrecorder/test_data/data.csv", "label", 6, []),
+        ("parallel/tatoeba/cmn.txt", None, 26_388, []),
+        ("parallel/tatoeba/spa-eng.zip/spa-eng/spa.txt", None, 118_964, []),
+        ("penguins/penguins.csv", "species", 344, []),
+        ("penguins/penguins_raw.csv", "Species", 344, []),
+        ("ranking/mq2008/test.txt", None, 2_874, []),
+        ("ranking/tf_ranking/train.txt", None, 119, ["repeated_index"]),
+        ("tagging/wnut17/emerging.dev.conll", "c1", 15_733, ["rows_in_cell"]),
+        ("taxi/data.csv", "tips", 15_002, []),
+        ("text_classification/SMSSpamCollection", "c0", 5_574, ["stray_quote"]),
+        ("text_classification/disaster_tweets_train.csv", "target", 7_613, []),
+        ("timeseries/hour.csv", "cnt", 17_379, []),
+        ("timeseries/stocks.csv", "price", 560, []),
+        (f"{WALMART}/stores.csv", "Size", 45, ["few_keys"]),
+        (f"{WALMART}/features.csv.zip", "Fuel_Price", 8_190, []),
+        (f"{WALMART}/train.csv.zip", "Weekly_Sales", 421_570, []),
     ],
 )
-def test_tables_load_with_their_published_row_counts(tmp_path, data, path, options, rows, columns):
-    more = {"features": {"c0": "keep"}} if options is NO_QUOTES else {}
-    reading = read(tmp_path, data / path, input=options, **more)
-    assert (len(reading.lines), len(reading.values), reading.rejects) == (rows, columns, [])
-
-
-def test_tatoebas_spanish_loads(tmp_path, data):
-    text = zipfile.ZipFile(data / "parallel/tatoeba/spa-eng.zip").read("spa-eng/spa.txt")
-    assert len(read(tmp_path, text, input=NO_QUOTES, features={"c0": "keep"}).lines) == 118_964
+def test_a_table_builds_with_its_label_alone_or_after_one_edit(
+    tmp_path, data, path, label, rows, stops
+):
+    config = {"input": {"files": str(data / path)}, "label": label}
+    if stops:
+        stop = Stop(Steps, tmp_path, **config)
+        assert stop.codes == stops
+        config = pasted(config, [*stop.choices, stop.allowance][0])
+    counts = Steps(tmp_path, **config).prepared.row_counts
+    assert counts.read == rows

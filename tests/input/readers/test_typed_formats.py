@@ -53,8 +53,8 @@ def test_parquet_structs_by_dotted_name(tmp_path):
     [
         ({"a.parquet": "x\n1\n"}, DataError, "Cannot read .*a.parquet"),
         ({"a.tfrecord": "x,y,z\n1,2,3\n4,5,6\n"}, DataError, "not a TFRecord file"),
-        ({"a.json": '{\n"rows": [{"a": 1},\n{"a": 2}]\n}'}, DataError, "neither JSON Lines"),
-        ({"a.json": "[[1, 2], [3, 4]]"}, DataError, "nor one array of objects"),
+        ({"a.json": '{\n"rows": [1,\n2]\n}'}, DataError, "neither JSON Lines"),
+        ({"a.json": "[[1, 2], [3, 4]]"}, DataError, "neither JSON Lines"),
         ({"a.json": '[\n{"a": 1},\n{"a": 2'}, DataError, "line 3: the JSON array is malformed"),
         ({"a.json": '[{"a": 1}]\n[{"a": 2}]'}, DataError, "line 2: .* the end of the file"),
         ({"a.json": "[" * 100_000}, DataError, "too deep"),
@@ -93,13 +93,6 @@ def test_an_item_that_is_no_object_is_rejected_by_its_number(tmp_path):
     assert (reading.values, [row["line"] for row in reading.rejects]) == ({"a": [1.5, None]}, [2])
 
 
-def test_rows_inside_one_object_are_pointed_out(tmp_path):
-    assert (
-        "'data' holds a list of objects"
-        in read(tmp_path, {"a.json": json.dumps({"data": ROWS})}).warnings
-    )
-
-
 def parquet(**columns):
     pyarrow.parquet.write_table(pa.table(columns), file := io.BytesIO())
     return {"a.parquet": file.getvalue()}
@@ -109,11 +102,10 @@ def test_a_column_that_cannot_be_stored_is_passed_over_unless_it_is_named(tmp_pa
     files = parquet(
         x=[0.5, 1.5],
         attrs=pa.array([[("k", 1.0)], []], pa.map_(pa.string(), pa.float64())),
-        lines=[[{"sku": "a"}], []],
     )
     listed = read(tmp_path, files, features={"x": "z_score"})
     assert (listed.values, listed.warnings) == ({"x": [0.5, 1.5]}, "")
-    assert "'attrs' holds map<" in read(tmp_path, files).warnings
+    assert read(tmp_path, files).codes == ["left_out"]
     with pytest.raises(ConfigError, match=r"'attrs' holds map<.*cannot be stored"):
         read(tmp_path, files, features={"attrs": "keep"})
 

@@ -153,7 +153,7 @@ def test_the_mask_is_padded_packed_and_transformed_with_its_ids(tmp_path, gpt):
 @pytest.mark.slow
 def test_conversations_that_are_read_as_plain_text_are_warned_of(tmp_path):
     rows = as_jsonl({"messages": said(f"question {n}", "a b c")} for n in range(40))
-    assert "'messages' holds conversations" in Steps(tmp_path, rows).output().warnings
+    assert Steps(tmp_path, rows).output().noticed("conversations") == ["messages"]
 
 
 @pytest.mark.slow

@@ -64,4 +64,4 @@ def test_a_vocabulary_that_looks_like_a_file_is_explained(tmp_path, name):
 def test_a_name_that_may_be_a_file_works_with_a_warning(tmp_path):
     features = {"t": {"op": "tokens", "vocabulary": "wmt.vocab", "normalize": None}}
     steps = Steps(tmp_path, "t,n\na b,1\n", features=features, split=ALL_TRAIN)
-    assert "That is a name, and no file is read" in steps.warnings
+    assert "vocabulary_name" in steps.codes

@@ -143,12 +143,12 @@ def test_awkward_columns(tmp_path):
     stored = output.stored()
     assert output.fitted("x")["mean"] == 20
     assert stored["x"].tolist() == [-1, 0, 1, 0]
-    assert "'none' has no values" in output.warnings
+    assert "none" in output.noticed("mostly_empty")
     assert output.fitted("skewed")["boundaries"] == pytest.approx([0, 0.7, 2.8, 4.9])
     assert stored["skewed"].max() < output.entry("skewed").size
     np.testing.assert_allclose(stored["ts"][:3], [-1.2247, 0, 1.2247], atol=1e-4)
-    assert stored["c"].tolist() == [1] * 4 and "'c' has an empty vocabulary" in output.warnings
-    assert stored["same"].tolist() == [0] * 4 and "'same' is constant" in output.warnings
+    assert stored["c"].tolist() == [1] * 4 and "c" in output.noticed("unknown_values")
+    assert stored["same"].tolist() == [0] * 4 and "same" in output.noticed("constant")
 
 
 @pytest.mark.parametrize("op", ["z_score", "min_max", "robust"])
@@ -156,4 +156,4 @@ def test_a_constant_scales_to_0_whatever_last_bit_an_earlier_op_gives_it(tmp_pat
     text = "x\n" + "".join(f"{x}.5\n" for x in range(10, 41))
     chain = [{"op": "clip", "max": 9}, "log1p", op]
     steps = Steps(tmp_path, text, features={"x": chain}, split=ALL_TRAIN)
-    assert not steps.stored()["x"].any() and "is constant" in steps.warnings
+    assert not steps.stored()["x"].any() and "constant" in steps.codes

@@ -134,4 +134,4 @@ def test_train_in_one_fold_gets_the_overall_mean_and_a_warning(tmp_path):
     text, split = table(key=[1, 1], city="ab", y=[100, 102]), {"key": "key", **ALL_TRAIN}
     steps = Steps(tmp_path, text, label="y", features={"city": "target_mean"}, split=split)
     assert steps.stored()["city"].tolist() == [101, 101]
-    assert "all of train in one fold" in steps.warnings
+    assert "one_fold" in steps.codes

@@ -74,7 +74,7 @@ def test_cuts_and_lengths_are_counted(output):
     train = output.manifest["splits"]["train"]
     assert train["cut"] == {"marked": 2, "padded": 2}
     assert train["lengths"]["plain"] == [[0, 1], [1, 1], [2, 1], [5, 1], [6, 1]]
-    assert "'padded' was cut in 2 of 5 rows" in output.warnings and "'plain'" not in output.warnings
+    assert "padded" in output.noticed("cut_text") and "plain" not in output.noticed("cut_text")
 
 
 def test_tfidf_by_its_definition(stored):

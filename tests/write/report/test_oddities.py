@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from pipeline.checks.sentinels import sentinel_in
 from pipeline.write.report.distributions import change_of_scale, distribution_of
 from pipeline.write.report.sample import ColumnSample
-from pipeline.write.report.sentinels import sentinel_in
 from pipeline.write.report.spellings import variants_in
 
 RANDOM = np.random.default_rng(0)

@@ -83,4 +83,4 @@ def test_clean_data_raises_none(tmp_path):
 def test_a_category_or_a_number_that_decides_a_number_label_is_a_giveaway(tmp_path):
     rows = table().assign(y=lambda rows: rows.x * 3 + 1)
     rows["word"] = pd.qcut(rows.y, 50, labels=False).map("w{}".format)
-    assert "columns 'x', 'word' all but gives" in built(tmp_path, rows).warnings
+    assert built(tmp_path, rows).noticed("possible_leak") == ["x", "word"]

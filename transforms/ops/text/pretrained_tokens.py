@@ -107,8 +107,7 @@ class PretrainedTokens(PretrainedOp):
             return None
         return (
             f"has other ids than `tokenizers` gives for {len(differing):,} of {len(rows):,} sampled"
-            f" texts, such as {min(differing, key=len)[:80]!r}. `in_graph: false` stores the"
-            " library's own."
+            f" texts, such as {min(differing, key=len)[:80]!r}."
         )
 
     # Before the graph.

@@ -7,7 +7,7 @@ that inference would have heeded. `007` parses as an int, but is unexpected amon
 import functools
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pipeline.input import parsing
 from pipeline.input.parsing import strings
 from pipeline.input.parsing.parsed import Parsed
-from pipeline.plan.infer import numbers, times, yes_no
+from pipeline.plan.infer import categories, numbers, times, yes_no
 from transforms.columns import arrays
 from transforms.columns.arrays import Mask
 from transforms.columns.base import MISSING_INT, Parser
@@ -74,23 +74,27 @@ class Expectations:
         spare: The expectations for columns that this job does not use, but that a job which shares
             its cache might.
         ids: For each column that could be an id, its spelling and whether it is taken for an id.
+        counted: The columns whose values are to be counted, each with the verdict so far.
     """
 
     columns: Mapping[str, Expected]
     known: frozenset[str] | None
     spare: Mapping[str, Expected] = field(default_factory=dict)
     ids: Mapping[str, tuple[Column, bool]] = field(default_factory=dict)
+    counted: Mapping[str, categories.Verdict] = field(default_factory=dict)
 
     @property
     def with_spare(self) -> "Expectations":
         """These expectations, with the `spare` columns moved into `columns`."""
-        return Expectations({**self.spare, **self.columns}, self.known, ids=self.ids)
+        return replace(self, columns={**self.spare, **self.columns}, spare={})
 
     @property
     def described(self) -> dict[str, str]:
         """What is looked for in each column, in a form that two jobs can compare."""
         of_ids = {f"\0id {name}": str(spelling.type) for name, (spelling, _) in self.ids.items()}
-        return {name: column.description for name, column in self.columns.items()} | of_ids
+        of_counts = {f"\0counts {name}": "" for name in self.counted if name in self.columns}
+        of_cells = {name: column.description for name, column in self.columns.items()}
+        return of_cells | of_ids | of_counts
 
 
 def is_filled(cells: pa.Array) -> Mask:
@@ -140,6 +144,10 @@ def _is_beyond_epoch(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
     return arrays.mask(pc.invert(usual))
 
 
+def _lacks_century(cells: pa.Array, values: pa.Array, column: Column) -> Mask:
+    return times.are_in_doubtful_years(values) & column.lacks_century
+
+
 def _unusual_and_matching(cells: pa.Array, pattern: str) -> Mask:
     """Tells which cells match a pattern. Plain digits are skipped, since a regex is slow."""
     if not pa.types.is_string(cells.type):
@@ -156,5 +164,5 @@ def _unusual_and_matching(cells: pa.Array, pattern: str) -> Mask:
 _TRAITS: dict[Parser, tuple[Trait, ...]] = {
     "int": (_has_leading_zero, _has_point),
     "bool": (_has_gaps,),
-    "time": (_has_time_of_day, _is_beyond_epoch),
+    "time": (_has_time_of_day, _is_beyond_epoch, _lacks_century),
 }

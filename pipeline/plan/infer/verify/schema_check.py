@@ -15,7 +15,6 @@ from pipeline.input.readers.base import Cells
 from pipeline.input.sources import Source
 from pipeline.messages import advice
 from pipeline.plan import infer
-from pipeline.plan.infer.guess import quoted
 from pipeline.plan.infer.sample import known_train_rows
 from pipeline.plan.infer.verify.expectations import Expectations
 from pipeline.plan.infer.verify.unexpected_cells import Evidence, UnexpectedCells
@@ -97,13 +96,17 @@ class SchemaCheck(PickledOnce):
     def _change(self, all_unexpected: UnexpectedCells) -> SchemaChange | None:
         """Infers again with the unexpected cells, and returns the schema change if there is one.
 
-        Cells that only make bad rows, or that nothing uses, change nothing.
+        Cells that only make bad rows, or that nothing uses, change nothing. If the cells put a
+        column in doubt, this raises the stop.
         """
         unexpected, running = all_unexpected.within(self.expected), self.running
-        if not (unexpected or unexpected.has_other_ids(self.expected)):
+        overturn = unexpected.has_other_ids, unexpected.has_other_categories
+        if not (unexpected or any(check(self.expected) for check in overturn)):
             return None
         evidence = self.expected, unexpected
-        wider = infer.resolve(self.given, self.files, evidence=[*self.evidence, evidence]).config
+        resolved = infer.resolve(self.given, self.files, evidence=[*self.evidence, evidence])
+        wider = resolved.config
+        wider.checks.passed(finding for finding in resolved.findings if finding.outcome == "stop")
         used = {*running.columns_for(Role.USED), *wider.columns_for(Role.USED)}
         if wider.preprocessing_fn or wider.dedupe is True:
             used |= set(wider.columns) - (set() if wider.dedupe is True else set(wider.drop))
@@ -131,7 +134,8 @@ class SchemaCheck(PickledOnce):
 
 
 def _choices(config: Config, name: str) -> object:
-    return config.columns.get(name), (config.features or {}).get(name)
+    as_label = [label for label in config.labels if label.column == name]
+    return config.columns.get(name), (config.features or {}).get(name), as_label
 
 
 def _meaning(config: Config, name: str) -> object:
@@ -154,7 +158,11 @@ def _reason(name: str, running: Config, wider: Config, unexpected: UnexpectedCel
         )
     outcome = f"is {column.type} and not {before.type}"
     if column.type == before.type:
-        outcome = "gets another op" if column == before else f"is read as {quoted(name, column)}"
+        outcome = (
+            "gets another op"
+            if column == before
+            else f"is read as {advice.for_spelling(name, column)}"
+        )
     if name not in unexpected.columns:
         return f"{name!r} {outcome}"
     cells = unexpected.columns[name].cells
@@ -170,6 +178,7 @@ def _settings(running: Config, wider: Config, changed: Sequence[str]) -> Iterato
             key: value for key, value in after["input"].items() if before["input"].get(key) != value
         },
         "columns": {name: after["columns"][name] for name in changed},
+        "label": after.get("label") if wider.label != running.label else None,
         "features": after.get("features") if wider.features != running.features else None,
         "split": {"ignore": list(wider.split.ignore or ())} if has_other_ids else {},
     }

@@ -20,6 +20,7 @@ from pipeline.input.parsing import strings
 from pipeline.input.parsing.mixed import combined
 from pipeline.input.parsing.parsed import Parsed
 from pipeline.input.readers.base import Cells
+from pipeline.plan.infer import categories
 from pipeline.plan.infer.features import is_code
 from pipeline.plan.infer.ids import IdEvidence
 from pipeline.plan.infer.numbers import LEADING_ZERO
@@ -85,6 +86,7 @@ class UnexpectedCells:
         records: The records that the reader rejected, and might read with other options.
         incidental: The columns that no header names.
         ids: What train's rows show of the columns that could be ids.
+        counts: Train's rows of each value, in the columns that could be categories.
     """
 
     rows: int = 0
@@ -92,6 +94,7 @@ class UnexpectedCells:
     records: tuple[str, ...] = ()
     incidental: frozenset[str] = frozenset()
     ids: Mapping[str, IdEvidence] = field(default_factory=dict)
+    counts: Mapping[str, categories.Counts] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.columns or self.records)
@@ -132,8 +135,12 @@ class UnexpectedCells:
             name: IdEvidence.of(parsed[name].values.filter(is_train), spelling)
             for name, (spelling, _) in expected.ids.items()
         }
-        rows = int(is_train.sum())
-        return cls(rows, columns, cells.unexpected_records, frozenset(cells.incidental), ids)
+        counts = {
+            name: categories.counts_of(parsed[name].values.filter(is_train))
+            for name in expected.counted
+        }
+        rows, incidental = int(is_train.sum()), frozenset(cells.incidental)
+        return cls(rows, columns, cells.unexpected_records, incidental, ids, counts)
 
     @classmethod
     def among_first(cls, first_rows: Sample, expected: Expectations) -> "UnexpectedCells":
@@ -171,6 +178,10 @@ class UnexpectedCells:
             tuple(sorted({record for part in parts for record in part.records})),
             frozenset().union(*(part.incidental for part in parts)),
             {name: IdEvidence.merge(evidence) for name, evidence in ids.items()},
+            {
+                name: categories.merged(part.counts.get(name, {}) for part in parts)
+                for name in {name for part in parts for name in part.counts}
+            },
         )
 
     def within(self, expected: Expectations) -> "UnexpectedCells":
@@ -188,6 +199,13 @@ class UnexpectedCells:
         return any(
             name in self.ids and self.ids[name].is_id(name) != is_id
             for name, (_, is_id) in expected.ids.items()
+        )
+
+    def has_other_categories(self, expected: Expectations) -> bool:
+        """Whether the counts of all rows overturn a verdict on spellings or on classes."""
+        return any(
+            name in expected.columns and categories.verdict(self.counts.get(name, {})) != verdict
+            for name, verdict in expected.counted.items()
         )
 
     def added_to(self, sample: Sample, expected: Expectations) -> Sample:
@@ -217,6 +235,7 @@ class UnexpectedCells:
             sample,
             cells=cells,
             weighted=weighted,
+            counts={**sample.counts, **self.counts},
             untyped=sample.untyped | self.incidental | became_text,
             incidental=sample.incidental | self.incidental,
         )
