@@ -146,9 +146,10 @@ def test_a_list_of_objects_gives_a_list_for_each_field(tmp_path, name):
 def test_transform_takes_the_list_of_objects_as_the_file_has_it(tmp_path):
     files = {"a.jsonl": "".join(json.dumps(order) + "\n" for order in ORDERS)}
     steps = Steps(tmp_path, files, split=ALL_TRAIN, output={"shuffle": False})
+    stored = steps.stored()
     features = pipeline.Dataset(steps.output().path).transform(ORDERS)
     for name in "items.sku", "items.qty":
-        assert list(map(list, features[name])) == list(map(list, steps.stored()[name]))
+        assert list(map(list, features[name])) == list(map(list, stored[name]))
 
 
 @pytest.mark.parametrize("is_flagged", [True, False])

@@ -18,6 +18,7 @@ from transforms.columns.spelling import MISSING_MARKERS
 Row = list[str]
 
 _VALUE = re.compile(r"[-+]?[\d.,:/ T-]*\d[\d.,:/ TZ-]*(e[-+]?\d+)?", re.IGNORECASE)
+_FEW_ROWS = 2
 _SENTENCE_ENDS = (".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")
 _MARKERS = {folded(marker) for marker in MISSING_MARKERS}
 
@@ -88,7 +89,8 @@ def has_header(rows: Sequence[Row], named: Sequence[str]) -> bool:
         return True
     if not words or all(cells_below.count(cell) > 1 for cell, cells_below in words[:1]):
         return False
-    if any(_is_sentence_like(cell, cells_below) for cell, cells_below in words[:1]):
+    is_common_value = any(2 * below.count(cell) > len(below) > _FEW_ROWS for cell, below in words)
+    if is_common_value or _is_sentence_like(*words[0]):
         return False
     years = [cell for cell in first if re.fullmatch(r"(19|20)\d\d", cell)]
     if len(words) + len(set(years)) == extent(first):
@@ -109,7 +111,7 @@ def _is_sentence_like(first: str, others: Sequence[str]) -> bool:
     return (
         first.endswith(_SENTENCE_ENDS)
         and not first.endswith("?")
-        and 2 * ending_alike > len(others)
+        and 2 * ending_alike > len(others) > _FEW_ROWS
     )
 
 

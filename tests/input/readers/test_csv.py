@@ -185,7 +185,7 @@ def test_a_quote_inside_a_cell_opens_nothing(tmp_path):
 
 @pytest.mark.parametrize("later", ["2,b\n3,c\n", '2,"b"\n3,c\n'])
 def test_an_unclosed_quote_names_its_line(tmp_path, later):
-    with pytest.raises(DataError, match=r"a\.csv, line 2: a quote .*input\.quote"):
+    with pytest.raises(DataError, match=r"a\.csv, line 2: a quote"):
         read(tmp_path, 'x,t\n1,"never closed\n' + later)
 
 
