@@ -23,7 +23,7 @@ def in_function(
                 "missing_int",
                 f"Column {name!r} has missing values, which your function gets as the smallest"
                 f" int64, and takes for numbers in {advice.listed(outputs)}. Replace them there,"
-                " as with `tf.where(x == tf.int64.min, 0, x)`.",
+                " as with `tf.where(x == tf.int64.min, tf.zeros_like(x), x)`.",
                 {"To leave those rows out": required},
                 (name,),
             )

@@ -9,11 +9,11 @@ import sys
 
 import pytest
 
-import pipeline
 from pipeline.errors import ConfigError, DataError
 from pipeline.runtime import storage
 from pipeline.runtime.storage import gcs as gcs_store
 from tests.harness import ALL_TRAIN, Output, run_job, write, zipped
+from tests.tables import Stop
 
 CONFIG = {"features": {"n": "keep"}, "split": ALL_TRAIN}
 
@@ -93,9 +93,9 @@ def test_a_copied_project_with_touched_files_and_no_report_takes_appends(project
 @pytest.mark.slow
 def test_a_file_that_the_input_has_twice_stops_a_build_until_dedupe(tmp_path):
     files = {"sales.csv": rows(0, 30), "sales (1).csv": rows(0, 30)}
-    with pytest.raises(pipeline.Error, match="copied_file"):
-        run_job(tmp_path, files, **CONFIG)
-    assert stored(run_job(tmp_path, files, dedupe=True, **CONFIG).path) == list(range(30))
+    stop = Stop(run_job, tmp_path, files, **CONFIG)
+    assert stop.codes == ["copied_file"]
+    assert stored(run_job(tmp_path, files, **stop.choices[0], **CONFIG).path) == list(range(30))
 
 
 @pytest.mark.slow

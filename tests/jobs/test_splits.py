@@ -59,6 +59,6 @@ def test_an_empty_train_is_an_error_and_another_a_warning(tmp_path):
     with pytest.raises(DataError, match=r"'train' has no rows .*400 filtered"):
         run_job(tmp_path, TEXT, filters=[{"column": "x", "min": 1e6}])
     text = "x,same\n" + "".join(f"{x}.5,1\n" for x in range(200))
-    warnings = run_job(tmp_path, text, split={"key": "same"}).warnings
-    assert "'eval' has no rows" in warnings
-    assert "'train' has 100.0% of the rows, and 80.0% were asked for" in warnings
+    assert {"empty_split", "uneven_split"} <= {
+        *run_job(tmp_path, text, split={"key": "same"}).codes
+    }

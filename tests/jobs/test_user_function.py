@@ -145,6 +145,25 @@ def test_nans_are_counted_and_a_changed_neighbour_module_is_seen(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_missing_int_stops_a_function_that_never_tests_for_it(tmp_path):
+    source = """import tensorflow as tf, tensorflow_transform as tft
+def scaled(x): return {"z": tft.scale_to_0_1(tf.cast(x, tf.float32))}
+def careless(row): return scaled(row["x"])
+def careful(row): return scaled(tf.where(row["x"] == tf.int64.min, row["n"] - 2, row["x"]))
+"""
+    code, files = write(tmp_path, {"f.py": source}), write(tmp_path, "x,n\n1,0\n2,1\n3,2\n,3\n")
+
+    def built(function, **config):
+        name = f"{code}/f.py:{function}"
+        return run_job(tmp_path, files, preprocessing_fn=name, split=ALL_TRAIN, **config)
+
+    stop = Stop(built, "careless")
+    assert stop.codes == ["missing_int"]
+    assert sorted(built("careless", **stop.choices[0]).stored()["z"]) == [0, 0.5, 1]
+    assert sorted(built("careful").stored()["z"]) == [0, 0, 0.5, 1]
+
+
+@pytest.mark.slow
 def test_a_callable_goes_beside_declared_features_and_is_served_with_them(tmp_path):
     power = 2
 

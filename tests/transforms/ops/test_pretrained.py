@@ -12,6 +12,7 @@ from pipeline.errors import ConfigError
 from tests.harness import ALL_TRAIN, TINY
 from tests.pretrained import CORPUS, as_jsonl, from_hub, library, public_texts, saved, wordpiece
 from tests.steps import Steps
+from tests.tables import Stop
 from transforms.lazy import tf
 from transforms.pretrained import wordpiece as in_graph
 from transforms.pretrained.tokenizer import Tokenizer
@@ -161,12 +162,12 @@ def test_a_damaged_tokenizer_is_refused(tmp_path):
 
 @pytest.mark.slow
 def test_the_build_reports_a_graph_that_differs_from_the_library(tmp_path, bert, monkeypatch):
-    assert "other ids" not in steps(tmp_path, odd_texts(50), bert, max_length=9).output().warnings
+    assert steps(tmp_path, odd_texts(50), bert, max_length=9).output().codes == ["cut_text"]
     monkeypatch.setattr(in_graph, "_normalized", lambda texts, _: texts)
-    warnings = steps(tmp_path, ["the dog", "The dog"], bert).output().warnings
-    assert (
-        "other ids than `tokenizers` gives for 1 of 2 sampled texts, such as 'The dog'" in warnings
-    )
+    stop = Stop(steps(tmp_path, ["the dog", "The dog"], bert).output)
+    options = stop.choices[0]["features"]["text"]
+    lower, upper = steps(tmp_path, ["the dog", "The dog"], **options).stored()["text"]
+    assert (stop.codes, lower.tolist()) == (["tokenizer_differs"], upper.tolist())
 
 
 @pytest.mark.slow

@@ -52,22 +52,24 @@ def planted(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("code", "columns", "counts"),
     [
-        ["1 of 1,200 rows were rejected"],
-        ["1 of 300 rows of 'test' also occur in 'train'", "dedupe"],
-        ["'x'", "differs between 'train' and 'test'"],
-        ["'word' (100%)", "unknown", "top_k"],
-        ["'kind' is constant"],
-        ["'spare' (80%) is mostly empty"],
-        ["'text' was cut in 1 of", "max_length"],
-        ["imbalanced", "59 of 'yes'", "class_weights"],
-        ["'hint' all but gives the label away"],
+        ("rejected_rows", None, {"rows": 1}),
+        ("also_in_train", None, {"test": 1}),
+        ("drift", ["x", "word"], None),
+        ("unknown_values", ["word"], None),
+        ("constant", ["kind"], None),
+        ("mostly_empty", ["spare"], None),
+        ("cut_text", ["text"], {"rows": 1}),
+        ("imbalance", ["y"], None),
+        ("possible_leak", ["hint"], None),
     ],
 )
 @pytest.mark.slow
-def test_each_warning_is_raised_by_its_cause(planted, words):
-    (warning,) = [one for one in planted.manifest["warnings"] if all(word in one for word in words)]
+def test_each_note_is_raised_by_its_cause(planted, code, columns, counts):
+    [finding] = [finding for finding in planted.findings if finding["code"] == code]
+    assert (set(finding.get("columns", ())), finding.get("counts")) == (set(columns or ()), counts)
+    warning = finding["message"]
     page = (planted.path / "report.html").read_text()
     assert warning.split("`")[0].replace("'", "&#39;") in page
 
