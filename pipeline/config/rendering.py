@@ -6,6 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from pipeline.config.join import Join
 from pipeline.config.model import INFER, Config
@@ -14,6 +15,9 @@ from transforms.columns.spelling import Column
 
 Comments = Mapping[tuple[str, str], str]
 """Remarks by section and key."""
+
+_BOOLS_OF_YAML_1_1 = ("yes", "no", "on", "off")
+"""These words are quoted, since PyYAML would read them as true and false."""
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -72,10 +76,11 @@ def _shortest_label(label: dict[str, Any]) -> Any:
 def _inline(value: Any) -> Any:
     inline: CommentedMap | CommentedSeq
     if isinstance(value, dict):
-        inline = CommentedMap((key, _inline(item)) for key, item in value.items())
+        inline = CommentedMap((_inline(key), _inline(item)) for key, item in value.items())
     elif isinstance(value, list):
         inline = CommentedSeq(map(_inline, value))
     else:
-        return value
+        is_old_bool = isinstance(value, str) and value.lower() in _BOOLS_OF_YAML_1_1
+        return SingleQuotedScalarString(value) if is_old_bool else value
     inline.fa.set_flow_style()
     return inline

@@ -2,6 +2,7 @@
 
 import dataclasses
 import posixpath
+import re
 from collections.abc import Sequence
 
 from pipeline.config.input import Input
@@ -32,7 +33,8 @@ def as_splits(
     class_folders = sorted({posixpath.dirname(file.path) for file in files})
     by_split = _by_split(sorted(set(map(posixpath.dirname, class_folders))))
     held_out = by_split.keys() | _by_split(class_folders).keys()
-    if "train" not in by_split or len(held_out) < 2:
+    has_several_parents = len(set(map(posixpath.dirname, class_folders))) > 1
+    if "train" not in by_split or len(held_out) < 2 or not has_several_parents:
         return options, files, []
     names = advice.listed([posixpath.basename(folders[0]) for folders in by_split.values()])
     split_options = options.changed(files=by_split)
@@ -55,8 +57,10 @@ def as_splits(
 
 
 def _by_split(folders: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Groups the folders that have a split as a word of their name, as `seg_train` has."""
+    words = {path: re.findall("[a-z]+", posixpath.basename(path).lower()) for path in folders}
     by_split: dict[str, tuple[str, ...]] = {}
     for name, split in _SPLITS_BY_FOLDER.items():
-        if named := [path for path in folders if posixpath.basename(path).lower() == name]:
+        if named := [path for path in folders if name in words[path] and len(words[path]) <= 2]:
             by_split[split] = (*by_split.get(split, ()), *named)
     return by_split

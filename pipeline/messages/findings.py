@@ -34,9 +34,10 @@ STOPS = {
     "mixed_date_orders": "Some dates of a column have the day first, and some the month.",
     "unknown_date_format": "A column looks like dates, and no known format reads it.",
     "two_digit_years": "Years such as `45` may lie in either century.",
+    "date_digits": "A column that is named as a date has six to eight digits, in an unknown order.",
     "serial_dates": "Numbers such as 45353 may be a spreadsheet's dates.",
     "several_offsets": "Parts of the calendar are taken of times that are on several clocks.",
-    "key_spellings": "Keys match a side table's only but for letter case or leading zeros.",
+    "key_spellings": "Keys match a side table's but for letter case, punctuation or leading zeros.",
     "no_match": "No row has a match in a side table.",
     # Features.
     "label_leak": "A feature reads a label, or an inferred feature equals one.",
@@ -63,7 +64,7 @@ MENDS = {
     # Files.
     "title_row": "A line above the header is skipped as a title.",
     "row_names": "The header is one cell short, so each row's first cell is its name, as in R.",
-    "total_row": "A row that holds the sums of the rows above it is rejected.",
+    "total_row": "A row that holds the sums of other rows is rejected.",
     "nested_rows": "The rows are the one array of objects in a JSON document.",
     "folders_as_splits": "Folders such as `train` and `test` above the classes are the splits.",
     # Columns.

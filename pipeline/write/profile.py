@@ -70,7 +70,7 @@ def of_samples(
         return Profile(fitted.baseline, [], charts, [])
     sample_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
     noticed = [
-        *(since(fitted.baseline, samples, features) if fitted.baseline else ()),
+        *(since(fitted.baseline, samples, features, plan) if fitted.baseline else ()),
         *differences(tables, samples, features, plan, assets),
         *findings(sample_baseline, samples, features, plan),
         *spellings(samples, features, plan, assets),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pipeline.checks.sentinels import sentinels_in
 from tests.harness import ALL_TRAIN, write
 from tests.steps import Steps
 from tests.tables import Stop, pasted
@@ -99,3 +100,27 @@ def test_a_held_out_file_in_other_spellings_stops(tmp_path):
     output = built(**stop.choices[0])
     assert stop.codes == ["unknown_spellings"]
     assert set(output.stored("test")["c"]) == set(output.stored()["c"])
+
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("others", "odd", "are_sentinels"),
+    [
+        (RANDOM.normal(2, 1, 800), [-200] * 200, True),
+        (RANDOM.integers(600, 2000, 800), [-200] * 200, True),
+        (RANDOM.integers(1, 90, 800), [9999] * 50 + [9998] * 10, True),
+        (RANDOM.integers(1, 90, 800), [-999] * 3 + [-888], True),
+        (RANDOM.integers(1, 900, 800), [-1] * 200, True),
+        (RANDOM.integers(18, 80, 800), [-1] * 28, True),
+        (RANDOM.integers(1, 900, 800), [365243] * 100, True),
+        (RANDOM.integers(1, 900, 800), [15500] * 18, False),
+        (RANDOM.integers(1000, 1100, 800), [0] * 200, False),
+        (RANDOM.integers(1, 100, 800), [100] * 200, False),
+        (RANDOM.integers(0, 4, 800), [-1] * 200, False),
+        (RANDOM.normal(0, 1, 800).clip(-2), [-2] * 200, False),
+    ],
+)
+def test_a_common_value_far_from_the_rest_is_a_sentinel(others, odd, are_sentinels):
+    assert set(sentinels_in(np.append(others, odd))) == set(odd if are_sentinels else ())

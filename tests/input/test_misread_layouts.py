@@ -39,7 +39,9 @@ def test_prose_of_several_lines_is_one_cell(tmp_path):
 
 
 def test_folders_of_splits_are_never_split_anew(tmp_path):
-    paths = [f"{split}/{label}/a.txt" for split in ("Train", "val", "test") for label in "xy"]
+    paths = [
+        f"{split}/{label}/a.txt" for split in ("Train", "seg_val", "test2017") for label in "xy"
+    ]
     for path in paths:
         (tmp_path / "in" / path).parent.mkdir(parents=True)
         (tmp_path / "in" / path).write_text(path)
@@ -89,6 +91,26 @@ def test_subtotals_are_rejected_and_a_brand_called_total_is_not(tmp_path):
     stop = Stop(read, tmp_path, once)
     assert stop.codes == ["doubtful_total"]
     assert read(tmp_path, once, **stop.allowance).values["price"] == [3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("All regions,1132.5\n", ""),
+        ("", ",1132.5\nSource: an export,\n"),
+        ("", "East Total,1132.5\nGrand Total,1132.5\n"),
+        ("", "Total,1132.5\nAverage,188.75\n"),
+    ],
+)
+def test_totals_may_stand_first_or_have_other_words(tmp_path, above, below):
+    rows = "".join(f"Total SA,{amount}\n" if above else f"s,{amount}\n" for amount in SALES)
+    reading = read(tmp_path, f"shop,sales\n{above}{rows}{below}", label="sales")
+    assert (reading.values["sales"], reading.codes) == (SALES, ["total_row"])
+
+
+def test_a_json_key_in_another_letter_case_is_the_same_unless_a_record_has_both(tmp_path):
+    assert read(tmp_path, {"a.jsonl": '{"k": 1}\n{"K": 2}\n'}).values == {"k": [1, 2]}
+    assert read(tmp_path, {"a.jsonl": '{"k": 1, "K": 2}\n'}).values == {"k": [1], "K": [2]}
 
 
 def test_a_short_header_stops_until_the_columns_are_named(tmp_path):

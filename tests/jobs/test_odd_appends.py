@@ -12,7 +12,10 @@ from tests.tables import Stop
 
 pytestmark = pytest.mark.slow
 
-CONFIG = {"label": "y", "features": {"amount": "z_score", "n": "z_score", "shop": "vocabulary"}}
+CONFIG = {
+    "label": "y",
+    "features": {"amount": "z_score", "n": "z_score", "shop": "vocabulary", "day": "calendar"},
+}
 
 
 def day(number, rows=400):
@@ -21,6 +24,7 @@ def day(number, rows=400):
         {
             "id": np.arange(rows) + 1000 * number,
             "amount": random.lognormal(3, 0.5, rows).round(2),
+            "day": f"2024-01-{number + 1:02}",
             "n": random.integers(9, size=rows),
             "shop": random.choice(["Oslo", "Rome", "Lima"], rows),
             "y": random.integers(2, size=rows),
@@ -53,6 +57,7 @@ def append(tmp_path, first):
 NEW = day(1)
 BAD_DAYS = [
     ("drift", NEW.assign(amount=NEW.amount * 100)),
+    ("drift", NEW.assign(amount=NEW.amount.where(NEW.id % 20 > 0, NEW.amount * 1000))),
     ("mostly_empty", NEW.assign(amount=None)),
     ("constant", NEW.assign(y=0)),
     ("unknown_values", NEW.assign(shop="Kyiv")),

@@ -54,7 +54,7 @@ def test_an_append_stops_where_a_hash_has_changed(tmp_path, earlier):
 
 def test_transform_from_stops_too_and_its_advice_applies_the_graph(tmp_path):
     stop = Stop(built, tmp_path, CUSTOMERS, transform_from=str(BY_WHOLE_ROW))
-    config = {"transform_from": str(BY_WHOLE_ROW), **stop.allowance}
+    config = {"transform_from": str(BY_WHOLE_ROW), **stop.choices[0]}
     scored = records(Output(tmp_path / pipeline.build(config, tmp_path / "scored").path))
     stored = records(Output(BY_WHOLE_ROW)).merge(scored, on="customer_id")
     assert stop.codes == ["changed_hash"] and set(scored.split) == {"scored"}

@@ -32,6 +32,13 @@ def column_text(name, cells):
         ("account_id", ["4.10005E+15", "4.1E+15"], "rounded_ids", [[4.10005e15, 4.1e15]]),
         ("v", ["1,250", "5,500"], "ambiguous_comma", [[1.25, 5.5], [1250, 5500]]),
         ("v", ["1,250 €", "5,500 €"], "ambiguous_comma", [[1.25, 5.5], [1250, 5500]]),
+        (
+            "end_date",
+            ["17082021", "0"],
+            "date_digits",
+            [[*days("2021-08-17"), None], [17082021, 0]],
+        ),
+        ("v", ["0.35", "35%", "0.2", "4%"], "numbers_in_text", [AS_IS]),
         ("v", ["4", "2,10"], "comma_lists", [[["4"], ["2", "10"]], [4, 2.1]]),
         ("v", [*"12345", *["n.d."] * 3], "numbers_in_text", [[1, 2, 3, 4, 5, *[None] * 3], AS_IS]),
         ("v", ["$1"] * 4 + ["free"] * 3, "numbers_in_text", [[1] * 4 + [None] * 3, AS_IS]),
@@ -109,7 +116,10 @@ def test_a_declared_format_of_two_digits_needs_its_century_too(tmp_path):
 @pytest.mark.parametrize(
     ("name", "cells", "code", "values"),
     [
-        ("v", ["12 kg", "7,5 kg"], "unit_in_cells", [12, 7.5]),
+        ("v", ["20141013T000000"], None, days("2014-10-13")),
+        ("v", ["Jan-2013", "Feb-2014"], None, days("2013-01-01", "2014-02-01")),
+        ("v", ["720p", "1080p"], None, AS_IS),
+        ("v", ["12 kg", "7,5kg"], "unit_in_cells", [12, 7.5]),
         ("shipped", ["20240131", "19991201"], "compact_dates", days("2024-01-31", "1999-12-01")),
         ("date", ["970131", "981201"], "compact_dates", days("1997-01-31", "1998-12-01")),
         (

@@ -12,7 +12,7 @@ from pipeline.input.structs import column_name, item_leaves, leaves
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
     """Returns a table of dicts, Beam rows or named tuples. A field that a row lacks is null."""
     dicts = [as_dict(row) for row in rows]
-    return pa.table({name: _cells([row.get(name) for row in dicts]) for name in names})
+    return pa.table({name: _cells([_cell(row, name) for row in dicts]) for name in names})
 
 
 def as_dict(row: Any) -> dict[str, Any]:
@@ -21,6 +21,15 @@ def as_dict(row: Any) -> dict[str, Any]:
     values = dict(leaves(fields))
     of_items = (pair for path, items in values.items() for pair in item_leaves(items, path))
     return {column_name(path): value for path, value in [*of_items, *values.items()]}
+
+
+def _cell(row: Mapping[str, Any], name: str) -> Any:
+    """Returns a row's value. A field that no item of a list has is missing in each item."""
+    parent = name
+    while name not in row and (parent := parent.rpartition(".")[0]):
+        if isinstance(row.get(parent), list):
+            return [None] * len(row[parent])
+    return row.get(name)
 
 
 def _cells(values: list[Any]) -> pa.Array:

@@ -205,8 +205,8 @@ class Csv(LineReader):
         """Whether one of several files might, given the number of each row's file."""
         assert cells.records is not None
         later_files = np.append(files, [-1] * totals.LAST_ROWS)[totals.LAST_ROWS :]
-        has_word = totals.start_with_word(cells.records.filter(files != later_files), self.syntax)
-        return bool(has_word.any() or totals.end_in_sums(cells.table, arrays.runs(files)).any())
+        has_word = totals.start_with(cells.records.filter(files != later_files), self.syntax)
+        return bool(has_word.any() or len(totals.at_ends(cells.table, arrays.runs(files))))
 
     def _head(self, source: Source, count: int = _HEAD_ROWS) -> tuple[list[str], list[int]]:
         """Returns the first records that are neither skipped nor blank, and their lines."""

@@ -157,12 +157,14 @@ class JsonLines(LineReader):
         record has is left out.
         """
         shapes = _select(database, "json_structure(record)", records).unique()
-        fields = [leaf for shape in shapes for leaf in leaves(json.loads(shape.as_py()))]
+        by_shape = [dict(leaves(json.loads(shape.as_py()))) for shape in shapes]
+        fields = [leaf for shape_fields in by_shape for leaf in shape_fields.items()]
         leaf_paths = dict.fromkeys(path for path, _ in fields)
         item_paths = (inner for path, shape in fields for inner, _ in item_leaves(shape, path))
         names = {path: tidy(column_name(path)) for path in [*leaf_paths, *item_paths] if path}
         parents = {path[:depth] for path in leaf_paths for depth in range(len(path))}
         distinct = list(dict.fromkeys(name for path, name in names.items() if path not in parents))
+        distinct = _one_of_each_case(distinct, [set(map(names.get, paths)) for paths in by_shape])
         columns = self.columns or tuple(self.match(source, distinct))
         if self.columns and self.finds_more:
             known = set(map(folded, self.columns))
@@ -176,6 +178,17 @@ class JsonLines(LineReader):
             if column is not None:
                 paths[column].append(path)
         return {name: choices for name, choices in paths.items() if choices}
+
+
+def _one_of_each_case(names: list[str], by_record: list[set[str | None]]) -> list[str]:
+    """Drops a name that is an earlier one in another letter case, unless a record has both."""
+    first: dict[str, str] = {}
+    return [
+        name
+        for name in names
+        if (earlier := first.setdefault(folded(name), name)) == name
+        or any({earlier, name} <= record for record in by_record)
+    ]
 
 
 def _select(database: Any, expression: str, records: pa.Array, *values: Any) -> Any:

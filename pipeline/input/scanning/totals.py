@@ -1,6 +1,7 @@
-"""Finds the rows of a table that hold the sums of the rows above them."""
+"""Finds the rows of a table that hold the sums of its other rows."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,19 +13,23 @@ from pipeline.input.scanning.syntax import Syntax
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints, Mask
 
-REASON = "holds the sums of the rows above it"
+_Numbers = NDArray[np.float64]
+
+REASON = "holds the totals of other rows"
 LAST_ROWS = 3
 """A row of totals is looked for among this many last rows, since notes may follow it."""
 
 _WORD = r"(grand |sub-?)?(totals?|totale?|totaal|sum|summe|gesamt|итого|合计|合計)"
+_PHRASE = rf"([\pL\d .&-]+ )?({_WORD}|average|mean)( [\pL\d .&-]+)?"
 _NUMBER = r"^[^\pL\d]*\d[\d.,' ]*[^\pL\d]*$"
 _MIN_SUMMANDS, _TOLERANCE = 5, 1e-4
+_MEAN_TOLERANCE = 0.01
 
 
-def start_with_word(records: pa.StringArray, syntax: Syntax) -> Mask:
-    """Tells in which records the first filled cell is a word such as "Total"."""
+def start_with(records: pa.StringArray, syntax: Syntax, words: str = _PHRASE) -> Mask:
+    """Tells in which records the first filled cell is a phrase such as "East Total"."""
     separator = delimited.separator_pattern(syntax)
-    pattern = rf'(?i)^({separator}|[\s"])*{_WORD}[:"\s]*{separator}'
+    pattern = rf'(?i)^({separator}|[\s"])*{words}[:"\s]*{separator}'
     return arrays.mask(pc.match_substring_regex(records, pattern))
 
 
@@ -33,61 +38,76 @@ def in_block(
 ) -> tuple[Mask, Mask]:
     """Tells which rows are totals, and which row only says so.
 
-    Rows that start with the word are totals if each has a sum. If several lack one, the word is a
-    value like any other. A last row without the word is a total if all its numbers are sums.
+    Rows that start with such a phrase are totals if each has a sum. If several lack one, the phrase
+    is a value like any other. Without the phrase, all of a row's numbers must be sums.
     """
-    is_total, no_rows = np.zeros(len(table), bool), np.zeros(len(table), bool)
-    if start_with_word(records[-LAST_ROWS:], syntax).any():
-        has_word = start_with_word(records, syntax)
-        if _have_a_sum(table, has_word, starts_file=starts_file).all():
-            return has_word, no_rows
-        return no_rows, has_word if has_word.sum() == 1 else no_rows
+    is_total, only_says_so = np.zeros((2, len(table)), bool)
+    for words in _PHRASE, _WORD:
+        if start_with(records[-LAST_ROWS:], syntax, words).any():
+            says_so = start_with(records, syntax, words)
+            if _have_a_sum(table, says_so, starts_file=starts_file).all():
+                return says_so, only_says_so
+            if words == _WORD and says_so.sum() == 1:
+                return is_total, says_so
     if starts_file and len(table):
-        is_total[-1:] = end_in_sums(table, np.array([0, len(table)]))
-    return is_total, no_rows
+        is_total[at_ends(table, np.array([0, len(table)]))] = True
+    return is_total, only_says_so
 
 
-def end_in_sums(table: pa.Table, bounds: Ints) -> Mask:
-    """Tells, for each run of rows, whether every number in its last row is its column's sum.
+def at_ends(table: pa.Table, bounds: Ints) -> Ints:
+    """Returns the first and last rows of each run whose numbers are the sums of its other rows."""
+    firsts = bounds[:-1]
+    lasts = (np.maximum(bounds[1:] - back, firsts) for back in range(1, LAST_ROWS + 1))
+    readings = functools.cache(lambda position: list(_readings(table.column(position))))
+    return np.concatenate(
+        [rows[_hold_sums(table, readings, bounds, rows)] for rows in (firsts, *lasts)]
+    )
+
+
+def _hold_sums(
+    table: pa.Table, readings_of: Callable[[int], list[_Numbers]], bounds: Ints, rows: Ints
+) -> Mask:
+    """Tells, for one row of each run, whether each of its numbers is the sum of the run's others.
 
     A sum must exceed each of several summands, since small numbers add up by chance.
     """
-    last_rows, is_possible = bounds[1:] - 1, np.diff(bounds) > _MIN_SUMMANDS
-    is_proven = np.zeros(len(last_rows), bool)
-    for column in table.columns:
+    is_possible, is_proven = np.diff(bounds) > _MIN_SUMMANDS, np.zeros(len(rows), bool)
+    for position, column in enumerate(table.columns):
         if not is_possible.any():
             break
-        is_number = arrays.mask(pc.match_substring_regex(column.take(last_rows), _NUMBER))
-        if not (is_number & is_possible).any():
-            continue
-        is_sum = np.zeros(len(last_rows), bool)
-        for numbers in _readings(column):
-            stated, numbers[last_rows] = numbers[last_rows], 0
-            matches = _are_close(stated, np.add.reduceat(numbers, bounds[:-1]))
-            is_largest = np.abs(stated) > np.maximum.reduceat(np.abs(numbers), bounds[:-1])
-            has_several = arrays.sums_in_runs(numbers != 0, bounds) >= _MIN_SUMMANDS
+        is_number = arrays.mask(pc.match_substring_regex(column.take(rows), _NUMBER))
+        is_sum = np.zeros(len(rows), bool)
+        for numbers in readings_of(position) if (is_number & is_possible).any() else ():
+            stated, others = numbers[rows], numbers.copy()
+            others[rows] = 0
+            matches = _are_close(stated, np.add.reduceat(others, bounds[:-1]))
+            is_largest = np.abs(stated) > np.maximum.reduceat(np.abs(others), bounds[:-1])
+            has_several = arrays.sums_in_runs(others != 0, bounds) >= _MIN_SUMMANDS
             is_sum, is_proven = is_sum | matches, is_proven | (matches & is_largest & has_several)
         is_possible &= is_sum | ~is_number
     return is_possible & is_proven
 
 
 def _have_a_sum(table: pa.Table, is_candidate: Mask, *, starts_file: bool) -> Mask:
-    """Tells which candidates have the sum of all rows above, or of those since the last candidate.
+    """Tells which candidates have the sum or the mean of all rows above, or a subtotal.
 
     A later block lacks some of the rows above, so a larger number passes there.
     """
-    has_sum = np.zeros(is_candidate.sum(), bool)
+    has_sum, rows_above = np.zeros(is_candidate.sum(), bool), (~is_candidate).cumsum()[is_candidate]
     for numbers in (reading for column in table.columns for reading in _readings(column)):
         stated, above = numbers[is_candidate], np.where(is_candidate, 0, numbers).cumsum()
         above = above[is_candidate]
-        matches = _are_close(stated, above) | _are_close(stated, np.diff(above, prepend=0))
+        since_last = np.diff(above, prepend=0)
+        matches = _are_close(stated, above) | _are_close(stated, since_last)
+        follows_total = (np.diff(rows_above, prepend=-1) == 0) & (rows_above >= _MIN_SUMMANDS)
+        matches |= follows_total & np.isclose(stated * rows_above, above, rtol=_MEAN_TOLERANCE)
         if not starts_file:
             matches[[0, -1]] |= np.abs(stated[[0, -1]]) > np.abs(above[[0, -1]])
         has_sum |= matches & (stated != 0)
     return has_sum
 
 
-def _readings(cells: pa.ChunkedArray) -> Iterator[NDArray[np.float64]]:
+def _readings(cells: pa.ChunkedArray) -> Iterator[_Numbers]:
     """Yields a column's numbers with a decimal point, and then with a comma. Other text is 0."""
     try:
         yield np.nan_to_num(pc.if_else(pc.equal(cells, ""), "0", cells).cast("float64").to_numpy())
@@ -99,5 +119,5 @@ def _readings(cells: pa.ChunkedArray) -> Iterator[NDArray[np.float64]]:
             yield pc.if_else(is_number, bare, "0").cast("float64").to_numpy().copy()
 
 
-def _are_close(stated: NDArray[np.float64], sums: NDArray[np.float64]) -> Mask:
+def _are_close(stated: _Numbers, sums: _Numbers) -> Mask:
     return np.isclose(stated, sums, rtol=_TOLERANCE, atol=0)

@@ -180,6 +180,9 @@ def _doubts(
     name, values, kind = sampled.name, sampled.values, column.column_type
     if kind.is_number and len(values):
         yield from doubts.of_serial_dates(name, values, column)
+    is_digits = column.type in ("int", "string") and not sampled.is_list
+    if is_digits and sampled.demands.may_be_reread and not sampled.demands.takes:
+        yield from doubts.of_date_digits(name, values, column)
     if sampled.stated is not None or sampled.is_list or kind.is_text or kind.is_file:
         return
     if kind.is_number:

@@ -1,6 +1,7 @@
 """Finds columns that parse as numbers or times, and that may well mean something else."""
 
 import datetime
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -17,6 +18,8 @@ _BELOW_THOUSAND, _HUNDREDS = r"^[-+]?\d{1,3}$", r"^[-+]?[1-9]\d\d$"
 _E_CODE = r"^\d+E\d+$"
 _SHOWN_BY_SPREADSHEET = r"^\d(\.\d{1,5})?E\+\d\d$"
 _ID_LIST = r"^(0|[1-9]\d*)(,(0|[1-9]\d*))*$"
+_NAMED_DATE = re.compile(r"(?i:(^|[\W_])date($|[\W_]))|[a-z]Date$")
+_DIGIT_FORMATS = {"%Y%m%d": 8, "%d%m%Y": 8, "%m%d%Y": 8, "%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6}
 _MAX_MARKERS = 20
 
 
@@ -90,6 +93,26 @@ def of_serial_dates(name: str, values: pa.StringArray, column: Column) -> Iterat
                 "If they are amounts": column,
             },
         )
+
+
+def of_date_digits(name: str, values: pa.StringArray, column: Column) -> Iterator[Remark]:
+    """Yields a stop for digits such as 17082021 under a name such as `order_date`."""
+    dated = values.filter(pc.not_equal(values, "0"))
+    if not _NAMED_DATE.search(name) or share(dated, r"^\d{6,8}$") < 1:
+        return
+    markers = ("0", *MISSING_MARKERS[1:]) if len(dated) < len(values) else column.missing
+    readings = {}
+    for pattern, digits in _DIGIT_FORMATS.items():
+        reading = typed(column, "timestamp", format=pattern, missing=markers)
+        if (
+            share(dated, rf"^\d{{{digits}}}$") == 1
+            and not parsing.parse(dated, reading).faulty.any()
+        ):
+            first_year = 1969 if reading.lacks_century else None
+            readings[f"If they are dates as in {pattern}"] = reading.changed(first_year=first_year)
+    remedy = "" if readings else " For dates, save them in the file as in 2024-01-31."
+    predicate = f"has digits such as {dated[0].as_py()!r}, which may be dates.{remedy}"
+    yield Remark("date_digits", predicate, readings | {"If they are no dates": column})
 
 
 def of_century(values: pa.StringArray, column: Column) -> Iterator[Remark]:

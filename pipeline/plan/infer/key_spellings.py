@@ -48,4 +48,5 @@ def _keys(cells: pa.Array, column: Column) -> pa.StringArray:
 
 
 def _loosely(keys: pa.StringArray) -> pa.StringArray:
-    return pc.ascii_ltrim(words.without_spelling(keys), "0")
+    bare = pc.replace_substring_regex(words.without_spelling(keys), r"([\pL\d])[ _.-]+", r"\1")
+    return pc.ascii_ltrim(bare, "0")

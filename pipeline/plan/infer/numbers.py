@@ -165,7 +165,7 @@ def _commonest_unit(values: pa.StringArray, kinds: str) -> str | None:
 def _lookalike(values: pa.StringArray, column: Column, decimal: str | None) -> Guess | None:
     """Guesses text that is nearly numbers, such as `12 kg`, or `3` beside `unknown`.
 
-    Codes such as `12A`, and numbers among many other words, are left to be strings.
+    Codes such as `12A` and `720p`, and numbers among many other words, are left to be strings.
     """
     decorated_share = share(values, _DECORATED)
     if decorated_share <= (0.9 if share(values, r"\d\pL") > 0.1 else 0.5):
@@ -175,10 +175,11 @@ def _lookalike(values: pa.StringArray, column: Column, decimal: str | None) -> G
     unit, readings = numbers and numbers.column.unit, {AS_TEXT: as_text(column)}
     is_rare_unit = unit and share(values, re.escape(unit)) <= 0.5
     if numbers and numbers.column.column_type.is_number and not is_rare_unit:
-        if unit and pc.all(pc.ends_with(values, f" {unit}")).as_py():
-            return numbers.remarking(Remark("unit_in_cells", f"is read as numbers of {unit!r}."))
+        if unit and pc.all(pc.ends_with(values, unit)).as_py():
+            remark = Remark("unit_in_cells", f"is read as numbers of {unit!r}.")
+            return numbers.remarking(remark) if share(values, _AMOUNT) else None
         readings = {"If the column is numbers": numbers.column} | readings
-    elif decorated_share < 0.9 or share(values, _AMOUNT) <= 0.5:
+    elif decorated_share < 0.9 or share(values, _AMOUNT) <= 0.1:
         return None
     remedy = "" if len(readings) > 1 else " For numbers, give all cells one unit in the file."
     predicate = f"looks like numbers, but has values such as {example!r}.{remedy}"

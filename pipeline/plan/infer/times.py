@@ -27,7 +27,7 @@ _TIME_WORD = re.compile(r"(?i:(^|[\W_])(unix|time|date|ts$)|_at$)|[a-z](Time|Dat
 _TIME_NAME = re.compile(r"(?i)time|date|_at$|(^|_)ts$")
 DATE_NAME = re.compile(r"(?i)date|day$|_(at|on)$|joined|created|born")
 _DATE_LIKE = (
-    r"(?i)^(\d{4}-\d\d$|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
+    r"(?i)^(\d{4}-\d\d$|\d{8}T\d{4}|\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}($|[ T,])"
     r"|(\d{1,2}[-. ]+)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]+\d)"
 )
 _VERSION = r"^\d{1,2}\.\d{1,2}\.\d{1,3}$"
@@ -42,7 +42,7 @@ _NUMERIC = [
 _WORDED = [
     pattern.replace("%b", month)
     for month in ("%b", "%B")
-    for pattern in ("%b %d %Y", "%b %d, %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y")
+    for pattern in ("%b %d %Y", "%b %d, %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %Y", "%b-%Y")
 ]
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = [date + time for date in ["%Y/%m/%d", *_NUMERIC, *_WORDED] for time in _TIMES]

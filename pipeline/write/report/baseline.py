@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline
 from pipeline.plan.plan import Plan
-from pipeline.write.report.distributions import change_of_scale, distribution_of, drift
+from pipeline.write.report.distributions import change_of_scale, distribution_of, drift, far_outside
 from pipeline.write.report.sample import Samples, SplitSample, train_of
 from transforms.features.stored import StoredFeature, StoredFeatures
 from transforms.ops.interfaces import Reportable
@@ -45,16 +45,20 @@ def unknown_rate(
     return None
 
 
-def since(earlier: Baseline, samples: Samples, features: StoredFeatures) -> Iterator[Finding]:
-    """Warns where new data differs from the data that the graph was fitted on."""
+def since(
+    earlier: Baseline, samples: Samples, features: StoredFeatures, plan: Plan
+) -> Iterator[Finding]:
+    """Warns where new data differs from the data that the graph was fitted on. Times always do."""
     largest = max(samples.values(), key=lambda sample: sample.rows)
     for name, values in largest.columns.items():
-        if name not in earlier.columns:
+        if name not in earlier.columns or plan.columns[name].type.is_time:
             continue
         if factor := change_of_scale(earlier.columns[name], values):
             extent = f"to about {factor:.3g} times its earlier values"
         elif gap := drift(earlier.columns[name], values):
             extent = f"by about {gap:.0%} of its values"
+        elif beyond := far_outside(earlier.columns[name], values):
+            extent = f"with {beyond:.0%} of its values far outside their earlier range"
         else:
             continue
         yield Finding(

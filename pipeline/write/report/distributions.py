@@ -11,6 +11,7 @@ from pipeline.write.report.sample import ColumnSample
 
 _STEPS, _TOP, _MAX_LENGTH = 20, 12, 200
 _MIN_POINTS, _SCALE = 6, 1.4
+_FAR_RANGES, _FAR_SHARE = 10, 0.01
 _DRIFT = 0.15
 """The share of rows by which two distributions must differ, beyond what chance explains."""
 
@@ -73,6 +74,17 @@ def change_of_scale(reference: Distribution, column: ColumnSample) -> float:
     gap = np.abs(numbers.searchsorted(points, side="right") / len(numbers) - below).max()
     is_far = factor > _SCALE or 0 < factor < 1 / _SCALE
     return factor if is_far and gap > _by_chance(reference, len(numbers)) else 0
+
+
+def far_outside(reference: Distribution, column: ColumnSample) -> float:
+    """Returns the share of numbers that lie many times their earlier range outside it, or 0."""
+    present = _finite(column)
+    if not len(present) or len(reference.below or ()) < _MIN_POINTS:
+        return 0
+    points, _ = np.array(reference.below).T
+    distances = np.abs(present.to_numpy() - np.clip(present.to_numpy(), points[0], points[-1]))
+    share = float((distances > _FAR_RANGES * (points[-1] - points[0])).mean())
+    return share if share >= _FAR_SHARE else 0
 
 
 def _by_chance(reference: Distribution, values: int) -> float:

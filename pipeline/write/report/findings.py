@@ -147,6 +147,7 @@ def _constants(train: SplitSample, plan: Plan) -> dict[str, str]:
     """Returns the columns that are constant in train's sample.
 
     A scaled column is excluded, because its scaler has seen all of train and warns by itself.
+    In new data no scaler is fitted, and a time is excluded, since the data may be of one day.
     """
     features = plan.dag.features.values()
     with_scaler = [
@@ -154,12 +155,14 @@ def _constants(train: SplitSample, plan: Plan) -> dict[str, str]:
         for feature in features
         if any(isinstance(op, ReadsNumbers) and op.warns_if_constant for op in feature.ops)
     ]
-    scaled = {feature.column.name for feature in with_scaler if feature.column}
+    excluded = {feature.column.name for feature in with_scaler if feature.column}
+    if plan.config.transform_from:
+        excluded = {name for name in train.columns if plan.columns[name].type.is_time}
     return {
         name: ""
         for name, column in train.columns.items()
         if len(column.values) >= ENOUGH
-        and not (column.missing.any() or name in scaled)
+        and not (column.missing.any() or name in excluded)
         and len(column.values.unique()) == 1
     }
 

@@ -2,29 +2,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pipeline.checks.sentinels import sentinel_in
 from pipeline.write.report.distributions import change_of_scale, distribution_of
 from pipeline.write.report.sample import ColumnSample
 from pipeline.write.report.spellings import variants_in
 
 RANDOM = np.random.default_rng(0)
-
-
-@pytest.mark.parametrize(
-    ("others", "common", "is_sentinel"),
-    [
-        (RANDOM.normal(2, 1, 800), -200, True),
-        (RANDOM.integers(600, 2000, 800), -200, True),
-        (RANDOM.integers(1, 90, 800), 9999, True),
-        (RANDOM.integers(1, 900, 800), -1, True),
-        (RANDOM.integers(1000, 1100, 800), 0, False),
-        (RANDOM.integers(1, 100, 800), 100, False),
-        (RANDOM.integers(0, 4, 800), -1, False),
-        (RANDOM.normal(0, 1, 800).clip(-2), -2, False),
-    ],
-)
-def test_a_common_value_far_from_the_rest_is_a_sentinel(others, common, is_sentinel):
-    assert sentinel_in(np.append(others, [common] * 200)) == (common if is_sentinel else None)
 
 
 def test_spellings_of_a_common_word_are_found_and_distinct_codes_are_not():
