@@ -19,6 +19,7 @@ import make_pairs
 import numpy as np
 import pairs
 import pandas as pd
+import pyarrow.dataset
 from measuring import HERE, Command, OnOneCore, compare, kill_when, measure, recordmill
 from results import MILLION, Result, check_records, check_same_shards, job_of, splits_of
 from ruamel.yaml import YAML
@@ -62,6 +63,23 @@ def five_million(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("5M click rows, speed against Polars", theirs.seconds / ours.seconds, 1.5)
     yield Result("5M click rows, GB", ours.gigabytes, at_most=2.5)
     yield Result("5M click rows, all cores against one", one_core.seconds / ours.seconds, 1.6)
+
+
+def scoring(folder: Path, repeats: int) -> Iterator[Result]:
+    def predict(rows: int) -> Command:
+        source = click_file(folder, rows)
+        return ["-m", "pipeline", "predict", folder / "build", "--input", source, "--output"]
+
+    sizes = {"scores_1m": MILLION, "scores_3m": 3 * MILLION}
+    commands = {"build": click_job(folder, MILLION)}
+    commands |= {name: predict(rows) for name, rows in sizes.items()}
+    build, fewer, more = compare(commands, folder, repeats).values()
+    for name, rows in sizes.items():
+        if pyarrow.dataset.dataset(folder / name).count_rows() != rows:
+            raise SystemExit(f"{name} does not have {rows:,} rows.")
+    ratio = fewer.seconds / build.seconds
+    yield Result("`predict` on 1M click rows, time against their build", ratio, at_most=1)
+    yield Result("Its memory at 3M against 1M", more.gigabytes / fewer.gigabytes, at_most=1.2)
 
 
 def small(folder: Path, repeats: int) -> Iterator[Result]:
@@ -289,6 +307,7 @@ TARGETS = {
     for one in (
         million,
         five_million,
+        scoring,
         small,
         wide,
         files,

@@ -11,11 +11,11 @@ from pipeline.errors import ConfigError, DataError, Error
 
 if TYPE_CHECKING:
     from pipeline.api import Preprocess, build
-    from pipeline.dataset import Dataset
+    from pipeline.dataset_api import Dataset
 
 __version__ = "0.1.0"
 __all__ = ["ConfigError", "DataError", "Dataset", "Error", "Preprocess", "build"]
 
 __getattr__ = lazy_loader.attach(
-    __name__, submod_attrs={"dataset": ["Dataset"], "api": ["Preprocess", "build"]}
+    __name__, submod_attrs={"dataset_api": ["Dataset"], "api": ["Preprocess", "build"]}
 )[0]

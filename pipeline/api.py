@@ -17,7 +17,7 @@ from pipeline.checks.stage import before_job
 from pipeline.cli import terminal
 from pipeline.config import loading
 from pipeline.config.input import Input
-from pipeline.dataset import Dataset
+from pipeline.dataset_api import Dataset
 from pipeline.errors import ConfigError
 from pipeline.input import frames, readers
 from pipeline.input.parsing.rows import table_of
@@ -36,7 +36,6 @@ from pipeline.plan.plan import Plan
 from pipeline.runtime import beam_internals, checked, held_folders, paths, runners
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.scratch import Blob
-from transforms.columns.spelling import Conventions
 
 _BATCH_ROWS, _BATCH_CELLS = 20_000, 10**6
 _LOCAL_BYTES, _REMOTE_BYTES = 2**30, 2**39
@@ -81,9 +80,7 @@ def build(
                     "`cache` and `append` need input that outlasts the run. Save `data` as a file."
                 )
             folder = stack.enter_context(held_folders.temporary(held_folders.in_system_temp()))
-            path = str(folder / "data.parquet")
-            frames.write_parquet(data, path)
-            settings = settings.changed(input=_input_of_frame(settings.input, path))
+            settings = settings.changed(input=frames.as_input(data, settings.input, str(folder)))
         job = launcher.Launch.of(
             settings,
             os.fspath(output),
@@ -96,17 +93,6 @@ def build(
     if job.finished and append and job.notes.findings:
         warnings.warn(job.verdict_on(os.fspath(output)), stacklevel=2)
     return Dataset(job.context.destination.output)
-
-
-def _input_of_frame(options: Input, path: str) -> Input:
-    """Returns the input options for a frame that was saved as Parquet at `path`.
-
-    Of the config's options for files, only the ones about single values still apply.
-    """
-    kept_options = options.model_dump(
-        include={*Conventions.model_fields, "max_rejected", "limit"}, exclude_unset=True
-    )
-    return Input(files=(path,), format="parquet", **kept_options)
 
 
 class Preprocess(beam.PTransform):

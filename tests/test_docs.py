@@ -9,9 +9,9 @@ import jsonschema
 import pytest
 
 from docs.reference import generate
+from pipeline import Dataset
 from pipeline.cli import commands
 from pipeline.config import loading
-from pipeline.dataset import Dataset
 from pipeline.input import readers
 from pipeline.runtime import runners
 from tests import release_program
@@ -62,7 +62,7 @@ def test_the_reference_and_the_schema_are_what_the_code_gives():
 def test_every_format_and_argument_is_described():
     assert rows("docs/input.md", "Input").keys() == readers.FORMATS.keys()
     arguments = inspect.signature(Dataset.load).parameters.keys() - {"self", "split"}
-    loading_table = rows("docs/serving.md", "Loading") | rows("docs/text.md", "Batches")
+    loading_table = rows("docs/loading.md", "Loading") | rows("docs/text.md", "Batches")
     assert loading_table.keys() == arguments
 
 

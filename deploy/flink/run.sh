@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the job on a Flink cluster of this machine. It takes the flags of `recordmill run`.
+# Runs the job on a Flink cluster of this machine. It takes the flags of `recordmill run`, or
+# `predict` and its flags.
 #
 # It needs Java 11 or 17, and Maven. The workers are separate processes, in an environment that has
 # the installed package and not the checkout. Set PARALLELISM for more than two.
@@ -36,6 +37,9 @@ set +m
 read -r address <"$work/address"
 
 parallelism=${PARALLELISM:-2}
-"$python" -m pipeline.run --runner=FlinkRunner --flink_version=1.20 --flink_job_server_jar="$jar" \
-  --flink_master='[local]' --parallelism="$parallelism" --sdk_worker_parallelism="$parallelism" \
+command=run
+[[ ${1:-} != predict ]] || { command=$1 && shift; }
+"$python" -m pipeline "$command" --runner=FlinkRunner --flink_version=1.20 \
+  --flink_job_server_jar="$jar" --flink_master='[local]' \
+  --parallelism="$parallelism" --sdk_worker_parallelism="$parallelism" \
   --environment_type=EXTERNAL --environment_config="$address" --environment_cache_millis=60000 "$@"

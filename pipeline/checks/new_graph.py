@@ -11,6 +11,7 @@ from pipeline.plan.infer.resolved import Inferred
 from pipeline.plan.plan import Plan
 from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Prepared
+from transforms.columns.raw_column import inputs_for
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class NewGraphChecks:
             for feature in plan.dag.features.values()
             if feature.column and feature.needs_all_digits(is_dense=feature.column.name in dense)
         ]
+        # A served model sorts a request's rows by these columns.
+        read_by_ops += inputs_for(plan.columns[name] for name in plan.shape.order_columns)
         sensitive = survey.sensitive_columns(plan, read_by_ops)
         return FirstLook(sensitive, survey.unfilled_features(plan), dense, findings)
 

@@ -1,5 +1,7 @@
 """The checks of a job that applies the graph of an earlier output."""
 
+import dataclasses
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -10,15 +12,17 @@ from pipeline.config.splits.base import Split
 from pipeline.errors import DataError
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
-from pipeline.output import layout
+from pipeline.output import layout, row_samples
 from pipeline.output.publish.destination import Destination
 from pipeline.plan.base_output import BaseOutput
-from pipeline.plan.infer.resolved import Inferred
+from pipeline.plan.infer import past
+from pipeline.plan.infer.resolved import Inferred, Resolved
 from pipeline.plan.plan import Plan
 from pipeline.plan.precision import Precision
 from pipeline.prepare.result import Prepared
 
 CODE = "changed_hash"
+_RARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,16 @@ class ReusedGraphChecks:
         for split, _ in prepared.split_counts.rows.most_common(1):
             for bucket in prepared.shuffled.get(split, [])[:1]:
                 findings += sentinels.sentinels(plan.shape.each_row_once(bucket.read()), plan)
-        return FirstLook(survey.sensitive_columns(plan, read_by_ops=()), findings=findings)
+        sensitive = survey.sensitive_columns(plan, read_by_ops=())
+        return FirstLook(sensitive, survey.unfilled_features(plan), findings=findings)
 
     def after_prepare(self, prepared: Prepared, surveyed: Survey) -> Iterator[Finding]:
         self._check_hashes(prepared.row_counts.key_kinds)
         earlier = self.base.manifest.baseline.columns
         yield from absent.keys(self.plan, prepared.row_counts.keys, earlier)
+        yield from self._on_earlier_rows(prepared)
+        for finding in surveyed.outside_domain(self.plan):  # The graph can no longer be changed.
+            yield dataclasses.replace(finding, choices={})
         for name in sorted(surveyed.rounded):
             yield Finding(
                 "rounded_values",
@@ -57,6 +65,18 @@ class ReusedGraphChecks:
 
     def precision(self, look: FirstLook, surveyed: Survey) -> Precision:
         return Precision()
+
+    def _on_earlier_rows(self, prepared: Prepared) -> Iterator[Finding]:
+        config, base = self.plan.config, self.base
+        codes = {finding.code for finding in prepared.row_counts.findings}
+        if config.scores and config.shape.shares_rows and config.past is None:
+            yield from [past.no_past(base)] * ("rows_in_no_record" in codes)
+        if _stores_label_means(self.plan):
+            share = row_samples.known_share(
+                prepared.split_counts.identities, base.folder, base.manifest
+            )
+            if share > _RARE:
+                yield _fitted_rows(self.plan, base, f"About {share:.0%} of the rows")
 
     def _check_hashes(self, key_kinds: Collection[str]) -> None:
         """Raises a DataError if the base output has hashed the same rows in another way.
@@ -85,6 +105,28 @@ class ReusedGraphChecks:
             unsplit = advice.setting("input", {"files": {"scored": patterns}})
             message += f" To apply its graph and split no rows: {unsplit}"
         raise DataError(message)
+
+
+def fitted_files(plan: Plan, resolved: Resolved) -> Iterator[Finding]:
+    """Yields a stop if an input file is one on whose labels a reused graph was fitted."""
+    if resolved.base and _stores_label_means(plan):
+        for path in itertools.islice(past.fitted_files(resolved, resolved.base), 1):
+            yield _fitted_rows(plan, resolved.base, f"The rows of {path}")
+
+
+def _stores_label_means(plan: Plan) -> bool:
+    """Whether records are to hold both a label and a feature that was fitted on labels."""
+    return bool(plan.dag.supervised and plan.labels) and not plan.config.scores
+
+
+def _fitted_rows(plan: Plan, base: BaseOutput, subject: str) -> Finding:
+    names = tuple(feature.name for feature in plan.dag.supervised)
+    return Finding(
+        "fitted_rows",
+        f"{subject} are in {base.folder} too, so {advice.listed(names)} would hold their own"
+        " labels. Train on that output's records, which are out-of-fold, and give only new rows.",
+        columns=names,
+    )
 
 
 def _repeats_base_split(plan: Plan, base_split: Split) -> bool:

@@ -46,7 +46,7 @@ def sentinels(rows: pa.Table, plan: Plan) -> Iterator[Finding]:
     suspects = [column for column in columns.values() if sentinels_in(numbers(column))]
     spelt = {*plan.spellings, *plan.config.joined_columns}
     for column in inputs_for(suspects):
-        if column.name in spelt and column.type.is_number:
+        if column.name in spelt - set(plan.prepare.training_columns) and column.type.is_number:
             values = numbers(column)
             if codes := sentinels_in(values):
                 yield _finding(column.name, codes, float(np.isin(values, codes).mean()), plan)

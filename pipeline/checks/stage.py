@@ -8,7 +8,7 @@ import apache_beam as beam
 from pipeline.checks import clocks, copied_files, splits
 from pipeline.checks.graph_checks import FirstLook, GraphChecks
 from pipeline.checks.new_graph import NewGraphChecks
-from pipeline.checks.reused_graph import ReusedGraphChecks
+from pipeline.checks.reused_graph import ReusedGraphChecks, fitted_files
 from pipeline.checks.survey import Survey, unfilled_inputs
 from pipeline.errors import DataError
 from pipeline.messages.findings import Finding
@@ -74,6 +74,7 @@ def before_job(context: GraphContext, resolved: Resolved) -> LaunchNotes:
         *resolved.findings,
         *copied_files.in_input(plan.config, resolved.sources),
         *checks.before_job(),
+        *fitted_files(plan, resolved),
         *clocks.several_offsets(plan, zones, zones, is_fitted=context.graph_source.is_fitted),
     ]
     allowed = plan.config.checks.passed(findings)

@@ -8,11 +8,18 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pipeline.cli import export, infer, run, show, terminal, verify
+from pipeline.cli import export, infer, predict, run, show, terminal, verify
 from pipeline.errors import INTERRUPTED, ConfigError, Error, is_interrupt
 from transforms.options import suggest
 
-COMMANDS = {"run": run, "infer": infer, "show": show, "verify": verify, "export": export}
+COMMANDS = {
+    "run": run,
+    "infer": infer,
+    "predict": predict,
+    "show": show,
+    "verify": verify,
+    "export": export,
+}
 
 
 class _Parser(argparse.ArgumentParser):

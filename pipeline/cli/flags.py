@@ -10,15 +10,29 @@ from pipeline.errors import ConfigError
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+_KEYS_BY_FLAG = {
+    "input": "input.files",
+    "label_column": "label.column",
+    "transform_from": "transform_from",
+    "past": "past",
+    "carry": "carry",
+}
+
+
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
-    """Adds the flags that `config_from` reads."""
-    parser.add_argument("--config", metavar="FILE", help="a YAML config. Flags win over it")
-    parser.add_argument(
-        "--input", metavar="GLOB", action="append", help="files or a folder. May be repeated"
-    )
+    """Adds the flags that make up the config of a build."""
+    add_input_flags(parser)
     parser.add_argument("--label_column", metavar="NAME", help="the column to predict")
     parser.add_argument(
         "--transform_from", metavar="DIR", help="apply the graph of this output, and fit nothing"
+    )
+
+
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that every command with a config has."""
+    parser.add_argument("--config", metavar="FILE", help="a YAML config. Flags win over it")
+    parser.add_argument(
+        "--input", metavar="GLOB", action="append", help="files or a folder. May be repeated"
     )
     parser.add_argument(
         "--set",
@@ -49,13 +63,9 @@ def config_from(flags: argparse.Namespace, beam_flags: list[str]) -> Config:
 
         # Beam's flags hold the object store's endpoint and credentials.
         Runner.from_flags(beam_flags, flags.own)
-    overrides: list[tuple[str, Any]] = []
-    if flags.input:
-        overrides.append(("input.files", flags.input))
-    if flags.label_column:
-        overrides.append(("label.column", flags.label_column))
-    if flags.transform_from:
-        overrides.append(("transform_from", flags.transform_from))
+    overrides: list[tuple[str, Any]] = [
+        (key, value) for flag, key in _KEYS_BY_FLAG.items() if (value := vars(flags).get(flag))
+    ]
     for setting in flags.set:
         key, equals, value = setting.partition("=")
         if not equals or not key:

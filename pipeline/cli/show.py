@@ -44,7 +44,7 @@ def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal
 
 
 def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iterator[str]:
-    from pipeline.dataset import Dataset
+    from pipeline.dataset.opened import OpenedOutput
     from pipeline.messages.display import plain, rows_of
     from pipeline.output import browsing
     from pipeline.output.publish import swap
@@ -57,7 +57,7 @@ def _of_output(path: str, manifest: Manifest, flags: argparse.Namespace) -> Iter
     batches = browsing.stored(path, manifest, split, flags.limit)
     rows: Iterable[dict[str, Any]] = (row for batch in batches for row in rows_of(*batch))
     if flags.words:
-        data, features = Dataset(path), swap.described(path).features
+        data, features = OpenedOutput(path), swap.described(path).features
         names = [
             name
             for name, feature in features.items()

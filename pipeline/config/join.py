@@ -35,7 +35,8 @@ class Join(Input):
         prefix: Is put before the names of the added columns, to tell them from the input's.
         unmatched: What becomes of a row that finds no match. The report counts such rows.
         serving: With `lookup` the served model holds the table, and with `given` its caller sends
-            the columns. By default a table of up to 64 MiB is looked up.
+            the columns. By default a table of up to 64 MiB is looked up, unless its key is a date
+            or is unique to the input's row.
     """
 
     key: Pairs = pydantic.Field(min_length=1)

@@ -147,7 +147,7 @@ def _make_paths_absolute(settings: dict[str, Any], folder: str) -> None:
             for key, value in op.items() if isinstance(op, dict) else ():
                 if key in file_options() or (key in folder_options() and _is_folder(value, folder)):
                     op[key] = anchored(value)
-    for key in settings.keys() & {"preprocessing_fn", "transform_from"}:
+    for key in settings.keys() & {"preprocessing_fn", "transform_from", "past"}:
         settings[key] = anchored(settings[key])
 
 

@@ -1,7 +1,7 @@
 """The whole config."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
 
@@ -84,6 +84,10 @@ class Config(Options):
         preprocessing_fn: Your own tf.Transform function, as in `features.py:preprocessing_fn`. From
             Python it may be a callable.
         transform_from: An earlier output. Its graph is applied, and nothing is fitted.
+        past: With `transform_from`, the files of earlier rows. They feed histories and windows, and
+            are not stored. `[]` says that there are none.
+        carry: With `transform_from`, columns to store as they are, such as ids. If a feature has a
+            column's name, the column gets `_raw` after it.
         filters: Conditions that a row must meet. The other rows count as filtered.
         dedupe: `true` keeps one copy of equal rows. A list of columns keeps one row for each of
             their values.
@@ -94,6 +98,9 @@ class Config(Options):
         checks: Which findings do not stop the run.
         seed: Decides the order of the records, and sampling. It moves no row to another split.
     """
+
+    scores: ClassVar[bool] = False
+    """Whether the rows are to be scored, and not stored as a training set."""
 
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
@@ -106,6 +113,8 @@ class Config(Options):
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
     preprocessing_fn: Function | None = None
     transform_from: str | None = None
+    past: Names | None = None
+    carry: Names | None = None
     filters: tuple[AnyFilter, ...] = ()
     dedupe: bool | Names = False
     split: SplitMethod = pydantic.Field(default_factory=lambda: parse_split({}))
@@ -156,6 +165,13 @@ class Config(Options):
                     f'`infer` goes with the key "*", not {name!r}. That stands for all columns'
                     " that `features` does not name"
                 )
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _check_new_data(self) -> Self:
+        for key in () if self.transform_from else ("past", "carry"):
+            if getattr(self, key) is not None:
+                raise ValueError(f"`{key}` is for new data, and so needs `transform_from`")
         return self
 
     @pydantic.model_validator(mode="after")
@@ -258,6 +274,7 @@ class Config(Options):
             yield from section.uses()
         yield from uses_of(self.targets.labels, Role.TARGET, "label")
         yield from uses_of([self.weight], Role.TARGET, "weight")
+        yield from uses_of(self.carry, Role.CARRIED, "carry")
         for name, history in self.history.items():
             yield from history.uses(name)
         yield from self.shape.uses(self.shape_key or "")

@@ -36,6 +36,8 @@ class Role(enum.Flag):
     """The rows of a group or a series are sorted by the column."""
     CONTEXT = enum.auto()
     """The column has one value for all rows of a record."""
+    CARRIED = enum.auto()
+    """The column's values are handed on beside the features."""
     EXPRESSION = enum.auto()
     """SQL reads the column, perhaps in another letter case."""
 
@@ -51,6 +53,7 @@ class Role(enum.Flag):
         | DEDUPE
         | PLACING
         | CONTEXT
+        | CARRIED
     )
     """The roles in which the column's values are needed, and the config spells its name exactly."""
     USED = NAMED | EXPRESSION

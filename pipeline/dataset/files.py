@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.config.model import Config
+from pipeline.dataset import forks
+from pipeline.dataset.mirror import Mirror
 from pipeline.errors import ConfigError, DataError
 from pipeline.input import parsing
 from pipeline.messages import advice
@@ -18,7 +21,7 @@ from pipeline.output import layout
 from pipeline.output import manifest as manifests
 from pipeline.output.manifest import Manifest, ShardEntry, SplitEntry
 from pipeline.output.migration import config_of, migrated
-from pipeline.plan import expressions
+from pipeline.plan import expressions, request_rules
 from transforms.columns.raw_column import RawColumn
 from transforms.features.binding import bind
 from transforms.features.dag import Feature
@@ -30,6 +33,7 @@ from transforms.ops.base import Op
 from transforms.options import suggest
 from transforms.pretrained.tokenizer import Tokenizer
 from transforms.serving.lookups import Lookup
+from transforms.serving.rules import RequestRules
 
 _ALL_HASHES = 2**63 - 1
 
@@ -41,15 +45,23 @@ class Files:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self._mirror = Mirror(folder) if folder.startswith("s3://") else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles only the folder, for the worker processes of a data loader."""
+        return Files, (self.folder,)
 
     def path(self, name: str) -> str:
-        """Returns the full path of one of the output's files."""
-        return posixpath.join(self.folder, name)
+        """Returns a path at which TensorFlow can read one of the output's files or folders."""
+        if not self._mirror:
+            return posixpath.join(self.folder, name)
+        with self.unreplaced():
+            return self._mirror.path(name, self.manifest.all_files)
 
     @functools.cached_property
     def manifest(self) -> Manifest:
         """The manifest as it is stored, without migration. That is enough to load records."""
-        return manifests.loads(self._manifest_file, self.path(layout.MANIFEST))
+        return manifests.loads(self._manifest_file, f"{self.folder}/{layout.MANIFEST}")
 
     @functools.cached_property
     def manifest_json(self) -> dict[str, Any]:
@@ -60,6 +72,20 @@ class Files:
     def described(self) -> Manifest:
         """The manifest, migrated to the current format version."""
         return migrated(self.manifest, self._read)
+
+    @functools.cached_property
+    def config(self) -> Config:
+        """The config, migrated to the current format version."""
+        return config_of(self.manifest, self._read)
+
+    @functools.cached_property
+    def request_rules(self) -> RequestRules:
+        """The rules that a request's columns go through before the graph."""
+        manifest = self.described
+        if not manifest.prepared:  # A config of thousands of columns is slow to read.
+            return RequestRules(with_lengths=manifest.lists_with_gaps)
+        tokenized = [name for feature in manifest.features.values() for name in feature.prepared]
+        return request_rules.of(self.config, tokenized, manifest.lists_with_gaps)
 
     @functools.cached_property
     def columns(self) -> dict[str, RawColumn]:
@@ -74,25 +100,27 @@ class Files:
         """The raw columns and the derived columns."""
         if not self.manifest.derived:
             return self.columns
-        return self.columns | expressions.all_columns(config_of(self.manifest, self._read))
+        return self.columns | expressions.all_columns(self.config)
 
     @functools.cached_property
     def lookups(self) -> list[Lookup]:
         """The side tables that serving looks up."""
-        joins = [(join, join.lookup) for join in self.manifest.joins if join.lookup]
+        joins = [(number, join) for number, join in enumerate(self.manifest.joins) if join.lookup]
         columns = self.all_columns if joins else {}
         return [
             Lookup(
                 [columns[name] for name in join.key],
-                pq.read_table(pa.BufferReader(self._read(path))),
+                pq.read_table(pa.BufferReader(self._read(str(join.lookup)))),
                 [columns[name] for name in join.columns],
+                rejects=self.config.join[number].unmatched == "reject",
             )
-            for join, path in joins
+            for number, join in joins
         ]
 
     @functools.cached_property
     def graph(self) -> SavedGraph:
         """The loaded graph."""
+        forks.check_runtime()
         with self.unreplaced():
             return SavedGraph(self.path(layout.GRAPH), self.manifest.requires)
 
@@ -209,7 +237,9 @@ class Files:
         """The name of a file that every new build replaces, and that no append changes."""
         names = layout.BUILD_ID, f"{layout.GRAPH}/saved_model.pb"
         listed = [name for name in names if name in self.manifest.files]
-        return listed[0] if listed and tf.io.gfile.exists(self.path(listed[0])) else None
+        if self._mirror or not listed:
+            return next(iter(listed), None)
+        return listed[0] if tf.io.gfile.exists(self.path(listed[0])) else None
 
     @property
     def _replaced(self) -> str:
@@ -229,9 +259,11 @@ class Files:
 
     def _stored(self, name: str) -> bytes:
         try:
+            if self._mirror:
+                return self._mirror.read(name)
             with tf.io.gfile.GFile(self.path(name), "rb") as file:
                 return file.read()
-        except tf.errors.NotFoundError:
+        except (tf.errors.NotFoundError, FileNotFoundError):
             raise DataError(
                 f"{self.folder} has no {name}, so it is not a complete output."
             ) from None

@@ -14,6 +14,7 @@ import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
 from pipeline.errors import DataError
+from pipeline.fit import carry
 from pipeline.messages.findings import Finding
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
@@ -53,6 +54,7 @@ class Fitted:
         linked_files: The list of the models and modules that the graph was made of, if any.
         precision: How wide the graph's inputs are.
         from_function: The features that a user's function makes.
+        carried: The column that each further key of the records holds as it is.
         findings: The findings of fitting that the config allows.
         baseline: What train looked like, if the graph was fitted by an earlier run.
         out_of_fold: The fitted values of the nodes that train's out-of-fold features depend on.
@@ -65,6 +67,7 @@ class Fitted:
     linked_files: list[Blob]
     precision: Precision
     from_function: frozenset[str]
+    carried: Mapping[str, str] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     baseline: Baseline | None = None
     out_of_fold: Mapping[NodeId, Mapping[str, Any]] = field(default_factory=dict)
@@ -99,11 +102,14 @@ class Fitted:
 
         def apply(rows: pa.Table) -> dict[str, Values]:
             try:
-                return graph.apply(raw_table(rows, plan.inputs), once_each=not self.from_function)
+                features = graph.apply(
+                    raw_table(rows, plan.inputs), once_each=not self.from_function
+                )
             except tf.errors.InvalidArgumentError as error:
                 if not self.from_function:
                     raise
                 raise DataError(_function_fault(error.message)) from None
+            return features | carry.values(rows, self.carried, plan)
 
         if split != plan.train or not self.out_of_fold:
             return apply
@@ -135,6 +141,8 @@ def stage_graph(
         features[name] = feature.model_copy(
             update=_form(graph.outputs[name]) | {"targets": targets}
         )
+    carried = {} if plan.config.scores else carry.names(plan, features)
+    features |= {name: carry.feature(plan.columns[column]) for name, column in carried.items()}
     stored = plan.shape.layout(
         features,
         plan.config.targets,
@@ -152,7 +160,7 @@ def stage_graph(
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
     undeclared = frozenset(name for name, feature in features.items() if not feature.columns)
     from_function = undeclared if plan.config.preprocessing_fn else frozenset()
-    return Fitted(files, features, stored, requires, listed, precision, from_function)
+    return Fitted(files, features, stored, requires, listed, precision, from_function, carried)
 
 
 def release_graph() -> None:

@@ -7,9 +7,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
 from pipeline.input.arrow_types import is_unnamed_index, plain
 from pipeline.input.structs import flattened
+from transforms.columns.spelling import Conventions
 
 
 def is_frame(value: object) -> bool:
@@ -53,3 +55,15 @@ def write_parquet(frame: Any, path: str) -> None:
         writer.write_table(first, row_group_size=2**16)
         for table in tables:
             writer.write_table(table, row_group_size=2**16)
+
+
+def as_input(frame: Any, options: Input, folder: str) -> Input:
+    """Saves a frame in a folder, and returns the options to read it with.
+
+    Of the config's options for files, only the ones about single values still apply.
+    """
+    write_parquet(frame, path := f"{folder}/data.parquet")
+    kept_options = options.model_dump(
+        include={*Conventions.model_fields, "max_rejected", "limit"}, exclude_unset=True
+    )
+    return Input(files=(path,), format="parquet", **kept_options)

@@ -31,12 +31,14 @@ class Source(FileState):
         column: The column that the file holds, if each column has a file of its own.
         partition_keys: The names of the partition columns, such as `region` for the folder
             `region=north`.
+        was_read: Whether it is a file of the past that the base output has read too.
     """
 
     number: int = 0
     split: str = ""
     column: str = ""
     partition_keys: frozenset[str] = frozenset()
+    was_read: bool = False
 
     @property
     def files(self) -> tuple["Source", ...]:

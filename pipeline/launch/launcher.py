@@ -13,7 +13,7 @@ from pipeline.fit.result import release_graph
 from pipeline.input import readers, sources
 from pipeline.input.readers.base import Reader
 from pipeline.launch import resume
-from pipeline.launch.job import BuildDataset
+from pipeline.launch.job import BuildDataset, ReadInput
 from pipeline.launch.job_context import context_of
 from pipeline.output import freshness, input_files, only_copy
 from pipeline.output.manifest import Manifest
@@ -26,7 +26,6 @@ from pipeline.plan.graph_sources import graph_source_of
 from pipeline.plan.infer.verify.schema_check import SchemaChange, SchemaCheck
 from pipeline.plan.infer.verify.unexpected_cells import Evidence
 from pipeline.plan.plan import Plan
-from pipeline.prepare.reading.read import Read
 from pipeline.runtime import paths
 from pipeline.runtime.exchange import Sizes
 from pipeline.runtime.failures import plain_errors
@@ -194,8 +193,7 @@ class Launch:
         build = BuildDataset(context, resolved, self.notes, self.schema_check, restored)
         if restored.rows:
             return "Recordmill" >> build
-        read = Read(context.for_prepare, resolved.config.input, self.reader, resolved.sources)
-        return "Recordmill" >> (read | build)
+        return "Recordmill" >> (ReadInput(context, resolved, self.reader) | build)
 
     def _restored(self, explain: resume.Explain) -> resume.Restored:
         context = self.context
@@ -253,7 +251,9 @@ class Launch:
 def check_paths(config: Config, output: str, runner: Runner) -> None:
     """Refuses flags and paths with which the runner could not do the job."""
     patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
-    runner.check([paths.absolute(output), config.transform_from or "", *patterns])
+    runner.check(
+        [paths.absolute(output), config.transform_from or "", *patterns, *(config.past or ())]
+    )
 
 
 def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: bool) -> None:

@@ -54,6 +54,10 @@ STOPS = {
     "shared_keys": "Files that are split already share a value of `split.key`.",
     "label_in_key": "`split.key` has a label beside other columns, so the label decides the split.",
     "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
+    # New data for an earlier graph.
+    "no_past": "A history or a window needs earlier rows, and `past` is not given.",
+    "unrepeatable_split": "The earlier output's split cannot be applied to new data.",
+    "fitted_rows": "New data has rows of whose labels the graph holds the means.",
     # The run.
     "too_few_rows": "The run has fewer rows to write than `checks.min_rows`.",
     "private_workers": "Dataflow's workers have neither public addresses nor an image.",

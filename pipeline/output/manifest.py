@@ -1,5 +1,6 @@
 """The model of `manifest.json`, which describes an output and vouches for its files."""
 
+import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ import pydantic
 from pipeline.config.shapes import shape_in
 from pipeline.config.shapes.base import Shape
 from pipeline.errors import DataError
-from pipeline.messages.findings import Outcome
+from pipeline.messages.findings import Finding, Outcome
 from pipeline.output import layout
 from pipeline.records import ENCODINGS
 from pipeline.records.base import Encoding
@@ -79,18 +80,32 @@ def by_append(shards: Iterable[ShardEntry]) -> list[list[ShardEntry]]:
 
 
 class RowAccount(_Model, frozen=True):
-    """What became of the rows that were read."""
+    """What became of the rows that were read.
+
+    Attributes:
+        past: The rows that have only fed histories and windows.
+    """
 
     read: int
     written: int
     rejected: int
     filtered: int
     duplicates: int
+    past: int = 0
 
     @property
     def adds_up(self) -> bool:
         """Whether every row is accounted for."""
-        return self.read == self.written + self.rejected + self.filtered + self.duplicates
+        return self.read == sum(count for outcome, count in self if outcome != "read")
+
+    def described(self, written: str = "written") -> str:
+        """Returns a sentence with the counts, given the word for the rows that were kept."""
+        words = {"written": written} | {
+            name: name for name in ("rejected", "filtered", "duplicates")
+        }
+        words |= {"past": "of the past"} if self.past else {}
+        outcomes = ", ".join(f"{getattr(self, name):,} {word}" for name, word in words.items())
+        return f"Read {self.read:,} rows: {outcomes}."
 
 
 class LabelEntry(_Model, frozen=True):
@@ -174,6 +189,18 @@ class FindingEntry(_Model, frozen=True):
     counts: dict[str, int] = {}
     append: int = 0
 
+    @classmethod
+    def of(cls, finding: Finding, append: int = 0) -> "FindingEntry":
+        """Returns the entry of a finding."""
+        return cls(
+            code=finding.code,
+            outcome=finding.outcome,
+            message=finding.message,
+            columns=list(finding.columns),
+            counts=finding.counts,
+            append=append,
+        )
+
 
 class OtherHashes(_Model, frozen=True):
     """Says that an output's rows were not hashed as a run would hash them today.
@@ -198,6 +225,7 @@ class Manifest(_Model, frozen=True):
         derived: The SQL of each derived column.
         prepared: The columns that a request must bring although the input's files lack them, each
             with what it holds.
+        lists_with_gaps: The columns of lists in which an item may be missing.
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: A hash of the config and the input, if a rerun could tell that they are equal.
         first_fingerprint: The fingerprint of the config that was inferred from the sample, if later
@@ -223,6 +251,7 @@ class Manifest(_Model, frozen=True):
     derived: dict[str, str] = {}
     joins: list[JoinEntry] = []
     prepared: dict[str, str] = {}
+    lists_with_gaps: list[str] = []
     grouping: dict[str, dict[str, Any]] = {}
     warnings: list[str]
     findings: list[FindingEntry] = []
@@ -242,6 +271,14 @@ class Manifest(_Model, frozen=True):
     def graph_run(self) -> str:
         """The name of the run that wrote its graph."""
         return self.first_run or self.run
+
+    @property
+    def graph_checksum(self) -> str:
+        """A checksum of the graph's files, which every output with a copy of the graph shares."""
+        names = sorted(name for name in self.files if name.startswith(f"{layout.GRAPH}/"))
+        return hashlib.sha256(
+            "".join(self.files[name].sha256 for name in names).encode()
+        ).hexdigest()
 
     @property
     def mends(self) -> list[str]:

@@ -27,6 +27,11 @@ def migrated(stored: Manifest, read: Read) -> Manifest:
     changes: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "other_hashes": OtherHashes(same_keys=_same_keys(config, _settings(read))),
+        "lists_with_gaps": [
+            name
+            for name, distribution in stored.baseline.columns.items()
+            if distribution.missing and name in stored.columns and stored.columns[name].row_shape
+        ],
     }
     if stored.format_version == 1:  # It left the columns and the ops' options to config.yaml.
         changes |= {

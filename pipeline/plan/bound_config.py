@@ -84,6 +84,21 @@ class BoundConfig:
         ]
         return [column for column in read_columns if column.name not in self.label_columns]
 
+    @property
+    def training_columns(self) -> tuple[str, ...]:
+        """The columns that only the labels and the weight need. A window's model needs them too."""
+        config = self.config
+        if config.shape.serves_label_column:
+            return ()
+        served = {name for column in self.model_columns for name in column.lineage}
+        of_targets = config.label_sources | config.lineage(filter(None, [config.weight]))
+        return tuple(sorted(of_targets - served | self.label_columns))
+
+    @property
+    def carried(self) -> list[RawColumn]:
+        """The columns that are handed on beside the features."""
+        return [self.columns[name] for name in self.config.carry or ()]
+
     @functools.cached_property
     def inputs(self) -> list[RawColumn]:
         """The columns of the files that the graph reads."""

@@ -60,6 +60,7 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
     """
     needs_one_value = Role.FILTERED | Role.SPLIT_COLUMN | Role.PLACING
     checked_here = needs_one_value | Role.DEDUPE | Role.SPLIT_KEY | Role.IGNORED | Role.CONTEXT
+    checked_here |= Role.CARRIED
     for use in config.uses():
         is_column_target = use.role & Role.TARGET and use.column not in (config.features or ())
         if use.role & checked_here or is_column_target:

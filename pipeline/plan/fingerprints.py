@@ -9,6 +9,7 @@ import functools
 import hashlib
 import importlib.metadata
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, replace
 from typing import Any
@@ -24,7 +25,7 @@ from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.plan import Plan
 from pipeline.plan.precision import wide_columns, with_wide
 from pipeline.plan.prepare_plan import ColumnUse
-from pipeline.runtime import storage
+from pipeline.runtime import held_folders, storage
 from pipeline.runtime.code_version import code_version
 from pipeline.runtime.exchange import Sizes
 from transforms.columns.raw_column import RawColumn
@@ -119,4 +120,6 @@ def _tokenizers(resolved: Resolved) -> dict[str, str]:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    # A table in memory is saved in a folder of a random name, which must not tell runs apart.
+    text = re.sub(held_folders.TEMPORARY_NAME, "", json.dumps(parts))
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pipeline.config.filters import Filter
 from pipeline.config.input import Input
 from pipeline.config.shapes.base import Shape
-from pipeline.config.splits.base import Split
+from pipeline.config.splits.base import PAST, Split
 from pipeline.input import parsing
 from pipeline.plan import constants
 from pipeline.plan.features import BoundLabel
@@ -63,6 +63,9 @@ class PreparePlan(PickledOnce):
         shuffles_groups: Whether the rows within a record are shuffled too.
         draws_folds: Whether rows get the number that decides their fold, for out-of-fold values.
         reuses_graph: Whether the graph of an earlier output is to be applied.
+        scores: Whether the rows are to be scored. They then need no label, and keep their order.
+        has_past: Whether some rows only feed histories and windows.
+        training_columns: The columns of new data that only the labels and the weight need.
     """
 
     input: Input
@@ -93,6 +96,9 @@ class PreparePlan(PickledOnce):
     shuffles_groups: bool
     draws_folds: bool
     reuses_graph: bool
+    scores: bool
+    has_past: bool
+    training_columns: tuple[str, ...]
     use: ColumnUse
 
     @property
@@ -153,6 +159,8 @@ class PreparePlan(PickledOnce):
                 f"the split `{split.method}` deals out exact shares of all rows, so old ones would"
                 " move. A split by `hash`, by `column` or by `cuts` in time moves none"
             )
+        if self.scores:
+            return "its rows are only scored"
         return "`input.limit` reads only the first rows" if self.input.limit else None
 
     @property
@@ -170,9 +178,9 @@ class PreparePlan(PickledOnce):
         if split.cuts:
             order = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + order
 
-        def sort_key(name: str) -> tuple[bool, bool, int, str]:
+        def sort_key(name: str) -> tuple[bool, bool, bool, int, str]:
             is_last = name.lower() == "test" and not (split.goes_by_time and name in split.names)
-            return name != self.train, is_last, [*order, name].index(name), name
+            return name != PAST, name != self.train, is_last, [*order, name].index(name), name
 
         return sorted(splits, key=sort_key)
 

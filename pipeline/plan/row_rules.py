@@ -79,6 +79,9 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         shuffles_groups=config.output.shuffle and plan.encoding.is_ranking,
         draws_folds=bool(plan.dag.supervised) and not config.transform_from,
         reuses_graph=bool(config.transform_from),
+        scores=config.scores,
+        has_past=bool(config.past),
+        training_columns=plan.training_columns if config.scores or config.past else (),
         use=_column_use(plan),
     )
 
@@ -138,7 +141,9 @@ def _overlaps(
 
 def _column_use(plan: BoundConfig) -> ColumnUse:
     number_keys = [column for column in inputs_for(plan.lookup_keys) if not column.type.is_text]
-    kept = dict.fromkeys(column.name for column in [*plan.inputs, *number_keys])
+    placing = inputs_for(plan.columns[name] for name in plan.shape.order_columns)
+    beside_graph = [*number_keys, *placing, *inputs_for(plan.carried)]
+    kept = dict.fromkeys(column.name for column in [*plan.inputs, *beside_graph])
     used = {*plan.config.columns_for(Role.USED), *(column.name for column in plan.inputs)}
     context = inputs_for([plan.columns[name] for name in plan.shape.context_columns])
     compared = {column.name for column in context}

@@ -22,6 +22,8 @@ def exchange_for(
     """
     config, growth = resolved.config, _growth(resolved)
     input_bytes = other_bytes + readers.expanded_bytes(config.input, resolved.sources)
+    if past := resolved.past:
+        input_bytes += readers.expanded_bytes(past.options, past.sources)
     # An append with no new file has not listed its side tables.
     side_tables = zip(config.join, resolved.side_sources, strict=False)
     side_bytes = sum(readers.expanded_bytes(join, files) for join, files in side_tables)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.shapes.runs import Runs, Spans, key_of, order_in
+from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
 from pipeline.messages.findings import Finding
 from pipeline.plan.context import PrepareContext
@@ -61,8 +62,12 @@ def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chu
     """Yields the records of one part's rows, in chunks of bounded size."""
     runs = runs_of(blobs, context.plan)
     spans = context.plan.shape.spans(runs, context.plan.split)
-    if left_out := len(runs.index) - int(spans.own_rows.sum()):
-        yield RowCounts(filtered=left_out, findings=[Finding("rows_in_no_record", spans.warning)])
+    is_left_out = np.ones(len(runs.index), bool)
+    is_left_out[arrays.spans(spans.stops - spans.own_rows, spans.own_rows)] = False
+    is_past = runs.is_past if spans.is_past is None else spans.is_past
+    yield RowCounts(past=int((is_left_out & is_past).sum()))
+    if filtered := int((is_left_out & ~is_past).sum()):
+        yield RowCounts(filtered=filtered, findings=[Finding("rows_in_no_record", spans.warning)])
     index = _index_of(runs, spans, context.plan)
     chunk_bounds = arrays.runs(index["size"].to_numpy().cumsum() // context.sizes.block_bytes)
     for start, stop in itertools.pairwise(chunk_bounds):
@@ -77,14 +82,16 @@ def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chu
 def runs_of(blobs: Iterable[Blob], plan: PreparePlan) -> Runs:
     """Sorts the rows of one part into runs, one run for each group or series.
 
-    If the input files are split already, each split has groups of its own.
+    If the input files are split already, each split has groups of its own. The past of a series
+    belongs to it in any case.
     """
     shape = plan.shape
     table = gathered(_within_limit(blobs))
     values, index, keys = (unpacked(table[name]) for name in ("values", "index", "keys"))
 
     run_keys = {name: keys[name] for name in ("group0", "group1")}
-    if plan.input.is_split or not shape.spans_splits(plan.split):
+    has_past = pc.any(pc.equal(index["split"], PAST)).as_py()
+    if not has_past and (plan.input.is_split or not shape.spans_splits(plan.split)):
         divided_splits = pa.array(plan.split.names if shape.is_split_whole else [], pa.string())
         run_keys["split"] = pc.if_else(pc.is_in(index["split"], divided_splits), "", index["split"])
     order = order_in(keys)

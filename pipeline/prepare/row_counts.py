@@ -25,6 +25,7 @@ class RowCounts:
     """How many rows were read, rejected, filtered or dropped, and what reading them showed.
 
     Attributes:
+        past: The rows that have only fed histories and windows.
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
@@ -32,6 +33,7 @@ class RowCounts:
         converted: The images that were converted, by the reason.
         unmatched: The rows with no match in a side table, by the number of the join.
         faulty_columns: The columns with a cell that did not parse.
+        lists_with_gaps: The columns of lists, histories too, in which an item may be missing.
         zones: The offsets or zones that each column's times state, with "" for none.
         key_kinds: The kinds of value in a split key of one column, under `transform_from`.
         keys: Which files lack which columns.
@@ -44,6 +46,7 @@ class RowCounts:
     rejected: int = 0
     filtered: int = 0
     duplicates: int = 0
+    past: int = 0
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -52,6 +55,7 @@ class RowCounts:
     converted: Counter[str] = field(default_factory=Counter)
     unmatched: Counter[int] = field(default_factory=Counter)
     faulty_columns: set[str] = field(default_factory=set)
+    lists_with_gaps: set[str] = field(default_factory=set)
     zones: dict[str, frozenset[str]] = field(default_factory=dict)
     key_kinds: set[str] = field(default_factory=set)
     keys: KeyCounts = field(default_factory=KeyCounts)
@@ -69,6 +73,8 @@ class RowCounts:
             total.rejected += part.rejected
             total.filtered += part.filtered
             total.duplicates += part.duplicates
+            total.past += part.past
+            total.lists_with_gaps |= part.lists_with_gaps
             total.reasons.update(part.reasons)
             total.converted.update(part.converted)
             total.unmatched.update(part.unmatched)

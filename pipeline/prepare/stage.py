@@ -13,6 +13,7 @@ from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
+from pipeline.prepare.past import DropPast
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, ParsedRows, Prepared, RowsCheckpoint
@@ -90,23 +91,27 @@ def _split_and_shuffle(
     plan, step_results = context.plan, list(counts_and_lookups)
     chunks |= AssignSplits(context, parts)
     for number, timeline in enumerate(plan.timelines):
-        step = history if timeline.histories else split_within_keys
-        steps = timelines.scatter, step.compute_by_key, step.apply_replies
+        by_key = history if timeline.histories else split_within_keys
+        steps = timelines.scatter, by_key.compute_by_key, by_key.apply_replies
         chunks |= f"Timeline {number}" >> ByKey(context, parts, *steps, args=(context, number))
     shared_keys = chunks | CountOverlap(context, parts, "unit")
     if plan.stored_hashes:
         staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
         step_results.append(staged | checked.Combine(RowCounts.merge))
-    if plan.shape.gathers:
-        chunks, left_out = chunks | Gather(context)
+    # A window holds rows of the past, and a group does not.
+    gather = [Gather(context)] if plan.shape.gathers else []
+    drop = [DropPast(context)] if plan.has_past else []
+    for step in [*gather, *drop] if plan.shape.shares_rows else [*drop, *gather]:
+        chunks, left_out = chunks | step
         step_results.append(left_out)
     if plan.shape.cuts:
         chunks |= checked.Map(cut_into_pieces, context)
 
     split_counts = chunks | CountSplits(plan)
     copies = chunks | CountOverlap(context, parts, "content")
-    shuffled = chunks | Shuffle(context, split_counts)
-    to_write = shuffled if plan.shuffles else chunks | KeepOrder(context, split_counts)
+    shuffled = chunks | (KeepOrder if plan.scores else Shuffle)(context, split_counts)
+    is_final = plan.shuffles or plan.scores
+    to_write = shuffled if is_final else chunks | KeepOrder(context, split_counts)
     results = to_write, split_counts, copies, shared_keys, *step_results
     return shuffled | checked.Apply(prepared, context, *results)
 

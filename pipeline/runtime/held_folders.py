@@ -10,6 +10,8 @@ from pathlib import Path
 
 import filelock
 
+TEMPORARY_NAME = r"\.recordmill-[0-9a-f]{12}"
+
 
 @contextlib.contextmanager
 def held(folder: str | Path, *, wait: bool = True) -> Iterator[None]:
@@ -36,7 +38,7 @@ def temporary(parent: Path) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         with held(parent):  # No other process may see the new folder before it is held.
             for sibling in parent.iterdir():
-                if re.fullmatch(r"\.recordmill-[0-9a-f]{12}", sibling.name):
+                if re.fullmatch(TEMPORARY_NAME, sibling.name):
                     with contextlib.suppress(OSError), held(sibling, wait=False):
                         shutil.rmtree(sibling)
             folder.mkdir(0o700)

@@ -8,8 +8,7 @@ from pipeline.checks.stage import CheckResult
 from pipeline.config import rendering
 from pipeline.errors import DataError
 from pipeline.fit.result import Fitted
-from pipeline.messages.findings import Finding
-from pipeline.output import freshness, input_files, layout, tfds
+from pipeline.output import freshness, input_files, layout, row_samples, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import (
     FORMAT_VERSION,
@@ -31,7 +30,7 @@ from pipeline.prepare.result import Prepared
 from pipeline.prepare.row_counts import RowCounts
 from pipeline.prepare.splitting.split_counts import SplitCounts
 from pipeline.runtime import storage
-from pipeline.write import added_columns, odd_appends, warnings
+from pipeline.write import added_columns, warnings
 from pipeline.write.finish import Draft, Finish
 from pipeline.write.profile import Profile
 from pipeline.write.report import page
@@ -60,8 +59,7 @@ def commit(
         run_manifest = _manifest(context, finish, prepared, check_result, fitted, profile, shards)
         linked = [*prepared.row_counts.linked_files, *fitted.linked_files]
         lists = {layout.LINKED_FILES: b"".join(blob.read() for blob in linked)} if linked else {}
-        if not context.plan.prepare.obstacle_to_appending:
-            lists[layout.ROW_SAMPLES] = odd_appends.sample_line(prepared.split_counts.identities)
+        lists[layout.ROW_SAMPLES] = row_samples.line(prepared.split_counts.identities)
         completed = finish.completed(
             Draft(run_manifest, context.plan.config, lists), context, prepared
         )
@@ -104,6 +102,7 @@ def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
         rejected=rows.rejected,
         filtered=rows.filtered,
         duplicates=rows.duplicates,
+        past=rows.past,
     )
     if not row_account.adds_up or written != splits.rows.total():
         raise DataError(
@@ -157,10 +156,11 @@ def _manifest(
         columns=plan.spellings | plan.added_spellings,
         joins=added_columns.join_entries(plan, prepared.row_counts),
         prepared=added_columns.prepared_columns(fitted, context),
+        lists_with_gaps=sorted(prepared.row_counts.lists_with_gaps),
         derived=plan.config.derive,
         grouping=plan.config.grouping,
         warnings=list(plan.config.checks.warnings(findings)),
-        findings=[_finding(finding, context.destination.number) for finding in findings],
+        findings=[FindingEntry.of(finding, context.destination.number) for finding in findings],
         requires=fitted.requires,
         baseline=profile.baseline,
         fingerprint=None,
@@ -187,17 +187,6 @@ def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -
         lengths=written.histograms(),
         cut=dict(written.cut) if written.lengths else None,
         shards=list(map(_shard, split_shards)),
-    )
-
-
-def _finding(finding: Finding, append: int) -> FindingEntry:
-    return FindingEntry(
-        code=finding.code,
-        outcome=finding.outcome,
-        message=finding.message,
-        columns=list(finding.columns),
-        counts=finding.counts,
-        append=append,
     )
 
 

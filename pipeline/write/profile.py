@@ -79,6 +79,19 @@ def of_samples(
     return Profile(fitted.baseline or sample_baseline, noticed, charts, shown)
 
 
+def since_fitting(fitted: Fitted, context: GraphContext, prepared: Prepared) -> list[Finding]:
+    """Compares the first rows of new data with the data that the graph was fitted on."""
+    assert fitted.baseline
+    plan, samples = (
+        context.plan.with_precision(fitted.precision),
+        samples_of(fitted, context, prepared)[1],
+    )
+    return [
+        *since(fitted.baseline, samples, fitted.features, plan),
+        *spellings(samples, fitted.features, plan, fitted.graph().assets),
+    ]
+
+
 def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
     tables: list[pa.Table] = []
     for bucket in buckets[:_BUCKETS]:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from pipeline.fit.result import Fitted
 from pipeline.output import layout
 from pipeline.output.publish.staging import StagedFile
+from pipeline.plan import request_rules
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.joining.side_rows import KEY
 from pipeline.prepare.result import Prepared
@@ -36,11 +37,15 @@ def stage_serving(fitted: Fitted, context: GraphContext, prepared: Prepared) -> 
         )
         pq.write_table(rows.rename_columns({KEY: ""}), file)
         files.append(context.destination.put(layout.LOOKUP.format(number), file.getvalue()))
-        lookups.append(Lookup(side.ours.key, rows, columns))
+        lookups.append(
+            Lookup(side.ours.key, rows, columns, rejects=side.join.unmatched == "reject")
+        )
     features = signatures.servable(graph, fitted.features, plan.label_columns)
     if not features:
         return files
     with tempfile.TemporaryDirectory() as folder:
         path = storage.join(folder, layout.SERVING)
-        signatures.save(graph, plan.columns, features, path, side_tables=lookups)
+        with_gaps = prepared.row_counts.lists_with_gaps
+        rules = request_rules.of(plan.config, plan.tokenized_columns, with_gaps)
+        signatures.save(graph, plan.columns, features, path, rules, lookups)
         return files + context.destination.put_tree(folder)[1]

@@ -22,12 +22,12 @@ _SIGMAS = 4
 NO_ROWS = "The split {!r} has no rows."
 
 
-def on_rejects(counts: RowCounts) -> Iterator[Finding]:
-    """Warns if any row was rejected."""
+def on_rejects(counts: RowCounts, prefix: str = "") -> Iterator[Finding]:
+    """Warns if any row was rejected. `prefix` stands before the name of their folder."""
     if counts.rejected:
         yield Finding(
             "rejected_rows",
-            f"{rejects.describe(counts)} They are listed under {layout.REJECTED}/.",
+            f"{rejects.describe(counts)} They are listed under {prefix}{layout.REJECTED}/.",
             counts={"rows": counts.rejected},
         )
 

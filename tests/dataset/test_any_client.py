@@ -39,8 +39,8 @@ def strings(*instances):
     return {"signature_name": "serving_strings", "instances": list(instances)}
 
 
-def exported(data, model=None):
-    data.export(model, f"{data.path}-model")
+def exported(data, model=None, **options):
+    data.export(model, f"{data.path}-model", **options)
     return f"{data.path}-model"
 
 
@@ -67,7 +67,8 @@ def test_strings_transform_and_the_stored_record_agree_in_every_spelling(tmp_pat
         has_gaps = not column.column_type.has_storable_gaps
         features[name] = {"op": "keep", "fill": 0} if has_gaps else "keep"
     csv.writer(text := io.StringIO()).writerows([cells, *zip(*cells.values(), strict=True)])
-    data = built(tmp_path, text.getvalue(), columns=columns, features=features)
+    checks = {"allow": {"two_digit_years": True}}
+    data = built(tmp_path, text.getvalue(), columns=columns, features=features, checks=checks)
 
     [stored] = data.numpy("train", 100, shuffle=False)
     serve = tf.saved_model.load(exported(data)).signatures["serving_strings"]
@@ -145,7 +146,7 @@ def test_a_model_with_text_ops_images_and_a_lookup_runs_in_cpp(tmp_path):
 TABLE = "user,t,x,unused,y,kind\n" + "".join(
     f"u{t // 4},{t},{t}.5,{t}.1,{t * 10},{'ab'[t % 2]}\n" for t in range(12)
 )
-X, ROWS = {"x": ((), "float32")}, [{"x": "1.5"}, {"x": ""}]
+X = {"x": ((), "float32")}
 SCALED = {"x": "z_score", "unused": "z_score"}
 
 
@@ -164,7 +165,7 @@ SCALED = {"x": "z_score", "unused": "z_score"}
             {"group": {"by": "user"}},
             {"x": ((None,), "float32")},
             [0.5],
-            [{"prediction": [0.5]}],
+            [{"user": "u", "prediction": [0.5]}],
         ),
         (
             {"windows": {"order_by": "t", "length": 2}},
@@ -179,9 +180,17 @@ def test_each_kind_of_model_answers_in_cpp_and_needs_only_what_it_uses(
     tmp_path, config, inputs, scores, expected
 ):
     data = built(tmp_path, TABLE, **{"label": "y", "features": SCALED, **config})
-    model = exported(data, constant_model(inputs, scores))
-    raw = {"instances": [{"x": 1.5}] * 2}
-    assert in_cpp(model, strings(*ROWS), raw) == [{"predictions": expected}] * 2
+    model = exported(data, constant_model(inputs, scores), from_logits=False)
+    placing = [
+        {"user": "u"} if "group" in config else {"t": t} if "windows" in config else {}
+        for t in (1, 2)
+    ]
+    cells = [
+        {"x": x} | {name: str(own[name]) for name in own}
+        for x, own in zip(["1.5", ""], placing, strict=True)
+    ]
+    raw = {"instances": [{"x": 1.5} | own for own in placing]}
+    assert in_cpp(model, strings(*cells), raw) == [{"predictions": expected}] * 2
 
 
 def test_a_history_is_sent_in_plain_numbers_however_the_file_spells_them(tmp_path):

@@ -63,7 +63,10 @@ def built(tmp_path):
 
 def test_new_rows_are_added_and_nothing_else_changes(tmp_path, built, run):
     source, output = built
-    before, reader = storage.tree(str(output.path)), pipeline.Dataset(output.path).numpy("train")
+    before, reader = (
+        storage.tree(str(output.path)),
+        iter(pipeline.Dataset(output.path).numpy("train")),
+    )
     first, old_train = next(reader), output.counts["train"]
     status, out, _ = run("run", "--append", "--output", output.path)
     assert status == 0 and "Appended 200 rows of 1 new file. In all:\nRead 513 rows" in out

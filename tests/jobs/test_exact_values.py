@@ -140,7 +140,7 @@ def test_sql_histories_and_the_keys_of_joins_see_microseconds(tmp_path):
     found, output = all_train(
         tmp_path,
         {"t": AROUND_NOON, "user": 1},
-        join={"files": side, "key": "t"},
+        join={"files": side, "key": "t", "serving": "lookup"},
         derive={"local": "t + INTERVAL 1 HOUR", "gap": f"epoch(t - TIMESTAMP '{NOON}')"},
         history={"n": {"by": "user", "order_by": "local", "aggregate": "count"}},
         features={"v": {"op": "keep", "fill": -1}, "gap": "keep", "n": "keep"},

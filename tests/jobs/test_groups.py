@@ -87,8 +87,10 @@ def test_hourly_windows_equal_numpys(tmp_path, data):
     past = keras.Input([24])
     dataset.export(keras.Model({"cnt_past": past}, past[:, -3:]), tmp_path / "m")
     model = tf.saved_model.load(tmp_path / "m")
-    answer = model.signatures["serving_default"](cnt=tf.range(48, dtype=tf.int64))["prediction"]
-    np.testing.assert_allclose(answer, [[21, 22, 23], [45, 46, 47]], atol=1e-3)
+    hours = np.random.default_rng(0).permutation(48)
+    request = {"cnt": hours, "dteday": hours // 24 * 86_400, "hr": hours % 24}
+    answer = model.signatures["serving_default"](**request)["prediction"]
+    np.testing.assert_allclose(answer, [[45, 46, 47]], atol=1e-3)
 
 
 def test_windows_of_several_series_equal_numpys(tmp_path, data):

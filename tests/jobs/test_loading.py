@@ -19,7 +19,7 @@ def test_loading_and_transforming_leave_the_process_as_it_was(output):
     script = """if True:
         import os, sys, pipeline
         data = pipeline.Dataset(sys.argv[1])
-        next(iter(data.load("train", 8))), data.transform([{"x": 1}]), data.inverse("y", [1])
+        next(iter(data.load("train", 8))), data.transform([{"id": 1}]), data.inverse("y", [1])
         import tensorflow as tf
         print({"apache_beam", "tensorflow_transform", "tf_keras"} & set(sys.modules))
         print(os.environ.get("TF_USE_LEGACY_KERAS"), tf.keras.Model.__module__.split(".")[0])

@@ -140,14 +140,20 @@ def test_a_runner_that_carries_the_shuffled_pieces_gives_the_same_shards(tmp_pat
     assert run_job(tmp_path, text, **config).checksums == local.checksums
 
 
-def on_flink(folder, config, *more_flags):
-    (folder / "config.yaml").write_text(json.dumps(config))
-    flags = ["--config", folder / "config.yaml", "--output", folder / "out", *more_flags]
+def flink(folder, *arguments):
+    """Runs a command on Flink, and checks that it leaves no process behind."""
     environment = {**os.environ, "STARTED_BY": str(folder)}
-    subprocess.run([ROOT / "deploy/flink/run.sh", *flags], check=True, cwd=folder, env=environment)
+    subprocess.run(
+        [ROOT / "deploy/flink/run.sh", *arguments], check=True, cwd=folder, env=environment
+    )
     found = psutil.process_iter(["environ", "cmdline"], ad_value={})
     left = [one for one in found if (one.info["environ"] or {}).get("STARTED_BY") == str(folder)]
     assert [one.info["cmdline"] for one in psutil.wait_procs(left, timeout=5)[1]] == []
+
+
+def on_flink(folder, config, *more_flags):
+    (folder / "config.yaml").write_text(json.dumps(config))
+    flink(folder, "--config", folder / "config.yaml", "--output", folder / "out", *more_flags)
     return Output(folder / "out")
 
 

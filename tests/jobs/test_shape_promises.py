@@ -93,8 +93,7 @@ def test_new_data_gets_the_same_kind_of_record(job, tmp_path):
         tmp_path,
         files_of(VALUES, 2),
         transform_from=str(output.path),
-        filters=SETTINGS["filters"],
-        dedupe=True,
+        past=[],
         sizes=TINY,
     )
     assert again.checksums == output.checksums

@@ -87,6 +87,28 @@ def to_numpy(values: Tensor) -> Values:
     return values.numpy()
 
 
+def from_numpy(values: Values) -> Tensor:
+    """Undoes `to_numpy`."""
+    if isinstance(values, Lists):
+        return tf.RaggedTensor.from_row_splits(
+            from_numpy(values.items), values.bounds, validate=False
+        )
+    return tf.constant(values, tf.string if values.dtype == object else None)
+
+
+def to_column(values: Values, *, is_text: bool = True) -> pa.Array:
+    """Returns values as an Arrow column, with a level of lists for each further axis."""
+    if isinstance(values, Lists):
+        return arrays.listed(to_column(values.items, is_text=is_text), values.bounds)
+    if values.ndim > 1:
+        rows, size, *rest = values.shape
+        items = to_column(values.reshape(rows * size, *rest), is_text=is_text)
+        return arrays.listed(items, np.arange(rows + 1) * size)
+    if values.dtype != object:
+        return pa.array(values)
+    return pa.array(values, pa.string() if is_text else pa.binary())
+
+
 def shape_of(values: Any) -> list[int | None]:
     """Returns the shape of one row of a tensor or of its spec, with None for a list's length."""
     return values.shape.as_list()[1:]

@@ -88,6 +88,11 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
         return self.raw_type is not None and TYPES[self.raw_type].is_file
 
     @property
+    def is_text(self) -> bool:
+        """Whether its strings are text. A file is not, and a user's function may give any bytes."""
+        return bool(self.columns) and not self.is_file
+
+    @property
     def parsed_ops(self) -> list[Op]:
         """The ops of `chain`."""
         return [parse_stored_op(stored.options) for stored in self.chain]

@@ -42,7 +42,7 @@ class SavedGraph:
     Attributes:
         assets: The folder of its vocabularies.
         inputs: The spec of each raw tensor.
-        outputs: A symbolic tensor for each feature.
+        outputs: The spec of each feature.
     """
 
     def __init__(self, path: str, requires: Collection[str]) -> None:

@@ -87,6 +87,10 @@ class Keyed(Op):
         """The columns that make the categories."""
         raise NotImplementedError
 
+    def invert_by_key(self, values: Tensor, keys: Tensor, fitted: FittedValues) -> Tensor:
+        """Undoes the op, given the category of each entry along the first axis."""
+        raise NotImplementedError(f"{self.op} cannot be undone")
+
 
 class Supervised(Op):
     """An op that is fitted on a label, and so gives train out-of-fold values."""

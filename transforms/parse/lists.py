@@ -9,7 +9,16 @@ from transforms.lazy import Tensor, tf
 from transforms.parse.text import ParsedTensor, present
 
 _ITEM = r"""\s*(?:"([^"\\]*)"|'([^'\\]*)'|(?i:null)|([^,"'\[\]]*?))\s*"""
-"""One item in brackets. A quoted item may not hold an escape, and a bare null is missing."""
+"""One item in brackets, with no escape. A bare null is missing."""
+
+_ESCAPE = (
+    r"""["\\/bfnrt]|u(?i:d[89ab][\da-f]{2})\\u(?i:d[c-f][\da-f]{2})"""
+    r"|u(?i:[\da-cef][\da-f]{3}|d[0-7][\da-f]{2})"
+)
+"""What may follow a backslash in JSON. A surrogate must be one of a pair."""
+_JSON_ITEM = rf"""\s*(?:"((?:[^"\\\x00-\x1f]|\\(?:{_ESCAPE}))*)"|null)\s*"""
+_SHORT_ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t', strict=True))
+_AROUND_ESCAPE = "\x1e"
 
 _END_OF_ITEM = "\x1f"
 
@@ -75,8 +84,16 @@ def _bracketed(text: Tensor, column: Column) -> ParsedTensor:
     if shape[1:]:
         faulty |= is_list & ~_has_inner_shape(text, shape[1:])
         inner = tf.strings.regex_replace(inner, r"[\[\]]", "")
-    faulty |= is_list & ~is_empty & ~tf.strings.regex_full_match(inner, f"({_ITEM},)*")
+    has_escapes = tf.strings.regex_full_match(text, r"(?s).*\\.*")
+    has_escapes &= column.type == "string" and not shape[1:]
+    is_json = is_list & has_escapes & tf.strings.regex_full_match(inner, f"({_JSON_ITEM},)*")
+    faulty |= is_list & ~(is_empty | is_json) & ~tf.strings.regex_full_match(inner, f"({_ITEM},)*")
     ended = tf.strings.regex_replace(inner, f"{_ITEM},", rf"\1\2\3{_END_OF_ITEM}")
+    if column.type == "string":
+        of_json = tf.strings.regex_replace(
+            tf.where(is_json, inner, ""), f"{_JSON_ITEM},", rf"\1{_END_OF_ITEM}"
+        )
+        ended = tf.where(is_json, _unescaped(of_json), ended)
     ended = tf.where(is_empty, "", tf.where(is_list, ended, text + _END_OF_ITEM))
     return ParsedTensor(tf.strings.split(ended, _END_OF_ITEM)[:, :-1], faulty)
 
@@ -89,3 +106,25 @@ def _has_inner_shape(text: Tensor, sizes: tuple[int | None, ...]) -> Tensor:
     marks = tf.strings.regex_replace(text, r"[^\[\],]", "")
     row = re.escape(skeleton)
     return tf.strings.regex_full_match(marks, rf"\[(,*|{row}(,{row})*)\]")
+
+
+def _unescaped(text: Tensor) -> Tensor:
+    """Replaces JSON's escapes by their characters."""
+    marked = tf.strings.regex_replace(
+        text, rf"\\({_ESCAPE})", rf"{_AROUND_ESCAPE}\1{_AROUND_ESCAPE}"
+    )
+    pieces = tf.strings.split(marked, _AROUND_ESCAPE)
+    is_escape = tf.ragged.range(pieces.row_lengths()).values % 2 == 1
+    lowered = tf.strings.lower(pieces.values)
+    codes = tf.cast(tf.io.decode_raw(lowered, tf.uint8, fixed_length=len(r"ud83d\ude00")), tf.int32)
+    digits = tf.where(codes >= ord("a"), codes - ord("a") + 10, codes - ord("0"))
+    high, low = (
+        tf.reduce_sum(digits[:, at : at + 4] * [4096, 256, 16, 1], axis=1) for at in (1, 7)
+    )
+    is_pair = tf.strings.length(lowered) > len("ud83d")
+    points = tf.where(is_pair, 0x10000 + (high - 0xD800) * 1024 + low - 0xDC00, high)
+    for letter, character in _SHORT_ESCAPES.items():
+        points = tf.where(lowered == letter, ord(character), points)
+    characters = tf.strings.unicode_encode(tf.where(is_escape, points, 0)[:, None], "UTF-8")
+    unescaped = pieces.with_values(tf.where(is_escape, characters, pieces.values))
+    return tf.strings.reduce_join(unescaped, axis=1)

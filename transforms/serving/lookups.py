@@ -10,6 +10,7 @@ from transforms.columns.raw_column import RawColumn, inputs_for
 from transforms.graph import evaluation
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import KEY_SEPARATOR
+from transforms.serving.checks import require
 from transforms.sql.evaluating import with_derived
 
 
@@ -20,13 +21,19 @@ class Lookup:
         key: The key's columns, each a column of the request or derived from the request.
         table: Raw values. The first column is the key as text, and the first row is all missing.
         columns: The table's other columns.
+        rejects: Whether a key that the table lacks fails the request.
     """
 
     def __init__(
-        self, key: Sequence[RawColumn], table: pa.Table, columns: Sequence[RawColumn]
+        self,
+        key: Sequence[RawColumn],
+        table: pa.Table,
+        columns: Sequence[RawColumn],
+        *,
+        rejects: bool,
     ) -> None:
         self.key, self.columns = key, {column.name: column for column in columns}
-        self._table = table
+        self._table, self._rejects = table, rejects
         self._values: dict[str, Tensor] = {}
         keys = tensors.from_flat(table.column(0).combine_chunks())
         self.rows = tf.lookup.StaticHashTable(
@@ -37,7 +44,13 @@ class Lookup:
         """Looks up each row of a request, and returns the table's columns that are in `names`."""
         raw = with_derived(raw, self.key)
         parts = [evaluation.read_items(raw[column.name], column, "text") for column in self.key]
-        rows = self.rows.lookup(tf.strings.join(parts, KEY_SEPARATOR))
+        keys = tf.strings.join(parts, KEY_SEPARATOR)
+        rows = self.rows.lookup(keys)
+        if self._rejects:
+            subject = " and ".join(repr(column.name) for column in self.key)
+            rows = require(
+                rows, rows > 0, f"Column {subject} has no match in its side table:", keys
+            )
         return {name: tf.gather(self._column(name), rows) for name in self.columns if name in names}
 
     def _column(self, name: str) -> Tensor:

@@ -1,12 +1,13 @@
 """Brings the tensors of a request into the form that the graph takes."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from transforms.columns import dates
-from transforms.columns.base import ColumnType
 from transforms.columns.numbers import WideFloat
 from transforms.columns.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
+from transforms.serving.checks import items, require
 
 
 def request_spec(column: RawColumn, name: str) -> Any:
@@ -15,25 +16,51 @@ def request_spec(column: RawColumn, name: str) -> Any:
     return tf.TensorSpec(column.spec.shape, dtype, name)
 
 
-def from_request(values: Tensor, column: RawColumn) -> Tensor:
-    """Converts an input of `serving_default` to the column's raw tensor."""
-    return _unpadded(column.type.from_exact(values) if _is_wide_float(column) else values, column)
+def from_request(values: Tensor, column: RawColumn, lengths: Tensor | None = None) -> Tensor:
+    """Converts an input of `serving_default` to the column's raw tensor.
+
+    Args:
+        lengths: The length of each list. Otherwise the missing items at its end are padding.
+    """
+    values = column.type.from_exact(values) if _is_wide_float(column) else values
+    if not column.is_ragged:
+        return values
+    values = _with_inner_axes(values, column) if column.shape[1:] else values
+    filled = _filled_lengths(values, column)
+    if lengths is None:
+        return tf.RaggedTensor.from_tensor(values, filled)
+    fits = (lengths >= filled) & (lengths <= tf.shape(values, tf.int64)[1])
+    lengths = require(lengths, fits, f"Column {column.name!r} has another length than is sent.")
+    return tf.RaggedTensor.from_tensor(values, lengths)
+
+
+def with_composed_text(
+    raw: Mapping[str, Tensor], columns: Mapping[str, RawColumn], compose: Callable[[Tensor], Tensor]
+) -> dict[str, Tensor]:
+    """Brings all strings into the form NFC in one call, as the job's parser has done."""
+    names = [name for name in raw if columns[name].type.is_text and not columns[name].verbatim]
+    if not names:
+        return dict(raw)
+    flat = [tf.reshape(items(raw[name]), [-1]) for name in names]
+    parts = tf.split(compose(tf.concat(flat, axis=0)), tf.stack(list(map(tf.size, flat))))
+
+    def like(values: Tensor, part: Tensor) -> Tensor:
+        shaped = tf.reshape(part, [-1, *items(values).shape[1:]])
+        return values.with_flat_values(shaped) if isinstance(values, tf.RaggedTensor) else shaped
+
+    return {**raw, **{name: like(raw[name], part) for name, part in zip(names, parts, strict=True)}}
 
 
 def _is_wide_float(column: RawColumn) -> bool:
     return isinstance(column.type, WideFloat)
 
 
-def _unpadded(values: Tensor, column: RawColumn) -> Tensor:
-    """Removes the missing values with which a request pads each list to the longest."""
-    if not column.is_ragged:
-        return values
-    if column.shape[1:]:
-        values = _with_inner_axes(values, column)
+def _filled_lengths(values: Tensor, column: RawColumn) -> Tensor:
+    """Returns the length of each padded list, up to its last item that is not missing."""
     present = ~column.type.is_missing(values)
     present = tf.reduce_any(present, list(range(2, values.shape.rank)))
     ends = tf.where(present, tf.range(tf.shape(present, tf.int64)[1]) + 1, 0)
-    return tf.RaggedTensor.from_tensor(values, tf.maximum(tf.reduce_max(ends, axis=1), 0))
+    return tf.maximum(tf.reduce_max(ends, axis=1), 0)
 
 
 def checked(values: Tensor, column: RawColumn) -> Tensor:
@@ -50,17 +77,7 @@ def checked(values: Tensor, column: RawColumn) -> Tensor:
     else:
         is_right = ~could_be_seconds | (counts <= 0)
         fault = "has a time in the first days of 1970. It is wide, so send microseconds."
-    in_range = tf.debugging.Assert(tf.reduce_all(is_right), [f"Column {column.name!r} {fault}"])
-    with tf.control_dependencies([in_range]):
-        return tf.nest.map_structure(tf.identity, values, expand_composites=True)
-
-
-def example_feature(kind: ColumnType, shape: tuple[int | None, ...]) -> Any:
-    """Returns how to parse a raw column of a tf.Example, which may leave it out."""
-    if None in shape:
-        return tf.io.RaggedFeature(kind.dtype, row_splits_dtype=tf.int64)
-    default = tf.constant(kind.missing_value, kind.dtype, shape)
-    return tf.io.FixedLenFeature(shape, default.dtype, default)
+    return require(values, is_right, f"Column {column.name!r} {fault}")
 
 
 def _with_inner_axes(values: Tensor, column: RawColumn) -> Tensor:

@@ -1,21 +1,18 @@
-"""Saves a graph, with or without a model after it, for TensorFlow Serving."""
+"""Saves a graph, with or without a model after it, with the signatures of TensorFlow Serving."""
 
-import functools
 import keyword
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
 
-from transforms.columns.raw_column import RawColumn, inputs_for
-from transforms.columns.tensors import all_missing, in_shape, row_count
-from transforms.features.stored import StoredFeatures, decoded, pad_ids
+from transforms.columns.raw_column import RawColumn
+from transforms.features.stored import StoredFeatures
 from transforms.graph.loading import SavedGraph
 from transforms.lazy import Tensor, tf
-from transforms.serving import requests
-from transforms.serving.lookups import Lookup, Lookups
-
-Head = Callable[[dict[str, Tensor]], dict[str, Tensor]]
+from transforms.serving import examples, requests
+from transforms.serving.lookups import Lookup
+from transforms.serving.responding import Head, Responder
+from transforms.serving.rules import RequestRules
 
 
 def servable(
@@ -31,28 +28,14 @@ ParseCells = Callable[[Tensor, str], Tensor]
 """Makes the raw tensor of a column, given its cells and its name."""
 
 
-def inputs_of(
-    features: StoredFeatures, graph: SavedGraph, columns: Mapping[str, RawColumn]
-) -> set[str]:
-    """Returns the inputs of the graph that some features depend on.
-
-    The graph itself names too many, since it computes a block of number columns at once.
-    """
-    inputs: set[str] = set()
-    for name, feature in features.items():
-        declared = inputs_for(columns[source] for source in feature.prepared or feature.columns)
-        inputs |= {column.name for column in declared} or graph.sources[name]
-    return inputs
-
-
 def save(
     graph: SavedGraph,
     columns: Mapping[str, RawColumn],
     features: StoredFeatures,
     path: str,
-    head: Head | None = None,
-    tracked: Sequence[Any] = (),
+    rules: RequestRules,
     side_tables: Sequence[Lookup] = (),
+    head: Head | None = None,
     parse_cells: ParseCells | None = None,
 ) -> None:
     """Writes a SavedModel that takes the columns that `features` need, and no others.
@@ -62,42 +45,35 @@ def save(
 
     Args:
         features: The manifest's entries for the features to compute.
-        head: Computes the response from the features. By default the response is the features,
-            with lists padded.
-        tracked: The variables and tables that `head` uses.
         side_tables: The tables whose columns are looked up, so that a request needs only the keys.
+        head: Computes the response from the features, and is also saved as the function `answer`.
+            By default the response is the features, with lists padded.
     """
-    sources, padding = graph.sources_of(features), pad_ids(features)
-    lookups = Lookups(side_tables, inputs_of(features, graph, columns))
-    needed = lookups.request
-
-    def respond(request: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        raw, rows = lookups(request), row_count(request[needed[0]])
-        unused = {name: all_missing(columns[name].spec, rows) for name in sources - raw.keys()}
-        outputs = graph(raw | unused)
-        computed = decoded({name: outputs[name] for name in features}, features)
-        if head:
-            return head(computed)
-        return {name: _dense(values, padding.get(name)) for name, values in computed.items()}
+    respond = Responder(graph, columns, features, rules, side_tables, head)
+    needed = respond.needed
+    lengths = {name: f"{name}_length" for name in needed if name in rules.with_lengths}
+    lengths = {name: key for name, key in lengths.items() if columns[name].is_ragged}
 
     def from_raw(raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return respond({name: requests.checked(raw[name], columns[name]) for name in raw})
 
     def from_tensors(*tensors: Tensor) -> dict[str, Tensor]:
-        pairs = zip(needed, tensors, strict=True)
+        given = dict(zip([*needed, *lengths.values()], tensors, strict=True))
         return from_raw(
-            {name: requests.from_request(values, columns[name]) for name, values in pairs}
+            {
+                name: requests.from_request(
+                    given[name], columns[name], given.get(lengths.get(name, ""))
+                )
+                for name in needed
+            }
         )
 
-    def from_examples(examples: Tensor) -> dict[str, Tensor]:
-        # Without the cache, each column adds a default of its own to the graph.
-        parser = functools.cache(requests.example_feature)
-        kinds = {name: (columns[name].type, columns[name].shape) for name in needed}
-        parsed = tf.io.parse_example(examples, {name: parser(*kinds[name]) for name in needed})
-        return from_raw({name: in_shape(parsed[name], columns[name].shape) for name in needed})
+    def from_examples(serialized: Tensor) -> dict[str, Tensor]:
+        return from_raw(examples.parsed(serialized, needed, columns, rules.prepared))
 
-    aliases = _aliases(needed)
+    aliases = _aliases([*needed, *lengths.values()])
     specs = [requests.request_spec(columns[name], aliases[name]) for name in needed]
+    specs += [tf.TensorSpec([None], tf.int64, aliases[name]) for name in lengths.values()]
     signatures = {
         "serving_default": tf.function(from_tensors, specs, autograph=False),
         "serving_examples": tf.function(
@@ -114,8 +90,11 @@ def save(
         signatures["serving_strings"] = tf.function(from_strings, specs, autograph=False)
 
     module = tf.Module()
-    module.graph = graph.module
-    module.tracked = [*tracked, *(lookup.rows for lookup in lookups.needed)]
+    module.graph, module.answer = graph.module, respond.answer
+    module.tracked = [
+        *(head.tracked if head else ()),
+        *(own.rows for own in respond.lookups.needed),
+    ]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, path, signatures, options)
     if renamed := {alias: name for name, alias in aliases.items() if alias != name}:
@@ -155,10 +134,3 @@ def _rename_inputs(path: str, names: Mapping[str, str]) -> None:
             arguments[:] = [names.get(argument, argument) for argument in arguments]
     with tf.io.gfile.GFile(path, "wb") as file:
         file.write(model.SerializeToString())
-
-
-def _dense(values: Tensor, padding: int | None) -> Tensor:
-    """Returns the values as a dense tensor, the only kind that a signature can return."""
-    if isinstance(values, tf.SparseTensor):
-        return tf.sparse.to_dense(values)
-    return values.to_tensor(padding) if isinstance(values, tf.RaggedTensor) else values

@@ -16,6 +16,7 @@ from transforms.columns.arrays import Ints
 from transforms.columns.tensors import Values
 from transforms.features.stored import StoredFeature, StoredFeatures
 from transforms.options import Options
+from transforms.serving.grouping import RowLimits
 
 
 @dataclass(frozen=True)
@@ -150,9 +151,13 @@ class Shape(Options):
         """Lays out the features of a batch's rows as `layout` says."""
         return {name: rows for name, rows in values.items() if name in stored}
 
-    # Serving.
+    # Serving and scoring.
+
+    def for_scoring(self) -> "Shape":
+        """Returns the shape of the records that a model is asked about."""
+        return self
 
     @property
-    def request_rows(self) -> int | None:
-        """How many rows of a request make one record. None means all of them."""
-        return 1
+    def request_rows(self) -> RowLimits:
+        """How many rows of one key a served model takes."""
+        return RowLimits()

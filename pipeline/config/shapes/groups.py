@@ -14,6 +14,7 @@ from transforms.columns.arrays import Ints
 from transforms.columns.tensors import Lists, Values
 from transforms.features.stored import StoredFeature
 from transforms.options import Names
+from transforms.serving.grouping import RowLimits
 
 
 class Group(Nested):
@@ -53,8 +54,8 @@ class Group(Nested):
         return self.by
 
     @property
-    def request_rows(self) -> None:
-        return None
+    def request_rows(self) -> RowLimits:
+        return RowLimits(most=self.max_rows, keeps="first" if self.too_long == "cut" else None)
 
     def spans(self, runs: Runs, split: Split) -> Spans:
         starts, lengths = runs.bounds[:-1], np.diff(runs.bounds)

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
 from pipeline.rows.row_index import line_of
 from transforms.columns import arrays
-from transforms.columns.arrays import Ints
+from transforms.columns.arrays import Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Runs:
     def firsts(self) -> Ints:
         """For each row, the position of the first row of its run."""
         return np.repeat(self.bounds[:-1], np.diff(self.bounds))
+
+    @property
+    def is_past(self) -> Mask:
+        """Tells which rows come from the files of `past`."""
+        return arrays.mask(pc.equal(self.index["split"], PAST))
 
     def check_constant(self, values: pa.Array | pa.ChunkedArray, complaint: str) -> None:
         """Raises a DataError, which ends in `complaint`, if values differ within a run."""
@@ -61,12 +67,14 @@ class Spans:
     Attributes:
         index: Columns of the records' row index: `origin` and `split`.
         warning: The warning to give if some rows are in no record.
+        is_past: Which rows count as the past if they are in no record. By default those of `past`.
     """
 
     starts: Ints
     stops: Ints
     index: Mapping[str, Any]
     warning: str
+    is_past: Mask | None = None
 
     @property
     def own_rows(self) -> Ints:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pydantic
 
 from pipeline.config.shapes.nested import MAX_ROWS, Nested
@@ -15,6 +16,7 @@ from transforms.columns.arrays import Ints
 from transforms.columns.tensors import Lists, Values
 from transforms.features.stored import StoredFeature
 from transforms.options import Names
+from transforms.serving.grouping import RowLimits
 
 
 class Windows(Nested):
@@ -55,8 +57,11 @@ class Windows(Nested):
         return [*self.series, *self.context]
 
     @property
-    def request_rows(self) -> int:
-        return self.length
+    def request_rows(self) -> RowLimits:
+        return RowLimits(self.length, self.length, keeps="last", has_ties=False)
+
+    def for_scoring(self) -> "Windows":
+        return LatestWindows(**dict(self))
 
     def split_settings(self, split: dict[str, Any], *, files_are_split: bool) -> dict[str, Any]:
         """Returns the config's `split`, which defaults to a split by the time of `order_by`."""
@@ -69,7 +74,7 @@ class Windows(Nested):
     def check_split(self, split: Split) -> None:
         by_time = split.is_chronological and split.column == self.order_by[0]
         by_series = split.is_stable and split.key and set(split.key) <= set(self.series)
-        if not (by_time or by_series or split.names_splits):
+        if not (by_time or by_series or split.names_splits or len(split.names) == 1):
             raise ValueError(
                 "`windows` overlap, so split them by the time of `order_by`, by a `key` of"
                 " `series`, or by a column"
@@ -127,3 +132,33 @@ class Windows(Nested):
                 f"{runs.describe(row, row + 1)} have the same time in one series. Name the series"
                 " in `windows.series`, add a finer column to `order_by`, or set `dedupe`."
             )
+
+
+class LatestWindows(Windows):
+    """One window for each series that has new rows. It ends at the last row, before its horizon."""
+
+    def spans_splits(self, split: Split) -> bool:
+        return True
+
+    def spans(self, runs: Runs, split: Split) -> Spans:
+        self._check_times(runs)
+        sizes = np.diff(runs.bounds)
+        has_new_rows = arrays.sums_in_runs(~runs.is_past, runs.bounds) > 0
+        stops = runs.bounds[1:][has_new_rows & (sizes >= self.length)]
+        index = {
+            "split": pa.repeat(split.train, len(stops)),
+            "origin": runs.index["origin"].take(stops - 1),
+        }
+        warning = f"Series of fewer than {self.length:,} rows get no answer, and count as filtered."
+        is_past = runs.is_past | np.repeat(sizes >= self.length, sizes)
+        return Spans(stops - self.length, stops, index, warning, is_past)
+
+    def step_layout(
+        self, name: str, feature: StoredFeature, targets: Targets
+    ) -> dict[str, StoredFeature]:
+        layout = super().step_layout(name, feature, targets)
+        return {
+            key: entry.in_steps([self.length, *feature.shape])
+            for key, entry in layout.items()
+            if key not in targets.names
+        }

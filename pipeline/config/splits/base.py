@@ -20,6 +20,8 @@ DEFAULT_RATIOS = {"train": 0.8, "eval": 0.1, "test": 0.1}
 DEFAULT_RATIOS_WITH_FOLDS = {"train": 0.9, "test": 0.1}
 HELD_OUT = "eval"
 """The split that one of train's `folds` becomes."""
+PAST = "~past"
+"""Stands for a split in the rows that only feed histories and windows. It sorts after any name."""
 MAX_SPLITS, MAX_FOLDS = 100, 100
 PAST_ALL = 2**64 - 1
 """The boundary of a split that gets no rows."""
@@ -181,6 +183,11 @@ class Split(Options):
     def names(self) -> list[str]:
         """The names of the splits, or an empty list if the config does not give them."""
         return [self.train, *self.cuts] if self.cuts else list(self.shares)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a row's split depends only on that row, and so is the same in other data."""
+        return self.is_stable or self.names_splits or bool(self.cuts)
 
     def with_defaults(self, default_key: Sequence[str]) -> Self:
         """Returns the split with its defaults filled in, so that new data cannot alter them."""

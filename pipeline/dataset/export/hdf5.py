@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.dataset import Dataset
 from pipeline.dataset.export.base import Export
 from pipeline.dataset.files import Files
+from pipeline.dataset.opened import OpenedOutput
 from pipeline.errors import ConfigError
 from pipeline.output.manifest import Manifest, SplitEntry
 from pipeline.records.targets import Targets
@@ -45,10 +45,10 @@ class Hdf5Export(Export):
         return notes
 
     def write_splits(self, splits: dict[str, SplitEntry], staging: Path, folder: Path) -> list[str]:
-        data = Dataset(self.files.folder)
+        data = OpenedOutput(self.files.folder)
         return [self._write_split(data, split, staging, folder) for split in splits]
 
-    def _write_split(self, data: Dataset, split: str, staging: Path, folder: Path) -> str:
+    def _write_split(self, data: OpenedOutput, split: str, staging: Path, folder: Path) -> str:
         features = self.manifest.features
         width = sum(_width(features[name], self._longest.get(name, 1)) for name in self._numeric)
         batches = data.numpy(

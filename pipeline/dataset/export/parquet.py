@@ -5,16 +5,14 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.dataset.export.base import ShardExport
 from pipeline.dataset.files import Files
 from pipeline.errors import ConfigError
-from transforms.columns import arrays
-from transforms.columns.tensors import Lists, Values, to_numpy
-from transforms.features.stored import StoredFeature, decoded
+from transforms.columns.tensors import to_column, to_numpy
+from transforms.features.stored import decoded
 from transforms.lazy import Tensor
 
 
@@ -53,23 +51,12 @@ class ParquetExport(ShardExport):
         features = self.manifest.features
         values = decoded(self.manifest.encoding.parse(records, features), features)
         return pa.table(
-            {name: _column(to_numpy(values[name]), features[name]) for name in features}
+            {
+                name: to_column(to_numpy(values[name]), is_text=features[name].is_text)
+                for name in features
+            }
         )
 
 
 def _split_name(split: str) -> str:
     return split.replace("-", "_")
-
-
-def _column(values: Values, feature: StoredFeature) -> pa.Array:
-    if isinstance(values, Lists):
-        return arrays.listed(_column(values.items, feature), values.bounds)
-    if values.ndim > 1:
-        rows, size, *rest = values.shape
-        items = _column(values.reshape(rows * size, *rest), feature)
-        return arrays.listed(items, np.arange(rows + 1) * size)
-    if values.dtype != object:
-        return pa.array(values)
-    # A user's function may give any bytes, and all other strings are text.
-    is_text = feature.ops and not feature.is_file
-    return pa.array(values, pa.string() if is_text else pa.binary())

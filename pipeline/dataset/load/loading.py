@@ -4,15 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pipeline.dataset import forks
 from pipeline.dataset.files import Files
-from pipeline.dataset.load import bucketing, packing, padding, reading
+from pipeline.dataset.load import bucketing, packing, padding, shuffling, workers
+from pipeline.dataset.load.reading import SerializedRecords
 from pipeline.dataset.load.seq2seq import Seq2Seq, as_triple
 from pipeline.errors import ConfigError, DataError
 from pipeline.records.targets import Targets
-from transforms.features.stored import StoredFeatures, decoded, pad_ids
+from transforms.features.stored import StoredFeature, StoredFeatures, decoded, pad_ids
 from transforms.lazy import Tensor, tf
 
-_PARSE_RECORDS = 256
+IGNORED_CLASS = -100
+"""Pads a list of labels. PyTorch's losses ignore it, and so do Keras's with `ignore_class`."""
+
+_PARSE_RECORDS, _ENDLESS = 256, -1
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Request:
             value = getattr(self, name)
             if value is not None and value < 1:
                 raise ConfigError(f"`{name}` must be at least 1, not {value}.")
+        if not 0 <= self.worker[0] < self.worker[1]:
+            raise ConfigError(
+                f"`worker` is (index, count) with 0 <= index < count, not {self.worker}."
+            )
         if self.by_length and bool(self.batch_size) == bool(self.tokens_per_batch):
             raise ConfigError("Bucketing takes either `batch_size` or `tokens_per_batch`.")
         if self.by_length + bool(self.pack) + self.drop_remainder > 1:
@@ -65,8 +74,7 @@ class Loader:
         self._files, self._request = files, request
         self._encoding = files.manifest.encoding
         is_train = request.split == files.manifest.train_split
-        shuffle = is_train if request.shuffle is None else request.shuffle
-        self._seed = request.seed if shuffle else None
+        self._shuffles = is_train if request.shuffle is None else request.shuffle
         pair = request.seq2seq
         self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
         self._targets = Targets() if request.seq2seq or request.pack else files.manifest.targets
@@ -77,7 +85,9 @@ class Loader:
             *self._targets.names,
         ]
         self._features = {name: files.feature(name) for name in names if name}
-        self._pad_ids = pad_ids(self._features)
+        labels = (name for name in files.manifest.targets.labels if name in self._features)
+        of_classes = [name for name in labels if _holds_classes(self._features[name])]
+        self._pad_ids = dict.fromkeys(of_classes, IGNORED_CLASS) | pad_ids(self._features)
         if self._view:
             self._pad_ids = self._view.renamed(self._pad_ids)
         lengths = files.split(request.split).lengths
@@ -93,33 +103,63 @@ class Loader:
 
     def dataset(self) -> Tensor:
         """Returns the `tf.data.Dataset` that the request describes."""
+        forks.check_runtime()
         request = self._request
-        records = reading.records(self._files, request.split, request.worker, self._seed)
-        if request.pack:
-            dataset = self._packed(records)
-        else:
-            dataset = self._bucketed(records) if request.by_length else self._plain(records)
-        if request.epochs != 1:
-            dataset = dataset.repeat(request.epochs)
-        return dataset.prefetch(tf.data.AUTOTUNE)
+        # How many batches some records make is known only once they are read. So all workers read
+        # all records, in one order, and take turns.
+        takes_turns = bool(request.pack or request.by_length)
+        worker = (0, 1) if takes_turns else request.worker
+        records = SerializedRecords(self._files, request.split, worker)
 
-    def _plain(self, records: reading.SerializedRecords) -> Tensor:
+        def epoch(seed: Tensor) -> Tensor:
+            serialized = records.shuffled(seed) if self._shuffles else records.in_order()
+            if request.pack:
+                return self._packed(serialized, seed)
+            if request.by_length:
+                return self._bucketed(serialized, seed)
+            return self._plain(serialized, records, seed)
+
+        dataset = shuffling.epoch_seeds(request.seed).take(request.epochs or -1).flat_map(epoch)
+        if not (request.epochs and takes_turns):
+            count = self._count(records) * request.epochs if request.epochs else _ENDLESS
+            dataset = dataset.apply(tf.data.experimental.assert_cardinality(count))
+        # A distribution strategy divides the batches among its workers, unless `worker` has.
+        options, policies = tf.data.Options(), tf.data.experimental.AutoShardPolicy
+        is_divided = request.worker[1] > 1
+        options.experimental_distribute.auto_shard_policy = (
+            policies.OFF if is_divided else policies.DATA
+        )
+        return dataset.prefetch(tf.data.AUTOTUNE).with_options(options)
+
+    def _count(self, records: SerializedRecords) -> int:
+        """Returns how many elements a plain epoch has. For batches, all workers agree."""
+        size = self._request.batch_size
+        if self._request.drop_remainder:
+            return min(records.counts) // (size or 1)
+        return math.ceil(max(records.counts) / size) if size else records.count
+
+    def _plain(self, serialized: Tensor, records: SerializedRecords, seed: Tensor) -> Tensor:
         size, drop = self._request.batch_size, self._request.drop_remainder
-        if size and drop and records.count < size:
+        count = self._count(records)
+        if not count:
             raise DataError(
                 f"The split {self._request.split!r} has too few records for one batch:"
-                f" {records.count:,}, and the batch size is {size:,}. Lower it, or leave out"
-                " `drop_remainder`."
+                f" {min(records.counts):,}, and the batch size is {size or 1:,}. Lower it, or leave"
+                " out `drop_remainder`."
             )
+        if size:
+            more = 0 if drop else count - math.ceil(records.count / size)
+            batches = workers.with_more_batches(serialized.batch(size, drop), more)
+            return self._parsed(batches.take(count) if drop else batches, self._formed, seed)
         has_files = any(feature.is_file for feature in self._features.values())
-        parse_size = size or (1 if self._pads or has_files else _PARSE_RECORDS)
-        dataset = self._parsed(records.dataset.batch(parse_size, drop and bool(size)), self._formed)
-        count = (math.floor if drop else math.ceil)(records.count / (size or 1))
-        if not size:  # TensorFlow's `unbatch` crashes on a list of strings that is padded to none.
-            dataset = dataset.map(_only_record) if self._pads else dataset.unbatch()
-        return dataset.apply(tf.data.experimental.assert_cardinality(count))
+        batches = (serialized.take(count) if drop else serialized).batch(
+            1 if self._pads or has_files else _PARSE_RECORDS
+        )
+        parsed = self._parsed(batches, self._formed, seed)
+        # TensorFlow's `unbatch` crashes on a list of strings that is padded to none.
+        return parsed.map(_only_record) if self._pads else parsed.unbatch()
 
-    def _bucketed(self, records: reading.SerializedRecords) -> Tensor:
+    def _bucketed(self, serialized: Tensor, seed: Tensor) -> Tensor:
         size, budget = self._request.batch_size, self._request.tokens_per_batch
         lists = {name: self._features[name] for name in self._lengths}
 
@@ -132,10 +172,10 @@ class Loader:
                 return tf.ones_like(longest) * size
             return tf.maximum(budget // (longest + bool(self._view)), 1)
 
-        batches = bucketing.batches(records.dataset, lengths_of, self._lengths, size_for)
-        return self._parsed(batches, self._formed)
+        batches = bucketing.batches(serialized, lengths_of, self._lengths, size_for)
+        return self._parsed(workers.own_batches(batches, self._request.worker), self._formed, seed)
 
-    def _packed(self, records: reading.SerializedRecords) -> Tensor:
+    def _packed(self, serialized: Tensor, seed: Tensor) -> Tensor:
         pack, view = self._request.pack, self._view
         widths = {
             name: pack.get(name) or pack.get(self._features[name].beside or "", 0)
@@ -157,20 +197,23 @@ class Loader:
             rows = packing.pack({name: features[name] for name in widths}, widths, self._pad_ids)
             return as_triple(rows) if view else self._without_repeats(rows)
 
-        rows = self._parsed(records.dataset.batch(packing.POOL), packed).unbatch()
-        if self._seed is not None:
-            rows = rows.shuffle(packing.POOL, self._seed)  # A pool comes longest first.
-        return rows.batch(self._request.batch_size) if self._request.batch_size else rows
+        rows = self._parsed(serialized.batch(packing.POOL), packed, seed).unbatch()
+        if self._shuffles:  # A pool comes longest first.
+            rows = shuffling.within_blocks(rows, packing.POOL, seed)
+        size = self._request.batch_size
+        batches = workers.own_rows(rows, size or 1, self._request.worker)
+        return batches if size else batches.unbatch()
 
-    def _parsed(self, batches: Tensor, finish: Tensor) -> Tensor:
+    def _parsed(self, batches: Tensor, finish: Tensor, seed: Tensor) -> Tensor:
         view = self._view
         if not view:
             return batches.map(
                 lambda batch: finish(self._parse(batch, self._features)), tf.data.AUTOTUNE
             )
-        seeds = tf.data.Dataset.random(self._request.seed, rerandomize_each_iteration=True)
-        return tf.data.Dataset.zip(batches, seeds).map(
-            lambda batch, seed: finish(view.lists(self._parse(batch, self._features), seed)),
+        return batches.enumerate().map(
+            lambda number, batch: finish(
+                view.lists(self._parse(batch, self._features), seed + number)
+            ),
             tf.data.AUTOTUNE,
         )
 
@@ -226,6 +269,10 @@ class Loader:
         label = self._features.get(self._targets.only_label or "")
         if not label or label.dtype != "int64" or len(label.shape) != 1:
             raise ConfigError("`ctc` needs one label that is a list of ids. See `label.ordered`.")
+
+
+def _holds_classes(label: StoredFeature) -> bool:
+    return label.dtype == "int64" and not label.raw_type
 
 
 def _only_record(*batch: Tensor) -> Tensor:

@@ -57,7 +57,9 @@ def _first_fit(lengths: Tensor, widths: Tensor) -> Tensor:
         used += need * tf.one_hot(row, count, dtype=tf.int64)
         return step + 1, used, places.write(order[step], placement)
 
-    start = (0, tf.zeros([len(room), count], tf.int64), tf.TensorArray(tf.int64, count))
-    shapes = (tf.TensorShape([]), tf.TensorShape([len(room), None]), tf.TensorShape(None))
+    start = (0, tf.zeros([room.shape[0], count], tf.int64), tf.TensorArray(tf.int64, count))
+    shapes = (tf.TensorShape([]), tf.TensorShape([room.shape[0], None]), tf.TensorShape(None))
     places = tf.while_loop(lambda step, *_: step < count, place, start, shapes)[2].stack()
-    return tf.reshape(places, [count, len(room) + 1]) + tf.one_hot(1, len(room) + 1, dtype=tf.int64)
+    return tf.reshape(places, [count, room.shape[0] + 1]) + tf.one_hot(
+        1, room.shape[0] + 1, dtype=tf.int64
+    )

@@ -1,10 +1,10 @@
 """Reads one split's shards as a tf.data pipeline of serialized records."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pipeline.dataset.files import Files
-from pipeline.errors import ConfigError, DataError
+from pipeline.dataset.load import shuffling
+from pipeline.errors import DataError
 from pipeline.output.manifest import ShardEntry, by_append
 from transforms.lazy import Tensor, tf
 
@@ -13,55 +13,63 @@ _APPENDED_STREAMS = 16
 _SHUFFLE_RECORDS, _SHUFFLE_BYTES = 10_000, 2**28
 
 
-@dataclass(frozen=True)
 class SerializedRecords:
-    """A dataset of one epoch, and how many records it yields."""
+    """One worker's part of a split.
 
-    dataset: Tensor
-    count: int
+    Attributes:
+        counts: How many records each of the workers has.
+        count: How many this worker has.
+    """
+
+    def __init__(self, files: Files, split: str, worker: tuple[int, int] = (0, 1)) -> None:
+        all_shards, (index, workers) = files.split(split).shards, worker
+        parts = [_part(all_shards, number, workers) for number in range(workers)]
+        self.counts = [
+            sum(len(range(shard.records)[records]) for shard in shards) for shards, records in parts
+        ]
+        (self._shards, self._records), self.count = parts[index], self.counts[index]
+        if not self.count:
+            whose = f" for worker {index} of {workers}" if workers > 1 else ""
+            raise DataError(f"The split {split!r} has no records{whose}.")
+        with files.unreplaced():
+            for shard in self._shards:
+                files.check_size(shard)
+        self._paths = {shard.path: files.path(shard.path) for shard in self._shards}
+        self._compression, self._guarded = (files.manifest.compression or "").upper(), files.guard()
+        self._is_slow = bool(self._compression) or "://" in files.folder
+
+    def in_order(self) -> Tensor:
+        """Returns the dataset of the records as they are stored."""
+        return tf.data.Dataset.from_tensor_slices(list(self._paths.values())).flat_map(self._read)
+
+    def shuffled(self, seed: Tensor) -> Tensor:
+        """Returns the dataset of the records in an order that only the seed decides."""
+        groups, parallel = _stream_groups(self._shards), tf.data.AUTOTUNE if self._is_slow else None
+        streams = []
+        for number, group in enumerate(groups):
+            paths = tf.constant([self._paths[shard.path] for shard in group])
+            paths = tf.data.Dataset.from_tensor_slices(shuffling.permuted(paths, seed, number))
+            streams.append(paths.interleave(self._read, _OPEN_FILES, 64, parallel))
+        weights = [sum(shard.records for shard in group) for group in groups]
+        records = shuffling.mixed(streams, weights, seed)
+        # The shards are in random order already, so small blocks are enough to vary each epoch.
+        record_bytes = sum(shard.bytes for shard in self._shards) / sum(weights)
+        block = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
+        return shuffling.within_blocks(records, block, seed)
+
+    def _read(self, path: Tensor) -> Tensor:
+        dataset = tf.data.TFRecordDataset(path, self._compression, _READ_BYTES)
+        start, step = self._records.start, self._records.step
+        return self._guarded(dataset.shard(step, start) if step > 1 else dataset)
 
 
-def records(
-    files: Files, split: str, worker: tuple[int, int], seed: int | None
-) -> SerializedRecords:
-    """Returns one worker's part of a split, which is shuffled unless `seed` is None."""
-    shards, (index, workers) = files.split(split).shards, worker
-    if not 0 <= index < workers:
-        raise ConfigError(f"`worker` is (index, count) with 0 <= index < count, not {worker}.")
+def _part(
+    shards: Sequence[ShardEntry], index: int, workers: int
+) -> tuple[Sequence[ShardEntry], slice]:
+    """Returns the shards that a worker reads, and which records of each."""
     if _divides_evenly(shards, workers):
-        shards, index, workers = shards[index::workers], 0, 1
-    counts = [len(range(index, shard.records, workers)) for shard in shards]
-    if not sum(counts):
-        whose = f" for worker {worker[0]} of {worker[1]}" if worker[1] > 1 else ""
-        raise DataError(f"The split {split!r} has no records{whose}.")
-    with files.unreplaced():
-        for shard in shards:
-            files.check_size(shard)
-    compression, guarded = (files.manifest.compression or "").upper(), files.guard()
-
-    def read(path: Tensor) -> Tensor:
-        dataset = tf.data.TFRecordDataset(path, compression, _READ_BYTES)
-        return guarded(dataset.shard(workers, index) if workers > 1 else dataset)
-
-    def paths_of(group: Sequence[ShardEntry]) -> Tensor:
-        return tf.data.Dataset.from_tensor_slices([files.path(shard.path) for shard in group])
-
-    if seed is None:
-        return SerializedRecords(paths_of(shards).flat_map(read), sum(counts))
-    # The shards are in random order already, so a small buffer is enough to vary each epoch.
-    record_bytes = sum(shard.bytes for shard in shards) / sum(shard.records for shard in shards)
-    buffer = max(min(_SHUFFLE_RECORDS, int(_SHUFFLE_BYTES / record_bytes)), 2)
-    parallel = tf.data.AUTOTUNE if compression or "://" in files.folder else None
-    groups = _stream_groups(shards)
-    streams = [
-        paths_of(group).shuffle(len(group), seed).interleave(read, _OPEN_FILES, 64, parallel)
-        for group in groups
-    ]
-    weights = [float(sum(shard.records for shard in group)) for group in groups]
-    dataset = tf.data.Dataset.sample_from_datasets(
-        streams, weights, seed, rerandomize_each_iteration=True
-    )
-    return SerializedRecords(dataset.shuffle(buffer, seed), sum(counts))
+        return shards[index::workers], slice(0, None, 1)
+    return shards, slice(index, None, workers)
 
 
 def _divides_evenly(shards: Sequence[ShardEntry], workers: int) -> bool:

@@ -1,5 +1,7 @@
 """Joins the graph and a Keras model into one SavedModel."""
 
+import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,53 +9,29 @@ from pipeline.dataset.files import Files
 from pipeline.dataset.load import padding
 from pipeline.dataset.serve import predictions
 from pipeline.errors import ConfigError
-from pipeline.records.base import in_records
+from pipeline.output import exported
+from pipeline.output.exported import ExportedModel
 from transforms import parse
-from transforms.columns import tensors
-from transforms.features.stored import StoredFeatures, pad_ids
+from transforms.columns.raw_column import inputs_for
+from transforms.features.stored import StoredFeature, StoredFeatures, decoded, pad_ids
+from transforms.graph.evaluation import read_items
 from transforms.lazy import Tensor, tf
+from transforms.ops.base import one_category
+from transforms.ops.interfaces import key_columns_of
 from transforms.serving import signatures
+from transforms.serving.grouping import Grouping
+from transforms.serving.responding import Head
+from transforms.sql.evaluating import with_derived
 
 
-def export(files: Files, model: Any, path: str, *, from_logits: bool) -> None:
-    """Saves the graph and a model as one SavedModel, or the graph alone if `model` is None.
-
-    If the output groups its rows, a request holds the rows of one group, or of whole windows.
-    """
-    features, is_ranking = _servable(files), files.manifest.encoding.is_ranking
-    if model is None:
-        _save(files, features, path)
-        return
-    declared, shape = _declared_inputs(model), files.described.shape
-    if isinstance(declared, dict):
-        lengths = {f"{name}_length": name for name in features}
-        inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
-        if lacking := sorted(inputs - set(features) - ({"mask"} if is_ranking else set())):
-            raise ConfigError(f"The model takes {lacking[0]!r}, and serving has no such feature.")
-        features = {name: feature for name, feature in features.items() if name in inputs}
-
-    def head(rows: dict[str, Tensor]) -> dict[str, Tensor]:
-        batch = _as_records(rows, features, shape.request_rows) if shape.gathers else rows
-        items = [name for name, feature in features.items() if feature.steps]
-        if is_ranking:
-            dense = padding.ranking_lists(batch, (), items, pad_ids(features))
-        else:
-            dense = padding.padded(batch, pad_ids(features))
-        model_inputs = (
-            {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
-        )
-        return predictions.of_model(files, model(model_inputs, training=False), from_logits)
-
-    _save(files, features, path, head, _state_of(model))
-
-
-def _save(
-    files: Files,
-    features: StoredFeatures,
-    path: str,
-    head: signatures.Head | None = None,
-    tracked: Sequence[Any] = (),
-) -> None:
+def export(files: Files, model: Any, path: str, *, from_logits: bool | None) -> None:
+    """Saves the graph and a model as one SavedModel, or the graph alone if `model` is None."""
+    features, head, rules = _servable(files), None, files.request_rules
+    if model is not None:
+        features = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
+        head = _head(files, model, features, from_logits)
+        pasts = (feature.columns for feature in features.values() if feature.past_of)
+        rules = dataclasses.replace(rules, required=[*rules.required, *itertools.chain(*pasts)])
     if not features:
         raise ConfigError("There is no feature to serve, since all depend on a label.")
     outputs = {feature.past_of or name: feature for name, feature in features.items()}
@@ -62,7 +40,69 @@ def _save(
         return parse.raw_tensor(cells, name, files.described.columns[name])
 
     columns = files.all_columns
-    signatures.save(files.graph, columns, outputs, path, head, tracked, files.lookups, parse_cells)
+    signatures.save(files.graph, columns, outputs, path, rules, files.lookups, head, parse_cells)
+    description = ExportedModel(
+        graph=files.manifest.graph_checksum,
+        features=list(outputs) if head else None,
+        columns=list(head.columns) if head else [],
+    )
+    tf.io.write_file(f"{path}/{exported.PATH}", description.model_dump_json())
+
+
+def _taken_by(model: Any, features: StoredFeatures, *, is_ranking: bool) -> StoredFeatures:
+    """Returns the features that a model declares as its inputs, or all if it declares none."""
+    declared = _declared_inputs(model)
+    if not isinstance(declared, dict):
+        return features
+    lengths = {f"{name}_length": name for name in features}
+    inputs = {name if name in features else lengths.get(name, str(name)) for name in declared}
+    if lacking := sorted(inputs - set(features) - ({"mask"} if is_ranking else set())):
+        raise ConfigError(f"The model takes {lacking[0]!r}, and serving has no such feature.")
+    return {name: feature for name, feature in features.items() if name in inputs}
+
+
+def _head(files: Files, model: Any, features: StoredFeatures, from_logits: bool | None) -> Head:
+    if files.described.shape.shares_rows and not files.manifest.labels:
+        raise ConfigError("Windows without a label hold their horizon, which no request can have.")
+    shape, columns, declared = files.described.shape, files.all_columns, _declared_inputs(model)
+    key_columns = _key_columns(files)
+
+    def answer(
+        rows: dict[str, Tensor], raw: dict[str, Tensor], bounds: Tensor
+    ) -> dict[str, Tensor]:
+        def keys_of(names: Sequence[str]) -> Tensor:
+            keys = with_derived(raw, [columns[name] for name in names])
+            parts = [read_items(keys[name], columns[name], "text") for name in names]
+            return tf.gather(one_category(parts), bounds[:-1])
+
+        by_name = {name: rows[feature.past_of or name] for name, feature in features.items()}
+        batch = decoded(by_name, features)
+        batch = _as_records(batch, features, bounds) if shape.gathers else batch
+        if files.manifest.encoding.is_ranking:
+            items = [name for name, feature in features.items() if feature.steps]
+            dense = padding.ranking_lists(batch, (), items, pad_ids(features))
+        else:
+            dense = padding.padded(batch, pad_ids(features))
+        inputs = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
+        return predictions.of_model(files, model(inputs, training=False), from_logits, keys_of)
+
+    placing = shape.key_columns, shape.order_columns, shape.context_columns
+    keys, order, context = ([columns[name] for name in names] for names in placing)
+    grouping = Grouping(keys, order, context, shape.request_rows) if shape.gathers else None
+    raw_names = [column.name for column in inputs_for(columns[name] for name in key_columns)]
+    return Head(answer, raw_names, _state_of(model), grouping)
+
+
+def _key_columns(files: Files) -> list[str]:
+    """Returns the columns by which the labels are scaled, and which a prediction needs again."""
+    shape, labels = files.described.shape, files.manifest.targets.labels
+    names = [name for label in labels for op, _ in files.ops(label) for name in key_columns_of(op)]
+    if shape.gathers and (varying := sorted(set(names) - set(shape.context_columns))):
+        raise ConfigError(
+            f"The label is scaled by {varying[0]!r}, which may differ within a record, so a"
+            " prediction has no one scale. List that column as `context`."
+        )
+    return list(dict.fromkeys(names))
 
 
 def _servable(files: Files) -> StoredFeatures:
@@ -73,24 +113,26 @@ def _servable(files: Files) -> StoredFeatures:
     manifest = files.manifest
     if files.described.shape.serves_label_column:
         targets = manifest.targets.names
-        return {name: feature for name, feature in manifest.features.items() if name not in targets}
+        return {
+            name: feature
+            for name, feature in manifest.features.items()
+            if name not in targets and (feature.past_of or name) in files.graph.outputs
+        }
     label_columns = [label.column for label in manifest.labels]
     return signatures.servable(files.graph, manifest.features, label_columns)
 
 
 def _as_records(
-    rows: dict[str, Tensor], features: StoredFeatures, record_rows: int | None
+    rows: dict[str, Tensor], features: StoredFeatures, bounds: Tensor
 ) -> dict[str, Tensor]:
-    count = tensors.row_count(next(iter(rows.values())))
-    steps = tf.constant(record_rows, tf.int64) if record_rows else count
-    bounds = tf.range(0, count + 1, steps)
-    values = {name: rows[feature.past_of or name] for name, feature in features.items()}
-    return {
-        name: in_records(values[name], bounds, feature)
-        if feature.steps
-        else tf.gather(values[name], bounds[:-1])
-        for name, feature in features.items()
-    }
+    def of_records(values: Tensor, feature: StoredFeature) -> Tensor:
+        if not feature.steps:
+            return tf.gather(values, bounds[:-1])
+        if feature.is_ragged:
+            return tf.RaggedTensor.from_row_splits(values, bounds, validate=False)
+        return tf.reshape(values, [-1, feature.shape[0], *values.shape[1:]])
+
+    return {name: of_records(rows[name], feature) for name, feature in features.items()}
 
 
 def _declared_inputs(model: Any) -> Any:

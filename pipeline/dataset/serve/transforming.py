@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Collection, Container, Mapping, Sequence
 from typing import Any
 
@@ -21,11 +22,22 @@ from transforms.features.stored import decoded
 from transforms.lazy import Tensor, tf
 from transforms.pretrained.sandbox import OverLimit
 from transforms.serving.lookups import Lookups
+from transforms.serving.rules import without_missing_ints
 from transforms.sql.evaluating import with_derived
 
 
 def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     """Parses a list of dicts, or a frame, as the job parsed its files, and applies the graph."""
+    try:
+        return _features(files, rows)
+    except tf.errors.InvalidArgumentError as error:
+        if not (refusal := re.search(r"assertion failed: \[(.*)\]", error.message)):
+            raise
+        message = re.sub(r"\] \[Op:.*", "", refusal[1]).replace("] [", " ")
+        raise DataError(message.replace("\\'", "'")) from None
+
+
+def _features(files: Files, rows: Any) -> dict[str, np.ndarray]:
     graph, manifest = files.graph, files.manifest
     texts = [column for feature, _ in files.prepared for column in feature.inputs]
     tokenized = {column.name for feature, _ in files.prepared for column in feature.prepared}
@@ -34,7 +46,9 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     names = [name for name in files.columns if name in lookups.request]
     cells = (_cells_of_frame if frames.is_frame(rows) else _cells_of_rows)(rows, names, files)
     columns = {name: _parsed(cells, name, files) for name in names}
-    raw = lookups({name: raw_tensor(array, files.columns[name]) for name, array in columns.items()})
+    request = {name: raw_tensor(array, files.columns[name]) for name, array in columns.items()}
+    rules = files.request_rules
+    raw = lookups({name: rules.applied(request[name], files.columns[name]) for name in request})
 
     def is_incomplete(name: str) -> bool:
         column = files.columns[name]
@@ -56,12 +70,13 @@ def transform(files: Files, rows: Any) -> dict[str, np.ndarray]:
     raw = {name: raw[name] for name in graph.inputs if name in raw and name not in absent}
     if not raw:
         return {}
-    outputs = decoded(graph(raw), manifest.features)
-    features = {
-        name: to_numpy(values)
-        for name, values in outputs.items()
+    outputs = {
+        name: values
+        for name, values in graph(raw).items()
         if name in manifest.features and unknown.isdisjoint(manifest.features[name].targets)
     }
+    outputs = decoded(without_missing_ints(outputs, manifest.features), manifest.features)
+    features = {name: to_numpy(values) for name, values in outputs.items()}
     return {
         name: values.rows() if isinstance(values, Lists) else values
         for name, values in features.items()

@@ -132,6 +132,7 @@ class Reader:
         is_prose: Whether its strings are more likely sentences than categories.
         label: The column that is the label unless the config names another.
         notes: The columns that become features only if the config asks for them.
+        origin: A column that tells where a row is from, and that is read only to be carried.
         is_exact: Whether float64 stays float64, unless an op is to compute with it.
         is_compressed: Whether its files are much smaller than the rows in them.
         wraps_scalars: Whether the format stores a single value as a list of one item.
@@ -150,6 +151,7 @@ class Reader:
     is_prose: ClassVar[bool] = False
     label: ClassVar[str | None] = None
     notes: ClassVar[tuple[str, ...]] = ()
+    origin: ClassVar[str | None] = None
     is_exact: ClassVar[bool] = False
     is_compressed: ClassVar[bool] = False
     wraps_scalars: ClassVar[bool] = False

@@ -21,6 +21,7 @@ class FolderReader(Reader):
     """A format whose sources each stand for many small files."""
 
     label = "label"
+    origin = "path"
 
     def content(self, file: Source) -> dict[str, str]:
         """Returns the cells of one file's row, apart from the label."""
@@ -52,4 +53,7 @@ class FolderReader(Reader):
             for file in files
         ]
         paths = pa.array([file.path for file in files])
-        yield Cells(block.source, pa.Table.from_pylist(rows), 1 + np.arange(len(rows)), paths)
+        table = pa.Table.from_pylist(rows)
+        if self.origin in (self.columns or ()):
+            table = table.append_column(self.origin, paths)
+        yield Cells(block.source, table, 1 + np.arange(len(rows)), paths)

@@ -6,12 +6,22 @@ from dataclasses import replace
 from pipeline.config.labels import Label
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
+from pipeline.errors import ConfigError
 from pipeline.input import readers, split_folders
 from pipeline.input.readers.base import Reader
 from pipeline.input.sources import Source
 from pipeline.plan import expressions
 from pipeline.plan.base_output import BaseOutput
-from pipeline.plan.infer import categories, choices, columns, features, ids, pretrained, side_tables
+from pipeline.plan.infer import (
+    categories,
+    choices,
+    columns,
+    features,
+    ids,
+    past,
+    pretrained,
+    side_tables,
+)
 from pipeline.plan.infer.guess import Guess
 from pipeline.plan.infer.inherited import InheritedConfig, inherited_input
 from pipeline.plan.infer.resolved import Resolved
@@ -64,15 +74,19 @@ def resolve(
     reader = readers.reader_for(options)
     sampler = Sampler(reader, train, named)
     first_rows = sampler.first_rows
-    config = inherited.config_for(config, list(first_rows.cells)) if inherited else config
+    file_columns = list(first_rows.cells)
+    of_split = list(inherited.on_split(config, file_columns)) if inherited else []
+    config = inherited.config_for(config, file_columns) if inherited else config
     if reader.label and not (config.label or inherited):
         config = config.changed(label=Label(column=reader.label))
-    implied = reader.implied(list(first_rows.cells))
-    config = config.changed(input=options, columns=implied | config.columns)
+    config = config.changed(input=options, columns=reader.implied(file_columns) | config.columns)
+    config = _with_carried(config, reader, file_columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
-    resolved.findings += [*of_folders, *reader.findings_of(train[0], given_input)]
+    resolved.findings += [*of_folders, *of_split, *reader.findings_of(train[0], given_input)]
     resolved.findings += (finding for finding in first_rows.findings if finding.outcome == "stop")
     with resolved.stops_first():
+        if inherited:
+            past.resolve(resolved, inherited, output)
         side_tables.resolve(resolved, output, first_rows.cells)
         pretrained.resolve(resolved, first_rows.cells)
         resolved.config = _with_case_variants(resolved.config, first_rows)
@@ -86,9 +100,14 @@ def resolve(
 def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Completes a config that gives every column's type, choosing by type alone."""
     base = BaseOutput(config.transform_from) if config.transform_from else None
-    if base:
-        config = InheritedConfig(base).config_for(config, list(config.columns))
+    if config.past:
+        raise ConfigError("past: a PCollection has no files beside it. Put the past into it.")
     resolved = Resolved(config, [], base)
+    if base:
+        inherited = InheritedConfig(base)
+        resolved.findings += inherited.on_split(config, list(config.columns))
+        resolved.config = inherited.config_for(config, list(config.columns))
+        past.resolve(resolved, inherited, output)
     side_tables.resolve(resolved, output, {})
     pretrained.resolve(resolved, {})
     config = resolved.config
@@ -152,6 +171,18 @@ def _fill_in(
     row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
     ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
     resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
+
+
+def _with_carried(config: Config, reader: Reader, file_columns: Sequence[str]) -> Config:
+    """Adds each carried column that a base output lacks, to be read as the file has it."""
+    if config.scores and reader.origin and not config.carry:
+        config = config.changed(carry=(reader.origin,))
+    spellings = dict.fromkeys(file_columns, Column() if reader.typed else Column(type="string"))
+    spellings[reader.origin or ""] = Column(type="string", optional=True)
+    added = set(config.carry or ()).intersection(spellings).difference(config.columns)
+    return config.changed(
+        columns=config.columns | {name: spellings[name] for name in sorted(added)}
+    )
 
 
 def _with_case_variants(config: Config, first_rows: Sample) -> Config:

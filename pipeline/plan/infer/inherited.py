@@ -1,9 +1,10 @@
 """Inherits from a base output's config the settings that its graph depends on."""
 
 import functools
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from typing import Any
 
+from pipeline.config.checks import Checks
 from pipeline.config.history import history_split
 from pipeline.config.input import Input
 from pipeline.config.join import Join
@@ -13,20 +14,24 @@ from pipeline.config.splits import parse_split
 from pipeline.config.splits.base import Split
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.plan import expressions
 from pipeline.plan.base_output import BaseOutput
+from pipeline.plan.infer import inherited_rules
 from pipeline.rows.column_names import folded
 from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
+_INHERITED_BY_INPUT = (*_INHERITED, "max_rejected")
 _SET_BY_TOKENIZERS = ("revision", "in_graph")
 _INHERITED_BY_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 
 
 def inherited_input(given: Input, base: BaseOutput) -> Input:
     """Fills in the spellings of cells that a new config leaves open."""
-    open_keys = [key for key in _INHERITED if key not in given.model_fields_set]
+    open_keys = [key for key in _INHERITED_BY_INPUT if key not in given.model_fields_set]
     return given.changed(**{key: getattr(base.config.input, key) for key in open_keys})
 
 
@@ -64,21 +69,37 @@ class InheritedConfig:
     def config_for(self, config: Config, file_columns: Sequence[str]) -> Config:
         """Returns the config for data that has `file_columns`, with or without labels."""
         self._check_agrees(config)
-        present = {folded(name) for name in file_columns}
-        columns = {
-            name: column
-            for name, column in with_optional(self.config, config).columns.items()
-            if folded(name) in present or column.optional
-        }
+        present, earlier = set(map(folded, file_columns)), with_optional(self.config, config)
+        may_lack_labels = config.scores and not self.config.shape.serves_label_column
+        in_files = [
+            name
+            for name, column in earlier.columns.items()
+            if folded(name) in present
+            or column.optional
+            or (may_lack_labels and name in self._training_columns)
+        ]
         joins = self._joins(config.join)
-        absent = self._absent([*columns, *(name for join in joins for name in join.added)])
+        joined = [name for join in joins for name in join.added]
+        absent = self._absent([*in_files, *joined])
         features = self._features_without(absent, file_columns)
         labels = [
             self._base.with_classes(label)
             for label in self.config.labels
             if self._labels[label.column] not in absent
         ]
-        kept = self._columns.keys() - absent
+        # Where some rows lack the labels, the past may have them, for histories and filters.
+        is_unlabelled = may_lack_labels or bool(config.past or absent & self._training_columns)
+        unlabelled = self._training_columns if is_unlabelled else set()
+        columns = {
+            name: column.changed(optional=True) if name in unlabelled else column
+            for name, column in earlier.columns.items()
+            if name in in_files or name in unlabelled
+        }
+        unknown = self._absent([*columns, *joined])
+        kept = self._columns.keys() - unknown
+        rules = inherited_rules.of(config, self.config, self._lineage, unknown, unlabelled)
+        checks = self.config.checks
+        checks = Checks(allow=checks.allow) if config.scores else checks
         shape_config = config if config.grouping else self.config
         output = config.output
         if "format" not in output.model_fields_set:
@@ -90,7 +111,7 @@ class InheritedConfig:
             | {name: column for name, column in config.columns.items() if name not in columns},
             join=joins,
             history=self.config.history,
-            derive={name: sql for name, sql in self.config.derive.items() if name not in absent}
+            derive={name: sql for name, sql in self.config.derive.items() if name in kept}
             | config.derive,
             drop=(
                 *(name for name in self.config.drop if name in kept),
@@ -100,11 +121,49 @@ class InheritedConfig:
             label=tuple(labels)
             if labels and self.config.targets.is_list
             else next(iter(labels), None),
-            weight=self.config.weight if labels and self.config.weight not in absent else None,
+            weight=self.config.weight
+            if labels and not config.scores and self.config.weight not in absent
+            else None,
             preprocessing_fn=self.config.preprocessing_fn,
-            split=self._split(config, columns),
-            checks=config.checks.over(self.config.checks),
+            split=self._split(config, in_files),
+            carry=self._ids(in_files) if config.scores and config.carry is None else config.carry,
+            past=config.past if self.needs_past else None,
+            checks=config.checks.over(checks),
+            **rules,
         )
+
+    @property
+    def needs_past(self) -> bool:
+        """Whether the graph's inputs depend on earlier rows."""
+        return bool(self.config.history or self.config.shape.shares_rows)
+
+    def on_split(self, config: Config, file_columns: Sequence[str]) -> Iterator[Finding]:
+        """Yields a stop if new data would be split anew, and a held-out row could be in train."""
+        present = set(map(folded, file_columns))
+        columns = [name for name in self.config.columns if folded(name) in present]
+        is_chosen = config.scores or config.input.is_split or "split" in config.model_fields_set
+        if is_chosen or self._repeats_split(columns):
+            return
+        patterns = [pattern for *_, pattern in config.input.patterns]
+        split = self._split(config, columns)
+        own_split = split.model_dump(mode="json", exclude_defaults=True) | {"method": split.method}
+        yield Finding(
+            "unrepeatable_split",
+            f"The split of {self._folder} depends on all its rows, or on a column that the new data"
+            " lacks. A row that was held out there could now be in train.",
+            {
+                "To keep all rows together": advice.setting(
+                    "input", {"files": {"scored": patterns}}
+                ),
+                "To draw a new split": advice.setting("split", own_split),
+            },
+        )
+
+    def _ids(self, columns: Collection[str]) -> tuple[str, ...]:
+        """Returns the columns that tell a caller which row or record an answer is for."""
+        shape = self.config.shape
+        ids = [name for name in self.config.split.ignore or () if name in columns]
+        return tuple(shape.placing_columns if shape.shares_rows else shape.record_key or ids)
 
     @functools.cached_property
     def _training_columns(self) -> set[str]:
@@ -193,31 +252,33 @@ class InheritedConfig:
     def _split(self, config: Config, columns: Collection[str]) -> Split:
         """Returns the earlier split if it applies, and else the default for the earlier config."""
         earlier = self.config.split
-        ignored = tuple(name for name in earlier.ignore or () if name in columns) or None
-        split = earlier if self._split_applies(config, columns) else config.split
-        if split is not earlier and not config.grouping:
-            given = split.model_dump(exclude_unset=True)
+        is_chosen = config.input.is_split or "split" in config.model_fields_set
+        if config.scores or (not is_chosen and self._has_one_split):
+            split = parse_split({"train": earlier.train, "ratios": {earlier.train: 1}})
+        elif not is_chosen and self._repeats_split(columns):
+            split = earlier
+        elif config.grouping:
+            split = config.split
+        else:
+            given, is_split = config.split.model_dump(exclude_unset=True), config.input.is_split
+            given = self.config.shape.split_settings(given, files_are_split=is_split)
             histories = self.config.model_dump()["history"]
-            split = parse_split(
-                history_split(given, histories, files_are_split=config.input.is_split)
-            )
+            split = parse_split(history_split(given, histories, files_are_split=is_split))
+        ignored = tuple(name for name in earlier.ignore or () if name in columns) or None
         return split if config.split.ignore is not None else split.changed(ignore=ignored)
 
-    def _split_applies(self, config: Config, columns: Collection[str]) -> bool:
-        """Whether the base output's split is to be used for the new data.
+    @property
+    def _has_one_split(self) -> bool:
+        return len(self._manifest.splits) == 1 and not self.config.split.names_splits
 
-        With the same key, a row that is in both inputs stays in the split that it was in.
-        """
-        split = self.config.split
-        if (
-            config.input.is_split
-            or self.config.input.is_split
-            or "split" in config.model_fields_set
-        ):
-            return False
-        if self.config.shape.shares_rows and not config.shape.shares_rows:
-            return True  # The shape is inherited, and allows no other split.
-        return split.is_stable and set(split.key or ()) <= set(columns)
+    def _repeats_split(self, columns: Collection[str]) -> bool:
+        """Whether each row of new data would get the split that the base output would give it."""
+        split, config = self.config.split, self.config
+        deciding = config.lineage(filter(None, [*(split.key or ()), split.column]))
+        lacking = {name for name in deciding & config.columns.keys() if name not in columns}
+        has_columns = all(config.columns[name].optional for name in lacking)
+        is_repeatable = split.is_repeatable and not config.input.is_split
+        return self._has_one_split or (is_repeatable and has_columns)
 
 
 def _without_filled_in(section: Any) -> Any:

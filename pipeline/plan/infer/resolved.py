@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pipeline.config.input import Input
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.input.sources import Source
@@ -26,6 +27,14 @@ class Inferred:
 
     features: frozenset[str] = frozenset()
     zones: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class PastFiles:
+    """The files of `past`, and the options to read them with."""
+
+    options: Input
+    sources: list[Source]
 
 
 @dataclass
@@ -59,11 +68,13 @@ class Resolved:
     cell_bytes: dict[str, float] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     earlier_files: list[InputFile] = field(default_factory=list)
+    past: PastFiles | None = None
 
     @property
     def all_sources(self) -> list[Source]:
-        """The files of the input, and then those of the side tables."""
-        return [*self.sources, *(source for files in self.side_sources for source in files)]
+        """The files of the input, and then those of the side tables and of the past."""
+        tables = [*self.side_sources, self.past.sources if self.past else []]
+        return [*self.sources, *(source for files in tables for source in files)]
 
     @property
     def input_files(self) -> list[InputFile]:

@@ -13,8 +13,9 @@ from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.input import readers, sources
+from pipeline.input.parsing import strings
 from pipeline.messages.findings import Finding
-from pipeline.plan.infer import choices, columns, features, ids, key_spellings
+from pipeline.plan.infer import choices, columns, features, ids, key_spellings, times
 from pipeline.plan.infer.demands import Demands, demands_of
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.infer.sample import Sample, Sampler
@@ -94,7 +95,10 @@ def _resolved(
                 resolved.joined_features[added], resolved.reasons["features", added] = chain, reason
             else:
                 resolved.reasons["columns", added] = f"left out: {reason}"
-    return join.changed(serving=_serving(join, readers.expanded_bytes(options, files)))
+    grows = any(
+        _is_ever_new(name, theirs, sample, typed, input_cells) for name, theirs in join.key.items()
+    )
+    return join.changed(serving=_serving(join, readers.expanded_bytes(options, files), grows=grows))
 
 
 def _demands(join: Join, config: Config, sample: Sample) -> dict[str, Demands]:
@@ -153,10 +157,29 @@ def _without_files(name: str, column: Column, join: Join) -> Column:
     return Column(type="string")
 
 
-def _serving(join: Join, size: int) -> str:
+def _is_ever_new(
+    ours: str,
+    theirs: str,
+    sample: Sample,
+    typed: Mapping[str, Column],
+    input_cells: Mapping[str, pa.Array],
+) -> bool:
+    """Whether a key is a date or a row's own id, so that each day's requests bring new keys."""
+    column, cells = typed[theirs], input_cells.get(ours, pa.nulls(0))
+    if column.type == "int":
+        numbers = strings.present(sample.cells[theirs], column).drop_null()
+        if times.compact_format(theirs, numbers):
+            return True
+    is_unique = len(cells) >= ids.ENOUGH_ROWS and len(cells.unique()) == len(cells)
+    return column.column_type.is_time or is_unique
+
+
+def _serving(join: Join, size: int, *, grows: bool) -> str:
     if join.serving == "lookup" and size > MAX_LOOKUP_BYTES:
         raise ConfigError(
             f"`serving: lookup` puts the table into the model, and this one is over"
             f" {MAX_LOOKUP_BYTES // 2**20} MiB. Set `serving: given`."
         )
-    return join.serving or ("given" if join.as_of or size > USUAL_LOOKUP_BYTES else "lookup")
+    return join.serving or (
+        "given" if join.as_of or grows or size > USUAL_LOOKUP_BYTES else "lookup"
+    )

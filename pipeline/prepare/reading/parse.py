@@ -73,6 +73,7 @@ def parse(
         name for name, column in valid.parsed.items() if column.is_unreadable or column.faulty.any()
     }
     counts.zones = {name: column.zones for name, column in valid.parsed.items() if column.zones}
+    counts.lists_with_gaps = set(_lists_with_gaps(valid.values, plan))
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
     if schema_check:
         counts.unexpected = schema_check.find(cells, valid.parsed)
@@ -151,3 +152,16 @@ def sort_keys(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePl
     if shape.key_columns:
         columns["key"] = packed(pa.table({name: cleaned[name] for name in shape.key_columns}))
     return pa.table(columns)
+
+
+def _lists_with_gaps(values: pa.Table, plan: PreparePlan) -> Iterator[str]:
+    kept = (plan.columns[name] for name in plan.use.kept)
+    tokenized = {column.name for feature in plan.tokenized for column in feature.prepared}
+    sources = {own.name: own for own in kept if own.is_ragged and own.name not in tokenized}
+    for name, history in (pair for line in plan.timelines for pair in line.histories.items()):
+        if name in sources and history.of:
+            sources[name] = plan.columns[history.of]
+    present = set(values.column_names)
+    for name, column in sources.items():
+        if column.name in present and column.has_gaps(column.cleaned(values[column.name])).any():
+            yield name

@@ -7,6 +7,7 @@ import apache_beam as beam
 
 from pipeline.config.input import Input
 from pipeline.config.join import Join
+from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
 from pipeline.input.readers.base import Block, Cells, Reader
 from pipeline.input.readers.lines import LineReader, Scan
@@ -41,8 +42,9 @@ class Read(beam.PTransform):
         limit, size = options.limit, context.sizes.block_bytes
         runner = Runner.of(begin.pipeline)
         relist, sources = runner.makes_classic_template, runner.stored(sources, context.scratch)
-        # Progress counts the bytes of the main input, and not those of side tables.
-        total_bytes = 0 if isinstance(options, Join) else sum(source.size for source in sources)
+        # Progress counts the bytes of the main input, and not those of side tables or of the past.
+        is_main = not isinstance(options, Join) and sources[0].split != PAST
+        total_bytes = sum(source.size for source in sources) if is_main else 0
 
         def list_input(_: bytes) -> Iterable[Any]:
             if relist:

@@ -27,7 +27,7 @@ def packed(sources: Iterable[Source], block_bytes: int) -> Iterator[Source]:
         position, source = numbered
         is_small = source.size <= block_bytes // _SMALL_FILES_PER_BLOCK
         is_packable = is_small and not isinstance(source, FileGroup)
-        return (source.split, source.number - position) if is_packable else None
+        return (source.split, source.was_read, source.number - position) if is_packable else None
 
     def cost(source: Source) -> int:
         return max(source.size, block_bytes // _MAX_FILES)

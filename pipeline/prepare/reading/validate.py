@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config.filters import Filter
+from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
 from pipeline.input import parsing
 from pipeline.input.parsing.parsed import Parsed
@@ -68,6 +69,9 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
 
     A row is rejected for its first fault. A row that a filter drops need not be storable, so it is
     not rejected for a missing label, for example.
+
+    A row that is only scored, or is the past, needs no label. If the base output has read its file
+    and rejected it for its label, it counts as filtered, so that histories stay what they were.
     """
     parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
     values = pa.table(
@@ -75,10 +79,13 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
     )
     values = table_with_derived(values, [*plan.rule_columns, *plan.conditions])
     kept, rejects = np.ones(len(values), bool), [cells.rejects]
+    is_stored = not plan.scores and cells.source.split != PAST
 
     def reject(column: str, reason: str, rows: Mask) -> None:
         rows = rows & kept
-        if rows.any():
+        if column in plan.training_columns and not is_stored:
+            kept[rows] = not cells.source.was_read
+        elif rows.any():
             rejects.append(rejects_of(cells.lines[rows], reason, _texts(cells, rows), column))
             kept[rows] = False
 
@@ -88,12 +95,10 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
     for name, parsed_column in used.items():
         for reason, rows in parsed_column.faults.items():
             reject(name, reason, rows)
-    readable_rows = int(kept.sum())
     for rule in plan.filters:
         kept &= passes(rule, values, plan)
     for condition in plan.conditions:
         kept &= values[condition.name].to_numpy() == 1
-    filtered = readable_rows - int(kept.sum())
     unmatched = Counter(
         {number: int((rows & kept).sum()) for number, rows in enumerate(cells.unmatched)}
     )
@@ -117,11 +122,12 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
             values = values.append_column(
                 name, column if candidates.all() else column.take(positions)
             )
+    all_rejects = pa.concat_tables(rejects).sort_by("line")
     return ValidRows(
         values if kept.all() else values.filter(kept),
         cells.lines[kept],
-        pa.concat_tables(rejects).sort_by("line"),
-        filtered,
+        all_rejects,
+        cells.count - len(all_rejects) - int(kept.sum()),
         unmatched,
         list(cells.findings),
         cells.table,

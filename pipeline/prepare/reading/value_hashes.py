@@ -27,6 +27,7 @@ MAX_EXACT_FLOAT = 2.0**53
 
 _FRACTION_MARK = np.uint64(0x5851F42D4C957F2D)
 """Mixed into a fraction's bits, so that they do not equal a whole number that a table may hold."""
+_BEYOND_INTS, _DIGITS_BEYOND_INTS = 1e19, 19
 _NUMBER_BYTES = 4
 """About what a number takes in a record. It sizes buckets and shards."""
 
@@ -137,6 +138,8 @@ def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, Val
     floats = parsing.parse(text, plain.changed(type="float64")).values.to_numpy()
     is_number, hashes = np.isfinite(floats), _of_floats(floats)
     is_large = is_number & (np.abs(floats) >= MAX_EXACT_FLOAT)
+    # A short cell such as the id `12e345` is no int if it is this large, and has no digits to lose.
+    is_large &= (np.abs(floats) < _BEYOND_INTS) | (arrays.lengths_of(text) >= _DIGITS_BEYOND_INTS)
     if is_large.any():
         large = _of_large_numbers(text.filter(is_large), floats[is_large], plain)
         hashes = hashes.replaced(is_large, large)

@@ -7,6 +7,7 @@ import apache_beam as beam
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.config.splits.base import PAST
 from pipeline.plan.context import PrepareContext
 from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk
@@ -57,7 +58,8 @@ def also_in_train(blobs: Iterable[Blob], column: str, train: str) -> Iterator[di
     """Yields, for one part, how many rows of each other split have a hash that train has too."""
     table, in_train = gathered(blobs), pc.field("split") == train
     train_hashes = table.filter(in_train)["hash"].combine_chunks()
-    overlap = table.filter(~in_train & pc.field("hash").isin(train_hashes) & (pc.field("rows") > 0))
+    is_held_out = ~in_train & (pc.field("split") != PAST) & (pc.field("rows") > 0)
+    overlap = table.filter(is_held_out & pc.field("hash").isin(train_hashes))
     sums = overlap.group_by("split", use_threads=False).aggregate([("rows", "sum")])
     yield {row["split"]: row["rows_sum"] for row in sums.to_pylist()}
 

@@ -143,12 +143,13 @@ def test_awkward_columns(tmp_path):
     stored = output.stored()
     assert output.fitted("x")["mean"] == 20
     assert stored["x"].tolist() == [-1, 0, 1, 0]
-    assert "none" in output.noticed("mostly_empty")
+    noticed = output.output().noticed
+    assert "none" in noticed("mostly_empty")
     assert output.fitted("skewed")["boundaries"] == pytest.approx([0, 0.7, 2.8, 4.9])
     assert stored["skewed"].max() < output.entry("skewed").size
     np.testing.assert_allclose(stored["ts"][:3], [-1.2247, 0, 1.2247], atol=1e-4)
-    assert stored["c"].tolist() == [1] * 4 and "c" in output.noticed("unknown_values")
-    assert stored["same"].tolist() == [0] * 4 and "same" in output.noticed("constant")
+    assert stored["c"].tolist() == [1] * 4 and "c" in noticed("unknown_values")
+    assert stored["same"].tolist() == [0] * 4 and "same" in noticed("constant")
 
 
 @pytest.mark.parametrize("op", ["z_score", "min_max", "robust"])

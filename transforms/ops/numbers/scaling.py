@@ -10,7 +10,7 @@ from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import Op
 from transforms.ops.interfaces import Keyed, NumberOp, per_feature
-from transforms.ops.numbers.scaling_by_key import ZScoreByKey
+from transforms.ops.numbers.scaling_by_key import ZScoreByKey, unscaled_by_key
 from transforms.options import Names
 from transforms.summaries.numbers import Moments, Quantiles
 
@@ -73,6 +73,9 @@ class ZScore(Scaler, Keyed):
         if self.by:
             raise NotImplementedError(f"{self.op} with `by` cannot be undone without the key")
         return super().invert(values, fitted)
+
+    def invert_by_key(self, values: Tensor, keys: Tensor, fitted: FittedValues) -> Tensor:
+        return unscaled_by_key(values, keys, fitted)
 
     def statistics(self, fitting: Fitting) -> dict[str, float]:
         numbers = fitting.summary

@@ -55,6 +55,16 @@ class ZScoreByKey(ReadsNumbers, Keyed):
         return [tf.where(tf.math.is_finite(values), scores, tf.zeros_like(scores))]
 
 
+def unscaled_by_key(scores: Tensor, keys: Tensor, fitted: FittedValues) -> Tensor:
+    """Returns scores in their own units. The first axis has an entry for each key."""
+    statistics = by_key.look_up(by_key.table_of(fitted), keys, fitted)
+    means, stds = (
+        tf.reshape(column, [-1, *[1] * (scores.shape.rank - 1)])
+        for column in tf.unstack(statistics, axis=1)
+    )
+    return tf.cast(scores, tf.float64) * stds + means
+
+
 def _numbers_by_key(train: TrainValues) -> tuple[pa.Array, Ints, Floats]:
     numbers = train.values.to_numpy()
     return train.keys, np.zeros(len(numbers), np.int64), numbers

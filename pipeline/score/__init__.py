@@ -1,0 +1,1 @@
+"""The stage Score, which takes the place of Write under `predict`."""
