@@ -1,8 +1,10 @@
 """The public class `Dataset`."""
 
+import contextlib
 import os
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow.parquet as pq
 
 from pipeline.config import loading
 from pipeline.dataset.opened import OpenedOutput
+from pipeline.errors import DataError
 from pipeline.input import frames
 from pipeline.input.parsing.rows import as_dict, table_of
 from pipeline.runtime import held_folders
@@ -36,6 +39,9 @@ class Dataset(OpenedOutput):
             settings: Keys of the config, such as `past`, `carry` and `join`. The past may be a
                 table or a list of dicts too.
         """
+        if isinstance(rows, Mapping) or (isinstance(rows, Sequence) and not rows):
+            raise DataError("`predict` takes a list of one or more dicts, a table, or a path.")
+
         from pipeline.cli import terminal
         from pipeline.launch.prediction import Prediction
         from pipeline.runtime.runners import Runner
@@ -43,6 +49,7 @@ class Dataset(OpenedOutput):
         with (
             held_folders.temporary(held_folders.in_system_temp()) as folder,
             terminal.quiet_progress(),
+            _without_temporary_paths(str(folder)),
         ):
             if model is not None and not isinstance(model, str | os.PathLike):
                 self.export(model, folder / "model")
@@ -62,9 +69,23 @@ class Dataset(OpenedOutput):
                 config, model and os.fspath(model), output, Runner.from_flags([])
             ).run()
             table = pq.read_table(output)
-        for warning in scores.warnings:
+        left_out = f"Some rows have no answer. {scores.rows.described('scored')}"
+        for warning in scores.warnings + [left_out] * bool(
+            scores.rows.filtered + scores.rows.duplicates
+        ):
             warnings.warn(warning, stacklevel=2)
         return {name: _as_numpy(arrays.flat(table[name])) for name in table.column_names}
+
+
+@contextlib.contextmanager
+def _without_temporary_paths(folder: str) -> Iterator[None]:
+    """Takes a folder that is about to be deleted out of an error's message."""
+    try:
+        yield
+    except DataError as error:
+        message = re.sub(rf" All of them are in {re.escape(folder)}.*", "", str(error))
+        message = message.replace(f"{folder}/data.parquet", "the table")
+        raise DataError(message.replace(f"{folder}/past.parquet", "the past")) from None
 
 
 def _are_rows(value: Any) -> bool:

@@ -8,6 +8,9 @@ from hypothesis import HealthCheck, settings
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
+# Numba's cache does not tell code with bounds checks from code without, so tests have their own.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).with_name("__pycache__") / "numba")
 
 settings.register_profile(
     "seeded",

@@ -9,6 +9,7 @@ from pipeline.checks import absent, sentinels, survey
 from pipeline.checks.graph_checks import FirstLook
 from pipeline.checks.survey import Survey
 from pipeline.config.splits.base import Split
+from pipeline.config.uses import Role
 from pipeline.errors import DataError
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
@@ -71,6 +72,11 @@ class ReusedGraphChecks:
         codes = {finding.code for finding in prepared.row_counts.findings}
         if config.scores and config.shape.shares_rows and config.past is None:
             yield from [past.no_past(base)] * ("rows_in_no_record" in codes)
+        remembered = config.lineage(config.columns_for(Role.REMEMBERED)) & config.columns.keys()
+        lacking = remembered & base.config.label_sources - prepared.row_counts.past_columns
+        for name in sorted(lacking) if prepared.row_counts.past_read else ():
+            message = f"A history is made of the column {name!r}, which no file of `past` has."
+            yield Finding("unlabelled_past", f"{message} Add it there.", columns=(name,))
         if _stores_label_means(self.plan):
             share = row_samples.known_share(
                 prepared.split_counts.identities, base.folder, base.manifest

@@ -136,6 +136,8 @@ def _graph_checks(context: GraphContext) -> GraphChecks:
 def _no_rows(prepared: Prepared, plan: Plan) -> DataError:
     rows, counts = prepared.row_counts, prepared.split_counts
     totals = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
+    if plan.config.scores:
+        return DataError(f"No row is left to score ({totals}).")
     split_sizes = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))
     shape = f" `{plan.config.shape_key}`," if plan.config.shape_key else ""
     return DataError(

@@ -85,6 +85,8 @@ class Where(Options):
 
 
 def _parse_filter(value: Any) -> Filter | Where:
+    if isinstance(value, str):
+        raise ValueError(f"write a condition as {{where: {value!r}}}")
     is_condition = isinstance(value, Where) or (isinstance(value, dict) and "where" in value)
     return Where.model_validate(value) if is_condition else Filter.model_validate(value)
 

@@ -64,6 +64,11 @@ class History(Options):
         return int(match[1]) * _SECONDS_IN[match[2]] if match else None
 
     @property
+    def grows(self) -> bool:
+        """Whether it adds up all earlier rows, and so gets larger from day to day."""
+        return self.aggregate in ("count", "sum") and not (self.last or self.within)
+
+    @property
     def list_items(self) -> int:
         """The most items that this history's list adds to a row. An aggregate adds none."""
         return 0 if self.aggregate else self.last or 0

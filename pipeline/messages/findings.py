@@ -56,6 +56,8 @@ STOPS = {
     "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
     # New data for an earlier graph.
     "no_past": "A history or a window needs earlier rows, and `past` is not given.",
+    "rows_in_past": "The input and `past` share some rows.",
+    "unlabelled_past": "A history is made of a label, and no file of `past` has that column.",
     "unrepeatable_split": "The earlier output's split cannot be applied to new data.",
     "fitted_rows": "New data has rows of whose labels the graph holds the means.",
     # The run.

@@ -1,15 +1,45 @@
-"""Drops the rows of `past`, once they have fed the histories and the windows."""
+"""Counts the rows of `past`, and drops them once they have fed the histories and the windows."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Mapping
 
 import apache_beam as beam
 import pyarrow.compute as pc
 
 from pipeline.config.splits.base import PAST
+from pipeline.input.readers.base import Cells
+from pipeline.messages.findings import Finding
 from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
 from pipeline.runtime import checked
+
+UNLABELLED = "unlabelled"
+"""A column of the row index in a job with a past: the hash of a row without its labels."""
+
+
+def as_past(counts: RowCounts, cells: Cells) -> RowCounts:
+    """Returns the counts of a block of the past, in which a filtered row is as any other."""
+    table, offered = cells.table, set(cells.table.column_names) - set(cells.absent)
+    return dataclasses.replace(
+        counts,
+        filtered=0,
+        past=counts.filtered,
+        past_read=counts.read,
+        past_rejected=counts.rejected,
+        past_columns={name for name in offered if table[name].null_count < len(table)},
+    )
+
+
+def on_overlap(also_in_past: Mapping[str, int]) -> RowCounts:
+    """Returns a stop if the past has some of the input's rows, given their count in each split."""
+    if not (count := sum(also_in_past.values())):
+        return RowCounts()
+    message = (
+        f"{count:,} rows of the input are in `past` too, at most with other labels, so histories"
+        " and windows would count them twice. Take them out of the past."
+    )
+    return RowCounts(findings=[Finding("rows_in_past", message, counts={"rows": count})])
 
 
 class DropPast(beam.PTransform):

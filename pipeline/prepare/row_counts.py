@@ -26,6 +26,8 @@ class RowCounts:
 
     Attributes:
         past: The rows that have only fed histories and windows.
+        past_read, past_rejected: How many of the read and of the rejected rows are from `past`.
+        past_columns: The columns that have a value there.
         reasons: The rejects, by column and reason.
         examples: The first rejects, as their files list them.
         files: The files that list all rejects.
@@ -47,6 +49,9 @@ class RowCounts:
     filtered: int = 0
     duplicates: int = 0
     past: int = 0
+    past_read: int = 0
+    past_rejected: int = 0
+    past_columns: set[str] = field(default_factory=set)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     examples: list[dict[str, Any]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -74,6 +79,9 @@ class RowCounts:
             total.filtered += part.filtered
             total.duplicates += part.duplicates
             total.past += part.past
+            total.past_read += part.past_read
+            total.past_rejected += part.past_rejected
+            total.past_columns |= part.past_columns
             total.lists_with_gaps |= part.lists_with_gaps
             total.reasons.update(part.reasons)
             total.converted.update(part.converted)

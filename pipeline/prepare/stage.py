@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
+from pipeline.config.splits.base import PAST
 from pipeline.output.checkpoints.store import PREPARE
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
-from pipeline.prepare import earlier_rows, history, timelines
+from pipeline.prepare import earlier_rows, history, past, timelines
 from pipeline.prepare.by_key import ByKey, parts_for_rows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
-from pipeline.prepare.past import DropPast
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, ParsedRows, Prepared, RowsCheckpoint
@@ -98,9 +98,12 @@ def _split_and_shuffle(
     if plan.stored_hashes:
         staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
         step_results.append(staged | checked.Combine(RowCounts.merge))
+    if plan.has_past:
+        also_in_past = chunks | CountOverlap(context, parts, past.UNLABELLED, PAST)
+        step_results.append(also_in_past | checked.Apply(past.on_overlap))
     # A window holds rows of the past, and a group does not.
     gather = [Gather(context)] if plan.shape.gathers else []
-    drop = [DropPast(context)] if plan.has_past else []
+    drop = [past.DropPast(context)] if plan.has_past else []
     for step in [*gather, *drop] if plan.shape.shares_rows else [*drop, *gather]:
         chunks, left_out = chunks | step
         step_results.append(left_out)

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from pipeline.records import example
 from pipeline.records.base import Encoding, as_steps, context_and_steps, in_records, spec
-from pipeline.records.protobuf import as_field, field_header
+from pipeline.records.protobuf import as_field
 from transforms.columns import arrays
 from transforms.columns.tensors import Values, in_shape
 from transforms.features.stored import StoredFeatures
@@ -45,6 +45,6 @@ class SequenceExample(Encoding):
 
 def _entry(name: str, values: Values) -> pa.BinaryArray:
     steps = as_steps(values)
-    lists = arrays.regrouped(as_field(example.feature_messages(steps.items)), steps.bounds)
-    key = field_header(1, len(name.encode())) + name.encode()
+    lists = arrays.regrouped(example.feature_fields(steps.items), steps.bounds)
+    [key] = as_field(pa.array([name.encode()]))
     return as_field(pc.binary_join_element_wise(key, as_field(lists, 2), b""))

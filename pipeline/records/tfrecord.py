@@ -1,29 +1,23 @@
 """TFRecord's framing: a length, its checksum, the record, and the record's checksum."""
 
-import functools
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import google_crc32c
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from pipeline import kernels
 from pipeline.errors import DataError
-from pipeline.records.protobuf import headers
-from transforms.columns import arrays
-
-_Checksums = TypeVar("_Checksums", int, NDArray[np.int64])
+from pipeline.records import protobuf
 
 
 def frame(records: pa.BinaryArray) -> pa.Buffer:
     """Returns the records framed and joined, ready to be written to a TFRecord file."""
-    checksums = np.fromiter(map(google_crc32c.value, arrays.each_value(records)), np.int64)
-    footers = arrays.rows_as_bytes(_masked(checksums).astype("<u4"))
-    prefixes = headers(arrays.lengths_of(records), _header)
-    return arrays.joined(pc.binary_join_element_wise(prefixes, records, footers, b""))
+    wire, (data, sizes) = kernels.wire, protobuf.pieces_of(records)
+    out = protobuf.new_bytes(len(data) + wire.FRAME_BYTES * len(sizes))
+    wire.put_frames(data, sizes, wire.CRC32C, out)
+    return pa.py_buffer(out)
 
 
 def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
@@ -53,18 +47,9 @@ def read(file: BinaryIO, path: str, max_bytes: int = 2**31) -> Iterator[bytes]:
 
 def is_header(data: bytes) -> bool:
     """Whether twelve bytes are a record's length followed by the length's checksum."""
-    return data == _header(int.from_bytes(data[:8], "little"))
-
-
-@functools.lru_cache(maxsize=2**12)
-def _header(size: int) -> bytes:
-    length = struct.pack("<Q", size)
-    return length + _checksum(length)
+    return data[8:] == _checksum(data[:8])
 
 
 def _checksum(data: bytes) -> bytes:
-    return struct.pack("<I", _masked(google_crc32c.value(data)))
-
-
-def _masked(checksum: _Checksums) -> _Checksums:
-    return ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    checksum = google_crc32c.value(data)
+    return struct.pack("<I", ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF)

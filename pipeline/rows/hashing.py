@@ -8,6 +8,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from pipeline import kernels
 from transforms.columns import arrays
 
 Hashes = NDArray[np.uint64]
@@ -25,12 +26,8 @@ def digests(rows: pa.BinaryArray | pa.StringArray) -> tuple[Hashes, Hashes]:
 
 def mix(values: NDArray[np.integer]) -> Hashes:
     """Applies SplitMix64's step, which maps distinct values to distinct, unrelated hashes."""
-    mixed = values.astype(np.uint64)
-    mixed += np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
+    mixed = values.astype(np.uint64, order="C")
+    kernels.hashes.mix(mixed.reshape(-1))
     return mixed
 
 

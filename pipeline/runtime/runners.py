@@ -14,6 +14,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
+from pipeline import kernels
 from pipeline.errors import ConfigError
 from pipeline.messages.findings import Finding
 from pipeline.runtime import beam_internals, held_folders, paths, shipping, storage
@@ -217,7 +218,7 @@ def _importing_meanwhile() -> Iterator[None]:
 
 
 def _import_giving_way() -> None:
-    """Imports tf.Transform, and hands the GIL to other threads more often meanwhile.
+    """Imports the kernels and tf.Transform, and meanwhile hands the GIL on more often.
 
     By default, each short call into Arrow would wait 5 ms to get the GIL back.
     """
@@ -225,6 +226,7 @@ def _import_giving_way() -> None:
         interval = sys.getswitchinterval()
         sys.setswitchinterval(2e-4)
         try:
+            kernels.load()
             import_in_turn("tensorflow_transform")
         finally:
             sys.setswitchinterval(interval)

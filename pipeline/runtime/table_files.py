@@ -12,6 +12,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
+from pipeline import kernels
 from transforms.columns import arrays
 
 _COPY_OF = b"copy of"
@@ -67,14 +68,13 @@ def _integer_bytes(array: pa.Array) -> int:
 
 
 def _narrowed(array: pa.DictionaryArray) -> pa.DictionaryArray:
-    indices, values = array.indices.to_numpy().astype(np.intp), array.dictionary
-    is_used = np.zeros(len(values), bool)
-    is_used[indices] = True
-    used = np.flatnonzero(is_used)
-    new_indices = np.empty(len(values), np.min_scalar_type(len(used)))
-    new_indices[used] = np.arange(len(used), dtype=new_indices.dtype)
-    values = values if len(used) == len(values) else values.take(used)
-    return pa.DictionaryArray.from_arrays(new_indices.take(indices), values, safe=False)
+    indices, values = array.indices.cast(pa.int32()).to_numpy(), array.dictionary
+    new_indices, used = np.zeros(len(values), np.int32), np.empty(len(values), np.int32)
+    count = kernels.moves.renumber(indices, new_indices, used)
+    narrow = np.empty(len(indices), np.min_scalar_type(count))
+    kernels.moves.take(new_indices, indices, narrow)
+    values = values if count == len(values) else values.take(used[:count])
+    return pa.DictionaryArray.from_arrays(narrow, values, safe=False)
 
 
 def _widened(array: pa.DictionaryArray) -> pa.DictionaryArray:

@@ -93,8 +93,27 @@ def test_a_history_needs_its_past_and_carried_columns_stay_as_they_are(tmp_path,
         stored = records(output).set_index("t_raw").sort_index()
         assert stored.spent.to_dict() == sums_before(known, "amount").loc[250:].fillna(-1).to_dict()
         assert (stored.order_id == stored.index + 1000).all()
-        past_rows = (known.status[: len(known) - len(TODAY)] == "ok").sum()
-        assert output.manifest["rows"].get("past", 0) == past_rows
+        assert output.manifest["rows"].get("past", 0) == len(known) - len(TODAY)
+
+
+def test_a_past_must_have_the_labels_and_none_of_the_new_rows(tmp_path, base):
+    today, config = TODAY.drop(columns="y"), {"transform_from": str(base.path)}
+    overlapping = Stop(steps, tmp_path, today, past=saved(tmp_path, ORDERS), **config)
+    assert overlapping.codes == ["rows_in_past"]
+    assert f"{(TODAY.status == 'ok').sum()} rows" in overlapping.message
+    unlabelled = saved(tmp_path, PAST.drop(columns="y"))
+    assert Stop(steps, tmp_path, today, past=unlabelled, **config).codes == ["unlabelled_past"]
+
+
+def test_bad_rows_are_judged_apart_from_the_past_and_lost_rows_are_told(base):
+    data, today = pipeline.Dataset(base.path), TODAY.astype({"amount": str})
+    past = pd.concat([PAST.astype({"amount": str}), today[:1].assign(amount="much")])
+    with pytest.warns(UserWarning) as warned:
+        answers = data.predict(None, today, past=past)
+    assert len(answers["t"]) == (TODAY.status == "ok").sum()
+    assert [str(warning.message)[:12] for warning in warned] == ["0 of 50 rows", "Some rows ha"]
+    with pytest.raises(DataError, match=r"(?s)1 of 1 rows.*the table, line 1.*\(0.01\)\.$"):
+        data.predict(None, past[-1:], past=PAST, input={"max_rejected": 0.01})
 
 
 @pytest.mark.parametrize("again", ["the file", "some of its rows"])
@@ -131,14 +150,14 @@ def test_the_command_scores_a_file_and_accounts_for_every_row(tmp_path, base, ru
     assert scores.order_id.tolist() == (expected.index + 1000).tolist()
     np.testing.assert_allclose(np.stack(scores.probabilities)[:, 1], expected, rtol=1e-5)
     assert scores["class"].tolist() == np.where(expected > 0.5, "1", "0").tolist()
-    is_valid = pd.concat([PAST, TODAY, TODAY[:10]]).status == "ok"
+    is_valid = pd.concat([TODAY, TODAY[:10]]).status == "ok"
     assert json.loads((tmp_path / "scores/_manifest.json").read_text())["rows"] == {
         "read": 311,
         "written": len(expected),
         "rejected": 1,
         "filtered": (~is_valid).sum(),
-        "duplicates": is_valid[300:].sum(),
-        "past": is_valid[:250].sum(),
+        "duplicates": is_valid[50:].sum(),
+        "past": 250,
     }
     [rejected] = (tmp_path / "scores").glob("_rejected/*.jsonl")
     assert json.loads(rejected.read_text())["line"] == 62 and f"{len(expected)} scored" in out
@@ -185,6 +204,8 @@ def test_a_forecast_starts_at_each_series_last_row_and_is_in_its_own_units(tmp_p
     np.testing.assert_allclose(answers["prediction"], [[777]], rtol=1e-5)
     with pytest.raises(DataError, match=r"\[no_past\]"):
         data.predict(None, latest)
+    with pytest.raises(ConfigError, match="earlier values of 'units'"):
+        data.predict(None, sales.drop(columns="units"))
 
 
 def test_a_group_gets_one_answer_beside_its_key(tmp_path):

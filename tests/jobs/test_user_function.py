@@ -231,6 +231,6 @@ def test_a_functions_label_of_zeros_and_ones_exports_as_a_classifier(tmp_path):
         return {"x": inputs["x"], "y": inputs["y"] % 2}
 
     data = pipeline.build(config_in(tmp_path) | {"preprocessing_fn": own}, tmp_path / "out")
-    model = exported(data, constant_model({"x": ((), "float32")}, [0.75]))
+    model = exported(data, constant_model({"x": ((), "float32")}, [0.75]), from_logits=False)
     expected = {"class": "1", "probabilities": [0.25, 0.75], "prediction": [0.75]}
     assert in_cpp(model, strings({"x": "2"})) == [{"predictions": [expected]}]

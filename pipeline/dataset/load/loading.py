@@ -111,6 +111,14 @@ class Loader:
         worker = (0, 1) if takes_turns else request.worker
         records = SerializedRecords(self._files, request.split, worker)
 
+        if not (takes_turns or self._count(records)):
+            whose = " for each worker" if worker[1] > 1 else ""
+            raise DataError(
+                f"The split {request.split!r} has too few records for one batch:"
+                f" {min(records.counts):,}{whose}, and the batch size is"
+                f" {request.batch_size or 1:,}. Lower it, or leave out `drop_remainder`."
+            )
+
         def epoch(seed: Tensor) -> Tensor:
             serialized = records.shuffled(seed) if self._shuffles else records.in_order()
             if request.pack:
@@ -141,12 +149,6 @@ class Loader:
     def _plain(self, serialized: Tensor, records: SerializedRecords, seed: Tensor) -> Tensor:
         size, drop = self._request.batch_size, self._request.drop_remainder
         count = self._count(records)
-        if not count:
-            raise DataError(
-                f"The split {self._request.split!r} has too few records for one batch:"
-                f" {min(records.counts):,}, and the batch size is {size or 1:,}. Lower it, or leave"
-                " out `drop_remainder`."
-            )
         if size:
             more = 0 if drop else count - math.ceil(records.count / size)
             batches = workers.with_more_batches(serialized.batch(size, drop), more)

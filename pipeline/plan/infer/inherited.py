@@ -81,6 +81,12 @@ class InheritedConfig:
         joins = self._joins(config.join)
         joined = [name for join in joins for name in join.added]
         absent = self._absent([*in_files, *joined])
+        if config.scores and self.config.shape.serves_label_column:
+            for name in sorted(self._lineage(self._labels.values()) & absent)[:1]:
+                raise ConfigError(
+                    f"A forecast is made of the earlier values of {name!r}, and the input lacks"
+                    " that column. Give the rows up to the last whose value is known."
+                )
         features = self._features_without(absent, file_columns)
         labels = [
             self._base.with_classes(label)
@@ -145,12 +151,15 @@ class InheritedConfig:
         if is_chosen or self._repeats_split(columns):
             return
         patterns = [pattern for *_, pattern in config.input.patterns]
-        split = self._split(config, columns)
+        earlier = self.config.split
+        split = earlier if self._has_split_columns(columns) else self._split(config, columns)
+        cause = "all its rows" if split is earlier else "a column that the new data lacks"
+        remedy = " Fixed times in `split.cuts` would apply again." * split.is_chronological
         own_split = split.model_dump(mode="json", exclude_defaults=True) | {"method": split.method}
         yield Finding(
             "unrepeatable_split",
-            f"The split of {self._folder} depends on all its rows, or on a column that the new data"
-            " lacks. A row that was held out there could now be in train.",
+            f"The split of {self._folder} depends on {cause}, so a row that was held out there"
+            f" could now be in train.{remedy}",
             {
                 "To keep all rows together": advice.setting(
                     "input", {"files": {"scored": patterns}}
@@ -273,12 +282,15 @@ class InheritedConfig:
 
     def _repeats_split(self, columns: Collection[str]) -> bool:
         """Whether each row of new data would get the split that the base output would give it."""
+        is_repeatable = self.config.split.is_repeatable and self._has_split_columns(columns)
+        return self._has_one_split or is_repeatable
+
+    def _has_split_columns(self, columns: Collection[str]) -> bool:
+        """Whether new data has all that the earlier split was decided by."""
         split, config = self.config.split, self.config
         deciding = config.lineage(filter(None, [*(split.key or ()), split.column]))
         lacking = {name for name in deciding & config.columns.keys() if name not in columns}
-        has_columns = all(config.columns[name].optional for name in lacking)
-        is_repeatable = split.is_repeatable and not config.input.is_split
-        return self._has_one_split or (is_repeatable and has_columns)
+        return not config.input.is_split and all(config.columns[name].optional for name in lacking)
 
 
 def _without_filled_in(section: Any) -> Any:

@@ -8,6 +8,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from pipeline.config.splits.base import PAST
 from pipeline.input.readers.base import Cells
 from pipeline.input.sources import Source
 from pipeline.output import linked_files
@@ -15,6 +16,7 @@ from pipeline.plan.context import PrepareContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.plan.prepare_plan import PreparePlan
+from pipeline.prepare import past
 from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
 from pipeline.prepare.key_counts import KeyCounts
 from pipeline.prepare.reading import files, rejects
@@ -75,6 +77,8 @@ def parse(
     counts.zones = {name: column.zones for name, column in valid.parsed.items() if column.zones}
     counts.lists_with_gaps = set(_lists_with_gaps(valid.values, plan))
     progress.count_rows(read=counts.read, rejected=counts.rejected, filtered=counts.filtered)
+    if source.split == PAST:
+        counts = past.as_past(counts, cells)
     if schema_check:
         counts.unexpected = schema_check.find(cells, valid.parsed)
     if cells.linked_files:
@@ -118,6 +122,10 @@ def index_of(valid: ValidRows, rows: RowHashes, source: Source, plan: PreparePla
         split_values = split_column.cleaned(valid.values[split_column.name])
         columns |= plan.split.place(split_values, split_column)
     index = row_index.build(count, **columns)
+    if plan.has_past:
+        # In new data the labels' columns are optional.
+        labels = [name for name in identity_columns if plan.spellings[name].optional]
+        index = index.append_column(past.UNLABELLED, pa.array(identity[0] - rows.meanings(labels)))
     for label in plan.labels:
         classes = label.classes_of(label.column.cleaned(valid.values[label.column.name]))
         if classes is not None:

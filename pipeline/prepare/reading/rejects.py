@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.config.input import Input
 from pipeline.errors import DataError
 from pipeline.input.scanning import totals
 from pipeline.input.sources import Source
@@ -54,10 +55,16 @@ def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
 def check(counts: RowCounts, context: PrepareContext) -> RowCounts:
     """Returns the counts, or raises if more rows were rejected than the config allows.
 
-    A row of totals was never data, and does not count.
+    A row of totals was never data, and does not count. The past is judged apart, and never more
+    strictly than by default, since its bad rows were rejected in the build too.
     """
     allowed = context.plan.input.max_rejected
-    if counts.rejected - counts.reasons["", totals.REASON] <= allowed * counts.read:
+    rejected = counts.rejected - counts.past_rejected - counts.reasons["", totals.REASON]
+    past_allowed = max(allowed, Input().max_rejected) * counts.past_read
+    if (
+        rejected <= allowed * (counts.read - counts.past_read)
+        and counts.past_rejected <= past_allowed
+    ):
         return counts
     examples = [
         f"  {row['file']}, line {row['line']}: {_subject(row['column'])}"
@@ -79,10 +86,10 @@ def check(counts: RowCounts, context: PrepareContext) -> RowCounts:
 def describe(counts: RowCounts) -> str:
     """Returns two sentences: how many rows were rejected, and the commonest reason."""
     (column, reason), count = min(counts.reasons.items(), key=lambda item: (-item[1], item[0]))
-    return (
-        f"{counts.rejected:,} of {counts.read:,} rows were rejected. The commonest"
-        f" reason ({count:,}): {_subject(column)} {reason}."
-    )
+    rows = f"{counts.rejected - counts.past_rejected:,} of {counts.read - counts.past_read:,} rows"
+    if counts.past_rejected:
+        rows += f", and {counts.past_rejected:,} of {counts.past_read:,} in the past,"
+    return f"{rows} were rejected. The commonest reason ({count:,}): {_subject(column)} {reason}."
 
 
 def _subject(column: str | None) -> str:

@@ -6,13 +6,14 @@ missing value adds nothing, so a new column moves only the rows that have a valu
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
+from numpy.typing import NDArray
 
+from pipeline import kernels
 from pipeline.input.parsing import strings
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.reading import value_hashes
@@ -28,13 +29,8 @@ from transforms.columns.spelling import Column
 _NO_KEY = hashing.digests(pa.array([""]))[0][0]
 
 
-@dataclass(frozen=True)
-class _Terms:
-    """What one column adds to each row's hashes and to its size."""
-
-    meanings: Hashes
-    exact: Hashes
-    sizes: Ints
+_Rows = NDArray[np.int32] | None
+"""The position of each row's hash among those of its column, unless that is the row's own."""
 
 
 class RowHashes:
@@ -49,7 +45,7 @@ class RowHashes:
         self._encoded: Mapping[str, pa.ChunkedArray] = dict(
             zip(encoded.column_names, encoded.columns, strict=True)
         )
-        self._terms: dict[str, _Terms] = {}
+        self._columns: dict[str, tuple[ValueHashes, _Rows]] = {}
 
     def identity(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
         """Returns 128 bits that are equal where rows are equal in some columns.
@@ -57,15 +53,18 @@ class RowHashes:
         The first half is `meanings`. It does not depend on types, so it can decide a row's split
         and its place in the shuffle.
         """
-        return self.meanings(names), self._sum([self._terms_of(name).exact for name in names])
+        return self.meanings(names), self._sum(names, exact=True)
 
     def meanings(self, names: Collection[str]) -> Hashes:
         """Returns a hash of what the cells of some columns mean."""
-        return self._sum([self._terms_of(name).meanings for name in names])
+        return self._sum(names, exact=False)
 
     def sizes(self, names: Collection[str]) -> Ints:
         """Returns the bytes of some columns in each row."""
-        return self._sum([self._terms_of(name).sizes for name in names], np.int64)
+        totals = np.zeros(len(self._valid.lines), np.int64)
+        for cells, rows in map(self._hashed_once, names):
+            totals += cells.sizes if rows is None else cells.sizes.take(rows)
+        return totals
 
     def key(self, names: Collection[str]) -> Hashes:
         """Returns the hash that decides each row's split.
@@ -80,41 +79,37 @@ class RowHashes:
         number_hashes = hashing.digests(arrays.rows_as_bytes(cells.meanings))[0]
         choices = {Kind.WORD: cells.meanings, Kind.MISSING: _NO_KEY}
         is_kind = [cells.kinds == kind for kind in choices]
-        return np.select(is_kind, list(choices.values()), number_hashes)[rows]
+        hashes = np.select(is_kind, list(choices.values()), number_hashes)
+        return hashes if rows is None else hashes[rows]
 
     def kinds(self, name: str) -> set[str]:
         """Returns what kinds of value a column has, such as `word` or `whole_number`."""
         cells, _ = self._hashed(name, folds_words=False)
         return {Kind(kind).name.lower() for kind in np.unique(cells.kinds)}
 
-    def _sum(self, terms: list[np.ndarray], dtype: type = np.uint64) -> np.ndarray:
-        total: np.ndarray = np.zeros(len(self._valid.lines), dtype)
-        for term in terms:
-            total += term
-        return total
+    def _sum(self, names: Collection[str], *, exact: bool) -> Hashes:
+        totals = np.zeros(len(self._valid.lines), np.uint64)
+        for name in names:
+            cells, rows = self._hashed_once(name)
+            salt = np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8")[int(exact)]
+            hashes = np.ascontiguousarray(cells.exact if exact else cells.meanings)
+            kernels.hashes.add_terms(totals, hashes, rows, salt, value_hashes.MISSING)
+        return totals
 
-    def _terms_of(self, name: str) -> _Terms:
-        if name not in self._terms:
-            cells, rows = self._hashed(name)
-            salts = np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8")
-            missing_terms = hashing.mix(salts ^ value_hashes.MISSING)
-            meanings = hashing.mix(cells.meanings ^ salts[0]) - missing_terms[0]
-            exact = hashing.mix(cells.exact ^ salts[1]) - missing_terms[1]
-            self._terms[name] = _Terms(meanings[rows], exact[rows], cells.sizes[rows])
-        return self._terms[name]
+    def _hashed_once(self, name: str) -> tuple[ValueHashes, _Rows]:
+        if name not in self._columns:
+            self._columns[name] = self._hashed(name)
+        return self._columns[name]
 
-    def _hashed(self, name: str, *, folds_words: bool = True) -> tuple[ValueHashes, Ints | slice]:
-        """Returns the hashes of a column's cells, and the position of each row's hash among them.
-
-        A dictionary-encoded column has one hash for each distinct value.
-        """
+    def _hashed(self, name: str, *, folds_words: bool = True) -> tuple[ValueHashes, _Rows]:
+        """Hashes a column's cells, or the distinct values of a dictionary-encoded column."""
         column, spelling = self._plan.columns[name], self._plan.spelling_of(name)
-        values, rows = arrays.flat(self._encoded[name]), slice(None)
+        values, rows = arrays.flat(self._encoded[name]), None
         if pa.types.is_dictionary(values.type):
-            values, rows = values.dictionary, values.indices.to_numpy().astype(np.intp)
+            values, rows = values.dictionary, values.indices.to_numpy()
         cleaned = column.cleaned(values)
         hashes = value_hashes.of_values(cleaned, column.type, spelling, folds_words=folds_words)
-        if name in self._valid.parsed and isinstance(rows, slice):
+        if name in self._valid.parsed and rows is None:
             hashes = self._with_lost_detail(hashes, name, spelling, folds_words)
         return hashes, rows
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline import kernels
 from pipeline.input import parsing
 from pipeline.rows import hashing, words
 from pipeline.rows.hashing import Hashes
@@ -24,14 +25,14 @@ from transforms.columns.spelling import MISSING_MARKERS, Column
 
 MISSING = np.uint64(2**63)
 MAX_EXACT_FLOAT = 2.0**53
+_DIGITS_OF_LARGE = len(str(2**53))
 
 _FRACTION_MARK = np.uint64(0x5851F42D4C957F2D)
 """Mixed into a fraction's bits, so that they do not equal a whole number that a table may hold."""
-_BEYOND_INTS, _DIGITS_BEYOND_INTS = 1e19, 19
 _NUMBER_BYTES = 4
 """About what a number takes in a record. It sizes buckets and shards."""
 
-_IN_NUMBERS_AND_TIMES = "0123456789.,+-' :TZUCGM"
+_IS_IN_NUMBERS_AND_TIMES = np.isin(np.arange(256), list(b"0123456789.,+-' :TZUCGM"))
 _ISO_DATE, _LONG_WHOLE_NUMBER = r"^\d{4}-\d\d($|-\d)", r"^(?:\+|(-))?0*(\d+)(?:\.0*)?$"
 _COMPACT_DATES = {"%Y%m%d": 8, "%y%m%d": 6}
 """The formats whose cells are numbers too, with their digits."""
@@ -117,11 +118,9 @@ def of_text(text: pa.StringArray, spelling: Column, *, folds_words: bool = True)
 
 def _has_only_letters_of_numbers(text: pa.StringArray) -> Mask:
     """Rules out most words cheaply. One id such as `e1234` would slow the parsing of all."""
-    letters = pc.ascii_trim(text, _IN_NUMBERS_AND_TIMES)
-    lengths = arrays.lengths_of(letters)
-    is_possible, has_one_letter = lengths == 0, lengths == 1
-    with_exponent = pc.match_substring_regex(text.filter(has_one_letter), r".[eE].")
-    is_possible[has_one_letter] = arrays.mask(with_exponent)
+    is_possible = np.empty(len(text), bool)
+    data, offsets = np.frombuffer(arrays.joined(text), np.uint8), arrays.offsets_of(text)
+    kernels.hashes.find_numerals(data, offsets, _IS_IN_NUMBERS_AND_TIMES, is_possible)
     return is_possible
 
 
@@ -138,15 +137,15 @@ def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, Val
     floats = parsing.parse(text, plain.changed(type="float64")).values.to_numpy()
     is_number, hashes = np.isfinite(floats), _of_floats(floats)
     is_large = is_number & (np.abs(floats) >= MAX_EXACT_FLOAT)
-    # A short cell such as the id `12e345` is no int if it is this large, and has no digits to lose.
-    is_large &= (np.abs(floats) < _BEYOND_INTS) | (arrays.lengths_of(text) >= _DIGITS_BEYOND_INTS)
+    is_large &= arrays.lengths_of(text) >= _DIGITS_OF_LARGE  # The id `12e34` has no digit to lose.
     if is_large.any():
         large = _of_large_numbers(text.filter(is_large), floats[is_large], plain)
         hashes = hashes.replaced(is_large, large)
     has_pattern = any(spelling.formats) and spelling.format not in _COMPACT_DATES
     is_time = np.full(len(text), has_pattern)
     if not (has_pattern or is_number.all()):
-        is_time = ~is_number & arrays.mask(pc.match_substring_regex(text, _ISO_DATE))
+        others = text.filter(~is_number)
+        is_time[~is_number] = arrays.mask(pc.match_substring_regex(others, _ISO_DATE))
     if is_time.any():
         times = parsing.parse(text.filter(is_time), plain.changed(type="timestamp")).values
         is_time[is_time] = parsed = times.to_numpy() != MISSING_INT

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from pipeline import kernels
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 
@@ -66,7 +67,10 @@ def _joined(columns: Sequence[pa.Array], rows: Ints) -> pa.Array:
 
 def _separated(joined: pa.Array, count: int, rows: Ints) -> list[pa.Array]:
     def by_column(items: pa.Array) -> np.ndarray:
-        return np.ascontiguousarray(items.to_numpy().reshape(-1, count).take(rows, axis=0).T)
+        by_row = items.to_numpy().reshape(-1, count)
+        columns, bits = np.empty((count, len(rows)), by_row.dtype), f"u{by_row.itemsize}"
+        kernels.moves.take_as_columns(by_row.view(bits), rows.astype(np.int64), columns.view(bits))
+        return columns
 
     if count == 1:
         return [joined.take(rows)]

@@ -25,17 +25,21 @@ class CountOverlap(beam.PTransform):
 
     Args:
         column: The hash in the row index: `content` for copies, or `unit` for shared keys.
+        split: The split to compare with, in the place of train.
     """
 
-    def __init__(self, context: PrepareContext, parts: beam.PCollection, column: str) -> None:
+    def __init__(
+        self, context: PrepareContext, parts: beam.PCollection, column: str, split: str = ""
+    ) -> None:
         super().__init__(f"Count overlap in {column}")
         self._context, self._parts, self._column = context, parts, column
+        self._split = split or context.plan.train
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, args, earlier = self._context, (self._column, self._context.plan.train), None
-        if self._column not in context.plan.overlaps:
+        context, args, earlier = self._context, (self._column, self._split), None
+        if self._split != PAST and self._column not in context.plan.overlaps:
             return self._parts | "None" >> checked.Apply(lambda _: {})
-        if context.destination.earlier_rows:
+        if self._split != PAST and context.destination.earlier_rows:
             earlier = chunks.pipeline | EarlierRows(context) | checked.Map(by_hash, self._column)
         by_key = ByKey(
             context, self._parts, distinct_rows, also_in_train, args=args, others=earlier

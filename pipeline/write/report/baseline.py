@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pipeline.config.uses import Role
 from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline
 from pipeline.plan.plan import Plan
@@ -48,10 +49,16 @@ def unknown_rate(
 def since(
     earlier: Baseline, samples: Samples, features: StoredFeatures, plan: Plan
 ) -> Iterator[Finding]:
-    """Warns where new data differs from the data that the graph was fitted on. Times always do."""
+    """Warns where new data differs from the data that the graph was fitted on.
+
+    Times always do, and so do counts and sums of all earlier rows.
+    """
+    histories = plan.config.history.items()
+    growing = {name for name, history in histories if history.grows}
+    growing.update(plan.config.columns_for(Role.TIME))
     largest = max(samples.values(), key=lambda sample: sample.rows)
     for name, values in largest.columns.items():
-        if name not in earlier.columns or plan.columns[name].type.is_time:
+        if name not in earlier.columns or name in growing or plan.columns[name].type.is_time:
             continue
         if factor := change_of_scale(earlier.columns[name], values):
             extent = f"to about {factor:.3g} times its earlier values"
