@@ -1,15 +1,20 @@
 """The stage Write: apply the graph, encode the records, write the report, and publish."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import apache_beam as beam
 
+from pipeline.fit.result import Fitted
 from pipeline.output.input_files import InputFile
 from pipeline.output.publish.destination import AppendedOutput
+from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.context import GraphContext
+from pipeline.prepare.result import Prepared
 from pipeline.runtime import checked
 from pipeline.write.commit import commit
 from pipeline.write.finish import AppendFinish, Finish, NewOutputFinish
+from pipeline.write.profile import Profile
 from pipeline.write.shards import ShardParts, WriteShards
 
 
@@ -31,8 +36,16 @@ class Write(beam.PTransform):
         context, (prepared, check_result, fitted) = self._context, results
         is_append = isinstance(context.destination, AppendedOutput)
         finish: Finish = AppendFinish() if is_append else NewOutputFinish()
-        graph_files = fitted | checked.Apply(finish.graph_files, context, prepared)
-        profile = fitted | checked.Apply(finish.profile, context, prepared)
+        extras = fitted | checked.Apply(graph_files_and_profile, finish, context, prepared)
         shards = prepared | WriteShards(context, fitted, self._done)
-        side_inputs = prepared, check_result, fitted, graph_files, profile, self._input_files
+        side_inputs = prepared, check_result, fitted, extras, self._input_files
         return shards | checked.Apply(commit, context, finish, *side_inputs)
+
+
+def graph_files_and_profile(
+    fitted: Fitted, finish: Finish, context: GraphContext, prepared: Prepared
+) -> tuple[list[StagedFile], Profile]:
+    """Does both at once. Saving is mostly Python, and the graph's first run is C++."""
+    with ThreadPoolExecutor(1) as pool:
+        profile = pool.submit(finish.profile, fitted, context, prepared)
+        return finish.graph_files(fitted, context, prepared), profile.result()

@@ -159,3 +159,11 @@ def from_flat(array: pa.Array) -> Tensor:
     if pa.types.is_string(array.type) or pa.types.is_binary(array.type):
         return tf.constant(array.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)
     return tf.constant(as_bits(array).to_numpy())
+
+
+def lower_bounds(keys: np.ndarray, values: Tensor) -> Tensor:
+    """As `tf.searchsorted` on two vectors, in a third of its ops. Each op takes time to trace."""
+    found = tf.raw_ops.LowerBound(
+        sorted_inputs=keys[None], values=tf.expand_dims(values, 0), out_type=tf.int64
+    )
+    return tf.squeeze(found, [0])

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from transforms.columns import tensors
 from transforms.lazy import Tensor, tf
 
 _FIRST_MARK, _END_OF_DECOMPOSABLE = 0x300, 0x30000
@@ -97,8 +98,7 @@ def _classes(codes: Tensor) -> Tensor:
 
 def _look_up(table: tuple[np.ndarray, np.ndarray], wanted: Tensor) -> Tensor:
     """Returns the value of each key, or the table's last value, which is all `_NONE`."""
-    keys = tf.constant(table[0])
-    places = tf.searchsorted(keys, wanted)
+    keys, places = table[0], tensors.lower_bounds(table[0], wanted)
     return tf.gather(
         table[1], tf.where(tf.gather(keys, places) == wanted, places, len(table[0]) - 1)
     )

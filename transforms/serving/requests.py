@@ -41,14 +41,19 @@ def with_composed_text(
     names = [name for name in raw if columns[name].type.is_text and not columns[name].verbatim]
     if not names:
         return dict(raw)
-    flat = [tf.reshape(items(raw[name]), [-1]) for name in names]
+    flat = [_flat(items(raw[name])) for name in names]
     parts = tf.split(compose(tf.concat(flat, axis=0)), tf.stack(list(map(tf.size, flat))))
 
     def like(values: Tensor, part: Tensor) -> Tensor:
-        shaped = tf.reshape(part, [-1, *items(values).shape[1:]])
+        inner = items(values).shape[1:]
+        shaped = tf.reshape(part, [-1, *inner]) if inner.rank else part
         return values.with_flat_values(shaped) if isinstance(values, tf.RaggedTensor) else shaped
 
     return {**raw, **{name: like(raw[name], part) for name, part in zip(names, parts, strict=True)}}
+
+
+def _flat(values: Tensor) -> Tensor:
+    return values if values.shape.rank == 1 else tf.reshape(values, [-1])
 
 
 def _is_wide_float(column: RawColumn) -> bool:

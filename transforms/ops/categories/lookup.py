@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.columns import arrays
+from transforms.columns import arrays, tensors
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf, tft
 
@@ -79,7 +79,7 @@ def _search(
     values: Tensor, hashes: np.ndarray, tokens: np.ndarray, numbers: np.ndarray, unknown: int
 ) -> Tensor:
     """Returns each value's number: finds the only candidate token by hash, and compares the two."""
-    positions = tf.searchsorted(hashes[:-1], _hashed(values))
+    positions = tensors.lower_bounds(hashes[:-1], _hashed(values))
     is_known = tf.equal(tf.gather(tokens, positions), values)
     return tf.where(is_known, tf.gather(numbers, positions), tf.constant(unknown, tf.int64))
 
