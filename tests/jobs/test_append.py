@@ -73,7 +73,13 @@ def test_new_rows_are_added_and_nothing_else_changes(tmp_path, built, run):
     assert len([first, *reader]) == old_train
 
     after = storage.tree(str(output.path))
-    rewritten = {"manifest.json", "report.html", "config.yaml", "input_files.jsonl"}
+    rewritten = {
+        "manifest.json",
+        "report.html",
+        "config.yaml",
+        "input_files.jsonl",
+        "row_samples.jsonl",
+    }
     removed = {"dataset_info.json", "features.json"}
     assert {name for name in before if after.get(name) != before[name]} == rewritten | removed
     assert_equals_one_run(tmp_path, output, files=source, dedupe=True)

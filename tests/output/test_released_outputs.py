@@ -37,6 +37,10 @@ def test_it_verifies_loads_transforms_and_serves(folder):
         np.testing.assert_array_equal(transformed[name], values)
     example = tf.train.Example()
     example.features.feature["city"].bytes_list.value.append(rows[0]["city"].encode())
+    example.features.feature["customer_id"].int64_list.value.append(1)
+    for feature in data.manifest["features"].values():
+        for name in feature.get("prepared", ()):
+            example.features.feature.get_or_create(name)
     model = tf.saved_model.load(str(folder / "serving/1"))
     served = model.signatures["serving_examples"](tf.constant([example.SerializeToString()]))
     assert served["city"].numpy().tolist() == [records["city"][0]]
