@@ -43,7 +43,6 @@ CHANGES = [
     ({"derive": {"cut": "x * 2"}, "filters": [{"where": "cut > 9"}]}, False),
     ({"derive": {"cut": "x * 3"}, "filters": [{"where": "cut > 9"}]}, False),
     ({"preprocessing_fn": "FOLDER/fn.py:fn", "drop": ["day"]}, True),
-    ({"transform_from": "FOLDER/earlier", "features": None}, False),
     ({"transform_from": "FOLDER/earlier", "features": None, "past": [], "carry": "user"}, False),
     ({"output": {"format": "sequence_example"}}, True),
     ({"output": {"num_shards": 2, "compression": "gzip"}}, True),

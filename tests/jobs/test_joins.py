@@ -113,6 +113,7 @@ def test_the_recommender_is_served_from_a_films_id_and_a_history(tmp_path):
     answer = serve(
         film=tf.constant([westerns[0], comedies[0]], tf.int64),
         liked_films=tf.constant([westerns[1:7]] * 2, tf.int64),
+        liked_films_length=tf.constant([6, 6], tf.int64),
         usual_stars=tf.constant([3.2, 3.2]),
     )
     assert answer["probabilities"][0, 1] > 0.5 > answer["probabilities"][1, 1]

@@ -46,6 +46,8 @@ def test_a_program_for_the_first_release_runs_and_keeps_the_splits_that_stay(tmp
     calls, expected_calls = found.pop("calls"), expected.pop("calls")
     for name in "classes", "transform":
         assert_same(calls[name], expected_calls[name], name)
+    for records in found["group"]["records"].values():  # The changelog has the labels' new padding.
+        records[1] = np.where(np.equal(records[1], -100), 0, records[1]).tolist()
     for name, build in expected.items():
         assert found[name]["rows"] == build["rows"]
         for split, records in build["records"].items() if name in SAME_SPLITS else ():

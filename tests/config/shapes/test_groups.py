@@ -53,11 +53,14 @@ def test_students_in_classes_are_loaded_with_a_mask_and_served(tmp_path):
         keras.Model(inputs, keras.ops.where(inputs["mask"], inputs["score"] * 10, 0)),
         tmp_path / "m",
     )
+    request = {"class": tf.constant(["a", "a"]), "score": tf.constant([0.1, 0.3])}
     served = (model := tf.saved_model.load(tmp_path / "m")).signatures["serving_default"]
-    np.testing.assert_allclose(served(score=tf.constant([0.1, 0.3]))["prediction"], [[1, 3]], 1e-6)
+    np.testing.assert_allclose(served(**request)["prediction"], [[1, 3]], 1e-6)
     assert list(model.signatures) == ["serving_default", "serving_examples", "serving_strings"]
-    [answer] = in_cpp(tmp_path / "m", strings({"score": "0.5"}, {"score": "0.25"}))
-    assert answer == {"predictions": [{"prediction": [5, 2.5]}]}
+    [answer] = in_cpp(
+        tmp_path / "m", strings(*({"class": "a", "score": score} for score in ("0.5", "0.25")))
+    )
+    assert answer == {"predictions": [{"class": "a", "prediction": [5, 2.5]}]}
 
 
 def test_a_long_group_is_refused_or_cut(tmp_path):
