@@ -37,14 +37,15 @@ def main(folder: str) -> None:
     keras.utils.set_random_seed(0)
     model = make_model(data)
     loss = keras.losses.SparseCategoricalCrossentropy(True, reduction="mean_with_sample_weight")
-    model.compile(keras.optimizers.Adam(0.01), loss)
 
     pairs = {"seq2seq": ("en", "de"), "tokens_per_batch": 700}
-    held_out = data.load("eval", **pairs)
+    train, held_out = data.load("train", word_dropout=0.1, **pairs), data.load("eval", **pairs)
+    rate = keras.optimizers.schedules.CosineDecay(0.01, decay_steps=sum(1 for _ in train))
+    model.compile(keras.optimizers.Adam(rate), loss)
     print(f"Loss before: {model.evaluate(held_out, verbose=0):.2f}")
-    model.fit(data.load("train", word_dropout=0.1, **pairs), verbose=0)
+    model.fit(train, verbose=0)
     print(f"Loss after: {model.evaluate(held_out, verbose=0):.2f}")
-    print(f"Translation: {translate(data, model, 'A man is playing with a dog.')}")
+    print(f"Translation: {translate(data, model, 'A man is playing a guitar.')}")
 
 
 if __name__ == "__main__":

@@ -164,4 +164,4 @@ def test_the_translator_learns_and_decodes(multi30k):
         [sys.executable, ROOT / "examples/translate.py", multi30k.path], text=True
     )
     before, after, translation = (line.split(": ")[1] for line in printed.splitlines()[-3:])
-    assert float(after) < float(before) / 2 and translation.startswith("ein mann")
+    assert float(after) < float(before) / 2 and translation.startswith("ein mann"), printed

@@ -74,6 +74,12 @@ def test_odd_rows_give_the_same_choices_wherever_they_are(tmp_path, case):
         assert choices(Steps(tmp_path, files)) == choices(first)
 
 
+@pytest.mark.slow
+def test_too_many_odd_cells_stop_the_run_once_the_job_has_counted_them(tmp_path):
+    rows = table(usual("{}") + ["lost"] * 10)
+    assert Stop(Steps, tmp_path, rows, input={"max_rejected": 0.001}).codes == ["mixed_values"]
+
+
 def test_the_job_finds_what_the_sample_lacks_and_no_row_moves(tmp_path):
     cells = usual("{}")
     widened = Steps(tmp_path, table(with_odd(cells, ["1.5"])), split={"key": "v"})

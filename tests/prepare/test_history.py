@@ -156,8 +156,8 @@ def test_transform_takes_a_history_and_names_one_that_a_row_lacks(tmp_path):
     config = {"history": SEEN, "features": {"seen": "vocabulary"}, "split": ALL_TRAIN}
     data = pipeline.Dataset(Steps(tmp_path, text, **config).output().path)
     assert list(data.manifest["prepared"]) == ["seen"]
-    seen = data.transform([{"seen": ["y", "x", "new"]}, {"seen": None}])["seen"]
-    assert [list(row) for row in seen] == [[3, 2, 1], []]
+    seen = data.transform([{"seen": ["too old", "y", "new"]}, {"seen": None}])["seen"]
+    assert [list(row) for row in seen] == [[3, 1], []]
     with pytest.raises(DataError, match=r"Row 0 lacks the prepared column 'seen' \(tag, oldest"):
         data.transform([{"user": 1}])
 

@@ -34,6 +34,7 @@ class _SampledColumn:
         items: The cells, or the items, as the file has them.
         stated: The Arrow type that the file gives the items, if its format has types.
         counts: The rows of each value in all of train, if an earlier attempt has counted them.
+        has_true_shares: Whether odd cells are as common here as in all rows.
     """
 
     name: str
@@ -44,6 +45,7 @@ class _SampledColumn:
     is_list: bool
     demands: Demands
     counts: categories.Counts | None
+    has_true_shares: bool
 
 
 def guess_all(
@@ -78,9 +80,18 @@ def guess_all(
             continue
         stated = items.type if reader.typed and name not in sample.untyped else None
         is_list, counts = bool(guesses[name].column.row_shape), sample.counts.get(name)
+        has_true_shares = sample.is_whole or name in sample.weighted
         sampled_columns.append(
             _SampledColumn(
-                name, spelling.item, values, items, stated, is_list, demands[name], counts
+                name,
+                spelling.item,
+                values,
+                items,
+                stated,
+                is_list,
+                demands[name],
+                counts,
+                has_true_shares,
             )
         )
 
@@ -194,7 +205,8 @@ def _doubts(
         others_with_comma = marks.get(",", 0) - (numbers.certain_decimal(values) == ",")
         if not (others_with_comma or sampled.column.decimal):
             yield from doubts.of_commas(values, column, is_label=sampled.demands.is_label)
-    yield from doubts.of_faults(values, column, len(sampled.items), reader.options.max_rejected)
+    if sampled.has_true_shares:  # Otherwise the job counts the odd cells, and infers again.
+        yield from doubts.of_faults(values, column, len(sampled.items), reader.options.max_rejected)
 
 
 def _compact_format(sampled: _SampledColumn) -> str | None:
