@@ -69,11 +69,11 @@ class Dataset(OpenedOutput):
                 config, model and os.fspath(model), output, Runner.from_flags([])
             ).run()
             table = pq.read_table(output)
-        left_out = f"Some rows have no answer. {scores.rows.described('scored')}"
-        for warning in scores.warnings + [left_out] * bool(
-            scores.rows.filtered + scores.rows.duplicates
-        ):
-            warnings.warn(warning, stacklevel=2)
+        messages = list(scores.warnings)
+        if scores.rows.filtered or scores.rows.duplicates:
+            messages.append(f"Some rows have no answer. {scores.rows.described('scored')}")
+        for message in messages:
+            warnings.warn(message, stacklevel=2)
         return {name: _as_numpy(arrays.flat(table[name])) for name in table.column_names}
 
 

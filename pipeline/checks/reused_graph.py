@@ -51,7 +51,8 @@ class ReusedGraphChecks:
         earlier = self.base.manifest.baseline.columns
         yield from absent.keys(self.plan, prepared.row_counts.keys, earlier)
         yield from self._on_earlier_rows(prepared)
-        for finding in surveyed.outside_domain(self.plan):  # The graph can no longer be changed.
+        for finding in surveyed.outside_domain(self.plan):
+            # Its choices would change the features, which a reused graph has fixed.
             yield dataclasses.replace(finding, choices={})
         for name in sorted(surveyed.rounded):
             yield Finding(
@@ -70,8 +71,9 @@ class ReusedGraphChecks:
     def _on_earlier_rows(self, prepared: Prepared) -> Iterator[Finding]:
         config, base = self.plan.config, self.base
         codes = {finding.code for finding in prepared.row_counts.findings}
-        if config.scores and config.shape.shares_rows and config.past is None:
-            yield from [past.no_past(base)] * ("rows_in_no_record" in codes)
+        is_forecast = config.scores and config.shape.shares_rows
+        if is_forecast and config.past is None and "rows_in_no_record" in codes:
+            yield past.no_past(base)
         remembered = config.lineage(config.columns_for(Role.REMEMBERED)) & config.columns.keys()
         lacking = remembered & base.config.label_sources - prepared.row_counts.past_columns
         for name in sorted(lacking) if prepared.row_counts.past_read else ():

@@ -20,14 +20,14 @@ UNLABELLED = "unlabelled"
 
 def as_past(counts: RowCounts, cells: Cells) -> RowCounts:
     """Returns the counts of a block of the past, in which a filtered row is as any other."""
-    table, offered = cells.table, set(cells.table.column_names) - set(cells.absent)
+    table = cells.table
     return dataclasses.replace(
         counts,
         filtered=0,
         past=counts.filtered,
         past_read=counts.read,
         past_rejected=counts.rejected,
-        past_columns={name for name in offered if table[name].null_count < len(table)},
+        past_columns={name for name in table.column_names if table[name].null_count < len(table)},
     )
 
 
