@@ -12,7 +12,8 @@ from pipeline.plan.context import GraphContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.prepare.result import ParsedRows, Prepared, RowsCheckpoint
 from pipeline.runtime import storage
-from pipeline.write.shards import ShardParts, list_tasks
+from pipeline.write.sharding import tasks_of
+from pipeline.write.shards import ShardParts
 
 Explain = Callable[[str], None]
 
@@ -81,7 +82,7 @@ def _with_later_stages(prepared: Prepared, root: Root, context: GraphContext) ->
     listings = fitted.linked_files if fitted else []
     if not fitted or any(linked_files.first_changed_in(blob.read()) for blob in listings):
         return Restored(prepared)
-    names = [task.name for task, _ in list_tasks(prepared, context)]
+    names = [task.name for task in tasks_of(prepared, context)]
     with ThreadPoolExecutor() as threads:
         parts = dict(zip(names, threads.map(adopted, names), strict=True))
     return Restored(prepared, fitted, {name: part for name, part in parts.items() if part})

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.rows import row_index
 from pipeline.runtime.scratch import Blob, Scratch
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 
 
@@ -57,7 +57,7 @@ class Chunk:
 def dictionary_encoded(table: pa.Table) -> pa.Table:
     """Dictionary-encodes the string columns, so that later steps can work on distinct values."""
     columns = [
-        arrays.flat(column).dictionary_encode() if column.type == pa.string() else column
+        distinct.encoded(column) if column.type == pa.string() else column
         for column in table.columns
     ]
     return pa.table(columns, table.column_names)

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.rows import hashing
 from pipeline.rows.hashing import Hashes
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 from transforms.columns.raw_column import RawColumn
 from transforms.ops.base import KEY_SEPARATOR
@@ -23,8 +22,7 @@ def key_texts(key: Sequence[RawColumn], raw: Mapping[str, pa.Array] | pa.Table) 
 
 def hashes_of(keys: pa.Array | pa.ChunkedArray) -> Hashes:
     """Returns a hash of each row's key."""
-    encoded = arrays.flat(keys).dictionary_encode()
-    return hashing.digests(encoded.dictionary)[0][encoded.indices.to_numpy()]
+    return distinct.digests(arrays.flat(keys))[0]
 
 
 class TimeIndex:

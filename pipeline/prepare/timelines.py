@@ -14,7 +14,7 @@ from pipeline.prepare import keys
 from pipeline.prepare.by_key import KeyedRows
 from pipeline.prepare.chunk import Chunk, packed
 from pipeline.runtime.exchange import with_parts
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 
 _TIES = ("unit", "id0", "id1")
@@ -37,7 +37,7 @@ class Events:
     @classmethod
     def of(cls, table: pa.Table) -> "Events":
         """Sorts rows by key and time. Ties go by the row hashes, which no feature changes."""
-        key_numbers = arrays.codes(table["key"])
+        key_numbers = distinct.Index.of(arrays.flat(table["key"])).numbers
         sort_columns = [key_numbers, *(table[name] for name in ("time", *_TIES))]
         sort_table = pa.table(
             sort_columns, list(map(str, range(len(sort_columns))))

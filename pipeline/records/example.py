@@ -6,14 +6,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from pipeline import kernels
 from pipeline.records import protobuf
 from pipeline.records.base import Encoding, spec
+from transforms import kernels
 from transforms.columns import arrays
 from transforms.columns.tensors import Lists, Values, in_shape
 from transforms.features.stored import StoredFeatures
 from transforms.lazy import Tensor, tf
+
+_Keys = tuple[NDArray[np.uint64], arrays.Ints]
+"""The `keys` of `wire.Columns`, and the bytes of each."""
 
 
 class Example(Encoding):
@@ -38,19 +42,22 @@ def examples(features: Mapping[str, Values]) -> pa.BinaryArray:
 
 def feature_fields(values: Values) -> pa.BinaryArray:
     """Returns each row's `tf.train.Feature`, as a field of a `FeatureList`."""
-    return _encoded([values], pa.array([b""]))
+    return _encoded([values], (np.zeros((1, 1), np.uint64), np.zeros(1, np.int64)))
 
 
 @functools.lru_cache(maxsize=8)
-def _keys(names: tuple[str, ...]) -> pa.BinaryArray:
-    return protobuf.as_field(pa.array(map(str.encode, names), pa.binary()))
+def _keys(names: tuple[str, ...]) -> _Keys:
+    fields = protobuf.as_field(pa.array(map(str.encode, names), pa.binary()))
+    sizes = arrays.lengths_of(fields).astype(np.int64)
+    padded = np.array(fields.to_pylist(), f"S{8 * math.ceil(sizes.max() / 8)}")
+    return padded.view(np.uint64).reshape(len(names), -1), sizes
 
 
-def _encoded(features: Sequence[Values], keys: pa.BinaryArray) -> pa.BinaryArray:
+def _encoded(features: Sequence[Values], keys: _Keys) -> pa.BinaryArray:
     wire = kernels.wire
     types = {"ints": np.int64, "encoded": np.uint8, "bounds": np.int64}
     stores: dict[str, list[np.ndarray]] = {name: [np.zeros(0, types[name])] for name in types}
-    layout, ends = [], dict.fromkeys(types, 0)
+    layouts, ends = [], dict.fromkeys(types, 0)
 
     def store(name: str, part: np.ndarray) -> int:
         """Appends to one of the three arrays, and returns where the part starts."""
@@ -58,17 +65,15 @@ def _encoded(features: Sequence[Values], keys: pa.BinaryArray) -> pa.BinaryArray
         ends[name] += len(part)
         return ends[name] - len(part)
 
-    for values in features:
+    for values, key_size in zip(features, keys[1].tolist(), strict=True):
         kind, items, rows = _flattened(values)
         start = store("ints" if kind == wire.INT64_LIST else "encoded", items)
         width, bounds_start = (rows, 0) if isinstance(rows, int) else (-1, store("bounds", rows))
-        layout.append((kind, start, width, bounds_start))
-    key_bytes, key_sizes = protobuf.pieces_of(keys)
+        layouts.append((kind, start, width, bounds_start, key_size))
     columns = wire.Columns(
         *(np.concatenate(parts) for parts in stores.values()),
-        *np.array(layout, np.int64).T.copy(),
-        key_bytes,
-        arrays.bounds_of(key_sizes),
+        np.array(layouts, np.int64),
+        keys[0],
     )
     wire.measure_features(columns, sizes := np.empty(len(features[0]), np.int64))
     return protobuf.fields(sizes, functools.partial(wire.put_features, columns, sizes))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline import kernels
+from transforms import kernels
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 
@@ -21,16 +21,11 @@ def fields(sizes: Ints, write: Callable[[NDArray[np.uint8]], None]) -> pa.Binary
     """Returns the fields that a kernel writes, given the size of each without its header."""
     offsets = np.empty(len(sizes) + 1, np.int64)
     kernels.wire.field_offsets(sizes, offsets)
-    write(out := new_bytes(offsets[-1]))
+    write(out := arrays.new_bytes(offsets[-1] + kernels.wire.SPARE_BYTES))
     return arrays.cut(out, offsets)
 
 
 def pieces_of(values: pa.BinaryArray) -> tuple[NDArray[np.uint8], Ints]:
     """Returns the values' bytes end to end, and the size of each."""
-    data = np.frombuffer(memoryview(arrays.joined(values)).toreadonly(), np.uint8)
+    data = arrays.read_only(np.frombuffer(arrays.joined(values), np.uint8))
     return data, arrays.lengths_of(values).astype(np.int64)
-
-
-def new_bytes(count: int) -> NDArray[np.uint8]:
-    """Returns memory of Arrow's pool, which reuses its pages where NumPy would map new ones."""
-    return np.frombuffer(pa.allocate_buffer(int(count)), np.uint8)

@@ -7,15 +7,16 @@ from typing import BinaryIO
 import google_crc32c
 import pyarrow as pa
 
-from pipeline import kernels
 from pipeline.errors import DataError
 from pipeline.records import protobuf
+from transforms import kernels
+from transforms.columns import arrays
 
 
 def frame(records: pa.BinaryArray) -> pa.Buffer:
     """Returns the records framed and joined, ready to be written to a TFRecord file."""
     wire, (data, sizes) = kernels.wire, protobuf.pieces_of(records)
-    out = protobuf.new_bytes(len(data) + wire.FRAME_BYTES * len(sizes))
+    out = arrays.new_bytes(len(data) + wire.FRAME_BYTES * len(sizes))
     wire.put_frames(data, sizes, wire.CRC32C, out)
     return pa.py_buffer(out)
 

@@ -4,24 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
-import xxhash
 from numpy.typing import NDArray
 
-from pipeline import kernels
+from transforms import kernels
 from transforms.columns import arrays
 
 Hashes = NDArray[np.uint64]
 
 SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT, COPY_SALT = 1, 2, 3, 4, 5
 _SAMPLED_HASHES = 4096
-
-
-def digests(rows: pa.BinaryArray | pa.StringArray) -> tuple[Hashes, Hashes]:
-    """Returns the two halves of each row's XXH3-128."""
-    each_row = arrays.each_value(rows.view(pa.binary()))
-    halves = np.frombuffer(b"".join(map(xxhash.xxh3_128_digest, each_row)), "<u8")
-    return halves[::2], halves[1::2]
 
 
 def mix(values: NDArray[np.integer]) -> Hashes:

@@ -2,13 +2,16 @@
 
 import argparse
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.transforms.window import GlobalWindows
+from apache_beam.utils.windowed_value import WindowedValue
 
 
 def turn_off_flush_timer() -> None:
@@ -58,6 +61,24 @@ class FunctionDoFn(beam.DoFn):
     @beam.typehints.no_annotations
     def process(self, element: Any, *args: Any) -> Iterable[Any]:
         return self._function(element, *args)
+
+
+class BackgroundDoFn(FunctionDoFn):
+    """Calls the function in another thread, and yields its results at the end of the bundle."""
+
+    def start_bundle(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._results: list[Future[list[Any]]] = []
+
+    @beam.typehints.no_annotations
+    def process(self, element: Any, *args: Any) -> Iterable[Any]:
+        self._results.append(self._thread.submit(lambda: list(self._function(element, *args))))
+        return ()
+
+    def finish_bundle(self) -> Iterator[WindowedValue]:
+        self._thread.shutdown()
+        for results in self._results:
+            yield from map(GlobalWindows.windowed_value, results.result())
 
 
 def unknown_flags(flags: Sequence[str]) -> tuple[list[str], list[str]]:

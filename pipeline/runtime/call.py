@@ -6,7 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from pipeline.runtime.beam_internals import FunctionDoFn
+from pipeline.runtime.beam_internals import BackgroundDoFn, FunctionDoFn
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,24 @@ class CallFunction(beam.PTransform):
 
     Args:
         gives: The type of the results, if the next step needs it for a coder.
+        in_background: Whether the function runs in a thread of its own, while the worker goes on
+            with the other steps of its bundle.
     """
 
     def __init__(
-        self, function: Callable[..., Iterable[Any]], *args: Any, gives: Any = None
+        self,
+        function: Callable[..., Iterable[Any]],
+        *args: Any,
+        gives: Any = None,
+        in_background: bool = False,
     ) -> None:
         super().__init__()
         self.function, self.args, self._gives = function, args, gives
+        self._do_fn = BackgroundDoFn if in_background else FunctionDoFn
 
     @beam.typehints.no_annotations
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        step = beam.ParDo(FunctionDoFn(self.function), *map(_side_input, self.args))
+        step = beam.ParDo(self._do_fn(self.function), *map(_side_input, self.args))
         return elements | "ParDo" >> (step.with_output_types(self._gives) if self._gives else step)
 
 

@@ -59,10 +59,10 @@ def FlatMap(function: Step, *args: Any) -> beam.PTransform:
     return function.__name__ >> CallFunction(functools.partial(_flat_map, function), *args)
 
 
-def Map(function: Callable[..., Any], *args: Any) -> beam.PTransform:
-    """As `beam.Map`."""
+def Map(function: Callable[..., Any], *args: Any, in_background: bool = False) -> beam.PTransform:
+    """As `beam.Map`. See `CallFunction` for `in_background`."""
     step = functools.partial(_flat_map, lambda *values: [function(*values)])
-    return function.__name__ >> CallFunction(step, *args)
+    return function.__name__ >> CallFunction(step, *args, in_background=in_background)
 
 
 def OfType(kind: type) -> beam.PTransform:

@@ -14,12 +14,12 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options as beam_options
 from apache_beam.runners.runner import PipelineResult, PipelineState
 
-from pipeline import kernels
 from pipeline.errors import ConfigError
 from pipeline.messages.findings import Finding
 from pipeline.runtime import beam_internals, held_folders, paths, shipping, storage
 from pipeline.runtime.scratch import Scratch
 from pipeline.runtime.stored_list import StoredList
+from transforms import kernels
 from transforms.lazy import import_in_turn
 from transforms.options import suggest
 

@@ -57,14 +57,17 @@ class Scratch:
 
     def put(self, table: pa.Table) -> Blob:
         """Stores a table in a file of its own."""
-        data, table_bytes = table_files.serialized(table)
-        return replace(self.put_bytes(data), table_bytes=table_bytes)
+        pieces, table_bytes = table_files.serialized(table)
+        return replace(self.put_bytes(*pieces), table_bytes=table_bytes)
 
-    def put_bytes(self, data: bytes) -> Blob:
+    def put_bytes(self, *pieces: bytes) -> Blob:
         """Stores bytes in a file of their own."""
-        path = self.new_path()
-        storage.write(path, data)
-        return Blob(path, 0, len(data), xxh3=xxhash.xxh3_128_hexdigest(data))
+        path, checksum = self.new_path(), xxhash.xxh3_128()
+        with storage.create(path) as file:
+            for piece in pieces:
+                file.write(piece)
+                checksum.update(piece)
+        return Blob(path, 0, sum(map(len, pieces)), xxh3=checksum.hexdigest())
 
     def send(self, tables: Iterable[pa.Table]) -> list[Blob]:
         """Returns a blob for each of some tables that are about to be shuffled."""
@@ -83,7 +86,8 @@ class Scratch:
         blobs, path = [], self.new_path()
         with storage.create(path) as file:
             for table in tables:
-                data, table_bytes = table_files.serialized(table)
+                pieces, table_bytes = table_files.serialized(table)
+                data = b"".join(pieces)
                 blobs.append(Blob(path, file.tell(), len(data), table_bytes=table_bytes))
                 file.write(data)
         return blobs
@@ -95,5 +99,6 @@ class Scratch:
 
 def carried(table: pa.Table) -> Blob:
     """Returns a table as bytes for the runner to carry."""
-    data, table_bytes = table_files.serialized(table)
-    return Blob(size=len(data), data=data.to_pybytes(), table_bytes=table_bytes)
+    pieces, table_bytes = table_files.serialized(table)
+    data = b"".join(pieces)
+    return Blob(size=len(data), data=data, table_bytes=table_bytes)

@@ -45,12 +45,12 @@ def commit(
     prepared: Prepared,
     check_result: CheckResult,
     fitted: Fitted,
-    graph_files_and_profile: tuple[list[StagedFile], Profile],
+    graph_files_and_profile: list[tuple[list[StagedFile], Profile]],
     read_files: Sequence[InputFile],
 ) -> dict[str, Any]:
     """Writes the last files and swaps the output in. Returns the manifest as a dict."""
     context, destination = context.with_precision(fitted.precision), context.destination
-    graph_files, profile = graph_files_and_profile
+    [(graph_files, profile)] = graph_files_and_profile
     manifest = swap.published(destination, prepared.run_name(destination))
     # A classic template has no launcher to tell it that the output is up to date, or is stale.
     manifest = manifest or freshness.up_to_date(destination)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pipeline.config.model import Output
 from pipeline.output import layout
+from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 
 _MAX_SHARDS = 2**16
@@ -30,17 +31,30 @@ class ShardSpec:
 
 @dataclass(frozen=True)
 class EncodeTask:
-    """The records of one part of a shard: part number `index`, of `count` parts."""
+    """The records of one part of a shard: part number `index`, of `count` parts.
+
+    Attributes:
+        all_records: The job's total of records, against which the task reports progress.
+    """
 
     shard: ShardSpec
     pieces: Sequence[Piece]
     index: int
     count: int
+    all_records: int
 
     @property
     def name(self) -> str:
         """The checkpoint's name. Two runs of a job share it only for the same records."""
         return f"write-{self.shard.number}-{self.index}-of-{self.count}"
+
+
+def tasks_of(prepared: Prepared, context: GraphContext) -> Iterator[EncodeTask]:
+    """Yields the tasks of a job."""
+    output, append = context.plan.config.output, context.destination.number
+    return encode_tasks(
+        prepared, output, context.sizes.shard_bytes, context.exchange.workers, append
+    )
 
 
 def encode_tasks(
@@ -59,7 +73,7 @@ def encode_tasks(
                 task_pieces = pieces[
                     task * len(pieces) // tasks : (task + 1) * len(pieces) // tasks
                 ]
-                yield EncodeTask(shard, task_pieces, task, tasks)
+                yield EncodeTask(shard, task_pieces, task, tasks, counts.records.total())
 
 
 def shard_count(size: int, shard_bytes: int) -> int:

@@ -14,11 +14,10 @@ import pyarrow as pa
 from pipeline.fit.result import Fitted
 from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.context import GraphContext
-from pipeline.prepare.result import Prepared
 from pipeline.records import tfrecord
 from pipeline.runtime import checked, progress
 from pipeline.runtime.scratch import Blob
-from pipeline.write.sharding import EncodeTask, ShardSpec, encode_tasks
+from pipeline.write.sharding import EncodeTask, ShardSpec
 from pipeline.write.written import Written
 from transforms.columns.tensors import Values
 
@@ -53,42 +52,31 @@ ShardParts = Mapping[str, ShardPart]
 
 
 class WriteShards(beam.PTransform):
-    """Turns one `Prepared` into one list of shards."""
+    """Turns the `EncodeTask`s into one list of shards."""
 
     def __init__(self, context: GraphContext, fitted: beam.PCollection, done: ShardParts) -> None:
         super().__init__()
         self._context, self._fitted, self._done = context, fitted, done
 
-    def expand(self, prepared: beam.PCollection) -> beam.PCollection:
-        context, done = self._context, checked.side_input(prepared.pipeline, "Done", self._done)
+    def expand(self, tasks: beam.PCollection) -> beam.PCollection:
+        context, done = self._context, checked.side_input(tasks.pipeline, "Done", self._done)
         return (
-            prepared
-            | checked.Start()
-            | checked.FlatMap(list_tasks, context)
-            | checked.Spread()
+            tasks
             | checked.Map(encode, context, self._fitted, done)
             | checked.ForEachKey(join, context)
             | checked.ToList()
         )
 
 
-def list_tasks(prepared: Prepared, context: GraphContext) -> Iterator[tuple[EncodeTask, int]]:
-    """Yields each task with the job's total of records, against which it reports progress."""
-    output, total = context.plan.config.output, prepared.split_counts.records.total()
-    workers, append = context.exchange.workers, context.destination.number
-    for task in encode_tasks(prepared, output, context.sizes.shard_bytes, workers, append):
-        yield task, total
-
-
 def encode(
-    work: tuple[EncodeTask, int], context: GraphContext, fitted: Fitted, done: ShardParts
+    task: EncodeTask, context: GraphContext, fitted: Fitted, done: ShardParts
 ) -> tuple[int, ShardPart]:
     """Encodes one task's records. Returns the shard's number and the part."""
-    (task, total), written = work, Written()
+    written = Written()
     if task.name in done:
-        progress.advance("Writing", done[task.name].written.records, total)
+        progress.advance("Writing", done[task.name].written.records, task.all_records)
         return task.shard.number, done[task.name]
-    framed = _framed(task, context, fitted, written, total)
+    framed = _framed(task, context, fitted, written)
     content: StagedFile | list[Blob]
     if task.count == 1:
         content = _stage(task.shard, framed, context)
@@ -111,7 +99,7 @@ def join(shard_parts: Iterable[ShardPart], context: GraphContext) -> Iterator[Sh
 
 
 def _framed(
-    task: EncodeTask, context: GraphContext, fitted: Fitted, written: Written, total: int
+    task: EncodeTask, context: GraphContext, fitted: Fitted, written: Written
 ) -> Iterator[pa.Buffer]:
     """Yields a task's records a batch at a time, and counts them in `written`."""
     plan, shape, graph = context.plan, context.plan.shape, fitted.graph()
@@ -131,7 +119,7 @@ def _framed(
             written.add_not_finite({name: row_features[name] for name in fitted.from_function})
             for values in _slices(record_features, len(bounds) - 1):
                 yield tfrecord.frame(plan.encoding.encode(values, fitted.stored))
-            progress.advance("Writing", len(bounds) - 1, total)
+            progress.advance("Writing", len(bounds) - 1, task.all_records)
 
 
 def _slices(features: Mapping[str, Values], records: int) -> Iterator[dict[str, Values]]:

@@ -1,6 +1,6 @@
 """The stage Write: apply the graph, encode the records, write the report, and publish."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import apache_beam as beam
@@ -15,6 +15,7 @@ from pipeline.runtime import checked
 from pipeline.write.commit import commit
 from pipeline.write.finish import AppendFinish, Finish, NewOutputFinish
 from pipeline.write.profile import Profile
+from pipeline.write.sharding import EncodeTask, tasks_of
 from pipeline.write.shards import ShardParts, WriteShards
 
 
@@ -36,10 +37,30 @@ class Write(beam.PTransform):
         context, (prepared, check_result, fitted) = self._context, results
         is_append = isinstance(context.destination, AppendedOutput)
         finish: Finish = AppendFinish() if is_append else NewOutputFinish()
-        extras = fitted | checked.Apply(graph_files_and_profile, finish, context, prepared)
-        shards = prepared | WriteShards(context, fitted, self._done)
+        # One list of tasks makes one stage, in which saving for serving runs beside the encoding.
+        tasks = (
+            fitted
+            | checked.Start()
+            | checked.FlatMap(list_tasks, context, prepared)
+            | checked.Spread()
+        )
+        extras = (
+            tasks
+            | checked.OfType(Fitted)
+            | checked.Map(graph_files_and_profile, finish, context, prepared, in_background=True)
+            | checked.ToList()
+        )
+        shards = tasks | checked.OfType(EncodeTask) | WriteShards(context, fitted, self._done)
         side_inputs = prepared, check_result, fitted, extras, self._input_files
         return shards | checked.Apply(commit, context, finish, *side_inputs)
+
+
+def list_tasks(
+    fitted: Fitted, context: GraphContext, prepared: Prepared
+) -> Iterator[Fitted | EncodeTask]:
+    """Yields the graph, for the task that saves and profiles it, and then the tasks that encode."""
+    yield fitted
+    yield from tasks_of(prepared, context)
 
 
 def graph_files_and_profile(

@@ -1,8 +1,8 @@
 """Moves between Arrow and NumPy arrays, without copying where it can."""
 
-import itertools
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-
-_FEW_VALUES = 512
 
 
 def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -42,7 +40,26 @@ def rows_as_bytes(values: NDArray[np.generic]) -> pa.BinaryArray:
 
 def offsets_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
     """Returns the offset at which each string starts, followed by the end of the last string."""
-    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+    return read_only(np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset))
+
+
+def buffers_of(
+    array: pa.BinaryArray | pa.StringArray,
+) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    """Returns the bytes that hold the strings, and the strings' offsets in those bytes."""
+    return read_only(np.frombuffer(array.buffers()[2] or b"", np.uint8)), offsets_of(array)
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """Returns a read-only view. A kernel is compiled anew for each mix of such views and others."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def new_bytes(count: int) -> NDArray[np.uint8]:
+    """Returns memory of Arrow's pool, which reuses its pages where NumPy would map new ones."""
+    return np.frombuffer(pa.allocate_buffer(int(count)), np.uint8)
 
 
 def lengths_of(array: pa.BinaryArray | pa.StringArray) -> NDArray[np.int32]:
@@ -58,15 +75,6 @@ def joined(array: pa.BinaryArray | pa.StringArray) -> pa.Buffer:
     return array.buffers()[2][int(offsets[0]) : int(offsets[-1])]
 
 
-def each_value(array: pa.BinaryArray) -> Iterator[bytes]:
-    """Iterates over the values as `bytes`.
-
-    The objects are made a few at a time, so that they reuse memory that is in the CPU's cache.
-    """
-    slices = (array[start : start + _FEW_VALUES] for start in range(0, len(array), _FEW_VALUES))
-    return itertools.chain.from_iterable(chunk.to_pylist() for chunk in slices)
-
-
 def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryArray:
     """Joins the values between neighbouring bounds."""
     offsets = offsets_of(array)
@@ -75,7 +83,12 @@ def regrouped(array: pa.BinaryArray, bounds: NDArray[np.integer]) -> pa.BinaryAr
 
 def nullified(array: pa.Array, where: Mask) -> pa.Array:
     """Returns the array with nulls where a mask is true."""
-    return pc.if_else(where, None, array) if where.any() else array
+    if not where.any():
+        return array
+    if not isinstance(array, pa.StringArray) or array.offset or array.null_count:
+        return pc.if_else(where, None, array)
+    validity = pa.py_buffer(np.packbits(~where, bitorder="little"))  # This copies no string.
+    return pa.Array.from_buffers(array.type, len(array), [validity, *array.buffers()[1:]])
 
 
 def is_numeric(array: pa.Array) -> bool:
@@ -135,6 +148,12 @@ def unlisted(lists: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     """Returns the items of all lists, and the bounds between the lists. A null list is empty."""
     lists = flat(lists)
     return lists.flatten(), bounds_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+
+
+def fixed_items(lists: pa.FixedSizeListArray) -> pa.Array:
+    """As `flatten` on lists without nulls, in a tenth of its time."""
+    size = lists.type.list_size
+    return lists.values.slice(lists.offset * size, len(lists) * size)
 
 
 def listed(items: pa.Array | pa.ChunkedArray, bounds: Ints) -> pa.ListArray:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -10,7 +9,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 
 State = TypeVar("State")
 
@@ -46,7 +45,7 @@ class TrainValues:
     def value_counts(self) -> tuple[pa.Array, arrays.Ints]:
         """Returns values and how often each occurs. A value may be listed more than once."""
         encoded = self.encoded.dictionary_encode()
-        counts = np.bincount(encoded.indices.to_numpy(), minlength=len(encoded.dictionary))
+        counts = distinct.counts(encoded)
         return encoded.dictionary.filter(counts > 0), counts[counts > 0]
 
 
@@ -89,8 +88,7 @@ def partitioned(table: pa.Table, key: str, parts: int) -> dict[int, pa.Table]:
     """Divides a table by a column of strings, in the same way on every worker."""
     if parts == 1:
         return {0: table}
-    hashes = map(zlib.crc32, arrays.each_value(arrays.flat(table[key]).view(pa.binary())))
-    row_parts = np.fromiter(hashes, np.int64, len(table)) % parts
+    row_parts = (distinct.digests(arrays.flat(table[key]))[0] % parts).astype(np.int64)
     order = arrays.order_of(row_parts)
     bounds = itertools.pairwise(arrays.bounds_of(np.bincount(row_parts, minlength=parts)))
     return {part: table.take(order[start:stop]) for part, (start, stop) in enumerate(bounds)}

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.summaries.base import Summary, TrainValues, partitioned
 
 COUNTS = pa.schema({"token": pa.string(), "count": pa.int64()})
@@ -40,9 +39,9 @@ class TokenCounts(Summary[pa.Table]):
 
     def merge(self, states: Sequence[pa.Table]) -> pa.Table:
         table = pa.concat_tables(states)
-        tokens = arrays.flat(table["token"]).dictionary_encode()
-        sums = np.bincount(tokens.indices.to_numpy(), table["count"].to_numpy())
-        return pa.table([tokens.dictionary, sums.astype(np.int64)], COUNTS)
+        tokens = distinct.encoded(table["token"])
+        sums = distinct.counts(tokens, table["count"].to_numpy().copy())
+        return pa.table([tokens.dictionary, sums], COUNTS)
 
     def partition(self, state: pa.Table, parts: int) -> dict[int, pa.Table]:
         return partitioned(state, "token", parts)

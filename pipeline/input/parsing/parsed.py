@@ -30,3 +30,8 @@ class Parsed:
     def faulty(self) -> Mask:
         """Which cells have any fault."""
         return np.logical_or.reduce([np.zeros(len(self.values), bool), *self.faults.values()])
+
+    @property
+    def has_faults(self) -> bool:
+        """Whether any cell has a fault."""
+        return any(rows.any() for rows in self.faults.values())

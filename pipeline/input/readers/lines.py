@@ -192,7 +192,8 @@ class LineReader(Reader):
         if line == 1 and b"\0" in text_block.data:
             binary.refuse_if_binary(source)
         try:
-            text_block.data.decode()
+            if text_block.codes.max(initial=0) >= 0x80:
+                text_block.data.decode()
         except UnicodeDecodeError as error:
             line += int(np.searchsorted(text_block.line_ends, error.start, side="right"))
             raise self.undecodable(source, line) from None

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from transforms import kernels
 from transforms.columns.arrays import Ints, Mask
 
 LF, CR, SPACE, TAB = b"\n\r \t"
@@ -46,10 +47,12 @@ class TextBlock:
     @functools.cached_property
     def line_ends(self) -> Ints:
         """The position after each line break."""
-        breaks = self.codes == LF
-        if self.syntax.lone_returns and CR in self.data:
-            breaks |= (self.codes == CR) & ~np.append(breaks[1:], False)
-        return np.flatnonzero(breaks) + 1
+        feeds = self._ends_of(LF)
+        if not self.syntax.lone_returns or CR not in self.data:
+            return feeds
+        returns = self._ends_of(CR)
+        lone_returns = returns[self.codes.take(returns, mode="clip") != LF]
+        return np.sort(np.append(feeds, lone_returns)) if len(lone_returns) else feeds
 
     @functools.cached_property
     def has_quotes(self) -> bool:
@@ -103,6 +106,10 @@ class TextBlock:
     def after_spaces(self, positions: Ints) -> Ints:
         """Moves each position on over the spaces that start at it."""
         return self._over_spaces(positions, positions, side=1)
+
+    def _ends_of(self, byte: int) -> Ints:
+        strings, ends = kernels.strings, np.empty(len(self.codes), np.int32)
+        return ends[: strings.find_ends(self.codes, byte, strings.MEMCHR, ends)].astype(np.int64)
 
     def _over_spaces(self, positions: Ints, neighbours: Ints, side: int) -> Ints:
         within = (neighbours >= 0) & (neighbours < len(self.data))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pipeline.input import parsing
 from pipeline.rows import hashing
 from pipeline.rows.hashing import DistinctSample
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.columns.spelling import Column
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|instant|unnamed: 0)$)|[a-z]I[dD]$")
@@ -54,7 +54,7 @@ class IdEvidence:
         values = _present(parsed, column)
         if column.type == "string":
             non_codes = int(arrays.mask(pc.match_substring_regex(values, _NO_CODE)).sum())
-            hashes = hashing.digests(values)[0]
+            hashes = distinct.digests(values)[0]
             return cls("string", len(values), DistinctSample.of(hashes), non_codes)
         numbers = values.to_numpy()
         span = (int(numbers.min()), int(numbers.max())) if len(numbers) else None

@@ -14,16 +14,13 @@ from pipeline.prepare import keys
 from pipeline.prepare.chunk import bytes_of
 from pipeline.prepare.joining.side_rows import KEY, TIME
 from pipeline.prepare.reading.validate import parse_column
-from transforms.columns import arrays
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 from transforms.columns.raw_column import inputs_for
 from transforms.sql.evaluating import table_with_derived
 
 NO_MATCH = 0
 """The position of the row of missing values in a table from `side_rows.searchable`."""
-
-_HASHED_PER_WANTED = 8
-"""A binary search for one key takes about as long as hashing this many keys."""
 
 
 def wanted_by(cells: Cells, plan: PreparePlan, number: int) -> pa.Table:
@@ -49,9 +46,8 @@ class SideIndex:
 
     def __init__(self, table: pa.Table, *, as_of: bool) -> None:
         self.table = table
-        texts = arrays.flat(table[KEY])
-        is_first = np.append(True, arrays.mask(pc.not_equal(texts[1:], texts[:-1])))
-        self._keys, self._key_numbers = texts.filter(is_first), np.cumsum(is_first) - 1
+        self._keys = distinct.Index.of(arrays.flat(table[KEY]))
+        self._key_numbers = self._keys.numbers
         self._times = keys.TimeIndex(self._key_numbers, table[TIME].to_numpy()) if as_of else None
         self.row_bytes = np.zeros(len(table), np.int64)
         for column in table.drop_columns([KEY, TIME]).columns:
@@ -59,27 +55,13 @@ class SideIndex:
 
     def matches(self, wanted: pa.Table) -> Ints:
         """Returns the table's row for each wanted key and time."""
-        encoded = arrays.flat(wanted[KEY]).dictionary_encode()
-        key_numbers = self._numbers_of(encoded.dictionary)[encoded.indices.to_numpy()]
+        found = self._keys.numbers_of(arrays.flat(wanted[KEY]))
+        key_numbers = np.maximum(found, NO_MATCH, dtype=np.int64)
         if not self._times:
             return key_numbers
         after = self._times.first_after(key_numbers, wanted[TIME].to_numpy())
         latest = np.maximum(after - 1, NO_MATCH)
         return np.where(self._key_numbers[latest] == key_numbers, latest, NO_MATCH)
-
-    def _numbers_of(self, wanted: pa.StringArray) -> Ints:
-        """Returns the number of each wanted key, or `NO_MATCH`.
-
-        A table with few keys is hashed. A larger table gets a binary search.
-        """
-        if len(self._keys) <= _HASHED_PER_WANTED * len(wanted):
-            return pc.index_in(wanted, self._keys).fill_null(NO_MATCH).to_numpy()
-        numbers = np.zeros(len(wanted), np.int64)
-        for bit in reversed(range(len(self._keys).bit_length())):
-            tried = np.minimum(numbers + 2**bit, len(self._keys) - 1)
-            is_reached = arrays.mask(pc.less_equal(self._keys.take(tried), wanted))
-            numbers = np.where(is_reached, tried, numbers)
-        return np.where(arrays.mask(pc.equal(self._keys.take(numbers), wanted)), numbers, NO_MATCH)
 
 
 def joined(

@@ -72,7 +72,7 @@ def parse(
     counts.read, counts.filtered, counts.findings = cells.count, valid.filtered, valid.findings
     counts.unmatched = valid.unmatched
     counts.faulty_columns = {
-        name for name, column in valid.parsed.items() if column.is_unreadable or column.faulty.any()
+        name for name, column in valid.parsed.items() if column.is_unreadable or column.has_faults
     }
     counts.zones = {name: column.zones for name, column in valid.parsed.items() if column.zones}
     counts.lists_with_gaps = set(_lists_with_gaps(valid.values, plan))

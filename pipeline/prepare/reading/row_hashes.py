@@ -5,6 +5,7 @@ missing value adds nothing, so a new column moves only the rows that have a valu
 """
 
 import dataclasses
+import functools
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -13,8 +14,7 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from pipeline import kernels
-from pipeline.input.parsing import strings
+from pipeline.input.parsing import stacks, strings
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.reading.validate import ValidRows
@@ -22,15 +22,19 @@ from pipeline.prepare.reading.value_hashes import Kind, ValueHashes
 from pipeline.rows import hashing
 from pipeline.rows.column_names import folded
 from pipeline.rows.hashing import Hashes
-from transforms.columns import arrays
+from transforms import kernels
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 from transforms.columns.spelling import Column
 
-_NO_KEY = hashing.digests(pa.array([""]))[0][0]
+_NO_KEY = np.frombuffer(xxhash.xxh3_128_digest(b""), "<u8")[0]
 
 
 _Rows = NDArray[np.int32] | None
 """The position of each row's hash among those of its column, unless that is the row's own."""
+
+
+_Hashed = tuple[ValueHashes, _Rows]
 
 
 class RowHashes:
@@ -45,7 +49,8 @@ class RowHashes:
         self._encoded: Mapping[str, pa.ChunkedArray] = dict(
             zip(encoded.column_names, encoded.columns, strict=True)
         )
-        self._columns: dict[str, tuple[ValueHashes, _Rows]] = {}
+        self._columns: dict[str, _Hashed] = {}
+        self._sums: dict[frozenset[str], Hashes] = {}
 
     def identity(self, names: Collection[str]) -> tuple[Hashes, Hashes]:
         """Returns 128 bits that are equal where rows are equal in some columns.
@@ -57,12 +62,17 @@ class RowHashes:
 
     def meanings(self, names: Collection[str]) -> Hashes:
         """Returns a hash of what the cells of some columns mean."""
-        return self._sum(names, exact=False)
+        wanted = frozenset(names)
+        for known, total in self._sums.items():
+            if wanted <= known and len(known) < 2 * len(wanted):  # Then taking away is less work.
+                return total - self._sum(known - wanted, exact=False)
+        self._sums[wanted] = self._sum(names, exact=False)
+        return self._sums[wanted]
 
     def sizes(self, names: Collection[str]) -> Ints:
         """Returns the bytes of some columns in each row."""
         totals = np.zeros(len(self._valid.lines), np.int64)
-        for cells, rows in map(self._hashed_once, names):
+        for cells, rows in self._hashed_once(names).values():
             totals += cells.sizes if rows is None else cells.sizes.take(rows)
         return totals
 
@@ -75,8 +85,8 @@ class RowHashes:
         """
         if len(names) != 1:
             return self.meanings(names)
-        cells, rows = self._hashed(*names, folds_words=False)
-        number_hashes = hashing.digests(arrays.rows_as_bytes(cells.meanings))[0]
+        [(cells, rows)] = self._hashed(names, folds_words=False).values()
+        number_hashes = distinct.digests(arrays.rows_as_bytes(cells.meanings))[0]
         choices = {Kind.WORD: cells.meanings, Kind.MISSING: _NO_KEY}
         is_kind = [cells.kinds == kind for kind in choices]
         hashes = np.select(is_kind, list(choices.values()), number_hashes)
@@ -84,34 +94,44 @@ class RowHashes:
 
     def kinds(self, name: str) -> set[str]:
         """Returns what kinds of value a column has, such as `word` or `whole_number`."""
-        cells, _ = self._hashed(name, folds_words=False)
+        cells, _ = self._hashed([name], folds_words=False)[name]
         return {Kind(kind).name.lower() for kind in np.unique(cells.kinds)}
 
     def _sum(self, names: Collection[str], *, exact: bool) -> Hashes:
         totals = np.zeros(len(self._valid.lines), np.uint64)
-        for name in names:
-            cells, rows = self._hashed_once(name)
-            salt = np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8")[int(exact)]
-            hashes = np.ascontiguousarray(cells.exact if exact else cells.meanings)
-            kernels.hashes.add_terms(totals, hashes, rows, salt, value_hashes.MISSING)
+        for name, (cells, rows) in self._hashed_once(names).items():
+            hashes = arrays.read_only(
+                np.ascontiguousarray(cells.exact if exact else cells.meanings)
+            )
+            kernels.hashes.add_terms(
+                totals, hashes, rows, _salts(name)[exact], value_hashes.MISSING
+            )
         return totals
 
-    def _hashed_once(self, name: str) -> tuple[ValueHashes, _Rows]:
-        if name not in self._columns:
-            self._columns[name] = self._hashed(name)
-        return self._columns[name]
+    def _hashed_once(self, names: Collection[str]) -> dict[str, _Hashed]:
+        self._columns |= self._hashed([name for name in names if name not in self._columns])
+        return {name: self._columns[name] for name in names}
 
-    def _hashed(self, name: str, *, folds_words: bool = True) -> tuple[ValueHashes, _Rows]:
-        """Hashes a column's cells, or the distinct values of a dictionary-encoded column."""
-        column, spelling = self._plan.columns[name], self._plan.spelling_of(name)
-        values, rows = arrays.flat(self._encoded[name]), None
-        if pa.types.is_dictionary(values.type):
-            values, rows = values.dictionary, values.indices.to_numpy()
-        cleaned = column.cleaned(values)
-        hashes = value_hashes.of_values(cleaned, column.type, spelling, folds_words=folds_words)
-        if name in self._valid.parsed and rows is None:
-            hashes = self._with_lost_detail(hashes, name, spelling, folds_words)
-        return hashes, rows
+    def _hashed(self, names: Collection[str], *, folds_words: bool = True) -> dict[str, _Hashed]:
+        """Hashes each column's cells, or the distinct values of a dictionary-encoded column."""
+        plan, cleaned, positions, hashed = self._plan, {}, {}, {}
+        for name in names:
+            values = arrays.flat(self._encoded[name])
+            if pa.types.is_dictionary(values.type):
+                values, positions[name] = values.dictionary, values.indices.to_numpy()
+            cleaned[name] = plan.columns[name].cleaned(values)
+        spellings = {name: plan.spelling_of(name) for name in names}
+        for values, spelling, rows_by_name in stacks.stacked(cleaned, spellings):
+            kind = plan.columns[next(iter(rows_by_name))].type
+            stack = value_hashes.of_values(values, kind, spelling, folds_words=folds_words)
+            has_large = _has_large_floats(values)
+            for name, rows in rows_by_name.items():
+                hashes, parsed = stack[rows], self._valid.parsed.get(name)
+                if parsed and name not in positions:
+                    if has_large or parsed.has_faults or parsed.nanoseconds is not None:
+                        hashes = self._with_lost_detail(hashes, name, spelling, folds_words)
+                hashed[name] = hashes, positions.get(name)
+        return hashed
 
     def _with_lost_detail(
         self, hashes: ValueHashes, name: str, spelling: Column, folds_words: bool
@@ -142,3 +162,15 @@ def _as_text(cells: pa.Array) -> pa.StringArray:
     if arrays.is_list(cells.type):
         return pc.binary_join(arrays.map_items(cells, _as_text), ",")
     return strings.strings(cells, Column()).values
+
+
+def _has_large_floats(values: pa.Array) -> bool:
+    if not pa.types.is_floating(values.type):
+        return False
+    return np.fmax.reduce(np.abs(values.to_numpy()), initial=0) >= value_hashes.MAX_EXACT_FLOAT
+
+
+@functools.cache
+def _salts(name: str) -> tuple[np.uint64, ...]:
+    """Returns what a column's name adds to its `meanings`, and to its `exact` hashes."""
+    return tuple(np.frombuffer(xxhash.xxh3_128_digest(folded(name).encode()), "<u8"))

@@ -14,6 +14,7 @@ from pipeline.config.filters import Filter
 from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
 from pipeline.input import parsing
+from pipeline.input.parsing import stacks
 from pipeline.input.parsing.parsed import Parsed
 from pipeline.input.readers.base import Cells, rejects_of
 from pipeline.messages.findings import Finding
@@ -73,7 +74,8 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
     A row that is only scored, or is the past, needs no label. If the base output has read its file
     and rejected it for its label, it counts as filtered, so that histories stay what they were.
     """
-    parsed = {name: parse_column(cells, name, plan) for name in plan.spellings}
+    numbers = stacks.parse_numbers(cells.table, plan.spellings)
+    parsed = {name: numbers.get(name) or parse_column(cells, name, plan) for name in plan.spellings}
     values = pa.table(
         {name: parsed_column.values for name, parsed_column in parsed.items()} | dict(cells.joined)
     )

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline import kernels
 from pipeline.input import parsing
-from pipeline.rows import hashing, words
+from pipeline.rows import words
 from pipeline.rows.hashing import Hashes
-from transforms.columns import arrays, dates
+from transforms import kernels
+from transforms.columns import arrays, dates, distinct
 from transforms.columns.arrays import Ints, Mask
 from transforms.columns.base import MISSING_INT, ColumnType
 from transforms.columns.dates import MICROSECONDS
@@ -60,6 +60,9 @@ class ValueHashes:
     kinds: NDArray[np.int8]
     sizes: Ints
 
+    def __getitem__(self, cells: slice | np.ndarray) -> "ValueHashes":
+        return ValueHashes(*(column[cells] for column in vars(self).values()))
+
     def replaced(self, where: Mask, others: "ValueHashes") -> "ValueHashes":
         """Returns a copy in which `others` replace the cells for which `where` is true."""
         columns = [column.copy() for column in vars(self).values()]
@@ -87,7 +90,7 @@ def of_values(
     if kind.parser == "bool":
         answers = np.where(kind.missing(cleaned), 2, cleaned.to_numpy())
         bools = _of_words(pa.array(["false", "true", ""]))
-        return ValueHashes(*(column[answers] for column in vars(bools).values()))
+        return bools[answers]
     if kind.is_time and spelling.format in _COMPACT_DATES:
         return _of_ints(_as_compact_dates(cleaned.to_numpy(), str(spelling.format)))
     if kind.is_time:
@@ -119,8 +122,7 @@ def of_text(text: pa.StringArray, spelling: Column, *, folds_words: bool = True)
 def _has_only_letters_of_numbers(text: pa.StringArray) -> Mask:
     """Rules out most words cheaply. One id such as `e1234` would slow the parsing of all."""
     is_possible = np.empty(len(text), bool)
-    data, offsets = np.frombuffer(arrays.joined(text), np.uint8), arrays.offsets_of(text)
-    kernels.hashes.find_numerals(data, offsets, _IS_IN_NUMBERS_AND_TIMES, is_possible)
+    kernels.hashes.find_numerals(*arrays.buffers_of(text), _IS_IN_NUMBERS_AND_TIMES, is_possible)
     return is_possible
 
 
@@ -151,7 +153,7 @@ def _of_spelt_numbers(text: pa.StringArray, spelling: Column) -> tuple[Mask, Val
         is_time[is_time] = parsed = times.to_numpy() != MISSING_INT
         hashes = hashes.replaced(is_time, _of_times(times.to_numpy()[parsed]))
     is_number |= is_time
-    return is_number, ValueHashes(*(column[is_number] for column in vars(hashes).values()))
+    return is_number, hashes[is_number]
 
 
 def _of_large_numbers(
@@ -171,7 +173,7 @@ def _of_large_numbers(
 def _of_words(text: pa.StringArray | pa.BinaryArray) -> ValueHashes:
     lengths = arrays.lengths_of(text).astype(np.int64)
     is_word = lengths > 0
-    meanings, exact = (np.where(is_word, half, MISSING) for half in hashing.digests(text))
+    meanings, exact = (np.where(is_word, half, MISSING) for half in distinct.digests(text))
     kinds = np.where(is_word, Kind.WORD, Kind.MISSING).astype(np.int8)
     return ValueHashes(meanings, exact, kinds, np.where(is_word, lengths + 1, _NUMBER_BYTES))
 

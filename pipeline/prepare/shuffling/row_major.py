@@ -16,8 +16,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from pipeline import kernels
-from transforms.columns import arrays
+from transforms import kernels
+from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
 
 
@@ -35,8 +35,23 @@ def interleaved(values: pa.Table, rows: Ints) -> pa.Table:
     )
 
 
+def combined(table: pa.Table) -> pa.Table:
+    """Joins the chunks of an interleaved table, each of which has dictionaries of its own."""
+
+    def joined(column: pa.ChunkedArray) -> pa.Array:
+        kind = column.type
+        if pa.types.is_dictionary(kind):
+            return distinct.concatenated(column.chunks)
+        if pa.types.is_fixed_size_list(kind) and pa.types.is_dictionary(kind.value_type):
+            items = distinct.concatenated(list(map(arrays.fixed_items, column.chunks)))
+            return pa.FixedSizeListArray.from_arrays(items, kind.list_size)
+        return arrays.flat(column)
+
+    return pa.table(list(map(joined, table.columns)), table.column_names)
+
+
 def deinterleaved(table: pa.Table, rows: Ints) -> pa.Table:
-    """Returns some rows of an interleaved table, in their original columns."""
+    """Returns some rows of a `combined` table, in their original columns."""
     columns = {}
     for places, joined in zip(map(json.loads, table.column_names), table.columns, strict=True):
         separated = _separated(arrays.flat(joined), len(places), rows)
@@ -74,7 +89,7 @@ def _separated(joined: pa.Array, count: int, rows: Ints) -> list[pa.Array]:
 
     if count == 1:
         return [joined.take(rows)]
-    items = joined.flatten()
+    items = arrays.fixed_items(joined)
     if arrays.is_numeric(items):
         return list(map(pa.array, by_column(items)))
     return [

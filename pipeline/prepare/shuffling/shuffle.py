@@ -22,6 +22,9 @@ from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
 from transforms.graph.evaluation import FOLD_DRAWS
 
+_PARTS_PER_WORKER, _MAX_BUCKETS_PER_PART = 4, 4
+"""A part holds several buckets if each worker still has enough parts. That makes fewer pieces."""
+
 
 class Shuffle(beam.PTransform):
     """Turns chunks into one list of buckets."""
@@ -67,31 +70,41 @@ def scatter(chunk: Chunk, context: PrepareContext, counts: SplitCounts) -> pa.Ta
     seed, copies = context.plan.seed, index["copy"].to_numpy()
     places = hashing.draw(index["id0"].to_numpy(), seed, hashing.ORDER_SALT, copies)
     buckets = np.array(list(by_split.values()))
-    first_parts = buckets.cumsum() - buckets
-    parts = first_parts[splits] + hashing.scaled(places, buckets[splits])
+    first_numbers = buckets.cumsum() - buckets
+    numbers = first_numbers[splits] + hashing.scaled(places, buckets[splits])
 
-    by_part = arrays.order_of(parts)
+    by_number = arrays.order_of(numbers)
     table = {
-        "values": _values(chunk, index, index["position"].take(by_part), context),
-        "own_rows": index["rows"].take(by_part),
-        "place": places[by_part],
-        "tie": index["id1"].take(by_part),
+        "values": _values(chunk, index, index["position"].take(by_number), context),
+        "own_rows": index["rows"].take(by_number),
+        "bucket": numbers[by_number],
+        "place": places[by_number],
+        "tie": index["id1"].take(by_number),
     }
-    return with_parts(pa.table(table), parts[by_part])
+    per_part = np.clip(
+        buckets.sum() // (_PARTS_PER_WORKER * context.exchange.workers), 1, _MAX_BUCKETS_PER_PART
+    )
+    return with_parts(pa.table(table), table["bucket"] // per_part)
 
 
 def sort(blobs: Iterable[Blob], context: PrepareContext, counts: SplitCounts) -> Iterator[Bucket]:
-    """Sorts the records of one part, and yields them as a bucket."""
-    table = gathered(blobs)
-    index = table["part"][0].as_py()
-    for split, buckets in bucket_counts(counts, context.sizes.bucket_bytes).items():
-        if index < buckets:
-            keys = table.select(["place", "tie"]).combine_chunks()
-            order = pc.sort_indices(keys, [("place", "ascending"), ("tie", "ascending")])
-            yield Bucket.of(split, index, _records(table, order), context.scratch)
-            break
-        index -= buckets
-    progress.advance("Shuffling", len(table), counts.records.total())
+    """Sorts the records of one part, and yields them as buckets."""
+    table, by_split = gathered(blobs), bucket_counts(counts, context.sizes.bucket_bytes)
+    names, first_numbers = list(by_split), arrays.bounds_of(np.array(list(by_split.values())))
+    numbers, places, ties, own_rows = (
+        table[name].to_numpy() for name in ("bucket", "place", "tie", "own_rows")
+    )
+    values = row_major.combined(unpacked(table["values"]))
+    del table
+    for number in np.unique(numbers).tolist():
+        rows = np.flatnonzero(numbers == number)
+        rows = rows[np.argsort(places[rows])]
+        if not np.diff(places[rows]).all():
+            rows = rows[np.lexsort((ties[rows], places[rows]))]
+        split = int(np.searchsorted(first_numbers, number, side="right")) - 1
+        records = Records(row_major.deinterleaved(values, rows), own_rows[rows])
+        yield Bucket.of(names[split], number - int(first_numbers[split]), records, context.scratch)
+        progress.advance("Shuffling", len(rows), counts.records.total())
 
 
 def with_origins(chunk: Chunk, context: PrepareContext) -> pa.Table:
@@ -115,10 +128,12 @@ def restore_order(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Bu
 
 def in_file_order(table: pa.Table, context: PrepareContext) -> Iterator[Bucket]:
     """Takes the records from one range of a file's lines, and yields a bucket for each split."""
+    values, origins = row_major.combined(unpacked(table["values"])), table["origin"].to_numpy()
     for split in table["split"].unique().to_pylist():
-        split_rows = table.filter(pc.field("split") == split)
-        records = _records(split_rows, pc.sort_indices(split_rows["origin"]))
-        yield Bucket.of(split, pc.min(split_rows["origin"]).as_py(), records, context.scratch)
+        rows = np.flatnonzero(arrays.mask(pc.equal(table["split"], split)))
+        rows = rows[np.argsort(origins[rows], kind="stable")]
+        records = Records(row_major.deinterleaved(values, rows), table["own_rows"].to_numpy()[rows])
+        yield Bucket.of(split, int(origins[rows[0]]), records, context.scratch)
 
 
 def _values(
@@ -126,11 +141,6 @@ def _values(
 ) -> pa.StructArray:
     values = with_fold_draws(chunk.values.table(), index, context.plan)
     return packed(row_major.interleaved(values, positions.to_numpy()))
-
-
-def _records(table: pa.Table, order: pa.Array) -> Records:
-    values = row_major.deinterleaved(unpacked(table["values"]), order.to_numpy())
-    return Records(values, table["own_rows"].take(order).to_numpy())
 
 
 _DRAWS = 2**31

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pydantic
 
-from transforms.columns import arrays, tensors
+from transforms.columns import arrays, distinct, tensors
 from transforms.columns.arrays import Ints
 from transforms.lazy import Tensor, tf, tf_text
 from transforms.ops.categories.vocabulary import Vocabulary
@@ -66,12 +67,25 @@ class TextOp(Vocabulary):
         separator = "" if self.tokenizer == "chars" else " "
         return tf.strings.ngrams(tokens, list(range(1, self.ngrams + 1)), separator)
 
+    @property
+    def is_word_by_word(self) -> bool:
+        """Whether a text's tokens are those of its words in turn, each taken as a text."""
+        return self.tokenizer == "words" and self.ngrams == 1
+
     def count(self, train: TrainValues) -> tuple[pa.Array, Ints]:
-        tokens = tensors.to_arrow(self.counted(tensors.from_flat(train.encoded)))
-        distinct, counts = tokens.value_counts().flatten()
-        present = arrays.lengths_of(distinct) > 0
-        return distinct.filter(present), counts.to_numpy()[present]
+        texts, repeats = train.value_counts()
+        if self.is_word_by_word:  # TensorFlow then sees each distinct word once.
+            words, bounds = distinct.words(texts)
+            texts, repeats = (
+                words.dictionary,
+                distinct.counts(words, np.repeat(repeats, np.diff(bounds))),
+            )
+        tokens, bounds = arrays.unlisted(tensors.to_arrow(self.counted(tensors.from_flat(texts))))
+        encoded = distinct.encoded(tokens)
+        counts = distinct.counts(encoded, np.repeat(repeats, np.diff(bounds)))
+        present = arrays.lengths_of(encoded.dictionary) > 0
+        return encoded.dictionary.filter(present), counts[present]
 
     def counted(self, text: Tensor) -> Tensor:
-        """Returns the tokens of the texts, each repeated as often as it is to be counted."""
-        return self.split(text).values
+        """Returns each text's tokens, each repeated as often as it is to be counted."""
+        return self.split(text)

@@ -30,13 +30,19 @@ class TfIdf(TextOp):
     top_k: int = pydantic.Field(1000, ge=1, le=MAX_WIDTH)
     oov_buckets: Literal[0] = 0
 
+    @property
+    def is_word_by_word(self) -> bool:
+        return False
+
     def counted(self, text: Tensor) -> Tensor:
         """Returns the distinct tokens of each text, so that a token counts once for each text."""
         tokens = self.split(text)
         distinct, indices = tf.unique(tokens.values, tf.int64)
-        size = tf.size(distinct, tf.int64)
+        size = tf.maximum(tf.size(distinct, tf.int64), 1)
         pairs = tf.unique(tokens.value_rowids() * size + indices).y
-        return tf.gather(distinct, pairs % tf.maximum(size, 1))
+        return tf.RaggedTensor.from_value_rowids(
+            tf.gather(distinct, pairs % size), pairs // size, tokens.nrows()
+        )
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         counts = self.select(fitting.summary)["count"].to_numpy()

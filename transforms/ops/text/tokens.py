@@ -82,7 +82,9 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
 
     def counted(self, text: Tensor) -> Tensor:
         """SentencePiece learns from whole sentences."""
-        return self.cleaned(text) if self._is_sentencepiece else super().counted(text)
+        if not self._is_sentencepiece:
+            return super().counted(text)
+        return tf.RaggedTensor.from_row_splits(self.cleaned(text), tf.range(len(text) + 1))
 
     def select(self, counts: pa.Table) -> pa.Table:
         return counts.sort_by("token") if self._is_sentencepiece else super().select(counts)

@@ -1,12 +1,45 @@
-"""The loops of row hashes: SplitMix64, its sums, and the search for cells that spell numbers."""
+"""The loops of row hashes: XXH3, SplitMix64, sums, and the search for cells that spell numbers."""
+
+import ctypes
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import extending, types
 from numpy.typing import NDArray
+from xxhash import _xxhash
 
-from pipeline.kernels.compiling import helper, kernel
+from transforms.kernels.compiling import helper, kernel
 
 Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
+
+XXH3_128 = ctypes.cast(ctypes.CDLL(_xxhash.__file__).XXH3_128bits, ctypes.c_void_p).value
+"""The address of the xxhash library's function."""
+
+
+@extending.intrinsic
+def _call_for_pair(_: Any, function: Any, first: Any, second: Any) -> Any:
+    """Calls a C function that takes two words and returns a struct of two. Numba itself cannot."""
+    word, result_type = ir.IntType(64), types.UniTuple(types.uint64, 2)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        function_type = ir.FunctionType(ir.LiteralStructType([word, word]), [word, word])
+        pair = builder.call(
+            builder.inttoptr(arguments[0], function_type.as_pointer()), arguments[1:]
+        )
+        halves = [builder.extract_value(pair, half) for half in range(2)]
+        return context.make_tuple(builder, result_type, halves)
+
+    return result_type(types.uint64, types.uint64, types.uint64), generate
+
+
+@kernel
+def digest(data: NDArray[np.uint8], offsets: NDArray[np.int32], xxh3_128: int, out: Hashes) -> None:
+    """Sets the two rows of `out` to the high and the low half of each string's XXH3-128."""
+    for row in range(len(offsets) - 1):
+        start, size = data.ctypes.data + np.uint64(offsets[row]), offsets[row + 1] - offsets[row]
+        out[1, row], out[0, row] = _call_for_pair(xxh3_128, start, size)
 
 
 @helper
@@ -46,7 +79,7 @@ def find_numerals(
 ) -> None:
     """Marks the strings that have only allowed bytes, and between those at most one `e` or `E`."""
     for row in range(len(found)):
-        start, stop = offsets[row] - offsets[0], offsets[row + 1] - offsets[0]
+        start, stop = np.int64(offsets[row]), np.int64(offsets[row + 1])
         exponents, found[row] = 0, True
         for position in range(start, stop):
             byte = data[np.uint64(position)]

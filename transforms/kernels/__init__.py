@@ -8,7 +8,7 @@ from typing import Any
 
 from transforms.lazy import import_in_turn
 
-_MODULES = ("hashes", "moves", "wire")
+_MODULES = ("hashes", "moves", "strings", "wire")
 
 
 def load() -> None:
