@@ -71,7 +71,7 @@ class ByKey(beam.PTransform):
 def parts_for_rows(counts: RowCounts, context: PrepareContext) -> int:
     """Returns how many parts it takes to exchange a few numbers for each row of the output."""
     rows = counts.read + sum(context.destination.earlier_rows.values())
-    return 2 + rows * _BYTES_PER_ROW // context.sizes.bucket_bytes
+    return context.exchange.parts_for(2 + rows * _BYTES_PER_ROW // context.sizes.bucket_bytes)
 
 
 def _sent(element: Any, send: Callable[..., KeyedRows], parts: int, *args: Any) -> pa.Table:

@@ -14,6 +14,8 @@ from pipeline.runtime.batching import batched_by_bytes
 from pipeline.runtime.scratch import Blob, Scratch
 from transforms.columns import arrays
 
+_BUCKETS_PER_PART = 4
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -56,6 +58,14 @@ class Exchange:
         """How many rounds it takes to reach all parts."""
         parts = max(self.input_bytes / self.sizes.bucket_bytes, 2)
         return math.ceil(math.log(parts, self.sizes.fan_out))
+
+    def parts_for(self, buckets: int) -> int:
+        """Returns how many parts to make of rows that would fill some buckets.
+
+        A part holds several buckets if every worker still gets two parts. That makes fewer pieces.
+        """
+        turns = max(math.ceil(buckets / _BUCKETS_PER_PART / self.workers), 2)
+        return min(buckets, turns * self.workers)
 
     def ForEachPart(self, function: checked.Step, *args: Any) -> beam.PTransform:
         """Takes tables from `with_parts`, and calls `function(blobs, *args)` for each part."""

@@ -22,9 +22,6 @@ from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
 from transforms.graph.evaluation import FOLD_DRAWS
 
-_PARTS_PER_WORKER, _MAX_BUCKETS_PER_PART = 4, 4
-"""A part holds several buckets if each worker still has enough parts. That makes fewer pieces."""
-
 
 class Shuffle(beam.PTransform):
     """Turns chunks into one list of buckets."""
@@ -81,10 +78,8 @@ def scatter(chunk: Chunk, context: PrepareContext, counts: SplitCounts) -> pa.Ta
         "place": places[by_number],
         "tie": index["id1"].take(by_number),
     }
-    per_part = np.clip(
-        buckets.sum() // (_PARTS_PER_WORKER * context.exchange.workers), 1, _MAX_BUCKETS_PER_PART
-    )
-    return with_parts(pa.table(table), table["bucket"] // per_part)
+    parts = context.exchange.parts_for(int(buckets.sum()))
+    return with_parts(pa.table(table), table["bucket"] * parts // buckets.sum())
 
 
 def sort(blobs: Iterable[Blob], context: PrepareContext, counts: SplitCounts) -> Iterator[Bucket]:
