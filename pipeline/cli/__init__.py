@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from types import FrameType
 from typing import NoReturn
 
+from pipeline.cli import process
 from pipeline.errors import INTERRUPTED
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -17,9 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Runs a command and ends the process, without the second that TensorFlow takes to unload."""
     for signal_number in _SIGNALS:
         signal.signal(signal_number, _quit)
-    from pipeline.cli import commands, process
-
     process.tune()
+    from pipeline.cli import commands
+
     for signal_number in _SIGNALS:
         signal.signal(signal_number, _interrupt)
     status = commands.execute(sys.argv[1:] if arguments is None else arguments)

@@ -28,6 +28,14 @@ def turn_off_flush_timer() -> None:
     worker_handlers.DATA_BUFFER_TIME_LIMIT_MS = 0
 
 
+def turn_off_state_cache() -> None:
+    """Keeps the local runner from weighing side inputs, for which it walks all loaded modules.
+
+    Each stage is one bundle on each worker, and a bundle keeps its side inputs by itself.
+    """
+    worker_handlers.STATE_CACHE_SIZE_MB = 0
+
+
 class OptionsWithKeptViews(PipelineOptions):
     """Pipeline options that cache the results of `view_as`.
 
@@ -57,6 +65,17 @@ class FunctionDoFn(beam.DoFn):
         the methods that every DoFn inherits, that search takes a third of a small job's time.
         """
         return ["process"]
+
+    def _inspect_process(self) -> tuple[list[str], list[Any]]:
+        """Tells Beam the method's parameters and their defaults, which it would parse each time."""
+        return ["element"], []
+
+    def _without_parameters(self) -> tuple[list[str], list[Any]]:
+        return [], []
+
+    _inspect_setup = _inspect_teardown = _without_parameters
+    _inspect_start_bundle = _inspect_finish_bundle = _without_parameters
+    _inspect_process_batch = _inspect_process
 
     @beam.typehints.no_annotations
     def process(self, element: Any, *args: Any) -> Iterable[Any]:

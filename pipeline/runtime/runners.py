@@ -5,7 +5,6 @@ import contextlib
 import os
 import posixpath
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeVar
 
@@ -16,20 +15,14 @@ from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from pipeline.errors import ConfigError
 from pipeline.messages.findings import Finding
-from pipeline.runtime import beam_internals, held_folders, paths, shipping, storage
+from pipeline.runtime import beam_internals, early_import, held_folders, paths, shipping, storage
 from pipeline.runtime.scratch import Scratch
 from pipeline.runtime.stored_list import StoredList
-from transforms import kernels
-from transforms.lazy import import_in_turn
 from transforms.options import suggest
 
 _LOCAL = ("direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _MAX_DEFAULT_WORKERS, _REMOTE_WORKERS = 32, 256
 _FLEX_LAUNCHER = "FLEX_TEMPLATE_PYTHON_PY_FILE"
-_LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
-"""Importing tf.Transform sets this, which would change the caller's `tf.keras`."""
-
-_importing = threading.Lock()
 
 _Item = TypeVar("_Item")
 
@@ -171,9 +164,9 @@ class Runner:
         # FnApiRunner uses a thread for each core: Arrow, NumPy and TensorFlow all release the GIL.
         self.options.view_as(beam_options.StandardOptions).runner = "FnApiRunner"
         beam_internals.turn_off_flush_timer()
-        pipeline = self._pipeline(job)
-        with _importing_meanwhile():
-            yield pipeline.run()
+        beam_internals.turn_off_state_cache()
+        with early_import.importing_meanwhile():
+            yield self._pipeline(job).run()
 
     def wait(self, result: PipelineResult, on_left_running: Callable[[], None]) -> str:
         """Returns the job's last state. If the waiting is cut short, a remote job is cancelled.
@@ -203,33 +196,6 @@ class Runner:
             raise ConfigError(str(error)) from None
         _ = pipeline | job
         return pipeline
-
-
-@contextlib.contextmanager
-def _importing_meanwhile() -> Iterator[None]:
-    """Imports tf.Transform while the input is being read."""
-    keras = os.environ.get(_LEGACY_KERAS)
-    threading.Thread(target=_import_giving_way).start()
-    try:
-        yield
-    finally:
-        if keras is None:
-            os.environ.pop(_LEGACY_KERAS, None)
-
-
-def _import_giving_way() -> None:
-    """Imports the kernels and tf.Transform, and meanwhile hands the GIL on more often.
-
-    By default, each short call into Arrow would wait 5 ms to get the GIL back.
-    """
-    with _importing:
-        interval = sys.getswitchinterval()
-        sys.setswitchinterval(2e-4)
-        try:
-            kernels.load()
-            import_in_turn("tensorflow_transform")
-        finally:
-            sys.setswitchinterval(interval)
 
 
 def _cores() -> int:

@@ -5,12 +5,24 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
-from numba.core.registry import cpu_target
+from numba.core.caching import FunctionCache
+
+from transforms.lazy import import_in_turn
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Otherwise the first call would import half of SciPy, while another thread may be importing it too.
-cpu_target.target_context.refresh()
+
+class _Cache(FunctionCache):
+    """Loads machine code without first importing all that Numba can compile, as its own cache does.
+
+    That takes longer than loading all kernels. The requirements pin Numba's minor version for this.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = self._load_overload(signature, context)
+        if compiled is None:  # Compiling imports SciPy, as TensorFlow may do in another thread.
+            import_in_turn("numba.np.arraymath")
+        return compiled
 
 
 def kernel(function: _Function) -> _Function:
@@ -21,7 +33,7 @@ def kernel(function: _Function) -> _Function:
     """
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, _nrt=False)(function)
     with contextlib.suppress(RuntimeError):  # If no folder can be written, each process compiles.
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

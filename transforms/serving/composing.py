@@ -12,7 +12,9 @@ import numpy as np
 from transforms.columns import tensors
 from transforms.lazy import Tensor, tf
 
-_FIRST_MARK, _END_OF_DECOMPOSABLE = 0x300, 0x30000
+_FIRST_MARK = 0x300
+_SEARCHED = np.r_[1:0x3400, 0xA000:0x20000, 0x2F800:0x30000]
+"""The code points that may be marks or decompose. The others are ideographs, or unassigned."""
 _LONGEST_DECOMPOSITION, _CODE_BITS, _CLASSES = 4, 21, 256
 _NONE = -1
 
@@ -107,13 +109,13 @@ def _look_up(table: tuple[np.ndarray, np.ndarray], wanted: Tensor) -> Tensor:
 @functools.cache
 def _tables() -> list[tuple[np.ndarray, np.ndarray]]:
     """Returns the decompositions, the combining classes, and the composite of each pair."""
-    decompositions, classes, pairs = {}, {}, {}
-    for code in range(_END_OF_DECOMPOSABLE):
-        character = chr(code)
-        if combining_class := unicodedata.combining(character):
-            classes[code] = combining_class
-        parts = unicodedata.decomposition(character)
-        if not parts or parts.startswith("<"):
+    characters = _SEARCHED.astype(np.uint32).view("U1").tolist()
+    marks = filter(unicodedata.combining, characters)
+    classes = {ord(mark): unicodedata.combining(mark) for mark in marks}
+    decompositions, pairs = {}, {}
+    for character in filter(unicodedata.decomposition, characters):
+        code, parts = ord(character), unicodedata.decomposition(character)
+        if parts.startswith("<"):
             continue
         decomposed = list(map(ord, unicodedata.normalize("NFD", character)))
         decompositions[code] = decomposed + [_NONE] * (_LONGEST_DECOMPOSITION - len(decomposed))
