@@ -1,20 +1,31 @@
 """Times whole processes, and samples their memory."""
 
+import compileall
 import contextlib
+import io
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
+import tarfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 HERE = Path(__file__).parent
 Command = Sequence[object]
+
+RELEASE = "bd57fce"
+"""The release with whose speed some targets compare."""
+
+_SAMPLES_A_SECOND = 20
+_SILENT: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 @dataclass(frozen=True)
@@ -25,18 +36,49 @@ class Measure:
 
 
 @dataclass(frozen=True)
-class OnOneCore:
+class Placed:
+    """A command that runs on one core, or in a folder of other code."""
+
     command: Command
+    on_one_core: bool = False
+    folder: Path | None = None
+
+    def arguments(self, output: Path) -> list[str]:
+        core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))] if self.on_one_core else []
+        return [str(part) for part in [*core, sys.executable, *self.command, output]]
 
 
-def measure(program: Command | OnOneCore, output: Path) -> Measure:
+def at_release(command: Command, folder: Path) -> Placed:
+    """Returns a command that runs the code of the `RELEASE`, which it takes from git."""
+    code = folder / RELEASE
+    if not code.exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(code, filter="data")
+        compileall.compile_dir(code, quiet=1)
+    return Placed(command, folder=code)
+
+
+def share_with_gil(program: Placed, output: Path) -> float:
+    """Returns the share of py-spy's samples of a run in which a thread holds the GIL."""
+    shutil.rmtree(output, ignore_errors=True)
+    py_spy, stacks = Path(sys.executable).with_name("py-spy"), output.with_suffix(".stacks")
+    process, start = subprocess.Popen(program.arguments(output), **_SILENT), time.perf_counter()
+    while Path(f"/proc/{process.pid}/comm").read_text().startswith("taskset"):
+        time.sleep(0.01)
+    options = ["--gil", "--format=raw", f"--rate={_SAMPLES_A_SECOND}", f"--output={stacks}"]
+    subprocess.run([py_spy, "record", *options, f"--pid={process.pid}"], check=True, **_SILENT)
+    if process.wait():
+        raise SystemExit("The job failed under py-spy.")
+    held = sum(map(int, re.findall(r" (\d+)$", stacks.read_text(), re.MULTILINE)))
+    return held / _SAMPLES_A_SECOND / (time.perf_counter() - start)
+
+
+def measure(program: Command | Placed, output: Path) -> Measure:
     """Runs Python. The memory is the peak of the resident sets of all its processes together."""
-    is_pinned = isinstance(program, OnOneCore)
-    prefix = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))] if is_pinned else []
-    arguments = program.command if is_pinned else program
-    command = [str(one) for one in [*prefix, sys.executable, *arguments, output]]
+    program = program if isinstance(program, Placed) else Placed(program)
+    command = program.arguments(output)
     start, memory, scratch = time.perf_counter(), 0, 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(command, cwd=program.folder, **_SILENT)
     while process.poll() is None:
         with contextlib.suppress(psutil.Error, OSError):
             family = [process, *process.children(recursive=True)]
@@ -52,7 +94,7 @@ def measure(program: Command | OnOneCore, output: Path) -> Measure:
 def kill_when(arguments: Command, output: Path, is_time: Callable[[], bool]) -> None:
     """Runs Python, and kills it at some point."""
     command = [str(one) for one in [sys.executable, *arguments, output]]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, **_SILENT) as process:
         while not is_time():
             if process.poll() is not None:
                 raise SystemExit(f"It ended before it was killed: {' '.join(command)}")
@@ -66,7 +108,7 @@ def _scratch_bytes(output: Path) -> int:
 
 
 def compare(
-    commands: Mapping[str, Command | OnOneCore], outputs: Path, repeats: int
+    commands: Mapping[str, Command | Placed], outputs: Path, repeats: int
 ) -> dict[str, Measure]:
     """Runs the commands in turn, each with a new output folder as its last argument.
 

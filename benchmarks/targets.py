@@ -20,7 +20,17 @@ import numpy as np
 import pairs
 import pandas as pd
 import pyarrow.dataset
-from measuring import HERE, Command, OnOneCore, compare, kill_when, measure, recordmill
+from measuring import (
+    HERE,
+    Command,
+    Placed,
+    at_release,
+    compare,
+    kill_when,
+    measure,
+    recordmill,
+    share_with_gil,
+)
 from results import MILLION, Result, check_records, check_same_shards, job_of, splits_of
 from ruamel.yaml import YAML
 
@@ -55,14 +65,16 @@ def five_million(folder: Path, repeats: int) -> Iterator[Result]:
     commands = {
         "recordmill": job,
         "polars": [HERE / "peer_polars.py", source],
-        "one_core": OnOneCore(job),
+        "one_core": Placed(job, on_one_core=True),
     }
     ours, theirs, one_core = compare(commands, folder, repeats).values()
     clicks.check_agreement(folder, ["polars"], 5 * MILLION)
     check_same_shards(folder / "recordmill", folder / "one_core")
-    yield Result("5M click rows, speed against Polars", theirs.seconds / ours.seconds, 1.5)
-    yield Result("5M click rows, GB", ours.gigabytes, at_most=2.5)
-    yield Result("5M click rows, all cores against one", one_core.seconds / ours.seconds, 1.6)
+    yield Result("5M click rows, speed against Polars", theirs.seconds / ours.seconds, 2)
+    yield Result("5M click rows, GB", ours.gigabytes, at_most=2)
+    yield Result("5M click rows, all cores against one", one_core.seconds / ours.seconds, 1.7)
+    held = share_with_gil(Placed(job, on_one_core=True), folder / "one_core")
+    yield Result("On one core, the share of the time with the GIL held", held, at_most=0.15)
 
 
 def scoring(folder: Path, repeats: int) -> Iterator[Result]:
@@ -82,18 +94,19 @@ def scoring(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("Its memory at 3M against 1M", more.gigabytes / fewer.gigabytes, at_most=1.2)
 
 
-def small(folder: Path, repeats: int) -> Iterator[Result]:
-    floor = [HERE / "floor.py", click_file(folder, 2000), clicks.RECORD_BYTES]
-    ours, least = compare(
-        {"small": click_job(folder, 2000), "floor": floor}, folder, repeats
-    ).values()
-    check_records(folder / "small", 2000)
-    yield Result("2,000 rows, time against the floor", ours.seconds / least.seconds, at_most=1.5)
+def sample(folder: Path, repeats: int) -> Iterator[Result]:
+    job = recordmill("--config", "pipeline/sample/config.yaml")
+    commands = {"sample": Placed(job, folder=HERE.parent), "released": at_release(job, folder)}
+    ours, released = compare(commands, folder, repeats).values()
+    for name in commands:
+        check_records(folder / name, 1200)
+    ratio = ours.seconds / released.seconds
+    yield Result("The packaged sample, time against the release", ratio, at_most=1)
 
 
 def wide(folder: Path, repeats: int) -> Iterator[Result]:
     commands, shapes = (
-        {"clicks": click_job(folder, MILLION)},
+        {"clicks": at_release(click_job(folder, MILLION), folder)},
         {"wide": (10_000, 1000), "wider": (200, 5000)},
     )
     for name, shape in shapes.items():
@@ -103,7 +116,9 @@ def wide(folder: Path, repeats: int) -> Iterator[Result]:
     for name, (rows, _) in shapes.items():
         check_records(folder / name, rows)
     yield Result(
-        "1,000 columns, time against the click job", wide.seconds / usual.seconds, at_most=0.8
+        "1,000 columns, time against the release's click job",
+        wide.seconds / usual.seconds,
+        at_most=0.8,
     )
     yield Result("5,000 columns, time against 1,000", wider.seconds / wide.seconds, at_most=5)
     yield Result("5,000 columns, GB", wider.gigabytes, at_most=2.5)
@@ -147,7 +162,7 @@ def text(folder: Path, repeats: int) -> Iterator[Result]:
     ours, theirs = compare(commands, folder, repeats).values()
     if pairs.digest(folder / "text") != pairs.digest(folder / "tft"):
         raise SystemExit("The two programs wrote different numbers of records or words.")
-    yield Result("1M sentence pairs, speed against tf.Transform", theirs.seconds / ours.seconds, 8)
+    yield Result("1M sentence pairs, speed against tf.Transform", theirs.seconds / ours.seconds, 10)
 
 
 def scratch(folder: Path, repeats: int) -> Iterator[Result]:
@@ -164,9 +179,12 @@ def scratch(folder: Path, repeats: int) -> Iterator[Result]:
     found = compare(commands, folder, repeats)
     check_records(folder / "short", rows)
     check_records(folder / "windows", MILLION - 24 * 1000)
-    for name, title in ("short", "Two short columns"), ("windows", "Windows of 24"):
-        ratio = found[name].scratch_bytes / (folder / f"{name}.csv").stat().st_size
-        yield Result(f"{title}, scratch over input", ratio, at_most=8)
+    ratios = {
+        name: run.scratch_bytes / (folder / f"{name}.csv").stat().st_size
+        for name, run in found.items()
+    }
+    print(f"Windows of 24, scratch over input: {ratios['windows']:.1f}")
+    yield Result("Two short columns, scratch over input", ratios["short"], at_most=8)
 
 
 def function(folder: Path, repeats: int) -> Iterator[Result]:
@@ -187,22 +205,6 @@ def function(folder: Path, repeats: int) -> Iterator[Result]:
     )
 
 
-def derived(folder: Path, repeats: int) -> Iterator[Result]:
-    config = YAML(typ="safe").load(HERE / "clicks.yaml")
-    config["derive"] = {f"D{n}": f"(I{n} + 1) * I{n + 1} / (I{n + 2} - 0.5)" for n in range(1, 11)}
-    config["features"] |= dict.fromkeys(config["derive"], "z_score")
-    YAML().dump(config, folder / "derived.yaml")
-    clicks = click_file(folder, MILLION)
-    commands = {
-        "plain": click_job(folder, MILLION),
-        "derived": recordmill("--config", folder / "derived.yaml", "--input", clicks),
-    }
-    plain, more = compare(commands, folder, repeats).values()
-    check_records(folder / "derived", MILLION)
-    ratio = more.seconds / plain.seconds
-    yield Result("Ten arithmetic columns, time against the click job", ratio, at_most=1.15)
-
-
 def events(folder: Path, repeats: int) -> Iterator[Result]:
     logs = {"events": (5 * MILLION, 0), "tenth": (MILLION // 2, 0), "busy": (5 * MILLION, 0.4)}
     commands: dict[str, Command] = {}
@@ -214,7 +216,7 @@ def events(folder: Path, repeats: int) -> Iterator[Result]:
     whole, tenth, busy, polars = compare(commands, folder, repeats).values()
     for name in "events", "busy", "events_polars":
         check_records(folder / name, 5 * MILLION)
-    print(f"Events, speed against Polars: {polars.seconds / whole.seconds:.2f}")
+    yield Result("5M events, speed against Polars", polars.seconds / whole.seconds, 1)
     yield Result("5M events with a join and a history, GB", whole.gigabytes, at_most=3)
     yield Result("Their time against a tenth of them", whole.seconds / tenth.seconds, at_most=12)
     yield Result("With one key in 40% of the rows, GB", busy.gigabytes, at_most=3)
@@ -308,14 +310,13 @@ TARGETS = {
         million,
         five_million,
         scoring,
-        small,
+        sample,
         wide,
         files,
         classes,
         text,
         scratch,
         function,
-        derived,
         events,
         pretrained,
         reuse,

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.input.scanning.syntax import Syntax, TextBlock
+from pipeline.prepare.taking import taken
 from pipeline.rows import hashing
 from tests.harness import ROOT
 from transforms import kernels
@@ -111,6 +112,13 @@ def test_lines_end_where_a_pattern_says(data):
     for pattern, lone_returns in (rb"\n", False), (rb"\r\n|\r|\n", True):
         ends = TextBlock(data, Syntax(lone_returns=lone_returns)).line_ends
         assert ends.tolist() == [match.end() for match in re.finditer(pattern, data)]
+
+
+@given(st.lists(st.lists(st.integers(-9, 9)), min_size=3), st.lists(st.integers(0, 1)))
+def test_lists_are_taken_as_arrow_does(lists, rows):
+    for kind in pa.int64(), pa.float64(), pa.string():
+        column = pa.array(lists, pa.list_(pa.int64())).cast(pa.list_(kind))[1:]
+        assert taken(column, np.array(rows, np.int64)).equals(column.take(pa.array(rows, "int64")))
 
 
 @pytest.mark.slow

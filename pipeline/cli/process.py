@@ -42,6 +42,8 @@ def tune() -> None:
     # The imports make almost a million long-lived objects, which each collection would walk.
     # Older generations are collected soon after, to free the cycles left by tracing a wide graph.
     gc.set_threshold(1_000_000, 2, 1)
+    # A worker's short calls into Arrow would each wait 5 ms for the GIL while a graph is saved.
+    sys.setswitchinterval(2e-4)
     # tf.Transform will ask for tf_keras, so TensorFlow need not import Keras 3 first.
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     if platform.libc_ver()[0] == "glibc":

@@ -77,6 +77,8 @@ def bytes_of(column: pa.Array) -> Ints:
     """Returns the size in bytes of each parsed value in a column."""
     if arrays.is_list(column.type):
         items, bounds = arrays.unlisted(column)
+        if arrays.is_numeric(items):
+            return np.diff(bounds) * items.type.byte_width
         return arrays.sums_in_runs(bytes_of(items), bounds)
     if arrays.is_numeric(column):
         return np.full(len(column), column.type.byte_width)

@@ -17,6 +17,7 @@ from pipeline.plan.timelines import Timeline
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, bytes_of, unpacked
 from pipeline.prepare.keys import TimeIndex
+from pipeline.prepare.taking import ranges_of, taken
 from pipeline.prepare.timelines import Events
 from pipeline.rows import row_index
 from pipeline.runtime import checked
@@ -50,7 +51,7 @@ def compute_by_key(
 
 def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.Table]:
     """Yields the histories of the `wanted` rows, as replies to their chunks."""
-    values = unpacked(events.table["values"]) if timeline.values else pa.table({})
+    values = unpacked(events.table["values"]).combine_chunks() if timeline.values else pa.table({})
     frames, aggregated = _frames(events, timeline), {}
     for name, history in timeline.histories.items():
         if history.aggregate:
@@ -64,9 +65,8 @@ def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.
     for rows in timelines.in_slices(events, wanted, reply_bytes, _BYTES_AT_ONCE):
         columns = {name: column.take(rows) for name, column in aggregated.items()}
         for name, frame in frames.items():
-            starts, lengths = frame.starts[rows], frame.stops[rows] - frame.starts[rows]
-            earlier_values = values[timeline.histories[name].of].take(arrays.spans(starts, lengths))
-            columns[name] = arrays.listed(earlier_values, arrays.bounds_of(lengths))
+            items = arrays.flat(values[timeline.histories[name].of])
+            columns[name] = ranges_of(items, frame.starts[rows], frame.stops[rows])
         yield events.replies(columns, rows)
 
 
@@ -80,11 +80,11 @@ def apply_replies(
     # The values still hold the duplicates that were dropped from the index. They get reply 0.
     reply_of = np.zeros(len(chunk.events[0].table()), np.int64)
     reply_of[replies["position"].to_numpy()] = np.arange(len(replies))
-    added = unpacked(replies["values"]).take(reply_of)
+    added = unpacked(replies["values"])
     columns = dict(zip(values.column_names, values.columns, strict=True))
     sizes, positions = index["size"].to_numpy(), index["position"].to_numpy()
     for name in added.column_names:
-        columns[name] = arrays.flat(added[name])
+        columns[name] = taken(added[name], reply_of)
         sizes = sizes + bytes_of(columns[name])[positions]
     chunk = dataclasses.replace(chunk, values=context.scratch.put(pa.table(columns)))
     yield chunk.with_index(row_index.replaced(index, "size", sizes), context.scratch)

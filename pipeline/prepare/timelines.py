@@ -38,13 +38,11 @@ class Events:
     def of(cls, table: pa.Table) -> "Events":
         """Sorts rows by key and time. Ties go by the row hashes, which no feature changes."""
         key_numbers = distinct.Index.of(arrays.flat(table["key"])).numbers
-        sort_columns = [key_numbers, *(table[name] for name in ("time", *_TIES))]
-        sort_table = pa.table(
-            sort_columns, list(map(str, range(len(sort_columns))))
-        ).combine_chunks()
-        ordered = pc.sort_indices(
-            sort_table, [(name, "ascending") for name in sort_table.column_names]
-        )
+        times = table["time"].to_numpy()
+        ordered = np.argsort(times)
+        ordered = ordered[arrays.order_of(key_numbers[ordered])]
+        instants = arrays.runs(key_numbers[ordered], times[ordered])
+        ordered = arrays.ties_broken(ordered, instants, table.select(_TIES))
         table = table.drop_columns(["id0", "id1"]).take(ordered)
         keyless_so_far = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
         return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], keyless_so_far))
@@ -84,9 +82,10 @@ def scatter(chunk: Chunk, context: PrepareContext, number: int) -> KeyedRows:
 def in_slices(events: Events, rows: Ints, reply_bytes: Ints, size: int) -> Iterator[Ints]:
     """Yields row numbers in slices whose replies take about `size` bytes.
 
-    The rows are ordered by chunk, which keeps the number of replies small.
+    The rows are ordered by chunk, which keeps the replies few, and spares the exchange a sort.
     """
-    chunks = arrays.codes(events.table["chunk"]).astype(np.int64)
+    encoded = arrays.flat(events.table["chunk"]).dictionary_encode()
+    chunks = np.argsort(np.argsort(encoded.dictionary))[encoded.indices.to_numpy()]
     by_chunk = rows[arrays.order_of(chunks[rows])]
     bounds = arrays.runs(np.cumsum(reply_bytes[by_chunk]) // size) if len(rows) else ()
     return (by_chunk[start:stop] for start, stop in itertools.pairwise(bounds))

@@ -111,6 +111,21 @@ def order_of(keys: Ints) -> Ints:
     return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
 
 
+def ties_broken(order: Ints, bounds: Ints, tie_breakers: pa.Table) -> Ints:
+    """Sorts each run of an order, between neighbouring bounds, by the columns of a table."""
+    lengths = np.diff(bounds)
+    is_tied = np.repeat(lengths > 1, lengths)
+    if not is_tied.any():
+        return order
+    run_starts, rows = np.repeat(bounds[:-1], lengths)[is_tied], order[is_tied]
+    tied = tie_breakers.take(rows).combine_chunks().add_column(0, "", [run_starts])
+    broken = order.copy()
+    broken[is_tied] = rows[
+        pc.sort_indices(tied, [(name, "ascending") for name in tied.column_names])
+    ]
+    return broken
+
+
 def positions_in_runs(bounds: Ints) -> Ints:
     """Counts up from 0 within each run: the bounds [0, 2, 5] give [0, 1, 0, 1, 2]."""
     return np.arange(bounds[-1]) - np.repeat(bounds[:-1], np.diff(bounds))

@@ -43,6 +43,16 @@ def take(values: np.ndarray, indices: Indices, out: np.ndarray) -> None:
 
 
 @kernel
+def take_ranges(
+    values: np.ndarray, starts: NDArray[np.int64], bounds: NDArray[np.int64], out: np.ndarray
+) -> None:
+    """Fills `out` between each two bounds with the values from one start on."""
+    for row in range(len(starts)):
+        for offset in range(bounds[row + 1] - bounds[row]):
+            out[np.uint64(bounds[row] + offset)] = values[np.uint64(starts[row] + offset)]
+
+
+@kernel
 def count(indices: Indices, repeats: NDArray[np.int64] | None, counts: NDArray[np.int64]) -> None:
     """As NumPy's `bincount`, without first widening the indices, and with whole weights."""
     for position in range(len(indices)):

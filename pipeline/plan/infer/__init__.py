@@ -1,5 +1,6 @@
 """Fills in what a config leaves out, from a sample of the train files."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -138,11 +139,10 @@ def _fill_in(
     config, first_rows, options = resolved.config, sampler.first_rows, reader.options
     implied = reader.implied(list(first_rows.cells))
     first_rows = first_rows.without_held_out(config)
-    first_guesses = columns.guess_all(first_rows, config, reader)
     sample = first_rows
     if _open_columns(config, first_rows) and not sampler.first_rows.is_whole:
         sample = sampler.spread().without_held_out(config)
-    sample, guesses = _guessed(sample, first_rows, first_guesses, config, reader, evidence)
+    sample, guesses = _guessed(sample, first_rows, config, reader, evidence)
     expressions.check_names(config, sample.cells)
     choices.type_columns(resolved, guesses, sample, reader)
     choices.number_two_classes(resolved, guesses)
@@ -196,7 +196,6 @@ def _with_case_variants(config: Config, first_rows: Sample) -> Config:
 def _guessed(
     sample: Sample,
     first_rows: Sample,
-    first_guesses: dict[str, Guess],
     config: Config,
     reader: Reader,
     evidence: Sequence[Evidence],
@@ -206,20 +205,19 @@ def _guessed(
     The unexpected cells come from the first rows and from the evidence.
     """
 
+    first_guesses = functools.cache(lambda: columns.guess_all(first_rows, config, reader))
+
     def guess_all(sample: Sample) -> dict[str, Guess]:
         guesses = columns.guess_all(sample, config, reader)
-        for name, first_guess in first_guesses.items():
-            if (
-                guesses[name].has(*_AMBIGUITIES)
-                and first_guess.column.type != "string"
-                and not first_guess.has(*_AMBIGUITIES)
-            ):
-                guesses[name] = first_guess
+        for name in first_rows.cells:
+            if guesses[name].has(*_AMBIGUITIES):
+                first_guess = first_guesses()[name]
+                if first_guess.column.type != "string" and not first_guess.has(*_AMBIGUITIES):
+                    guesses[name] = first_guess
         return guesses
 
-    guesses = first_guesses
+    guesses = first_guesses() if sample is first_rows else guess_all(sample)
     if sample is not first_rows:
-        guesses = guess_all(sample)
         readable = {
             name: guess.column for name, guess in guesses.items() if not guess.is_unreadable
         }

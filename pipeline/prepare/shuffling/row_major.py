@@ -16,6 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from pipeline.prepare.taking import taken
 from transforms import kernels
 from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
@@ -65,7 +66,7 @@ def _joined(columns: Sequence[pa.Array], rows: Ints) -> pa.Array:
         return np.ascontiguousarray(np.stack(vectors).T).take(rows, axis=0).reshape(-1)
 
     if len(columns) == 1:
-        return columns[0].take(rows)
+        return taken(columns[0], rows)
     if arrays.is_numeric(columns[0]):
         items = pa.array(row_by_row([column.to_numpy() for column in columns]))
     else:
@@ -88,7 +89,7 @@ def _separated(joined: pa.Array, count: int, rows: Ints) -> list[pa.Array]:
         return columns
 
     if count == 1:
-        return [joined.take(rows)]
+        return [taken(joined, rows)]
     items = arrays.fixed_items(joined)
     if arrays.is_numeric(items):
         return list(map(pa.array, by_column(items)))

@@ -86,16 +86,13 @@ def sort(blobs: Iterable[Blob], context: PrepareContext, counts: SplitCounts) ->
     """Sorts the records of one part, and yields them as buckets."""
     table, by_split = gathered(blobs), bucket_counts(counts, context.sizes.bucket_bytes)
     names, first_numbers = list(by_split), arrays.bounds_of(np.array(list(by_split.values())))
-    numbers, places, ties, own_rows = (
-        table[name].to_numpy() for name in ("bucket", "place", "tie", "own_rows")
-    )
-    values = row_major.combined(unpacked(table["values"]))
+    numbers, places, own_rows = (table[name].to_numpy() for name in ("bucket", "place", "own_rows"))
+    values, ties = row_major.combined(unpacked(table["values"])), table.select(["tie"])
     del table
     for number in np.unique(numbers).tolist():
         rows = np.flatnonzero(numbers == number)
         rows = rows[np.argsort(places[rows])]
-        if not np.diff(places[rows]).all():
-            rows = rows[np.lexsort((ties[rows], places[rows]))]
+        rows = arrays.ties_broken(rows, arrays.runs(places[rows]), ties)
         split = int(np.searchsorted(first_numbers, number, side="right")) - 1
         records = Records(row_major.deinterleaved(values, rows), own_rows[rows])
         yield Bucket.of(names[split], number - int(first_numbers[split]), records, context.scratch)

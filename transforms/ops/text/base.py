@@ -74,12 +74,16 @@ class TextOp(Vocabulary):
 
     def count(self, train: TrainValues) -> tuple[pa.Array, Ints]:
         texts, repeats = train.value_counts()
-        if self.is_word_by_word:  # TensorFlow then sees each distinct word once.
+        if self.is_word_by_word:  # TensorFlow then sees each distinct word once, or none.
             words, bounds = distinct.words(texts)
             texts, repeats = (
                 words.dictionary,
                 distinct.counts(words, np.repeat(repeats, np.diff(bounds))),
             )
+            if not (
+                self.normalize or self.lowercase or self.strip_accents or self.split_punctuation
+            ):
+                return texts, repeats
         tokens, bounds = arrays.unlisted(tensors.to_arrow(self.counted(tensors.from_flat(texts))))
         encoded = distinct.encoded(tokens)
         counts = distinct.counts(encoded, np.repeat(repeats, np.diff(bounds)))
