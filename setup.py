@@ -41,6 +41,7 @@ setup(
             "playwright",
             "polars",
             "psutil",
+            "py-spy",
             "pytest>=8.4",
             "pytest-socket",
             "pytest-xdist",

@@ -53,7 +53,8 @@ def at_release(command: Command, folder: Path) -> Placed:
     code = folder / RELEASE
     if not code.exists():
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=HERE.parent)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(code, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(code, filter="data")
         compileall.compile_dir(code, quiet=1)
     return Placed(command, folder=code)
 

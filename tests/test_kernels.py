@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from pipeline.input.scanning.syntax import Syntax, TextBlock
 from pipeline.prepare.taking import taken
+from pipeline.records import example
 from pipeline.rows import hashing
 from tests.harness import ROOT
 from transforms import kernels
@@ -119,6 +120,17 @@ def test_lists_are_taken_as_arrow_does(lists, rows):
     for kind in pa.int64(), pa.float64(), pa.string():
         column = pa.array(lists, pa.list_(pa.int64())).cast(pa.list_(kind))[1:]
         assert taken(column, np.array(rows, np.int64)).equals(column.take(pa.array(rows, "int64")))
+
+
+@pytest.mark.parametrize("key_size", [1, 6, 7, 110, 118, 119, 120, 130])
+def test_examples_equal_protobufs_where_a_size_gains_a_byte(key_size):
+    from tensorflow.core.example.example_pb2 import Example
+
+    name = "k" * key_size
+    values = [-1, *(2**bits - less for bits in range(0, 63, 7) for less in (0, 1))]
+    for value, record in zip(values, example.examples({name: np.array(values)}), strict=True):
+        expected = Example(features={"feature": {name: {"int64_list": {"value": [value]}}}})
+        assert record.as_py() == expected.SerializeToString()
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Puts together the context of a job, for the launcher and for `Preprocess`."""
 
+from dataclasses import replace
+
 from pipeline.output.checkpoints.cache import Cache
 from pipeline.output.checkpoints.store import CheckpointStore
 from pipeline.output.publish.destination import Destination
@@ -30,6 +32,7 @@ def context_of(
         other_bytes: The size of any input that is not in files.
     """
     scratch = runner.scratch(destination.output, destination.folder)
+    scratch = replace(scratch, compresses=plan.shape.shares_rows)
     checkpoints = CheckpointStore(
         destination,
         scratch,

@@ -50,14 +50,16 @@ class Scratch:
     Attributes:
         spills: Whether the runner moves what it shuffles to disk by itself. The local runner keeps
             shuffled data in memory. On the other runners, small files would only be slow.
+        compresses: Whether to compress tables, which pays only if their values repeat a lot.
     """
 
     folder: str
     spills: bool = False
+    compresses: bool = False
 
     def put(self, table: pa.Table) -> Blob:
         """Stores a table in a file of its own."""
-        pieces, table_bytes = table_files.serialized(table)
+        pieces, table_bytes = table_files.serialized(table, compressed=self.compresses)
         return replace(self.put_bytes(*pieces), table_bytes=table_bytes)
 
     def put_bytes(self, *pieces: bytes) -> Blob:
@@ -72,7 +74,7 @@ class Scratch:
     def send(self, tables: Iterable[pa.Table]) -> list[Blob]:
         """Returns a blob for each of some tables that are about to be shuffled."""
         if self.spills:
-            return list(map(carried, tables))
+            return [carried(table, compressed=self.compresses) for table in tables]
         return self._put_in_one_file(tables)
 
     def keep_only(self, blobs: Iterable[Blob]) -> None:
@@ -86,7 +88,7 @@ class Scratch:
         blobs, path = [], self.new_path()
         with storage.create(path) as file:
             for table in tables:
-                pieces, table_bytes = table_files.serialized(table)
+                pieces, table_bytes = table_files.serialized(table, compressed=self.compresses)
                 data = b"".join(pieces)
                 blobs.append(Blob(path, file.tell(), len(data), table_bytes=table_bytes))
                 file.write(data)
@@ -97,8 +99,8 @@ class Scratch:
         return storage.join(self.folder, os.urandom(12).hex() + _SUFFIX)
 
 
-def carried(table: pa.Table) -> Blob:
+def carried(table: pa.Table, *, compressed: bool = False) -> Blob:
     """Returns a table as bytes for the runner to carry."""
-    pieces, table_bytes = table_files.serialized(table)
+    pieces, table_bytes = table_files.serialized(table, compressed=compressed)
     data = b"".join(pieces)
     return Blob(size=len(data), data=data, table_bytes=table_bytes)

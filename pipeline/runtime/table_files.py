@@ -5,7 +5,8 @@ compressing the page takes longer still.
 
 - A dictionary keeps only the values that are in use, and its indices get the narrowest type.
 - Integers are stored as their distances from the smallest, in the narrowest type.
-- A column of hashes that equals an earlier column is left out, and so are equal or empty values.
+- A column of hashes that equals an earlier column is left out, and so are empty strings, and
+  integers that are equal or count up.
 """
 
 import io
@@ -16,9 +17,10 @@ import pyarrow as pa
 
 from transforms.columns import arrays, distinct
 
-_COPY_OF, _TYPE, _BASE = b"copy of", b"type", b"base"
+_COPY_OF, _TYPE, _BASE, _STEP = b"copy of", b"type", b"base", b"step"
 _INTEGERS = pa.int32(), pa.int64(), pa.uint64()
 _FEW_VALUES = 256
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 _ON_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 Pieces = list[bytes | pa.Buffer]
@@ -39,7 +41,7 @@ class _Collector(io.RawIOBase):
         return True
 
 
-def serialized(table: pa.Table) -> tuple[Pieces, int]:
+def serialized(table: pa.Table, *, compressed: bool = False) -> tuple[Pieces, int]:
     """Returns a table's bytes, and about how much memory the table takes when read back."""
     table = _without_copies(table)
     shrunk_values = sum(len(table) for field in table.schema if field.metadata)
@@ -51,9 +53,12 @@ def serialized(table: pa.Table) -> tuple[Pieces, int]:
         return smaller
 
     table, file = _with_leaves(table, shrunk), _Collector()
-    with pa.ipc.new_stream(file, table.schema) as writer:
+    with pa.ipc.new_stream(
+        file, table.schema, options=_COMPRESSED if compressed else None
+    ) as writer:
         writer.write_table(table)
-    return file.pieces, sum(map(len, file.pieces)) + 8 * shrunk_values
+    stored_bytes = table.nbytes if compressed else sum(map(len, file.pieces))
+    return file.pieces, stored_bytes + 8 * shrunk_values
 
 
 def parsed(data: bytes) -> pa.Table:
@@ -92,6 +97,8 @@ def _shrunk(array: pa.Array) -> pa.Array:
     span = int(values.max()) - int(lowest)
     if not span:
         return _marked(pa.nulls(len(array)), array.type, str(lowest))
+    if span == len(values) - 1 and (np.diff(values) == 1).all():
+        return _marked(pa.nulls(len(array)), array.type, str(lowest), step=1)
     distances = np.empty(len(values), np.min_scalar_type(span))
     if distances.itemsize == values.itemsize:
         return array
@@ -99,9 +106,9 @@ def _shrunk(array: pa.Array) -> pa.Array:
     return _marked(pa.array(distances), array.type, str(lowest))
 
 
-def _marked(distances: pa.Array, kind: pa.DataType, base: str) -> pa.StructArray:
+def _marked(distances: pa.Array, kind: pa.DataType, base: str, step: int = 0) -> pa.StructArray:
     """Wraps shrunk values in a struct, whose one field says how to restore them."""
-    field = pa.field("", distances.type, metadata={_TYPE: str(kind), _BASE: base})
+    field = pa.field("", distances.type, metadata={_TYPE: str(kind), _BASE: base, _STEP: str(step)})
     return pa.StructArray.from_arrays([distances], fields=[field])
 
 
@@ -121,7 +128,8 @@ def _restored(array: pa.Array) -> pa.Array:
         return arrays.cut(b"", np.zeros(len(array) + 1, np.int32)).view(pa.string())
     base = np.array(int(metadata[_BASE]), metadata[_TYPE].decode())
     if distances.null_count:
-        return pa.array(np.full(len(array), base))
+        steps = np.arange(len(array)) if int(metadata[_STEP]) else np.zeros(len(array), np.uint8)
+        return pa.array(np.add(steps, base, dtype=base.dtype, casting="unsafe"))
     return pa.array(np.add(distances.to_numpy(), base, dtype=base.dtype))
 
 

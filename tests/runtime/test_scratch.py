@@ -59,7 +59,9 @@ def test_integers_of_any_range_come_back_from_lists_and_structs(values):
         "lists": pa.ListArray.from_arrays(np.arange(0, 1201, 2), numbers),
         "pairs": pa.FixedSizeListArray.from_arrays(small, 2),
         "struct": pa.StructArray.from_arrays([unsigned[:600], pa.repeat("", 600)], ["", "text"]),
+        "counting": np.arange(600, dtype=np.uint64) + np.uint64(2**63),
         "nulls": pa.array([None, values[0]] * 300),
     }
     table = pa.table(columns)[7:]
     assert carried(table).table().equals(table)
+    assert carried(table, compressed=True).table().equals(table)
