@@ -24,7 +24,7 @@ _UNUSED_IMPORTS = {
 class _WithoutUnusedImports(MetaPathFinder):
     """Tells those libraries that the packages are not installed, which saves half a second."""
 
-    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+    def find_spec(self, name: str, *_: object) -> None:
         if name not in _UNUSED_IMPORTS:
             return
         callers = (

@@ -28,7 +28,7 @@ def hashes_of(keys: pa.Array | pa.ChunkedArray) -> Hashes:
 class TimeIndex:
     """Searches rows that are sorted by the number of their key, and then by time."""
 
-    def __init__(self, key_numbers: Ints, times: np.ndarray) -> None:
+    def __init__(self, key_numbers: np.ndarray, times: np.ndarray) -> None:
         self._times = np.unique(times)
         self._sorted = self._combined(key_numbers, np.searchsorted(self._times, times))
 

@@ -103,7 +103,7 @@ def runs(*keys: NDArray[np.generic]) -> Ints:
     return np.flatnonzero(is_bound[: len(keys[0]) + 1])
 
 
-def order_of(keys: Ints) -> Ints:
+def order_of(keys: NDArray[np.integer]) -> Ints:
     """Returns the stable sort order of keys that are not negative.
 
     The keys are cast to the smallest type that holds them, which NumPy may sort by radix.

@@ -4,6 +4,7 @@ Arrow has functions for most of this, which take two to four times as long. No s
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from transforms.columns import arrays
 from transforms.columns.arrays import Ints
 
 Indices = NDArray[np.int32]
-Strings = pa.StringArray | pa.BinaryArray
+Strings: TypeAlias = pa.StringArray | pa.BinaryArray
 
 
 class Index:

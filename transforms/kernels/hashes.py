@@ -7,7 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numpy.typing import NDArray
-from xxhash import _xxhash
+from xxhash import _xxhash  # type: ignore[attr-defined]
 
 from transforms.kernels.compiling import helper, kernel
 

@@ -35,6 +35,10 @@ class Table(NamedTuple):
     stops: Positions
 
 
+_wide: Any = np.int64
+"""Numba's `int` would leave a 32-bit number as it is."""
+
+
 @helper
 def _word(data: Bytes, start: int, stop: int) -> np.uint64:
     """Returns the first eight bytes of a string as a number, with zeros after its end."""
@@ -93,7 +97,7 @@ def _refill(table: Table, size: int, count: int) -> None:
     for slot in range(size):
         table.slots[slot] = -1
     for number in range(count):
-        slot = np.int64(table.hashes[number]) & (size - 1)
+        slot = _wide(table.hashes[number]) & (size - 1)
         while table.slots[slot] >= 0:
             slot = (slot + 1) & (size - 1)
         table.slots[slot] = number
@@ -111,7 +115,7 @@ def number_all(
     count, size = 0, min(_FIRST_SLOTS, len(table.slots))
     _refill(table, size, count)
     for row in range(len(numbers)):
-        start, stop = np.int64(starts[row]), np.int64(stops[row])
+        start, stop = _wide(starts[row]), _wide(stops[row])
         hashed = _hash(table.data, start, stop)
         slot = _slot_of(table, size, hashed, table.data, start, stop)
         if table.slots[slot] >= 0:
@@ -132,7 +136,7 @@ def look_up(
 ) -> None:
     """Sets the number that each string has in a table, or -1."""
     for row in range(len(numbers)):
-        start, stop = np.int64(starts[row]), np.int64(stops[row])
+        start, stop = _wide(starts[row]), _wide(stops[row])
         slot = _slot_of(table, len(table.slots), _hash(data, start, stop), data, start, stop)
         numbers[row] = table.slots[slot]
 
@@ -152,7 +156,7 @@ def measure(starts: Positions, stops: Positions, rows: Positions, offsets: Posit
 def take(data: Bytes, starts: Positions, rows: Positions, offsets: Positions, out: Bytes) -> None:
     """Copies the strings that `measure` has measured. `out` needs eight bytes to spare."""
     for position in range(len(rows)):
-        start, at = np.int64(starts[np.uint64(rows[position])]), np.int64(offsets[position])
+        start, at = _wide(starts[np.uint64(rows[position])]), _wide(offsets[position])
         stop = start + offsets[position + 1] - at
         while start < stop:
             word = _word(data, start, start + 8 if start + 8 <= len(data) else stop)
@@ -186,9 +190,9 @@ def find_words(
 @kernel
 def find_ends(data: Bytes, byte: int, memchr: Any, ends: Positions) -> int:
     """Sets the position after each occurrence of a byte, and returns their count."""
-    count, start, base = 0, 0, np.int64(data.ctypes.data)
+    count, start, base = 0, 0, _wide(data.ctypes.data)
     while True:
-        found = np.int64(memchr(base + start, byte, len(data) - start))
+        found = _wide(memchr(base + start, byte, len(data) - start))
         if not found:
             return count
         ends[count] = start = found - base + 1

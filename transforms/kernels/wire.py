@@ -62,8 +62,8 @@ class Layout(NamedTuple):
 
 
 @helper
-def _varint_size(value: int) -> int:
-    bits = 64 - np.int64(leading_zeros(np.uint64(value) | np.uint64(1)))
+def _varint_size(value: int | np.uint64) -> int:
+    bits: Any = 64 - np.int64(leading_zeros(np.uint64(value) | np.uint64(1)))
     return (9 * bits + 64) >> 6  # This is bits / 7, rounded up.
 
 
@@ -73,7 +73,7 @@ def _field_size(size: int) -> int:
 
 
 @helper
-def _put_word(out: Bytes, at: int, word: int) -> None:
+def _put_word(out: Bytes, at: int, word: int | np.integer) -> None:
     for offset in range(8):  # The compiler makes one store of this loop.
         out[np.uint64(at) + np.uint64(offset)] = np.uint64(word) >> np.uint64(8 * offset)
 
