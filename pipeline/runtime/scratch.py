@@ -84,6 +84,11 @@ class Scratch:
             present = {file.path for name, file in files.items() if name.endswith(_SUFFIX)}
             storage.delete(sorted(present - {blob.path for blob in blobs}))
 
+    def discard(self, blob: Blob) -> None:
+        """Deletes a blob's own file, unless the runner may go back to earlier steps."""
+        if not self.spills:
+            storage.delete([blob.path])
+
     def _put_in_one_file(self, tables: Iterable[pa.Table]) -> list[Blob]:
         blobs, path = [], self.new_path()
         with storage.create(path) as file:

@@ -78,6 +78,8 @@ def scatter(chunk: Chunk, context: PrepareContext, counts: SplitCounts) -> pa.Ta
         "place": places[by_number],
         "tie": index["id1"].take(by_number),
     }
+    if context.plan.shuffles and not context.checkpoints.caches_before_split:
+        context.scratch.discard(chunk.values)  # No other step is to read them.
     parts = context.exchange.parts_for(int(buckets.sum()))
     return with_parts(pa.table(table), table["bucket"] * parts // buckets.sum())
 
