@@ -42,6 +42,7 @@ setup(
             "polars",
             "psutil",
             "py-spy",
+            "pycocotools",
             "pytest>=8.4",
             "pytest-socket",
             "pytest-xdist",

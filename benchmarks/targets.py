@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import clicks
+import detection
 import growth
 import make_clicks
 import make_documents
@@ -320,6 +321,7 @@ TARGETS = {
         events,
         pretrained,
         reuse,
+        detection.boxes,
         growth.large_rows,
         growth.tenfold,
         growth.limits,

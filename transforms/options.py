@@ -62,9 +62,14 @@ class Options(pydantic.BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+            if key not in cls.model_fields and key not in cls.config_keys():
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.config_keys())}")
         return data
+
+    @classmethod
+    def config_keys(cls) -> list[str]:
+        """Returns the keys as the config spells them. A field cannot be named as `class` is."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     def changed(self, **changes: Any) -> Self:
         """Returns a copy with some fields replaced. They are not checked again."""

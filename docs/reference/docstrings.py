@@ -23,9 +23,9 @@ def described_keys(options: type[Options]) -> dict[str, str]:
         for docstring in docstrings
         for name, text in _ATTRIBUTE.findall(docstring.partition("Attributes:\n")[2])
     }
-    if undescribed := options.model_fields.keys() - meanings.keys():
+    if undescribed := set(options.config_keys()) - meanings.keys():
         raise ValueError(f"The docstring of {options.__name__} lacks {sorted(undescribed)}.")
-    return {name: meanings[name] for name in options.model_fields}
+    return {name: meanings[name] for name in options.config_keys()}
 
 
 def op_classes() -> dict[str, tuple[str, type[Op]]]:

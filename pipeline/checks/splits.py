@@ -107,7 +107,7 @@ def shared_keys(
         yield Finding(
             "shared_keys",
             f"{_in_splits(shared, rows)} have a {advice.listed(key)} that {plan.train!r} has too,"
-            " and `split.key` says that such rows must stay together.",
+            " and such rows must stay together, since that is the split's key.",
             choices,
             tuple(key),
             dict(shared),

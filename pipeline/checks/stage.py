@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
-from pipeline.checks import clocks, copied_files, splits
+from pipeline.checks import annotations, clocks, copied_files, splits
 from pipeline.checks.graph_checks import FirstLook, GraphChecks
 from pipeline.checks.new_graph import NewGraphChecks
 from pipeline.checks.reused_graph import ReusedGraphChecks, fitted_files
@@ -112,6 +112,7 @@ def conclude(
         *splits.shared_rows(plan, prepared.also_in_train, rows),
         *splits.shared_keys(plan, prepared.shared_keys, rows),
         *checks.after_prepare(prepared, surveyed),
+        *annotations.findings(plan, prepared),
         *look.findings,
         *clocks.several_offsets(plan, zones, notes.inferred.zones, is_fitted=is_fitted),
     ]

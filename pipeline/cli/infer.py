@@ -18,13 +18,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def execute(flags: argparse.Namespace, beam_flags: list[str], terminal: Terminal) -> None:
     config = config_from(flags, beam_flags)
 
-    from pipeline.input import sources
+    from pipeline.input import layouts
     from pipeline.plan import infer, plan
     from pipeline.runtime import failures, runners
 
     runners.Runner.from_flags(beam_flags, flags.own)
     with failures.plain_errors():
-        resolved = infer.resolve(config, sources.find(config.input))
+        listing = layouts.listed(config)
+        resolved = infer.resolve(listing.config, listing.files)
+        resolved.findings += listing.findings
     with resolved.stops_first():
         plan.Plan.of(resolved.config)
     terminal.say(f"# yaml-language-server: $schema={SCHEMA.as_uri()}")

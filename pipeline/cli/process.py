@@ -40,8 +40,9 @@ def tune() -> None:
     """Sets up the imports, the garbage collector, Keras and the allocator for one short job."""
     sys.meta_path.insert(0, _WithoutUnusedImports())
     # The imports make almost a million long-lived objects, which each collection would walk.
-    # Older generations are collected soon after, to free the cycles left by tracing a wide graph.
+    # Later collections come sooner, to free the cycles that tracing a wide graph leaves.
     gc.set_threshold(1_000_000, 2, 1)
+    gc.callbacks.append(lambda *_: gc.set_threshold(300_000, 2, 1))
     # A worker's short calls into Arrow would each wait 5 ms for the GIL while a graph is saved.
     sys.setswitchinterval(2e-4)
     # tf.Transform will ask for tf_keras, so TensorFlow need not import Keras 3 first.

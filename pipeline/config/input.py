@@ -10,6 +10,8 @@ from transforms.columns.spelling import MAX_CELL_ITEMS, Conventions
 from transforms.options import Names
 
 MAX_COLUMNS = 20_000
+IDX_NAME = re.compile(r"[-.]idx\d-\w+(\.gz)?$")
+"""How the name of a file in MNIST's format ends, as in `train-images-idx3-ubyte.gz`."""
 
 
 def _is_character(text: str) -> bool:
@@ -40,6 +42,11 @@ class Input(Conventions):
             first visible one with a table.
         rows_under: The key of the array of rows in a JSON document, as in `response.docs`. By
             default it is the document's one array of objects.
+        images: The folder of the images that COCO or VOC files name. By default the layout tells.
+        class_names: The names of YOLO's classes, by index. By default they are those of the data
+            set's `data.yaml`, `.names` file or `classes.txt`.
+        drawn_on: Whether boxes and masks were drawn on a photo as a viewer turns it by EXIF, or on
+            its pixels as they are stored. It matters only where their size does not tell.
     """
 
     files: Names | dict[str, Names] | dict[str, dict[str, Names]] = ()
@@ -56,6 +63,9 @@ class Input(Conventions):
     first_index: Literal[0, 1] | None = None
     sheet: str | tuple[str, ...] | None = None
     rows_under: str | None = pydantic.Field(None, min_length=1)
+    images: str | None = None
+    class_names: Names | None = None
+    drawn_on: Literal["upright", "stored"] | None = None
 
     @pydantic.field_validator("delimiter")
     @classmethod
@@ -98,7 +108,7 @@ class Input(Conventions):
                 ]
             else:
                 is_array = "train" not in self.files and all(
-                    pattern.endswith(".npy") for pattern in value
+                    pattern.endswith(".npy") or IDX_NAME.search(pattern) for pattern in value
                 )
                 is_column = self.format == "parallel_text" or is_array
                 entries += [

@@ -139,8 +139,8 @@ def _make_paths_absolute(settings: dict[str, Any], folder: str) -> None:
 
     joins = settings.get("join")
     for section in settings.get("input"), *(joins if isinstance(joins, list | tuple) else [joins]):
-        if isinstance(section, dict) and "files" in section:
-            section["files"] = anchored(section["files"])
+        if isinstance(section, dict):
+            section |= {key: anchored(section[key]) for key in section.keys() & {"files", "images"}}
     features = settings.get("features")
     for chain in features.values() if isinstance(features, dict) else ():
         for op in chain if isinstance(chain, list) else [chain]:

@@ -1,10 +1,11 @@
 """The whole config."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 
+from pipeline.config.boxes import BoxColumns
 from pipeline.config.checks import Checks
 from pipeline.config.expressions import Sql, columns_in
 from pipeline.config.filters import AnyFilter, Filter, Where
@@ -13,6 +14,7 @@ from pipeline.config.history import History, history_split
 from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
+from pipeline.config.output import Output
 from pipeline.config.shapes import SHAPES, shape_in
 from pipeline.config.shapes.base import Shape
 from pipeline.config.shapes.groups import Group
@@ -27,7 +29,7 @@ from transforms.features.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
 from transforms.ops.interfaces import Supervised, key_columns_of
-from transforms.options import Names, Options, one_of, resolve_name
+from transforms.options import Names, Options, resolve_name
 
 OTHER_COLUMNS, INFER = "*", "infer"
 """Under `features`, this key and value stand for the columns that the config does not name."""
@@ -48,23 +50,6 @@ Chain = Annotated[tuple[pydantic.SerializeAsAny[Op], ...], pydantic.BeforeValida
 SplitMethod = Annotated[pydantic.SerializeAsAny[Split], pydantic.BeforeValidator(parse_split)]
 
 
-class Output(Options):
-    """How the records are stored.
-
-    Attributes:
-        format: The kind of record. `elwc` is TensorFlow Ranking's `ExampleListWithContext`.
-        num_shards: How many files each split has. By default it is a power of two, with up to 64
-            MiB of raw values in each.
-        compression: How the files are compressed.
-        shuffle: `false` keeps the order of the input files.
-    """
-
-    format: Annotated[str, one_of(ENCODINGS)] = "example"
-    num_shards: int | None = pydantic.Field(None, ge=1, le=99_999)
-    compression: Literal["gzip"] | None = None
-    shuffle: bool = True
-
-
 class Config(Options):
     """Every key but the input is optional.
 
@@ -72,6 +57,7 @@ class Config(Options):
         input: Which files to read, and how.
         columns: The type and the spelling of each column, by name. Those that are not listed are
             inferred.
+        boxes: For a table with a row for each box in an image, the columns that hold the box.
         join: Side tables, whose columns are added to each row.
         history: Columns that are made of earlier rows, by name.
         derive: New columns by name, each as an SQL expression.
@@ -104,6 +90,7 @@ class Config(Options):
 
     input: Input = pydantic.Field(default_factory=Input)
     columns: dict[str, Column] = pydantic.Field({}, max_length=MAX_COLUMNS)
+    boxes: BoxColumns | None = None
     join: Annotated[tuple[Join, ...], pydantic.BeforeValidator(_listed)] = ()
     history: dict[str, History] = pydantic.Field({}, max_length=MAX_COLUMNS)
     derive: dict[str, Sql] = pydantic.Field({}, max_length=MAX_COLUMNS)

@@ -98,6 +98,7 @@ class OpenedOutput:
         """Returns a `tf.data.Dataset` of (features, label) pairs, or of features without a label.
 
         A list of labels comes as a dict. A `weight` makes it (features, label, weight).
+        With boxes it is (images, {"boxes": ..., "labels": ...}), unless `features` are chosen.
 
         Args:
             batch_size: None gives single records.

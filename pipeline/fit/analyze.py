@@ -20,12 +20,12 @@ import pyarrow.compute as pc
 
 from pipeline.checks.stage import CheckResult
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
-from pipeline.output import linked_files
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import checked, storage
 from pipeline.runtime.exchange import gathered, with_parts
 from pipeline.runtime.scratch import Blob
+from pipeline.runtime.storage import contents
 from transforms.analysis import analyzing
 from transforms.analysis.fits import Fits, fit_analyzer, fit_unsummarised
 from transforms.columns import arrays
@@ -73,13 +73,13 @@ def begin(
 ) -> FitState:
     """Returns the state before the first phase."""
     counts, plan = prepared.split_counts, context.plan
-    files = linked_files.states_of(plan.dag.files)
-    contents = {path: storage.read(path) for path in plan.dag.files}
+    files = contents.states_of(plan.dag.files)
+    texts = {path: storage.read(path) for path in plan.dag.files}
     classes = {label.name: counts.class_order(label.name, plan.train) for label in plan.labels}
     classes_in_train = {
         label.name: len(counts.class_counts(label.name, plan.train)) for label in plan.labels
     }
-    inputs = FitInputs(counts.rows[plan.train], classes, contents, tokenizers, classes_in_train)
+    inputs = FitInputs(counts.rows[plan.train], classes, texts, tokenizers, classes_in_train)
     return advance([], context, FitState(inputs, {}, files, check_result.precision))
 
 

@@ -19,11 +19,11 @@ from pipeline.checks.labels import readers_in_function
 from pipeline.checks.stage import CheckResult
 from pipeline.errors import ConfigError
 from pipeline.fit.result import Fitted, stage_graph
-from pipeline.output import linked_files
 from pipeline.output.linked_files import Linked
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import beam_internals, checked, storage
+from pipeline.runtime.storage import contents
 from transforms.columns import arrays
 from transforms.columns.raw_column import RawColumn, raw_table
 from transforms.columns.tensors import as_bits
@@ -88,7 +88,7 @@ class AnalyzeFunction(beam.PTransform):
             for number, outputs in enumerate(beam_internals.analysis_passes(fitted[0]))
         ]
         target = storage.join(scratch, "result")
-        modules = linked_files.states_of(self._function.own_modules())
+        modules = contents.states_of(self._function.own_modules())
         written = fitted | tft_beam.WriteTransformFn(target)
         return written | checked.Apply(collect, AnalyzedFunction(target, modules), sent, *seen)
 

@@ -6,16 +6,19 @@ For a BMP with a palette, it returns the palette's indices in place of the colou
 
 import io
 import warnings
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from transforms.columns.image import decodes
+from transforms.columns.image import size_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 MAX_PIXELS = 2**27
+DAMAGE = OSError, SyntaxError, ValueError, EOFError
+"""What Pillow raises for a file that it cannot read."""
 
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF")
 """The formats that Pillow may open. It knows many more, and runs Ghostscript for one of them."""
@@ -35,14 +38,36 @@ class Unusable(Exception):
     """An image cannot be stored. The message follows a column's name: "is an image that ..."."""
 
 
-def check(content: bytes) -> None:
-    """Raises `Unusable` unless an image can be stored, as it is or converted."""
-    if not decodes(converted(content)[0]):
+@dataclass(frozen=True)
+class Geometry:
+    """An image's width and height once it is upright, and the EXIF orientation that makes it so."""
+
+    size: tuple[int, int]
+    orientation: int = _UPRIGHT
+
+    @property
+    def is_turned(self) -> bool:
+        """Whether the image is stored otherwise than a viewer shows it."""
+        return self.orientation in range(2, 9)
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        """The width and the height of the pixels in the file."""
+        return self.size[::-1] if self.orientation in range(5, 9) else self.size
+
+
+def checked(content: bytes) -> Geometry:
+    """Returns an image's geometry. Raises `Unusable` unless it can be stored, or converted."""
+    stored, reason = converted(content)
+    if not (size := size_of(stored)):
         raise Unusable("is an image that does not decode")
+    return Geometry(
+        size, opened(content).getexif().get(_ORIENTATION, _UPRIGHT) if reason else _UPRIGHT
+    )
 
 
-def converted(content: bytes) -> tuple[bytes, str | None]:
-    """Returns the bytes to store, and why the image was converted, or None if it was not."""
+def opened(content: bytes) -> "Image":
+    """Opens an image without decoding it."""
     from PIL import Image
 
     warnings.filterwarnings("ignore", module="PIL")  # PIL warns of damaged metadata and of size.
@@ -50,11 +75,18 @@ def converted(content: bytes) -> tuple[bytes, str | None]:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
-        reason = _reason_to_convert(image, content)
-        return (_encoded(image), reason) if reason else (content, None)
     except Image.DecompressionBombError:
         raise Unusable(f"is an image over the limit of {MAX_PIXELS:,} pixels") from None
-    except (OSError, SyntaxError, ValueError, EOFError):
+    return image
+
+
+def converted(content: bytes) -> tuple[bytes, str | None]:
+    """Returns the bytes to store, and why the image was converted, or None if it was not."""
+    try:
+        image = opened(content)
+        reason = _reason_to_convert(image, content)
+        return (_encoded(image), reason) if reason else (content, None)
+    except DAMAGE:
         return content, None  # TensorFlow may be able to decode what Pillow cannot.
 
 

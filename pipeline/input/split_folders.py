@@ -2,21 +2,15 @@
 
 import dataclasses
 import posixpath
-import re
 from collections.abc import Sequence
 
 from pipeline.config.input import Input
 from pipeline.input import readers, sources
 from pipeline.input.readers.folders import FolderReader
 from pipeline.input.sources import Source
+from pipeline.input.split_names import SPLITS_BY_WORD, words_in
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
-
-_SPLITS_BY_FOLDER = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["eval", "val", "valid", "validation", "dev"], "eval"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 
 def as_splits(
@@ -58,9 +52,9 @@ def as_splits(
 
 def _by_split(folders: Sequence[str]) -> dict[str, tuple[str, ...]]:
     """Groups the folders that have a split as a word of their name, as `seg_train` has."""
-    words = {path: re.findall("[a-z]+", posixpath.basename(path).lower()) for path in folders}
+    words = {path: words_in(posixpath.basename(path)) for path in folders}
     by_split: dict[str, tuple[str, ...]] = {}
-    for name, split in _SPLITS_BY_FOLDER.items():
+    for name, split in SPLITS_BY_WORD.items():
         if named := [path for path in folders if name in words[path] and len(words[path]) <= 2]:
             by_split[split] = (*by_split.get(split, ()), *named)
     return by_split

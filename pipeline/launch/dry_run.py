@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from pipeline.config.model import Config
 from pipeline.config.splits import parse_split
-from pipeline.input import readers, sources
+from pipeline.input import layouts, readers
 from pipeline.input.readers.base import Cells
 from pipeline.launch.launcher import Launch, check_paths
 from pipeline.messages.display import plain, rows_of
@@ -54,8 +54,9 @@ def try_config(config: Config, output: str, runner: Runner) -> Trial:
     output = paths.folder_at(output)
     check_paths(config, output, runner)
     with plain_errors(), tempfile.TemporaryDirectory() as folder:
-        input_files = sources.find(config.input, output)
-        resolved = infer.resolve(config, input_files, output)
+        listing = layouts.listed(config, output)
+        resolved, input_files = infer.resolve(listing.config, listing.files, output), listing.files
+        resolved.findings += listing.findings
         config.checks.changed(fail_on=()).passed(resolved.findings)
         Plan.of(resolved.config)
         trial_config = _on_first_rows(resolved.config)
@@ -96,10 +97,10 @@ def _first_rows(
     job: Launch, graph: SavedGraph, inputs: Sequence[RawColumn]
 ) -> tuple[list[Any], list[Any]]:
     plan, block_bytes = job.context.plan.prepare, Sizes().block_bytes
-    reader = readers.reader_for(plan.input, plan.spellings)
+    reader = readers.reader_for(plan.input, plan.spellings, boxes=plan.boxes)
     for cells in first_cells(job.resolved.sources, reader, ROWS, block_bytes):
         for piece in files.pieces(cells):
-            for loaded in files.load(piece, files.file_columns(plan), block_bytes, plan.use.unused):
+            for loaded in files.load(piece, files.row_reader(plan), block_bytes):
                 valid = validate(_joined(loaded, job), plan, job.resolved.tokenizers)
                 if len(valid.lines):
                     rows, values = valid.cells[:_SHOWN_ROWS].to_pylist(), valid.values[:_SHOWN_ROWS]

@@ -10,7 +10,7 @@ from pipeline import errors
 from pipeline.checks.stage import LaunchNotes, before_job
 from pipeline.config.model import Config
 from pipeline.fit.result import release_graph
-from pipeline.input import readers, sources
+from pipeline.input import layouts, readers, sources
 from pipeline.input.readers.base import Reader
 from pipeline.launch import resume
 from pipeline.launch.job import BuildDataset, ReadInput
@@ -86,10 +86,17 @@ class Launch:
             if append and current_manifest:
                 resolved = appending.resolve(config, BaseOutput(output))
             else:
-                files = _input_files(config, output, current_manifest, files, download=append)
+                listing = (
+                    layouts.Listing(config, files) if files else layouts.listed(config, output)
+                )
+                config, files = (
+                    listing.config,
+                    _with_checksums(listing, output, current_manifest, download=append),
+                )
                 if overwrite:
                     only_copy.refuse_overwrite(output, current_manifest, files)
                 resolved = infer.resolve(config, files, output, evidence, checks_all=bool(cache))
+                resolved.findings += listing.findings
                 seen = input_files.of_output(output, current_manifest)
                 resolved.side_sources = [
                     sources.with_checksums(table, seen, download=append)
@@ -137,7 +144,9 @@ class Launch:
         """The reader of the job's columns. It may also look for columns that the sample lacks."""
         plan, expected = self.context.plan, self.resolved.expected
         finds_more = bool(expected and expected.known is not None)
-        return readers.reader_for(plan.config.input, plan.spellings, finds_more=finds_more)
+        return readers.reader_for(
+            plan.config.input, plan.spellings, finds_more=finds_more, boxes=plan.config.boxes
+        )
 
     @property
     def job(self) -> beam.PTransform:
@@ -267,18 +276,11 @@ def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: 
         )
 
 
-def _input_files(
-    config: Config,
-    output: str,
-    current_manifest: Manifest | None,
-    listed: Sequence[sources.Source],
-    *,
-    download: bool,
+def _with_checksums(
+    listing: layouts.Listing, output: str, current_manifest: Manifest | None, *, download: bool
 ) -> Sequence[sources.Source]:
-    """Lists the input unless it is `listed` already, and takes the checksums of whole files."""
-    files = listed or sources.find(config.input, output)
-    if config.input.limit:
-        return files
-    return sources.with_checksums(
-        files, input_files.of_output(output, current_manifest), download=download
-    )
+    """Takes the checksums of the files, if the job is to read them whole."""
+    if listing.config.input.limit:
+        return listing.files
+    seen = input_files.of_output(output, current_manifest)
+    return sources.with_checksums(listing.files, seen, download=download)

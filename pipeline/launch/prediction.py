@@ -9,7 +9,7 @@ from pipeline.config.model import Config
 from pipeline.config.scoring import Scoring
 from pipeline.errors import ConfigError, DataError
 from pipeline.fit.result import release_graph
-from pipeline.input import readers, sources
+from pipeline.input import layouts, readers, sources
 from pipeline.launch.job import BuildDataset, ReadInput
 from pipeline.launch.job_context import context_of
 from pipeline.launch.launcher import check_paths
@@ -62,8 +62,10 @@ class Prediction:
             run = workspace.new_run(held=not runner.is_service)
             folder = ScoresFolder.at(output, run, overwrite=overwrite)
             workspace.recover(folder.output)
-            files = sources.with_checksums(sources.find(config.input, output), [], download=False)
-            resolved = infer.resolve(Scoring.of(config), files, output)
+            listing = layouts.listed(Scoring.of(config), output)
+            files = sources.with_checksums(listing.files, [], download=False)
+            resolved = infer.resolve(listing.config, files, output)
+            resolved.findings += listing.findings
             assert resolved.base
             with resolved.stops_first():
                 plan = Plan.of(resolved.config)
@@ -72,7 +74,11 @@ class Prediction:
             resolved.findings += runner.findings()
             score = Score(context, Model.at(model, resolved.base) if model else None)
             build = BuildDataset(context, resolved, before_job(context, resolved), last_stage=score)
-        read = ReadInput(context, resolved, readers.reader_for(plan.config.input, plan.spellings))
+        read = ReadInput(
+            context,
+            resolved,
+            readers.reader_for(plan.config.input, plan.spellings, boxes=plan.config.boxes),
+        )
         return cls(runner, context, folder, "Recordmill" >> (read | build))
 
     def run(self) -> Scores:

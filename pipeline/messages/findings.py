@@ -18,7 +18,7 @@ STOPS = {
     "several_arrays": "A JSON document has several arrays of objects, and none is named.",
     "absent_key": "No record of a file has a key that earlier records have.",
     "repeated_index": "A line of a LIBSVM file has two values for one index.",
-    "split_folders": "The folders above the classes are splits, and the config would mix them.",
+    "split_folders": "A data set's folders or lists are splits, and the config would mix them.",
     # Columns.
     "mixed_values": "More cells than `max_rejected` allows lack the type of the column's others.",
     "numbers_in_text": "A column has numbers beside words, or with several units.",
@@ -39,6 +39,11 @@ STOPS = {
     "several_offsets": "Parts of the calendar are taken of times that are on several clocks.",
     "key_spellings": "Keys match a side table's but for letter case, punctuation or leading zeros.",
     "no_match": "No row has a match in a side table.",
+    # Boxes and masks.
+    "bad_boxes": "More boxes than `max_rejected` allows have no area, or lie outside their image.",
+    "turned_images": "EXIF turns an image, and nothing tells on which pixels it was annotated.",
+    "mostly_unlabelled": "Most images of a YOLO data set have no file of labels.",
+    "class_spellings": "Classes of boxes, such as `Dog` and `dog`, differ only in spelling.",
     # Features.
     "label_leak": "A feature reads a label, or an inferred feature equals one.",
     "outside_domain": "An op is not defined for some values, and the feature has no `fill`.",
@@ -72,7 +77,7 @@ MENDS = {
     "row_names": "The header is one cell short, so each row's first cell is its name, as in R.",
     "total_row": "A row that holds the sums of other rows is rejected.",
     "nested_rows": "The rows are the one array of objects in a JSON document.",
-    "folders_as_splits": "Folders such as `train` and `test` above the classes are the splits.",
+    "folders_as_splits": "Folders such as `train`, or a data set's own lists, are the splits.",
     # Columns.
     "new_column": "A column that the first file lacks is missing wherever a file lacks it.",
     "dash_missing": "A dash among numbers is a missing value.",
@@ -83,6 +88,7 @@ MENDS = {
     "two_classes": "A label of two whole numbers, such as -1 and 1, is stored as 0 and 1.",
     # Values.
     "filled_values": "Values that are infinite, or outside an op's domain, are filled.",
+    "background_images": "An image of a YOLO data set that has no file of labels has no box.",
     "converted_images": "Images that TensorFlow would decode otherwise are stored converted.",
 }
 """There is one sensible reading, which the run takes."""
@@ -90,6 +96,8 @@ MENDS = {
 NOTES = {
     # Files.
     "rejected_rows": "Some rows could not be read or stored, and are listed under `rejected/`.",
+    "rejected_boxes": "Some boxes are listed under `rejected/`, and their images are kept.",
+    "unread_files": "Files of a data set are in no split, or lack their annotation or image.",
     "other_sheets": "A workbook has sheets of other tables, which were not read.",
     "cache_unavailable": "The cache could not take the run's rows.",
     # Appends.

@@ -4,7 +4,7 @@ The output lists them in `linked_files.jsonl`, so that a later run can tell if o
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
@@ -14,16 +14,6 @@ from pipeline.runtime.storage.base import FileState
 
 Linked = Mapping[str, FileState | None]
 """File states by path. A file that was looked for and was absent has None."""
-
-
-def states_of(paths: Iterable[str]) -> Linked:
-    """Returns the files' present states. Call it before reading them, to miss no change."""
-    states: dict[str, FileState | None] = {}
-    for path in sorted(paths):
-        if "\0" not in path and ("://" not in path or storage.knows_scheme(path)):
-            states[path] = storage.stat(path)
-    present = contents.with_checksums([file for file in states.values() if file])
-    return states | {file.path: file for file in present}
 
 
 def lines(files: Linked) -> bytes:

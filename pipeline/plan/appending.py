@@ -11,22 +11,22 @@ from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
-from pipeline.input import readers, sources, split_folders
-from pipeline.input.readers.folders import FolderReader
-from pipeline.input.sources import Source
+from pipeline.input import layouts, readers, sources, split_folders
+from pipeline.input.sources import RowFiles, Source
 from pipeline.messages.findings import Finding
 from pipeline.output import input_files, layout, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
 from pipeline.plan import new_files
 from pipeline.plan.base_output import BaseOutput
-from pipeline.plan.infer import pretrained
+from pipeline.plan.infer import detection, pretrained
 from pipeline.plan.infer.inherited import inherited_input, with_optional
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.plan.infer.sample import Sampler
 from pipeline.plan.plan import Plan
 from pipeline.rows.column_names import folded
 from pipeline.runtime import storage
+from transforms.columns import boxes
 from transforms.columns.spelling import Conventions
 
 _NOT_COMPARED = re.compile(
@@ -53,10 +53,13 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
     )
     if isinstance(options.files, dict):  # The format decides whether its keys are columns.
         options = options.changed(format=options.format or stored.input.format)
-    files: Sequence[Source] = sources.find(options, output)
+    if not (given.input.files or options.format):
+        options = options.changed(format=stored.input.format, images=stored.input.images)
+    listing = layouts.listed(Config().changed(input=options, boxes=stored.boxes), output)
+    options, files = listing.config.input, listing.files
     if stored.input.is_split:
         options, files, _ = split_folders.as_splits(options, files, has_own_split=False)
-    _check_config(given, options, stored, output)
+    _check_config(detection.with_masks(given), options, stored, output)
     seen = input_files.of_output(output, manifest)
     labels = tuple(map(base.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
@@ -68,7 +71,8 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
     check_appendable(Plan.of(resolved.config.changed(input=limited_input)), output)
     partitions = frozenset(name for file in seen for name in file.partitions)
     listed = [dataclasses.replace(source, partition_keys=partitions) for source in files]
-    comparison = new_files.compare(listed, seen, _rules(resolved.config, options), output)
+    comparison = new_files.compare(listed, seen, _rules(resolved.config, options, files), output)
+    resolved.findings += (finding for finding in listing.findings if finding.outcome == "note")
     resolved.findings += comparison.notes
     resolved.findings += comparison.findings
     resolved.earlier_files = comparison.entries
@@ -134,7 +138,8 @@ def _check_config(given: Config, options: Input, stored: Config, output: str) ->
     # New files may have another layout, but their cells must mean the same.
     settings["input"] = options.model_dump(mode="json", include=set(Conventions.model_fields))
     differing = list(_differences(settings, stored.model_dump(mode="json"), ""))
-    if given.features and not given.infers_features:
+    has_default_features = given.infers_features or boxes.CLASS_IDS in stored.targets.labels
+    if given.features and not has_default_features:
         differing += [
             f".features.{name}" for name in stored.features or () if name not in given.features
         ]
@@ -166,9 +171,9 @@ def _without_folder(setting: Any) -> Any:
     return posixpath.basename(setting) if is_path else setting
 
 
-def _rules(stored: Config, options: Input) -> new_files.Rules:
+def _rules(stored: Config, options: Input, files: Sequence[Source]) -> new_files.Rules:
     reader = readers.reader_for(options.changed(format=options.format or stored.input.format))
-    file_is_row = isinstance(reader, FolderReader)
+    file_is_row = isinstance(reader.arrange(files)[0], RowFiles)
     has_files = any(column.column_type.is_file for column in stored.columns.values())
     allows_copies = stored.checks.allow.get("copied_file") is True
     return new_files.Rules(
@@ -198,7 +203,12 @@ def _add_files(
         return options.changed(**{key: getattr(stored, key) for key in open_keys})
 
     options = inheriting(given, "max_rejected", *("format", "sheet") * is_known_kind)
-    options, resolved.sources = readers.arranged(options, files)
+    options, resolved.sources = readers.arranged(options, files, resolved.config.boxes)
+    if boxes.CLASS_IDS in resolved.config.targets.labels:
+        resolved.config = resolved.config.changed(
+            input=readers.reader_for(options).sniff(files[0], names)
+        )
+        return
     # New files are read as the earlier files were, unless their header then lacks the columns.
     chosen, file_columns = _sniff(inheriting(options, *_FILE_LAYOUT_KEYS), resolved.sources, names)
     wanted = set(map(folded, names))

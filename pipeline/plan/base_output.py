@@ -32,4 +32,4 @@ class BaseOutput:
     def with_classes(self, label: Label) -> Label:
         """Returns the label, restricted to the classes that the graph knows."""
         classes = self.manifest.features[label.column].fitted.get("classes")
-        return label.changed(classes=tuple(classes)) if classes else label
+        return label.changed(classes=tuple(filter(None, classes))) if classes else label

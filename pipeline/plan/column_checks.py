@@ -68,4 +68,5 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
             if use.role & needs_one_value and (column.shape or column.type.is_file):
                 raise ConfigError(
                     f"{use.column!r} holds lists or images, which cannot filter, split or group."
+                    + " For a table with a row for each box, use `boxes`." * column.type.is_file
                 )

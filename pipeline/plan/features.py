@@ -25,6 +25,9 @@ def dag_of(config: Config, columns: dict[str, RawColumn]) -> Dag:
         if label.column not in chains:
             column = columns[label.column]
             chains[label.column] = label_chain(column, label.classes, ordered=label.ordered)
+        elif label.classes and "classes" in chains[label.column][0].config_keys():
+            first, *later_ops = chains[label.column]
+            chains[label.column] = first.changed(classes=label.classes), *later_ops
         elif label.classes:
             raise ConfigError("label: `classes` cannot apply, since `features` gives it an op.")
     if config.weight:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from pipeline.config.boxes import BoxColumns
 from pipeline.config.filters import Filter
 from pipeline.config.input import Input
 from pipeline.config.shapes.base import Shape
@@ -69,6 +70,7 @@ class PreparePlan(PickledOnce):
     """
 
     input: Input
+    boxes: BoxColumns | None
     spellings: dict[str, Column]
     columns: dict[str, RawColumn]
     sql: dict[str, str]

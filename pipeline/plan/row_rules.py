@@ -8,6 +8,7 @@ from pipeline.plan import timelines
 from pipeline.plan.bound_config import BoundConfig
 from pipeline.plan.prepare_plan import ColumnUse, PreparePlan, identity_columns
 from pipeline.plan.timelines import Timeline
+from transforms.columns import boxes
 from transforms.columns.raw_column import RawColumn, inputs_for
 from transforms.features.dag import Feature
 from transforms.ops.interfaces import RejectsRows
@@ -20,7 +21,9 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
     split_column_name = split.deciding_column(only_label)
     split_column = columns[split_column_name] if split_column_name else None
     split_key = split.key if split.goes_by_key else None
-    unit_columns = split_key or config.shape.record_key or config.example_columns
+    unit_columns = (
+        split_key or config.shape.record_key or _image_with_boxes(config) or config.example_columns
+    )
     ignored = set(split.ignore or ()) - {*config.example_columns, *config.label_sources}
     ignored_columns = [name for name in identity_columns(plan.spellings, split) if name in ignored]
     is_apart = split.copies == "apart" and not (config.has_own_key or config.shape_key)
@@ -48,6 +51,7 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
     condition_names = [condition.name for condition in plan.conditions]
     return PreparePlan(
         input=config.input,
+        boxes=config.boxes,
         spellings=plan.spellings,
         columns={
             name: column
@@ -136,7 +140,14 @@ def _overlaps(
     may_separate_copies = config.has_given_splits or is_apart or is_split_by_id
     has_copies = not config.dedupe or ignored_columns
     content = ("content",) if may_separate_copies and has_copies else ()
-    return (*content, "unit") if config.has_given_splits and config.has_own_key else content
+    has_key = config.has_own_key or _image_with_boxes(config)
+    return (*content, "unit") if config.has_given_splits and has_key else content
+
+
+def _image_with_boxes(config: Config) -> tuple[str, ...]:
+    """Returns the column that the boxes lie on, if any. Equal images are copies, whatever boxes."""
+    has_boxes = boxes.CLASS_IDS in config.targets.labels
+    return config.feature_sources.get(boxes.IMAGE, ()) if has_boxes else ()
 
 
 def _column_use(plan: BoundConfig) -> ColumnUse:

@@ -9,6 +9,7 @@ from typing import Any
 
 import apache_beam as beam
 
+from pipeline.input.annotations.log import AnnotationLog
 from pipeline.messages.findings import Finding, distinct
 from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
@@ -33,6 +34,7 @@ class RowCounts:
         files: The files that list all rejects.
         linked_files: The list of the files that the rows name, in several blobs.
         converted: The images that were converted, by the reason.
+        annotations: What became of the boxes and masks.
         unmatched: The rows with no match in a side table, by the number of the join.
         faulty_columns: The columns with a cell that did not parse.
         lists_with_gaps: The columns of lists, histories too, in which an item may be missing.
@@ -58,6 +60,7 @@ class RowCounts:
     files: list[StagedFile] = field(default_factory=list)
     linked_files: list[Blob] = field(default_factory=list)
     converted: Counter[str] = field(default_factory=Counter)
+    annotations: AnnotationLog = field(default_factory=AnnotationLog)
     unmatched: Counter[int] = field(default_factory=Counter)
     faulty_columns: set[str] = field(default_factory=set)
     lists_with_gaps: set[str] = field(default_factory=set)
@@ -72,6 +75,7 @@ class RowCounts:
         """Adds up counts, and keeps the first examples and findings."""
         parts = list(parts)
         total = RowCounts(unexpected=UnexpectedCells.merge(part.unexpected for part in parts))
+        total.annotations = AnnotationLog.merge(part.annotations for part in parts)
         total.keys = KeyCounts.merge(part.keys for part in parts)
         for part in parts:
             total.read += part.read

@@ -8,7 +8,7 @@ from pipeline.checks.stage import CheckResult
 from pipeline.config import rendering
 from pipeline.errors import DataError
 from pipeline.fit.result import Fitted
-from pipeline.output import freshness, input_files, layout, row_samples, tfds
+from pipeline.output import freshness, input_files, label_map, layout, row_samples, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import (
     FORMAT_VERSION,
@@ -71,6 +71,7 @@ def commit(
             ),
             layout.INPUT_FILES: input_files.lines(read_files, output),
             **tfds.files(completed.manifest),
+            **label_map.files(completed.manifest.features),
             **completed.lists,
         }
         files = [*prepared.row_counts.files, *graph_files]

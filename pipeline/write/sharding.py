@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pipeline.config.model import Output
+from pipeline.config.output import Output
 from pipeline.output import layout
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared

@@ -233,10 +233,10 @@ def test_an_image_that_a_build_converts_is_refused_and_no_other():
     files += [encoded(plain.convert("P"), kind) for kind in ("PNG", "BMP")]
     for number, content in enumerate(files):
         if converted(content)[0] == content:
-            assert images.checked(tf.constant([content]), "photo") == [content], number
+            assert images.CHECKS["image"](tf.constant([content]), "photo") == [content], number
         else:
             with pytest.raises(tf.errors.InvalidArgumentError, match="photo"):
-                images.checked(tf.constant([content]), "photo")
+                images.CHECKS["image"](tf.constant([content]), "photo")
                 pytest.fail(f"Image {number} has passed.")
 
 

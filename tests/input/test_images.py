@@ -75,4 +75,4 @@ def test_a_photo_is_turned_upright():
 )
 def test_an_unusable_image_has_its_reason(content, reason):
     with pytest.raises(images.Unusable, match=reason):
-        images.check(content)
+        images.checked(content)

@@ -8,6 +8,7 @@ from PIL import Image
 import pipeline
 from pipeline.config import loading
 from pipeline.input import readers, sources
+from pipeline.input.pictures import RowReader
 from pipeline.input.readers.base import Cells
 from pipeline.input.sources import Source
 from pipeline.prepare.reading import files
@@ -44,13 +45,13 @@ def test_paths_start_at_the_csv_and_absent_files_are_rejected(tmp_path):
 def test_chunks_of_images_are_bounded_in_bytes(tmp_path):
     (tmp_path / "i.bmp").write_bytes(picture := encoded("RGB", 0, (50, 50), "BMP"))
     cells = Cells(Source(str(tmp_path / "a.csv")), pa.table({"p": ["i.bmp"] * 10}), np.arange(10))
-    loaded = files.load(cells, {"p": Column(type="image")}, 3 * len(picture))
+    loaded = files.load(cells, RowReader({"p": Column(type="image")}), 3 * len(picture))
     assert [one.count for one in loaded] == [3, 3, 3, 1]
 
 
 def test_a_cell_that_is_no_path_is_rejected_and_not_watched(tmp_path):
     cells = Cells(Source(str(tmp_path / "a.csv")), pa.table({"p": ["odd://x/1.png"]}), np.arange(1))
-    [loaded] = files.load(cells, {"p": Column(type="image")}, 1000)
+    [loaded] = files.load(cells, RowReader({"p": Column(type="image")}), 1000)
     assert (len(loaded.rejects), loaded.linked_files) == (1, {})
 
 
@@ -62,7 +63,7 @@ def test_a_listed_image_that_is_gone_when_it_is_loaded_fails_the_run(tmp_path):
     [cells] = reader.cells(source, 2**20)
     (folder / "a/1.png").unlink()
     with pytest.raises(pipeline.DataError, match=r"1\.png has changed since the job listed it"):
-        list(files.load(cells, {"image": Column(type="image")}, 1000))
+        list(files.load(cells, RowReader({"image": Column(type="image")}), 1000))
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ import collections
 
 import pytest
 
-from pipeline.config.model import Output
+from pipeline.config.output import Output
 from pipeline.write import sharding
 from tests.harness import ALL_TRAIN, TINY, table_text
 from tests.steps import Steps

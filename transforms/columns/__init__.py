@@ -1,6 +1,6 @@
 """Every type that a config can give a column."""
 
-from transforms.columns import image, numbers, string, timestamp
+from transforms.columns import boxes, image, mask, numbers, string, timestamp
 from transforms.columns.base import ColumnType
 
 TYPES: dict[str, ColumnType] = {
@@ -11,4 +11,6 @@ TYPES: dict[str, ColumnType] = {
     "string": string.String(),
     "timestamp": timestamp.Timestamp(),
     "image": image.EncodedImage(),
+    "mask": mask.EncodedMask(),
+    "boxes": boxes.BoxList(),
 }

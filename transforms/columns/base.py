@@ -71,7 +71,7 @@ class ColumnType:
 
     @property
     def is_file(self) -> bool:
-        """Whether its values are the contents of files, which cannot be compared or charted."""
+        """Whether its values are bytes, such as a file's, which cannot be compared or charted."""
         return self.parser == "bytes"
 
     @property

@@ -8,6 +8,7 @@ from transforms.columns.string import String
 from transforms.lazy import Tensor, tf
 
 _PNG_START, _PNG_DEPTH_OFFSET = b"\x89PNG", 24
+_JPEG_START = b"\xff\xd8\xff"
 
 
 class EncodedImage(String):
@@ -51,21 +52,30 @@ def rgb(encoded: Tensor) -> Tensor:
     return tf.io.decode_image(encoded, channels=3, expand_animations=False)
 
 
-def decodes(encoded: bytes) -> bool:
-    """Whether TensorFlow can decode an image."""
+def size_of(encoded: bytes) -> tuple[int, int] | None:
+    """Returns an image's width and height, or None if TensorFlow cannot decode it."""
     try:
-        rgb(encoded)
+        if encoded.startswith(_JPEG_START):
+            tf.io.decode_jpeg(encoded, channels=3, ratio=8)  # This reads all, in half the time.
+            height, width, _ = tf.io.extract_jpeg_shape(encoded).numpy().tolist()
+        else:
+            height, width, _ = rgb(encoded).shape
     except tf.errors.OpError:
-        return False
-    return True
+        return None
+    return width, height
+
+
+def is_deep_png(encoded: Tensor) -> Tensor:
+    """Whether an image is a PNG of 16 bits."""
+    padded = tf.strings.substr(encoded, 0, _PNG_DEPTH_OFFSET + 1) + " " * _PNG_DEPTH_OFFSET
+    is_png = tf.strings.substr(padded, 0, len(_PNG_START)) == _PNG_START
+    return is_png & (tf.strings.substr(padded, _PNG_DEPTH_OFFSET, 1) == b"\x10")
 
 
 def _levels(encoded: Tensor) -> Tensor:
     """The same as `rgb`, as floats from 0 to 255, so that a 16-bit PNG keeps its precision."""
-    padded = tf.strings.substr(encoded, 0, _PNG_DEPTH_OFFSET + 1) + " " * _PNG_DEPTH_OFFSET
-    is_png = tf.strings.substr(padded, 0, len(_PNG_START)) == _PNG_START
     return tf.cond(
-        is_png & (tf.strings.substr(padded, _PNG_DEPTH_OFFSET, 1) == b"\x10"),
+        is_deep_png(encoded),
         lambda: tf.cast(tf.io.decode_png(encoded, channels=3, dtype=tf.uint16), tf.float32) / 257,
         lambda: tf.cast(rgb(encoded), tf.float32),
     )

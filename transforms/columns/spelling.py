@@ -55,6 +55,9 @@ class Conventions(Options):
         return self
 
 
+_Level = Annotated[int, pydantic.Field(ge=0, le=255)]
+
+
 class Column(Conventions):
     """One column. `age: int` is short for `age: {type: int}`.
 
@@ -74,6 +77,8 @@ class Column(Conventions):
         separator: What stands between the items, if a cell holds a list.
         shape: The sizes of a list or a matrix in a cell. The first may be `null`, for any length.
         path: The path of an image, with `{}` where the cell goes.
+        colours: For masks in true colours, the `[red, green, blue]` of each id from 0, or `voc` for
+            the colours of Pascal VOC.
         unit: What stands before or after its numbers, such as `$` or `kg`. With `"%"`, `3.5%` is
             0.035.
         optional: Whether a file may lack the column, which is then missing in its rows.
@@ -91,6 +96,7 @@ class Column(Conventions):
     separator: str | None = pydantic.Field(None, min_length=1)
     shape: tuple[pydantic.PositiveInt | None, ...] | None = pydantic.Field(None, max_length=8)
     path: str | None = None
+    colours: Literal["voc"] | tuple[tuple[_Level, _Level, _Level], ...] | None = None
     unit: str | None = pydantic.Field(None, min_length=1)
     optional: bool = False
     verbatim: bool | None = None
@@ -131,6 +137,8 @@ class Column(Conventions):
             raise ValueError(f"a `shape` may hold {MAX_CELL_ITEMS:,} values at most")
         if self.column_type.is_file and self.row_shape:
             raise ValueError("a cell holds one image. `group` makes a list of several")
+        if self.colours and self.type not in (None, "mask"):
+            raise ValueError("`colours` is for masks")
         if self.path and (not self.column_type.is_file or self.path.count("{}") != 1):
             raise ValueError("`path` is for an image, and has {} for the cell: images/{}.jpg")
         return self

@@ -206,7 +206,11 @@ class Feature:
     @property
     def extra_names(self) -> list[str]:
         """The names of the extra features that are stored beside this feature."""
-        return [f"{self.name}_{suffix}" for node in self.nodes for suffix in node.op.extras]
+        return [self.extra_name(suffix) for node in self.nodes for suffix in node.op.extras]
+
+    def extra_name(self, suffix: str) -> str:
+        """Returns the name of one of its ops' `extras`."""
+        return suffix if "/" in suffix else f"{self.name}_{suffix}"
 
 
 @dataclass(frozen=True)

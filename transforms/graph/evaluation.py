@@ -57,7 +57,7 @@ def preprocess(
         values = _in_rows(run(on_items, values, fitted, raw, extras), column, source)
         outputs[feature.name] = run(on_lists, values, fitted, raw)
         for suffix, extra in extras.items():
-            outputs[f"{feature.name}_{suffix}"] = _in_rows(extra, column, source)
+            outputs[feature.extra_name(suffix)] = _in_rows(extra, column, source)
     return outputs
 
 

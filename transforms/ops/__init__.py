@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from transforms.ops import image, keep, labels
+from transforms.ops import boxes, image, keep, labels, mask
 from transforms.ops.base import Op
 from transforms.ops.categories import frequency, hashing, one_hot, target_mean, vocabulary
 from transforms.ops.interfaces import Pretrained, ReadsFiles
@@ -31,6 +31,8 @@ OPS: dict[str, type[Op]] = {
     "chat": chat.Chat,
     "tfidf": tfidf.TfIdf,
     "image": image.Image,
+    "mask": mask.Mask,
+    "boxes": boxes.Boxes,
 }
 
 

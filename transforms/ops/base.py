@@ -99,7 +99,10 @@ class Op(Options):
 
     @property
     def extras(self) -> tuple[str, ...]:
-        """The suffixes of the extra features that the op stores, such as `missing`."""
+        """The suffixes of the extra features that the op stores, such as `missing`.
+
+        A suffix with a slash is a whole name.
+        """
         return ()
 
     def outputs(self, values: Any, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:

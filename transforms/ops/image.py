@@ -8,24 +8,27 @@ import pydantic
 from transforms.columns.image import rgb
 from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
-from transforms.ops.base import Op, RowContext
+from transforms.ops.base import RowContext
+from transforms.ops.interfaces import Resizing
 
 
-class Image(Op):
+class Image(Resizing):
     """Stores an image's encoded bytes, which are decoded when they are loaded or served.
 
     Attributes:
         size: The height and the width to resize it to, with no cropping.
         channels: 3 gives colour, and 1 gives grey.
         range: The values of black and of white.
+        size_keys: What the features of its own height and width have after its name. One with a
+            slash is a whole name.
     """
 
     takes = ("image",)
-    reads = "raw"
 
     size: tuple[pydantic.PositiveInt, pydantic.PositiveInt] = (224, 224)
     channels: Literal[1, 3] = 3
     range: tuple[float, float] = (0, 1)
+    size_keys: tuple[str, str] = ("height", "width")
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         return {"pixels": [*self.size, self.channels], "range": list(self.range)}
@@ -35,7 +38,7 @@ class Image(Op):
 
     @property
     def extras(self) -> tuple[str, ...]:
-        return "height", "width"
+        return self.size_keys
 
     def outputs(self, values: Tensor, rows: RowContext, fitted: FittedValues) -> Sequence[Tensor]:
         sizes = tf.map_fn(_size, values, fn_output_signature=tf.TensorSpec([2], tf.int32))

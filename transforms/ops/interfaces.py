@@ -129,6 +129,14 @@ class ReadsFiles(Op):
         return [getattr(self, name) for name in self.file_options if getattr(self, name)]
 
 
+class Resizing(Op):
+    """An op on images or masks, which are resized when they are loaded or served."""
+
+    reads = "raw"
+
+    size: tuple[int, int]
+
+
 class RejectsRows(Op):
     """An op that cannot store some values. Prepare consults it if it is a feature's first op."""
 

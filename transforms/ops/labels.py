@@ -1,7 +1,7 @@
 """The ops that a label gets when `features` gives it none, and the op of the weight."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,13 @@ from transforms.ops.categories import lookup
 from transforms.ops.categories.one_hot import MultiHot
 from transforms.ops.interfaces import KeepsClasses, RejectsRows, Reportable
 from transforms.ops.keep import Keep
+from transforms.ops.mask import Mask
 
 
 class Classes(Reportable, RejectsRows, KeepsClasses):
     """Gives a label's class as 0..k-1, or -1 for a value that is not among the classes."""
 
-    takes = CATEGORIES
+    takes: ClassVar[tuple[str, ...]] = CATEGORIES
     gives = "ids"
 
     op: str = "classes"
@@ -49,14 +50,16 @@ class Classes(Reportable, RejectsRows, KeepsClasses):
         return bool(self.classes)
 
     def refusals(self, values: pa.Array, column: RawColumn) -> Iterator[tuple[str, arrays.Mask]]:
-        known = pa.array(self.classes)
-        outside = arrays.any_item(
-            column.categories(values), lambda names: ~arrays.mask(pc.is_in(names, known))
-        )
+        outside = unknown_among(column.categories(values), self.classes or ())
         yield "is none of the label's `classes`", outside
 
     def classes_of(self, labels: pa.Array, column: RawColumn) -> pa.Array:
         return column.categories(labels)
+
+
+def unknown_among(names: pa.Array, classes: Sequence[str]) -> arrays.Mask:
+    """Tells which rows have a name, or a list with a name, that is none of some classes."""
+    return arrays.any_item(names, lambda items: ~arrays.mask(pc.is_in(items, pa.array(classes))))
 
 
 class Weight(RejectsRows):
@@ -95,8 +98,10 @@ def label_chain(
     """Returns the default ops of a label.
 
     Strings become class ids, and lists of strings become multi-hot unless `ordered`. Numbers stay
-    as they are, unless `classes` lists them.
+    as they are, unless `classes` lists them. A mask becomes its ids.
     """
+    if column.type.name in Mask.takes:
+        return (Mask(op="mask"),)
     if not (classes or column.type.is_text):
         return (Keep(op="keep"),)
     if column.is_ragged and not ordered:

@@ -18,7 +18,7 @@ _GIF_WITH_TRANSPARENCY = r"GIF8.*\x21\xf9\x04[\x01\x03\x05\x07\x09\x0b\x0d\x0f].
 _MAY_HAVE_ALPHA = r"\x89PNG.{21}[\x04\x06].*|\x89PNG.*tRNS.*|RIFF....WEBPVP8[LX].*"
 
 
-def checked(encoded: Tensor, name: str) -> Tensor:
+def _checked_images(encoded: Tensor, name: str) -> Tensor:
     """Returns a vector of images, or fails for a turned, transparent or rare kind of one."""
     text = tf.map_fn(_ends_as_text, encoded)
 
@@ -56,3 +56,13 @@ def _is_transparent(encoded: Tensor) -> Tensor:
         return tf.cond(is_webp, lambda: has_clear_pixel(0), lambda: has_clear_pixel(4))
 
     return tf.cond(encoded == "", lambda: False, by_format)
+
+
+def _checked_masks(encoded: Tensor, name: str) -> Tensor:
+    heads = tf.map_fn(_ends_as_text, tf.strings.substr(encoded, 0, 32))
+    is_grey_png = tf.strings.regex_full_match(heads, r"(?s)|\x89PNG.{20}[\x08\x10]\x00.*")
+    return require(encoded, is_grey_png, f"Column {name!r} has a mask that is no grey PNG.")
+
+
+CHECKS = {"image": _checked_images, "mask": _checked_masks}
+"""For each column type, a function that takes a vector of files and the column's name."""

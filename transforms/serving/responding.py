@@ -110,7 +110,8 @@ class Responder:
         tidied = requests.with_composed_text(request, self._columns, self._compose)
         for name, values in tidied.items():
             column = self._columns[name]
-            values = images.checked(values, name) if column.type.is_file else values
+            if check := images.CHECKS.get(column.type.name):
+                values = check(values, name)
             tidied[name] = self._rules.applied(values, column)
         return tidied
 

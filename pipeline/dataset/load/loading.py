@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pipeline.dataset import forks
+from pipeline.dataset.detection import Detection
 from pipeline.dataset.files import Files
 from pipeline.dataset.load import bucketing, packing, padding, shuffling, workers
 from pipeline.dataset.load.reading import SerializedRecords
@@ -79,6 +80,7 @@ class Loader:
         self._view = Seq2Seq(files, pair, request.word_dropout) if pair else None
         self._targets = Targets() if request.seq2seq or request.pack else files.manifest.targets
         chosen = [request.features] if isinstance(request.features, str) else request.features
+        self._detection = None if chosen else Detection.of(files.manifest)
         names = [
             *(request.seq2seq or chosen or files.manifest.features),
             request.ctc,
@@ -226,12 +228,21 @@ class Loader:
     def _pads(self) -> bool:
         request = self._request
         return any(
-            [request.pad, request.by_length, self._view, request.ctc, self._encoding.is_ranking]
+            [
+                request.pad,
+                request.by_length,
+                self._view,
+                request.ctc,
+                self._encoding.is_ranking,
+                self._detection,
+            ]
         )
 
     def _formed(self, features: dict[str, Tensor]) -> Tensor:
         request, targets = self._request, self._targets
         label = targets.only_label
+        if self._detection:
+            return self._detection.batch(features)
         if request.ctc and label:
             features = padding.frames_and_labels(
                 features, request.ctc, label, self._pad_ids, time_major=request.time_major

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from pipeline.dataset.detection import Detection
 from pipeline.dataset.files import Files
 from pipeline.dataset.load import padding
 from pipeline.dataset.serve import predictions
@@ -28,7 +29,8 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool | None) -> 
     """Saves the graph and a model as one SavedModel, or the graph alone if `model` is None."""
     features, head, rules = _servable(files), None, files.request_rules
     if model is not None:
-        features = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
+        if not Detection.of(files.manifest):
+            features = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
         head = _head(files, model, features, from_logits)
         pasts = (feature.columns for feature in features.values() if feature.past_of)
         rules = dataclasses.replace(rules, required=[*rules.required, *itertools.chain(*pasts)])
@@ -78,6 +80,8 @@ def _head(files: Files, model: Any, features: StoredFeatures, from_logits: bool 
         by_name = {name: rows[feature.past_of or name] for name, feature in features.items()}
         batch = decoded(by_name, features)
         batch = _as_records(batch, features, bounds) if shape.gathers else batch
+        if detection := Detection.of(files.manifest):
+            return detection.answers(model(detection.inputs(batch), training=False), batch)
         if files.manifest.encoding.is_ranking:
             items = [name for name, feature in features.items() if feature.steps]
             dense = padding.ranking_lists(batch, (), items, pad_ids(features))

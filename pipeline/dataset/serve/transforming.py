@@ -12,6 +12,7 @@ import pyarrow as pa
 from pipeline.dataset.files import Files
 from pipeline.errors import DataError
 from pipeline.input import frames, images, parsing
+from pipeline.input.conversions import CONVERTERS
 from pipeline.input.parsing.rows import as_dict, table_of
 from pipeline.rows.column_names import folded
 from transforms.columns.raw_column import inputs_for
@@ -154,9 +155,11 @@ def _with_files(row: dict[str, Any], columns: Mapping[str, Column]) -> dict[str,
     """
     for name, cell in row.items():
         is_given = isinstance(cell, bytes | str | os.PathLike) and cell
-        if is_given and name in columns and columns[name].column_type.is_file:
+        if is_given and name in columns and columns[name].type in CONVERTERS:
             try:
-                row[name] = images.converted(_content(cell, columns[name]))[0]
+                row[name] = CONVERTERS[columns[name].type](
+                    _content(cell, columns[name]), columns[name]
+                )[0]
             except images.Unusable as reason:
                 raise DataError(f"Column {name!r} {reason}.") from None
     return row

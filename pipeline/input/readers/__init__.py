@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from pipeline.config.boxes import BoxColumns
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError
 from pipeline.input.readers import (
@@ -17,6 +18,8 @@ from pipeline.input.readers import (
     tfrecord,
     xlsx,
 )
+from pipeline.input.readers.annotated import coco, voc, yolo
+from pipeline.input.readers.annotated.table import BoxTable
 from pipeline.input.readers.base import Reader
 from pipeline.input.sources import Source
 from transforms.columns.spelling import Column
@@ -34,6 +37,9 @@ FORMATS: dict[str, type[Reader]] = {
     "libsvm": libsvm.LibSvm,
     "arrays": ndarrays.Arrays,
     "images": images.Images,
+    "voc": voc.Voc,
+    "coco": coco.Coco,
+    "yolo": yolo.Yolo,
 }
 
 _HEAD_BYTES = 1024
@@ -43,16 +49,24 @@ _EXPANSION = 8
 
 
 def reader_for(
-    options: Input, columns: Mapping[str, Column] | None = None, *, finds_more: bool = False
+    options: Input,
+    columns: Mapping[str, Column] | None = None,
+    *,
+    finds_more: bool = False,
+    boxes: BoxColumns | None = None,
 ) -> Reader:
-    """Returns the reader of `input.format`. It reads `columns`, or all columns if that is None."""
+    """Returns the reader of `input.format`. It reads `columns`, or all columns if that is None.
+
+    With `boxes`, the reader makes one row of all rows of an image.
+    """
     name = options.format or "csv"
     if name not in FORMATS:
         raise ConfigError(f"input.format: unknown format {name!r}. {suggest(name, FORMATS)}")
-    if columns is None:
-        return FORMATS[name](options)
-    optional = frozenset(name for name, column in columns.items() if column.optional)
-    return FORMATS[name](options, tuple(columns), optional, finds_more)
+    names = None if columns is None else tuple(columns)
+    if boxes:
+        return BoxTable(options, names, table=FORMATS[name](options), boxes=boxes)
+    optional = frozenset(name for name, column in (columns or {}).items() if column.optional)
+    return FORMATS[name](options, names, optional, finds_more and columns is not None)
 
 
 def format_of(sources: Sequence[Source]) -> str:
@@ -70,14 +84,16 @@ def format_of(sources: Sequence[Source]) -> str:
     return next(iter(path_by_format), None) or _format_by_start(filled_first(sources)[0])
 
 
-def arranged(configured: Input, files: Sequence[Source]) -> tuple[Input, list[Source]]:
+def arranged(
+    configured: Input, files: Sequence[Source], boxes: BoxColumns | None = None
+) -> tuple[Input, list[Source]]:
     """Returns the options with `format` filled in, and the files arranged into sources."""
     options = configured.changed(format=configured.format or format_of(files))
     if options.sheet and options.format != "xlsx":
         raise ConfigError(f"input.sheet: only a workbook has sheets, and this is {options.format}.")
     if options.rows_under and options.format != "jsonl":
         raise ConfigError(f"input.rows_under: that is for JSON, and this is {options.format}.")
-    return options, reader_for(options).arrange(files)
+    return options, reader_for(options, boxes=boxes).arrange(files)
 
 
 def filled_first(sources: Iterable[Source]) -> list[Source]:

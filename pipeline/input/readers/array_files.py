@@ -1,4 +1,4 @@
-"""Opens the arrays of `.npy`, `.npz` and HDF5 files, to be read by slices and never unpickled."""
+"""Opens the arrays of `.npy`, `.npz`, idx and HDF5 files. Nothing is ever unpickled."""
 
 import contextlib
 import math
@@ -9,8 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from pipeline.config.input import IDX_NAME
 from pipeline.errors import DataError
 from pipeline.input.sources import Source
+
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
 class Npy:
@@ -45,14 +48,36 @@ class Npy:
         return np.frombuffer(self._file.read(count * self.dtype.itemsize), self.dtype, count)
 
 
+class Idx(Npy):
+    """An array in MNIST's format. If its file is compressed, its slices must be read in order."""
+
+    def __init__(self, file: Any) -> None:
+        magic = file.read(4)
+        if len(magic) < 4 or any(magic[:2]) or magic[2] not in _IDX_TYPES:
+            raise ValueError("it does not start as an idx file does")
+        self.shape = tuple(np.frombuffer(file.read(4 * magic[3]), ">u4", magic[3]).tolist())
+        self.dtype, self._by_column, self.is_zipped = np.dtype(_IDX_TYPES[magic[2]]), False, False
+        self._file, self._start = file, 4 + 4 * magic[3]
+
+    def _items(self, first: int, count: int) -> np.ndarray:
+        if self._file.seekable():
+            return super()._items(first, count)
+        return np.frombuffer(self._file.read(count * self.dtype.itemsize), self.dtype, count)
+
+
 @contextlib.contextmanager
 def opened(source: Source) -> Iterator[dict[str, Any]]:
     """Yields a file's arrays by name. The array of an `.npy` file is named after its column."""
-    if source.compression:
+    is_idx, name = bool(IDX_NAME.search(source.path)), source.column or "values"
+    if source.compression and not is_idx:
         raise DataError(f"{source.path} must be decompressed first: arrays are read by seeking.")
     with source.open() as file:
         try:
-            with _arrays(file, source.column or "values") as arrays:
+            with (
+                contextlib.nullcontext({name: Idx(file)})
+                if is_idx
+                else _arrays(file, name) as arrays
+            ):
                 yield {name: array for name, array in arrays.items() if array.shape}
         except (ValueError, zipfile.BadZipFile, EOFError) as error:
             raise DataError(f"{source.path} is damaged, or holds no arrays: {error}.") from None

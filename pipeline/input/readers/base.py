@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.errors import DataError
+from pipeline.input.annotations.log import AnnotationLog
 from pipeline.input.readers import binary
 from pipeline.input.sources import Source
 from pipeline.messages import advice
@@ -63,6 +64,7 @@ class Cells:
         unexpected_records: Rejected records that options other than the sniffed ones would read.
         joined: The parsed values of the columns that side tables have added.
         unmatched: For each side table, a mask of the rows that have no match in it.
+        annotations: What has become of the rows' boxes and masks.
     """
 
     source: Source
@@ -79,6 +81,7 @@ class Cells:
     unexpected_records: tuple[str, ...] = ()
     joined: Mapping[str, pa.Array] = field(default_factory=dict)
     unmatched: tuple[Mask, ...] = ()
+    annotations: AnnotationLog = field(default_factory=AnnotationLog)
 
     @property
     def count(self) -> int:
@@ -103,9 +106,17 @@ class Cells:
             joined={name: values[start:stop] for name, values in self.joined.items()},
             unmatched=tuple(mask[start:stop] for mask in self.unmatched),
         )
-        if not start:
-            return rows
-        return replace(rows, rejects=REJECTS.empty_table(), linked_files={}, unexpected_records=())
+        return rows.only_rows() if start else rows
+
+    def only_rows(self) -> "Cells":
+        """Returns the cells without all that belongs to no row, such as the rejects."""
+        return replace(
+            self,
+            rejects=REJECTS.empty_table(),
+            linked_files={},
+            unexpected_records=(),
+            annotations=AnnotationLog(),
+        )
 
     def first(self, count: int) -> "Cells":
         """Returns the first records, whether rows or rejects."""
@@ -117,6 +128,18 @@ class Cells:
         rejects = self.rejects.filter(rejected < stop)
         table, lines = self.table[:rows], self.lines[:rows]
         return replace(self, table=table, lines=lines, rejects=rejects)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the files of a data set in several folders are to be read.
+
+    Attributes:
+        options: The input, whose `files` are those to read, under their splits if they have any.
+    """
+
+    options: Input
+    findings: Sequence[Finding] = ()
 
 
 @dataclass(frozen=True)
@@ -162,6 +185,22 @@ class Reader:
     columns: tuple[str, ...] | None = None
     optional: frozenset[str] = frozenset()
     finds_more: bool = False
+
+    def recognises(self, files: Sequence[Source]) -> bool:
+        """Whether some files are a data set of this format, whatever their endings imply."""
+        return False
+
+    def layout(self, files: Sequence[Source]) -> Layout:
+        """Finds a data set's own splits and settings, given all files that the input matches."""
+        return Layout(self.options)
+
+    def chosen(self, files: Sequence[Source]) -> Sequence[Source]:
+        """Returns those of one split's files that are read, or that name the others."""
+        return files
+
+    def listed_classes(self, sources: Sequence[Source]) -> list[str]:
+        """Returns the classes of boxes that the data set lists, in its order."""
+        return []
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
         """Returns the sources to read. A format may combine several files into one source."""

@@ -1,7 +1,8 @@
-"""NumPy and HDF5 arrays. Each is a column, with a row for each index of its first axis."""
+"""NumPy, HDF5 and idx arrays. Each is a column, with a row for each index of its first axis."""
 
 import contextlib
 import math
+import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pipeline.config.input import IDX_NAME
 from pipeline.errors import ConfigError, DataError
 from pipeline.input.readers import array_files
-from pipeline.input.readers.base import Block, Cells, Reader
+from pipeline.input.readers.base import Block, Cells, Layout, Reader
 from pipeline.input.sources import Source, aligned
+from pipeline.input.split_names import SPLITS_BY_WORD, words_in
 from pipeline.runtime.scratch import Blob, carried
 from transforms.columns import arrays
 from transforms.columns.spelling import MAX_CELL_ITEMS
@@ -24,6 +27,30 @@ class Arrays(Reader):
 
     suffixes = (".npy", ".npz", ".h5", ".hdf5")
     typed = is_exact = True
+
+    def recognises(self, files: Sequence[Source]) -> bool:
+        return any(IDX_NAME.search(file.path) for file in files)
+
+    def layout(self, files: Sequence[Source]) -> Layout:
+        """Pairs MNIST's files by their names, as `t10k-images-…` and `t10k-labels-…`."""
+        by_split: dict[str, dict[str, tuple[str, ...]]] = {}
+        plain_files = {file.plain_path: file for file in files if IDX_NAME.search(file.path)}
+        for file in plain_files.values():
+            words = words_in(posixpath.basename(file.path).replace("t10k", "test"))
+            split = next(
+                (SPLITS_BY_WORD[word] for word in words if word in SPLITS_BY_WORD), "train"
+            )
+            column = next((word[:-1] for word in words if word in ("images", "labels")), "values")
+            columns = by_split.setdefault(split, {})
+            columns[column] = (*columns.get(column, ()), file.path)
+        if isinstance(self.options.files, dict) or not by_split:
+            return Layout(self.options)
+        [only, *others] = by_split.values()
+        return Layout(
+            self.options.changed(
+                files=dict(sorted(by_split.items(), reverse=True)) if others else only
+            )
+        )
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
         return aligned(files) if files[0].column else list(files)

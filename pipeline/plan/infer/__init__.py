@@ -9,6 +9,7 @@ from pipeline.config.model import Config
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.input import readers, split_folders
+from pipeline.input.readers.annotated.base import BoxReader
 from pipeline.input.readers.base import Reader
 from pipeline.input.sources import Source
 from pipeline.plan import expressions
@@ -17,6 +18,7 @@ from pipeline.plan.infer import (
     categories,
     choices,
     columns,
+    detection,
     features,
     ids,
     past,
@@ -60,11 +62,12 @@ def resolve(
     given_input, sources, of_folders = split_folders.as_splits(
         given_input, sources, has_own_split="split" in config.model_fields_set
     )
-    given_input, sources = readers.arranged(given_input, sources)
+    files, (given_input, sources) = sources, readers.arranged(given_input, sources)
     train_sources = [source for source in sources if source.split in ("", config.split.train)]
     train = readers.filled_first(train_sources or sources)
     named = [*config.columns, *config.columns_for(Role.NAMED), *config.drop]
     named += inherited.config.columns if inherited else ()
+    named += (config.boxes.image, *config.boxes.of_boxes) if config.boxes else ()
     named = [name for name in named if name not in config.added_columns]
     options = readers.reader_for(given_input).sniff(train[0], named)
     for _, unexpected in evidence:
@@ -73,6 +76,11 @@ def resolve(
         options = inherited.named(options)
 
     reader = readers.reader_for(options)
+    of_reader = list(reader.findings_of(train[0], given_input))
+    if boxes := detection.box_columns(config.changed(input=options), base, train[0]):
+        config, reader = config.changed(boxes=boxes), readers.reader_for(options, boxes=boxes)
+        sources = reader.arrange(files)
+        train = [source for source in sources if source.split == train[0].split]
     sampler = Sampler(reader, train, named)
     first_rows = sampler.first_rows
     file_columns = list(first_rows.cells)
@@ -81,9 +89,15 @@ def resolve(
     if reader.label and not (config.label or inherited):
         config = config.changed(label=Label(column=reader.label))
     config = config.changed(input=options, columns=reader.implied(file_columns) | config.columns)
+    if not inherited:
+        config = detection.with_masks(
+            detection.with_boxes(config, reader, sources)
+            if isinstance(reader, BoxReader)
+            else config
+        )
     config = _with_carried(config, reader, file_columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
-    resolved.findings += [*of_folders, *of_split, *reader.findings_of(train[0], given_input)]
+    resolved.findings += [*of_folders, *of_split, *of_reader]
     resolved.findings += (finding for finding in first_rows.findings if finding.outcome == "stop")
     with resolved.stops_first():
         if inherited:
@@ -101,6 +115,9 @@ def resolve(
 def without_sample(config: Config, output: str | None = None) -> Resolved:
     """Completes a config that gives every column's type, choosing by type alone."""
     base = BaseOutput(config.transform_from) if config.transform_from else None
+    if config.boxes:
+        raise ConfigError("boxes: that is for files. Save the PCollection's rows as a table.")
+    config = detection.with_masks(config)
     if config.past:
         raise ConfigError("past: a PCollection has no files beside it. Put the past into it.")
     resolved = Resolved(config, [], base)

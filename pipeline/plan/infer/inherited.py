@@ -24,7 +24,7 @@ from transforms.ops.base import Op
 from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
-_INHERITED_BY_INPUT = (*_INHERITED, "max_rejected")
+_INHERITED_BY_INPUT = (*_INHERITED, "max_rejected", "drawn_on", "class_names")
 _SET_BY_TOKENIZERS = ("revision", "in_graph")
 _INHERITED_BY_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
 

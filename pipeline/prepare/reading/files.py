@@ -1,5 +1,6 @@
 """Replaces the paths in columns of files, such as images, with the files' checked contents."""
 
+import copy
 import dataclasses
 import posixpath
 from collections import Counter
@@ -10,14 +11,15 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from pipeline.input import images
+from pipeline.input.conversions import CONVERTERS
 from pipeline.input.parsing import strings
-from pipeline.input.readers.base import MAX_RECORD_BYTES, REJECTS, Cells
+from pipeline.input.pictures import BadFile, Reference, RowReader
+from pipeline.input.readers.base import REJECTS, Cells
 from pipeline.input.sources import RowFiles
-from pipeline.output import linked_files
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.prepare_plan import PreparePlan
-from pipeline.runtime import checked, paths, storage
+from pipeline.runtime import checked, paths
+from pipeline.runtime.storage import contents
 from transforms.columns import arrays
 from transforms.columns.spelling import Column
 
@@ -33,16 +35,17 @@ class LoadFiles(beam.PTransform):
         self._context = context
 
     def expand(self, cells: beam.PCollection) -> beam.PCollection:
-        columns = file_columns(self._context.plan)
-        if not columns:
+        reader, size = row_reader(self._context.plan), self._context.sizes.block_bytes
+        if not reader.columns:
             return cells
-        size, unused = self._context.sizes.block_bytes, self._context.plan.use.unused
         return (
-            cells
-            | checked.FlatMap(pieces)
-            | checked.Spread()
-            | checked.FlatMap(load, columns, size, unused)
+            cells | checked.FlatMap(pieces) | checked.Spread() | checked.FlatMap(load, reader, size)
         )
+
+
+def row_reader(plan: PreparePlan) -> RowReader:
+    """Returns the reader of a plan's files."""
+    return RowReader(file_columns(plan), plan.use.unused, plan.input.drawn_on)
 
 
 def file_columns(plan: PreparePlan) -> dict[str, Column]:
@@ -54,19 +57,15 @@ def pieces(cells: Cells) -> Iterator[Cells]:
     """Cuts a block of cells into slices of a few rows. The first slice has the block's rejects."""
     for start in range(0, max(len(cells.lines), 1), _ROWS_PER_SLICE):
         piece = cells.take(np.arange(start, min(start + _ROWS_PER_SLICE, len(cells.lines))))
-        yield dataclasses.replace(piece, rejects=REJECTS.empty_table() if start else cells.rejects)
+        yield piece.only_rows() if start else piece
 
 
-def load(
-    cells: Cells, columns: dict[str, Column], size: int, unused: Collection[str] = ()
-) -> Iterator[Cells]:
-    """Yields the cells with their files' contents, about `size` bytes of files at a time.
-
-    A bad file in an `unused` column does not reject its row.
-    """
+def load(cells: Cells, reader: RowReader, size: int) -> Iterator[Cells]:
+    """Yields the cells with their files' contents, about `size` bytes of files at a time."""
     folder = posixpath.dirname(cells.source.path)
     references = {
-        name: _references(cells.table[name], column, folder) for name, column in columns.items()
+        name: _references(cells.table[name], column, folder)
+        for name, column in reader.columns.items()
     }
     named_paths = {
         path
@@ -74,14 +73,13 @@ def load(
         for path in column_paths
         if path and isinstance(path, str)
     }
-    # If each file is a row, the listing of the input already records the files' states.
-    if isinstance(cells.source, RowFiles):
-        members = tuple(file for file in cells.source.members if file.path in named_paths)
-        with dataclasses.replace(cells.source, members=members).unchanged():
-            yield from _loaded(cells, references, size, unused)
-    else:
-        linked = dataclasses.replace(cells, linked_files=linked_files.states_of(named_paths))
-        yield from _loaded(linked, references, size, unused)
+    # The listing of the input already records the states of the files that are rows.
+    listed = cells.source.files if isinstance(cells.source, RowFiles) else ()
+    members = tuple(file for file in listed if file.path in named_paths)
+    others = contents.states_of(named_paths - {file.path for file in members})
+    linked = dataclasses.replace(cells, linked_files={**cells.linked_files, **others})
+    with RowFiles(cells.source.path, members=members).unchanged():
+        yield from _loaded(linked, references, reader, size)
 
 
 def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Counter[str]]:
@@ -91,7 +89,9 @@ def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Count
     """
     reasons: Counter[str] = Counter()
     for name in set(file_columns(plan)).intersection(values.column_names):
-        pairs = [images.converted(content) for content in values[name].to_pylist()]
+        if not (convert := CONVERTERS.get(plan.spellings[name].type)):
+            continue
+        pairs = [convert(content, plan.spellings[name]) for content in values[name].to_pylist()]
         reasons.update(reason for _, reason in pairs if reason)
         contents = pa.array([content for content, _ in pairs], pa.binary())
         values = values.set_column(values.column_names.index(name), name, contents)
@@ -99,55 +99,30 @@ def with_converted(values: pa.Table, plan: PreparePlan) -> tuple[pa.Table, Count
 
 
 def _loaded(
-    cells: Cells, references: dict[str, list[Any]], size: int, unused: Collection[str]
+    cells: Cells, references: dict[str, list[Reference]], reader: RowReader, size: int
 ) -> Iterator[Cells]:
     rows: dict[int, dict[str, bytes]] = {}
     rejects, held_bytes = cells.rejects.to_pylist(), 0
+    cells = dataclasses.replace(cells, annotations=copy.deepcopy(cells.annotations))
     for row, line in enumerate(cells.lines.tolist()):
-        contents = {}
-        for name, column_references in references.items():
-            try:
-                contents[name] = _content(column_references[row])
-            except images.Unusable as reason:
-                if name in unused:
-                    contents[name] = str(column_references[row]).encode()
-                    continue
-                text = column_references[row] if isinstance(column_references[row], str) else ""
-                rejects.append({"line": line, "column": name, "reason": str(reason), "text": text})
-                break
-        else:
-            rows[row] = contents
-            held_bytes += sum(map(len, contents.values()))
+        try:
+            of_row = {name: column[row] for name, column in references.items()}
+            rows[row] = reader.contents(of_row, cells.annotations)
+            held_bytes += sum(map(len, rows[row].values()))
+        except BadFile as fault:
+            rejects.append(dict(zip(REJECTS.names, [line, *fault.args], strict=True)))
         if held_bytes >= size:
             yield _with_contents(cells, references, rows, rejects)
-            rows, rejects, held_bytes = {}, [], 0
-            cells = dataclasses.replace(cells, linked_files={})
+            cells, rows, rejects, held_bytes = cells.only_rows(), {}, [], 0
     yield _with_contents(cells, references, rows, rejects)
 
 
-def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Any]:
+def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Reference]:
     """Returns each cell's path, or its bytes if the format holds the content itself."""
     if cells.type in (pa.binary(), pa.large_binary()):
         return cells.to_pylist()
     names = strings.trimmed(arrays.flat(cells)).to_pylist()
     return [name and paths.absolute(column.path_of(name), folder) for name in names]
-
-
-def _content(reference: str | bytes | None) -> bytes:
-    if not reference:
-        return b""
-    try:
-        data = (
-            reference
-            if isinstance(reference, bytes)
-            else storage.read(reference, 0, MAX_RECORD_BYTES + 1)
-        )
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
-        raise images.Unusable("names no file. See the column's `path`") from None
-    if len(data) > MAX_RECORD_BYTES:
-        raise images.Unusable(f"is a file over the limit of {MAX_RECORD_BYTES // 2**20} MiB")
-    images.check(data)
-    return data
 
 
 def _with_contents(

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.config.splits.base import PAST
+from pipeline.input.annotations.log import AnnotationLog
 from pipeline.input.readers.base import Cells
 from pipeline.input.sources import Source
 from pipeline.output import linked_files
@@ -68,6 +69,8 @@ def parse(
     valid = validate(cells, plan, tokenizers)
     rejected = rejects.under_earlier_graph(valid.rejects) if plan.reuses_graph else valid.rejects
     counts = rejects.set_aside(rejected, source, context.destination)
+    counts.files += rejects.staged_boxes(cells.annotations, source, context.destination)
+    counts.annotations = AnnotationLog.merge([cells.annotations])
     counts.keys = KeyCounts.of(cells, plan.spellings)
     counts.read, counts.filtered, counts.findings = cells.count, valid.filtered, valid.findings
     counts.unmatched = valid.unmatched

@@ -9,6 +9,7 @@ from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.splits.base import PAST
 from pipeline.errors import DataError
+from pipeline.input import layouts
 from pipeline.input.readers.base import Block, Cells, Reader
 from pipeline.input.readers.lines import LineReader, Scan
 from pipeline.input.sources import PackedFiles, Source, find
@@ -71,7 +72,9 @@ class Read(beam.PTransform):
 def check_listing(sources: Sequence[Source], options: Input, context: PrepareContext) -> None:
     """Raises if input files were added or removed since a template listed `sources`."""
     listed = {file.path for source in sources for file in source.files}
-    present = {file.path for file in find(options, context.destination.output)}
+    present = {
+        file.path for file in layouts.chosen(options, find(options, context.destination.output))
+    }
     if listed != present:
         raise DataError(
             f"{min(listed ^ present)} has been added or removed since this template was made. Make"

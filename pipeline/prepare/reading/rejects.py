@@ -2,17 +2,21 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from pipeline.config.input import Input
 from pipeline.errors import DataError
+from pipeline.input.annotations.log import AnnotationLog
 from pipeline.input.scanning import totals
 from pipeline.input.sources import Source
 from pipeline.output import layout
-from pipeline.output.publish.staging import Staging
+from pipeline.output.publish.staging import StagedFile, Staging
 from pipeline.plan.context import PrepareContext
 from pipeline.prepare.row_counts import MAX_EXAMPLES, RowCounts
 from pipeline.rows import row_index
@@ -30,6 +34,13 @@ def set_aside(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     )
 
 
+def staged_boxes(log: AnnotationLog, source: Source, staging: Staging) -> list[StagedFile]:
+    """Stages the list of some rejected boxes, if there are any."""
+    text = _json_lines(log.rejects)
+    name = f"{source.number:05}-boxes-{xxhash.xxh3_64_hexdigest(text)}.jsonl"
+    return [staging.put(f"{layout.REJECTED}/{name}", text)] if text else []
+
+
 def under_earlier_graph(rejects: pa.Table) -> pa.Table:
     """Replaces the advice to change a column's settings, which an earlier graph has fixed."""
     advice = ". The earlier graph fixes how it is read, so mend the file, or fit a new graph"
@@ -43,12 +54,11 @@ def _staged(rejects: pa.Table, source: Source, staging: Staging) -> RowCounts:
     rows = [{"file": "", **row} for row in rejects.to_pylist()]
     for row in rows:
         row["file"], row["line"] = source.place_of(row["line"])
-    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return RowCounts(
         rejected=len(rows),
         reasons=Counter((row["column"] or "", row["reason"]) for row in rows),
         examples=[{**row, "text": row["text"][:200]} for row in rows[:MAX_EXAMPLES]],
-        files=[staging.put(f"{layout.REJECTED}/{name}", text.encode())],
+        files=[staging.put(f"{layout.REJECTED}/{name}", _json_lines(rows))],
     )
 
 
@@ -94,3 +104,7 @@ def describe(counts: RowCounts) -> str:
 
 def _subject(column: str | None) -> str:
     return f"column {column!r}" if column else "the row"
+
+
+def _json_lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

@@ -72,6 +72,16 @@ def with_checksums(
         return list(threads.map(with_checksum, files))
 
 
+def states_of(paths: Iterable[str]) -> dict[str, FileState | None]:
+    """Returns the files' present states. Call it before reading them, to miss no change."""
+    states: dict[str, FileState | None] = {}
+    for path in sorted(paths):
+        if "\0" not in path and ("://" not in path or storage.knows_scheme(path)):
+            states[path] = storage.stat(path)
+    present = with_checksums([file for file in states.values() if file])
+    return states | {file.path: file for file in present}
+
+
 def is_unchanged(earlier: FileState, now: FileState | None) -> bool:
     """Whether a file has its earlier content. The file is read only if it has been touched."""
     if not now or now.size != earlier.size:

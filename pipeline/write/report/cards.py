@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.plan.plan import Plan
-from pipeline.write.report import charts
+from pipeline.write.report import charts, drawings
 from pipeline.write.report.baseline import unknown_rate
 from pipeline.write.report.sample import Samples
 from transforms.columns.raw_column import RawColumn
@@ -32,7 +32,7 @@ class Card:
 
     name: str
     facts: dict[str, str]
-    charts: list[charts.Histogram | charts.Bars]
+    charts: list[charts.Histogram | charts.Bars | drawings.Drawing]
 
 
 def cards(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -> list[Card]:
@@ -50,6 +50,7 @@ def cards(samples: Samples, features: StoredFeatures, plan: Plan, assets: str) -
         feature_charts = [
             *_before(samples, column, declared.ops[0] if declared else None),
             *_after(samples, name, features[name], assets),
+            *drawings.of_feature(samples, name, features),
         ]
         facts = _facts(samples, name, features[name], column)
         feature_cards.append(Card(name, facts, [chart for chart in feature_charts if chart]))

@@ -1,0 +1,1 @@
+"""Boxes and masks, and how they are brought onto their image."""

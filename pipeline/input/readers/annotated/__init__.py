@@ -1,0 +1,1 @@
+"""The formats whose rows are images with boxes."""
