@@ -237,7 +237,7 @@ def test_the_example_of_masks_gives_a_segmenters_batch(tmp_path, data):
     dataset = pipeline.build(tmp_path / "masks.yaml", tmp_path / "data")
     features, mask = next(dataset.numpy("train", 1))
     assert (features["photo"].shape, mask.shape) == ((1, 128, 128, 3), (1, 128, 128, 1))
-    np.testing.assert_array_equal(np.unique(mask), [0, 3])
+    np.testing.assert_array_equal(np.unique(mask), [2])  # It is all (0, 128, 0).
 
     inputs = {"photo": keras.Input((128, 128, 3))}
     model = keras.Model(inputs, keras.layers.Conv2D(21, 1)(inputs["photo"]))

@@ -16,7 +16,7 @@ _PLAIN_PNG = b"\x08\x00"
 _VOC_COLOURS = np.packbits(
     np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, 9, "little").reshape(256, 3, 3), 1
 )[:, 0]
-"""VOC deals the bits of an id, from the lowest, to red, green and blue in turn, from the highest."""
+"""VOC deals the bits of an id, lowest first, to the highest bits of red, green and blue in turn."""
 
 
 def converted(content: bytes, column: Column) -> tuple[bytes, None]:
