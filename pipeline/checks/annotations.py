@@ -18,7 +18,7 @@ _FEW_BOXES = 5
 
 def findings(plan: Plan, prepared: Prepared) -> Iterator[Finding]:
     """Yields all findings. Rows that are only scored need no annotation."""
-    log, images = prepared.row_counts.annotations, prepared.row_counts.read
+    log = prepared.row_counts.annotations
     if plan.config.scores:
         return
     yield from _rejected_boxes(log, plan.config.input.max_rejected)
@@ -37,17 +37,28 @@ def findings(plan: Plan, prepared: Prepared) -> Iterator[Finding]:
             },
         )
     if log.unannotated:
-        counts = {"images": log.unannotated}
-        subject = f"{log.unannotated:,} of {images:,} images have no file of labels"
-        if 2 * log.unannotated > images:
-            message = f"{subject}. If they are yet to be labelled, leave them out of the input."
-            yield Finding("mostly_unlabelled", message, counts=counts)
-        else:
-            yield Finding(
-                "background_images", f"{subject}, and are stored with no box.", counts=counts
-            )
+        yield _unlabelled(plan, prepared, log.unannotated)
     if boxes.CLASS_IDS in plan.config.targets.labels:
         yield from _class_spellings(plan, prepared)
+
+
+def _unlabelled(plan: Plan, prepared: Prepared, unlabelled: int) -> Finding:
+    """A few images without labels are background. Most, or a whole given split, are a mistake."""
+    images, by_split = prepared.row_counts.read, prepared.split_counts
+    counts = {"images": unlabelled}
+    subject = f"{unlabelled:,} of {images:,} images have no file of labels"
+    bare_splits = [
+        split
+        for split, rows in by_split.rows.items()
+        if 0 < rows <= unlabelled and not by_split.class_counts(boxes.CLASS_IDS, split)
+    ]
+    if bare_splits and plan.config.input.is_split:
+        subject += f", and the split {min(bare_splits)!r} has no box"
+    elif 2 * unlabelled <= images:
+        message = f"{subject}, and are stored with no box."
+        return Finding("background_images", message, counts=counts)
+    message = f"{subject}. If they are yet to be labelled, leave them out of the input."
+    return Finding("mostly_unlabelled", message, counts=counts)
 
 
 def _rejected_boxes(log: AnnotationLog, allowed: float) -> Iterator[Finding]:

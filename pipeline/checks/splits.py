@@ -6,6 +6,7 @@ from pipeline.messages import advice
 from pipeline.messages.findings import Finding
 from pipeline.plan.plan import Plan
 from pipeline.prepare.splitting.split_counts import SplitCounts, is_far
+from transforms.columns import boxes
 
 _MIN_KEYS_IN_A_SPLIT, _MANY_COPIES = 50, 5
 _OUT_OF_FOLD_SHARE = 0.2
@@ -100,7 +101,8 @@ def shared_keys(
         key = list(plan.prepare.unit_columns)
         files = [pattern for *_, pattern in plan.config.input.patterns]
         choices = {"To keep one row of each key, and train's first": advice.setting("dedupe", key)}
-        if not any(column for _, column, _ in plan.config.input.patterns):
+        has_own_splits = boxes.CLASS_IDS in plan.config.targets.labels
+        if not (has_own_splits or any(column for _, column, _ in plan.config.input.patterns)):
             choices["To split all rows anew, by the key"] = advice.setting(
                 "input", {"files": files}
             )

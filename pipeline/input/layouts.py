@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pipeline.config.boxes import BoxColumns
 from pipeline.config.input import Input
 from pipeline.config.model import Config
 from pipeline.errors import ConfigError
@@ -27,25 +28,27 @@ def listed(config: Config, output: str | None = None) -> Listing:
     given, files = config.input, sources.find(config.input, output)
     is_open = not (given.format or given.rows_under or config.boxes)
     name = _recognised(given, files) if is_open else given.format
-    if not name:
+    if not (name or config.boxes):
         return Listing(config, files)
-    layout = readers.reader_for(given.changed(format=name)).layout(files)
+    named = given.changed(format=name) if name else given
+    layout = readers.reader_for(named, boxes=config.boxes).layout(files)
     options, findings = layout.options, list(layout.findings)
     if options.is_split and not given.is_split:
         findings.append(_on_splits(options, has_own_split="split" in config.model_fields_set))
         if findings[-1].outcome == "stop" or config.scores:
             options, findings = _without_splits(options), findings[: -1 if config.scores else None]
     files = files if options.files == given.files else sources.find(options, output)
-    return Listing(config.changed(input=options), chosen(options, files), findings)
+    return Listing(config.changed(input=options), chosen(options, files, config.boxes), findings)
 
 
-def chosen(options: Input, files: Sequence[Source]) -> list[Source]:
+def chosen(options: Input, files: Sequence[Source], boxes: BoxColumns | None) -> list[Source]:
     """Returns the files that the format reads."""
-    reader = readers.reader_for(options)
+    reader = readers.reader_for(options, boxes=boxes)
     by_split = itertools.groupby(files, lambda file: file.split)
     kept = [file for _, run in by_split for file in reader.chosen(list(run))]
     if not kept:
-        raise ConfigError(f"The input has no file that the format {options.format} reads.")
+        wanted = "table of boxes" if boxes else f"file that the format {options.format} reads"
+        raise ConfigError(f"The input has no {wanted}.")
     return kept
 
 
@@ -67,7 +70,8 @@ def _on_splits(options: Input, *, has_own_split: bool) -> Finding:
         f"The data set has the splits {names}, and a new split would put held-out rows into train.",
         {
             "To keep them": advice.setting(
-                "input", options.model_dump(mode="json", include={"files", "format"})
+                "input",
+                options.model_dump(mode="json", include={"files", "format"}, exclude_none=True),
             )
         },
     )

@@ -19,8 +19,8 @@ from pipeline.runtime.storage import contents, table_formats
 from pipeline.runtime.storage.base import FileState
 
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_ROBOFLOWS_FILE = "_annotations.coco.json"
-"""Its name would otherwise hide it."""
+_ROBOFLOWS_FILES = "_annotations.coco.json", "_annotations.csv", "_darknet.labels"
+"""Their names would otherwise hide them."""
 
 
 @dataclass(frozen=True)
@@ -233,5 +233,5 @@ def _is_wanted(pattern: str, output: str | None, path: str) -> bool:
     """
     if output and f"{path}/".startswith(output + "/") and not pattern.startswith(output + "/"):
         return False
-    matched = set(path.split("/")) - {*pattern.split("/"), _ROBOFLOWS_FILE}
+    matched = set(path.split("/")) - {*pattern.split("/"), *_ROBOFLOWS_FILES}
     return not any(name.startswith((".", "_", "~$")) for name in matched)

@@ -42,7 +42,8 @@ STOPS = {
     # Boxes and masks.
     "bad_boxes": "More boxes than `max_rejected` allows have no area, or lie outside their image.",
     "turned_images": "EXIF turns an image, and nothing tells on which pixels it was annotated.",
-    "mostly_unlabelled": "Most images of a YOLO data set have no file of labels.",
+    "mostly_unlabelled": "Most images of a YOLO data set, or of a split, have no file of labels.",
+    "box_table": "A table has a row for each box, and the config has no `boxes`.",
     "class_spellings": "Classes of boxes, such as `Dog` and `dog`, differ only in spelling.",
     # Features.
     "label_leak": "A feature reads a label, or an inferred feature equals one.",

@@ -4,7 +4,7 @@ The output lists them in `linked_files.jsonl`, so that a later run can tell if o
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from pipeline.output import layout
 from pipeline.output.manifest import Manifest
@@ -24,13 +24,26 @@ def lines(files: Linked) -> bytes:
 
 def first_changed(output: str, manifest: Manifest) -> str | None:
     """Returns a listed file that has since been changed, removed or added."""
-    if layout.LINKED_FILES not in manifest.files:
-        return None
-    return first_changed_in(storage.read(storage.join(output, layout.LINKED_FILES)))
+    return first_changed_in(_listing(output, manifest))
+
+
+def first_rewritten(output: str, manifest: Manifest) -> str | None:
+    """Returns a listed file that has since been changed or added. The others may have moved."""
+    return next((path for path, is_there in _changes(_listing(output, manifest)) if is_there), None)
 
 
 def first_changed_in(listing: bytes) -> str | None:
     """Returns a file that has been changed, removed or added, given the list's content."""
+    return next((path for path, _ in _changes(listing)), None)
+
+
+def _listing(output: str, manifest: Manifest) -> bytes:
+    is_listed = layout.LINKED_FILES in manifest.files
+    return storage.read(storage.join(output, layout.LINKED_FILES)) if is_listed else b""
+
+
+def _changes(listing: bytes) -> Iterator[tuple[str, bool]]:
+    """Yields each path whose file is not as it was listed, and whether there is a file now."""
     entries = {entry["path"]: entry for entry in map(json.loads, listing.splitlines())}
     present = storage.stat_all(entries)
 
@@ -39,4 +52,4 @@ def first_changed_in(listing: bytes) -> str | None:
             return path not in present
         return contents.is_unchanged(FileState(**entries[path]), present.get(path))
 
-    return next((path for path in entries if not is_unchanged(path)), None)
+    return ((path, path in present) for path in entries if not is_unchanged(path))

@@ -13,8 +13,9 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError, DataError
 from pipeline.input import layouts, readers, sources, split_folders
 from pipeline.input.sources import RowFiles, Source
+from pipeline.messages import advice
 from pipeline.messages.findings import Finding
-from pipeline.output import input_files, layout, tfds
+from pipeline.output import input_files, layout, linked_files, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
 from pipeline.plan import new_files
@@ -55,8 +56,14 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
         options = options.changed(format=options.format or stored.input.format)
     if not (given.input.files or options.format):
         options = options.changed(format=stored.input.format, images=stored.input.images)
+    options = options.changed(class_names=given.input.class_names)
     listing = layouts.listed(Config().changed(input=options, boxes=stored.boxes), output)
     options, files = listing.config.input, listing.files
+    if boxes.CLASS_IDS in stored.targets.labels:
+        _check_annotations(output, manifest)
+        options = options.changed(
+            class_names=given.input.class_names or _class_names(options, stored.input)
+        )
     if stored.input.is_split:
         options, files, _ = split_folders.as_splits(options, files, has_own_split=False)
     _check_config(detection.with_masks(given), options, stored, output)
@@ -127,6 +134,25 @@ def _check_output(output: str, manifest: Manifest) -> None:
                 f"{storage.join(output, name)} is missing or changed. Restore it, or build from all"
                 " files into another `--output`."
             )
+
+
+def _check_annotations(output: str, manifest: Manifest) -> None:
+    if changed := linked_files.first_rewritten(output, manifest):
+        raise DataError(
+            f"{changed} is new or changed since {output} took its image, and `--append` cannot"
+            " replace that record. Build from all files, into another `--output`."
+        )
+
+
+def _class_names(found: Input, stored: Input) -> tuple[str, ...] | None:
+    """Returns the classes that the new files' indices stand for."""
+    earlier, names = stored.class_names or (), found.class_names or stored.class_names
+    if names and names[: len(earlier)] != earlier[: len(names)]:
+        raise ConfigError(
+            f"The data set now lists the classes {advice.listed(names)}, and the output read"
+            f" {advice.listed(earlier)}. Set `input.class_names` to the order of the new labels."
+        )
+    return names
 
 
 def _check_config(given: Config, options: Input, stored: Config, output: str) -> None:

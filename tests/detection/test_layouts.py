@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import pipeline
+from pipeline.config.model import Config
+from pipeline.input import layouts
 from tests.detection import data_sets
 from tests.detection.data_sets import FORMATS, Photo, data_set, photos, voc_xml
 from tests.detection.test_boxes import in_pixels, stored
@@ -238,3 +240,45 @@ def test_mnists_files_are_arrays_in_their_splits(tmp_path, packed):
     assert steps.counts == {"train": 20, "test": 10}
     np.testing.assert_array_equal(steps.stored("test")["image"], pixels[20:])
     np.testing.assert_array_equal(steps.stored("test")["label"], digits[20:])
+
+
+@pytest.mark.parametrize("pattern", ["", "/*/_annotations.csv", "/**/*.csv"])
+def test_tables_in_folders_of_splits_keep_those_splits(tmp_path, pattern):
+    files = {"README.roboflow.txt": "Exported."}
+    for folder, made in {"train": photos(4), "valid": photos(2, "ev")}.items():
+        files[f"{folder}/_annotations.csv"] = data_sets.table([], made)["boxes.csv"]
+        files |= {f"{folder}/{photo.name}": photo.content() for photo in made}
+    options = {"files": f"{write(tmp_path, files)}{pattern}"}
+    assert Steps(tmp_path, input=options, boxes=data_sets.TABLE).counts == {"train": 4, "eval": 2}
+
+
+def test_a_table_of_boxes_is_not_taken_for_plain_rows(tmp_path):
+    config = data_set(tmp_path, "table", photos(9))
+    stop = Stop(Steps, tmp_path, input=config["input"])
+    assert stop.codes == ["box_table"] and stop.choices == [{"boxes": config["boxes"]}]
+
+
+def test_yolo_is_recognised_from_its_folder_of_images(tmp_path):
+    made = photos(3)
+    root = data_set(tmp_path, "yolo", made)["input"]["files"]
+    rows, _ = stored(tmp_path, {"input": {"files": f"{root}/images/all"}})
+    for photo in made:
+        assert in_pixels(rows[photo.name])[1] == [pytest.approx(photo.boxes[0][1:], abs=0.01)]
+
+
+def test_darknet_names_its_classes_and_the_images_in_no_list(tmp_path):
+    made = photos(4)
+    files = data_sets.yolo(made, made)
+    files["_darknet.labels"] = files.pop("classes.txt")
+    files |= {"train.txt": "images/all/p0.jpg\nimages/all/p1.jpg", "test.txt": "images/all/p2.jpg"}
+    listing = layouts.listed(Config(input={"files": str(write(tmp_path, files))}))
+    assert listing.config.input.class_names == tuple(data_sets.COLOURS)
+    assert "are not read: 'p3.jpg'" in listing.findings[0].message
+
+
+def test_yolo_stops_if_a_whole_split_lacks_its_labels(tmp_path):
+    made = in_splits()
+    files = data_sets.yolo(made, made)
+    misplaced = {name.replace("labels/val", "labels/valid"): text for name, text in files.items()}
+    stop = Stop(Steps, tmp_path, input={"files": str(write(tmp_path, misplaced))})
+    assert stop.codes == ["mostly_unlabelled"] and "'eval' has no box" in stop.message

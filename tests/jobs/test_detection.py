@@ -176,6 +176,18 @@ def test_an_append_rejects_a_class_that_the_graph_lacks(tmp_path):
         run_job(tmp_path, to=first.path, append=True, **new)
 
 
+def test_an_append_stops_on_reordered_classes_and_on_corrected_labels(tmp_path):
+    config = data_set(tmp_path, "yolo", [*photos(6, split="train"), Photo("e.jpg", split="val")])
+    output, root = run_job(tmp_path, **config), Path(config["input"]["files"])
+    assert output.counts == {"train": 6, "eval": 1}
+    (root / "classes.txt").write_text("dog\ncat\némeu")
+    with pytest.raises(pipeline.ConfigError, match="now lists the classes 'dog', 'cat'"):
+        run_job(tmp_path, to=output.path, append=True, **config)
+    (root / "labels/val/e.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    with pytest.raises(pipeline.DataError, match=r"e\.txt is new or changed"):
+        run_job(tmp_path, to=output.path, append=True, **config)
+
+
 @pytest.mark.parametrize(
     ("kind", "changed"), [("yolo", "labels/all/p0.txt"), ("coco", "all2017/p0.jpg")]
 )

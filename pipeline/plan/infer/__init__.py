@@ -98,6 +98,7 @@ def resolve(
     config = _with_carried(config, reader, file_columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
     resolved.findings += [*of_folders, *of_split, *of_reader]
+    resolved.findings += () if inherited else detection.on_box_table(config, file_columns)
     resolved.findings += (finding for finding in first_rows.findings if finding.outcome == "stop")
     with resolved.stops_first():
         if inherited:

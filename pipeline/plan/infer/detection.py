@@ -1,6 +1,6 @@
 """Completes the config of a job on boxes or masks: its features, its label and its split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.config.boxes import BoxColumns
 from pipeline.config.labels import Label
@@ -10,6 +10,8 @@ from pipeline.input import readers
 from pipeline.input.annotations.boxes import tidy
 from pipeline.input.readers.annotated.base import BOXES, BoxReader
 from pipeline.input.sources import Source
+from pipeline.messages import advice
+from pipeline.messages.findings import Finding
 from pipeline.plan.base_output import BaseOutput
 from pipeline.rows.column_names import folded
 from transforms.columns import boxes as keys
@@ -19,6 +21,8 @@ from transforms.ops.base import Op
 from transforms.ops.interfaces import Resizing
 
 _DETECTION_SIZE = 512, 512
+_IMAGE_NAMES = "filename", "file_name", "image", "image_path", "image_name"
+_CLASS_NAMES, _CORNERS = ("class", "label", "class_name"), ("xmin", "ymin", "xmax", "ymax")
 
 
 def box_columns(config: Config, base: BaseOutput | None, first: Source) -> BoxColumns | None:
@@ -37,6 +41,24 @@ def box_columns(config: Config, base: BaseOutput | None, first: Source) -> BoxCo
     first_cells = next(reader.cells(first, 2**16), None)
     names = first_cells.table.column_names if first_cells else []
     return earlier if folded(earlier.class_) in map(folded, names) else None
+
+
+def on_box_table(config: Config, file_columns: Sequence[str]) -> Iterator[Finding]:
+    """Yields a stop if boxes would be taken for plain rows, which would divide their images."""
+    spellings = {folded(name): name for name in file_columns}
+    image, class_ = (
+        next((spellings[name] for name in map(folded, usual) if name in spellings), None)
+        for usual in (_IMAGE_NAMES, _CLASS_NAMES)
+    )
+    corners = [spellings[name] for name in _CORNERS if name in spellings]
+    is_open = config.infers_features and not (config.boxes or config.shape_key or config.split.key)
+    if is_open and image and class_ and len(corners) == len(_CORNERS):
+        section = {"image": image, "class": class_, "corners": corners}
+        yield Finding(
+            "box_table",
+            f"The table has a row for each box, so one {image!r} would be in several splits.",
+            {"For a record of each image with its boxes": advice.setting("boxes", section)},
+        )
 
 
 def with_masks(config: Config) -> Config:

@@ -72,9 +72,8 @@ class Read(beam.PTransform):
 def check_listing(sources: Sequence[Source], options: Input, context: PrepareContext) -> None:
     """Raises if input files were added or removed since a template listed `sources`."""
     listed = {file.path for source in sources for file in source.files}
-    present = {
-        file.path for file in layouts.chosen(options, find(options, context.destination.output))
-    }
+    matching = find(options, context.destination.output)
+    present = {file.path for file in layouts.chosen(options, matching, context.plan.boxes)}
     if listed != present:
         raise DataError(
             f"{min(listed ^ present)} has been added or removed since this template was made. Make"

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from pipeline.config.boxes import BoxColumns
 from pipeline.errors import DataError
-from pipeline.input import parsing
+from pipeline.input import parsing, split_names
 from pipeline.input.annotations.boxes import Annotation, Box, stated_size
 from pipeline.input.parsing import strings
 from pipeline.input.readers.annotated.base import ImageRow, WholeFileReader, above, no_rows
-from pipeline.input.readers.base import REJECTS, Cells, Reader, rejects_of
+from pipeline.input.readers.base import REJECTS, Cells, Layout, Reader, rejects_of
+from pipeline.input.readers.images import Images
 from pipeline.input.sources import FileGroup, Source
 from pipeline.messages.findings import Finding
 from pipeline.rows import row_index
@@ -48,6 +49,21 @@ class BoxTable(WholeFileReader):
     @property
     def image_column(self) -> str:
         return self.boxes.image
+
+    def layout(self, files: Sequence[Source]) -> Layout:
+        if self.options.is_split:
+            return Layout(self.options)
+        tables = split_names.by_split(file.path for file in self.chosen(files))
+        options, findings = split_names.with_splits(self.options, tables)
+        return Layout(options if options.is_split else self.options, findings)
+
+    def chosen(self, files: Sequence[Source]) -> Sequence[Source]:
+        return [
+            file
+            for file in files
+            if file.suffix not in Images.suffixes
+            and not posixpath.basename(file.path).upper().startswith("README")
+        ]
 
     def arrange(self, files: Sequence[Source]) -> list[Source]:
         runs = itertools.groupby(files, lambda file: (file.split, above(file.path)))

@@ -12,7 +12,7 @@ from pipeline.errors import ConfigError
 from pipeline.input import split_names
 from pipeline.input.annotations.boxes import NO_EDGES, Annotation, Box, Edges
 from pipeline.input.readers.annotated.base import IMAGE, ImageRow, above, first_present, text_of
-from pipeline.input.readers.annotated.per_image import LIST_SUFFIX, PerImageReader
+from pipeline.input.readers.annotated.per_image import LIST_SUFFIX, PerImageReader, entries_of
 from pipeline.input.readers.base import Layout
 from pipeline.input.readers.images import Images
 from pipeline.input.sources import Source
@@ -22,7 +22,7 @@ _IMAGE_FOLDER = re.compile(r"(.*/)(?:jpeg)?images(/.*)", re.IGNORECASE)
 _LABEL_FOLDERS = "labels", "Labels", "annotations", "Annotations"
 _NAME_FILES = "data.yaml", "dataset.yaml", "obj.names", "classes.names", "classes.txt"
 _BOX_LINE = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+.\deE]+){4,}\s*")
-_PROBED_FILES, _HEAD_BYTES = 50, 4096
+_PROBED_FILES, _PROBED_IMAGES, _HEAD_BYTES = 50, 5, 4096
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Yolo(PerImageReader):
             for file in files
             if file.suffix == ".txt" and file.size and _stem(file.path) in stems
         ]
-        return any(_BOX_LINE.fullmatch(_first_line(file)) for file in labels[:_PROBED_FILES])
+        labels = labels[:_PROBED_FILES] or self._labels_apart(_images(files))
+        return any(_BOX_LINE.fullmatch(_first_line(file)) for file in labels)
 
     def layout(self, files: Sequence[Source]) -> Layout:
         names = self.options.class_names or _class_names(files) or _class_names(_above(files))
@@ -61,6 +62,8 @@ class Yolo(PerImageReader):
         groups = _described_splits(files) or split_names.by_split(
             file.path for file in _lists(files)
         )
+        if groups:
+            findings += split_names.left_out(_unlisted(images, groups), "are in no list of a split")
         split, of_splits = split_names.with_splits(
             options, groups or split_names.by_split(map(above, images))
         )
@@ -96,6 +99,11 @@ class Yolo(PerImageReader):
         return ImageRow(
             line, Annotation(name, boxes, are_shares=True, drawn_on="upright"), {IMAGE: path}
         )
+
+    def _labels_apart(self, images: Sequence[Source]) -> list[Source]:
+        """Finds the labels of the first images, where the input is only the folder `images`."""
+        paths = (self.annotation_paths(image.path)[:-1] for image in images[:_PROBED_IMAGES])
+        return [Source(path) for path in map(first_present, paths) if path]
 
     def _box(self, cells: list[str], path: str, line: int) -> Box:
         try:
@@ -142,6 +150,23 @@ def _lists(files: Sequence[Source]) -> list[Source]:
         if split_names.SPLITS_BY_WORD.keys() & split_names.words_in(_stem(file.path))[:1]
     )
     return list(filter(_is_list, named))
+
+
+def _unlisted(images: Sequence[str], groups: dict[str, list[str]]) -> list[str]:
+    """Returns the images that are in none of the splits' folders, and in none of their lists."""
+    places = [place for split_places in groups.values() for place in split_places]
+    folders = tuple(f"{place}/" for place in places)
+    listed = {
+        posixpath.basename(entry.replace("\\", "/"))
+        for place in places
+        if place.endswith(LIST_SUFFIX)
+        for _, entry in entries_of(Source(place))
+    }
+    return [
+        path
+        for path in images
+        if not path.startswith(folders) and posixpath.basename(path) not in listed
+    ]
 
 
 def _ends(entry: str, folder: str) -> Iterator[str]:
@@ -194,9 +219,7 @@ def _class_names(files: Sequence[Source]) -> tuple[str, ...]:
     if isinstance(names, dict):
         by_index = {str(index): name for index, name in names.items()}
         names = [by_index.get(str(index), index) for index in range(len(by_index))]
-    lists = [
-        file for file in files if file.suffix == ".names" or file.path.endswith("/classes.txt")
-    ]
+    lists = [file for file in files if file.path.endswith((".names", ".labels", "/classes.txt"))]
     if not names and lists:
         names = map(str.strip, text_of(lists[0]).strip().splitlines())
     return tuple(map(str, names or ()))
