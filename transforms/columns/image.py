@@ -56,7 +56,7 @@ def size_of(encoded: bytes) -> tuple[int, int] | None:
     """Returns an image's width and height, or None if TensorFlow cannot decode it."""
     try:
         if encoded.startswith(_JPEG_START):
-            tf.io.decode_jpeg(encoded, channels=3, ratio=8)  # This reads all, in half the time.
+            tf.io.decode_jpeg(encoded, channels=1, ratio=8)  # This reads all, in half the time.
             height, width, _ = tf.io.extract_jpeg_shape(encoded).numpy().tolist()
         else:
             height, width, _ = rgb(encoded).shape

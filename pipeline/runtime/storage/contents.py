@@ -77,9 +77,10 @@ def states_of(paths: Iterable[str]) -> dict[str, FileState | None]:
     states: dict[str, FileState | None] = {}
     for path in sorted(paths):
         if "\0" not in path and ("://" not in path or storage.knows_scheme(path)):
-            states[path] = storage.stat(path)
-    present = with_checksums([file for file in states.values() if file])
-    return states | {file.path: file for file in present}
+            states[path] = file = storage.stat(path)
+            if file and not file.checksum and storage.is_local(path):
+                states[path] = dataclasses.replace(file, checksum=checksum(file))
+    return states
 
 
 def is_unchanged(earlier: FileState, now: FileState | None) -> bool:
