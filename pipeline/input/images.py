@@ -6,17 +6,17 @@ For a BMP with a palette, it returns the palette's indices in place of the colou
 
 import io
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from transforms.columns.image import size_of
+from transforms.columns.image import MAX_PIXELS, Size, size_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MAX_PIXELS = 2**27
 DAMAGE = OSError, SyntaxError, ValueError, EOFError
 """What Pillow raises for a file that it cannot read."""
 
@@ -56,10 +56,14 @@ class Geometry:
         return self.size[::-1] if self.orientation in range(5, 9) else self.size
 
 
-def checked(content: bytes) -> Geometry:
-    """Returns an image's geometry. Raises `Unusable` unless it can be stored, or converted."""
+def checked(content: bytes, known_sizes: Mapping[bytes, Size]) -> Geometry:
+    """Returns an image's geometry. Raises `Unusable` unless it can be stored, or converted.
+
+    Args:
+        known_sizes: The sizes of some files that are known to decode.
+    """
     stored, reason = converted(content)
-    if not (size := size_of(stored)):
+    if not (size := known_sizes.get(stored) or size_of(stored)):
         raise Unusable("is an image that does not decode")
     return Geometry(
         size, opened(content).getexif().get(_ORIENTATION, _UPRIGHT) if reason else _UPRIGHT

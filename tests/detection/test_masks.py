@@ -77,7 +77,7 @@ def test_a_mask_on_the_stored_pixels_is_turned_as_pillow_turns_its_image(orienta
     shown = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(photo))))
     for mask, drawn_on in (IDS, "stored"), (shown, "upright"):
         content, _ = masks.aligned(
-            saved(Image.fromarray(mask)), Column(), images.checked(photo), drawn_on
+            saved(Image.fromarray(mask)), Column(), images.checked(photo, {}), drawn_on
         )
         np.testing.assert_array_equal(decoded(content, shown.shape), shown)
 

@@ -6,6 +6,7 @@ from PIL import Image
 
 from pipeline.input import images
 from transforms.columns import TYPES
+from transforms.columns.image import jpeg_sizes
 from transforms.lazy import tf
 
 RED = Image.new("RGB", (16, 16), (255, 0, 0))
@@ -75,4 +76,13 @@ def test_a_photo_is_turned_upright():
 )
 def test_an_unusable_image_has_its_reason(content, reason):
     with pytest.raises(images.Unusable, match=reason):
-        images.checked(content)
+        images.checked(content, {})
+
+
+def test_jpegs_are_checked_together_unless_one_is_cut_short():
+    files = []
+    for size in (300, 200), (17, 90):
+        Image.effect_noise(size, 50).convert("RGB").save(file := io.BytesIO(), "JPEG")
+        files.append(file.getvalue())
+    assert jpeg_sizes([*files, b"text"]) == {files[0]: (300, 200), files[1]: (17, 90)}
+    assert jpeg_sizes([files[0][:-2000], files[1]]) == {}

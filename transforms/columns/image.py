@@ -1,6 +1,7 @@
 """Images, which stay encoded until a model needs their pixels."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from transforms.columns.base import Constant
@@ -9,6 +10,9 @@ from transforms.lazy import Tensor, tf
 
 _PNG_START, _PNG_DEPTH_OFFSET = b"\x89PNG", 24
 _JPEG_START = b"\xff\xd8\xff"
+
+MAX_PIXELS = 2**27
+Size = tuple[int, int]
 
 
 class EncodedImage(String):
@@ -52,17 +56,45 @@ def rgb(encoded: Tensor) -> Tensor:
     return tf.io.decode_image(encoded, channels=3, expand_animations=False)
 
 
-def size_of(encoded: bytes) -> tuple[int, int] | None:
+def size_of(encoded: bytes) -> Size | None:
     """Returns an image's width and height, or None if TensorFlow cannot decode it."""
     try:
-        if encoded.startswith(_JPEG_START):
-            tf.io.decode_jpeg(encoded, channels=1, ratio=8)  # This reads all, in half the time.
-            height, width, _ = tf.io.extract_jpeg_shape(encoded).numpy().tolist()
-        else:
-            height, width, _ = rgb(encoded).shape
+        height, width, _ = rgb(encoded).shape
     except tf.errors.OpError:
         return None
     return width, height
+
+
+def jpeg_sizes(files: Iterable[bytes]) -> dict[bytes, Size]:
+    """Returns the sizes of the JPEGs among some files, or nothing unless all of those decode.
+
+    One call checks them all without the GIL, which takes half the time of `size_of` on each.
+    """
+    jpegs = [content for content in files if content.startswith(_JPEG_START)]
+    try:
+        shapes = _jpeg_shapes()(tf.constant(jpegs)).numpy().tolist() if jpegs else []
+    except tf.errors.OpError:
+        return {}
+    return {jpeg: (width, height) for jpeg, (height, width, _) in zip(jpegs, shapes, strict=True)}
+
+
+@functools.cache
+def _jpeg_shapes() -> Callable[[Tensor], Tensor]:
+    def shape(encoded: Tensor) -> Tensor:
+        found = tf.io.extract_jpeg_shape(encoded, tf.int64)
+        with tf.control_dependencies(
+            [tf.debugging.Assert(found[0] * found[1] <= MAX_PIXELS, [found])]
+        ):
+            thumbnail = tf.io.decode_jpeg(encoded, channels=1, ratio=8)  # It reads the whole file.
+        with tf.control_dependencies([tf.debugging.Assert(tf.size(thumbnail) > 0, [found])]):
+            return tf.identity(found)
+
+    def shapes(jpegs: Tensor) -> Tensor:
+        return tf.map_fn(shape, jpegs, fn_output_signature=tf.int64)
+
+    return tf.function(shapes, autograph=False).get_concrete_function(
+        tf.TensorSpec([None], tf.string)
+    )
 
 
 def is_deep_png(encoded: Tensor) -> Tensor:

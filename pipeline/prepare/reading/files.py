@@ -11,6 +11,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from pipeline.input.annotations.log import AnnotationLog
 from pipeline.input.conversions import CONVERTERS
 from pipeline.input.parsing import strings
 from pipeline.input.pictures import BadFile, Reference, RowReader
@@ -103,18 +104,22 @@ def _loaded(
 ) -> Iterator[Cells]:
     rows: dict[int, dict[str, bytes]] = {}
     rejects, held_bytes = cells.rejects.to_pylist(), 0
-    cells = dataclasses.replace(cells, annotations=copy.deepcopy(cells.annotations))
-    for row, line in enumerate(cells.lines.tolist()):
-        try:
-            of_row = {name: column[row] for name, column in references.items()}
-            rows[row] = reader.contents(of_row, cells.annotations)
-            held_bytes += sum(map(len, rows[row].values()))
-        except BadFile as fault:
-            rejects.append(dict(zip(REJECTS.names, [line, *fault.args], strict=True)))
+    log = copy.deepcopy(cells.annotations)  # It goes with the last piece.
+    cells = dataclasses.replace(cells, annotations=AnnotationLog())
+    lines = cells.lines.tolist()
+    of_rows = (
+        {name: paths[row] for name, paths in references.items()} for row in range(len(lines))
+    )
+    for row, loaded in enumerate(reader.contents(of_rows, log)):
+        if isinstance(loaded, BadFile):
+            rejects.append(dict(zip(REJECTS.names, [lines[row], *loaded], strict=True)))
+        else:
+            rows[row] = loaded
+            held_bytes += sum(map(len, loaded.values()))
         if held_bytes >= size:
             yield _with_contents(cells, references, rows, rejects)
             cells, rows, rejects, held_bytes = cells.only_rows(), {}, [], 0
-    yield _with_contents(cells, references, rows, rejects)
+    yield _with_contents(dataclasses.replace(cells, annotations=log), references, rows, rejects)
 
 
 def _references(cells: pa.ChunkedArray, column: Column, folder: str) -> list[Reference]:

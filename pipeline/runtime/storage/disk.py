@@ -48,6 +48,11 @@ class Disk(Store):
     def open(self, path: str) -> BinaryIO:
         return open(path, "rb")
 
+    def read(self, path: str, offset: int, size: int) -> bytes:
+        """Python would allocate all of `size`, however small the file is."""
+        is_whole = not offset and size >= os.path.getsize(path)
+        return super().read(path, offset, -1 if is_whole else size)
+
     @contextlib.contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
         """Two attempts at one step may run at once, so each writes a draft and renames it."""
