@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 
-def main(events: int, folder: Path, busiest: float = 0) -> None:
-    random, items, users = np.random.default_rng(0), events // 5, events // 50
+def main(events: int, folder: Path, busiest: float = 0, *, seed: int = 0) -> None:
+    random, items, users = np.random.default_rng(seed), events // 5, events // 50
     folder.mkdir(parents=True, exist_ok=True)
     catalogue = {
         "item": random.permutation(items),

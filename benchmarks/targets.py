@@ -223,6 +223,19 @@ def events(folder: Path, repeats: int) -> Iterator[Result]:
     yield Result("With one key in 40% of the rows, GB", busy.gigabytes, at_most=3)
 
 
+def event_table(folder: Path, repeats: int) -> Iterator[Result]:
+    commands: dict[str, Command] = {}
+    for name, rows in {"two_logs": 5 * MILLION, "two_tenths": MILLION // 2}.items():
+        make_events.main(rows, folder / f"{name}-input")
+        make_events.main(rows, folder / f"{name}-input/other", seed=1)
+        config = shutil.copy(HERE / "event_table.yaml", folder / f"{name}-input")
+        commands[name] = recordmill("--config", config)
+    whole, tenth = compare(commands, folder, repeats).values()
+    check_records(folder / "two_logs", 5 * MILLION)
+    yield Result("5M events with a history from 5M others, GB", whole.gigabytes, at_most=3)
+    yield Result("Their time against a tenth of both", whole.seconds / tenth.seconds, at_most=12)
+
+
 def pretrained(folder: Path, repeats: int) -> Iterator[Result]:
     op = {"op": "tokens", "pretrained": make_documents.MODEL}
     YAML().dump({"features": {"text": op}}, folder / "documents.yaml")
@@ -319,6 +332,7 @@ TARGETS = {
         scratch,
         function,
         events,
+        event_table,
         pretrained,
         reuse,
         detection.boxes,

@@ -51,6 +51,7 @@ def build(
     data: Any = None,
     cache: str | os.PathLike[str] | None = None,
     append: bool = False,
+    ids_from: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """Runs the job to its end, unless the output is up to date, and opens the result.
 
@@ -61,13 +62,14 @@ def build(
         data: A pandas, Polars or Arrow table, to take the place of the config's files.
         cache: A folder that keeps the parsed and shuffled rows, for builds with other features.
         append: Whether to add the files that the output has not seen, with its graph unchanged.
+        ids_from: An earlier output whose ids and split are to stay, as under the config's key.
 
     Raises:
         ConfigError: The config or the flags are wrong.
         DataError: The data or the run failed.
     """
     runner = runners.Runner.from_flags(beam_args)  # A config on S3 needs these flags.
-    settings = loading.load(config)
+    settings = loading.load(config, [("ids_from", ids_from)] if ids_from else [])
     with contextlib.ExitStack() as stack:
         stack.enter_context(terminal.quiet_progress())
         if data is not None:

@@ -1,6 +1,6 @@
 """What an op sees while it is fitted, and what it gets back when it is applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,18 @@ class FitError(ValueError):
 
 
 @dataclass(frozen=True)
+class KeptIds:
+    """What an op fitted for an earlier output, whose ids are to stay.
+
+    Attributes:
+        read: Returns the content of that graph's asset of a name.
+    """
+
+    values: Mapping[str, Any]
+    read: Callable[[str], bytes]
+
+
+@dataclass(frozen=True)
 class FitInputs:
     """What an op may know while it is fitted, beside its summary.
 
@@ -21,7 +33,8 @@ class FitInputs:
         classes: For each label, its classes in train and then those that only other splits have.
         files: The content of each file that an op's options name, by path.
         tokenizers: The pretrained tokenizers, by feature.
-        train_classes: For each label, how many of its classes train has.
+        train_classes: For each label, how many of its `classes` it takes to have all of train's.
+        kept: What each op has to keep, by its feature and its position there.
     """
 
     rows: int = 0
@@ -29,6 +42,7 @@ class FitInputs:
     files: Mapping[str, bytes] = field(default_factory=dict)
     tokenizers: Mapping[str, Tokenizer] = field(default_factory=dict)
     train_classes: Mapping[str, int] = field(default_factory=dict)
+    kept: Mapping[tuple[str, int], KeptIds] = field(default_factory=dict)
 
 
 @dataclass
@@ -43,6 +57,7 @@ class Fitting:
         label: For a supervised op whose label is stored as ids, the fitted values of the label's
             last op. Their `size` leaves out the classes that only held-out rows have.
         is_last: Whether no other op reads this op's result.
+        kept: The op's earlier fit, if its ids are to stay.
         assets: The files for the graph to read, by name. The op adds to them.
         unusable: How many numbers were not finite. A fill sets it.
     """
@@ -54,9 +69,17 @@ class Fitting:
     asset_name: str = ""
     label: Mapping[str, Any] = field(default_factory=dict)
     is_last: bool = True
+    kept: KeptIds | None = None
     assets: dict[str, bytes] = field(default_factory=dict)
     findings: list[tuple[str, str]] = field(default_factory=list)
     unusable: int = 0
+
+    def as_kept(self) -> dict[str, Any]:
+        """Returns the earlier fit unchanged, for an op whose ids cannot grow."""
+        assert self.kept
+        if asset := self.kept.values.get("asset"):
+            self.assets[asset] = self.kept.read(asset)
+        return dict(self.kept.values)
 
     def notice(self, code: str, predicate: str) -> None:
         """Adds a finding. The text is a sentence without its subject, which is the feature."""

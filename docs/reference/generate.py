@@ -12,7 +12,7 @@ from typing import Any
 from docs.reference.docstrings import described_keys, op_classes, summary_of
 from docs.reference.schema import config_schema
 from pipeline.cli.commands import COMMANDS
-from pipeline.config import filters, history, join, labels, model
+from pipeline.config import filters, history, join, labels, model, sample
 from pipeline.config.checks import Checks
 from pipeline.config.input import Input
 from pipeline.config.shapes import SHAPES
@@ -44,6 +44,7 @@ def choices_in(schema: dict[str, Any]) -> list[str]:
 def keys_of(options: type[Options], schema: dict[str, Any], without: Iterable[str] = ()) -> str:
     """Returns the table of a section's keys."""
     properties, rows = schema["$defs"].get(options.__name__, schema)["properties"], []
+    fields = dict(zip(options.config_keys(), options.model_fields.values(), strict=True))
     for name, meaning in described_keys(options).items():
         if name in without:
             continue
@@ -51,7 +52,7 @@ def keys_of(options: type[Options], schema: dict[str, Any], without: Iterable[st
             meaning += f" It takes {', '.join(choices[:-1])} or {choices[-1]}."
         default, is_required = (
             properties[name].get("default"),
-            options.model_fields[name].is_required(),
+            fields[name].is_required(),
         )
         spelt = default if isinstance(default, str) else json.dumps(default).replace('"', "")
         shown = "" if default in (None, "", [], {}) else f"`{spelt}`"
@@ -69,8 +70,10 @@ def config_page(schema: dict[str, Any]) -> Iterator[str]:
         "Top level": model.Config,
         "`input`": Input,
         "`columns`": Column,
+        "`boxes`": model.BoxColumns,
         "`join`": join.Join,
         "`history`": history.History,
+        "`sample`": sample.Sample,
         "`label`": labels.Label,
         "`filters`": filters.Filter,
         "`filters`, in SQL": filters.Where,

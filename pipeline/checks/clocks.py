@@ -52,7 +52,7 @@ def _clock_columns(plan: Plan) -> set[str]:
         if any(isinstance(op, ReadsClock) and "zone" not in op.model_fields_set for op in declared):
             names |= _time_sources(feature.columns[0])
     histories = plan.config.history
-    return {histories[name].of or name if name in histories else name for name in names}
+    return {histories[name].own_source or name if name in histories else name for name in names}
 
 
 def _time_sources(column: RawColumn) -> frozenset[str]:

@@ -36,6 +36,22 @@ def readers_of_label(plan: Plan) -> Iterator[Finding]:
             yield from _label_leak(name, sorted(lineage & plan.label_columns), plan)
 
 
+def histories_of_label(plan: Plan) -> Iterator[Finding]:
+    """Yields a note for each used history that takes a label as known the moment it has passed."""
+    config, used = plan.config, {column.name for column in plan.inputs}
+    for name, history in config.history.items():
+        is_of_label = history.own_source and not config.lineage([history.own_source]).isdisjoint(
+            plan.label_columns
+        )
+        if is_of_label and history.delay is None and name in used:
+            yield Finding(
+                "undelayed_label",
+                f"The history {name!r} takes the label of each earlier row as known. If labels come"
+                " later, as chargebacks do, the score is too high. Give it that `delay`, or 0.",
+                columns=(name,),
+            )
+
+
 def readers_in_function(plan: Plan, features: StoredFeatures) -> Iterator[Finding]:
     """Yields a finding for each output of a `preprocessing_fn` that reads a label.
 

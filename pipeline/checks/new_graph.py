@@ -23,6 +23,7 @@ class NewGraphChecks:
     def before_job(self) -> Iterator[Finding]:
         yield from splits.label_in_key(self.plan)
         yield from labels.readers_of_label(self.plan)
+        yield from labels.histories_of_label(self.plan)
 
     def first_look(self, prepared: Prepared, inferred: Inferred) -> FirstLook:
         """Decides what to look for, using train's first bucket as a uniform sample of train."""

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import apache_beam as beam
 
-from pipeline.checks import annotations, clocks, copied_files, splits
+from pipeline.checks import annotations, clocks, copied_files, series, splits
 from pipeline.checks.graph_checks import FirstLook, GraphChecks
 from pipeline.checks.new_graph import NewGraphChecks
 from pipeline.checks.reused_graph import ReusedGraphChecks, fitted_files
 from pipeline.checks.survey import Survey, unfilled_inputs
 from pipeline.errors import DataError
 from pipeline.messages.findings import Finding
+from pipeline.plan import kept_ids
 from pipeline.plan.context import GraphContext
 from pipeline.plan.graph_sources import ReusedGraph
 from pipeline.plan.infer.resolved import Inferred, Resolved
@@ -75,6 +76,7 @@ def before_job(context: GraphContext, resolved: Resolved) -> LaunchNotes:
         *copied_files.in_input(plan.config, resolved.sources),
         *checks.before_job(),
         *fitted_files(plan, resolved),
+        *(kept_ids.lost(plan, earlier) if (earlier := context.graph_source.earlier) else ()),
         *clocks.several_offsets(plan, zones, zones, is_fitted=context.graph_source.is_fitted),
     ]
     allowed = plan.config.checks.passed(findings)
@@ -113,6 +115,7 @@ def conclude(
         *splits.shared_keys(plan, prepared.shared_keys, rows),
         *checks.after_prepare(prepared, surveyed),
         *annotations.findings(plan, prepared),
+        *series.findings(plan, prepared.row_counts),
         *look.findings,
         *clocks.several_offsets(plan, zones, notes.inferred.zones, is_fitted=is_fitted),
     ]
@@ -123,6 +126,8 @@ def conclude(
     allowed = plan.config.checks.passed([*prepared.row_counts.findings, *new])
     if not checks.has_rows(prepared):
         raise _no_rows(prepared, plan)
+    if plan.config.sample and plan.train not in prepared.to_write and is_fitted:
+        raise DataError(f"`sample` keeps no row of {plan.train!r}. Raise its `keep`.")
     precision = checks.precision(look, surveyed)
     return CheckResult(precision, (*notes.findings, *allowed), frozenset(surveyed.with_gaps))
 

@@ -14,6 +14,7 @@ _KEYS_BY_FLAG = {
     "input": "input.files",
     "label_column": "label.column",
     "transform_from": "transform_from",
+    "ids_from": "ids_from",
     "past": "past",
     "carry": "carry",
 }
@@ -25,6 +26,9 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label_column", metavar="NAME", help="the column to predict")
     parser.add_argument(
         "--transform_from", metavar="DIR", help="apply the graph of this output, and fit nothing"
+    )
+    parser.add_argument(
+        "--ids_from", metavar="DIR", help="fit anew, and keep the ids and the split of this output"
     )
 
 

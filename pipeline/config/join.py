@@ -1,29 +1,16 @@
 """The key `join`: the side tables whose columns are added to each row."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
 import pydantic
 
-from pipeline.config.input import Input
+from pipeline.config.durations import PositiveSpan
+from pipeline.config.tables import Pairs, Table
 from pipeline.config.uses import Role, Use, uses_of
-from transforms.columns.spelling import Column
-from transforms.options import as_list
-
-_NOT_FOR_JOINS = ("limit", "max_rejected")
 
 
-def _pairs(names: Any) -> Any:
-    """Expands a name, or a list of names, to pairs: `id` becomes `{id: id}`."""
-    names = as_list(names)
-    return {name: name for name in map(str, names)} if isinstance(names, list | tuple) else names
-
-
-Pairs = Annotated[dict[str, str], pydantic.BeforeValidator(_pairs)]
-"""Columns of the input, each with its counterpart in the side table."""
-
-
-class Join(Input):
+class Join(Table):
     """One side table. It also takes `files` and the other keys of `input`, but for its two limits.
 
     Attributes:
@@ -31,7 +18,7 @@ class Join(Input):
             differ.
         as_of: A time, in the same form as `key`. A row then takes the side table's latest row that
             is not later.
-        columns: The types and spellings of the side table's columns. By default they are inferred.
+        within: How much older than the row its match under `as_of` may be, as for a `history`.
         prefix: Is put before the names of the added columns, to tell them from the input's.
         unmatched: What becomes of a row that finds no match. The report counts such rows.
         serving: With `lookup` the served model holds the table, and with `given` its caller sends
@@ -41,28 +28,21 @@ class Join(Input):
 
     key: Pairs = pydantic.Field(min_length=1)
     as_of: Pairs | None = pydantic.Field(None, min_length=1, max_length=1)
-    columns: dict[str, Column] = pydantic.Field({})
+    within: PositiveSpan | None = None
     prefix: str = ""
     unmatched: Literal["missing", "reject"] = "missing"
     serving: Literal["lookup", "given"] | None = None
 
     @pydantic.model_validator(mode="after")
     def _check_join(self) -> Self:
-        if not self.files or self.is_split:
-            raise ValueError("`files` must name the side table, as a path or a list of them")
-        for name in filter(self.model_fields_set.__contains__, _NOT_FOR_JOINS):
-            raise ValueError(f"`{name}` does not apply to a side table, all of which must be read")
+        if self.within and not self.as_of:
+            raise ValueError("`within` limits the age of a match, and so needs `as_of`")
         if self.as_of and self.serving == "lookup":
             raise ValueError(
                 "`as_of` needs `serving: given`, since a model cannot know the rows that are added"
                 " after it is built"
             )
         return self
-
-    @property
-    def name(self) -> str:
-        """The side table's file name, by which messages call it."""
-        return self.patterns[0][2].rpartition("/")[2]
 
     @property
     def pairs(self) -> dict[str, str]:

@@ -137,8 +137,14 @@ def _make_paths_absolute(settings: dict[str, Any], folder: str) -> None:
             return [anchored(value) for value in files]
         return paths.absolute(str(files), folder) if isinstance(files, str | os.PathLike) else files
 
-    joins = settings.get("join")
-    for section in settings.get("input"), *(joins if isinstance(joins, list | tuple) else [joins]):
+    joins, histories = settings.get("join"), settings.get("history")
+    tables = [settings.get("input"), *(joins if isinstance(joins, list | tuple) else [joins])]
+    for history in histories.values() if isinstance(histories, dict) else ():
+        if isinstance(history, dict) and isinstance(history.get("from"), dict):
+            tables.append(history["from"])
+        elif isinstance(history, dict) and "from" in history:
+            history["from"] = anchored(history["from"])
+    for section in tables:
         if isinstance(section, dict):
             section |= {key: anchored(section[key]) for key in section.keys() & {"files", "images"}}
     features = settings.get("features")
@@ -147,7 +153,7 @@ def _make_paths_absolute(settings: dict[str, Any], folder: str) -> None:
             for key, value in op.items() if isinstance(op, dict) else ():
                 if key in file_options() or (key in folder_options() and _is_folder(value, folder)):
                     op[key] = anchored(value)
-    for key in settings.keys() & {"preprocessing_fn", "transform_from", "past"}:
+    for key in settings.keys() & {"preprocessing_fn", "transform_from", "ids_from", "past"}:
         settings[key] = anchored(settings[key])
 
 

@@ -15,12 +15,15 @@ from pipeline.config.input import MAX_COLUMNS, Input
 from pipeline.config.join import Join
 from pipeline.config.labels import Label, Labels
 from pipeline.config.output import Output
+from pipeline.config.sample import WEIGHT as SAMPLE_WEIGHT
+from pipeline.config.sample import Sample
 from pipeline.config.shapes import SHAPES, shape_in
 from pipeline.config.shapes.base import Shape
 from pipeline.config.shapes.groups import Group
 from pipeline.config.shapes.windows import Windows
 from pipeline.config.splits import parse_split
 from pipeline.config.splits.base import Split, check_names
+from pipeline.config.tables import Table
 from pipeline.config.uses import Role, Use, uses_of
 from pipeline.records import ENCODINGS
 from pipeline.records.targets import Targets
@@ -70,6 +73,8 @@ class Config(Options):
         preprocessing_fn: Your own tf.Transform function, as in `features.py:preprocessing_fn`. From
             Python it may be a callable.
         transform_from: An earlier output. Its graph is applied, and nothing is fitted.
+        ids_from: An earlier output, whose ids and split stay as they are while all else is fitted
+            anew. New values get later ids.
         past: With `transform_from`, the files of earlier rows. They feed histories and windows, and
             are not stored. `[]` says that there are none.
         carry: With `transform_from`, columns to store as they are, such as ids. If a feature has a
@@ -78,6 +83,7 @@ class Config(Options):
         dedupe: `true` keeps one copy of equal rows. A list of columns keeps one row for each of
             their values.
         split: How rows are divided among train, eval and test.
+        sample: Stores only a share of some of train's rows, and weighs those up.
         group: Makes one record of all rows that share a key.
         windows: Makes a record of each window that slides over a series.
         output: How the records are stored.
@@ -100,11 +106,13 @@ class Config(Options):
     features: dict[str, Chain] | None = pydantic.Field(None, min_length=1)
     preprocessing_fn: Function | None = None
     transform_from: str | None = None
+    ids_from: str | None = None
     past: Names | None = None
     carry: Names | None = None
     filters: tuple[AnyFilter, ...] = ()
     dedupe: bool | Names = False
     split: SplitMethod = pydantic.Field(default_factory=lambda: parse_split({}))
+    sample: Sample | None = None
     group: Group | None = None
     windows: Windows | None = None
     output: Output = pydantic.Field(default_factory=Output)
@@ -140,6 +148,8 @@ class Config(Options):
                 f"`split.method: {self.split.method}` divides single rows, so it cannot go with"
                 f" `{self.shape_key}`. `history` gives each row the earlier ones"
             )
+        if self.sample and self.shape_key:
+            raise ValueError(f"`sample` draws single rows, so it cannot go with `{self.shape_key}`")
         if self.split.names or not self.input.is_split:
             self.shape.check_split(self.split)
         return self
@@ -159,6 +169,8 @@ class Config(Options):
         for key in () if self.transform_from else ("past", "carry"):
             if getattr(self, key) is not None:
                 raise ValueError(f"`{key}` is for new data, and so needs `transform_from`")
+        if self.ids_from and self.transform_from:
+            raise ValueError("`transform_from` keeps the whole graph, so leave out `ids_from`")
         return self
 
     @pydantic.model_validator(mode="after")
@@ -221,7 +233,8 @@ class Config(Options):
     def targets(self) -> Targets:
         """The names under which the labels and the weight are stored."""
         names = tuple(label.column for label in self.labels)
-        return Targets(names, self.weight, is_list=isinstance(self.label, tuple))
+        weight = self.weight or (SAMPLE_WEIGHT if self.sample else None)
+        return Targets(names, weight, is_list=isinstance(self.label, tuple))
 
     @property
     def function_makes_labels(self) -> bool:
@@ -269,6 +282,7 @@ class Config(Options):
             self.dedupe if isinstance(self.dedupe, tuple) else (), Role.DEDUPE, "dedupe"
         )
         expressions = [*self.derive.values(), *self.conditions]
+        expressions += [self.sample.where] if self.sample and self.sample.where else []
         known = [*self.columns, *self.added_columns] if expressions else []
         for spelling in dict.fromkeys(name for sql in expressions for name in columns_in(sql)):
             yield Use(resolve_name(spelling, known) or spelling, Role.EXPRESSION, "derive")
@@ -276,6 +290,30 @@ class Config(Options):
     def columns_for(self, roles: Role) -> list[str]:
         """Returns the columns that have at least one of the roles."""
         return list(dict.fromkeys(use.column for use in self.uses() if use.role & roles))
+
+    @property
+    def history_tables(self) -> list[Table]:
+        """The distinct tables that histories are made `from`."""
+        tables = [history.table for history in self.history.values() if history.table]
+        return list({table.model_dump_json(): table for table in tables}.values())
+
+    @property
+    def side_tables(self) -> list[Table]:
+        """The tables of the joins, and then those of the histories."""
+        return [*self.join, *self.history_tables]
+
+    def with_table(self, table: Table, changed: Table) -> Self:
+        """Returns the config with one of its `side_tables` replaced."""
+        if isinstance(table, Join):
+            return self.changed(
+                join=tuple(changed if join is table else join for join in self.join)
+            )
+        history = {
+            name: entry.changed(table=changed)
+            for name, entry in self.history.items()
+            if entry.table and entry.table.model_dump() == table.model_dump()
+        }
+        return self.changed(history=self.history | history)
 
     @property
     def joined_columns(self) -> list[str]:

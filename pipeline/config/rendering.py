@@ -10,6 +10,7 @@ from ruamel.yaml.scalarstring import SingleQuotedScalarString
 
 from pipeline.config.join import Join
 from pipeline.config.model import INFER, Config
+from pipeline.config.tables import Table
 from pipeline.messages import advice
 from transforms.columns.spelling import Column
 
@@ -23,7 +24,8 @@ _BOOLS_OF_YAML_1_1 = ("yes", "no", "on", "off")
 def settings_of(config: Config) -> dict[str, Any]:
     """Returns the config as plain data, in its shortest form."""
     settings = config.model_dump(mode="json", exclude_defaults=True)
-    for table in settings, *settings.get("join", ()):
+    of_histories = (history.get("from", {}) for history in settings.get("history", {}).values())
+    for table in settings, *settings.get("join", ()), *of_histories:
         for name, column in table.get("columns", {}).items():
             table["columns"][name] = column["type"] if list(column) == ["type"] else column
     for name, chain in settings.get("features", {}).items():
@@ -35,15 +37,15 @@ def settings_of(config: Config) -> dict[str, Any]:
     return settings
 
 
-def join_setting(config: Config, join: Join, changed: Join) -> str:
-    """Returns the whole section `join`, with one side table changed, as a setting to paste."""
-    joins = tuple(changed if other is join else other for other in config.join)
-    return advice.setting("join", settings_of(config.changed(join=joins))["join"])
+def table_setting(config: Config, table: Table, changed: Table) -> str:
+    """Returns the whole section of a side table, with that table changed, as a setting to paste."""
+    section = "join" if isinstance(table, Join) else "history"
+    return advice.setting(section, settings_of(config.with_table(table, changed))[section])
 
 
-def side_column_setting(config: Config, join: Join, name: str, column: Column) -> str:
+def side_column_setting(config: Config, table: Table, name: str, column: Column) -> str:
     """Returns the setting that gives a column of a side table a spelling."""
-    return join_setting(config, join, join.changed(columns=join.columns | {name: column}))
+    return table_setting(config, table, table.changed(columns=table.columns | {name: column}))
 
 
 def render(config: Config, comments: Comments | None = None) -> str:

@@ -36,6 +36,8 @@ class Role(enum.Flag):
     """The rows of a group or a series are sorted by the column."""
     CONTEXT = enum.auto()
     """The column has one value for all rows of a record."""
+    STEPPED = enum.auto()
+    """The column is filled in absent steps, or is known in advance."""
     CARRIED = enum.auto()
     """The column's values are handed on beside the features."""
     EXPRESSION = enum.auto()
@@ -53,6 +55,7 @@ class Role(enum.Flag):
         | DEDUPE
         | PLACING
         | CONTEXT
+        | STEPPED
         | CARRIED
     )
     """The roles in which the column's values are needed, and the config spells its name exactly."""

@@ -20,11 +20,9 @@ class Detection:
     @classmethod
     def of(cls, manifest: Manifest) -> "Detection | None":
         """Returns None unless the output's label is boxes."""
-        has_boxes = boxes.CLASS_IDS in manifest.targets.labels
+        is_label = boxes.CLASS_IDS in manifest.targets.labels
         return (
-            cls(manifest)
-            if has_boxes and manifest.features[boxes.CLASS_IDS].ops == ["boxes"]
-            else None
+            cls(manifest) if is_label and manifest.features[boxes.CLASS_IDS].numbers_boxes else None
         )
 
     def inputs(self, features: Mapping[str, Tensor]) -> Any:

@@ -19,7 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.checks.stage import CheckResult
+from pipeline.fit import events
 from pipeline.fit.state import FitState, as_data_errors, with_stored_assets
+from pipeline.plan import kept_ids
 from pipeline.plan.context import GraphContext
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.runtime import checked, storage
@@ -75,11 +77,19 @@ def begin(
     counts, plan = prepared.split_counts, context.plan
     files = contents.states_of(plan.dag.files)
     texts = {path: storage.read(path) for path in plan.dag.files}
-    classes = {label.name: counts.class_order(label.name, plan.train) for label in plan.labels}
-    classes_in_train = {
-        label.name: len(counts.class_counts(label.name, plan.train)) for label in plan.labels
-    }
-    inputs = FitInputs(counts.rows[plan.train], classes, texts, tokenizers, classes_in_train)
+    earlier = context.graph_source.earlier
+    kept = kept_ids.of(plan, earlier) if earlier else {}
+    classes, up_to_train = {}, {}
+    for name in (label.name for label in plan.labels):
+        kept_classes = kept[name, 0].values.get("classes", ()) if (name, 0) in kept else ()
+        in_order = [*filter(None, kept_classes), *counts.class_order(name, plan.train)]
+        classes[name], in_train = (
+            list(dict.fromkeys(in_order)),
+            counts.class_counts(name, plan.train),
+        )
+        ends = (id_ + 1 for id_, class_ in enumerate(classes[name]) if class_ in in_train)
+        up_to_train[name] = max(ends, default=0)
+    inputs = FitInputs(counts.rows[plan.train], classes, texts, tokenizers, up_to_train, kept)
     return advance([], context, FitState(inputs, {}, files, check_result.precision))
 
 
@@ -117,7 +127,10 @@ def summarise(
     with tempfile.TemporaryDirectory() as assets:
         fitted = state.values_of(prerequisites, Path(assets))
         for number, analyzer in analyzers.items():
-            for channel, full_state in enumerate(analyzing.summarise(analyzer, train, dag, fitted)):
+            counted = events.each_once(train, analyzer, context.plan)
+            for channel, full_state in enumerate(
+                analyzing.summarise(analyzer, counted, dag, fitted)
+            ):
                 by_range = analyzer.summary.partition(full_state, key_ranges)
                 for key_range, part in by_range.items():
                     rows.append((number, channel, key_range, bucket.index, pickle.dumps(part)))

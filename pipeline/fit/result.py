@@ -14,7 +14,7 @@ import pyarrow as pa
 from apache_beam.utils.shared import Shared
 
 from pipeline.errors import DataError
-from pipeline.fit import carry
+from pipeline.fit import beside_graph
 from pipeline.messages.findings import Finding
 from pipeline.output import layout, linked_files
 from pipeline.output.linked_files import Linked
@@ -109,7 +109,7 @@ class Fitted:
                 if not self.from_function:
                     raise
                 raise DataError(_function_fault(error.message)) from None
-            return features | carry.values(rows, self.carried, plan)
+            return beside_graph.added_to(features, rows, self.carried, plan)
 
         if split != plan.train or not self.out_of_fold:
             return apply
@@ -141,13 +141,14 @@ def stage_graph(
         features[name] = feature.model_copy(
             update=_form(graph.outputs[name]) | {"targets": targets}
         )
-    carried = {} if plan.config.scores else carry.names(plan, features)
-    features |= {name: carry.feature(plan.columns[column]) for name, column in carried.items()}
+    undeclared = frozenset(name for name, feature in features.items() if not feature.columns)
+    carried = {} if plan.config.scores else beside_graph.carried_names(plan, features)
+    features |= beside_graph.features(plan, carried)
     stored = plan.shape.layout(
         features,
         plan.config.targets,
         plan.encoding,
-        columns_of=lambda name: features[name].columns or graph.sources[name],
+        columns_of=lambda name: features[name].columns or graph.sources.get(name, ()),
     )
     if plan.shape.gathers and not plan.encoding.has_steps:
         schemas.describe_groups(stored, folder)
@@ -158,7 +159,6 @@ def stage_graph(
     staged, files = context.destination.put_tree(str(folder))
     _loaded_graph.acquire(lambda: graph, staged)
     listed = [context.scratch.put_bytes(linked_files.lines(linked))] if linked else []
-    undeclared = frozenset(name for name, feature in features.items() if not feature.columns)
     from_function = undeclared if plan.config.preprocessing_fn else frozenset()
     return Fitted(files, features, stored, requires, listed, precision, from_function, carried)
 

@@ -41,6 +41,7 @@ def trace(
         for node in dag.nodes
         for code, message in state.fits[node.id].findings
     ]
+    of_ops += [_on_new_ids(state, plan.config.ids_from)] if plan.config.ids_from else []
     findings = plan.config.checks.passed([*outside_fitted_domain(plan, state.fits), *of_ops])
     assets = folder / layout.GRAPH / "assets"
     assets.mkdir(parents=True)
@@ -62,6 +63,18 @@ def trace(
     nodes = [node for feature in dag.supervised for node in feature.all_nodes]
     out_of_fold = {node.id: fitted[node.id].values for node in nodes}
     return replace(staged, findings=findings, out_of_fold=out_of_fold)
+
+
+def _on_new_ids(state: FitState, earlier: str) -> Finding:
+    new_ids = {
+        node[0]: state.fits[node].values["size"] - kept.values["size"]
+        for node, kept in state.inputs.kept.items()
+        if "size" in state.fits[node].values
+    }
+    grown = {name: count for name, count in new_ids.items() if count}
+    counts = ", ".join(f"{count:,} in {name!r}" for name, count in grown.items()) or "none"
+    message = f"{len(new_ids):,} features keep their ids of {earlier}. New ids: {counts}."
+    return Finding("new_ids", message, counts=grown)
 
 
 def _trace_beside(

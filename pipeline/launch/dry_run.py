@@ -86,6 +86,7 @@ def _on_first_rows(config: Config) -> Config:
     changes: dict[str, Any] = {"split": parse_split(split)}
     # The first rows are no fair sample, and are fewer than a run would have.
     changes["checks"] = config.checks.changed(fail_on=(), min_rows=0)
+    changes["sample"] = config.sample and config.sample.changed(keep=1)
     if config.transform_from:  # The trial inherits these from the base output again.
         changes |= {"features": None, "preprocessing_fn": None}
     if config.shape_key and not config.shape.is_split_whole:
@@ -126,9 +127,7 @@ def _joined(cells: Cells, job: Launch) -> Cells:
         all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, block_bytes)
         parsed = (side_rows.parse(side_cells, table) for side_cells in all_cells)
         kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted_keys)) for rows in parsed)
-        side_index = matching.SideIndex(
-            side_rows.searchable(kept, table), as_of=bool(table.join.as_of)
-        )
+        side_index = matching.SideIndex(side_rows.searchable(kept, table), table.join)
         cells = next(matching.joined(cells, side_index, plan, number, block_bytes))
     return cells
 

@@ -80,7 +80,7 @@ class BuildDataset(beam.PTransform):
             prepared = (
                 job
                 | "Cached rows" >> checked.Constant(restored.rows)
-                | PrepareFold(prepare_context)
+                | PrepareFold(prepare_context, resolved.side_sources)
             )
         else:
             prepared = job | "Prepared" >> checked.Constant(restored.rows)

@@ -259,10 +259,10 @@ class Launch:
 
 def check_paths(config: Config, output: str, runner: Runner) -> None:
     """Refuses flags and paths with which the runner could not do the job."""
-    patterns = [pattern for table in [config.input, *config.join] for *_, pattern in table.patterns]
-    runner.check(
-        [paths.absolute(output), config.transform_from or "", *patterns, *(config.past or ())]
-    )
+    tables = [config.input, *config.side_tables]
+    patterns = [pattern for table in tables for *_, pattern in table.patterns]
+    earlier_output = config.transform_from or config.ids_from or ""
+    runner.check([paths.absolute(output), earlier_output, *patterns, *(config.past or ())])
 
 
 def _check_reuse(runner: Runner, cache: str | None, *, append: bool, overwrite: bool) -> None:

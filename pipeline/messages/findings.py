@@ -60,7 +60,10 @@ STOPS = {
     "shared_keys": "Files that are split already share a value of `split.key`.",
     "label_in_key": "`split.key` has a label beside other columns, so the label decides the split.",
     "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
+    # Series.
+    "series_gaps": "Series are evenly spaced but for gaps, and `windows.every` is not set.",
     # New data for an earlier graph.
+    "changed_ids": "A feature cannot keep the ids that it has in the output under `ids_from`.",
     "no_past": "A history or a window needs earlier rows, and `past` is not given.",
     "rows_in_past": "The input and `past` share some rows.",
     "unlabelled_past": "A history is made of a label, and no file of `past` has that column.",
@@ -89,6 +92,8 @@ MENDS = {
     "two_classes": "A label of two whole numbers, such as -1 and 1, is stored as 0 and 1.",
     # Values.
     "filled_values": "Values that are infinite, or outside an op's domain, are filled.",
+    "filled_steps": "Absent steps of a series are filled, as `windows.fill` says.",
+    "new_ids": "Values that the output under `ids_from` lacks get ids after its own.",
     "background_images": "An image of a YOLO data set that has no file of labels has no box.",
     "converted_images": "Images that TensorFlow would decode otherwise are stored converted.",
 }
@@ -115,6 +120,7 @@ NOTES = {
     "drift": "A column differs from train's, in a held-out split or in new data.",
     "unknown_values": "Many values are unknown to a vocabulary.",
     "possible_leak": "A feature all but gives the label away, or reads one of its sources.",
+    "undelayed_label": "A history is made of the label, and has no `delay`.",
     # Values.
     "spellings": "A declared string, a key or a column of very many values has near-equal ones.",
     "class_numbers": "A label is stored as a few whole numbers that do not start at 0.",

@@ -11,7 +11,7 @@ PATH = "label_map.pbtxt"
 def files(features: StoredFeatures) -> dict[str, bytes]:
     """Returns the file by its name, or {} if no feature has boxes."""
     feature = features.get(boxes.CLASS_IDS)
-    if not feature or feature.ops != ["boxes"]:
+    if not (feature and feature.numbers_boxes):
         return {}
     items = [
         f'item {{\n  id: {class_id}\n  name: "{text_encoding.CEscape(name, as_utf8=True)}"\n}}\n'

@@ -53,7 +53,7 @@ class SplitEntry(_Model, frozen=True):
 
     Attributes:
         rows: How many input rows the split holds. A record may have several.
-        classes: For each label that has classes, the split's rows by class.
+        classes: For each label that has classes, the split's rows by class, before `sample`.
         lengths: The histogram of lengths of each feature that is a list.
         cut: How many rows of each such feature were cut to its `max_length`.
     """
@@ -84,6 +84,7 @@ class RowAccount(_Model, frozen=True):
 
     Attributes:
         past: The rows that have only fed histories and windows.
+        sampled_out: The rows of train that `sample` has left out.
     """
 
     read: int
@@ -92,6 +93,7 @@ class RowAccount(_Model, frozen=True):
     filtered: int
     duplicates: int
     past: int = 0
+    sampled_out: int = 0
 
     @property
     def adds_up(self) -> bool:
@@ -104,6 +106,7 @@ class RowAccount(_Model, frozen=True):
             name: name for name in ("rejected", "filtered", "duplicates")
         }
         words |= {"past": "of the past"} if self.past else {}
+        words |= {"sampled_out": "left out by `sample`"} if self.sampled_out else {}
         outcomes = ", ".join(f"{getattr(self, name):,} {word}" for name, word in words.items())
         return f"Read {self.read:,} rows: {outcomes}."
 
@@ -225,6 +228,8 @@ class Manifest(_Model, frozen=True):
         derived: The SQL of each derived column.
         prepared: The columns that a request must bring although the input's files lack them, each
             with what it holds.
+        recipes: How to compute each prepared column.
+        filled_steps: How many absent steps its windows hold.
         lists_with_gaps: The columns of lists in which an item may be missing.
         grouping: The config's `group` or `windows`, under that key.
         fingerprint: A hash of the config and the input, if a rerun could tell that they are equal.
@@ -251,6 +256,8 @@ class Manifest(_Model, frozen=True):
     derived: dict[str, str] = {}
     joins: list[JoinEntry] = []
     prepared: dict[str, str] = {}
+    recipes: dict[str, dict[str, Any]] = {}
+    filled_steps: int = 0
     lists_with_gaps: list[str] = []
     grouping: dict[str, dict[str, Any]] = {}
     warnings: list[str]

@@ -55,6 +55,8 @@ def config_of(stored: Manifest, read: Read) -> Config:
         split.pop("hash_as", None)
         if split.get("method") in ("random", "stratified"):
             split["copies"] = "apart"
+        if settings.get("windows"):
+            settings["windows"]["every"] = "row"
         # An old graph rounds every float and reads every time in UTC, and must go on doing so.
         settings["checks"] = {"allow": {"rounded_values": True, "several_offsets": True}}
     return loading.validate(settings)

@@ -67,11 +67,12 @@ def _schema_faults(
     manifest: Manifest, spec: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Iterator[str]:
     features = manifest.features
-    past = {name for name, feature in features.items() if feature.past_of}
-    listed = {name: feature.dtype for name, feature in features.items() if name not in past}
-    for source, tensors in ("schema", spec), ("graph", outputs):
-        dtypes = {name: tensor.dtype.name for name, tensor in tensors.items() if name not in past}
-        if dtypes != listed:
+    other_steps = {name for name, feature in features.items() if feature.steps_of}
+    beside_graph = {name for name, feature in features.items() if not feature.in_graph}
+    checks = ("schema", spec, other_steps), ("graph", outputs, other_steps | beside_graph)
+    for source, tensors, skipped in checks:
+        listed = {name: features[name].dtype for name in features.keys() - skipped}
+        if listed != {name: tensors[name].dtype.name for name in tensors.keys() - skipped}:
             yield f"The {source}'s features are not the manifest's."
 
 

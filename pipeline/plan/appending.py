@@ -31,7 +31,7 @@ from transforms.columns import boxes
 from transforms.columns.spelling import Conventions
 
 _NOT_COMPARED = re.compile(
-    r"\.checks|\.columns\..*\.optional|\.join\.files|\.features\.(\*|.*\.revision)"
+    r"\.checks|\.columns\..*\.optional|\.join\.files|\.history\..*\.from|\.ids_from|\.features\.(\*|.*\.revision)"
 )
 """The settings in which an append's config may differ from the output's.
 
@@ -71,7 +71,9 @@ def resolve(given: Config, base: BaseOutput) -> Resolved:
     labels = tuple(map(base.with_classes, stored.labels))
     label = labels if stored.targets.is_list else next(iter(labels), None)
     checks = given.checks.over(stored.checks)
-    config = with_optional(stored, given).changed(label=label, checks=checks, transform_from=output)
+    config = with_optional(stored, given).changed(
+        label=label, checks=checks, transform_from=output, ids_from=None
+    )
     resolved = Resolved(config, [], base)
     pretrained.resolve(resolved, {})
     limited_input = stored.input.changed(limit=options.limit or stored.input.limit)
@@ -274,8 +276,8 @@ def _add_side_tables(
     pairs = zip(resolved.config.join, given, strict=True)
     joins = tuple(stored.changed(files=new.files) for stored, new in pairs)
     resolved.config = resolved.config.changed(join=joins)
-    for join in joins:
-        is_looked_up = join.serving == "lookup"
+    for join in resolved.config.side_tables:
+        is_looked_up = isinstance(join, Join) and join.serving == "lookup"
         files = sources.with_checksums(sources.find(join, output), seen, download=is_looked_up)
         for file in files if is_looked_up else ():
             if not any(earlier.has_content_of(file) for earlier in seen):

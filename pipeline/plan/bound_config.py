@@ -42,7 +42,7 @@ class BoundConfig:
         for feature in self.dag.prepared:
             if feature.makes_pieces and not self.config.shape_key:
                 return Pieces(columns=tuple(column.name for column in feature.prepared))
-        return self.config.shape
+        return self.config.shape.bound_to(self.columns)
 
     @property
     def function_columns(self) -> list[RawColumn]:

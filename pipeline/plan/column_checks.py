@@ -44,6 +44,15 @@ def time(where: str, name: str, columns: Mapping[str, RawColumn]) -> RawColumn:
     return column
 
 
+def span(where: str, key: str, given: float | str | None, times: RawColumn) -> None:
+    """Raises a ConfigError unless a span is a duration for timestamps, or a number for numbers."""
+    if given and times.type.is_time != isinstance(given, str):
+        wanted = "a duration, such as 30d" if times.type.is_time else "a number"
+        raise ConfigError(
+            f"{where}: {times.name!r} is {times.type.name}, so `{key}` must be {wanted}."
+        )
+
+
 def check_types(config: Config) -> None:
     """Raises a ConfigError unless every column has its type."""
     for name, column in config.columns.items():
@@ -60,7 +69,7 @@ def check_uses(config: Config, columns: Mapping[str, RawColumn]) -> None:
     """
     needs_one_value = Role.FILTERED | Role.SPLIT_COLUMN | Role.PLACING
     checked_here = needs_one_value | Role.DEDUPE | Role.SPLIT_KEY | Role.IGNORED | Role.CONTEXT
-    checked_here |= Role.CARRIED
+    checked_here |= Role.CARRIED | Role.STEPPED
     for use in config.uses():
         is_column_target = use.role & Role.TARGET and use.column not in (config.features or ())
         if use.role & checked_here or is_column_target:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipeline.config import sample
 from pipeline.errors import ConfigError
 from pipeline.plan.bound_config import BoundConfig
 from pipeline.plan.prepare_plan import PreparePlan
@@ -24,6 +25,7 @@ def _check_histories(plan: BoundConfig, prepare: PreparePlan) -> None:
     """
     feature_of = {column.name: feature.name for column, feature in features_requiring_values(plan)}
     context = [plan.columns[name] for name in plan.shape.context_columns]
+    context += filter(None, [prepare.sampled_rows])
     for column in [*prepare.rule_columns, *plan.conditions, *context]:
         for name in sorted(column.lineage & plan.config.history.keys()):
             if column.name in feature_of and column.name not in plan.label_columns:
@@ -33,7 +35,7 @@ def _check_histories(plan: BoundConfig, prepare: PreparePlan) -> None:
                 )
             raise ConfigError(
                 f"history.{name}: it is made of the rows that are kept, so only features can"
-                " depend on it, and no filter, label, weight, key, split or other history."
+                " depend on it, and no filter, sample, label, weight, key, split or other history."
             )
 
 
@@ -73,6 +75,12 @@ def _check_pieces(plan: BoundConfig) -> None:
 
 
 def _check_rules(plan: BoundConfig, prepare: PreparePlan) -> None:
+    config = plan.config
+    if config.sample and not config.weight and sample.WEIGHT in {*plan.columns, *plan.dag.features}:
+        raise ConfigError(
+            f"sample: it stores its weight as {sample.WEIGHT!r}, which is taken. If that column is"
+            " a weight already, name it as `weight`."
+        )
     if prepare.draws_folds and plan.config.shape.shares_rows:
         raise ConfigError(
             f"features.{plan.dag.supervised[0].name}: its values for train are out-of-fold, and"

@@ -38,7 +38,9 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
     # A history may be of a derived column, and a later one may be derived from that history.
     for name, sql in config.derive.items():
         not_yet_derived = config.derive.keys() - columns
-        add_histories(key for key, history in waiting.items() if history.of not in not_yet_derived)
+        add_histories(
+            key for key, history in waiting.items() if history.own_source not in not_yet_derived
+        )
         columns[name] = _checked(f"derive.{name}", name, sql, columns)
     add_histories(waiting)
     return columns
@@ -46,16 +48,26 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
 
 def conditions(config: Config, columns: Mapping[str, RawColumn]) -> list[DerivedColumn]:
     """Returns a column for each `where`, under a name that no file's column has."""
-    condition_columns = []
-    for number, sql in enumerate(config.conditions):
-        column = _checked("filters.where", f"\0where{number}", sql, columns)
-        if column.expression.type != BOOLEAN:
-            raise ConfigError(
-                f"filters.where: {sql!r} gives {column.expression.type}, and must be true or"
-                " false. Compare it with something."
-            )
-        condition_columns.append(column)
-    return condition_columns
+    return [
+        _condition("filters.where", f"\0where{number}", sql, columns)
+        for number, sql in enumerate(config.conditions)
+    ]
+
+
+def sampled_rows(config: Config, columns: Mapping[str, RawColumn]) -> DerivedColumn | None:
+    """Returns the column of `sample.where`, if the config has that."""
+    sql = config.sample and config.sample.where
+    return _condition("sample.where", "\0sampled", sql, columns) if sql else None
+
+
+def _condition(key: str, name: str, sql: str, columns: Mapping[str, RawColumn]) -> DerivedColumn:
+    column = _checked(key, name, sql, columns)
+    if column.expression.type != BOOLEAN:
+        raise ConfigError(
+            f"{key}: {sql!r} gives {column.expression.type}, and must be true or false. Compare it"
+            " with something."
+        )
+    return column
 
 
 def check_names(config: Config, file_columns: Iterable[str]) -> None:

@@ -19,16 +19,18 @@ class DeclaredGraph:
 
     Attributes:
         files: The paths that the ops' options name.
+        earlier: The output whose ids are to stay.
     """
 
     is_fitted: ClassVar[bool] = True
 
     files: tuple[str, ...]
+    earlier: BaseOutput | None
 
     @property
     def content(self) -> object:
         """All that decides the graph, beside the config, the rows and the `files`."""
-        return None
+        return self.earlier and self.earlier.manifest.graph_checksum
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class UserGraph(DeclaredGraph):
         if isinstance(self.function, PickledFunction):
             # A pickle leaves out the code that it imports, so no two runs count as equal.
             return os.urandom(16).hex()
-        return self.function.name, hashlib.sha256(self.function.source).hexdigest()
+        return super().content, self.function.name, hashlib.sha256(self.function.source).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class ReusedGraph:
 
     is_fitted: ClassVar[bool] = False
     files: ClassVar[tuple[str, ...]] = ()
+    earlier: ClassVar[None] = None
 
     base: BaseOutput
 
@@ -71,11 +74,10 @@ def graph_source_of(plan: Plan, base: BaseOutput | None) -> GraphSource:
         if not storage.exists(path):
             raise ConfigError(f"features: there is no file {path}.")
     files, function_setting = tuple(plan.dag.files), plan.config.preprocessing_fn
-    return (
-        UserGraph(files, _function(function_setting, plan))
-        if function_setting
-        else DeclaredGraph(files)
-    )
+    earlier = BaseOutput(plan.config.ids_from) if plan.config.ids_from else None
+    if function_setting:
+        return UserGraph(files, earlier, _function(function_setting, plan))
+    return DeclaredGraph(files, earlier)
 
 
 def _function(setting: str | PickledCallable, plan: Plan) -> UserFunction:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.config.join import Join
 from pipeline.config.model import Config
+from pipeline.config.tables import Table
 from pipeline.errors import ConfigError
 from pipeline.input import parsing
 from pipeline.plan import column_checks
@@ -55,29 +56,43 @@ def side_tables(config: Config, columns: Mapping[str, RawColumn]) -> list[SideTa
     tables, available = [], set(config.columns)
     for join in config.join:
         where = f"join ({join.name})"
-        spellings = {name: column.under(join) for name, column in join.columns.items()}
-        their_columns = {
-            name: parsing.raw_column(name, spelling) for name, spelling in spellings.items()
-        }
-        times = join.as_of or {}
-        ours = _matching(where, list(join.key), list(times), columns)
-        theirs = _matching(where, list(join.key.values()), list(times.values()), their_columns)
+        ours, theirs = matchings(where, join.key, join.as_of or {}, columns, raw_columns(join))
+        if ours.time:
+            column_checks.span(where, "within", join.within, ours.time)
         for column in inputs_for(ours.columns):
             if column.name not in available:
                 raise ConfigError(
                     f"{where}: it needs {column.name!r}, which the rows do not have yet. Joins are"
                     " made in their order, and before `history`."
                 )
-        for our_column, their_column in zip(ours.columns, theirs.columns, strict=True):
-            if our_column.type.name != their_column.type.name:
-                raise ConfigError(
-                    f"{where}: {our_column.name!r} is {our_column.type.name} in the input, and"
-                    f" {their_column.name!r} is {their_column.type.name} in the side table. Give"
-                    " both the same type, under `columns` and under the join's own `columns`."
-                )
         available |= set(join.added)
-        tables.append(SideTable(join, spellings, ours, theirs))
+        tables.append(SideTable(join, join.spellings, ours, theirs))
     return tables
+
+
+def raw_columns(table: Table) -> dict[str, RawColumn]:
+    """Returns the columns of a side table, by the names that they have there."""
+    return {name: parsing.raw_column(name, spelling) for name, spelling in table.spellings.items()}
+
+
+def matchings(
+    where: str,
+    key: Mapping[str, str],
+    time: Mapping[str, str],
+    our_columns: Mapping[str, RawColumn],
+    their_columns: Mapping[str, RawColumn],
+) -> tuple[Matching, Matching]:
+    """Returns the input's columns of some pairs and the side table's, which must have one type."""
+    ours = _matching(where, list(key), list(time), our_columns)
+    theirs = _matching(where, list(key.values()), list(time.values()), their_columns)
+    for our_column, their_column in zip(ours.columns, theirs.columns, strict=True):
+        if our_column.type.name != their_column.type.name:
+            raise ConfigError(
+                f"{where}: {our_column.name!r} is {our_column.type.name} in the input, and"
+                f" {their_column.name!r} is {their_column.type.name} in the side table. Give"
+                " both the same type, under `columns` and under the side table's own `columns`."
+            )
+    return ours, theirs
 
 
 def _matching(

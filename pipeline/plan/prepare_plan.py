@@ -9,12 +9,14 @@ import pyarrow as pa
 from pipeline.config.boxes import BoxColumns
 from pipeline.config.filters import Filter
 from pipeline.config.input import Input
+from pipeline.config.sample import Sample
 from pipeline.config.shapes.base import Shape
 from pipeline.config.splits.base import PAST, Split
 from pipeline.input import parsing
 from pipeline.plan import constants
 from pipeline.plan.features import BoundLabel
 from pipeline.plan.joins import SideTable
+from pipeline.plan.steps import Steps
 from pipeline.plan.timelines import Timeline
 from pipeline.runtime.packed import PickledOnce
 from transforms.columns.raw_column import RawColumn
@@ -60,6 +62,8 @@ class PreparePlan(PickledOnce):
         ignored_columns: The columns in which copies of a row may differ, such as ids.
         places_copies_apart: Whether each row is a unit of its own.
         overlaps: The hashes of the row index that a held-out row may share with a row of train.
+        sampled_rows: The condition of the `sample`.
+        steps: How the rows of a series follow one another, if the records are windows.
         shuffles: Whether the records are shuffled, or keep the order of the files.
         shuffles_groups: Whether the rows within a record are shuffled too.
         draws_folds: Whether rows get the number that decides their fold, for out-of-fold values.
@@ -92,7 +96,10 @@ class PreparePlan(PickledOnce):
     ignored_columns: list[str]
     places_copies_apart: bool
     overlaps: tuple[str, ...]
+    sample: Sample | None
+    sampled_rows: DerivedColumn | None
     shape: Shape
+    steps: Steps | None
     seed: int
     shuffles: bool
     shuffles_groups: bool
@@ -152,14 +159,14 @@ class PreparePlan(PickledOnce):
         split = self.split
         if self.shape.gathers:
             return "a record of `group` or `windows` may have rows in both old and new files"
-        if self.histories:
+        if any(timeline.histories and not timeline.table for timeline in self.timelines):
             return "the `history` of a new row may hold old ones, which the output does not keep"
         if split.divides_keys:
             return f"the split `{split.method}` would move a key's old rows once it has later ones"
         if split.names and split.fixed_boundaries(self.split_values) is None:
             return (
-                f"the split `{split.method}` deals out exact shares of all rows, so old ones would"
-                " move. A split by `hash`, by `column` or by `cuts` in time moves none"
+                f"the split `{split.method}` depends on all rows, so old ones would"
+                " move. A split by `hash`, by `column` or by fixed `cuts` in time moves none"
             )
         if self.scores:
             return "its rows are only scored"
@@ -178,7 +185,8 @@ class PreparePlan(PickledOnce):
         split = self.split
         order = self.expected_splits
         if split.cuts:
-            order = [name for name, _ in split.fixed_boundaries(self.split_values) or ()] + order
+            boundaries = split.fixed_boundaries(self.split_values) or split.counted_back(2**63)
+            order = [name for name, _ in boundaries] + order
 
         def sort_key(name: str) -> tuple[bool, bool, bool, int, str]:
             is_last = name.lower() == "test" and not (split.goes_by_time and name in split.names)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.config.model import Config
 from pipeline.config.uses import Role
-from pipeline.plan import timelines
+from pipeline.plan import expressions, steps, timelines
 from pipeline.plan.bound_config import BoundConfig
 from pipeline.plan.prepare_plan import ColumnUse, PreparePlan, identity_columns
 from pipeline.plan.timelines import Timeline
@@ -46,7 +46,9 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
     }
     join_keys = [column.name for table in plan.side_tables for column in table.ours.columns]
     read_names = config.lineage([*deciding_names, *join_keys, *config.shape.context_columns])
-    read_names = read_names.union(*(condition.lineage for condition in plan.conditions))
+    sampled_rows = expressions.sampled_rows(config, columns)
+    conditions = [*plan.conditions, *filter(None, [sampled_rows])]
+    read_names = read_names.union(*(condition.lineage for condition in conditions))
     sql = {name: expression for name, expression in config.derive.items() if name in read_names}
     condition_names = [condition.name for condition in plan.conditions]
     return PreparePlan(
@@ -77,7 +79,10 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         ignored_columns=ignored_columns,
         places_copies_apart=is_apart,
         overlaps=_overlaps(config, unit_columns, ignored_columns, is_apart=is_apart),
+        sample=config.sample,
+        sampled_rows=sampled_rows,
         shape=plan.shape,
+        steps=steps.of(plan),
         seed=config.seed,
         shuffles=config.output.shuffle,
         shuffles_groups=config.output.shuffle and plan.encoding.is_ranking,
@@ -97,7 +102,7 @@ def features_requiring_values(plan: BoundConfig) -> list[tuple[RawColumn, Featur
         column = feature.column if feature.stores_gaps else None
         if column and (history := plan.config.history.get(column.name)):
             # A history's list has the missing values of its source, and an aggregate has none.
-            column = plan.columns[history.of] if history.of and not history.aggregate else None
+            column = None if history.aggregate else plan.columns[history.own_source or column.name]
         if column and not column.type.has_storable_gaps:
             requiring_values.append((column, feature))
     return requiring_values

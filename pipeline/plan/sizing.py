@@ -25,7 +25,7 @@ def exchange_for(
     if past := resolved.past:
         input_bytes += readers.expanded_bytes(past.options, past.sources)
     # An append with no new file has not listed its side tables.
-    side_tables = zip(config.join, resolved.side_sources, strict=False)
+    side_tables = zip(config.side_tables, resolved.side_sources, strict=False)
     side_bytes = sum(readers.expanded_bytes(join, files) for join, files in side_tables)
     block_bytes = max(sizes.block_bytes // growth, min(sizes.block_bytes, _MIN_BLOCK_BYTES))
     total_bytes = input_bytes * growth + side_bytes

@@ -6,11 +6,27 @@ from dataclasses import dataclass, field
 from pipeline.config.aggregates import AGGREGATES
 from pipeline.config.history import History
 from pipeline.config.model import Config
+from pipeline.config.tables import Table
 from pipeline.errors import ConfigError
 from pipeline.input import parsing
-from pipeline.plan import column_checks
+from pipeline.plan import column_checks, joins
+from pipeline.plan.joins import Matching
 from transforms.columns.raw_column import RawColumn
 from transforms.columns.spelling import Column
+
+
+@dataclass(frozen=True)
+class EventTable:
+    """A side table whose rows are the earlier rows of some histories.
+
+    Attributes:
+        number: Its place among the config's `side_tables`.
+        theirs: Its own columns of the key and the time.
+    """
+
+    options: Table
+    number: int
+    theirs: Matching
 
 
 @dataclass(frozen=True)
@@ -20,17 +36,24 @@ class Timeline:
     Attributes:
         histories: The columns that are made of the rows in that order.
         values: The columns that the histories name under `of`.
+        table: The side table that has those columns, unless the input does.
     """
 
     key: tuple[RawColumn, ...]
     time: RawColumn
     histories: dict[str, History] = field(default_factory=dict)
     values: dict[str, RawColumn] = field(default_factory=dict)
+    table: EventTable | None = None
 
     @property
     def columns(self) -> list[RawColumn]:
-        """Every column that the timeline reads."""
-        return [*self.key, self.time, *self.values.values()]
+        """Every column of the input that the timeline reads."""
+        return [*self.key, self.time, *(() if self.table else self.values.values())]
+
+
+def fresh_column(history: str) -> str:
+    """Names the column that says how many items at the end of a list no earlier list has held."""
+    return f"\0fresh {history}"
 
 
 def history_spelling(
@@ -41,6 +64,8 @@ def history_spelling(
     Numbers are plain, since a decimal comma cannot stand in a list in brackets.
     """
     where, source = f"history.{name}", None
+    if history.table:
+        columns, spellings = joins.raw_columns(history.table), history.table.spellings
     if history.of:
         source = column_checks.named(where, history.of, columns)
         if source.shape or source.type.is_file:
@@ -69,20 +94,23 @@ def of_histories(
 ) -> list[Timeline]:
     """Checks every history, and returns the timelines of the histories in `used`."""
     timelines: dict[object, Timeline] = {}
+    tables = [table.model_dump() for table in config.side_tables]
     for name, history in config.history.items():
         where = f"history.{name}"
-        key = column_checks.key(where, history.by, columns)
-        time = column_checks.time(where, history.order_by, columns)
-        if history.within and time.type.is_time != bool(history.seconds):
-            wanted = "a duration, such as 30d" if time.type.is_time else "a number"
-            raise ConfigError(
-                f"{where}: {time.name!r} is {time.type.name}, so `within` must be {wanted}."
-            )
+        table = history.table
+        sources = joins.raw_columns(table) if table else columns
+        ours, theirs = joins.matchings(where, history.key, history.time, columns, sources)
+        assert ours.time
+        column_checks.span(where, "within", history.within, ours.time)
+        column_checks.span(where, "delay", history.delay, ours.time)
         if name in used:
-            timeline = timelines.setdefault((frozenset(history.by), time.name), Timeline(key, time))
+            number = tables.index(table.model_dump()) if table else None
+            events = EventTable(table, number or 0, theirs) if table else None
+            order = frozenset(history.key.items()), *history.time.items(), number
+            timeline = timelines.setdefault(order, Timeline(ours.key, ours.time, table=events))
             timeline.histories[name] = history
             if history.of:
-                timeline.values[history.of] = columns[history.of]
+                timeline.values[history.of] = sources[history.of]
     return list(timelines.values())
 
 

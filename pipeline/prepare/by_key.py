@@ -74,6 +74,11 @@ def parts_for_rows(counts: RowCounts, context: PrepareContext) -> int:
     return context.exchange.parts_for(2 + rows * _BYTES_PER_ROW // context.sizes.bucket_bytes)
 
 
+def parts_for_bytes(context: PrepareContext) -> int:
+    """Returns how many parts it takes to exchange all of the input and of its side tables."""
+    return 2 + context.exchange.input_bytes // context.sizes.bucket_bytes
+
+
 def _sent(element: Any, send: Callable[..., KeyedRows], parts: int, *args: Any) -> pa.Table:
     return _in_parts(send(element, *args), parts)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import apache_beam as beam
 import numpy as np
@@ -18,6 +19,8 @@ from pipeline.prepare.by_key import ByKey, KeyedRows
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.reading import value_hashes
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.prepare.series import stepping
+from pipeline.prepare.splitting.boundaries import Boundaries
 from pipeline.rows import row_index
 from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
@@ -31,22 +34,26 @@ MAX_PART_BYTES = 2**30
 
 
 class Gather(beam.PTransform):
-    """Returns chunks of records, and the `RowCounts` of the rows that are in no record."""
+    """Returns chunks of records, and the `RowCounts` of the rows that are in no record.
 
-    def __init__(self, context: PrepareContext) -> None:
+    Args:
+        boundaries: The splits' `Boundaries`, or a PCollection of them, if there are any.
+    """
+
+    def __init__(self, context: PrepareContext, boundaries: Any) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._boundaries = context, boundaries
 
     @beam.typehints.no_annotations
     def expand(self, chunks: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         context = self._context
         parts = chunks | checked.Map(_size) | checked.Combine(sum) | checked.Apply(_parts, context)
         return chunks_and_counts(
-            chunks | ByKey(context, parts, scatter, make_records, args=(context,))
+            chunks | ByKey(context, parts, scatter, make_records, args=(context, self._boundaries))
         )
 
 
-def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
+def scatter(chunk: Chunk, context: PrepareContext, _: Boundaries | None) -> KeyedRows:
     """Returns a chunk's rows, keyed by their group or series."""
     assert chunk.sort_keys
     index = chunk.read_index()
@@ -58,12 +65,22 @@ def scatter(chunk: Chunk, context: PrepareContext) -> KeyedRows:
     return table, keys["group0"].to_numpy()
 
 
-def make_records(blobs: Iterable[Blob], context: PrepareContext) -> Iterator[Chunk | RowCounts]:
+def make_records(
+    blobs: Iterable[Blob], context: PrepareContext, boundaries: Boundaries | None
+) -> Iterator[Chunk | RowCounts]:
     """Yields the records of one part's rows, in chunks of bounded size."""
     runs = runs_of(blobs, context.plan)
+    for result in stepping.on_steps(runs, context, boundaries) if context.plan.steps else [runs]:
+        yield from _records_of(result, context) if isinstance(result, Runs) else [result]
+
+
+def _records_of(runs: Runs, context: PrepareContext) -> Iterator[Chunk | RowCounts]:
     spans = context.plan.shape.spans(runs, context.plan.split)
-    is_left_out = np.ones(len(runs.index), bool)
-    is_left_out[arrays.spans(spans.stops - spans.own_rows, spans.own_rows)] = False
+    is_held, is_read = np.zeros(len(runs.index), bool), runs.index["rows"].to_numpy() > 0
+    is_held[arrays.spans(spans.stops - spans.own_rows, spans.own_rows)] = True
+    is_left_out = is_read & ~is_held
+    if context.plan.shape.fills:
+        yield RowCounts(filled=int((is_held & ~is_read).sum()))
     is_past = runs.is_past if spans.is_past is None else spans.is_past
     yield RowCounts(past=int((is_left_out & is_past).sum()))
     if filtered := int((is_left_out & ~is_past).sum()):
@@ -152,7 +169,8 @@ def _index_of(runs: Runs, spans: Spans, plan: PreparePlan) -> pa.Table:
         for name in ("id0", "id1", "content", "size")
     }
     columns = {**spans.index, **sums, "unit": runs.index["unit"].take(spans.starts)}
-    index = row_index.build(len(spans.own_rows), **columns, rows=spans.own_rows)
+    rows = _sums(runs.index["rows"].to_numpy(), spans.stops - spans.own_rows, spans.stops)
+    index = row_index.build(len(spans.own_rows), **columns, rows=rows)
     context = plan.shape.context_columns
     once_per_record = {label.name for label in plan.labels if label.column.name in context}
     for label, classes in row_index.classes_in(runs.index).items():

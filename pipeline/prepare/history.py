@@ -4,16 +4,18 @@ This step runs after the split, and no row's history holds a row of a later spli
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.config import durations
 from pipeline.config.aggregates import AGGREGATES, Frames
 from pipeline.config.history import History
 from pipeline.plan.context import PrepareContext
-from pipeline.plan.timelines import Timeline
+from pipeline.plan.timelines import Timeline, fresh_column
 from pipeline.prepare import timelines
 from pipeline.prepare.chunk import Chunk, bytes_of, unpacked
 from pipeline.prepare.keys import TimeIndex
@@ -24,7 +26,7 @@ from pipeline.runtime import checked
 from pipeline.runtime.exchange import gathered
 from pipeline.runtime.scratch import Blob
 from transforms.columns import arrays
-from transforms.columns.arrays import Ints
+from transforms.columns.arrays import Ints, Mask
 from transforms.columns.dates import MICROSECONDS
 
 _BYTES_AT_ONCE = 2**25
@@ -36,38 +38,47 @@ def compute_by_key(
     """Yields the histories of one part's rows."""
     timeline = context.plan.timelines[number]
     events = Events.of(gathered(blobs).drop_columns("part"))
+    if timeline.table:
+        is_own = events.table["chunk"].to_numpy() != timelines.NO_CHUNK
+        yield from _histories(events, np.flatnonzero(is_own), ~is_own, timeline)
+        return
     splits = events.table["split"]
     split_names = context.plan.in_split_order(splits.unique().to_pylist())
     split_numbers = pc.index_in(splits, pa.array(split_names)).to_numpy()
     goes_back = np.flatnonzero(np.diff(split_numbers) < 0) + 1
     if np.isin(goes_back, events.bounds).all():  # No row comes after one of a later split.
-        yield from _histories(events, np.arange(len(split_numbers)), timeline)
+        yield from _histories(events, np.arange(len(splits)), np.ones(len(splits), bool), timeline)
         return
-    for split_number in range(len(split_names)):
-        is_visible = split_numbers <= split_number
-        split_rows = np.flatnonzero(split_numbers[is_visible] == split_number)
-        yield from _histories(events.filtered(is_visible), split_rows, timeline)
+    for number in range(len(split_names)):
+        split_rows = np.flatnonzero(split_numbers == number)
+        yield from _histories(events, split_rows, split_numbers <= number, timeline)
 
 
-def _histories(events: Events, wanted: Ints, timeline: Timeline) -> Iterator[pa.Table]:
-    """Yields the histories of the `wanted` rows, as replies to their chunks."""
+def _histories(
+    events: Events, wanted: Ints, is_visible: Mask, timeline: Timeline
+) -> Iterator[pa.Table]:
+    """Yields histories of the visible rows for the `wanted` rows, as replies to their chunks."""
     values = unpacked(events.table["values"]).combine_chunks() if timeline.values else pa.table({})
-    frames, aggregated = _frames(events, timeline), {}
+    values = values.filter(is_visible) if timeline.values and not is_visible.all() else values
+    frames, numbers = _frames(events, wanted, is_visible, timeline), {}
     for name, history in timeline.histories.items():
+        frame = frames[name]
         if history.aggregate:
-            numbers = _numbers(history, values, timeline, len(events.table))
-            result = AGGREGATES[history.aggregate].compute(frames.pop(name), numbers)
-            aggregated[name] = pa.array(result)
-    reply_bytes = np.full(len(events.table), 8 * len(timeline.histories))
+            inputs = _numbers(history, values, timeline, len(frame.times))
+            numbers[name] = AGGREGATES[history.aggregate].compute(frames.pop(name), inputs)
+        else:
+            held_before = np.concatenate([[0], frame.stops])[:-1]
+            numbers[fresh_column(name)] = frame.stops - np.maximum(frame.starts, held_before)
+    items = {name: arrays.flat(values[timeline.histories[name].of]) for name in frames}
+    reply_bytes = np.full(len(wanted), 8 * len(timeline.histories))
     for name, frame in frames.items():
-        bytes_before = arrays.bounds_of(bytes_of(arrays.flat(values[timeline.histories[name].of])))
+        bytes_before = arrays.bounds_of(bytes_of(items[name]))
         reply_bytes += bytes_before[frame.stops] - bytes_before[frame.starts]
-    for rows in timelines.in_slices(events, wanted, reply_bytes, _BYTES_AT_ONCE):
-        columns = {name: column.take(rows) for name, column in aggregated.items()}
+    for places in timelines.in_slices(events, wanted, reply_bytes, _BYTES_AT_ONCE):
+        columns = {name: pa.array(column[places]) for name, column in numbers.items()}
         for name, frame in frames.items():
-            items = arrays.flat(values[timeline.histories[name].of])
-            columns[name] = ranges_of(items, frame.starts[rows], frame.stops[rows])
-        yield events.replies(columns, rows)
+            columns[name] = ranges_of(items[name], frame.starts[places], frame.stops[places])
+        yield events.replies(columns, wanted[places])
 
 
 def apply_replies(
@@ -90,38 +101,42 @@ def apply_replies(
     yield chunk.with_index(row_index.replaced(index, "size", sizes), context.scratch)
 
 
-def _frames(events: Events, timeline: Timeline) -> dict[str, Frames]:
-    """Returns, for each history, the range of earlier rows that each row sees.
+def _frames(
+    events: Events, wanted: Ints, is_visible: Mask, timeline: Timeline
+) -> dict[str, Frames]:
+    """Returns, for each history, the range of the visible rows that each wanted row sees.
 
-    A row's range stops before the first row with the same key and time.
+    Without a delay, a row's range stops before the first row with the same key and time.
     """
     times, rows_of_key = events.table["time"].to_numpy(), np.diff(events.bounds)
     key_numbers = np.repeat(np.arange(len(rows_of_key)), rows_of_key)
-    instants = arrays.runs(key_numbers, times)
-    stops = np.repeat(instants[:-1], np.diff(instants))
-    per_second = MICROSECONDS if timeline.time.type.is_time else 1
-    has_spans = any(history.within for history in timeline.histories.values())
-    index = TimeIndex(key_numbers, times) if has_spans else None
-    frames = {}
+    instants, visible_before = arrays.runs(key_numbers, times), arrays.bounds_of(is_visible)
+    at_instant = np.repeat(instants[:-1], np.diff(instants))[wanted]
+    keys, now, visible_times = key_numbers[wanted], times[wanted], times[is_visible]
+    index = functools.cache(lambda: TimeIndex(key_numbers, times))
+
+    @functools.cache
+    def first_within(ticks: float) -> Ints:
+        rows = index().first_at(keys, now - now.dtype.type(ticks)) if ticks else at_instant
+        return visible_before[rows]
+
+    per_second, frames = MICROSECONDS if timeline.time.type.is_time else 1, {}
     for name, history in timeline.histories.items():
-        starts = np.repeat(events.bounds[:-1], rows_of_key)
-        if index and history.within:
-            span = history.seconds * per_second if history.seconds else history.within
-            starts = index.first_at(key_numbers, times - times.dtype.type(span))
+        delay, within = durations.ticks_in(history.delay), durations.ticks_in(history.within)
+        starts = first_within(delay + within) if within else visible_before[events.bounds[keys]]
+        stops = first_within(delay)
         if history.last:
             starts = np.maximum(starts, stops - history.last)
-        frames[name] = Frames(starts, stops, times, per_second)
+        frames[name] = Frames(starts, stops, now, visible_times, per_second)
     return frames
 
 
 def _numbers(history: History, values: pa.Table, timeline: Timeline, rows: int) -> np.ndarray:
-    """Returns the values to aggregate as float64, with NaN for a missing value.
-
-    Text, and a history without a column, give 0: such a value only counts as present.
-    """
-    if not history.of:
+    """Returns the values to aggregate as float64, with NaN for a missing value."""
+    if not (history.of and history.aggregate):
         return np.zeros(rows)
     column = timeline.values[history.of]
     cleaned = column.cleaned(values[column.name])
-    numbers = np.zeros(rows) if column.type.is_text else cleaned.to_numpy().astype(np.float64)
-    return np.where(column.is_missing(cleaned), np.nan, numbers)
+    needs_numbers = AGGREGATES[history.aggregate].needs_numbers
+    numbers = cleaned.to_numpy() if needs_numbers else arrays.codes(cleaned)
+    return np.where(column.is_missing(cleaned), np.nan, numbers.astype(np.float64))

@@ -57,6 +57,7 @@ class Prepared:
     Attributes:
         shuffled: Each split's buckets in order. Each bucket is a uniform sample of its split.
         to_write: The `shuffled` buckets, or under `shuffle: false`, buckets in the files' order.
+            They lack the rows that `sample` leaves out.
         also_in_train: How many rows of each other split occur in train too.
         shared_keys: How many rows of each other split have a split key that train has too, if the
             files were split already.

@@ -15,6 +15,7 @@ from pipeline.output.publish.staging import StagedFile
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.key_counts import KeyCounts
+from pipeline.prepare.spacing import Spacing
 from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
@@ -27,6 +28,9 @@ class RowCounts:
 
     Attributes:
         past: The rows that have only fed histories and windows.
+        sampled_out: The rows of train that `sample` leaves out.
+        filled: The absent steps that windows hold. They are no rows of the input.
+        spacing: How evenly the rows of series are spaced, unless the config gives their step.
         past_read, past_rejected: How many of the read and of the rejected rows are from `past`.
         past_columns: The columns that have a value there.
         reasons: The rejects, by column and reason.
@@ -51,6 +55,9 @@ class RowCounts:
     filtered: int = 0
     duplicates: int = 0
     past: int = 0
+    sampled_out: int = 0
+    filled: int = 0
+    spacing: Spacing = field(default_factory=Spacing)
     past_read: int = 0
     past_rejected: int = 0
     past_columns: set[str] = field(default_factory=set)
@@ -77,12 +84,15 @@ class RowCounts:
         total = RowCounts(unexpected=UnexpectedCells.merge(part.unexpected for part in parts))
         total.annotations = AnnotationLog.merge(part.annotations for part in parts)
         total.keys = KeyCounts.merge(part.keys for part in parts)
+        total.spacing = Spacing.merge([part.spacing for part in parts])
         for part in parts:
             total.read += part.read
             total.rejected += part.rejected
             total.filtered += part.filtered
             total.duplicates += part.duplicates
             total.past += part.past
+            total.sampled_out += part.sampled_out
+            total.filled += part.filled
             total.past_read += part.past_read
             total.past_rejected += part.past_rejected
             total.past_columns |= part.past_columns

@@ -9,15 +9,17 @@ from pipeline.output.checkpoints.store import PREPARE
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.prepare import earlier_rows, history, past, timelines
-from pipeline.prepare.by_key import ByKey, parts_for_rows
+from pipeline.prepare.by_key import ByKey, parts_for_bytes, parts_for_rows
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.duplicates import NumberCopies
+from pipeline.prepare.event_tables import ReadEvents
 from pipeline.prepare.gather import Gather
 from pipeline.prepare.joining.stage import JoinTables, SideSources
 from pipeline.prepare.reading.files import LoadFiles
 from pipeline.prepare.reading.parse import Parse
 from pipeline.prepare.result import Bucket, ParsedRows, Prepared, RowsCheckpoint
 from pipeline.prepare.row_counts import RowCounts
+from pipeline.prepare.sampling import KeepSample
 from pipeline.prepare.shuffling.pieces import cut_into_pieces
 from pipeline.prepare.shuffling.shuffle import KeepOrder, Shuffle
 from pipeline.prepare.splitting import split_within_keys
@@ -59,15 +61,15 @@ class Prepare(beam.PTransform):
             counts_and_lookups.append(
                 chunks | checked.ToList() | checked.Apply(cache_rows, context, *counts_and_lookups)
             )
-        return _split_and_shuffle(chunks, parts, counts_and_lookups, context)
+        return _split_and_shuffle(chunks, parts, counts_and_lookups, context, self._side_sources)
 
 
 class PrepareFold(beam.PTransform):
     """Turns one `ParsedRows` into one `Prepared`."""
 
-    def __init__(self, context: PrepareContext) -> None:
+    def __init__(self, context: PrepareContext, side_sources: SideSources) -> None:
         super().__init__()
-        self._context = context
+        self._context, self._side_sources = context, side_sources
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         chunks = (
@@ -79,7 +81,9 @@ class PrepareFold(beam.PTransform):
         counts = rows | "Counts" >> checked.Apply(lambda parsed: parsed.row_counts)
         lookups = rows | "Lookups" >> checked.Apply(lambda parsed: parsed.lookups)
         parts = counts | checked.Apply(parts_for_rows, self._context)
-        return _split_and_shuffle(chunks, parts, [counts, lookups], self._context)
+        return _split_and_shuffle(
+            chunks, parts, [counts, lookups], self._context, self._side_sources
+        )
 
 
 def _split_and_shuffle(
@@ -87,13 +91,22 @@ def _split_and_shuffle(
     parts: beam.PCollection,
     counts_and_lookups: list[beam.PCollection],
     context: PrepareContext,
+    side_sources: SideSources,
 ) -> beam.PCollection:
     plan, step_results = context.plan, list(counts_and_lookups)
-    chunks |= AssignSplits(context, parts)
+    chunks, boundaries = chunks | AssignSplits(context, parts)
     for number, timeline in enumerate(plan.timelines):
         by_key = history if timeline.histories else split_within_keys
         steps = timelines.scatter, by_key.compute_by_key, by_key.apply_replies
-        chunks |= f"Timeline {number}" >> ByKey(context, parts, *steps, args=(context, number))
+        events, timeline_parts = None, parts
+        if timeline.table:
+            read = ReadEvents(context, timeline, side_sources[timeline.table.number])
+            events, of_table = chunks.pipeline | f"Events {number}" >> read
+            timeline_parts = parts_for_bytes(context)
+            step_results.append(of_table)
+        chunks |= f"Timeline {number}" >> ByKey(
+            context, timeline_parts, *steps, args=(context, number), others=events
+        )
     shared_keys = chunks | CountOverlap(context, parts, "unit")
     if plan.stored_hashes:
         staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
@@ -102,7 +115,7 @@ def _split_and_shuffle(
         also_in_past = chunks | CountOverlap(context, parts, past.UNLABELLED, PAST)
         step_results.append(also_in_past | checked.Apply(past.on_overlap))
     # A window holds rows of the past, and a group does not.
-    gather = [Gather(context)] if plan.shape.gathers else []
+    gather = [Gather(context, boundaries)] if plan.shape.gathers else []
     drop = [past.DropPast(context)] if plan.has_past else []
     for step in [*gather, *drop] if plan.shape.shares_rows else [*drop, *gather]:
         chunks, left_out = chunks | step
@@ -115,6 +128,9 @@ def _split_and_shuffle(
     shuffled = chunks | (KeepOrder if plan.scores else Shuffle)(context, split_counts)
     is_final = plan.shuffles or plan.scores
     to_write = shuffled if is_final else chunks | KeepOrder(context, split_counts)
+    if plan.sample:
+        to_write, sampled_out = to_write | KeepSample(context)
+        step_results.append(sampled_out)
     results = to_write, split_counts, copies, shared_keys, *step_results
     return shuffled | checked.Apply(prepared, context, *results)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.input import parsing
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.timelines import Timeline
 from pipeline.prepare import keys
@@ -16,6 +17,9 @@ from pipeline.prepare.chunk import Chunk, packed
 from pipeline.runtime.exchange import with_parts
 from transforms.columns import arrays, distinct
 from transforms.columns.arrays import Ints
+
+NO_CHUNK = -1
+"""The `chunk` of the rows of a side table, which get no reply."""
 
 _TIES = ("unit", "id0", "id1")
 """The tie-breakers. Rows that agree in these columns are equal, so their order has no effect."""
@@ -47,10 +51,6 @@ class Events:
         keyless_so_far = np.cumsum(arrays.mask(pc.equal(table["key"], "")))
         return cls(table.drop_columns("key"), arrays.runs(key_numbers[ordered], keyless_so_far))
 
-    def filtered(self, kept: arrays.Mask) -> "Events":
-        """Returns the events for which `kept` is true."""
-        return Events(self.table.filter(kept), np.unique(arrays.bounds_of(kept)[self.bounds]))
-
     def replies(self, columns: dict[str, pa.Array], rows: Ints) -> pa.Table:
         """Returns new column values for some rows, addressed to those rows' chunks."""
         table = {"position": self.table["position"].take(rows), "values": packed(pa.table(columns))}
@@ -60,6 +60,11 @@ class Events:
 def events_of(timeline: Timeline, values: pa.Table) -> pa.Table:
     """Returns the `key`, the `time` and any `values` of freshly parsed rows."""
     columns = {"key": keys.key_texts(timeline.key, values), "time": values[timeline.time.name]}
+    if timeline.table and timeline.values:  # An exchange takes one schema, so these are missing.
+        spellings, nulls = timeline.table.options.spellings, pa.nulls(len(values))
+        values = pa.table(
+            {name: parsing.parse(nulls, spellings[name]).values for name in timeline.values}
+        )
     if timeline.values:
         columns["values"] = packed(values.select(list(timeline.values)))
     return pa.table(columns)
@@ -80,12 +85,12 @@ def scatter(chunk: Chunk, context: PrepareContext, number: int) -> KeyedRows:
 
 
 def in_slices(events: Events, rows: Ints, reply_bytes: Ints, size: int) -> Iterator[Ints]:
-    """Yields row numbers in slices whose replies take about `size` bytes.
+    """Yields positions in `rows`, in slices whose replies take about `size` bytes.
 
     The rows are ordered by chunk, which keeps the replies few, and spares the exchange a sort.
     """
     encoded = arrays.flat(events.table["chunk"]).dictionary_encode()
     chunks = np.argsort(np.argsort(encoded.dictionary))[encoded.indices.to_numpy()]
-    by_chunk = rows[arrays.order_of(chunks[rows])]
+    by_chunk = arrays.order_of(chunks[rows])
     bounds = arrays.runs(np.cumsum(reply_bytes[by_chunk]) // size) if len(rows) else ()
     return (by_chunk[start:stop] for start, stop in itertools.pairwise(bounds))

@@ -11,7 +11,7 @@ from transforms.columns import arrays
 
 Hashes = NDArray[np.uint64]
 
-SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT, COPY_SALT = 1, 2, 3, 4, 5
+SPLIT_SALT, ORDER_SALT, FOLD_SALT, PIECE_SALT, COPY_SALT, SAMPLE_SALT = 1, 2, 3, 4, 5, 6
 _SAMPLED_HASHES = 4096
 
 

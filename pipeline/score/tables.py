@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from pipeline.config.shapes.base import Records
-from pipeline.fit import carry
+from pipeline.fit import beside_graph
 from pipeline.fit.result import Fitted
 from pipeline.plan.context import GraphContext
 from pipeline.plan.plan import Plan
@@ -43,7 +43,7 @@ def scored(
         rows = table_with_derived(rows, plan.carried)
         carried = {
             name: _for_records(_as_typed(rows[source], plan.columns[source]), bounds, source, plan)
-            for name, source in carry.names(plan, columns).items()
+            for name, source in beside_graph.carried_names(plan, columns).items()
         }
         yield pa.table(carried | columns)
 
@@ -88,8 +88,8 @@ def _as_typed(parsed: pa.ChunkedArray, column: RawColumn) -> pa.Array:
 
 
 def _for_records(values: pa.Array, bounds: Ints, name: str, plan: Plan) -> pa.Array:
-    """Returns a group's values as a list, and for any other record the value of its last row."""
+    """Returns a group's values as a list, and for a window the value before its horizon."""
     shape = plan.shape
     if shape.is_split_whole and name not in shape.context_columns:
         return arrays.listed(values, bounds)
-    return values.take(bounds[1:] - 1) if shape.gathers else values
+    return values.take(bounds[1:] - 1 - shape.rows_ahead) if shape.gathers else values

@@ -1,8 +1,11 @@
 """Describes the columns that come from side tables, earlier rows and tokenizers."""
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+from pipeline.config import durations
 from pipeline.config.history import History
+from pipeline.config.join import Join
 from pipeline.fit.result import Fitted
 from pipeline.messages.findings import Finding
 from pipeline.output import layout
@@ -42,8 +45,15 @@ def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[Finding]:
             )
 
 
-def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
-    """Returns a description of each prepared column, by name.
+class PreparedColumn(NamedTuple):
+    """What a prepared column holds, in words and as data."""
+
+    description: str
+    recipe: dict[str, Any]
+
+
+def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, PreparedColumn]:
+    """Describes each prepared column, by name.
 
     A prepared column is one that a served model needs but cannot compute, and that the input's
     files do not have.
@@ -53,21 +63,20 @@ def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
         return {}
     graph = fitted.graph()
     needed = set(graph.sources_of(signatures.servable(graph, fitted.features, plan.label_columns)))
-    descriptions = {name: _described(history) for name, history in config.history.items()}
+    descriptions = {name: _of_history(history) for name, history in config.history.items()}
     for feature in plan.dag.prepared:
-        texts = " and ".join(column.name for column in feature.inputs)
+        texts = [column.name for column in feature.inputs]
         for column in feature.prepared:
-            content = column.name.removeprefix(f"{feature.name}_").replace("_", " ")
-            descriptions[column.name] = (
-                f"the {content} of {texts}, as `Dataset.transform` gives them"
+            part = column.name.removeprefix(f"{feature.name}_")
+            descriptions[column.name] = PreparedColumn(
+                f"the {part.replace('_', ' ')} of {' and '.join(texts)}, as `Dataset.transform`"
+                " gives them",
+                {"kind": "tokenizer", "feature": feature.name, "of": texts, "part": part},
             )
     for table in reversed(plan.side_tables):
         join = table.join
         if join.serving == "given":
-            time = "".join(f", as of {name}" for name in join.as_of or ())
-            descriptions |= dict.fromkeys(
-                join.added, f"from {join.name}, by {', '.join(join.key)}{time}"
-            )
+            descriptions |= {name: _of_join(join, source) for name, source in join.added.items()}
         elif needed & join.added.keys():
             needed |= {column.name for column in inputs_for(table.ours.key)}
     return {
@@ -75,13 +84,42 @@ def prepared_columns(fitted: Fitted, context: GraphContext) -> dict[str, str]:
     }
 
 
-def _described(history: History) -> str:
+def _of_join(join: Join, source: str) -> PreparedColumn:
+    time = "".join(f", as of {name}" for name in join.as_of or ())
+    span = f", within {join.within}" if join.within else ""
+    recipe = {"kind": "join", "from": join.name, "of": source, "key": join.key, "as_of": join.as_of}
+    return PreparedColumn(
+        f"from {join.name}, by {', '.join(join.key)}{time}{span}",
+        recipe | {"within": _as_number(join.within)},
+    )
+
+
+def _of_history(history: History) -> PreparedColumn:
+    table = history.table.name if history.table else None
     rows = f"the last {history.last} earlier rows" if history.last else "the earlier rows"
-    span = f", within {history.within}" if history.within else ""
+    rows += f" of {table}" if table else ""
+    spans = f", within {history.within}" if history.within else ""
+    spans += f", after a delay of {history.delay}" if history.delay else ""
     if history.aggregate:
         content = (
             f"{history.aggregate} of {history.of} over" if history.of else f"{history.aggregate} of"
         )
     else:
         content = f"{history.of}, oldest first, of"
-    return f"{content} {rows} with the same {', '.join(history.by)}, by {history.order_by}{span}"
+    order = f"with the same {', '.join(history.key)}, by {', '.join(history.time)}"
+    recipe = {
+        "kind": "history",
+        "from": table,
+        "of": history.of,
+        "by": history.key,
+        "order_by": history.time,
+        "aggregate": history.aggregate,
+        "last": history.last,
+        "within": _as_number(history.within),
+        "delay": _as_number(history.delay),
+    }
+    return PreparedColumn(f"{content} {rows} {order}{spans}", recipe)
+
+
+def _as_number(span: float | str | None) -> float | None:
+    return durations.seconds_in(span) if isinstance(span, str) else span

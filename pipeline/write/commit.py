@@ -104,8 +104,9 @@ def account(rows: RowCounts, splits: SplitCounts, written: int) -> RowAccount:
         filtered=rows.filtered,
         duplicates=rows.duplicates,
         past=rows.past,
+        sampled_out=rows.sampled_out,
     )
-    if not row_account.adds_up or written != splits.rows.total():
+    if not row_account.adds_up or written + rows.sampled_out != splits.rows.total():
         raise DataError(
             f"The rows do not add up, so nothing was published: {row_account}. Please report"
             " this as a bug."
@@ -143,6 +144,7 @@ def _manifest(
             *profile.findings,
         ]
     )
+    prepared_columns = added_columns.prepared_columns(fitted, context)
     return Manifest(
         format_version=FORMAT_VERSION,
         record_format=plan.config.output.format,
@@ -156,10 +158,12 @@ def _manifest(
         features=fitted.stored,
         columns=plan.spellings | plan.added_spellings,
         joins=added_columns.join_entries(plan, prepared.row_counts),
-        prepared=added_columns.prepared_columns(fitted, context),
+        prepared={name: column.description for name, column in prepared_columns.items()},
+        recipes={name: column.recipe for name, column in prepared_columns.items()},
+        filled_steps=prepared.row_counts.filled,
         lists_with_gaps=sorted(prepared.row_counts.lists_with_gaps),
         derived=plan.config.derive,
-        grouping=plan.config.grouping,
+        grouping=_grouping(plan, prepared.row_counts),
         warnings=list(plan.config.checks.warnings(findings)),
         findings=[FindingEntry.of(finding, context.destination.number) for finding in findings],
         requires=fitted.requires,
@@ -169,6 +173,15 @@ def _manifest(
         run=prepared.run_name(context.destination),
         files={},
     )
+
+
+def _grouping(plan: Plan, counts: RowCounts) -> dict[str, dict[str, Any]]:
+    """Series that all have one step, and no gap, give a served model that step to check."""
+    step = counts.spacing.only_step if len(plan.shape.order_columns) == 1 else None
+    return {
+        key: shape | ({"every": step} if step else {})
+        for key, shape in plan.config.grouping.items()
+    }
 
 
 def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -> SplitEntry:
@@ -181,7 +194,7 @@ def _split(name: str, plan: Plan, prepared: Prepared, shards: Sequence[Shard]) -
         if counts.has_classes(label)
     }
     return SplitEntry(
-        rows=counts.rows[name],
+        rows=written.rows,
         records=written.records,
         also_in_train=None if name == plan.train else prepared.also_in_train.get(name, 0),
         classes=classes,

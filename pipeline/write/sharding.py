@@ -62,10 +62,20 @@ def encode_tasks(
 ) -> Iterator[EncodeTask]:
     """Yields tasks no larger than a usual shard, and enough of them for all workers."""
     counts, numbers = prepared.split_counts, itertools.count()
-    task_bytes = min(shard_bytes, max(counts.sizes.total() / workers, 1))
+    records = {
+        split: sum(bucket.records for bucket in buckets)
+        for split, buckets in prepared.to_write.items()
+    }
+    sizes = {
+        split: counts.sizes[split] * records[split] // counts.records[split] for split in records
+    }
+    task_bytes, total = (
+        min(shard_bytes, max(sum(sizes.values()) / workers, 1)),
+        sum(records.values()),
+    )
     for split, buckets in prepared.to_write.items():
-        shards = output.num_shards or shard_count(counts.sizes[split], shard_bytes)
-        wanted = math.ceil(counts.sizes[split] / shards / task_bytes)
+        shards = output.num_shards or shard_count(sizes[split], shard_bytes)
+        wanted = math.ceil(sizes[split] / shards / task_bytes)
         for index, pieces in enumerate(divide(buckets, shards)):
             path = layout.shard_path(split, index, shards, output.compression, append)
             shard, tasks = ShardSpec(next(numbers), split, path), max(min(wanted, len(pieces)), 1)
@@ -73,7 +83,7 @@ def encode_tasks(
                 task_pieces = pieces[
                     task * len(pieces) // tasks : (task + 1) * len(pieces) // tasks
                 ]
-                yield EncodeTask(shard, task_pieces, task, tasks, counts.records.total())
+                yield EncodeTask(shard, task_pieces, task, tasks, total)
 
 
 def shard_count(size: int, shard_bytes: int) -> int:

@@ -331,3 +331,45 @@ def test_a_side_table_is_no_part_of_the_default_key(tmp_path, random):
         return found.sort_values("x").split.tolist()
 
     assert splits(range(30)) == splits(range(5, 35))
+
+
+def test_a_delay_keeps_out_the_labels_that_are_not_yet_known(tmp_path, random):
+    """A shop's label holds for one burst of five steps, and is reported five steps later."""
+    table = pd.DataFrame({"shop": np.arange(3000) % 30, "t": np.arange(3000) // 30})
+    table["y"] = random.integers(2, size=(30, 20))[table.shop, table.t // 5]
+    rate = {"of": "y", "by": "shop", "order_by": "t", "aggregate": "mean", "last": 1}
+    outputs = [
+        built(tmp_path, table, label="y", history={"rate": rate | delay}, features={"rate": "keep"})
+        for delay in ({}, {"delay": 5})
+    ]
+    early, honest = (score_of_cell_means(records(one).fillna(0.5), ["rate"]) for one in outputs)
+    assert early > 0.8 and honest == pytest.approx(0.5, abs=0.1)
+    assert ["undelayed_label" in output.codes for output in outputs] == [True, False]
+
+
+@pytest.mark.parametrize("key", ["from", "within", "windows", "sample", "ids_from"])
+@pytest.mark.slow
+def test_later_rows_change_nothing_of_train(tmp_path, random, key):
+    table = pd.DataFrame({"shop": np.arange(240) % 3, "t": np.arange(240) // 3})
+    table = table.assign(x=random.integers(9, size=240), y=random.integers(2, size=240))
+    table = table[(random.random(240) < 0.8) | (table.t == 59)]
+    config = {"label": "y", "features": {"x": "vocabulary", "*": "infer"}}
+    config["split"] = {"method": "time", "column": "t", "cuts": {"test": 60}}
+    earlier = str(built(tmp_path, table[:99], **config).path) if key == "ids_from" else None
+
+    def train(rows):
+        side = saved(tmp_path, rows[["shop", "t"]].assign(z=rows.x * 1.5))
+        kinds = {"of": "z", "by": "shop", "order_by": "t", "aggregate": "count_distinct"}
+        windows = {"series": "shop", "order_by": "t", "length": 4, "horizon": 2, "every": 1}
+        settings = {
+            "from": {"history": {"kinds": kinds | {"from": side, "within": 9}}},
+            "within": {"join": {"files": side, "key": "shop", "as_of": "t", "within": 2}},
+            "windows": {"windows": windows | {"fill": {"y": 0}, "known": "x"}},
+            "sample": {"sample": {"where": "y = 0", "keep": 0.5}},
+            "ids_from": {"ids_from": earlier},
+        }
+        return built(tmp_path, rows, **config, **settings[key]).records("train")
+
+    changed = table.copy()
+    changed.loc[table.t >= 60, ["x", "y"]] = 99, 1
+    assert train(table) == train(changed[changed.t != 60])

@@ -18,7 +18,7 @@ def test_boundaries_are_the_order_statistics(rows, shares):
         [{"stratum": s, "rank": r, "count": 1} for s, r in rows], boundaries.RANKS
     )
     wanted = boundaries.targets(boundaries.binned(table, 62), shares)
-    found = boundaries.boundaries(boundaries.candidates(table, 62, wanted), 62, wanted)
+    found = boundaries.boundaries(boundaries.candidates(table, 62, wanted), 62, wanted, "abc")
     for stratum, count in collections.Counter(s for s, _ in rows).items():
         ranks = [*sorted(r for s, r in rows if s == stratum), PAST_ALL]
         quotas = boundaries.quotas(np.array([count]), shares)[0]

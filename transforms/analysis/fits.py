@@ -68,8 +68,9 @@ def _fit(node: Node, states: Sequence[Any], dag: Dag, inputs: FitInputs, fits: F
         _label_values(node.label, inputs, fits) if node.label and node.label.gives == "ids" else {}
     )
     is_last = node.id not in dag.read_by_ops
+    kept = next(filter(None, (inputs.kept.get(member.id) for member in dag.sharing(node))), None)
     channels = [
-        Fitting(feature.name, state, inputs, earlier, asset_name, label, is_last)
+        Fitting(feature.name, state, inputs, earlier, asset_name, label, is_last, kept)
         for state in states
     ]
     values = [node.op.fit(fitting) for fitting in channels]

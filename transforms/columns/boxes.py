@@ -17,6 +17,9 @@ YMIN, XMIN, YMAX, XMAX = CORNERS = tuple(
 AREA, IS_CROWD, IS_DIFFICULT = (f"image/object/{key}" for key in ("area", "is_crowd", "difficult"))
 FILE_NAME, SOURCE_ID = "image/filename", "image/source_id"
 
+BACKGROUND = ""
+"""The name of the class id 0, which no box has."""
+
 LISTS = {
     **dict.fromkeys([*CORNERS, AREA], "float32"),
     **dict.fromkeys([IS_CROWD, IS_DIFFICULT], "int64"),

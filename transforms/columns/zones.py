@@ -46,6 +46,11 @@ class Zone:
         in_table = np.where(local < _END, local, _END - _CYCLE + (local - _END) % _CYCLE)
         return local - self.offsets[self._local_changes.searchsorted(in_table, side="right")]
 
+    def parsed_local_times(self, instants: Ints) -> Ints:
+        """Converts instants to local times, in NumPy."""
+        in_table = np.where(instants < _END, instants, _END - _CYCLE + (instants - _END) % _CYCLE)
+        return instants + self.offsets[self.changes.searchsorted(in_table, side="right")]
+
     def instants(self, local: Tensor) -> Tensor:
         """The same as `parsed_instants`, in the graph."""
         return local - self._offsets_at(local, self._local_changes)

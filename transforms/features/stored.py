@@ -7,6 +7,7 @@ from typing import Any
 import pydantic
 
 from transforms.columns import TYPES
+from transforms.columns.boxes import BACKGROUND
 from transforms.features.dag import Feature, Node, NodeId
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
@@ -47,6 +48,8 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
         sparse: Whether a user's function gave it as a sparse tensor.
         steps: Whether its first axis counts a record's rows or steps.
         past_of: The label whose history it is, in a window.
+        future_of: The feature whose values in a window's horizon it holds.
+        in_graph: Whether the graph makes it. Prepare makes the others.
         beside: The token feature that it runs parallel to, with one entry for each token.
         prepared: The graph's inputs for it, if its op runs before the graph.
     """
@@ -63,6 +66,8 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     sparse: bool = False
     steps: bool = False
     past_of: str | None = None
+    future_of: str | None = None
+    in_graph: bool = True
     beside: str | None = None
     prepared: list[str] = []
 
@@ -70,6 +75,16 @@ class StoredFeature(pydantic.BaseModel, frozen=True):
     def blank(cls, **known: Any) -> "StoredFeature":
         """Returns a feature whose type and shape are yet to be read from the graph."""
         return cls(**{"dtype": "", "shape": [], "fitted": {}, **known})
+
+    @property
+    def steps_of(self) -> str | None:
+        """The feature of which it holds other steps than that does, if any."""
+        return self.past_of or self.future_of
+
+    @property
+    def numbers_boxes(self) -> bool:
+        """Whether it holds the class ids of boxes. Only those have a class for the background."""
+        return list(self.fitted.get("classes", ()))[:1] == [BACKGROUND]
 
     @property
     def is_ragged(self) -> bool:

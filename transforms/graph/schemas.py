@@ -51,12 +51,15 @@ def write_raw(columns: Sequence[RawColumn], folder: Path, name: str = "metadata"
 
 def describe_groups(features: StoredFeatures, folder: Path) -> None:
     """Makes `transformed_metadata/` describe tf.Examples that hold several rows each."""
+    write_raw(_as_columns(features), folder, "transformed_metadata")
+
+
+def _as_columns(features: StoredFeatures) -> list[RawColumn]:
     types = {"float32": "float", "int64": "int", "string": "string"}
-    columns = [
+    return [
         RawColumn(name, TYPES[types[feature.dtype]], shape=tuple(feature.shape))
         for name, feature in features.items()
     ]
-    write_raw(columns, folder, "transformed_metadata")
 
 
 def copy_annotations(source: Path, folder: Path) -> None:
@@ -83,12 +86,26 @@ def describe_records(features: StoredFeatures, folder: Path) -> None:
     schema = metadata.schema
     for feature in list(schema.feature):
         feature.name = feature.name.removesuffix(_RAGGED_SUFFIX)
-        if feature.name not in features:
+        if feature.name not in features or not features[feature.name].in_graph:
             schema.feature.remove(feature)
         elif size := features[feature.name].size:
             feature.int_domain.min, feature.int_domain.max = 0, size - 1
             feature.int_domain.is_categorical = True
+    beside = raw_schema(
+        _as_columns({name: one for name, one in features.items() if not one.in_graph})
+    )
+    for feature in beside.feature:
+        if not features[feature.name].is_ragged:
+            feature.presence.min_fraction = 1
+            feature.shape.CopyFrom(
+                beside.tensor_representation_group[""]
+                .tensor_representation[feature.name]
+                .dense_tensor.shape
+            )
+        schema.feature.append(feature)
     for group in schema.tensor_representation_group.values():
+        for name, tensor in beside.tensor_representation_group[""].tensor_representation.items():
+            group.tensor_representation[name].CopyFrom(tensor)
         for name, tensor in list(group.tensor_representation.items()):
             if name not in features:
                 del group.tensor_representation[name]

@@ -14,9 +14,6 @@ from transforms.ops.base import RowContext
 from transforms.ops.interfaces import ChartValues
 from transforms.ops.labels import Classes, unknown_among
 
-BACKGROUND = ""
-"""The name of the id 0, which no box has."""
-
 
 class Boxes(Classes):
     """Gives the class ids of an image's boxes, from 1, and stores their corners beside them.
@@ -39,8 +36,10 @@ class Boxes(Classes):
         )
         if not in_train:
             raise FitError("No image of train has a box. Check the input and its `format`.")
-        classes = self.classes or [*_sorted(found[:in_train]), *_sorted(found[in_train:])]
-        return {"classes": [BACKGROUND, *classes], "size": 1 + len(classes)}
+        kept = found[: fitting.kept.values["size"] - 1] if fitting.kept else ()
+        ordered = [*kept, *_sorted(found[:in_train]), *_sorted(found[in_train:])]
+        classes = self.classes or list(dict.fromkeys(ordered))
+        return {"classes": [boxes.BACKGROUND, *classes], "size": 1 + len(classes)}
 
     @property
     def extras(self) -> tuple[str, ...]:

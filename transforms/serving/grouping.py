@@ -1,8 +1,8 @@
-"""Sorts the rows of a request into groups or windows, by the request's own keys."""
+"""Sorts the rows of a request into groups, by the request's own keys."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any
 
 from transforms.columns.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
@@ -14,18 +14,17 @@ _WORD_BYTES, _WORDS = 7, 10
 
 
 @dataclass(frozen=True)
-class RowLimits:
-    """How many rows make a record.
+class Arranged:
+    """The rows of a request's records, in order.
 
     Attributes:
-        keeps: Which rows of a key with too many are kept. Otherwise the request fails.
-        has_ties: Whether two rows of a key may have the same place in its order.
+        bounds: Where the rows of each record start.
+        features: The features that only the arrangement can tell, for each row.
     """
 
-    least: int = 1
-    most: int = 1
-    keeps: Literal["first", "last"] | None = None
-    has_ties: bool = True
+    raw: dict[str, Tensor]
+    bounds: Tensor
+    features: dict[str, Tensor] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,19 +34,31 @@ class Grouping:
     keys: Sequence[RawColumn]
     order: Sequence[RawColumn]
     context: Sequence[RawColumn]
-    limits: RowLimits
 
     @property
     def columns(self) -> list[RawColumn]:
         """The columns that every request must have."""
         return [*self.keys, *self.order]
 
-    def arrange(self, raw: Mapping[str, Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the positions of the records' rows in the request, and the records' bounds.
+    @property
+    def feature_specs(self) -> dict[str, Any]:
+        """The specs of the `features` that `arrange` gives."""
+        return {}
 
-        The records are in the order in which their keys first occur.
-        """
-        derived, limits = with_derived(raw, self.columns), self.limits
+    @property
+    def whose(self) -> str:
+        """Names the rows of one record, for a message."""
+        return f"each {_names(self.keys)}" if self.keys else "the series"
+
+    def arrange(self, raw: Mapping[str, Tensor], rows: Tensor) -> Arranged:
+        """Returns the records, in the order in which their keys first occur."""
+        raise NotImplementedError
+
+    def sorted(
+        self, raw: Mapping[str, Tensor], rows: Tensor, *, allows_ties: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the positions of the rows by key and order, and how many each key has."""
+        derived = with_derived(raw, self.columns)
         records = tf.zeros([rows], tf.int64)
         for column in self.keys:
             codes = _codes(_present(derived, column))
@@ -56,14 +67,13 @@ class Grouping:
         positions = tf.range(rows)
         for key in reversed(sort_keys):
             positions = tf.gather(positions, _stable_order(tf.gather(key, positions)))
-        if not limits.has_ties:
+        if not allows_ties:
             ordered = [tf.gather(key, positions) for key in sort_keys]
             differs = tf.reduce_any([key[1:] != key[:-1] for key in ordered], axis=0)
             message = f"Two rows of one series have the same {_names(self.order)}."
             positions = require(positions, differs, message)
         sizes = tf.math.bincount(tf.cast(records, tf.int32), dtype=tf.int64)
-        positions = self._with_constant_context(positions, sizes, raw)
-        return self._within_limits(positions, sizes)
+        return self._with_constant_context(positions, sizes, raw), sizes
 
     def _with_constant_context(
         self, positions: Tensor, sizes: Tensor, raw: Mapping[str, Tensor]
@@ -77,18 +87,27 @@ class Grouping:
             positions = require(positions, (own == first) | both_missing, message)
         return positions
 
-    def _within_limits(self, positions: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        limits = self.limits
-        whose = f"each {_names(self.keys)}" if self.keys else "the series"
-        sizes = require(sizes, sizes >= limits.least, f"Send {limits.least:,} rows for {whose}.")
-        if not limits.keeps:
-            message = f"Send at most {limits.most:,} rows for {whose}."
-            sizes = require(sizes, sizes <= limits.most, message)
-        by_record = tf.RaggedTensor.from_row_lengths(positions, sizes, validate=False)
-        kept = (
-            by_record[:, -limits.most :] if limits.keeps == "last" else by_record[:, : limits.most]
-        )
-        return kept.values, kept.row_splits
+
+@dataclass(frozen=True)
+class Groups(Grouping):
+    """Makes a record of all rows of a key.
+
+    Attributes:
+        cuts: Whether a key keeps its first rows if it has too many. Otherwise the request fails.
+    """
+
+    max_rows: int
+    cuts: bool
+
+    def arrange(self, raw: Mapping[str, Tensor], rows: Tensor) -> Arranged:
+        positions, sizes = self.sorted(raw, rows, allows_ties=True)
+        if not self.cuts:
+            message = f"Send at most {self.max_rows:,} rows for {self.whose}."
+            sizes = require(sizes, sizes <= self.max_rows, message)
+        kept = tf.RaggedTensor.from_row_lengths(positions, sizes, validate=False)[
+            :, : self.max_rows
+        ]
+        return Arranged({name: tf.gather(raw[name], kept.values) for name in raw}, kept.row_splits)
 
 
 def _present(raw: Mapping[str, Tensor], column: RawColumn) -> Tensor:

@@ -75,7 +75,8 @@ class Responder:
         text = [tf.TensorSpec([None], tf.string)]
         self._compose = tf.function(composing.composed, text, autograph=False)
         specs = [
-            {name: _spec_of(graph.outputs[name]) for name in features},
+            {name: _spec_of(graph.outputs[name]) for name in features}
+            | (self._grouping.feature_specs if self._grouping else {}),
             {name: columns[name].spec for name in self._head_columns},
             tf.TensorSpec([None], tf.int64),
         ]
@@ -83,10 +84,11 @@ class Responder:
 
     def __call__(self, request: Mapping[str, Tensor]) -> dict[str, Tensor]:
         raw, rows = self.lookups(self._tidied(request)), row_count(request[self.needed[0]])
-        bounds, keys = tf.range(rows + 1), {}
+        bounds, keys, of_arranging = tf.range(rows + 1), {}, {}
         if self._grouping:
-            positions, bounds = self._grouping.arrange(raw, rows)
-            raw, rows = {name: tf.gather(raw[name], positions) for name in raw}, bounds[-1]
+            arranged = self._grouping.arrange(raw, rows)
+            raw, bounds, of_arranging = arranged.raw, arranged.bounds, arranged.features
+            rows = bounds[-1]
             names = (column.name for column in inputs_for(self._grouping.keys))
             keys = {name: tf.gather(raw[name], bounds[:-1]) for name in names}
         unused = self._graph.sources_of(self._features) - raw.keys()
@@ -97,7 +99,7 @@ class Responder:
         features = without_missing_ints(features, self._features)
         if self.answer:
             head_columns = {name: raw[name] for name in self._head_columns}
-            return keys | self.answer(features, head_columns, bounds)
+            return keys | self.answer(features | of_arranging, head_columns, bounds)
         padding = pad_ids(self._features)
         return {
             name: values.to_tensor(padding.get(name))

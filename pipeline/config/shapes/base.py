@@ -13,10 +13,10 @@ from pipeline.config.uses import Role, Use, uses_of
 from pipeline.records.base import Encoding
 from pipeline.records.targets import Targets
 from transforms.columns.arrays import Ints
+from transforms.columns.raw_column import RawColumn
 from transforms.columns.tensors import Values
 from transforms.features.stored import StoredFeature, StoredFeatures
 from transforms.options import Options
-from transforms.serving.grouping import RowLimits
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,20 @@ class Shape(Options):
     def record_key(self) -> tuple[str, ...]:
         """The columns that identify a record, if any do. They are the default `split.key`."""
         return ()
+
+    @property
+    def fills(self) -> bool:
+        """Whether records may hold steps that no row has."""
+        return False
+
+    @property
+    def rows_ahead(self) -> int:
+        """How many rows at the end of a request's record lie in the future."""
+        return 0
+
+    def bound_to(self, columns: Mapping[str, RawColumn]) -> "Shape":
+        """Returns the shape with what only the bound columns can tell."""
+        return self
 
     def uses(self, key: str) -> Iterator[Use]:
         """Yields the columns that the shape reads, given its key in the config."""
@@ -156,8 +170,3 @@ class Shape(Options):
     def for_scoring(self) -> "Shape":
         """Returns the shape of the records that a model is asked about."""
         return self
-
-    @property
-    def request_rows(self) -> RowLimits:
-        """How many rows of one key a served model takes."""
-        return RowLimits()

@@ -14,7 +14,6 @@ from transforms.columns.arrays import Ints
 from transforms.columns.tensors import Lists, Values
 from transforms.features.stored import StoredFeature
 from transforms.options import Names
-from transforms.serving.grouping import RowLimits
 
 
 class Group(Nested):
@@ -52,10 +51,6 @@ class Group(Nested):
     @property
     def record_key(self) -> tuple[str, ...]:
         return self.by
-
-    @property
-    def request_rows(self) -> RowLimits:
-        return RowLimits(most=self.max_rows, keeps="first" if self.too_long == "cut" else None)
 
     def spans(self, runs: Runs, split: Split) -> Spans:
         starts, lengths = runs.bounds[:-1], np.diff(runs.bounds)

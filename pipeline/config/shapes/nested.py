@@ -40,15 +40,15 @@ class Nested(Shape):
         raise NotImplementedError
 
     def each_row_once(self, records: Records) -> pa.Table:
-        rows, bounds = _unnested(records.values)
+        rows, bounds = unnested(records.values)
         return rows.take(arrays.spans(bounds[1:] - records.own_rows, records.own_rows))
 
     def for_each_row(self, of_records: Ints, values: pa.Table) -> pa.Array:
-        _, bounds = _unnested(values)
+        _, bounds = unnested(values)
         return arrays.listed(pa.array(np.repeat(of_records, np.diff(bounds))), bounds)
 
     def batches(self, records: Records, rows: int) -> Iterator[tuple[pa.Table, Ints]]:
-        table, bounds = _unnested(records.values)
+        table, bounds = unnested(records.values)
         for first, last in itertools.pairwise(arrays.runs(bounds[:-1] // rows)):
             yield table[bounds[first] : bounds[last]], bounds[first : last + 1] - bounds[first]
 
@@ -79,7 +79,7 @@ class Nested(Shape):
     ) -> dict[str, Values]:
         assembled: dict[str, Values] = {}
         for name, feature in stored.items():
-            rows = values[feature.past_of or name]
+            rows = values[feature.steps_of or name]
             if feature.steps:
                 assembled[name] = self.steps(rows, bounds, feature, is_target=name in targets.names)
             else:
@@ -87,7 +87,7 @@ class Nested(Shape):
         return assembled
 
 
-def _unnested(values: pa.Table) -> tuple[pa.Table, Ints]:
+def unnested(values: pa.Table) -> tuple[pa.Table, Ints]:
     """Returns the rows of records, and the bounds between the records."""
     columns = [arrays.flat(lists).flatten() for lists in values.columns]
     return pa.table(columns, values.column_names), arrays.unlisted(values.column(0))[1]

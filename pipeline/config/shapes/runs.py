@@ -1,7 +1,7 @@
 """Rows that have been brought together by key, and the records that a shape makes of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,27 @@ class Runs:
     Attributes:
         index: The row index of the rows.
         keys: The rows' sort keys, as `pipeline.prepare.reading.parse.sort_keys` gives them.
+        gaps: The rows that come after an absent step of their series.
+        is_unlabelled: The rows that have no label of their own.
     """
 
     values: pa.Table
     index: pa.Table
     keys: pa.Table
     bounds: Ints
+    gaps: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    is_unlabelled: Mask | None = None
+
+    def taken(self, rows: Ints) -> "Runs":
+        """Returns some rows, given by positions that never fall."""
+        bounds = np.unique(rows.searchsorted(self.bounds))
+        return Runs(self.values.take(rows), self.index.take(rows), self.keys.take(rows), bounds)
+
+    @property
+    def stretch_firsts(self) -> Ints:
+        """For each row, the position of the first row of its run after any gap."""
+        bounds = np.union1d(self.bounds, self.gaps)
+        return np.repeat(bounds[:-1], np.diff(bounds))
 
     @property
     def firsts(self) -> Ints:

@@ -82,7 +82,7 @@ class Split(Options):
         column: The column that `time`, `last`, `column` or `stratified` goes by. For `stratified`
             the default is the label.
         cuts: For `time`, in place of `ratios`: when each later split starts, as in `{test:
-            2024-06-01}`.
+            2024-06-01}`. With `{test: -7d}` it has the last seven days, up to the latest row.
         folds: Into how many folds to divide train.
         fold: Which of the folds becomes eval, counting from 0.
         train: The name of the split to fit on.
@@ -187,7 +187,16 @@ class Split(Options):
     @property
     def is_repeatable(self) -> bool:
         """Whether a row's split depends only on that row, and so is the same in other data."""
-        return self.is_stable or self.names_splits or bool(self.cuts)
+        return self.is_stable or self.names_splits or bool(self.cuts and not self.counts_back)
+
+    @property
+    def counts_back(self) -> bool:
+        """Whether the boundaries are `counted_back` from the highest rank."""
+        return False
+
+    def counted_back(self, highest_rank: int) -> list[tuple[str, int]]:
+        """Returns each range's split and lowest rank."""
+        raise NotImplementedError
 
     def with_defaults(self, default_key: Sequence[str]) -> Self:
         """Returns the split with its defaults filled in, so that new data cannot alter them."""

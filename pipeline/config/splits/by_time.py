@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from pipeline.config.durations import seconds_in, ticks_in
 from pipeline.config.splits.base import ParseValues, Split
 from pipeline.rows.hashing import Hashes
 from transforms.columns.raw_column import RawColumn
@@ -20,17 +21,43 @@ class TimeSplit(Split):
     def check(self, column: RawColumn | None, parse: ParseValues) -> None:
         if column and column.type.is_text:
             raise ValueError(f"split: the time column {column.name!r} is a string. Set its type.")
-        if self.cuts and len(parse(self.cuts.values()).unique()) < len(self.cuts):
+        cuts = self.cuts or {}
+        if self.counts_back and (
+            len(self._spans) < len(cuts) or not (column and column.type.is_time)
+        ):
+            raise ValueError(
+                "split.cuts: to count back from the latest row, the column must be a timestamp, and"
+                " every cut a duration such as -7d."
+            )
+        if len(set(self._spans.values() or parse(cuts.values()).to_pylist())) < len(cuts):
             raise ValueError("split.cuts: two splits start at the same time.")
 
     def place(self, values: pa.Array, column: RawColumn) -> dict[str, Any]:
         return {"rank": time_ranks(values)}
 
     def fixed_boundaries(self, parse: ParseValues) -> list[tuple[str, int]] | None:
-        if not self.cuts:
+        if not self.cuts or self.counts_back:
             return None
-        ranks = time_ranks(parse(self.cuts.values())).tolist()
-        cuts = sorted(zip(ranks, self.cuts, strict=True))
+        return self._starting_at(parse(self.cuts.values()))
+
+    @property
+    def counts_back(self) -> bool:
+        return bool(self._spans)
+
+    def counted_back(self, highest_rank: int) -> list[tuple[str, int]]:
+        latest = _time_of(highest_rank)
+        return self._starting_at(pa.array([latest - span + 1 for span in self._spans.values()]))
+
+    @property
+    def _spans(self) -> dict[str, float]:
+        """The microseconds of each cut that is a negative duration."""
+        spans = {
+            name: str(cut)[1:] for name, cut in (self.cuts or {}).items() if str(cut)[:1] == "-"
+        }
+        return {name: ticks_in(span) for name, span in spans.items() if seconds_in(span)}
+
+    def _starting_at(self, times: pa.Array) -> list[tuple[str, int]]:
+        cuts = sorted(zip(time_ranks(times).tolist(), self.cuts or (), strict=True))
         return [(self.train, 0), *((name, rank) for rank, name in cuts)]
 
 
@@ -38,3 +65,8 @@ def time_ranks(times: pa.Array) -> Hashes:
     """Returns unsigned numbers in the order of the times."""
     bits = (times.to_numpy().astype(np.float64) + 0.0).view(np.uint64)
     return np.where(bits >> np.uint64(63), ~bits, bits | np.uint64(2**63))
+
+
+def _time_of(rank: int) -> float:
+    bits = rank - 2**63 if rank >= 2**63 else 2**64 - 1 - rank
+    return float(np.uint64(bits).view(np.float64))

@@ -1,14 +1,12 @@
 """Joins the graph and a Keras model into one SavedModel."""
 
-import dataclasses
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from pipeline.dataset.detection import Detection
 from pipeline.dataset.files import Files
 from pipeline.dataset.load import padding
-from pipeline.dataset.serve import predictions
+from pipeline.dataset.serve import arranging, predictions
 from pipeline.errors import ConfigError
 from pipeline.output import exported
 from pipeline.output.exported import ExportedModel
@@ -20,8 +18,8 @@ from transforms.lazy import Tensor, tf
 from transforms.ops.base import one_category
 from transforms.ops.interfaces import key_columns_of
 from transforms.serving import signatures
-from transforms.serving.grouping import Grouping
 from transforms.serving.responding import Head
+from transforms.serving.windows import IS_FILLED
 from transforms.sql.evaluating import with_derived
 
 
@@ -32,11 +30,10 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool | None) -> 
         if not Detection.of(files.manifest):
             features = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
         head = _head(files, model, features, from_logits)
-        pasts = (feature.columns for feature in features.values() if feature.past_of)
-        rules = dataclasses.replace(rules, required=[*rules.required, *itertools.chain(*pasts)])
     if not features:
         raise ConfigError("There is no feature to serve, since all depend on a label.")
-    outputs = {feature.past_of or name: feature for name, feature in features.items()}
+    outputs = {one.steps_of or name: one for name, one in features.items() if one.in_graph}
+    of_arranging = head.grouping.feature_specs if head and head.grouping else {}
 
     def parse_cells(cells: Tensor, name: str) -> Tensor:
         return parse.raw_tensor(cells, name, files.described.columns[name])
@@ -45,7 +42,7 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool | None) -> 
     signatures.save(files.graph, columns, outputs, path, rules, files.lookups, head, parse_cells)
     description = ExportedModel(
         graph=files.manifest.graph_checksum,
-        features=list(outputs) if head else None,
+        features=[*outputs, *of_arranging] if head else None,
         columns=list(head.columns) if head else [],
     )
     tf.io.write_file(f"{path}/{exported.PATH}", description.model_dump_json())
@@ -77,9 +74,9 @@ def _head(files: Files, model: Any, features: StoredFeatures, from_logits: bool 
             parts = [read_items(keys[name], columns[name], "text") for name in names]
             return tf.gather(one_category(parts), bounds[:-1])
 
-        by_name = {name: rows[feature.past_of or name] for name, feature in features.items()}
+        by_name = {name: rows[feature.steps_of or name] for name, feature in features.items()}
         batch = decoded(by_name, features)
-        batch = _as_records(batch, features, bounds) if shape.gathers else batch
+        batch = _as_records(batch, features, bounds, shape.rows_ahead) if shape.gathers else batch
         if detection := Detection.of(files.manifest):
             return detection.answers(model(detection.inputs(batch), training=False), batch)
         if files.manifest.encoding.is_ranking:
@@ -90,11 +87,8 @@ def _head(files: Files, model: Any, features: StoredFeatures, from_logits: bool 
         inputs = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
         return predictions.of_model(files, model(inputs, training=False), from_logits, keys_of)
 
-    placing = shape.key_columns, shape.order_columns, shape.context_columns
-    keys, order, context = ([columns[name] for name in names] for names in placing)
-    grouping = Grouping(keys, order, context, shape.request_rows) if shape.gathers else None
     raw_names = [column.name for column in inputs_for(columns[name] for name in key_columns)]
-    return Head(answer, raw_names, _state_of(model), grouping)
+    return Head(answer, raw_names, _state_of(model), arranging.grouping_of(files, features))
 
 
 def _key_columns(files: Files) -> list[str]:
@@ -116,25 +110,33 @@ def _servable(files: Files) -> StoredFeatures:
     """
     manifest = files.manifest
     if files.described.shape.serves_label_column:
-        targets = manifest.targets.names
+        targets, served = manifest.targets.names, {*files.graph.outputs, IS_FILLED}
         return {
             name: feature
             for name, feature in manifest.features.items()
-            if name not in targets and (feature.past_of or name) in files.graph.outputs
+            if name not in targets and (feature.steps_of or name) in served
         }
     label_columns = [label.column for label in manifest.labels]
     return signatures.servable(files.graph, manifest.features, label_columns)
 
 
 def _as_records(
-    rows: dict[str, Tensor], features: StoredFeatures, bounds: Tensor
+    rows: dict[str, Tensor], features: StoredFeatures, bounds: Tensor, ahead: int
 ) -> dict[str, Tensor]:
     def of_records(values: Tensor, feature: StoredFeature) -> Tensor:
         if not feature.steps:
             return tf.gather(values, bounds[:-1])
-        if feature.is_ragged:
+        if not (steps := feature.shape[0]):
             return tf.RaggedTensor.from_row_splits(values, bounds, validate=False)
-        return tf.reshape(values, [-1, feature.shape[0], *values.shape[1:]])
+        ends = bounds[1:] if feature.future_of else bounds[1:] - ahead
+        positions = ends[:, None] + tf.range(-steps, 0, dtype=tf.int64)
+        if not feature.is_ragged:
+            return tf.gather(values, positions)
+        lists, starts = (
+            tf.gather(values, tf.reshape(positions, [-1])),
+            tf.range(tf.size(bounds, tf.int64)),
+        )
+        return tf.RaggedTensor.from_row_splits(lists, starts * steps, validate=False)
 
     return {name: of_records(rows[name], feature) for name, feature in features.items()}
 

@@ -19,7 +19,7 @@ KeysOf = Callable[[Sequence[str]], Tensor]
 
 def invert(files: Files, name: str, values: Tensor, keys_of: KeysOf | None = None) -> Tensor:
     """Undoes a feature's ops, from the last to the first."""
-    name = files.feature(name).past_of or name
+    name = files.feature(name).steps_of or name
     ops = files.ops(name)
     if not ops:
         raise ConfigError(f"{name!r} does not come from declared ops, so it has no inverse.")

@@ -57,7 +57,7 @@ def _features(files: Files, rows: Any) -> dict[str, np.ndarray]:
             return bool(tf.reduce_any(column.type.is_missing(column.cleaned_tensor(raw[name]))))
         return bool(column.is_missing(column.cleaned(columns[name])).any())
 
-    targets = manifest.targets.names
+    targets = [name for name in manifest.targets.names if manifest.features[name].in_graph]
     unknown = {
         name for name in targets if any(map(is_incomplete, graph.sources[name] & raw.keys()))
     }

@@ -23,6 +23,7 @@ from pipeline.plan.infer import (
     ids,
     past,
     pretrained,
+    refit,
     side_tables,
 )
 from pipeline.plan.infer.guess import Guess
@@ -104,6 +105,7 @@ def resolve(
         if inherited:
             past.resolve(resolved, inherited, output)
         side_tables.resolve(resolved, output, first_rows.cells)
+        refit.resolve(resolved, file_columns)
         pretrained.resolve(resolved, first_rows.cells)
         resolved.config = _with_case_variants(resolved.config, first_rows)
         is_only_train = len(train) == len(sources)
@@ -128,6 +130,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
         resolved.config = inherited.config_for(config, list(config.columns))
         past.resolve(resolved, inherited, output)
     side_tables.resolve(resolved, output, {})
+    refit.resolve(resolved, config.columns)
     pretrained.resolve(resolved, {})
     config = resolved.config
     if config.infers_features:

@@ -134,7 +134,7 @@ def choose_features(
     derived = derived_features(config)
     for name in derived.keys() & config.history.keys():
         history = config.history[name]
-        source_chain = chains.get(history.of or "", ())
+        source_chain = chains.get(history.own_source or "", ())
         if not history.aggregate and [op.op for op in source_chain] == ["vocabulary"]:
             derived[name] = source_chain
     resolved.reasons |= {("features", name): "derived" for name in derived}

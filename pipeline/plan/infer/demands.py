@@ -53,6 +53,7 @@ def demands_of(config: Config, names: Collection[str]) -> dict[str, Demands]:
     matched = set(config.columns_for(Role.KEY))
     keys = {*matched, *config.columns_for(Role.SPLIT_KEY | Role.SPLIT_COLUMN | Role.RECORD_KEY)}
     keys |= {name for join in config.join for name in join.pairs}
+    keys |= {name for entry in config.history.values() if entry.table for name in entry.time}
     ordered = set(config.columns_for(Role.BOUNDED | Role.RECORD_ORDER | Role.TIME))
     prose, labels = _prose_columns(config), set(config.targets.labels)
     return {

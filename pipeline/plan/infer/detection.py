@@ -103,7 +103,7 @@ def with_boxes(config: Config, reader: BoxReader, sources: Sequence[Source]) -> 
 
     def completed(name: str, op: str, **defaults: object) -> tuple[Op, ...]:
         first, *later_ops = features.get(name) or (parse_op(op),)
-        if first.op != op:
+        if first.takes != parse_op(op).takes:
             raise ConfigError(f"features.{name}: with boxes, its op is `{op}`.")
         return parse_op({**defaults, **first.model_dump(exclude_unset=True)}), *later_ops
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from pipeline.config.checks import Checks
-from pipeline.config.history import history_split
+from pipeline.config.history import History, history_split
 from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
@@ -26,7 +26,7 @@ from transforms.options import suggest
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
 _INHERITED_BY_INPUT = (*_INHERITED, "max_rejected", "drawn_on", "class_names")
 _SET_BY_TOKENIZERS = ("revision", "in_graph")
-_INHERITED_BY_JOINS = (*_INHERITED, "as_of", "unmatched", "serving")
+_INHERITED_BY_JOINS = (*_INHERITED, "as_of", "within", "unmatched", "serving")
 
 
 def inherited_input(given: Input, base: BaseOutput) -> Input:
@@ -71,12 +71,14 @@ class InheritedConfig:
         self._check_agrees(config)
         present, earlier = set(map(folded, file_columns)), with_optional(self.config, config)
         may_lack_labels = config.scores and not self.config.shape.serves_label_column
+        unknown_ahead = self._unknown_ahead if config.scores else set()
         in_files = [
             name
             for name, column in earlier.columns.items()
             if folded(name) in present
             or column.optional
             or (may_lack_labels and name in self._training_columns)
+            or name in unknown_ahead
         ]
         joins = self._joins(config.join)
         joined = [name for join in joins for name in join.added]
@@ -96,6 +98,7 @@ class InheritedConfig:
         # Where some rows lack the labels, the past may have them, for histories and filters.
         is_unlabelled = may_lack_labels or bool(config.past or absent & self._training_columns)
         unlabelled = self._training_columns if is_unlabelled else set()
+        unlabelled = unlabelled | unknown_ahead
         columns = {
             name: column.changed(optional=True) if name in unlabelled else column
             for name, column in earlier.columns.items()
@@ -107,6 +110,8 @@ class InheritedConfig:
         checks = self.config.checks
         checks = Checks(allow=checks.allow) if config.scores else checks
         shape_config = config if config.grouping else self.config
+        has_own_sample = "sample" in config.model_fields_set or not labels
+        sample = config.sample if has_own_sample else self.config.sample
         output = config.output
         if "format" not in output.model_fields_set:
             output = output.model_copy(update={"format": self.config.output.format})
@@ -116,7 +121,7 @@ class InheritedConfig:
             columns=columns
             | {name: column for name, column in config.columns.items() if name not in columns},
             join=joins,
-            history=self.config.history,
+            history=self._histories(config),
             derive={name: sql for name, sql in self.config.derive.items() if name in kept}
             | config.derive,
             drop=(
@@ -133,6 +138,7 @@ class InheritedConfig:
             preprocessing_fn=self.config.preprocessing_fn,
             split=self._split(config, in_files),
             carry=self._ids(in_files) if config.scores and config.carry is None else config.carry,
+            sample=None if config.scores else sample,
             past=config.past if self.needs_past else None,
             checks=config.checks.over(checks),
             **rules,
@@ -141,7 +147,8 @@ class InheritedConfig:
     @property
     def needs_past(self) -> bool:
         """Whether the graph's inputs depend on earlier rows."""
-        return bool(self.config.history or self.config.shape.shares_rows)
+        is_remembered = any(not history.table for history in self.config.history.values())
+        return is_remembered or self.config.shape.shares_rows
 
     def on_split(self, config: Config, file_columns: Sequence[str]) -> Iterator[Finding]:
         """Yields a stop if new data would be split anew, and a held-out row could be in train."""
@@ -177,12 +184,21 @@ class InheritedConfig:
     @functools.cached_property
     def _training_columns(self) -> set[str]:
         """The columns of the files that only the labels and the weight need."""
-        features, targets = self._manifest.features, self.config.targets
+        features = self._manifest.features
         served = [
             name for feature in features.values() if not feature.targets for name in feature.columns
         ]
-        trained = [*self._labels.values(), *filter(None, [targets.weight])]
+        trained = [*self._labels.values(), *filter(None, [self.config.weight])]
         return self._lineage(trained) - self._lineage(served) | set(self._labels.values())
+
+    @property
+    def _unknown_ahead(self) -> set[str]:
+        """The columns of the files that the rows of a forecast's horizon may lack."""
+        config = self.config
+        if not (config.windows and config.windows.known):
+            return set()
+        placing = config.columns_for(Role.PLACING | Role.CONTEXT | Role.KEY | Role.TIME)
+        return config.columns.keys() - self._lineage([*config.windows.known, *placing])
 
     def _joins(self, given: Sequence[Join]) -> tuple[Join, ...]:
         """Returns the joins for the new data, which may come with newer side tables.
@@ -211,6 +227,16 @@ class InheritedConfig:
             )
             for new, old in zip(given, earlier, strict=True)
         )
+
+    def _histories(self, config: Config) -> dict[str, History]:
+        """Returns the earlier histories. The new config may name newer files under `from`."""
+        histories = dict(self.config.history)
+        for name, history in config.history.items():
+            if (new := history.table) and (old := histories[name].table):
+                inherited = {key: getattr(old, key) for key in {*_INHERITED} - new.model_fields_set}
+                table = new.changed(**inherited, columns=old.columns)
+                histories[name] = histories[name].changed(table=table)
+        return histories
 
     def _is_for_training(self, join: Join) -> bool:
         config = self.config
@@ -305,7 +331,9 @@ def _without_filled_in(section: Any) -> Any:
         ]
     if isinstance(section, dict):
         return {
-            name: _without_filled_in(entry) if isinstance(entry, tuple) else entry | {"wide": None}
+            name: _without_filled_in(entry)
+            if isinstance(entry, tuple)
+            else entry | {"wide": None, "from": bool(entry["from"])}
             for name, entry in section.items()
         }
     return section

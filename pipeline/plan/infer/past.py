@@ -23,7 +23,7 @@ def resolve(resolved: Resolved, inherited: InheritedConfig, output: str | None) 
     assert base
     if config.past is None and inherited.needs_past:
         # A forecast needs only `length` rows, so the job finds out whether it has enough.
-        is_forecast = config.scores and not config.history
+        is_forecast = config.scores and all(history.table for history in config.history.values())
         if not (is_forecast or _has_all_files(resolved.sources, base)):
             resolved.findings.append(no_past(base))
     if not config.past:

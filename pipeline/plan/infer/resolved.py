@@ -44,7 +44,7 @@ class Resolved:
     Attributes:
         base: The output whose graph the job applies, if it fits none.
         expected: What the job must check in all rows, if a choice rests on only a sample.
-        side_sources: The files of each join.
+        side_sources: The files of each of the config's `side_tables`.
         joined_features: The features that are inferred for the columns of side tables.
         tokenizers: The pretrained tokenizers, by feature.
         sampled_zones: The zones that the sampled times state, for each column with no `zone`

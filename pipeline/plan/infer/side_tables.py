@@ -1,28 +1,24 @@
-"""Fills in what each `join` leaves out, from a sample of its side table."""
+"""Fills in what the joins and histories leave out, from a sample of each side table."""
 
-import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from pipeline.config import loading, rendering
-from pipeline.config.input import Input
 from pipeline.config.join import Join
 from pipeline.config.model import Config
+from pipeline.config.tables import Table
 from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
-from pipeline.input import readers, sources
+from pipeline.input import readers
 from pipeline.input.parsing import strings
-from pipeline.messages.findings import Finding
-from pipeline.plan.infer import choices, columns, features, ids, key_spellings, times
+from pipeline.plan.infer import features, ids, times
 from pipeline.plan.infer.demands import Demands, demands_of
 from pipeline.plan.infer.resolved import Resolved
-from pipeline.plan.infer.sample import Sample, Sampler
+from pipeline.plan.infer.sample import Sample
+from pipeline.plan.infer.sampled_table import SampledTable
 from pipeline.rows.column_names import folded
 from transforms.columns.spelling import Column
 from transforms.ops import parse_op
-from transforms.options import suggest
 
 USUAL_LOOKUP_BYTES, MAX_LOOKUP_BYTES = 64 * 2**20, 256 * 2**20
 """A table up to the usual size is looked up by default. Above the maximum, it might not fit in a
@@ -30,7 +26,7 @@ SavedModel."""
 
 
 def resolve(resolved: Resolved, output: str | None, input_cells: Mapping[str, pa.Array]) -> None:
-    """Gives each join its reader's options, and the types of the columns that the config uses."""
+    """Gives each side table its reader's options, and the types of the columns that are used."""
     joins = []
     for join in resolved.config.join:
         try:
@@ -38,48 +34,49 @@ def resolve(resolved: Resolved, output: str | None, input_cells: Mapping[str, pa
         except ConfigError as error:
             raise ConfigError(f"join ({join.name}): {error}") from None
     resolved.config = resolved.config.changed(join=tuple(joins))
+    files = {}  # Two tables may turn out to be the same.
+    for table in resolved.config.history_tables:
+        try:
+            typed = _of_histories(table, resolved, output, input_cells)
+        except ConfigError as error:
+            raise ConfigError(f"history ({table.name}): {error}") from None
+        resolved.config = resolved.config.with_table(table, typed)
+        files[typed.model_dump_json()] = resolved.side_sources.pop()
+    resolved.side_sources += (
+        files[table.model_dump_json()] for table in resolved.config.history_tables
+    )
+
+
+def _of_histories(
+    table: Table, resolved: Resolved, output: str | None, input_cells: Mapping[str, pa.Array]
+) -> Table:
+    histories = [
+        history
+        for history in resolved.config.history.values()
+        if history.table and history.table.model_dump() == table.model_dump()
+    ]
+    keys = [pair for history in histories for pair in history.key.items()]
+    demands = {history.of: Demands() for history in histories if history.of}
+    demands |= {name: Demands(is_key=True) for one in histories for name in one.time.values()}
+    demands |= {name: Demands(is_key=True, is_matched=True) for _, name in keys}
+    sampled = SampledTable(table, list(demands), resolved, output)
+    sampled.check_has(demands)
+    all_demands = dict.fromkeys(sampled.sample.cells, Demands()) | demands
+    return sampled.typed(list(demands), all_demands, keys, input_cells)
 
 
 def _resolved(
     join: Join, resolved: Resolved, output: str | None, input_cells: Mapping[str, pa.Array]
 ) -> Join:
-    config, listed = resolved.config, sources.find(join, output)
-    given = Input(**join.model_dump(include=set(Input.model_fields), exclude_defaults=True))
-    given, files = readers.arranged(given, listed)
-    resolved.side_sources.append(files)
+    config = resolved.config
     used = [*config.columns_for(Role.USED | Role.SPLIT_KEY), *config.drop]
-    named = [*join.pairs.values(), *join.columns]
-    named += [name.removeprefix(join.prefix) for name in used if name.startswith(join.prefix)]
-    filled_first = readers.filled_first(files)
-    options = readers.reader_for(given).sniff(filled_first[0], named)
-    reader = readers.reader_for(options)
-    sampler = Sampler(reader, filled_first, named)
-    sample = sampler.spread()
-
-    wanted = _wanted(join, config, used, sample)
-    declared = dict.fromkeys(wanted, Column()) | reader.implied(wanted) | join.columns
-    side_config = Config(
-        input=options.changed(max_rejected=1), columns=declared, dedupe=tuple(declared)
-    )
-    side = Resolved(side_config, files)
-    lenient = readers.reader_for(side_config.input)  # The job names the line of any bad row.
-    guesses = columns.guess_all(sample, side_config, lenient, _demands(join, config, sample))
-    setting_for = functools.partial(rendering.side_column_setting, config, join)
-    choices.type_columns(side, guesses, sample, reader, setting_for)
-    for ours, theirs in join.key.items():
-        if ours in input_cells and side.config.columns[theirs].type == "string":
-            side_keys = sample.cells[theirs], side.config.columns[theirs].under(options)
-            side.findings += key_spellings.of(ours, input_cells[ours], config, *side_keys)
-    of_reader = [*reader.findings_of(filled_first[0], given), *sampler.first_rows.findings]
-    side.findings += (_under_join(finding, join, config) for finding in of_reader)
-    resolved.findings += [
-        dataclasses.replace(finding, message=f"{join.name}: {finding.message}")
-        for finding in side.findings
-    ]
-    typed = {name: _without_files(name, side.config.columns[name], join) for name in declared}
-    join = join.changed(**dict(options), columns=typed)
-
-    sizes, zones = sample.cell_bytes, side.sampled_zones
+    named = [name.removeprefix(join.prefix) for name in used if name.startswith(join.prefix)]
+    sampled = SampledTable(join, [*join.pairs.values(), *named], resolved, output)
+    sample = sampled.sample
+    sampled.check_has(join.pairs.values())
+    wanted, demands = _wanted(join, config, used, sample), _demands(join, config, sample)
+    join = sampled.typed(wanted, demands, join.key.items(), input_cells)
+    typed, sizes, zones = join.columns, sample.cell_bytes, sampled.zones
     resolved.cell_bytes |= {added: sizes.get(name, 0) for added, name in join.added.items()}
     resolved.sampled_zones |= {
         added: zones[name] for added, name in join.added.items() if name in zones
@@ -98,7 +95,9 @@ def _resolved(
     grows = any(
         _is_ever_new(name, theirs, sample, typed, input_cells) for name, theirs in join.key.items()
     )
-    return join.changed(serving=_serving(join, readers.expanded_bytes(options, files), grows=grows))
+    return join.changed(
+        serving=_serving(join, readers.expanded_bytes(join, sampled.files), grows=grows)
+    )
 
 
 def _demands(join: Join, config: Config, sample: Sample) -> dict[str, Demands]:
@@ -115,29 +114,11 @@ def _demands(join: Join, config: Config, sample: Sample) -> dict[str, Demands]:
     }
 
 
-def _under_join(finding: Finding, join: Join, config: Config) -> Finding:
-    """Moves the settings of a reader's finding from `input` to the join."""
-    settings = {
-        when: loading.parse_yaml(setting.strip("`"), when)["input"]
-        for when, setting in finding.choices.items()
-    }
-    choices = {
-        when: rendering.join_setting(
-            config, join, Join.model_validate(join.model_dump(exclude_unset=True) | keys)
-        )
-        for when, keys in settings.items()
-    }
-    return dataclasses.replace(finding, choices=choices)
-
-
 def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> list[str]:
     """Returns the side table's columns that are to be read.
 
     An unused column is not read, so its name may be the same as any other column's.
     """
-    for name in join.pairs.values():
-        if name not in sample.cells:
-            raise ConfigError(f"it has no column {name!r}. {suggest(name, sample.cells)}")
     takes_all = config.stores_unlisted_columns
     is_inherited = bool(config.transform_from)
     used_names = set(map(folded, used))
@@ -147,14 +128,6 @@ def _wanted(join: Join, config: Config, used: Sequence[str], sample: Sample) -> 
         if name in join.pairs.values()
         or (not is_inherited and (takes_all or folded(join.prefix + name) in used_names))
     ]
-
-
-def _without_files(name: str, column: Column, join: Join) -> Column:
-    if not column.column_type.is_file:
-        return column
-    if join.columns.get(name, Column()).type:
-        raise ConfigError(f"{name!r} holds images, which only the input's own files can name.")
-    return Column(type="string")
 
 
 def _is_ever_new(

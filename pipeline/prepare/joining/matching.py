@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.config import durations
+from pipeline.config.join import Join
 from pipeline.input.readers.base import Cells
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare import keys
@@ -44,11 +46,12 @@ class SideIndex:
     The time of a search grows with the number of wanted keys, not with the size of the table.
     """
 
-    def __init__(self, table: pa.Table, *, as_of: bool) -> None:
-        self.table = table
+    def __init__(self, table: pa.Table, join: Join) -> None:
+        self.table, self._longest_wait = table, durations.ticks_in(join.within)
         self._keys = distinct.Index.of(arrays.flat(table[KEY]))
         self._key_numbers = self._keys.numbers
-        self._times = keys.TimeIndex(self._key_numbers, table[TIME].to_numpy()) if as_of else None
+        self._starts = table[TIME].to_numpy()
+        self._times = keys.TimeIndex(self._key_numbers, self._starts) if join.as_of else None
         self.row_bytes = np.zeros(len(table), np.int64)
         for column in table.drop_columns([KEY, TIME]).columns:
             self.row_bytes += bytes_of(arrays.flat(column))
@@ -59,9 +62,12 @@ class SideIndex:
         key_numbers = np.maximum(found, NO_MATCH, dtype=np.int64)
         if not self._times:
             return key_numbers
-        after = self._times.first_after(key_numbers, wanted[TIME].to_numpy())
-        latest = np.maximum(after - 1, NO_MATCH)
-        return np.where(self._key_numbers[latest] == key_numbers, latest, NO_MATCH)
+        times = wanted[TIME].to_numpy()
+        latest = np.maximum(self._times.first_after(key_numbers, times) - 1, NO_MATCH)
+        is_match = self._key_numbers[latest] == key_numbers
+        if self._longest_wait:
+            is_match &= self._starts[latest] >= times - times.dtype.type(self._longest_wait)
+        return np.where(is_match, latest, NO_MATCH)
 
 
 def joined(

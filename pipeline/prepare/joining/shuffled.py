@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pipeline.input.readers.base import Cells
 from pipeline.plan.context import PrepareContext
 from pipeline.prepare import keys
-from pipeline.prepare.by_key import ByKey, KeyedRows
+from pipeline.prepare.by_key import ByKey, KeyedRows, parts_for_bytes
 from pipeline.prepare.chunk import packed, unpacked
 from pipeline.prepare.joining import matching, side_rows
 from pipeline.prepare.joining.side_rows import FILE, KEY, LINE, TIME
@@ -52,7 +52,7 @@ class ShuffledJoin(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, inputs: tuple[beam.PCollection, beam.PCollection]) -> beam.PCollection:
         (cells, side), context, args = inputs, self._context, (self._context, self._number)
-        parts = 2 + context.exchange.input_bytes // context.sizes.bucket_bytes
+        parts = parts_for_bytes(context)
         offers, steps = side | checked.Map(offer, *args), (ask, compute_by_key, apply_replies)
         waiting = cells | checked.Map(set_aside, context)
         return waiting | ByKey(context, parts, *steps, args=args, others=offers)
@@ -86,7 +86,7 @@ def compute_by_key(
     rows = unpacked(pc.list_flatten(offers["row"]))
     rows = rows.add_column(0, TIME, offers[TIME]).add_column(0, KEY, offers[KEY])
     side = side_rows.searchable([rows], side_table)
-    matched = matching.SideIndex(side, as_of=bool(side_table.join.as_of)).matches(asked)
+    matched = matching.SideIndex(side, side_table.join).matches(asked)
     pairs = pa.table({"row": matched, "block": asked["block"]}).filter(matched != matching.NO_MATCH)
     pairs = pairs.group_by(["block", "row"], use_threads=False).aggregate([])
     yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
@@ -99,7 +99,7 @@ def apply_replies(
     plan, table = context.plan, context.plan.side_tables[number]
     side = pa.concat_tables([side_rows.no_match(table), *([] if replies is None else [replies])])
     side = side.sort_by([(KEY, "ascending"), (TIME, "ascending")])
-    index = matching.SideIndex(side, as_of=bool(table.join.as_of))
+    index = matching.SideIndex(side, table.join)
     return matching.joined(waiting.read(), index, plan, number, context.sizes.bucket_bytes)
 
 

@@ -1,7 +1,7 @@
 """Parses a side table's rows, and puts them in the order in which they are searched."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -14,31 +14,29 @@ from pipeline.plan.joins import SideTable
 from pipeline.prepare import keys
 from pipeline.rows import row_index
 from transforms.columns import arrays
+from transforms.columns.spelling import Column
 from transforms.ops.base import KEY_SEPARATOR
 
 KEY, TIME, FILE, LINE = "\0key", "\0time", "\0file", "\0line"
 """The helper columns, which are not added to the input. No file has columns of these names."""
 
 
-def parse(cells: Cells, table: SideTable) -> pa.Table:
-    """Parses cells of a side table, and returns the rows that can match.
-
-    A bad row is an error, since it could be the match of any input row.
-    """
+def parsed_columns(cells: Cells, spellings: Mapping[str, Column]) -> dict[str, pa.Array]:
+    """Parses cells of a side table. A bad row is an error, since any input row might need it."""
     paths = pa.array([file.path for file in cells.source.origin_files])
 
     def refuse(line: int, fault: str) -> DataError:
         where = f"{paths[row_index.file_of(line)]}, line {row_index.line_of(line)}"
         return DataError(
             f"{where}: {fault}. A side table cannot have rejected rows. Correct it, or describe it"
-            " under the join's own `columns`."
+            " under the table's own `columns`."
         )
 
     if len(cells.rejects):
         first_reject = cells.rejects.sort_by("line")[:1].to_pylist()[0]
         raise refuse(first_reject["line"], f"the row {first_reject['reason']}")
     raw = {}
-    for name, spelling in table.spellings.items():
+    for name, spelling in spellings.items():
         parsed = parsing.parse(cells.table[name], spelling)
         for reason, rows in parsed.faults.items():
             if rows.any():
@@ -46,7 +44,13 @@ def parse(cells: Cells, table: SideTable) -> pa.Table:
                 fault = f"{cell} in column {name!r} {reason}"
                 raise refuse(int(cells.lines[rows.argmax()]), fault)
         raw[name] = parsed.values
+    return raw
 
+
+def parse(cells: Cells, table: SideTable) -> pa.Table:
+    """Parses cells of a join's table, and returns the rows that can match."""
+    raw = parsed_columns(cells, table.spellings)
+    paths = pa.array([file.path for file in cells.source.origin_files])
     texts, times = keys.key_texts(table.theirs.key, raw), np.zeros(len(cells.lines), np.int64)
     can_match = arrays.lengths_of(texts) > 0
     if time := table.theirs.time:

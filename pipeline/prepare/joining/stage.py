@@ -17,7 +17,7 @@ from pipeline.runtime import checked
 from pipeline.runtime.scratch import Blob
 
 SideSources = Sequence[Sequence[Source]]
-"""The files of each join."""
+"""The files of each side table. Those of the joins come first."""
 
 
 class JoinTables(beam.PTransform):
@@ -30,7 +30,7 @@ class JoinTables(beam.PTransform):
     @beam.typehints.no_annotations
     def expand(self, cells: beam.PCollection) -> tuple[beam.PCollection, list[beam.PCollection]]:
         context, lookups = self._context, []
-        tables = zip(context.plan.side_tables, self._sources, strict=True)
+        tables = zip(context.plan.side_tables, self._sources, strict=False)
         for number, (table, sources) in enumerate(tables):
             reader = readers.reader_for(table.join, table.spellings)
             read = Read(context, table.join, reader, sources)
@@ -86,6 +86,5 @@ def join_side_input(
     A worker caches the table's index in `opened` for its next block.
     """
     if side not in opened:
-        as_of = context.plan.side_tables[number].join.as_of
-        opened[side] = SideIndex(side.table(), as_of=bool(as_of))
+        opened[side] = SideIndex(side.table(), context.plan.side_tables[number].join)
     return matching.joined(cells, opened[side], context.plan, number, context.sizes.bucket_bytes)

@@ -17,7 +17,7 @@ from pipeline.plan.context import PrepareContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
 from pipeline.plan.infer.verify.unexpected_cells import UnexpectedCells
 from pipeline.plan.prepare_plan import PreparePlan
-from pipeline.prepare import past
+from pipeline.prepare import past, sampling
 from pipeline.prepare.chunk import Chunk, dictionary_encoded, packed
 from pipeline.prepare.key_counts import KeyCounts
 from pipeline.prepare.reading import files, rejects
@@ -90,6 +90,7 @@ def parse(
     encoded = dictionary_encoded(valid.values)
     inputs = encoded.select([*names, *map(preparing.cut_column, plan.tokenized)])
     inputs, counts.converted = files.with_converted(inputs, plan)
+    inputs = sampling.with_factors(inputs, valid.values, plan)
     hashes = RowHashes(valid, encoded, plan)
     if plan.finds_key_kinds:
         counts.key_kinds = hashes.kinds(*plan.unit_columns)
@@ -170,8 +171,8 @@ def _lists_with_gaps(values: pa.Table, plan: PreparePlan) -> Iterator[str]:
     tokenized = {column.name for feature in plan.tokenized for column in feature.prepared}
     sources = {own.name: own for own in kept if own.is_ragged and own.name not in tokenized}
     for name, history in (pair for line in plan.timelines for pair in line.histories.items()):
-        if name in sources and history.of:
-            sources[name] = plan.columns[history.of]
+        if name in sources and history.own_source:
+            sources[name] = plan.columns[history.own_source]
     present = set(values.column_names)
     for name, column in sources.items():
         if column.name in present and column.has_gaps(column.cleaned(values[column.name])).any():

@@ -6,8 +6,8 @@ from typing import Any
 import apache_beam as beam
 
 from pipeline.config.input import Input
-from pipeline.config.join import Join
 from pipeline.config.splits.base import PAST
+from pipeline.config.tables import Table
 from pipeline.errors import DataError
 from pipeline.input import layouts
 from pipeline.input.readers.base import Block, Cells, Reader
@@ -44,7 +44,7 @@ class Read(beam.PTransform):
         runner = Runner.of(begin.pipeline)
         relist, sources = runner.makes_classic_template, runner.stored(sources, context.scratch)
         # Progress counts the bytes of the main input, and not those of side tables or of the past.
-        is_main = not isinstance(options, Join) and sources[0].split != PAST
+        is_main = not isinstance(options, Table) and sources[0].split != PAST
         total_bytes = sum(source.size for source in sources) if is_main else 0
 
         def list_input(_: bytes) -> Iterable[Any]:

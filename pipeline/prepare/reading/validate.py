@@ -107,8 +107,10 @@ def validate(cells: Cells, plan: PreparePlan, tokenizers: Tokenizers) -> ValidRo
     for join, rows in zip((table.join for table in plan.side_tables), cells.unmatched, strict=True):
         if join.unmatched == "reject":
             reject(next(iter(join.key)), f"has no match in {join.name}", rows)
-    for fault in _unstorable(values, plan):
-        reject(*fault)
+    is_ahead = plan.steps.lacks_labels(values) if plan.steps else np.zeros(len(values), bool)
+    needed_ahead = plan.steps.needed_ahead if plan.steps else []
+    for name, reason, rows in _unstorable(values, plan):
+        reject(name, reason, rows if name in needed_ahead else rows & ~is_ahead)
     for feature in plan.tokenized:
         candidates = kept.copy()
         try:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pipeline.config.shapes.base import Records
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.prepare_plan import PreparePlan
+from pipeline.prepare import sampling
 from pipeline.prepare.chunk import Chunk, packed, unpacked
 from pipeline.prepare.result import Bucket
 from pipeline.prepare.shuffling import row_major
@@ -134,6 +135,7 @@ def _values(
     chunk: Chunk, index: pa.Table, positions: pa.ChunkedArray, context: PrepareContext
 ) -> pa.StructArray:
     values = with_fold_draws(chunk.values.table(), index, context.plan)
+    values = sampling.with_draws(values, index, context.plan)
     return packed(row_major.interleaved(values, positions.to_numpy()))
 
 

@@ -23,25 +23,32 @@ RANKS = pa.schema({"stratum": pa.string(), "rank": pa.uint64(), "count": pa.int6
 
 @dataclass(frozen=True)
 class Boundaries:
-    """The lowest rank of each split after the first, with a row of `ranks` for each stratum."""
+    """The lowest rank of each range after the first, with a row of `ranks` for each stratum.
 
+    Attributes:
+        names: The split of each range.
+    """
+
+    names: Sequence[str]
     strata: pa.StringArray
     ranks: Hashes
 
     @classmethod
-    def of_all_rows(cls, ranks: Sequence[int]) -> "Boundaries":
-        """Returns the boundaries of a split that has no strata."""
-        return cls(pa.array([""]), np.array([ranks], np.uint64))
+    def of_all_rows(cls, ranges: Sequence[tuple[str, int]]) -> "Boundaries":
+        """Returns the boundaries of a split without strata, given each range's lowest rank."""
+        names, starts = zip(*ranges, strict=True)
+        return cls(names, pa.array([""]), np.array([starts[1:]], np.uint64))
 
-    def splits_of(self, ranks: pa.Table) -> Ints:
-        """Returns each row's split number, which is how many boundaries its rank has reached.
+    def splits_of(self, ranks: pa.Table) -> pa.StringArray:
+        """Returns the split of the last boundary that each row's rank has reached.
 
         A row of an unknown stratum reaches no boundary.
         """
         unreachable = np.full((1, self.ranks.shape[1]), PAST_ALL, np.uint64)
         strata = pc.index_in(ranks["stratum"], self.strata).fill_null(len(self.strata))
         row_boundaries = np.concatenate([self.ranks, unreachable])[strata.to_numpy()]
-        return (ranks["rank"].to_numpy()[:, None] >= row_boundaries).sum(axis=1)
+        reached = (ranks["rank"].to_numpy()[:, None] >= row_boundaries).sum(axis=1)
+        return pa.array(self.names).take(reached)
 
 
 @dataclass(frozen=True)
@@ -71,15 +78,16 @@ class WantedBoundaries:
 class FindBoundaries(beam.PTransform):
     """Turns tables in the schema `RANKS` into one `Boundaries`. Equal ranks stay together."""
 
-    def __init__(self, shares: Sequence[float], bin_bits: int) -> None:
+    def __init__(self, ranges: Sequence[tuple[str, float]], bin_bits: int) -> None:
         super().__init__()
-        self._shares, self._shift = shares, 64 - bin_bits
+        self._names, self._shares = zip(*ranges, strict=True)
+        self._shift = 64 - bin_bits
 
     def expand(self, ranks: beam.PCollection) -> beam.PCollection:
         bins = ranks | checked.Map(binned, self._shift) | "Add bins" >> checked.Combine(added)
         wanted = bins | checked.Apply(targets, self._shares)
         near = ranks | checked.Map(candidates, self._shift, wanted) | checked.Combine(added)
-        return near | checked.Apply(boundaries, self._shift, wanted)
+        return near | checked.Apply(boundaries, self._shift, wanted, self._names)
 
 
 def quotas(rows: Ints, shares: Sequence[float]) -> Ints:
@@ -133,7 +141,9 @@ def candidates(ranks: pa.Table, shift: int, wanted: WantedBoundaries) -> pa.Tabl
     return added([ranks.filter(pc.is_in(keys, pa.array(wanted.own_keys)))])
 
 
-def boundaries(near: pa.Table, shift: int, wanted: WantedBoundaries) -> Boundaries:
+def boundaries(
+    near: pa.Table, shift: int, wanted: WantedBoundaries, names: Sequence[str]
+) -> Boundaries:
     """Finds each boundary among the ranks of its bin."""
     keys, ranks = wanted.keys(near["stratum"], _bins(near, shift)), near["rank"].to_numpy()
     order = np.lexsort([ranks, keys])
@@ -144,7 +154,7 @@ def boundaries(near: pa.Table, shift: int, wanted: WantedBoundaries) -> Boundari
     )
     boundary_ranks = np.full(wanted.exists.shape, PAST_ALL, np.uint64)
     boundary_ranks[wanted.exists] = ranks[order][positions]
-    return Boundaries(wanted.strata, boundary_ranks)
+    return Boundaries(names, wanted.strata, boundary_ranks)
 
 
 def _bins(ranks: pa.Table, shift: int) -> Hashes:

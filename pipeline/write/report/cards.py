@@ -62,6 +62,8 @@ def _facts(
 ) -> dict[str, str]:
     train, *held_out = samples.values()
     facts = {key: _spelt(value) for key, value in feature.fitted.items() if key not in _HIDDEN}
+    if feature.numbers_boxes:
+        facts["classes"] = _spelt(feature.fitted["classes"][1:])
     if column and column.type.is_time and isinstance(feature.fitted.get("fill"), float):
         facts["fill"] = charts.date(feature.fitted["fill"])
     source = train.columns.get(feature.columns[0]) if len(feature.columns) == 1 else None

@@ -50,7 +50,7 @@ Chart = Drawing | charts.Histogram | charts.Bars | None
 def of_feature(samples: Samples, name: str, features: StoredFeatures) -> Iterator[Chart]:
     """Yields the charts and drawings of a feature of boxes or of masks, and none for any other."""
     first = next(iter(samples.values()))
-    if features[name].ops == ["boxes"]:
+    if features[name].numbers_boxes:
         sizes = {split: _sizes(sample) for split, sample in samples.items()}
         yield charts.histogram("Size of a box, as a share of its image's", sizes)
         yield from _with_boxes(first, name)

@@ -29,8 +29,14 @@ def file_of(tokens: pa.ChunkedArray) -> tuple[bytes, bool]:
 
 def tokens_of(fitted: FittedValues) -> list[str]:
     """Reads the file back."""
-    tokens = fitted.read_asset().decode().split("\n")[:-1] if fitted["tokens"] else []
-    if not fitted.values.get("escaped"):
+    content = fitted.read_asset() if fitted["tokens"] else b""
+    return tokens_in(content, is_escaped=bool(fitted.values.get("escaped")))
+
+
+def tokens_in(content: bytes, *, is_escaped: bool) -> list[str]:
+    """Undoes `file_of`."""
+    tokens = content.decode().split("\n")[:-1]
+    if not is_escaped:
         return tokens
     plain = {"n": "\n", "r": "\r", "\\": "\\"}
     return [re.sub(r"\\(.)", lambda match: plain[match[1]], token) for token in tokens]

@@ -1,7 +1,7 @@
 """The op that numbers the values seen in train."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pydantic
 
 from transforms.columns.arrays import Ints
-from transforms.fitting import FittedValues, Fitting
+from transforms.fitting import FittedValues, Fitting, KeptIds
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import CATEGORIES
 from transforms.ops.categories import lookup
@@ -20,6 +20,8 @@ from transforms.summaries.counts import TokenCounts
 
 MISSING_ID, UNKNOWN_ID, FIRST_ID = 0, 1, 2
 UNKNOWN = "<unk>"
+_RESERVED = " <reserved> "
+"""Starts the line of an id that no token has. Values are trimmed, so none is such a line."""
 
 _FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|/.*\.\w+$|\.txt$")
 _MAYBE_FILE = re.compile(r"(?i)/|\.(vocab|model|json|tsv|csv)$")
@@ -30,6 +32,22 @@ def ids_of(values: Tensor, fitted: FittedValues) -> Tensor:
     unknown = tf.constant(UNKNOWN_ID, tf.int64)
     ids = lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID) if fitted["tokens"] else unknown
     return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
+
+
+def _first_bucket(fitted: Mapping[str, Any]) -> int:
+    return int(fitted.get("first_bucket", FIRST_ID + fitted["tokens"]))
+
+
+def _after_kept(tokens: pa.ChunkedArray, kept: KeptIds) -> pa.ChunkedArray:
+    """Returns the earlier tokens in their places, and then the new ones.
+
+    The ids that came after the earlier tokens, such as those of buckets, get reserved lines.
+    """
+    content = kept.read(kept.values["asset"]) if kept.values["tokens"] else b""
+    words = lookup.tokens_in(content, is_escaped=bool(kept.values.get("escaped")))
+    words += (f"{_RESERVED}{id_}" for id_ in range(FIRST_ID + len(words), kept.values["size"]))
+    earlier = pa.array(words, pa.string())
+    return pa.chunked_array([earlier, *tokens.filter(pc.invert(pc.is_in(tokens, earlier))).chunks])
 
 
 class Vocabulary(Reportable, Shareable):
@@ -81,10 +99,13 @@ class Vocabulary(Reportable, Shareable):
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         tokens = self.select(fitting.summary)["token"]
-        values: dict[str, Any] = {
-            "tokens": len(tokens),
-            "size": FIRST_ID + len(tokens) + self.oov_buckets,
-        }
+        values: dict[str, Any] = {"size": FIRST_ID + len(tokens) + self.oov_buckets}
+        if fitting.kept:
+            tokens = _after_kept(tokens, fitting.kept)
+            values = {"size": FIRST_ID + len(tokens)}
+            if self.oov_buckets:
+                values["first_bucket"] = _first_bucket(fitting.kept.values)
+        values = {"tokens": len(tokens), **values}
         if not len(tokens):
             fitting.notice("unknown_values", "has an empty vocabulary, so every value is unknown.")
             return values
@@ -96,17 +117,20 @@ class Vocabulary(Reportable, Shareable):
         if not self.oov_buckets:
             return ids
         hashed = tf.strings.to_hash_bucket_fast(values, self.oov_buckets)
-        return tf.where(tf.equal(ids, UNKNOWN_ID), hashed + (FIRST_ID + fitted["tokens"]), ids)
+        return tf.where(tf.equal(ids, UNKNOWN_ID), hashed + _first_bucket(fitted.values), ids)
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        words = ["", UNKNOWN, *lookup.tokens_of(fitted)]
+        words = ["", UNKNOWN]
+        words += (
+            UNKNOWN if word.startswith(_RESERVED) else word for word in lookup.tokens_of(fitted)
+        )
         return lookup.words(words + [UNKNOWN] * (fitted["size"] - len(words)), values)
 
     def known_values(self, fitted: FittedValues) -> Sequence[str]:
-        return lookup.tokens_of(fitted)
+        return [word for word in lookup.tokens_of(fitted) if not word.startswith(_RESERVED)]
 
     def count_unknown(self, ids: np.ndarray, fitted: FittedValues) -> tuple[int, int] | None:
-        hashed_ids = ids - (FIRST_ID + fitted["tokens"])
+        hashed_ids = ids - _first_bucket(fitted.values)
         unknown = (ids == UNKNOWN_ID) | ((hashed_ids >= 0) & (hashed_ids < self.oov_buckets))
         return int(unknown.sum()), int((ids != MISSING_ID).sum())
 

@@ -45,6 +45,8 @@ class TfIdf(TextOp):
         )
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
+        if fitting.kept:
+            return fitting.as_kept()
         counts = self.select(fitting.summary)["count"].to_numpy()
         idf = 1 + np.log((fitting.inputs.rows + 1) / (counts + 1))
         values = super().fit(fitting)

@@ -95,7 +95,11 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
             values = super().fit(fitting)
             size = values["size"]
             marks = {"start_id": size, "end_id": size + 1, "size": size + 2}
+            if fitting.kept:
+                marks = {name: fitting.kept.values[name] for name in ("start_id", "end_id")}
             return values | marks | {"unknown_id": UNKNOWN_ID}
+        if fitting.kept and not self.model:
+            return fitting.as_kept()
         if self.model:
             model = fitting.inputs.files[self.model]
         else:

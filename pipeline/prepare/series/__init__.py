@@ -1,0 +1,1 @@
+"""Puts the rows of each series on its steps, before windows are made of them."""
