@@ -16,4 +16,7 @@ features:
 # The labels of the last week are not all in yet, so no model learns from them or is judged by them.
 split: {cuts: {eval: -14d, recent: -7d}}
 sample: {where: fraud = 0, keep: 0.25}
-checks: {min_rows: 1000, fail_on: [empty_split, constant]}
+checks:
+  min_rows: 1000
+  fail_on: [drift, mostly_empty, constant, empty_split]
+  allow: {drift: [reported, terminal_fraud], mostly_empty: [reported]}

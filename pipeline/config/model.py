@@ -131,7 +131,8 @@ class Config(Options):
             return data
         files_are_split = isinstance(options, dict) and isinstance(options.get("files"), dict)
         settings = shape.split_settings(split, files_are_split=files_are_split)
-        settings = history_split(settings, data.get("history"), files_are_split=files_are_split)
+        histories = None if data.get("transform_from") and not split else data.get("history")
+        settings = history_split(settings, histories, files_are_split=files_are_split)
         return data if settings == split else {**data, "split": settings}
 
     @pydantic.model_validator(mode="after")

@@ -53,7 +53,7 @@ class Prediction:
             config: A config with `transform_from`.
             model: The folder of an exported model, or None for the graph alone.
         """
-        if config.input.is_split or "split" in config.model_fields_set:
+        if config.input.is_split or ("split" in config.model_fields_set and not config.windows):
             raise ConfigError("Rows that are scored have no splits. Give plain `input.files`.")
         output, model = paths.folder_at(output), model and paths.folder_at(model)
         check_paths(config, output, runner)

@@ -1,9 +1,11 @@
 """Profiles each split from its first rows, which are a uniform sample after the shuffle."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.config.shapes.base import Shape
@@ -22,7 +24,7 @@ from pipeline.write.report.spellings import spellings
 
 _SHOWN_ROWS, _SHOWN_ITEMS = 4, 30
 
-_BUCKETS = 3
+_SPREAD_BUCKETS, _BUCKETS = 20, 3
 """Bounds the memory of a sample of large rows. Ordinary rows fill a sample from one bucket."""
 
 
@@ -42,7 +44,7 @@ def samples_of(
     """Returns each split's first raw rows, and the same rows with their features."""
     plan, rows = context.plan.with_precision(fitted.precision), min(ROWS, fitted.batch_rows)
     tables = {
-        split: _first_rows(buckets, rows, plan.shape)
+        split: (_spread_rows if plan.config.scores else _first_rows)(buckets, rows, plan.shape)
         for split, buckets in prepared.shuffled.items()
     }
     return tables, {
@@ -80,7 +82,7 @@ def of_samples(
 
 
 def since_fitting(fitted: Fitted, context: GraphContext, prepared: Prepared) -> list[Finding]:
-    """Compares the first rows of new data with the data that the graph was fitted on."""
+    """Compares a sample of new data with the data that the graph was fitted on."""
     assert fitted.baseline
     plan, samples = (
         context.plan.with_precision(fitted.precision),
@@ -100,4 +102,16 @@ def _first_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
             records = bucket.read()[:wanted]
             bucket_rows = shape.each_row_once(records) if shape.gathers else records.values
             tables.append(bucket_rows[:wanted])
+    return pa.concat_tables(tables).combine_chunks()
+
+
+def _spread_rows(buckets: Sequence[Bucket], rows: int, shape: Shape) -> pa.Table:
+    """Takes evenly spaced rows. Scored rows keep their order, so the first are no sample."""
+    chosen, tables = buckets[:: math.ceil(len(buckets) / _SPREAD_BUCKETS)], []
+    all_records = sum(bucket.records for bucket in chosen)
+    for bucket in chosen:
+        records = bucket.read()
+        table = shape.each_row_once(records) if shape.gathers else records.values
+        count = min(math.ceil(rows * bucket.records / all_records), len(table))
+        tables.append(table.take(np.linspace(0, len(table) - 1, count).astype(np.int64)))
     return pa.concat_tables(tables).combine_chunks()

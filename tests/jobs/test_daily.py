@@ -205,3 +205,10 @@ def test_the_fraud_example_finds_fraud_and_its_gate_stops_a_bad_day(tmp_path):
         Stop(data.predict, None, day.assign(amount=day.amount * 100), **settings).codes[0]
         == "drift"
     )
+
+
+@pytest.mark.slow
+def test_scoring_a_sorted_file_finds_no_drift(tmp_path):
+    rows = payments(30_000).sort_values("x")
+    data = pipeline.Dataset(built(tmp_path, rows, label="y", features={"x": "z_score"}).path)
+    assert len(data.predict(None, rows, checks={"fail_on": ["drift"]})["x"]) == 30_000

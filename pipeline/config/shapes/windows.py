@@ -223,6 +223,7 @@ class LatestWindows(Windows):
         }
         needs = f"their last {self.length:,} steps" + " or of their horizon" * bool(self.known)
         warning = f"Series that lack some of {needs} get no answer, and count as filtered."
+        warning += " So do the rows after a horizon." * bool(self.known)
         is_past = runs.is_past | (np.repeat(is_whole, np.diff(runs.bounds)) & ~is_ahead)
         return Spans(starts, stops, index, warning, is_past)
 

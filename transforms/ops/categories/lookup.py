@@ -42,9 +42,15 @@ def tokens_in(content: bytes, *, is_escaped: bool) -> list[str]:
     return [re.sub(r"\\(.)", lambda match: plain[match[1]], token) for token in tokens]
 
 
-def ids(values: Tensor, fitted: FittedValues, first: int, unknown: int) -> Tensor:
-    """Returns each value's line number in the file, counting from `first`, or else `unknown`."""
-    if os.path.getsize(fitted.asset_path) < _INLINE_BYTES:
+def ids(
+    values: Tensor, fitted: FittedValues, first: int, unknown: int, *, inline: bool = False
+) -> Tensor:
+    """Returns each value's line number in the file, counting from `first`, or else `unknown`.
+
+    Args:
+        inline: Whether to use no table, since nothing would save one with the function.
+    """
+    if inline or os.path.getsize(fitted.asset_path) < _INLINE_BYTES:
         tokens = np.array([token.encode() for token in tokens_of(fitted)], object)
         with tf.init_scope():
             hashes, lines = np.unique(_hashed(tokens), return_index=True)

@@ -27,10 +27,14 @@ _FILE_LIKE = re.compile(r"(?i)^[.~]*/|://|/.*\.\w+$|\.txt$")
 _MAYBE_FILE = re.compile(r"(?i)/|\.(vocab|model|json|tsv|csv)$")
 
 
-def ids_of(values: Tensor, fitted: FittedValues) -> Tensor:
+def ids_of(values: Tensor, fitted: FittedValues, *, inline: bool = False) -> Tensor:
     """Returns the id that each value has in a fitted vocabulary."""
     unknown = tf.constant(UNKNOWN_ID, tf.int64)
-    ids = lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID) if fitted["tokens"] else unknown
+    ids = (
+        lookup.ids(values, fitted, FIRST_ID, UNKNOWN_ID, inline=inline)
+        if fitted["tokens"]
+        else unknown
+    )
     return tf.where(tf.equal(values, ""), tf.constant(MISSING_ID, tf.int64), ids)
 
 

@@ -10,7 +10,7 @@ from transforms.fitting import FittedValues, Fitting
 from transforms.lazy import Tensor, tf
 from transforms.ops.base import RowContext
 from transforms.ops.categories import by_key
-from transforms.ops.categories.vocabulary import FIRST_ID
+from transforms.ops.categories.vocabulary import FIRST_ID, ids_of
 from transforms.ops.interfaces import Keyed, ReadsNumbers
 from transforms.options import Names
 from transforms.summaries.base import TrainValues
@@ -57,7 +57,7 @@ class ZScoreByKey(ReadsNumbers, Keyed):
 
 def unscaled_by_key(scores: Tensor, keys: Tensor, fitted: FittedValues) -> Tensor:
     """Returns scores in their own units. The first axis has an entry for each key."""
-    statistics = by_key.look_up(by_key.table_of(fitted), keys, fitted)
+    statistics = tf.gather(by_key.table_of(fitted), ids_of(keys, fitted, inline=True))
     means, stds = (
         tf.reshape(column, [-1, *[1] * (scores.shape.rank - 1)])
         for column in tf.unstack(statistics, axis=1)
