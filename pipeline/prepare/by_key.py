@@ -56,10 +56,7 @@ class ByKey(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         tables = elements | checked.Map(_sent, self._send, self._parts, *self._args)
         if self._others is not None:
-            tables = (
-                tables,
-                self._others | checked.Map(_in_parts, self._parts),
-            ) | "With others" >> checked.Flatten()
+            tables = tables, self._others | checked.Map(_in_parts, self._parts)
         results = tables | self._exchange.ForEachPart(self._compute, *self._args)
         if not self._apply_replies:
             return results

@@ -68,7 +68,10 @@ class Exchange:
         return min(buckets, turns * self.workers)
 
     def ForEachPart(self, function: checked.Step, *args: Any) -> beam.PTransform:
-        """Takes tables from `with_parts`, and calls `function(blobs, *args)` for each part."""
+        """Takes tables from `with_parts`, and calls `function(blobs, *args)` for each part.
+
+        The input is a PCollection of such tables, or a tuple of several.
+        """
         return function.__name__ >> _ForEachPart(self, function, args)
 
 
@@ -105,10 +108,20 @@ class _ForEachPart(beam.PTransform):
         super().__init__()
         self._exchange, self._function, self._args = exchange, function, args
 
-    def expand(self, tables: beam.PCollection) -> beam.PCollection:
+    @beam.typehints.no_annotations
+    def expand(self, inputs: beam.PCollection | tuple[beam.PCollection, ...]) -> beam.PCollection:
         scratch, sizes = self._exchange.scratch, self._exchange.sizes
-        for step in range(1, self._exchange.rounds):
-            pieces = tables | f"Cut {step}" >> checked.FlatMap(cut, scratch, sizes.fan_out**step)
+        first, *later = [*(sizes.fan_out**step for step in range(1, self._exchange.rounds)), None]
+        if isinstance(inputs, tuple):
+            # The local runner holds a Flatten's inputs in memory, so only blobs may enter one.
+            cuts = (
+                tables | f"Cut input {number}" >> checked.FlatMap(cut, scratch, first)
+                for number, tables in enumerate(inputs)
+            )
+            pieces = tuple(cuts) | checked.Flatten()
+        else:
+            pieces = inputs | checked.FlatMap(cut, scratch, first)
+        for step, modulus in enumerate(later, 1):
             tables = pieces | f"Repack {step}" >> checked.ForEachKey(repack, sizes.block_bytes)
-        pieces = tables | checked.FlatMap(cut, scratch, None)
+            pieces = tables | f"Cut {step}" >> checked.FlatMap(cut, scratch, modulus)
         return pieces | checked.ForEachKey(self._function, *self._args)
