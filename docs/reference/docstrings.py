@@ -33,6 +33,7 @@ def op_classes() -> dict[str, tuple[str, type[Op]]]:
     found = {}
     for name, op in OPS.items():
         found[f"`{name}`"] = name, op
-        for key, variant in op.variants.items():
+        first_keys = {variant: key for key, variant in reversed(list(op.variants.items()))}
+        for variant, key in first_keys.items():
             found[f"`{name}` with `{key}`"] = name, variant
     return found

@@ -31,7 +31,7 @@ from transforms.columns.spelling import Column
 from transforms.features.binding import source_names
 from transforms.ops import parse_op
 from transforms.ops.base import Op
-from transforms.ops.interfaces import Supervised, key_columns_of
+from transforms.ops.interfaces import Pretrained, Supervised, context_columns_of, key_columns_of
 from transforms.options import Names, Options, resolve_name
 
 OTHER_COLUMNS, INFER = "*", "infer"
@@ -263,6 +263,20 @@ class Config(Options):
         """The columns or other features that each feature reads."""
         return {name: source_names(name, chain) for name, chain in self.declared_features.items()}
 
+    @property
+    def pretrained_ops(self) -> dict[str, Pretrained]:
+        """The op of each feature that has a pretrained tokenizer."""
+        last_ops = {name: chain[-1] for name, chain in self.declared_features.items()}
+        return {name: op for name, op in last_ops.items() if isinstance(op, Pretrained)}
+
+    @property
+    def tokenized_texts(self) -> set[str]:
+        """The columns that pretrained tokenizers read."""
+        chains = self.declared_features
+        return {
+            column for name in self.pretrained_ops for column in source_names(name, chains[name])
+        }
+
     def uses(self) -> Iterator[Use]:
         """Yields each mention of a column, in any section but `columns` and `drop`."""
         for name, chain in self.declared_features.items():
@@ -403,7 +417,13 @@ class Config(Options):
     @property
     def excluded_from_inference(self) -> set[str]:
         """The columns for which no feature is inferred, since they are dropped or in use."""
-        read_alone = [sources[0] for sources in self.feature_sources.values() if len(sources) == 1]
+        chains = self.declared_features
+        read_alone = [
+            source
+            for name, sources in self.feature_sources.items()
+            if len(sources) == 1 + len(context_columns_of(chains[name][0]))
+            for source in sources
+        ]
         excluded = {*self.drop, *self.declared_features, *read_alone, *self.targets.names}
         excluded |= self.label_sources
         if self.split.names_splits and self.split.column:

@@ -113,7 +113,6 @@ NOTES = {
     "repeated_rows": "Most appended rows are in the output already.",
     # Columns.
     "left_out": "A column has a type that cannot be stored, or no column makes a feature.",
-    "trimmed_text": "An expression trims a text that a tokenizer then reads.",
     "conversations": "A column of conversations is read as plain text.",
     "mostly_empty": "A column is missing in most or all of its rows.",
     "constant": "A column has one value in train, or equal quartiles.",

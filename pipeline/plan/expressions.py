@@ -12,7 +12,7 @@ from pipeline.rows.column_names import folded
 from transforms.columns.raw_column import RawColumn
 from transforms.columns.spelling import Column
 from transforms.sql.expressions import DerivedColumn
-from transforms.sql.values import BOOLEAN
+from transforms.sql.values import BOOLEAN, VARCHAR
 
 
 def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawColumn]:
@@ -28,7 +28,7 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
     columns = {
         name: raw_column(name, spelling) for name, spelling in spellings.items() if spelling.type
     }
-    waiting = dict(config.history)
+    waiting, tokenized = dict(config.history), config.tokenized_texts if config.derive else ()
 
     def add_histories(names: Iterable[str]) -> None:
         for name in list(names):
@@ -41,7 +41,11 @@ def all_columns(config: Config, dense: Collection[str] = ()) -> dict[str, RawCol
         add_histories(
             key for key, history in waiting.items() if history.own_source not in not_yet_derived
         )
-        columns[name] = _checked(f"derive.{name}", name, sql, columns)
+        column = _checked(f"derive.{name}", name, sql, columns)
+        is_tokenized = name in tokenized and column.expression.type == VARCHAR
+        if is_tokenized and any(leaf.verbatim for leaf in column.leaves):
+            column = dataclasses.replace(column, verbatim=True)
+        columns[name] = column
     add_histories(waiting)
     return columns
 

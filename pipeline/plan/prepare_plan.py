@@ -56,6 +56,7 @@ class PreparePlan(PickledOnce):
             all numbers.
         refusing_ops: The ops that reject some values of their column.
         required: The columns in which no row may lack a value, each with the reason.
+        tagged: Each column of tags that is aligned, with the column of its words.
         tokenized: The features whose op runs before the graph.
         split_column: The column that the split's method reads.
         unit_columns: Rows that are equal in these columns share a split and a fold.
@@ -88,6 +89,7 @@ class PreparePlan(PickledOnce):
     partial_labels: list[Feature]
     refusing_ops: list[tuple[RawColumn, RejectsRows]]
     required: list[tuple[RawColumn, str]]
+    tagged: list[tuple[RawColumn, RawColumn]]
     tokenized: list[Feature]
     dedupe: bool | tuple[str, ...]
     split: Split

@@ -42,6 +42,7 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         *plan.label_columns,
         *(column.name for column, _ in [*refusing_ops, *required]),
         *(column.name for feature in plan.dag.prepared for column in feature.inputs),
+        *(column.name for pair in plan.dag.tagged for column in pair),
         *(column.name for timeline in all_timelines for column in timeline.columns),
     }
     join_keys = [column.name for table in plan.side_tables for column in table.ours.columns]
@@ -71,6 +72,7 @@ def prepare_plan_of(plan: BoundConfig) -> PreparePlan:
         partial_labels=_partial_labels(plan),
         refusing_ops=refusing_ops,
         required=required,
+        tagged=plan.dag.tagged,
         tokenized=plan.dag.prepared,
         dedupe=config.dedupe,
         split=split,

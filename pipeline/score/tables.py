@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.config.shapes.base import Records
@@ -14,7 +15,7 @@ from pipeline.score.model import Model
 from transforms.columns import arrays, tensors
 from transforms.columns.arrays import Ints
 from transforms.columns.raw_column import RawColumn
-from transforms.columns.tensors import Values
+from transforms.columns.tensors import Lists, Values
 from transforms.columns.zones import SEVERAL, UTC
 from transforms.features.stored import decoded
 from transforms.sql.evaluating import table_with_derived
@@ -36,7 +37,7 @@ def scored(
             raw = {
                 name: tensors.raw_tensor(rows[name], plan.columns[name]) for name in model.columns
             }
-            answers = model.answers(features, raw, bounds)
+            answers = _with_tags_unpadded(model.answers(features, raw, bounds))
             columns = {name: tensors.to_column(answers[name]) for name in sorted(answers)}
         else:
             columns = _of_graph(features, bounds, fitted, plan)
@@ -46,6 +47,22 @@ def scored(
             for name, source in beside_graph.carried_names(plan, columns).items()
         }
         yield pa.table(carried | columns)
+
+
+def _with_tags_unpadded(answers: dict[str, Values]) -> dict[str, Values]:
+    """Ends a tagger's `classes` and `probabilities` at each row's last tagged word."""
+    unpadded = dict(answers)
+    for name in (name for name in answers if name.endswith("classes")):
+        of_scores = name.removesuffix("classes") + "probabilities"
+        classes, scores = answers[name], answers.get(of_scores)
+        if isinstance(classes, np.ndarray) and isinstance(scores, np.ndarray) and scores.ndim == 3:
+            is_word = np.cumsum(classes[:, ::-1] != b"", axis=1)[:, ::-1] > 0
+            bounds = arrays.bounds_of(is_word.sum(axis=1))
+            unpadded |= {
+                name: Lists(classes[is_word], bounds),
+                of_scores: Lists(scores[is_word], bounds),
+            }
+    return unpadded
 
 
 def _model_rows(model: Model, fitted: Fitted) -> int:

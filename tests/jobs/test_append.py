@@ -200,16 +200,19 @@ def test_what_would_make_the_output_untrue_is_refused(tmp_path, built):
 @pytest.mark.parametrize(
     ("config", "reason"),
     [
-        ({"split": {"method": "random"}}, "exact shares"),
-        ({"split": {"method": "stratified"}}, "exact shares"),
-        ({"split": {"method": "time", "column": "day"}}, "exact shares"),
+        ({"split": {"method": "random"}}, "depends on all rows"),
+        ({"split": {"method": "stratified"}}, "depends on all rows"),
+        ({"split": {"method": "time", "column": "day"}}, "depends on all rows"),
         (
             {"split": {"method": "last", "key": "user", "column": "day"}},
             "would move a key's old rows",
         ),
         ({"group": {"by": "user"}}, "rows in both old and new files"),
         (
-            {"history": {"n": {"by": "user", "order_by": "id", "aggregate": "count"}}},
+            {
+                "history": {"n": {"by": "user", "order_by": "id", "aggregate": "count"}},
+                "features": {"n": "keep"},
+            },
             "may hold old ones",
         ),
         ({"input": {"limit": 99}}, "only the first rows"),
@@ -226,7 +229,7 @@ def test_a_config_whose_rows_depend_on_each_other_is_refused_from_the_start(
 def test_an_output_with_an_exact_split_or_of_an_earlier_release_is_refused(tmp_path):
     exact = Steps(tmp_path, FIRST, split={"method": "random"}).output().path
     earlier = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "old")
-    for folder, message in (exact, "exact shares"), (earlier, "keeps no list of its input"):
+    for folder, message in (exact, "depends on all rows"), (earlier, "keeps no list of its input"):
         with pytest.raises(ConfigError, match=message):
             run_job(tmp_path, SECOND, to=folder, append=True)
 

@@ -71,6 +71,8 @@ CHANGES = [
     ({"windows": {"order_by": ["id", "x"], "length": 2}, "label": "x"}, False),
     ({"checks": {"allow": {"few_keys": True}}}, True),
     ({"seed": 1}, False),
+    ({"sample": {"keep": 0.5}}, False),
+    ({"ids_from": "FOLDER/earlier"}, True),
 ]
 
 
@@ -92,7 +94,9 @@ def cached(tmp_path_factory):
 
 
 def test_the_changes_cover_every_key():
-    assert {key for change, _ in CHANGES for key in change} == Config.model_fields.keys()
+    tested_with_images = {"boxes"}
+    changed = {key for change, _ in CHANGES for key in change}
+    assert changed | tested_with_images == Config.model_fields.keys()
 
 
 @pytest.mark.slow

@@ -47,6 +47,7 @@ def files(tmp_path_factory):
         "corpus.de": [f"Ich habe {n} Hunde.\n" for n in range(50)],
         "reviews.jsonl": as_jsonl(reviews).values(),
         "chats.jsonl": as_jsonl(chats).values(),
+        "sentences.conll": [f"Ann\tB-person\nran\tO\n{n}\tO\n\n" for n in range(50)],
         "ratings.csv": ["user,film,stars,time\n", *ratings],
         "films.csv": ["film,year\n", *(f"{n},{1990 + n}\n" for n in range(20))],
         "prices.csv": ["id,valid_from,price\n", *(f"{n},2023-06-01,{n}.5\n" for n in range(20))],

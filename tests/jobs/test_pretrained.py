@@ -17,7 +17,15 @@ from tests.transforms.ops.test_pretrained import odd_texts
 
 @pytest.fixture
 def config(tmp_path, bert, gpt):
-    rows = [{"text": text, "messages": said(text, str(n))} for n, text in enumerate(odd_texts(150))]
+    rows = [
+        {
+            "text": text,
+            "messages": said(text, str(n)),
+            "words": [text, "b"],
+            "tags": ["B", str(n % 3)],
+        }
+        for n, text in enumerate(odd_texts(150))
+    ]
     features = {
         "bert": {"op": "tokens", "column": "text", "pretrained": bert, "max_length": 9},
         "gpt": {
@@ -28,6 +36,7 @@ def config(tmp_path, bert, gpt):
             "pieces": True,
         },
         "messages": {"op": "chat", "pretrained": gpt},
+        "words": {"op": "tokens", "pretrained": gpt, "align": "tags"},
     }
     return {"input": {"files": str(write(tmp_path, as_jsonl(rows)))}, "features": features}
 

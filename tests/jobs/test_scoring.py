@@ -157,6 +157,7 @@ def test_the_command_scores_a_file_and_accounts_for_every_row(tmp_path, base, ru
         "rejected": 1,
         "filtered": (~is_valid).sum(),
         "duplicates": is_valid[50:].sum(),
+        "sampled_out": 0,
         "past": 250,
     }
     [rejected] = (tmp_path / "scores").glob("_rejected/*.jsonl")

@@ -195,6 +195,13 @@ def heads(lists: pa.Array, length: int) -> pa.ListArray:
     return listed(items.take(spans(bounds[:-1], lengths)), bounds_of(lengths))
 
 
+def tails(lists: pa.Array, length: int) -> pa.ListArray:
+    """Cuts each list to a length, and keeps its end."""
+    items, bounds = unlisted(lists)
+    lengths = np.minimum(np.diff(bounds), length)
+    return listed(items.take(spans(bounds[1:] - lengths, lengths)), bounds_of(lengths))
+
+
 def any_item(values: pa.Array, test: Callable[[pa.Array], Mask]) -> Mask:
     """Tells which rows pass a test, or have an item that does."""
     if not is_list(values.type):

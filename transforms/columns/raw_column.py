@@ -96,7 +96,9 @@ class RawColumn:
         """The same as `cleaned_tensor`, for parsed Arrow values."""
         values = arrays.flat(values)
         if self.verbatim:  # The parser has done this to all other strings.
-            values = arrays.composed(pc.ascii_trim_whitespace(arrays.plain(values)))
+            values = arrays.map_items(
+                values, lambda text: arrays.composed(pc.ascii_trim_whitespace(arrays.plain(text)))
+            )
         if not self.rewrites:
             return values
         return arrays.map_items(values, lambda text: arrays.rewritten(text, self.rewrites))
@@ -105,14 +107,18 @@ class RawColumn:
         """Applies `missing` and `replace`, and leaves all other strings as they are."""
         if not self.rewrites:
             return raw
+        if isinstance(raw, tf.RaggedTensor):
+            return raw.with_values(self.as_written_tensor(raw.values))
         is_listed = tf.equal(tf.strings.strip(raw)[..., None], list(self.rewrites))
         return tf.where(tf.reduce_any(is_listed, axis=-1), self.cleaned_tensor(raw), raw)
 
-    def as_written(self, values: pa.Array | pa.ChunkedArray) -> pa.StringArray:
+    def as_written(self, values: pa.Array | pa.ChunkedArray) -> pa.Array:
         """The same as `as_written_tensor`, for parsed Arrow values."""
         values = arrays.plain(values)
         if not self.rewrites:
             return values
+        if arrays.is_list(values.type):
+            return arrays.map_items(values, self.as_written)
         is_listed = pc.is_in(pc.ascii_trim_whitespace(values), pa.array(list(self.rewrites)))
         return pc.if_else(is_listed, self.cleaned(values), values)
 

@@ -121,8 +121,8 @@ class Column(Conventions):
             raise ValueError("`zone` is for timestamps")
         if self.wide and self.type and self.column_type == self.column_type.narrow:
             raise ValueError("`wide` is for floats and timestamps")
-        if self.verbatim and (not self.column_type.is_text or self.row_shape):
-            raise ValueError("`verbatim` is for a column of single strings")
+        if self.verbatim and not self.column_type.is_text:
+            raise ValueError("`verbatim` is for a column of strings")
         if self.unit and self.type and not (self.column_type.is_number or is_string):
             raise ValueError("`unit` is for numbers")
         if self.format and "%" not in self.format and self.format not in COUNTED_TIMES:

@@ -13,10 +13,12 @@ from transforms.features.dag import Dag, Feature, Node, column_type
 from transforms.ops.base import CATEGORIES, FEATURE_OPTIONS, NUMBERS, Op
 from transforms.ops.implied import STATISTICS, FillNumbers, FillValues, ToFloat32
 from transforms.ops.interfaces import (
+    Pretrained,
     ReadsClock,
     ReadsNumbers,
     Shareable,
     Supervised,
+    context_columns_of,
     is_partial,
     key_columns_of,
     sources_of,
@@ -51,7 +53,8 @@ def bind(
 
 def source_names(name: str, chain: Sequence[Op]) -> tuple[str, ...]:
     """Returns the columns or features that a chain reads."""
-    return sources_of(chain[0]) or (next((op.column for op in chain if op.column), name),)
+    own = sources_of(chain[0]) or (next((op.column for op in chain if op.column), name),)
+    return *context_columns_of(chain[0]), *own
 
 
 class _Binder:
@@ -63,6 +66,10 @@ class _Binder:
         self._chains, self._columns, self._labels = chains, columns, labels
         self._bound: dict[str, Feature] = {}
         self._in_progress: list[str] = []
+        self._aligners: dict[str, list[str]] = {}
+        for name, chain in chains.items():
+            for tags in chain[0].aligned if isinstance(chain[0], Pretrained) else ():
+                self._aligners.setdefault(tags, []).append(name)
 
     def feature(self, name: str) -> Feature:
         if name in self._in_progress:
@@ -90,16 +97,27 @@ class _Binder:
             sources = [self._source(options.get("column", name), name)]
             taken = _type_of(sources[0])
         zone = _zone_of(sources[0])
+        sources[:0] = (self._combined_source(column, first) for column in context_columns_of(first))
         steps, gives = _typed([_on_clock(op, zone) for op in chain], taken)
         if isinstance(fill := options.get("fill"), str) and fill not in STATISTICS:
             options["fill"] = column_type(taken).constant(fill, zone)
         nodes = tuple(map(self._with_keys_and_label, _nodes(name, steps, gives, options)))
-        feature = Feature(name, tuple(sources), nodes, gives, is_filled="fill" in options)
+        feature = Feature(
+            name, tuple(sources), nodes, gives, "fill" in options, self._aligner_of(name)
+        )
         _check_lists(feature)
         self._check_pretrained(feature)
+        _check_tags(feature)
         if clashing := self._chains.keys() & feature.extra_names:
             raise ValueError(f"it adds a feature that would have the name of {min(clashing)!r}")
         return _by_channel(feature) if options.get("by_channel") else feature
+
+    def _aligner_of(self, name: str) -> str | None:
+        """Returns the feature on whose tokens a feature's tags are stored, if there is one."""
+        first, second, *_ = *self._aligners.get(name, ()), None, None
+        if second:
+            raise ValueError(f"both {first!r} and {second!r} align it. Derive a copy for one")
+        return first
 
     def _check_pretrained(self, feature: Feature) -> None:
         reads_columns = all(isinstance(source, RawColumn) for source in feature.sources)
@@ -108,6 +126,9 @@ class _Binder:
                 "a pretrained tokenizer reads columns, and follows no op. `derive` can change a"
                 " text first"
             )
+        aligned = feature.pretrained.aligned if feature.pretrained else ()
+        if self._labels is not None and (unstored := set(aligned) - self._chains.keys()):
+            raise ValueError(f"it aligns {min(unstored)!r}, so list that column under `label`")
         for column in feature.prepared:
             if column.name in self._columns:
                 raise ValueError(
@@ -301,6 +322,18 @@ def _check_lists(feature: Feature) -> None:
             raise ValueError(f"{op.op} does not take lists")
         if op.on_lists == "whole" and [len(shape) for shape in shapes] != [1]:
             raise ValueError(f"{op.op} takes a flat list. Give the column a `separator`")
+
+
+def _check_tags(feature: Feature) -> None:
+    is_list = feature.column and feature.column.shape == (None,)
+    keeps_items = all(op.on_lists == "items" for op in feature.ops)
+    is_tags = (
+        is_list and keeps_items and feature.gives in ("ids", "int") and not feature.extra_names
+    )
+    if feature.aligned_with and not is_tags:
+        raise ValueError(
+            f"{feature.aligned_with!r} aligns it, so it must be a list with a class for each word"
+        )
 
 
 def _by_channel(feature: Feature) -> Feature:

@@ -90,6 +90,7 @@ class Feature:
         sources: The columns and the other features that it reads.
         gives: The type that its last op gives.
         is_filled: Whether the config gives it a `fill`.
+        aligned_with: The feature of words on whose tokens this feature's tags are stored.
     """
 
     name: str
@@ -97,6 +98,7 @@ class Feature:
     nodes: tuple[Node, ...]
     gives: str
     is_filled: bool = False
+    aligned_with: str | None = None
 
     @property
     def ops(self) -> list[Op]:
@@ -255,6 +257,15 @@ class Dag:
     def prepared(self) -> list[Feature]:
         """The features whose op runs before the graph."""
         return [feature for feature in self.features.values() if feature.prepared]
+
+    @property
+    def tagged(self) -> list[tuple[RawColumn, RawColumn]]:
+        """Each column of tags that is aligned, with the column of its words."""
+        return [
+            (feature.inputs[0], self.features[feature.aligned_with].inputs[0])
+            for feature in self.features.values()
+            if feature.aligned_with
+        ]
 
     @property
     def files(self) -> list[str]:

@@ -13,6 +13,7 @@ from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
 from transforms.ops import parse_stored_op
 from transforms.ops.base import Op
+from transforms.ops.labels import IGNORED_CLASS
 
 
 class StoredOp(pydantic.BaseModel, frozen=True):
@@ -149,7 +150,8 @@ def described(feature: Feature, fitted: Mapping[NodeId, FittedValues]) -> dict[s
     prepared = [column.name for column in feature.prepared]
     is_encoded = feature.gives in TYPES and TYPES[feature.gives].is_encoded
     entry = StoredFeature.blank(
-        fitted=values,
+        fitted=values | ({"pad_id": IGNORED_CLASS} if feature.aligned_with else {}),
+        beside=feature.aligned_with,
         ops=[op.op for op in feature.ops],
         chain=[stored_op(node) for node in feature.nodes if not node.is_implied],
         columns=columns,

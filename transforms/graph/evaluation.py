@@ -8,6 +8,7 @@ import pyarrow as pa
 from transforms.columns import tensors
 from transforms.columns.base import ColumnType
 from transforms.columns.raw_column import RawColumn
+from transforms.features import tags
 from transforms.features.dag import Feature, Node, NodeId, column_type
 from transforms.fitting import FittedValues
 from transforms.lazy import Tensor, tf
@@ -43,8 +44,8 @@ def preprocess(
     }
     outputs: dict[str, Tensor] = {}
     for feature in features:
-        if feature.prepared:
-            outputs |= _of_prepared(feature, raw, fitted)
+        if feature.pretrained:
+            outputs |= _of_pretrained(feature, raw, fitted)
             continue
         if feature.name in started:
             values, extras = started[feature.name]
@@ -58,6 +59,10 @@ def preprocess(
         outputs[feature.name] = run(on_lists, values, fitted, raw)
         for suffix, extra in extras.items():
             outputs[feature.extra_name(suffix)] = _in_rows(extra, column, source)
+    for feature in features:
+        if feature.aligned_with and feature.aligned_with in outputs:
+            word_numbers = outputs[tags.word_numbers_name(feature.aligned_with)]
+            outputs[feature.name] = tags.on_tokens(outputs[feature.name], word_numbers)
     return outputs
 
 
@@ -117,10 +122,10 @@ def input_of(node: Node, values: Tensor) -> Tensor:
     return _converted(values, column_type(node.takes), node.op.reads) if node.converts else values
 
 
-def _of_prepared(feature: Feature, raw: Tensors, fitted: Fitted) -> dict[str, Tensor]:
-    """Returns a feature whose op has run before the graph, and its extra features."""
+def _of_pretrained(feature: Feature, raw: Tensors, fitted: Fitted) -> dict[str, Tensor]:
+    """Returns a feature of a pretrained tokenizer, and its extra features."""
     [node], prepared = feature.nodes, [raw[column.name] for column in feature.prepared]
-    results = node.op.outputs(prepared, RowContext(), fitted[node.id])
+    results = node.op.outputs(prepared or read(feature, raw, {}), RowContext(), fitted[node.id])
     return dict(zip([feature.name, *feature.extra_names], results, strict=True))
 
 

@@ -18,6 +18,9 @@ from transforms.pretrained.tokenizer import Tokenizer
 ATTENTION_MASK = "attention_mask"
 """The suffix of the extra feature that tells an op's tokens from its padding."""
 
+WORD_NUMBERS = "word_numbers"
+"""The suffix of the extra feature that gives each token's word, from 1. Other tokens have 0."""
+
 Digits = Literal["stored", "scaled", "all"]
 """Which digits of a number or a time can change an op's result.
 
@@ -239,11 +242,31 @@ class Pretrained(Tokenizing, Combining):
     """
 
     folder_options: ClassVar[tuple[str, ...]]
+    option_for_words: ClassVar[str | None] = None
+    """The option, if there is one, that makes the op read a list of words."""
 
     @property
     def tokenizer_source(self) -> tuple[str, str | None]:
         """The tokenizer's folder or name, and its revision."""
         raise NotImplementedError
+
+    @property
+    def context_columns(self) -> Mapping[str, str | None]:
+        """The options that name a column to read before the texts, with the column if it is given.
+
+        By default such an option takes the column of its own name, if the input has one.
+        """
+        return {}
+
+    @property
+    def reads_words(self) -> bool:
+        """Whether the op's column is a list of words."""
+        return False
+
+    @property
+    def aligned(self) -> tuple[str, ...]:
+        """The features that have a tag for each word, and are stored with one for each token."""
+        return ()
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
         """Returns the op with the options that the tokenizer decides, or raises a ValueError."""
@@ -259,7 +282,7 @@ class Pretrained(Tokenizing, Combining):
         """Whether `prepare` gives each row a list of pieces, each of which becomes a record."""
         return False
 
-    def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
+    def prepare(self, texts: Sequence[pa.Array], tokenizer: Tokenizer) -> PreparedValues:
         """Makes the prepared columns, given the feature's own columns."""
         raise NotImplementedError
 
@@ -271,6 +294,11 @@ class Pretrained(Tokenizing, Combining):
 def sources_of(op: Op) -> tuple[str, ...]:
     """Returns the columns or features that an op names in place of the feature's `column`."""
     return op.sources if isinstance(op, Combining) else ()
+
+
+def context_columns_of(op: Op) -> tuple[str, ...]:
+    """Returns the columns that an op reads before its texts, such as a chat's `system`."""
+    return tuple(filter(None, op.context_columns.values())) if isinstance(op, Pretrained) else ()
 
 
 def key_columns_of(op: Op) -> tuple[str, ...]:

@@ -18,6 +18,9 @@ from transforms.ops.interfaces import KeepsClasses, RejectsRows, Reportable
 from transforms.ops.keep import Keep
 from transforms.ops.mask import Mask
 
+IGNORED_CLASS = -100
+"""Pads a list of labels. PyTorch's losses ignore it, and so do Keras's with `ignore_class`."""
+
 
 class Classes(Reportable, RejectsRows, KeepsClasses):
     """Gives a label's class as 0..k-1, or -1 for a value that is not among the classes."""
@@ -40,7 +43,11 @@ class Classes(Reportable, RejectsRows, KeepsClasses):
         return table.lookup(values)
 
     def invert(self, values: Tensor, fitted: FittedValues) -> Tensor:
-        return lookup.words(fitted["classes"], values)
+        if values.dtype.is_floating or not values.shape.rank:
+            return lookup.words(fitted["classes"], values)
+        is_ignored = tf.equal(values, IGNORED_CLASS)
+        names = lookup.words(fitted["classes"], tf.where(is_ignored, tf.zeros_like(values), values))
+        return tf.where(is_ignored, "", names)
 
     def known_values(self, fitted: FittedValues) -> Sequence[str]:
         return fitted["classes"]

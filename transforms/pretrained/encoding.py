@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.columns import arrays
 from transforms.pretrained.tokenizer import MAIN_FILE, Tokenizer
@@ -23,6 +24,23 @@ def encode(texts: pa.StringArray, tokenizer: Tokenizer) -> pa.ListArray:
         _encoded(distinct.dictionary, tokenizer).take(distinct.indices)
     )
     return arrays.listed(ids, word_bounds[bounds])
+
+
+def encode_words(words: pa.StringArray, tokenizer: Tokenizer) -> pa.ListArray:
+    """Returns each word's ids, as `transformers` does with `is_split_into_words`.
+
+    A tokenizer of bytes has other ids for a word after a space, and its model has learnt those.
+    `transformers` calls this `add_prefix_space`.
+    """
+    distinct = words.dictionary_encode()
+    texts = distinct.dictionary
+    if "ByteLevel" in str(tokenizer.settings(MAIN_FILE).get("pre_tokenizer")):
+        is_token = pc.is_in(
+            texts, pa.array(["", *(token.content for token in tokenizer.added_tokens)])
+        )
+        is_ready = pc.or_(is_token, pc.starts_with(texts, " "))
+        texts = pc.if_else(is_ready, texts, pc.binary_join_element_wise(" ", texts, ""))
+    return _encoded(texts, tokenizer).take(distinct.indices)
 
 
 def in_batches(texts: pa.StringArray) -> Iterator[list[str]]:
@@ -60,9 +78,7 @@ def _takes_words_alone(tokenizer: Tokenizer) -> bool:
         and all(step["type"] == "Digits" for step in earlier)
         and last.get("type") == "ByteLevel"
         and last.get("use_regex", True)
-        and not any(
-            token["rstrip"] or " " in token["content"] for token in settings.get("added_tokens", ())
-        )
+        and not any(token.rstrip or " " in token.content for token in tokenizer.added_tokens)
     )
 
 

@@ -54,17 +54,35 @@ def filled(slots: Sequence[Slot], texts: Sequence[Tensor]) -> tuple[Tensor, Tens
     return ids, tf.concat(types, axis=1)
 
 
-def truncated(texts: Sequence[Tensor], room: int) -> list[Tensor]:
-    """Cuts texts to `room` ids together. Of a pair, the longer text loses its end first.
+def without_repeats(slots: Sequence[Slot], texts: Sequence[Tensor]) -> list[Tensor]:
+    """Drops a start or an end token that a text spells out, if the slots put the same beside it."""
+    places = [place for place, slot in enumerate(slots) if slot.id is None]
+    padded, stripped = [None, *(slot.id for slot in slots), None], []
+    for place, ids in zip(places, texts, strict=True):
+        before, after = padded[place], padded[place + 2]
+        starts, limits = ids.row_starts(), ids.row_limits()
+        values = tf.concat([ids.values, [-1]], axis=0)
+        if before is not None:
+            starts += tf.cast((starts < limits) & (tf.gather(values, starts) == before), tf.int64)
+        if after is not None:
+            last_ids = tf.gather(values, tf.maximum(limits - 1, 0))
+            limits -= tf.cast((starts < limits) & (last_ids == after), tf.int64)
+        is_bare = before is None and after is None
+        stripped.append(ids if is_bare else tf.gather(ids.values, tf.ragged.range(starts, limits)))
+    return stripped
+
+
+def truncated(texts: Sequence[Tensor], room: int, side: str | None) -> list[Tensor]:
+    """Cuts texts on one side, to `room` ids together. Of a pair, the longer text is cut first.
 
     If both must be cut, the one that was longer keeps the odd id, as in `tokenizers`.
     """
     if len(texts) == 1:
-        return [texts[0][:, :room]]
+        return [_cut(texts[0], room, side)]
     first, second = (text.row_lengths() for text in texts)
     shorter_length = tf.minimum(tf.minimum(first, second), room // 2)
     first_length = tf.where(first > second, room - shorter_length, shorter_length)
-    return [_heads(texts[0], first_length), _heads(texts[1], room - first_length)]
+    return [_cut(texts[0], first_length, side), _cut(texts[1], room - first_length, side)]
 
 
 def in_pieces(ids: Tensor, room: int) -> tuple[Tensor, Tensor]:
@@ -78,8 +96,8 @@ def in_pieces(ids: Tensor, room: int) -> tuple[Tensor, Tensor]:
     return pieces, starts.row_lengths()
 
 
-def _heads(ids: Tensor, lengths: Tensor) -> Tensor:
-    starts = ids.row_starts()
-    return tf.gather(
-        ids.values, tf.ragged.range(starts, tf.minimum(starts + lengths, ids.row_limits()))
-    )
+def _cut(ids: Tensor, lengths: Tensor | int, side: str | None) -> Tensor:
+    starts, limits = ids.row_starts(), ids.row_limits()
+    if side == "left":
+        starts = tf.maximum(limits - lengths, starts)
+    return tf.gather(ids.values, tf.ragged.range(starts, tf.minimum(starts + lengths, limits)))

@@ -10,12 +10,14 @@ from typing import Any
 from transforms.lazy import tf
 
 MAIN_FILE = "tokenizer.json"
+TOOL_TEMPLATE_FILE = "additional_chat_templates/tool_use.jinja"
 FILES = (
     MAIN_FILE,
     "tokenizer_config.json",
     "special_tokens_map.json",
     "chat_template.jinja",
     "config.json",
+    TOOL_TEMPLATE_FILE,
 )
 EXTRA = "Pretrained tokenizers need an extra: pip install 'recordmill[pretrained]'"
 
@@ -67,7 +69,32 @@ class Tokenizer:
         library.no_padding()
         if isinstance(library.model, tokenizers.models.BPE):
             library.model.dropout = None
+        # As in `transformers`, the config may add tokens to those of the main file.
+        config = self.settings("tokenizer_config.json")
+        listed = sorted(
+            config.get("added_tokens_decoder", {}).items(), key=lambda pair: int(pair[0])
+        )
+        library.add_tokens([tokenizers.AddedToken(**token) for _, token in listed])
+        named = [*self.special_tokens.values(), *self._unnamed_special_tokens]
+        added = {token.content for token in library.get_added_tokens_decoder().values()}
+        library.add_special_tokens([token for token in named if token not in added])
+        library.encode_special_tokens = bool(config.get("split_special_tokens"))
         return library
+
+    @property
+    def added_tokens(self) -> list[Any]:
+        """The library's `AddedToken`s that are looked for in a text before it is cut into words."""
+        tokens = self.library.get_added_tokens_decoder().values()
+        return [
+            token for token in tokens if not (token.special and self.library.encode_special_tokens)
+        ]
+
+    @property
+    def truncation_side(self) -> str:
+        """The side of a text that the model's makers cut: "left" or "right"."""
+        in_main_file = (self.settings(MAIN_FILE).get("truncation") or {}).get("direction")
+        side = self.settings("tokenizer_config.json").get("truncation_side") or in_main_file
+        return str(side or "right").lower()
 
     def settings(self, name: str) -> Mapping[str, Any]:
         """Returns a JSON file, parsed and without a vocabulary. An absent file gives {}."""
@@ -76,16 +103,23 @@ class Tokenizer:
     @property
     def special_tokens(self) -> dict[str, str]:
         """The special tokens, by names such as `eos_token`."""
-        named = {
-            **self.settings("special_tokens_map.json"),
-            **self.settings("tokenizer_config.json"),
-        }
+        config = self.settings("tokenizer_config.json")
+        extra = config.get("extra_special_tokens")
+        named = {**self.settings("special_tokens_map.json"), **config}
+        named |= extra if isinstance(extra, dict) else {}
         tokens = {
             name: token.get("content") if isinstance(token, dict) else token
             for name, token in named.items()
             if name.endswith("_token")
         }
         return {name: token for name, token in tokens.items() if isinstance(token, str)}
+
+    @property
+    def _unnamed_special_tokens(self) -> list[str]:
+        config = self.settings("tokenizer_config.json")
+        listed = config.get("extra_special_tokens") or config.get("additional_special_tokens")
+        tokens = listed.values() if isinstance(listed, dict) else listed or ()
+        return [token["content"] if isinstance(token, dict) else token for token in tokens]
 
     def special_id(self, role: str) -> int | None:
         """Returns the id of the "bos", "eos", "pad" or another special token, if there is one."""

@@ -8,14 +8,13 @@ characters, accents and letter case, whichever versions of Unicode they were bui
 import functools
 import re
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from transforms.columns import arrays
 from transforms.lazy import Tensor, tf, tf_text
-from transforms.pretrained.tokenizer import MAIN_FILE, Tokenizer
+from transforms.pretrained.tokenizer import Tokenizer
 
 _BETWEEN = "0"
 """Separates the characters that are sent through the library. No other one becomes a digit."""
@@ -27,28 +26,28 @@ _MAX_CHARACTER_BYTES = 4
 
 def fits_in_graph(tokenizer: Tokenizer) -> bool:
     """Whether a tokenizer is WordPiece with BERT's normalizer, and added tokens like `[MASK]`."""
-    library, settings = tokenizer.library, tokenizer.settings(MAIN_FILE)
+    library = tokenizer.library
     parts = library.model, library.normalizer, library.pre_tokenizer
     kinds = [type(part).__name__ for part in parts]
     if kinds != ["WordPiece", "BertNormalizer", "BertPreTokenizer"]:
         return False
 
-    def is_no_word(token: Mapping[str, Any]) -> bool:
+    def is_no_word(token: Any) -> bool:
         """Whether no word of a text can match an added token, so it can join the vocabulary."""
-        words = [word for word, _ in library.pre_tokenizer.pre_tokenize_str(token["content"])]
-        is_plain = not (token["normalized"] or token["single_word"] or token["content"][0] == "#")
-        return is_plain and len(words) > 1 and "".join(words) == token["content"]
+        words = [word for word, _ in library.pre_tokenizer.pre_tokenize_str(token.content)]
+        is_plain = not (token.normalized or token.single_word or token.content[0] == "#")
+        return is_plain and len(words) > 1 and "".join(words) == token.content
 
     return (
         library.model.continuing_subword_prefix == "##"
         and tokenizer.unknown_id is not None
-        and all(map(is_no_word, settings["added_tokens"]))
+        and all(map(is_no_word, tokenizer.added_tokens))
     )
 
 
 def ids_of(texts: Tensor, tokenizer: Tokenizer) -> Tensor:
     """Returns the ragged ids of each text, without special tokens around them."""
-    added = [token["content"] for token in tokenizer.settings(MAIN_FILE)["added_tokens"]]
+    added = [token.content for token in tokenizer.added_tokens]
     if added:
         longest_first = sorted(added, key=len, reverse=True)
         texts = tf.strings.regex_replace(texts, "|".join(map(re.escape, longest_first)), r" \0 ")

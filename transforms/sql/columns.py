@@ -1,7 +1,6 @@
 """Moves a column between its raw tensor and SQL's values."""
 
 from transforms.columns import TYPES
-from transforms.columns.base import ColumnType
 from transforms.columns.raw_column import RawColumn
 from transforms.lazy import Tensor, tf
 from transforms.sql.values import (
@@ -53,15 +52,18 @@ def from_raw(raw: Tensor, column: RawColumn) -> Value:
     return Value(items, tf.ones([rows.nrows()], tf.bool))
 
 
-def to_raw(value: Value, kind: ColumnType) -> Tensor:
+def to_raw(value: Value, column: RawColumn) -> Tensor:
     """Returns values as the raw tensor of a column. A list that is NULL becomes an empty one."""
     if isinstance(value.data, Items):
         items = value.data
         is_kept = tf.repeat(value.valid, items.bounds[1:] - items.bounds[:-1])
-        rows = items.in_rows(to_raw(items.values, kind))
+        rows = items.in_rows(to_raw(items.values, column))
         return tf.ragged.boolean_mask(rows, items.in_rows(is_kept))
-    data, valid = value
-    data = tf.strings.strip(data) if kind.is_text else tf.cast(kind.from_exact(data), kind.dtype)
+    (data, valid), kind = value, column.type
+    if not kind.is_text:
+        data = tf.cast(kind.from_exact(data), kind.dtype)
+    elif not column.verbatim:
+        data = tf.strings.strip(data)
     return tf.where(valid, data, tf.constant(kind.missing_value, kind.dtype))
 
 

@@ -12,14 +12,17 @@ from transforms.sql.columns import from_raw, to_raw
 from transforms.sql.expressions import Call, Chain, DerivedColumn, Expression, Literal, Previous
 from transforms.sql.functions import FUNCTIONS
 from transforms.sql.overloads import Fixed, Overload
-from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, NeverNull, Times, Value
+from transforms.sql.values import DOUBLE, DTYPES, TIMESTAMP, VARCHAR, NeverNull, Times, Value
 
 
 def with_derived(raw: Mapping[str, Tensor], columns: Iterable[RawColumn]) -> dict[str, Tensor]:
     """Returns the raw tensors, plus a tensor for each derived column that `raw` lacks."""
     batch = _Batch(raw)
     lacking = _lacking(columns, raw)
-    derived = {column.name: to_raw(batch.result(column), column.type) for column in lacking}
+    derived = {
+        column.name: to_raw(batch.result(column, as_written=column.verbatim), column)
+        for column in lacking
+    }
     return {**raw, **derived}
 
 
@@ -53,48 +56,61 @@ class _Batch:
 
     def __init__(self, raw: Mapping[str, Tensor]) -> None:
         self._raw = raw
-        self._results: dict[str, Value] = {}
+        self._results: dict[tuple[str, bool], Value] = {}
         self._columns: dict[str, Value] = {}
         self._step_results: list[Value] = []
 
-    def result(self, column: DerivedColumn) -> Value:
-        """Returns the value of a column's expression."""
-        if column.name not in self._results:
-            # Inputs that no feature mixes may differ in length, so rows are counted per column.
-            rows = tensors.row_count(self._raw[column.leaves[0].name])
-            self._results[column.name] = self._evaluate(column.expression, tf.fill([rows], True))
-        return self._results[column.name]
+    def result(self, column: DerivedColumn, *, as_written: bool = False) -> Value:
+        """Returns the value of a column's expression.
 
-    def _evaluate(self, expression: Expression, all_rows: Tensor) -> Value:
+        Args:
+            as_written: Whether the strings that end up in the result keep their spaces. Strings
+                that are compared or measured are trimmed all the same.
+        """
+        key = column.name, as_written
+        if key not in self._results:
+            # Inputs that no feature mixes may differ in length, so rows are counted per column.
+            all_rows = tf.fill([tensors.row_count(self._raw[column.leaves[0].name])], True)
+            self._results[key] = self._evaluate(column.expression, all_rows, as_written)
+        return self._results[key]
+
+    def _evaluate(self, expression: Expression, all_rows: Tensor, as_written: bool) -> Value:
+        as_written = as_written and expression.type == VARCHAR
         if isinstance(expression, Literal):
             return _repeated(expression, all_rows)
         if isinstance(expression, Call):
-            return self._call(expression, all_rows)
+            return self._call(expression, all_rows, as_written)
         if isinstance(expression, Previous):
             return self._step_results.pop()
         if isinstance(expression, Chain):
             for step in expression.steps:
-                self._step_results.append(self._call(step, all_rows))
+                self._step_results.append(self._evaluate(step, all_rows, as_written))
             return self._step_results.pop()
-        name = expression.column.name
-        if name not in self._columns:
-            self._columns[name] = self._read(expression.column)
-        return self._columns[name]
+        column = expression.column
+        if column.name not in self._columns:
+            self._columns[column.name] = self._read(column)
+        value = self._columns[column.name]
+        return value._replace(data=self._written(column)) if as_written else value
+
+    def _written(self, column: RawColumn) -> Tensor:
+        if isinstance(column, DerivedColumn):
+            return self.result(column, as_written=True).data
+        return column.as_written_tensor(self._raw[column.name])
 
     def _read(self, column: RawColumn) -> Value:
         if not isinstance(column, DerivedColumn):
             return from_raw(self._raw[column.name], column)
         if column.expression.type == DOUBLE:
             return self.result(column)  # Its raw tensor would give the same, with more ops.
-        return from_raw(to_raw(self.result(column), column.type), column)
+        return from_raw(to_raw(self.result(column, as_written=column.verbatim), column), column)
 
-    def _call(self, call: Call, all_rows: Tensor) -> Value:
+    def _call(self, call: Call, all_rows: Tensor, as_written: bool) -> Value:
         overload = FUNCTIONS[call.name][call.overload]
         parameters = overload.parameters(len(call.arguments)) or ()
         arguments = [
             argument.value
             if isinstance(parameter, Fixed) and isinstance(argument, Literal)
-            else _on_clock(self._evaluate(argument, all_rows), argument, call, overload)
+            else _on_clock(self._evaluate(argument, all_rows, as_written), argument, call, overload)
             for parameter, argument in zip(parameters, call.arguments, strict=True)
         ]
         return overload.apply(arguments)

@@ -14,9 +14,7 @@ from pipeline.errors import ConfigError, DataError
 from pipeline.records.targets import Targets
 from transforms.features.stored import StoredFeature, StoredFeatures, decoded, pad_ids
 from transforms.lazy import Tensor, tf
-
-IGNORED_CLASS = -100
-"""Pads a list of labels. PyTorch's losses ignore it, and so do Keras's with `ignore_class`."""
+from transforms.ops.labels import IGNORED_CLASS
 
 _PARSE_RECORDS, _ENDLESS = 256, -1
 

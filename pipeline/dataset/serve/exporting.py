@@ -28,7 +28,12 @@ def export(files: Files, model: Any, path: str, *, from_logits: bool | None) -> 
     features, head, rules = _servable(files), None, files.request_rules
     if model is not None:
         if not Detection.of(files.manifest):
-            features = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
+            taken = _taken_by(model, features, is_ranking=files.manifest.encoding.is_ranking)
+            features = {
+                name: feature
+                for name, feature in features.items()
+                if name in taken or name in predictions.word_numbers_of(files).values()
+            }
         head = _head(files, model, features, from_logits)
     if not features:
         raise ConfigError("There is no feature to serve, since all depend on a label.")
@@ -85,7 +90,9 @@ def _head(files: Files, model: Any, features: StoredFeatures, from_logits: bool 
         else:
             dense = padding.padded(batch, pad_ids(features))
         inputs = {name: dense[name] for name in declared} if isinstance(declared, dict) else dense
-        return predictions.of_model(files, model(inputs, training=False), from_logits, keys_of)
+        return predictions.of_model(
+            files, model(inputs, training=False), from_logits, keys_of, dense
+        )
 
     raw_names = [column.name for column in inputs_for(columns[name] for name in key_columns)]
     return Head(answer, raw_names, _state_of(model), arranging.grouping_of(files, features))

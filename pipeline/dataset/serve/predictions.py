@@ -1,13 +1,14 @@
 """Turns stored values and a model's predictions into names and real units."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pipeline.dataset.files import Files
 from pipeline.dataset.load import reading
 from pipeline.dataset.serve.activations import are_logits
 from pipeline.errors import ConfigError
+from transforms.features import tags
 from transforms.lazy import Tensor, tf
 from transforms.ops.interfaces import Keyed, inverts_to_text, reads_prose
 
@@ -35,9 +36,13 @@ def invert(files: Files, name: str, values: Tensor, keys_of: KeysOf | None = Non
 
 
 def of_model(
-    files: Files, output: Any, from_logits: bool | None, keys_of: KeysOf
+    files: Files,
+    output: Any,
+    from_logits: bool | None,
+    keys_of: KeysOf,
+    features: Mapping[str, Tensor],
 ) -> dict[str, Tensor]:
-    """Returns the served outputs for a model's output.
+    """Returns the served outputs for a model's output on a padded batch of `features`.
 
     For a list of labels, the model gives a dict by label, or a list in the labels' order.
     """
@@ -49,18 +54,42 @@ def of_model(
                 " dict, whose keys are the labels."
             )
         output = dict(zip(targets.labels, output, strict=True))
+
+    def of_label(label: str, scores: Tensor) -> dict[str, Tensor]:
+        if word_numbers := word_numbers_of(files).get(label):
+            return _tagged(files, label, scores, features[word_numbers], from_logits)
+        return _of_label(files, label, scores, from_logits, keys_of)
+
     if not isinstance(output, dict):
-        label = targets.only_label
         return (
-            _of_label(files, label, output, from_logits, keys_of)
-            if label
-            else {"prediction": output}
+            of_label(targets.only_label, output) if targets.only_label else {"prediction": output}
         )
     served = dict(output)
     for label in filter(output.__contains__, targets.labels if targets.is_list else ()):
-        parts = _of_label(files, label, served.pop(label), from_logits, keys_of)
+        parts = of_label(label, served.pop(label))
         served |= {f"{label}_{part}": values for part, values in parts.items()}
     return served
+
+
+def word_numbers_of(files: Files) -> dict[str, str]:
+    """Returns, for each label of aligned tags, the feature that tells the tokens' words."""
+    words_of = {label: files.feature(label).beside for label in files.manifest.targets.labels}
+    return {label: tags.word_numbers_name(words) for label, words in words_of.items() if words}
+
+
+def _tagged(
+    files: Files, label: str, scores: Tensor, word_numbers: Tensor, from_logits: bool | None
+) -> dict[str, Tensor]:
+    """Returns each word's class and probabilities, which are those of its first token."""
+    if scores.shape.rank != 3 or not scores.dtype.is_floating:
+        raise ConfigError(f"For {label!r} the model must give scores as [batch, tokens, classes].")
+    size = files.feature(label).size or scores.shape[-1]
+    if scores.shape[-1] != size:
+        raise ConfigError(f"The model gives {scores.shape[-1]} scores for {size} classes.")
+    probabilities = tf.nn.softmax(scores) if are_logits(scores, from_logits) else scores
+    classes = tf.gather(_names_of_ids(files, label, size), tf.argmax(scores, axis=-1))
+    by_token = {"classes": classes, "probabilities": probabilities}
+    return {name: tags.on_words(values, word_numbers) for name, values in by_token.items()}
 
 
 def _widened(output: Tensor) -> Tensor:

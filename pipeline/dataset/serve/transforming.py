@@ -18,10 +18,10 @@ from pipeline.rows.column_names import folded
 from transforms.columns.raw_column import inputs_for
 from transforms.columns.spelling import Column
 from transforms.columns.tensors import Lists, from_arrow, raw_tensor, to_arrow, to_numpy
-from transforms.features import preparing
+from transforms.features import preparing, tags
 from transforms.features.stored import decoded
 from transforms.lazy import Tensor, tf
-from transforms.pretrained.sandbox import OverLimit
+from transforms.pretrained.chats.sandbox import OverLimit
 from transforms.serving.lookups import Lookups
 from transforms.serving.rules import without_missing_ints
 from transforms.sql.evaluating import with_derived
@@ -67,6 +67,7 @@ def _features(files: Files, rows: Any) -> dict[str, np.ndarray]:
         if label.column in raw and is_incomplete(label.column)
     }
     unknown |= {label.feature for label in manifest.labels if label.column in absent}
+    _check_tags(files, {name: columns[name] for name in columns.keys() - absent})
     raw = _with_tokenized(raw, files) if texts else raw
     raw = {name: raw[name] for name in graph.inputs if name in raw and name not in absent}
     if not raw:
@@ -82,6 +83,16 @@ def _features(files: Files, rows: Any) -> dict[str, np.ndarray]:
         name: values.rows() if isinstance(values, Lists) else values
         for name, values in features.items()
     }
+
+
+def _check_tags(files: Files, columns: Mapping[str, pa.Array]) -> None:
+    features = files.manifest.features
+    for feature in features.values():
+        if feature.beside and feature.ops:
+            name, words = feature.columns[0], features[feature.beside].columns[0]
+            if name in columns and words in columns:
+                for row in np.flatnonzero(tags.are_miscounted(columns[name], columns[words])):
+                    raise DataError(f"Row {row}: column {name!r} {tags.MISCOUNTED}.")
 
 
 def _with_tokenized(raw: dict[str, Tensor], files: Files) -> dict[str, Tensor]:

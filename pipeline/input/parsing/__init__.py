@@ -26,10 +26,12 @@ _PARSERS: dict[Parser, Callable[[pa.Array, Column], Parsed]] = {
 def parse(cells: pa.Array | pa.ChunkedArray, column: Column) -> Parsed:
     """Parses text, or converts the typed values of a format such as Parquet."""
     cells, parser = arrays.plain(cells), column.column_type.parser
-    if column.verbatim:
-        return strings.verbatim(cells)
     if column.row_shape:
         return lists.lists(cells, column, parse)
+    if column.verbatim and (
+        not arrays.is_list(cells.type) or pa.types.is_nested(cells.type.value_type)
+    ):
+        return strings.verbatim(cells)
     if arrays.is_list(cells.type):
         return lists.single_items(cells, column, parse)
     if pa.types.is_boolean(cells.type) and parser in ("int", "float", "float64"):

@@ -9,6 +9,8 @@ from pipeline.input.parsing.parsed import Parsed
 from transforms.columns import arrays
 from transforms.columns.spelling import MISSING_MARKERS, Column
 
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+
 
 def strings(cells: pa.Array, column: Column) -> Parsed:
     """Trims and normalises. `missing` and `replace` are left to the graph."""
@@ -16,12 +18,17 @@ def strings(cells: pa.Array, column: Column) -> Parsed:
 
 
 def verbatim(cells: pa.Array) -> Parsed:
-    """Keeps text as it is. Nested values, such as Parquet's lists of messages, become JSON."""
+    """Keeps text as it is. Nested values, such as Parquet's lists of messages, become JSON.
+
+    All structs of a column have the same fields, so a field that is null is left out.
+    """
     if pa.types.is_nested(cells.type):
         with sql.connection() as database:
             database.register("cells", pa.table({"cell": cells}))
             as_json = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
         cells = arrays.flat(as_json[0])
+        cells = pc.replace_substring_regex(cells, rf"{_JSON_STRING}:null,?|({_JSON_STRING})", r"\1")
+        cells = pc.replace_substring_regex(cells, rf",(\}})|({_JSON_STRING})", r"\1\2")
     return Parsed(cells.cast(pa.string()).fill_null(""))
 
 

@@ -7,6 +7,7 @@ from pipeline.config.boxes import BoxColumns
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError
 from pipeline.input.readers import (
+    conll,
     csv,
     images,
     jsonl,
@@ -34,6 +35,7 @@ FORMATS: dict[str, type[Reader]] = {
     "text": text.Text,
     "text_files": text.TextFiles,
     "parallel_text": parallel_text.ParallelText,
+    "conll": conll.Conll,
     "libsvm": libsvm.LibSvm,
     "arrays": ndarrays.Arrays,
     "images": images.Images,

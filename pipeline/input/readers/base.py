@@ -154,6 +154,7 @@ class Reader:
             miss a column.
         is_prose: Whether its strings are more likely sentences than categories.
         label: The column that is the label unless the config names another.
+        has_sequences: Whether the order of its lists matters, so that a label is not multi-hot.
         notes: The columns that become features only if the config asks for them.
         origin: A column that tells where a row is from, and that is read only to be carried.
         is_exact: Whether float64 stays float64, unless an op is to compute with it.
@@ -173,6 +174,7 @@ class Reader:
     sparse: ClassVar[bool] = False
     is_prose: ClassVar[bool] = False
     label: ClassVar[str | None] = None
+    has_sequences: ClassVar[bool] = False
     notes: ClassVar[tuple[str, ...]] = ()
     origin: ClassVar[str | None] = None
     is_exact: ClassVar[bool] = False

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.errors import DataError
 from pipeline.input.readers import binary
@@ -241,6 +242,11 @@ class LineReader(Reader):
             if len(data) < size:
                 break
         return offset - 1 + len(data)
+
+
+def without_line_ends(records: pa.StringArray) -> pa.StringArray:
+    """Returns the text of each line. A pretrained tokenizer would have ids for the line break."""
+    return pc.ascii_rtrim(records, "\r\n")
 
 
 def after_byte_order_mark(file: BinaryIO) -> int:

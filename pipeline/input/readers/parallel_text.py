@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from pipeline.errors import DataError
 from pipeline.input.readers.base import Block, Cells, Reader
-from pipeline.input.readers.lines import LineReader, after_byte_order_mark
+from pipeline.input.readers.lines import LineReader, after_byte_order_mark, without_line_ends
 from pipeline.input.scanning.syntax import TextBlock
 from pipeline.input.sources import Source, aligned
 from pipeline.runtime.scratch import Blob
@@ -44,7 +44,8 @@ class ParallelText(Reader):
         reader, columns = LineReader(self.options), {}
         for file, blob in zip(block.source.files, block.detail, strict=True):
             text_block = TextBlock(blob.read(), reader.syntax)
-            columns[file.column], lines = reader.records(file, text_block, block.first_line)
+            records, lines = reader.records(file, text_block, block.first_line)
+            columns[file.column] = without_line_ends(records)
         filled = [arrays.mask(pc.match_substring_regex(texts, r"\S")) for texts in columns.values()]
         wanted = (sum(filled) > 0) & (lines > self.options.skip_rows)
         yield Cells(block.source, pa.table(columns).filter(wanted), lines[wanted])

@@ -11,7 +11,7 @@ from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
 from pipeline.input.readers import folders
 from pipeline.input.readers.base import MAX_RECORD_BYTES, SAMPLE_BYTES, Block, Cells, rejects_of
-from pipeline.input.readers.lines import LineReader
+from pipeline.input.readers.lines import LineReader, without_line_ends
 from pipeline.input.scanning.syntax import TextBlock
 from pipeline.input.sources import Source
 from pipeline.messages import advice
@@ -62,10 +62,11 @@ class Text(LineReader):
         wanted = filled & (lines > self.options.skip_rows)
         if not wanted.all():
             records, lines = records.filter(wanted), lines[wanted]
+        texts = without_line_ends(records)
         if not self.options.delimiter:
-            yield Cells(block.source, pa.table({names[0]: records}), lines, records)
+            yield Cells(block.source, pa.table({names[0]: texts}), lines, records)
             return
-        cells = pc.split_pattern(records, self.options.delimiter)
+        cells = pc.split_pattern(texts, self.options.delimiter)
         fits = pc.list_value_length(cells).to_numpy() == len(names)
         rejects = rejects_of(
             lines[~fits], f"does not have {len(names)} cells", records.filter(~fits)

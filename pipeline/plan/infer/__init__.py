@@ -87,8 +87,7 @@ def resolve(
     file_columns = list(first_rows.cells)
     of_split = list(inherited.on_split(config, file_columns)) if inherited else []
     config = inherited.config_for(config, file_columns) if inherited else config
-    if reader.label and not (config.label or inherited):
-        config = config.changed(label=Label(column=reader.label))
+    config = config if inherited else _with_own_label(config, reader, file_columns)
     config = config.changed(input=options, columns=reader.implied(file_columns) | config.columns)
     if not inherited:
         config = detection.with_masks(
@@ -106,12 +105,14 @@ def resolve(
             past.resolve(resolved, inherited, output)
         side_tables.resolve(resolved, output, first_rows.cells)
         refit.resolve(resolved, file_columns)
-        pretrained.resolve(resolved, first_rows.cells)
+        later_columns = [name for _, unexpected in evidence for name in unexpected.columns]
+        pretrained.resolve(resolved, first_rows.cells, later_columns)
         resolved.config = _with_case_variants(resolved.config, first_rows)
         is_only_train = len(train) == len(sources)
         _fill_in(
             resolved, sampler, reader, evidence, is_only_train=is_only_train, checks_all=checks_all
         )
+    resolved.config = pretrained.with_spaces_kept(resolved.config)
     return resolved
 
 
@@ -132,7 +133,7 @@ def without_sample(config: Config, output: str | None = None) -> Resolved:
     side_tables.resolve(resolved, output, {})
     refit.resolve(resolved, config.columns)
     pretrained.resolve(resolved, {})
-    config = resolved.config
+    config = resolved.config = pretrained.with_spaces_kept(resolved.config)
     if config.infers_features:
         excluded = config.excluded_from_inference
         chains: dict[str, tuple[Op, ...]] = {
@@ -192,6 +193,23 @@ def _fill_in(
     row_numbers = ids.row_numbers(spellings, has_header=bool(options.header))
     ignored = {*id_columns, *row_numbers, *sample.incidental, *reader.notes}
     resolved.config = choices.with_ignored(resolved.config, ignored).with_defaults()
+
+
+def _with_own_label(config: Config, reader: Reader, file_columns: Sequence[str]) -> Config:
+    """Gives the config the format's label, unless it has one. A format's sequences stay ordered."""
+    if (
+        reader.label
+        and not config.label
+        and (reader.label in file_columns or not reader.has_sequences)
+    ):
+        config = config.changed(label=Label(column=reader.label))
+    if not (reader.has_sequences and config.label):
+        return config
+    labels = tuple(
+        label if "ordered" in label.model_fields_set else label.changed(ordered=True)
+        for label in config.labels
+    )
+    return config.changed(label=labels if config.targets.is_list else labels[0])
 
 
 def _with_carried(config: Config, reader: Reader, file_columns: Sequence[str]) -> Config:
@@ -273,7 +291,9 @@ def _open_columns(config: Config, sample: Sample) -> list[str]:
 
 def _expectations(given: Config, typed: Mapping[str, Column], sample: Sample) -> Expectations:
     expected = _expected(given, typed, sample, _open_columns(given, sample))
-    reads_all = given.needs_all_columns or given.places_by_example
+    reads_all = (
+        given.needs_all_columns or given.places_by_example or pretrained.awaits_columns(given)
+    )
     looks_for_more = reads_all and not given.transform_from
     return Expectations(expected, frozenset({*sample.cells, *typed}) if looks_for_more else None)
 

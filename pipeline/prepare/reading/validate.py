@@ -24,10 +24,10 @@ from transforms.analysis import analyzing
 from transforms.columns import arrays
 from transforms.columns.arrays import Ints, Mask
 from transforms.columns.raw_column import RawColumn
-from transforms.features import preparing
+from transforms.features import preparing, tags
 from transforms.features.preparing import Tokenizers
 from transforms.ops.interfaces import is_partial
-from transforms.pretrained.sandbox import OverLimit
+from transforms.pretrained.chats.sandbox import OverLimit
 from transforms.sql.evaluating import table_with_derived
 
 _Fault = tuple[str, str, Mask]
@@ -176,6 +176,12 @@ def _unstorable(values: pa.Table, plan: PreparePlan) -> Iterator[_Fault]:
     for column, op in plan.refusing_ops:
         for reason, rows in op.refusals(cleaned(column), column):
             yield column.name, reason, rows
+    for column, words in plan.tagged:
+        yield (
+            column.name,
+            tags.MISCOUNTED,
+            tags.are_miscounted(values[column.name], values[words.name]),
+        )
     for column, reason in plan.required:
         yield column.name, reason, column.has_gaps(cleaned(column))
 

@@ -10,9 +10,12 @@ import pytest
 
 import pipeline
 from pipeline.errors import ConfigError, DataError
-from tests.pretrained import CHAT_ML, as_jsonl, from_hub, library, public_texts
+from tests.pretrained import CHAT_ML, as_jsonl, from_hub, library, public_texts, saved
 from tests.steps import Steps
 from tests.transforms.ops.test_pretrained import IN_ORDER, lists, odd_texts
+from transforms.ops import parse_op
+from transforms.pretrained.chats import sandbox
+from transforms.pretrained.tokenizer import Tokenizer
 
 TAGGED = (
     "{% for m in messages %}<|start|>{{ m.role }}:{% if m.role == 'assistant' %}"
@@ -22,6 +25,18 @@ TAGGED = (
 THINKS_LAST = CHAT_ML.replace(
     "m.content +", "('<think>' if loop.last and m.role == 'assistant' else '') + m.content +"
 )
+WITH_TOOLS = "{% if tools %}Tools: {{ tools | tojson }}{% endif %}" + CHAT_ML.replace(
+    "m.content + '<|end|>\\n' }}",
+    "(m.content or '') }}{% for c in m.tool_calls %}<call>{{ c.function | tojson }}</call>"
+    "{% endfor %}<|end|>",
+)
+TOOLS = [{"type": "function", "function": {"name": "tide"}}]
+CALL = {
+    "role": "assistant",
+    "content": None,
+    "tool_calls": [{"type": "function", "function": {"name": "tide", "arguments": {"a": 1}}}],
+}
+CALLED = '<call>{"name": "tide", "arguments": {"a": 1}}</call><|end|>'
 
 
 def said(*contents):
@@ -53,7 +68,130 @@ def test_the_mask_covers_the_assistants_turns_with_their_ends(tmp_path, gpt):
 def test_turns_are_found_where_a_template_changes_earlier_ones(tmp_path, gpt):
     chats = [said("dog", "dog", "b", "fox"), said("", "hello", "a", "b")[1:]]
     stored = steps(tmp_path, chats, gpt, template=THINKS_LAST).stored()
-    assert learnt(stored, gpt) == ["dog<|end|><think>fox<|end|>\n", "hello<|end|><think>b<|end|>\n"]
+    assert learnt(stored, gpt) == [
+        "dog<|end|>\n<think>fox<|end|>\n",
+        "hello<|end|>\n<think>b<|end|>\n",
+    ]
+
+
+def texts_of(stored, folder):
+    return [library(folder).decode(ids, False) for ids in stored["messages"]]
+
+
+def test_the_columns_system_and_tools_are_used_without_being_named(tmp_path, gpt):
+    chat = [*said("a"), CALL, {"role": "tool", "content": {"m": 3}}, said("", "b")[1]]
+    rows = [{"messages": chat, "tools": TOOLS, "System": "Be brief."}, {"messages": said("c", "d")}]
+    templates = {"default": CHAT_ML, "tool_use": WITH_TOOLS}
+    listed = [{"name": name, "template": template} for name, template in templates.items()]
+    folder = saved(tmp_path / "model", library(gpt), chat_template=listed)
+    stored = steps(tmp_path, as_jsonl(rows), folder).stored()
+    assert texts_of(stored, gpt) == [
+        f"Tools: {json.dumps(TOOLS)}<|start|>system\nBe brief.<|end|><|start|>user\na<|end|>"
+        f'<|start|>assistant\n{CALLED}<|start|>tool\n{{"m": 3}}<|end|><|start|>assistant\nb<|end|>',
+        "<|start|>user\nc<|end|>\n<|start|>assistant\nd<|end|>\n",
+    ]
+    assert learnt(stored, gpt) == [f"{CALLED}b<|end|>", "d<|end|>\n"]
+
+
+def test_tools_that_the_template_drops_reject_the_row_unless_they_are_dropped(tmp_path, gpt):
+    rows = as_jsonl([{"messages": said("a", "b"), "tools": TOOLS}, {"messages": said("c", "d")}])
+    [reject] = steps(tmp_path, rows, gpt).prepared.row_counts.examples
+    assert "has tools, which the chat template drops" in reject["reason"]
+    features = {"messages": {"op": "chat", "pretrained": gpt}}
+    assert Steps(tmp_path, rows, features=features, drop="tools", **IN_ORDER).counts == {"train": 2}
+
+
+@pytest.mark.slow
+def test_a_system_column_that_only_a_late_row_has_is_used(tmp_path, gpt):
+    rows = [{"messages": said(str(number), "b"), "filler": "x" * 2000} for number in range(6000)]
+    rows[5555]["system"] = "Be brief."
+    found = steps(tmp_path, as_jsonl(rows), gpt)
+    stored = found.stored()
+    assert "they have the column 'system' too" in found.explanations[0]
+    assert [row for row, text in enumerate(texts_of(stored, gpt)) if "brief" in text] == [5555]
+
+
+def test_the_spellings_that_people_have_give_one_result(tmp_path, gpt):
+    function = CALL["tool_calls"][0]["function"]
+    as_text = {"function": function | {"arguments": json.dumps(function["arguments"])}}
+    result, answer = {"role": "tool", "content": "ok"}, said("", "b")[1]
+    parts = [{"type": "text", "text": "a"}]
+    shared = [
+        ("Human", "a"),
+        ("function_call", json.dumps(function)),
+        ("observation", "ok"),
+        ("gpt", "b"),
+    ]
+    chats = [
+        [*said("a"), CALL, result, answer],
+        [*said(parts), CALL, result, answer],
+        [*said("a"), {"role": "assistant", "tool_calls": [as_text]}, result, answer],
+        [*said("a"), {"role": "assistant", "function_call": function}, result, answer],
+        [{"from": role, "value": value} for role, value in shared],
+        repr([*said("a"), CALL, result, answer]),
+    ]
+    stored = steps(tmp_path, chats, gpt, template=WITH_TOOLS).stored()
+    assert len(set(texts_of(stored, gpt))) == 1
+    assert learnt(stored, gpt) == [f"{CALLED}b<|end|>"] * len(chats)
+
+
+def test_parquets_structs_add_no_null_arguments(tmp_path, gpt):
+    other = CALL | {"tool_calls": [{"function": {"name": "wind", "arguments": {"z": 'x":null,'}}}]}
+    table = pa.table({"messages": [[*said("a"), CALL], [*said("a"), other]]})
+    pq.write_table(table, file := io.BytesIO())
+    stored = steps(tmp_path, {"a.parquet": file.getvalue()}, gpt, template=WITH_TOOLS).stored()
+    called = json.dumps(other["tool_calls"][0]["function"])
+    assert learnt(stored, gpt) == [CALLED, f"<call>{called}</call><|end|>"]
+
+
+def test_prompts_and_completions_may_be_lists_of_messages(tmp_path, gpt):
+    whole, data = said("a", "b", "c", "d"), '[{"role": "admin", "content": "x"}]'
+    rows = [(whole[:3], whole[3:]), ("c", whole), (whole[:3], "d"), ("a", data)]
+    rows = as_jsonl({"p": prompt, "c": completion} for prompt, completion in rows)
+    stored = steps(tmp_path, rows, gpt, prompt="p", completion="c").stored()
+    assert set(texts_of(stored, gpt)[:3]) == set(
+        texts_of(steps(tmp_path, [whole], gpt).stored(), gpt)
+    )
+    assert learnt(stored, gpt) == [*["d<|end|>\n"] * 3, f"{data}<|end|>\n"]
+
+
+@pytest.mark.parametrize(("template", "form"), [(CHAT_ML, "{}<|end|>\n"), (TAGGED, '"{}"<eos>')])
+def test_the_mask_may_leave_out_earlier_answers(tmp_path, gpt, template, form):
+    chat = said("a", "b", "c", "d", "e", "f")
+    last = steps(tmp_path, [chat], gpt, template=template, train_on="last").stored()
+    assert learnt(last, gpt) == [form.format("f")]
+    chat[3]["weight"] = 0
+    weighted = steps(tmp_path, [chat], gpt, template=template).stored()
+    assert learnt(weighted, gpt) == [form.format("b") + form.format("f")]
+
+
+def test_a_template_gets_the_reasoning_under_the_name_that_it_reads(tmp_path, gpt):
+    template = CHAT_ML.replace("m.content +", "(m.reasoning_content or '') + m.content +")
+    chat = [*said("a"), {"role": "assistant", "content": "b", "reasoning": "Hm. "}]
+    assert learnt(steps(tmp_path, [chat], gpt, template=template).stored(), gpt) == [
+        "Hm. b<|end|>\n"
+    ]
+
+
+def test_a_conversation_is_cut_on_the_tokenizers_side(tmp_path, gpt):
+    folder = saved(tmp_path / "model", library(gpt), chat_template=CHAT_ML, truncation_side="left")
+    stored = steps(tmp_path, [said("a b " * 40, "c")], folder, max_length=3).stored()
+    assert texts_of(stored, gpt) == learnt(stored, gpt) == ["c<|end|>\n"]
+
+
+def test_the_messages_that_are_rendered_grow_in_proportion(gpt, monkeypatch):
+    render, counts = sandbox.render, []
+
+    def counted(template, messages, **variables):
+        counts.append(len(messages))
+        return render(template, messages=messages, **variables)
+
+    monkeypatch.setattr(sandbox, "render", counted)
+    agent = [*said("a"), *[CALL, {"role": "tool", "content": "ok"}] * 499]
+    chats = pa.array([json.dumps(said(*"ab" * 500)), json.dumps(agent)])
+    op = parse_op({"op": "chat", "pretrained": gpt, "template": WITH_TOOLS})
+    assert not op.prepare([chats], Tokenizer.stored_in(gpt)).faults
+    assert sum(counts) < 7 * 2000
 
 
 def test_parquet_csv_and_columns_give_the_same_ids(tmp_path, gpt):
@@ -78,12 +216,15 @@ def test_parquet_csv_and_columns_give_the_same_ids(tmp_path, gpt):
     ("chat", "reason"),
     [
         (None, "is missing"),
-        ("[{'role': 'user'}]", "is not JSON"),
+        ("[{role: user}]", "is not JSON"),
         (["hello"], "is not a list of {role, content}"),
         ([], "has no messages"),
         (said(*"ab" * 501), "more than the limit of 1,000"),
-        ([{"from": "human", "value": "a"}], "whose `role` is none of"),
+        ([{"from": "narrator", "value": "a"}], "whose `role` is none of"),
         (said("a", None), "whose `content` is not a string"),
+        (said([{"type": "image"}], "b"), "or a list of text parts"),
+        ([*said("a"), CALL], "has a tool call, which the chat template drops"),
+        ([*said("a"), said("a", "b")[1] | {"reasoning": "c"}], "has reasoning, which the chat"),
         (said("a"), "has no answer of the assistant"),
         (said("a b " * 40, "c"), "has no token of the assistant within `max_length`"),
         (said("refuse", "b"), "is refused by the chat template: Not that."),

@@ -121,7 +121,10 @@ def test_pieces_lose_no_token_and_share_a_split(tmp_path, request, model):
             assert model == "gpt" or (ids[0], ids[-1]) == (1, 2)
             rebuilt.setdefault(n, []).extend(ids if model == "gpt" else ids[1:-1])
     expected = library(folder).encode_batch(texts, add_special_tokens=False)
-    assert rebuilt == {n: one.ids + [2] * (model == "gpt") for n, one in enumerate(expected)}
+    assert rebuilt == {
+        n: one.ids + [2] * (model == "gpt" and one.ids[-1:] != [2])
+        for n, one in enumerate(expected)
+    }
     assert found.prepared.split_counts.rows.total() == 120 < sum(found.counts.values())
 
 
@@ -259,19 +262,6 @@ def test_t5s_decoder_starts_with_its_own_token(tmp_path):
     assert (lists(target), lists(inputs["decoder_input"])) == ([ids], [[0, *ids[:-1]]])
 
 
-def test_spaces_that_an_expression_drops_are_warned_of(tmp_path, gpt):
-    config = {
-        "derive": {"a": "lower(P)", "b": "a || q"},
-        "features": {"b": {"op": "tokens", "pretrained": gpt}},
-    }
-    for prompt, is_trimmed in ("if x:\n", True), ("x", False):
-        found = Steps(tmp_path, as_jsonl([{"p": prompt, "q": "y"}]), **config, **IN_ORDER)
-        assert (
-            any(finding.code == "trimmed_text" for finding in found.launch.notes.findings)
-            == is_trimmed
-        )
-
-
 @pytest.mark.slow
 def test_the_texts_of_a_group_are_decoded(tmp_path, gpt):
     op = {"op": "tokens", "pretrained": gpt, "max_length": 9, "pad": True}
@@ -280,3 +270,55 @@ def test_the_texts_of_a_group_are_decoded(tmp_path, gpt):
     ).output()
     data = pipeline.Dataset(output.path)
     assert data.inverse("t", next(data.numpy("train", 1))["t"]).tolist() == [["fox", "dog"]]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"truncation_side": "left"},
+        {"split_special_tokens": True},
+        {
+            "added_tokens_decoder": {
+                "160": {"content": "<new>", "special": True, "normalized": False}
+            }
+        },
+        {"pad_token": "<new>"},
+    ],
+    ids=lambda config: next(iter(config)),
+)
+@pytest.mark.slow
+def test_the_tokenizers_config_counts_as_in_transformers(tmp_path, config):
+    from transformers import PreTrainedTokenizerFast
+
+    folder = saved(tmp_path / "model", wordpiece(), **config)
+    texts = ["a [MASK] <new> b", "the quick brown fox jumps over a [MASK] <new>"]
+    expected = PreTrainedTokenizerFast.from_pretrained(folder)(texts, truncation=True, max_length=9)
+    assert expected["input_ids"] != [ids.ids for ids in library(folder, 9).encode_batch(texts)]
+    for is_in_graph in None, False:
+        stored = steps(tmp_path, texts, folder, max_length=9, in_graph=is_in_graph).stored()
+        assert lists(stored["text"]) == expected["input_ids"]
+
+
+@pytest.mark.parametrize("options", [{}, {"in_graph": False}, {"pieces": True, "max_length": 9}])
+def test_a_text_that_spells_its_start_and_end_gets_each_once(tmp_path, bert, options):
+    stored = steps(tmp_path, ["[CLS] a b [SEP]", "[CLS]a b", "[CLS]"], bert, **options).stored()
+    expected = [library(bert).encode(text).ids for text in ("a b", "a b", "")]
+    assert lists(stored["text"]) == expected
+
+
+def test_a_derived_text_keeps_its_spaces_and_its_conditions_do_not(tmp_path, gpt):
+    rows = as_jsonl(
+        [{"p": "Answer:", "c": " yes\n", "lang": " en"}, {"p": "a ", "c": "b", "lang": "x"}]
+    )
+    derive = {"q": "p || c", "text": "CASE WHEN lang = 'en' THEN q ELSE concat(q, ' ') END"}
+    features = {"text": {"op": "tokens", "pretrained": gpt}}
+    stored = Steps(tmp_path, rows, derive=derive, features=features, **IN_ORDER).stored()
+    assert library(gpt).decode_batch(lists(stored["text"])) == ["Answer: yes\n", "a b "]
+
+
+def test_a_line_of_text_is_tokenized_without_its_end(tmp_path, gpt):
+    features = {"text": {"op": "tokens", "pretrained": gpt}}
+    found = Steps(
+        tmp_path, {"a.txt": b" a \r\nb\nc"}, input={"format": "text"}, features=features, **IN_ORDER
+    )
+    assert library(gpt).decode_batch(lists(found.stored()["text"])) == [" a ", "b", "c"]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
@@ -22,17 +22,20 @@ class PretrainedOp(Pretrained):
         pretrained: A model's name on the Hugging Face Hub, or a folder with its tokenizer's files.
         revision: A branch, tag or commit on the hub. The output's config records the commit.
         max_length: The most ids to store, special tokens included.
+        truncation_side: The side, `left` or `right`, on which a longer text is cut. By default it
+            is the tokenizer's own.
         pad: Whether to store `max_length` ids always, with `NAME_attention_mask` beside them.
     """
 
     takes = ("string",)
     gives = "tokens"
-    on_lists = "never"
+    on_lists: ClassVar[Literal["items", "whole", "never"]] = "never"
     folder_options = ("pretrained",)
 
     pretrained: str = pydantic.Field(min_length=1)
     revision: str | None = None
     max_length: pydantic.PositiveInt | None = None
+    truncation_side: Literal["left", "right"] | None = None
     pad: bool = False
 
     @pydantic.model_validator(mode="after")
@@ -48,7 +51,9 @@ class PretrainedOp(Pretrained):
         return self.pretrained, self.revision
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
-        return self.changed(revision=tokenizer.revision or self.revision)
+        own_side = "left" if tokenizer.truncation_side == "left" else None
+        revision = tokenizer.revision or self.revision
+        return self.changed(revision=revision, truncation_side=self.truncation_side or own_side)
 
     def fit(self, fitting: Fitting) -> dict[str, Any]:
         tokenizer = fitting.inputs.tokenizers[fitting.name]

@@ -29,6 +29,8 @@ class PretrainedTokens(PretrainedOp):
         in_graph: Whether the graph tokenizes. By default it does for BERT's WordPiece.
     """
 
+    option_for_words = "is_split_into_words"
+
     columns: tuple[str, ...] = pydantic.Field((), min_length=2, max_length=2)
     start: bool = False
     end: bool = False
@@ -85,30 +87,37 @@ class PretrainedTokens(PretrainedOp):
         if not self.in_graph:
             return values
         tokenizer = Tokenizer.stored_in(fitted.asset_path)
-        return self._assembled(self._wordpieces(values, tokenizer), self._slots(tokenizer))
+        return self._assembled(self._graph_ids(values, tokenizer), self._slots(tokenizer))[0]
 
     def is_cut(self, values: Tensor, fitted: FittedValues) -> Tensor:
         tokenizer = Tokenizer.stored_in(fitted.asset_path)
-        return self._are_too_long(self._wordpieces(values, tokenizer), self._slots(tokenizer))
+        return self._assembled(self._graph_ids(values, tokenizer), self._slots(tokenizer))[1]
 
     def difference(self, values: Tensor, stored: Values, fitted: FittedValues) -> str | None:
-        tokenizer = Tokenizer.stored_in(fitted.asset_path)
-        library, (before, after) = tokenizer.new_library(), self._marks(tokenizer)
-        if self.max_length:
-            library.enable_truncation(self.max_length - len(before) - len(after))
+        texts = self._as_columns(values)
+        expected = self.prepare(texts, Tokenizer.stored_in(fitted.asset_path)).columns[0]
         rows = stored.rows() if isinstance(stored, Lists) else stored
-        differing = []
-        for row, cells in zip(rows, values.numpy(), strict=True):
-            texts = [cell.decode() for cell in cells]
-            ids = [*before, *library.encode(*texts).ids, *after]
-            if row.tolist() != ids + [fitted.pad_id] * (len(row) - len(ids)) * self.pad:
-                differing.append(texts[0])
+        differing = [
+            str(text)
+            for row, ids, text in zip(rows, expected.to_pylist(), texts[0].to_pylist(), strict=True)
+            if row.tolist() != ids + [fitted.pad_id] * (len(row) - len(ids)) * self.pad
+        ]
         if not differing:
             return None
         return (
             f"has other ids than `tokenizers` gives for {len(differing):,} of {len(rows):,} sampled"
             f" texts, such as {min(differing, key=len)[:80]!r}."
         )
+
+    def _graph_ids(self, values: Tensor, tokenizer: Tokenizer) -> list[Tensor]:
+        """Both texts of a pair go through one tokenizer, so that the graph holds it once."""
+        ids = wordpiece.ids_of(tf.reshape(values, [-1]), tokenizer)
+        count = self._text_count
+        return [ids[text::count] for text in range(count)] if self.columns else [ids]
+
+    def _as_columns(self, values: Tensor) -> list[pa.Array]:
+        """Undoes `combine`."""
+        return [pa.array(texts, pa.string()) for texts in values.numpy().T]
 
     # Before the graph.
 
@@ -120,16 +129,19 @@ class PretrainedTokens(PretrainedOp):
     def makes_pieces(self) -> bool:
         return self.pieces
 
-    def prepare(self, texts: Sequence[pa.StringArray], tokenizer: Tokenizer) -> PreparedValues:
-        encoded = [encoding.encode(column, tokenizer) for column in texts]
-        spec = tf.RaggedTensorSpec([None, None], tf.int64)
-        ids, slots = [tensors.from_arrow(lists, spec) for lists in encoded], self._slots(tokenizer)
+    def prepare(self, texts: Sequence[pa.Array], tokenizer: Tokenizer) -> PreparedValues:
+        ids = [self._library_ids(column, tokenizer) for column in texts]
         if self.pieces:
             return PreparedValues(
                 [self._in_pieces(ids[0], tokenizer)], np.zeros(len(texts[0]), bool)
             )
-        columns = list(map(tensors.to_arrow, self._assembled(ids, slots)))
-        return PreparedValues(columns, self._are_too_long(ids, slots).numpy())
+        lists, is_cut = self._assembled(ids, self._slots(tokenizer))
+        return PreparedValues(list(map(tensors.to_arrow, lists)), is_cut.numpy())
+
+    def _library_ids(self, texts: pa.Array, tokenizer: Tokenizer) -> Tensor:
+        return tensors.from_arrow(
+            encoding.encode(texts, tokenizer), tf.RaggedTensorSpec([None, None], tf.int64)
+        )
 
     def _in_pieces(self, ids: Tensor, tokenizer: Tokenizer) -> pa.ListArray:
         """Cuts each text's ids into pieces of at most `max_length`, special tokens included.
@@ -137,8 +149,14 @@ class PretrainedTokens(PretrainedOp):
         `start` and `end` mark the whole text. The tokenizer's special tokens go around each piece.
         """
         before, after = self._marks(tokenizer)
-        whole, _ = special_tokens.filled([*map(Slot, before), Slot(None), *map(Slot, after)], [ids])
-        slots = self._slots(tokenizer)
+        around_text, slots = (
+            [*map(Slot, before), Slot(None), *map(Slot, after)],
+            self._slots(tokenizer),
+        )
+        texts = special_tokens.without_repeats(
+            around_text, special_tokens.without_repeats(slots, [ids])
+        )
+        whole, _ = special_tokens.filled(around_text, texts)
         pieces, counts = special_tokens.in_pieces(whole, self._room(slots))
         pieces, _ = special_tokens.filled(slots, [pieces])
         return arrays.listed(tensors.to_arrow(pieces), arrays.bounds_of(counts.numpy()))
@@ -171,15 +189,18 @@ class PretrainedTokens(PretrainedOp):
     def _room(self, slots: Sequence[Slot]) -> int:
         return (self.max_length or np.iinfo(np.int32).max) - special_tokens.count(slots)
 
-    def _wordpieces(self, values: Tensor, tokenizer: Tokenizer) -> list[Tensor]:
-        """Both texts of a pair go through one tokenizer, so that the graph holds it once."""
-        ids = wordpiece.ids_of(tf.reshape(values, [-1]), tokenizer)
-        count = self._text_count
-        return [ids[text::count] for text in range(count)] if self.columns else [ids]
+    def _assembled(
+        self, ids: Sequence[Tensor], slots: Sequence[Slot]
+    ) -> tuple[Sequence[Tensor], Tensor]:
+        """Returns the lists to store, and which rows were cut, given the ids of each text."""
+        ids = special_tokens.without_repeats(slots, ids)
+        lists = special_tokens.filled(slots, self._truncated(ids, slots))
+        return lists[: 1 + len(self.beside_ids)], self._are_too_long(ids, slots)
 
-    def _assembled(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Sequence[Tensor]:
-        cut = special_tokens.truncated(ids, self._room(slots)) if self.max_length else ids
-        return special_tokens.filled(slots, cut)[: 1 + len(self.beside_ids)]
+    def _truncated(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Sequence[Tensor]:
+        if not self.max_length:
+            return ids
+        return special_tokens.truncated(ids, self._room(slots), self.truncation_side)
 
     def _are_too_long(self, ids: Sequence[Tensor], slots: Sequence[Slot]) -> Tensor:
         return tf.add_n([text_ids.row_lengths() for text_ids in ids]) > self._room(slots)

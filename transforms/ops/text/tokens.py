@@ -16,6 +16,7 @@ from transforms.ops.text import subwords
 from transforms.ops.text.base import TextOp
 from transforms.ops.text.padding import check_padding
 from transforms.ops.text.pretrained_tokens import PretrainedTokens
+from transforms.ops.text.pretrained_words import PretrainedWords
 from transforms.summaries.counts import TokenCounts
 
 
@@ -35,7 +36,11 @@ class Tokens(TextOp, Tokenizing, ReadsFiles):
 
     gives = "tokens"
     file_options = ("model",)
-    variants: ClassVar[Mapping[str, type[Op]]] = {"pretrained": PretrainedTokens}
+    variants: ClassVar[Mapping[str, type[Op]]] = {
+        "align": PretrainedWords,
+        "is_split_into_words": PretrainedWords,
+        "pretrained": PretrainedTokens,
+    }
 
     tokenizer: Literal["words", "chars", "sentencepiece"] = "words"
     vocabulary: str | None = None
