@@ -51,7 +51,7 @@ class ConfigSchema(GenerateJsonSchema):
                 return any_of(full["items"], full)
             case "_spelt":
                 return {"type": ["string", "number", "boolean", "null"]}
-            case "_pairs":
+            case "as_pairs":
                 return any_of(one_or_list(TEXT), full)
             case "_chain":
                 return any_of({"const": INFER}, one_or_list(self._any_op()))

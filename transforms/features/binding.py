@@ -114,10 +114,10 @@ class _Binder:
 
     def _aligner_of(self, name: str) -> str | None:
         """Returns the feature on whose tokens a feature's tags are stored, if there is one."""
-        first, second, *_ = *self._aligners.get(name, ()), None, None
-        if second:
-            raise ValueError(f"both {first!r} and {second!r} align it. Derive a copy for one")
-        return first
+        names = self._aligners.get(name, [])
+        if len(names) > 1:
+            raise ValueError(f"both {names[0]!r} and {names[1]!r} align it. Derive a copy for one")
+        return names[0] if names else None
 
     def _check_pretrained(self, feature: Feature) -> None:
         reads_columns = all(isinstance(source, RawColumn) for source in feature.sources)
