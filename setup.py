@@ -1,15 +1,17 @@
 """Packaging. The requirements are a file in the package, which pins them for remote workers."""
 
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "pipeline" / "__init__.py").read_text())[0]
 PRETRAINED = ["huggingface-hub>=1.16", "tokenizers>=0.22"]
 
 setup(
     name="recordmill",
-    version="0.1.0",
+    version=VERSION,
     description="Raw CSV or text in, split and sharded TFRecords with a tf.Transform graph out",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

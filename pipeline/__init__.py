@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pipeline.api import Preprocess, build
     from pipeline.dataset_api import Dataset
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["ConfigError", "DataError", "Dataset", "Error", "Preprocess", "build"]
 
 __getattr__ = lazy_loader.attach(

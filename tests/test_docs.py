@@ -29,7 +29,11 @@ SCHEMA = jsonschema.Draft202012Validator(
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", TEXT[page], re.DOTALL | re.MULTILINE)
+    return blocks_in(TEXT[page], *languages)
+
+
+def blocks_in(text, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     return [(language, code) for language, code in found if language in languages]
 
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
+import pipeline
 from pipeline.cli import export, infer, predict, run, show, terminal, verify
 from pipeline.errors import INTERRUPTED, ConfigError, Error, is_interrupt
 from transforms.options import suggest
@@ -47,6 +48,7 @@ def execute(arguments: Sequence[str]) -> int:
 
 def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = _Parser(prog="recordmill", description="Raw CSV or text in, a safe training set out.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {pipeline.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in COMMANDS.items():
         command = commands.add_parser(

@@ -16,10 +16,10 @@ from pipeline.cli import commands
 from tests.dataset.test_any_client import in_cpp
 from tests.harness import ROOT
 from tests.pretrained import as_jsonl, from_hub
-from tests.test_docs import PAGES, TEXT, blocks
+from tests.test_docs import PAGES, TEXT, blocks, blocks_in
 
 pytestmark = pytest.mark.slow
-TUTORIAL = "docs/tutorial.md"
+TUTORIAL, RELEASE = "docs/tutorial.md", "bd57fce"
 RUN = ("sh", "yaml", "python")
 
 
@@ -69,15 +69,15 @@ def clone(tmp_path):
     return tmp_path
 
 
-def follow(page, folder):
-    """Does what a reader of the page would. Returns the folder that it ends in.
+def follow(page_blocks, folder):
+    """Does what a reader of a page would. Returns the folder that it ends in.
 
     A config is built in this process, unless it needs the hub.
     """
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     environment |= {"PYTHONSAFEPATH": "1", "COLUMNS": "120"}
     printed = ""
-    for index, (language, code) in enumerate(blocks(page, *RUN, "output")):
+    for index, (language, code) in enumerate(page_blocks):
         if language == "output":
             assert set(code.splitlines()) <= {"", *printed.splitlines()}, printed
             continue
@@ -104,11 +104,11 @@ def follow(page, folder):
 
 
 def test_the_readme_works_in_a_clone(clone):
-    assert (follow("README.md", clone) / "output/report.html").exists()
+    assert (follow(blocks("README.md", *RUN, "output"), clone) / "output/report.html").exists()
 
 
 def test_the_tutorial_works_word_for_word(clone):
-    folder = follow(TUTORIAL, clone)
+    folder = follow(blocks(TUTORIAL, *RUN, "output"), clone)
     assert "Nothing was found." in (folder / "churn/report.html").read_text()
     [(_, request)] = blocks(TUTORIAL, "json")
     [answer] = in_cpp(folder / "served/1", json.loads(request))
@@ -121,4 +121,41 @@ def test_the_tutorial_works_word_for_word(clone):
 def test_the_examples_of_a_page_run_in_order(page, files, tmp_path):
     for name in set(re.findall(r"pretrained: ([\w/.-]+)", TEXT[page])):
         from_hub(name)
-    follow(page, shutil.copytree(files, tmp_path / "work"))
+    follow(blocks(page, *RUN, "output"), shutil.copytree(files, tmp_path / "work"))
+
+
+RELEASED_PAGES = [
+    *[
+        "architecture",
+        "derived",
+        "features",
+        "input",
+        "joins",
+        "output",
+        "pretrained",
+        "rebuilding",
+    ],
+    *["runners", "serving", "shapes", "splits", "text", "tutorial"],
+]
+UPGRADE_STEPS = {}
+"""For a page of the release, what to replace in its programs, and the changelog's words on that."""
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RELEASED_PAGES)])
+def test_the_programs_of_the_releases_manual_work(page, files, clone):
+    """The counts that they print are not compared, since rows are split anew."""
+    shown = subprocess.run(
+        ["git", "show", f"{RELEASE}:{page}"], cwd=ROOT, capture_output=True, text=True
+    )
+    if shown.returncode:
+        pytest.skip("The checkout lacks the release's commit")
+    text = shown.stdout
+    for old, new, words in UPGRADE_STEPS.get(page, ()):
+        assert old in text and words in (ROOT / "CHANGELOG.md").read_text()
+        text = text.replace(old, new)
+    for name in set(re.findall(r"pretrained: ([\w/.-]+)", text)):
+        from_hub(name)
+    starts_in_clone = page in ("README.md", TUTORIAL)
+    follow(
+        blocks_in(text, *RUN), clone if starts_in_clone else shutil.copytree(files, clone / "work")
+    )

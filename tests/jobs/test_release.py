@@ -75,4 +75,6 @@ def test_an_installed_copy_works_outside_the_checkout(tmp_path, source):
     schema = run("site/bin/recordmill", "infer", "--input", "a.csv", **installed).splitlines()[0]
     assert schema.endswith((tmp_path / "site/pipeline/config/schema.json").as_uri())
     assert (tmp_path / "site/pipeline/config/schema.json").exists()
+    version = run("site/bin/recordmill", "--version", **installed).split()[-1]
+    assert (tmp_path / f"site/recordmill-{version}.dist-info").exists()
     assert "1,200 written" in run("site/bin/recordmill", "run", **installed)

@@ -89,7 +89,9 @@ def test_dataflow_gets_one_small_job_and_a_package_that_imports(tmp_path, gcs, c
 
     [wheel] = [file for name, file in staged.items() if name.endswith(".whl")]
     (path := tmp_path / wheel.path.rsplit("/", 1)[1]).write_bytes(storage.read(wheel.path))
-    metadata = zipfile.ZipFile(path).read("recordmill-0.1.0.dist-info/METADATA").decode()
+    metadata = (
+        zipfile.ZipFile(path).read(f"recordmill-{pipeline.__version__}.dist-info/METADATA").decode()
+    )
     assert f"apache-beam[aws,gcp]=={beam.__version__}" in metadata
     install = ["pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", path]
     subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
