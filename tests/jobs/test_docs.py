@@ -138,7 +138,7 @@ RELEASED_PAGES = [
     *["runners", "serving", "shapes", "splits", "text", "tutorial"],
 ]
 UPGRADE_STEPS = {}
-"""For a page of the release, what to replace in its programs, and the changelog's words on that."""
+"""For a page of the release: what to replace in its programs, and the changelog's words on it."""
 
 
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RELEASED_PAGES)])

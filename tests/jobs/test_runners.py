@@ -12,6 +12,7 @@ import apache_beam as beam
 import psutil
 import pytest
 
+import pipeline
 from pipeline.cli import commands
 from pipeline.errors import DataError
 from pipeline.launch import launcher

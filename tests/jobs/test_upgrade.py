@@ -2,10 +2,12 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import pipeline
+from pipeline.cli import commands
 from tests.harness import ROOT, Output
 from tests.tables import Stop, built, records, saved
 
@@ -59,3 +61,35 @@ def test_transform_from_stops_too_and_its_advice_applies_the_graph(tmp_path):
     stored = records(Output(BY_WHOLE_ROW)).merge(scored, on="customer_id")
     assert stop.codes == ["changed_hash"] and set(scored.split) == {"scored"}
     assert len(stored) == 40 and stored.city_x.equals(stored.city_y)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["format-4-default", "format-4", "format-4-join"])
+def test_a_model_on_an_output_of_the_release_scores_what_it_stored(tmp_path, name):
+    """The outputs are a plain one, an appended one, and one with a join and a tokenizer."""
+    import keras
+
+    folder = FIXTURES / name
+    assert commands.execute(["verify", str(folder)]) == 0
+    data = pipeline.Dataset(folder)
+    batches = [next(data.numpy(split, 100))[0] for split in ("train", "eval", "test")]
+    stored = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+    ids = stored.pop("customer_id")
+    inputs = {
+        key: keras.Input(values.shape[1:], dtype=values.dtype, name=key)
+        for key, values in stored.items()
+    }
+    parts = [
+        keras.layers.Flatten()(keras.ops.cast(part, "float32")) / 50 for part in inputs.values()
+    ]
+    model = keras.Model(inputs, keras.layers.Dense(1, "sigmoid")(keras.ops.concatenate(parts, 1)))
+    data.export(model, tmp_path / "served")
+
+    rows = CUSTOMERS.set_index("customer_id", drop=False).loc[ids.astype(str)]
+    rows = rows.reset_index(drop=True).drop(columns="churned")
+    for key, values in data.transform(rows).items():
+        np.testing.assert_array_equal(values, stored.get(key, ids))
+    join = {"join": {"files": str(FIXTURES / "plans.csv"), "key": "plan"}} if "join" in name else {}
+    answers = data.predict(tmp_path / "served", rows, carry="customer_id", **join)
+    assert answers["customer_id"].tolist() == ids.tolist()
+    np.testing.assert_allclose(answers["probabilities"][:, 1], model(stored)[:, 0], atol=1e-6)

@@ -13,7 +13,9 @@ from tests.steps import Steps
 from transforms.lazy import tf
 
 FIXTURES = ROOT / "tests/fixtures"
+PLANS = {"files": str(FIXTURES / "plans.csv"), "key": "plan"}
 FOLDERS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+FOLDERS.append(FIXTURES / "format-4-join")
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda one: one.name)
 
 
@@ -48,7 +50,8 @@ def test_it_verifies_loads_transforms_and_serves(folder):
 
 @pytest.mark.slow
 def test_its_graph_applies_to_new_data(folder, tmp_path):
-    again = Steps(tmp_path, FIXTURES / "customers.csv", transform_from=str(folder)).output()
+    join = {"join": PLANS} if "join" in folder.name else {}
+    again = Steps(tmp_path, FIXTURES / "customers.csv", transform_from=str(folder), **join).output()
     np.testing.assert_equal(stored(pipeline.Dataset(again.path)), stored(pipeline.Dataset(folder)))
 
 
