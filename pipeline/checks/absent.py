@@ -35,7 +35,8 @@ def keys(plan: Plan, counts: KeyCounts, earlier: Mapping[str, Distribution]) -> 
 
 def matches(plan: Plan, counts: RowCounts) -> Iterator[Finding]:
     """Yields a stop for each side table in which no row has a match."""
-    rows = counts.read - counts.filtered - counts.rejected
+    rejected = counts.rejected - counts.past_rejected
+    rows = counts.read - counts.past_read - counts.filtered - rejected
     for number, join in enumerate(plan.config.join):
         if rows and counts.unmatched[number] >= rows and join.unmatched == "missing":
             yield Finding(

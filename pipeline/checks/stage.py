@@ -143,7 +143,14 @@ def _no_rows(prepared: Prepared, plan: Plan) -> DataError:
     rows, counts = prepared.row_counts, prepared.split_counts
     totals = f"{rows.read:,} read, {rows.rejected:,} rejected, {rows.filtered:,} filtered"
     if plan.config.scores:
-        return DataError(f"No row is left to score ({totals}).")
+        steps = plan.prepare.steps
+        needs_horizon = steps and steps.labels and not steps.added_steps
+        hint = (
+            " A forecast needs its `known` columns in rows after the last label."
+            if needs_horizon
+            else ""
+        )
+        return DataError(f"No row is left to score ({totals}).{hint}")
     split_sizes = "".join(f", {count:,} in {name}" for name, count in sorted(counts.rows.items()))
     shape = f" `{plan.config.shape_key}`," if plan.config.shape_key else ""
     return DataError(

@@ -3,9 +3,13 @@
 import re
 from typing import Annotated
 
+import numpy as np
 import pydantic
 
 from transforms.columns.dates import DAY, MICROSECONDS
+from transforms.columns.steps import Step
+from transforms.columns.zones import UTC
+from transforms.lazy import tf
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
 _DURATION = re.compile(r"(\d{1,6}) ?([smhdw])")
@@ -20,6 +24,13 @@ def seconds_in(span: object) -> int | None:
 def ticks_in(span: float | str | None) -> float:
     """Returns a span in the units of parsed values, which for times are microseconds."""
     return (seconds_in(span) or 0) * MICROSECONDS if isinstance(span, str) else span or 0
+
+
+def earlier(times: np.ndarray, span: float | str | None, zone: str | None) -> np.ndarray:
+    """Returns parsed times less a span. A day or a week is one of the zone's calendar."""
+    if not (isinstance(span, str) and span[-1] in "dw" and seconds_in(span)) or zone in (None, UTC):
+        return times - times.dtype.type(ticks_in(span))
+    return Step.of(span, zone).after(tf.constant(times), tf.constant(-1, tf.int64)).numpy()
 
 
 def _checked(span: float | str) -> float | str:

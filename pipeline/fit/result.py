@@ -205,7 +205,7 @@ def _targets(name: str, columns: Collection[str], plan: Plan) -> list[str]:
     return [*labels, name] if name == plan.config.weight else labels
 
 
-def _form(values: Any) -> dict[str, Any]:
-    is_sparse = isinstance(values, tf.SparseTensor)
-    shape = [None] if is_sparse else tensors.shape_of(values)
-    return {"dtype": values.dtype.name, "shape": shape, "sparse": is_sparse, "steps": False}
+def _form(spec: Any) -> dict[str, Any]:
+    is_sparse = isinstance(spec, tf.SparseTensorSpec)
+    shape = [None] if is_sparse else tensors.shape_of(spec)
+    return {"dtype": spec.dtype.name, "shape": shape, "sparse": is_sparse, "steps": False}

@@ -127,7 +127,7 @@ def _joined(cells: Cells, job: Launch) -> Cells:
         all_cells = first_cells(job.resolved.side_sources[number], reader, sys.maxsize, block_bytes)
         parsed = (side_rows.parse(side_cells, table) for side_cells in all_cells)
         kept = (rows.filter(pc.field(side_rows.KEY).isin(wanted_keys)) for rows in parsed)
-        side_index = matching.SideIndex(side_rows.searchable(kept, table), table.join)
+        side_index = matching.SideIndex(side_rows.searchable(kept, table), table)
         cells = next(matching.joined(cells, side_index, plan, number, block_bytes))
     return cells
 

@@ -62,6 +62,8 @@ STOPS = {
     "unknown_classes": "Most rows of a held-out split have a class that train lacks.",
     # Series.
     "series_gaps": "Series are evenly spaced but for gaps, and `windows.every` is not set.",
+    "stale_steps": "A filled step would repeat a history, or a value that is joined by its time.",
+    "filled_rejects": "The step of a rejected or filtered row would get a filled label.",
     # New data for an earlier graph.
     "changed_ids": "A feature cannot keep the ids that it has in the output under `ids_from`.",
     "no_past": "A history or a window needs earlier rows, and `past` is not given.",

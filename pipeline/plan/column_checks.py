@@ -48,8 +48,13 @@ def span(where: str, key: str, given: float | str | None, times: RawColumn) -> N
     """Raises a ConfigError unless a span is a duration for timestamps, or a number for numbers."""
     if given and times.type.is_time != isinstance(given, str):
         wanted = "a duration, such as 30d" if times.type.is_time else "a number"
+        hint = (
+            ""
+            if times.type.is_time
+            else " If it holds dates, give it `type: timestamp` and a `format`."
+        )
         raise ConfigError(
-            f"{where}: {times.name!r} is {times.type.name}, so `{key}` must be {wanted}."
+            f"{where}: {times.name!r} is {times.type.name}, so `{key}` must be {wanted}.{hint}"
         )
 
 

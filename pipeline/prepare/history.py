@@ -116,15 +116,20 @@ def _frames(
     index = functools.cache(lambda: TimeIndex(key_numbers, times))
 
     @functools.cache
-    def first_within(ticks: float) -> Ints:
-        rows = index().first_at(keys, now - now.dtype.type(ticks)) if ticks else at_instant
-        return visible_before[rows]
+    def first_within(*spans: float | str | None) -> Ints:
+        if not any(map(durations.ticks_in, spans)):
+            return visible_before[at_instant]
+        limits = now
+        for span in spans:
+            limits = durations.earlier(limits, span, timeline.time.zone)
+        # Frames must not move back, as they would where the clock repeats an hour.
+        return visible_before[np.maximum.accumulate(index().first_at(keys, limits))]
 
     per_second, frames = MICROSECONDS if timeline.time.type.is_time else 1, {}
     for name, history in timeline.histories.items():
-        delay, within = durations.ticks_in(history.delay), durations.ticks_in(history.within)
-        starts = first_within(delay + within) if within else visible_before[events.bounds[keys]]
-        stops = first_within(delay)
+        stops, starts = first_within(history.delay), visible_before[events.bounds[keys]]
+        if history.within:
+            starts = first_within(history.delay, history.within)
         if history.last:
             starts = np.maximum(starts, stops - history.last)
         frames[name] = Frames(starts, stops, now, visible_times, per_second)

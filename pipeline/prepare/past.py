@@ -1,6 +1,7 @@
 """Counts the rows of `past`, and drops them once they have fed the histories and the windows."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import apache_beam as beam
@@ -12,6 +13,7 @@ from pipeline.messages.findings import Finding
 from pipeline.plan.context import PrepareContext
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.row_counts import RowCounts, chunks_and_counts
+from pipeline.prepare.splitting.overlap import count_shared
 from pipeline.runtime import checked
 
 UNLABELLED = "unlabelled"
@@ -24,11 +26,24 @@ def as_past(counts: RowCounts, cells: Cells) -> RowCounts:
     return dataclasses.replace(
         counts,
         filtered=0,
+        unmatched=Counter(),
         past=counts.filtered,
         past_read=counts.read,
         past_rejected=counts.rejected,
         past_columns={name for name in table.column_names if table[name].null_count < len(table)},
     )
+
+
+class FindInputInPast(beam.PTransform):
+    """Returns one `RowCounts`, with a stop if some of the input's rows are in the past too."""
+
+    def __init__(self, context: PrepareContext, parts: beam.PCollection) -> None:
+        super().__init__()
+        self._context, self._parts = context, parts
+
+    def expand(self, chunks: beam.PCollection) -> beam.PCollection:
+        also_in_past = count_shared(chunks, self._context, self._parts, UNLABELLED, PAST)
+        return also_in_past | checked.Apply(on_overlap)
 
 
 def on_overlap(also_in_past: Mapping[str, int]) -> RowCounts:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from pipeline.config.splits.base import PAST
 from pipeline.output.checkpoints.store import PREPARE
 from pipeline.plan.context import PrepareContext
 from pipeline.plan.infer.verify.schema_check import SchemaCheck
@@ -112,8 +111,7 @@ def _split_and_shuffle(
         staged = chunks | checked.Map(earlier_rows.stage_hashes, context)
         step_results.append(staged | checked.Combine(RowCounts.merge))
     if plan.has_past:
-        also_in_past = chunks | CountOverlap(context, parts, past.UNLABELLED, PAST)
-        step_results.append(also_in_past | checked.Apply(past.on_overlap))
+        step_results.append(chunks | past.FindInputInPast(context, parts))
     # A window holds rows of the past, and a group does not.
     gather = [Gather(context, boundaries)] if plan.shape.gathers else []
     drop = [past.DropPast(context)] if plan.has_past else []

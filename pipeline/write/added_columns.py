@@ -33,11 +33,12 @@ def join_entries(plan: Plan, counts: RowCounts) -> list[JoinEntry]:
 
 def unmatched_warnings(plan: Plan, counts: RowCounts) -> Iterator[Finding]:
     """Warns of rows that are stored without a match. Rejected rows have their own warning."""
+    rows = counts.read - counts.past_read - counts.filtered
     for number, join in enumerate(plan.config.join):
         if counts.unmatched[number] and join.unmatched == "missing":
             yield Finding(
                 "unmatched_rows",
-                f"{counts.unmatched[number]:,} of {counts.read - counts.filtered:,} rows have no"
+                f"{counts.unmatched[number]:,} of {rows:,} rows have no"
                 f" match in {join.name}, so its columns are missing in them. `unmatched: reject`"
                 " lists such rows.",
                 columns=tuple(join.key),

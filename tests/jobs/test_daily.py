@@ -12,6 +12,7 @@ import pipeline
 from tests.harness import ALL_TRAIN, ROOT, Output, command, run_job
 from tests.jobs.test_runners import on_flink
 from tests.prepare.tables import query
+from tests.steps import Steps
 from tests.tables import Stop, built, records, saved
 
 SAMPLE = {"where": "y = 0", "keep": 0.25}
@@ -212,3 +213,50 @@ def test_scoring_a_sorted_file_finds_no_drift(tmp_path):
     rows = payments(30_000).sort_values("x")
     data = pipeline.Dataset(built(tmp_path, rows, label="y", features={"x": "z_score"}).path)
     assert len(data.predict(None, rows, checks={"fail_on": ["drift"]})["x"]) == 30_000
+
+
+DAYS = pd.DataFrame(
+    {"day": pd.date_range("2024-02-20", periods=24).strftime("%Y-%m-%d"), "n": range(24)}
+)
+
+
+def test_days_are_those_of_the_zone_in_cuts_and_histories(tmp_path):
+    """New York's clocks went forward on 10 March."""
+    history = {"by": "shop", "order_by": "day", "aggregate": "max", "of": "n"}
+    history |= {"within": "3d", "delay": "1w"}
+    found = records(
+        built(
+            tmp_path,
+            DAYS.assign(shop=1),
+            columns={"day": {"zone": "America/New_York"}},
+            history={"latest": history, "count": history | {"aggregate": "count"}},
+            features={"n": "keep", "count": "keep", "latest": {"op": "keep", "fill": -1}},
+            split={"cuts": {"test": "-7d"}},
+        )
+    ).sort_values("n")[10:]
+    assert (found.split == "test").sum() == 7
+    assert set(found["count"]) == {3} and set(found.n - found.latest) == {8}
+
+
+@pytest.mark.slow
+def test_a_refit_holds_out_no_row_of_the_earlier_train(tmp_path):
+    def split_of(cut):
+        return {"method": "time", "column": "day", "cuts": {"test": cut}}
+
+    def refit(earlier, **config):
+        return Steps(tmp_path, DAYS.to_csv(index=False), ids_from=earlier, **features, **config)
+
+    features = {"features": {"n": "keep"}}
+    for cut, forward, back in ("-5d", "-2d", "-1w"), ("2024-03-10", "2024-03-13", "2024-03-08"):
+        earlier = str(built(tmp_path, DAYS, split=split_of(cut), **features).path)
+        assert refit(earlier).counts == {"train": 19, "test": 5}
+        assert refit(earlier, split=split_of(forward)).counts == {"train": 22, "test": 2}
+        for split in split_of(back), {"key": "n"}:
+            with pytest.raises(pipeline.DataError, match="unrepeatable_split"):
+                refit(earlier, split=split)
+    by_hash = {"key": "n", "seed": 3, "ratios": {"train": 0.5, "test": 0.5}}
+    first = built(tmp_path, DAYS, split=by_hash, **features)
+    again = refit(str(first.path), split={"key": "n"}).stored("test")["n"]
+    assert set(again) == set(records(first).query("split == 'test'").n)
+    with pytest.raises(pipeline.DataError, match="unrepeatable_split"):
+        refit(str(first.path), split={"seed": 4})

@@ -76,6 +76,8 @@ def test_a_function_gives_what_plain_tf_transform_gives_and_is_served(tmp_path):
     output = run_job(tmp_path, **config_in(tmp_path))
     check_against_plain_tf_transform(output)
 
+    loaded = pipeline.Dataset(output.path).load("test", 100).element_spec[0]
+    assert any(isinstance(spec, tf.SparseTensorSpec) for spec in loaded.values())
     features, labels = next(pipeline.Dataset(output.path).numpy("test", 100))
     rows = FRAME.iloc[labels].drop(columns="y")
     model = tf.saved_model.load(output.path / "serving/1")

@@ -28,7 +28,7 @@ def test_it_verifies_and_loads():
     data, numbers = pipeline.Dataset(FOLDER), []
     for split in "train", "test":
         features, truth = next(data.numpy(split, 10, shuffle=False))
-        for row, image in enumerate(features["image/encoded"]):
+        for row, image in enumerate(features["images"]):
             numbers.append(n := round(image[0, 0, 0] * 255 / 20))
             second = ([2, n, 8, n + 6], 2) if n % 2 else ([-1] * 4, -1)
             np.testing.assert_allclose(

@@ -194,9 +194,15 @@ class Split(Options):
         """Whether the boundaries are `counted_back` from the highest rank."""
         return False
 
-    def counted_back(self, highest_rank: int) -> list[tuple[str, int]]:
-        """Returns each range's split and lowest rank."""
+    def counted_back(self, highest_rank: int, zone: str | None = None) -> list[tuple[str, int]]:
+        """Returns each range's split and lowest rank, given the zone of the deciding column."""
         raise NotImplementedError
+
+    def keeps_train_of(self, before: "Split", parse: ParseValues) -> bool:
+        """Whether no row that another split has put into train is held out, as the data grows."""
+        if self.goes_by_key and not self.is_stable:
+            return False
+        return self.model_dump(exclude={"ignore"}) == before.model_dump(exclude={"ignore"})
 
     def with_defaults(self, default_key: Sequence[str]) -> Self:
         """Returns the split with its defaults filled in, so that new data cannot alter them."""

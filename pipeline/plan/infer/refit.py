@@ -1,14 +1,19 @@
 """Takes from the output under `ids_from` what a new sample must not decide otherwise."""
 
+import functools
 from collections.abc import Collection
 
 from pipeline.config.model import OTHER_COLUMNS, Config
 from pipeline.errors import ConfigError
+from pipeline.messages import advice
 from pipeline.messages.findings import Finding
-from pipeline.plan import kept_ids
+from pipeline.plan import constants, kept_ids
 from pipeline.plan.base_output import BaseOutput
 from pipeline.plan.infer.resolved import Resolved
 from pipeline.rows.column_names import folded
+from transforms.columns.spelling import Column
+
+_OTHER = "was split by other settings"
 
 
 def resolve(resolved: Resolved, file_columns: Collection[str]) -> None:
@@ -19,18 +24,28 @@ def resolve(resolved: Resolved, file_columns: Collection[str]) -> None:
     earlier = BaseOutput(config.ids_from)
     spelt = {folded(name): name for name in file_columns}
     present = {name for name in earlier.config.columns if folded(name) in spelt}
-    config = _with_split(_with_features(config, earlier, present), earlier, present)
-    resolved.config, split = config, config.split
-    is_drawn = split.goes_by_key and (
-        len(split.names) > 1 if split.names else not config.input.is_split
-    )
-    is_hashed_otherwise = earlier.manifest.other_hashes and earlier.config.split.goes_by_key
-    if is_drawn and (is_hashed_otherwise or not split.is_stable):
-        cause = (
-            "hashed its rows otherwise" if is_hashed_otherwise else "has exact shares in its splits"
-        )
+    resolved.config = _with_split(_with_features(config, earlier, present), earlier, present)
+    if cause := _cause_of_moves(resolved.config, earlier):
         message = f"{earlier.folder} {cause}, so a row of its train could now be held out."
-        resolved.findings.append(Finding("unrepeatable_split", message))
+        before = earlier.config.split.model_dump(mode="json", exclude_defaults=True)
+        choices = {"To keep its split": advice.setting("split", before)} if cause == _OTHER else {}
+        resolved.findings.append(Finding("unrepeatable_split", message, choices))
+
+
+def _cause_of_moves(config: Config, earlier: BaseOutput) -> str | None:
+    split, before = config.split, earlier.config.split
+    is_divided = len(split.names) > 1 if split.names else not config.input.is_split
+    if not is_divided:
+        return None
+    if split.goes_by_key and before.goes_by_key and earlier.manifest.other_hashes:
+        return "hashed its rows otherwise"
+    if split.goes_by_key and not split.is_stable:
+        return "has exact shares in its splits" if before.method == split.method else _OTHER
+    spelling = earlier.config.columns.get(before.column or "", Column(type="timestamp"))
+    parse = functools.partial(
+        constants.parsed, before.column or "", spelling.under(earlier.config.input)
+    )
+    return None if split.with_defaults(()).keeps_train_of(before, parse) else _OTHER
 
 
 def _with_features(config: Config, earlier: BaseOutput, present: set[str]) -> Config:
@@ -58,16 +73,19 @@ def _with_features(config: Config, earlier: BaseOutput, present: set[str]) -> Co
 
 def _with_split(config: Config, earlier: BaseOutput, present: set[str]) -> Config:
     split, before = config.split, earlier.config.split
-    if not (split.goes_by_key and before.goes_by_key and before.key):
-        return config
-    if (
-        "split" not in config.model_fields_set
-        and config.input.is_split == earlier.config.input.is_split
-    ):
+    has_same_files = config.input.is_split == earlier.config.input.is_split
+    if "split" not in config.model_fields_set and has_same_files:
         split = before
-    elif not split.key:
+    elif split.goes_by_key and before.goes_by_key:
         open_keys = {"key", "ignore", "seed", "copies"} - split.model_fields_set
+        open_keys |= (
+            {"ratios"}
+            if has_same_files and not (split.ratios or split.folds or before.folds)
+            else set()
+        )
         split = split.changed(**{key: getattr(before, key) for key in open_keys})
+    if not (split.goes_by_key and before.key):
+        return config if split is config.split else config.changed(split=split)
     available = {*present, *config.added_columns}
     for name in (name for name in split.key or () if name in before.key and name not in available):
         raise ConfigError(

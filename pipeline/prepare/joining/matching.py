@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.config import durations
-from pipeline.config.join import Join
 from pipeline.input.readers.base import Cells
+from pipeline.plan.joins import SideTable
 from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare import keys
 from pipeline.prepare.chunk import bytes_of
@@ -46,8 +46,9 @@ class SideIndex:
     The time of a search grows with the number of wanted keys, not with the size of the table.
     """
 
-    def __init__(self, table: pa.Table, join: Join) -> None:
-        self.table, self._longest_wait = table, durations.ticks_in(join.within)
+    def __init__(self, table: pa.Table, side_table: SideTable) -> None:
+        join, time = side_table.join, side_table.ours.time
+        self.table, self._within, self._zone = table, join.within, time.zone if time else None
         self._keys = distinct.Index.of(arrays.flat(table[KEY]))
         self._key_numbers = self._keys.numbers
         self._starts = table[TIME].to_numpy()
@@ -65,8 +66,8 @@ class SideIndex:
         times = wanted[TIME].to_numpy()
         latest = np.maximum(self._times.first_after(key_numbers, times) - 1, NO_MATCH)
         is_match = self._key_numbers[latest] == key_numbers
-        if self._longest_wait:
-            is_match &= self._starts[latest] >= times - times.dtype.type(self._longest_wait)
+        if self._within:
+            is_match &= self._starts[latest] >= durations.earlier(times, self._within, self._zone)
         return np.where(is_match, latest, NO_MATCH)
 
 

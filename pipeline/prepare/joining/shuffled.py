@@ -86,7 +86,7 @@ def compute_by_key(
     rows = unpacked(pc.list_flatten(offers["row"]))
     rows = rows.add_column(0, TIME, offers[TIME]).add_column(0, KEY, offers[KEY])
     side = side_rows.searchable([rows], side_table)
-    matched = matching.SideIndex(side, side_table.join).matches(asked)
+    matched = matching.SideIndex(side, side_table).matches(asked)
     pairs = pa.table({"row": matched, "block": asked["block"]}).filter(matched != matching.NO_MATCH)
     pairs = pairs.group_by(["block", "row"], use_threads=False).aggregate([])
     yield with_parts(side.take(pairs["row"]), pairs["block"].to_numpy())
@@ -99,7 +99,7 @@ def apply_replies(
     plan, table = context.plan, context.plan.side_tables[number]
     side = pa.concat_tables([side_rows.no_match(table), *([] if replies is None else [replies])])
     side = side.sort_by([(KEY, "ascending"), (TIME, "ascending")])
-    index = matching.SideIndex(side, table.join)
+    index = matching.SideIndex(side, table)
     return matching.joined(waiting.read(), index, plan, number, context.sizes.bucket_bytes)
 
 

@@ -86,5 +86,5 @@ def join_side_input(
     A worker caches the table's index in `opened` for its next block.
     """
     if side not in opened:
-        opened[side] = SideIndex(side.table(), context.plan.side_tables[number].join)
+        opened[side] = SideIndex(side.table(), context.plan.side_tables[number])
     return matching.joined(cells, opened[side], context.plan, number, context.sizes.bucket_bytes)

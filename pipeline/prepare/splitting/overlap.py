@@ -25,29 +25,35 @@ class CountOverlap(beam.PTransform):
 
     Args:
         column: The hash in the row index: `content` for copies, or `unit` for shared keys.
-        split: The split to compare with, in the place of train.
     """
 
-    def __init__(
-        self, context: PrepareContext, parts: beam.PCollection, column: str, split: str = ""
-    ) -> None:
+    def __init__(self, context: PrepareContext, parts: beam.PCollection, column: str) -> None:
         super().__init__(f"Count overlap in {column}")
         self._context, self._parts, self._column = context, parts, column
-        self._split = split or context.plan.train
 
     def expand(self, chunks: beam.PCollection) -> beam.PCollection:
-        context, args, earlier = self._context, (self._column, self._split), None
-        if self._split != PAST and self._column not in context.plan.overlaps:
+        context, earlier = self._context, None
+        if self._column not in context.plan.overlaps:
             return self._parts | "None" >> checked.Apply(lambda _: {})
-        if self._split != PAST and context.destination.earlier_rows:
+        if context.destination.earlier_rows:
             earlier = chunks.pipeline | EarlierRows(context) | checked.Map(by_hash, self._column)
-        by_key = ByKey(
-            context, self._parts, distinct_rows, also_in_train, args=args, others=earlier
-        )
-        return chunks | by_key | checked.Combine(_added)
+        return count_shared(chunks, context, self._parts, self._column, context.plan.train, earlier)
 
 
-def distinct_rows(chunk: Chunk, column: str, train: str) -> KeyedRows:
+def count_shared(
+    chunks: beam.PCollection,
+    context: PrepareContext,
+    parts: beam.PCollection,
+    column: str,
+    split: str,
+    earlier: beam.PCollection | None = None,
+) -> beam.PCollection:
+    """Returns one dict: for each other split, how many rows share a hash with a row of `split`."""
+    by_key = ByKey(context, parts, distinct_rows, also_in, args=(column, split), others=earlier)
+    return chunks | by_key | checked.Combine(_added)
+
+
+def distinct_rows(chunk: Chunk, column: str, split: str) -> KeyedRows:
     """Counts a chunk's rows by hash and by split."""
     return by_hash(chunk.read_index(), column)
 
@@ -58,12 +64,12 @@ def by_hash(index: pa.Table, column: str) -> KeyedRows:
     return sums, sums["hash"].to_numpy()
 
 
-def also_in_train(blobs: Iterable[Blob], column: str, train: str) -> Iterator[dict[str, int]]:
-    """Yields, for one part, how many rows of each other split have a hash that train has too."""
-    table, in_train = gathered(blobs), pc.field("split") == train
-    train_hashes = table.filter(in_train)["hash"].combine_chunks()
-    is_held_out = ~in_train & (pc.field("split") != PAST) & (pc.field("rows") > 0)
-    overlap = table.filter(is_held_out & pc.field("hash").isin(train_hashes))
+def also_in(blobs: Iterable[Blob], column: str, split: str) -> Iterator[dict[str, int]]:
+    """Yields, for one part, how many rows of each other split have a hash that `split` has too."""
+    table, in_split = gathered(blobs), pc.field("split") == split
+    hashes = table.filter(in_split)["hash"].combine_chunks()
+    is_other = ~in_split & (pc.field("split") != PAST) & (pc.field("rows") > 0)
+    overlap = table.filter(is_other & pc.field("hash").isin(hashes))
     sums = overlap.group_by("split", use_threads=False).aggregate([("rows", "sum")])
     yield {row["split"]: row["rows_sum"] for row in sums.to_pylist()}
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.config.splits.base import Split
 from pipeline.plan.context import PrepareContext
+from pipeline.plan.prepare_plan import PreparePlan
 from pipeline.prepare.by_key import ByKey
 from pipeline.prepare.chunk import Chunk
 from pipeline.prepare.splitting import units
@@ -43,7 +44,7 @@ class AssignSplits(beam.PTransform):
         ranks = chunks | checked.Map(undivided_ranks, split)
         if split.counts_back:
             highest = ranks | checked.Map(highest_rank) | checked.Combine(_highest)
-            found = highest | checked.Apply(counted_back, split)
+            found = highest | checked.Apply(counted_back, context.plan)
         else:
             found = ranks | FindBoundaries(split.ranges, split.histogram_bits)
         return chunks | checked.Map(assign, context, found), found
@@ -54,9 +55,10 @@ def highest_rank(ranks: pa.Table) -> int:
     return _highest(ranks["rank"].to_numpy())
 
 
-def counted_back(rank: int, split: Split) -> Boundaries:
+def counted_back(rank: int, plan: PreparePlan) -> Boundaries:
     """Returns the boundaries of a split that counts back from a rank."""
-    return Boundaries.of_all_rows(split.counted_back(rank))
+    assert plan.split_column
+    return Boundaries.of_all_rows(plan.split.counted_back(rank, plan.split_column.zone))
 
 
 def _highest(ranks: Any) -> int:
