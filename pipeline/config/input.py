@@ -42,7 +42,8 @@ class Input(Conventions):
             first visible one with a table.
         rows_under: The key of the array of rows in a JSON document, as in `response.docs`. By
             default it is the document's one array of objects.
-        images: The folder of the images that COCO or VOC files name. By default the layout tells.
+        images: The folder of the images that COCO or VOC files or a table of `boxes` name. By
+            default the layout tells.
         class_names: The names of YOLO's classes, by index. By default they are those of the data
             set's `data.yaml`, `.names` file or `classes.txt`.
         drawn_on: Whether boxes and masks were drawn on a photo as a viewer turns it by EXIF, or on

@@ -259,3 +259,23 @@ def test_the_example_of_masks_gives_a_segmenters_batch(tmp_path, data):
     np.testing.assert_array_equal(
         ids[..., 0], np.argmax(model({"photo": features["photo"]}), axis=-1)
     )
+
+
+def test_an_output_of_a_table_scores_images_that_lie_elsewhere(tmp_path):
+    content = {f"{n}.jpg": Photo(f"{n}.jpg", [], size=(20 + n, 20)).content() for n in range(2)}
+    old, new = write(tmp_path, content), write(tmp_path, content)
+    (table := tmp_path / "boxes.csv").write_text("file,class,a,b,c,d\n0.jpg,cat,2,2,9,9\n")
+    config = {
+        "input": {"files": str(table), "images": str(old)},
+        "boxes": {"image": "file", "class": "class", "corners": list("abcd")},
+    }
+    data = pipeline.build(config | {"features": SMALL, "split": ALL_TRAIN}, tmp_path / "output")
+    shutil.rmtree(old)
+    scores = data.predict(None, new)
+    assert [Path(path).name for path in scores["path"]] == ["0.jpg", "1.jpg"]
+    assert scores["image/width"].tolist() == [20, 21]
+    (listed := tmp_path / "list.csv").write_text("file,note\n1.jpg,x\n")
+    columns = {"file": {"type": "image", "path": f"{new}/{{}}"}}
+    assert data.predict(None, listed, columns=columns)["image/width"].tolist() == [21]
+    with pytest.raises(pipeline.ConfigError, match="only annotations have the column"):
+        data.predict(None, listed, columns=columns, carry="image_file")

@@ -10,12 +10,16 @@ from transforms.columns.spelling import Column
 
 @dataclass(frozen=True)
 class Images(FolderReader):
-    """A file's path is the column `image`, and the name of its folder is `label`."""
+    """A file's path is the column `image`, or the one of `names`. Its folder's name is `label`."""
 
     suffixes = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 
     def implied(self, names: Sequence[str]) -> dict[str, Column]:
-        return {"image": Column(type="image"), "label": Column(type="string")}
+        return {self._column: Column(type="image"), "label": Column(type="string")}
 
     def content(self, file: Source) -> dict[str, str]:
-        return {"image": file.path}
+        return {self._column: file.path}
+
+    @property
+    def _column(self) -> str:
+        return self.options.names[0] if self.options.names else "image"

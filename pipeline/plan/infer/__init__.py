@@ -86,7 +86,9 @@ def resolve(
     first_rows = sampler.first_rows
     file_columns = list(first_rows.cells)
     of_split = list(inherited.on_split(config, file_columns)) if inherited else []
-    config = inherited.config_for(config, file_columns) if inherited else config
+    if inherited:
+        in_format = config.changed(input=config.input.changed(format=options.format))
+        config = inherited.config_for(in_format, file_columns)
     config = config if inherited else _with_own_label(config, reader, file_columns)
     config = config.changed(input=options, columns=reader.implied(file_columns) | config.columns)
     if not inherited:
@@ -95,6 +97,8 @@ def resolve(
             if isinstance(reader, BoxReader)
             else config
         )
+    if base:
+        detection.check_carried(config, base, file_columns)
     config = _with_carried(config, reader, file_columns)
     resolved = Resolved(config, sources, base, cell_bytes=first_rows.cell_bytes)
     resolved.findings += [*of_folders, *of_split, *of_reader]

@@ -8,7 +8,7 @@ from pipeline.config.model import Config
 from pipeline.errors import ConfigError
 from pipeline.input import readers
 from pipeline.input.annotations.boxes import tidy
-from pipeline.input.readers.annotated.base import BOXES, BoxReader
+from pipeline.input.readers.annotated.base import BOXES, IMAGE_FILE, BoxReader
 from pipeline.input.sources import Source
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
@@ -61,6 +61,16 @@ def on_box_table(config: Config, file_columns: Sequence[str]) -> Iterator[Findin
         )
 
 
+def check_carried(config: Config, base: BaseOutput, file_columns: Sequence[str]) -> None:
+    """Raises a ConfigError for the images' names, if no reader of boxes is there to give them."""
+    has_names = IMAGE_FILE in file_columns or keys.CLASS_IDS not in base.manifest.features
+    if IMAGE_FILE in (config.carry or ()) and not has_names:
+        raise ConfigError(
+            f"carry: only annotations have the column {IMAGE_FILE!r}. Give a folder of images,"
+            " whose scores have the column `path`."
+        )
+
+
 def with_masks(config: Config) -> Config:
     """Gives the type `mask` to each column that a mask's op reads, and that op the image's size."""
     columns, features = dict(config.columns), config.declared_features
@@ -100,6 +110,8 @@ def with_boxes(config: Config, reader: BoxReader, sources: Sequence[Source]) -> 
     }
     if typed[image].type != "image":
         raise ConfigError(f"columns.{image}: its cells name the images, so its type is `image`.")
+    if config.boxes and config.input.images and not typed[image].path:
+        typed[image] = typed[image].changed(path=f"{config.input.images}/{{}}")
 
     def completed(name: str, op: str, **defaults: object) -> tuple[Op, ...]:
         first, *later_ops = features.get(name) or (parse_op(op),)

@@ -25,7 +25,14 @@ from transforms.options import suggest
 
 _INHERITED = ("decimal", "thousands", "missing", "encoding", "quote", "width", "first_index")
 _INHERITED_BY_INPUT = (*_INHERITED, "max_rejected", "drawn_on", "class_names")
-_SET_BY_TOKENIZERS = ("revision", "in_graph")
+_SET_BY_TOKENIZERS = (
+    "revision",
+    "in_graph",
+    "truncation_side",
+    "system",
+    "tools",
+    "is_split_into_words",
+)
 _INHERITED_BY_JOINS = (*_INHERITED, "as_of", "within", "unmatched", "serving")
 
 
@@ -46,6 +53,19 @@ def with_optional(earlier: Config, given: Config) -> Config:
     )
 
 
+def _with_new_paths(earlier: Config, given: Config) -> Config:
+    """New images may lie elsewhere. In a folder of images, each cell is a whole path."""
+    paths = {name: column.path for name, column in given.columns.items() if column.path}
+    if given.input.format == "images":
+        paths = {name: "{}" for name, column in earlier.columns.items() if column.path}
+    moved = {
+        name: earlier.columns[name].changed(path=path)
+        for name, path in paths.items()
+        if name in earlier.columns
+    }
+    return earlier.changed(columns=earlier.columns | moved) if moved else earlier
+
+
 class InheritedConfig:
     """Makes a config for new data, which may lack labels, from the config of a base output."""
 
@@ -56,7 +76,13 @@ class InheritedConfig:
         self._labels = {label.feature: label.column for label in self._manifest.labels}
 
     def named(self, options: Input) -> Input:
-        """Gives a file with no header the base output's column names, if the counts match."""
+        """Gives a file with no header the base output's column names, if the counts match.
+
+        A folder of images gets the name of the base output's column of images.
+        """
+        images = [name for name, column in self.config.columns.items() if column.type == "image"]
+        if options.format == "images" and len(images) == 1:
+            return options.changed(names=tuple(images))
         names = list(self.config.columns)
         for candidate_names in (
             names,
@@ -70,6 +96,7 @@ class InheritedConfig:
         """Returns the config for data that has `file_columns`, with or without labels."""
         self._check_agrees(config)
         present, earlier = set(map(folded, file_columns)), with_optional(self.config, config)
+        earlier = _with_new_paths(earlier, config)
         may_lack_labels = config.scores and not self.config.shape.serves_label_column
         unknown_ahead = self._unknown_ahead if config.scores else set()
         in_files = [
@@ -326,7 +353,11 @@ def _without_filled_in(section: Any) -> Any:
     """
     if isinstance(section, tuple):
         return [
-            {key: value for key, value in op.items() if key not in _SET_BY_TOKENIZERS}
+            {
+                key: value
+                for key, value in op.items()
+                if key not in _SET_BY_TOKENIZERS and value != ()
+            }
             for op in section
         ]
     if isinstance(section, dict):
