@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import DataError
+from pipeline.input import sql
 from transforms.columns import arrays
 
 _UUID_GROUPS = r"(.{8})(.{4})(.{4})(.{4})(.{12})"
@@ -40,6 +41,8 @@ def plain(name: str, values: pa.Array) -> pa.Array:
         return values.cast(pa.binary())
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
+    if arrays.is_list(kind) and "arrow.json" in str(kind):  # `datasets` stores chats in this way.
+        return sql.as_json(values)
     is_view = isinstance(kind, pa.ListViewType | pa.LargeListViewType)
     if is_view or (arrays.is_list(kind) and not pa.types.is_map(kind)):
         bounds = arrays.bounds_of(values.value_lengths().fill_null(0).to_numpy())

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.config.input import Input
 from pipeline.errors import ConfigError, DataError
 from pipeline.input.arrow_types import is_unnamed_index, plain
-from pipeline.input.structs import flattened
+from pipeline.input.structs import flattened, with_chats_as_json
 from transforms.columns.spelling import Conventions
 
 
@@ -26,7 +27,7 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
             f"Expected a table of pandas, Polars or Arrow, not a {type(frame).__name__}."
         )
     try:
-        batches = pa.RecordBatchReader.from_stream(frame)
+        batches = pa.RecordBatchReader.from_stream(_with_chats_as_json(frame))
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         reasons = ". ".join(map(str, error.args)).rstrip(".")
         raise DataError(
@@ -45,6 +46,20 @@ def tables_of(frame: Any) -> Iterator[pa.Table]:
         yield pa.table(plain_columns, metadata=batches.schema.metadata)
     if not has_rows:
         raise DataError("The table has no rows.")
+
+
+def _with_chats_as_json(frame: Any) -> Any:
+    """Only pandas holds Python's own lists, in columns of objects."""
+    if not hasattr(frame, "select_dtypes") or not frame.columns.is_unique:
+        return frame
+    frame = frame.copy(deep=False)
+    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+        present = frame[name].dropna()
+        if len(present) and isinstance(present.iloc[0], list | tuple | np.ndarray):
+            values = frame[name].tolist()
+            if (converted := with_chats_as_json(values)) is not values:
+                frame[name] = converted
+    return frame
 
 
 def write_parquet(frame: Any, path: str) -> None:

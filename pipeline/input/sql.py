@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+import pyarrow as pa
+
 
 def connection() -> Any:
     """Returns a new connection, whose queries run on the caller's thread."""
@@ -15,3 +17,11 @@ def _database() -> Any:
     import duckdb
 
     return duckdb.connect(config={"threads": 1})
+
+
+def as_json(values: pa.Array) -> pa.StringArray:
+    """Returns nested values as JSON text."""
+    with connection() as database:
+        database.register("cells", pa.table({"cell": values}))
+        texts = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()[0]
+    return texts.combine_chunks()

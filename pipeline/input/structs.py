@@ -3,9 +3,11 @@
 If `a` holds lists of objects, `a.b` holds the lists of their `b`, and `a` stays a column too.
 """
 
+import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from transforms.columns import arrays
@@ -15,6 +17,8 @@ FieldPath = tuple[str, ...]
 
 EACH_ITEM = "\0"
 """Stands in a path for all items of a list."""
+
+_KEYS_IN_CHATS = {"role"}, {"from", "value"}, {"type", "function"}, {"name", "parameters"}
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -29,9 +33,29 @@ def flattened(table: pa.Table) -> pa.Table:
     return table
 
 
-def is_message(keys: Collection[str]) -> bool:
-    """Whether an object is a message of a conversation, whose list only makes sense as a whole."""
-    return "role" in keys or {"from", "value"} <= set(keys)
+def is_of_chat(keys: Collection[str]) -> bool:
+    """Whether an object is a message or a tool of a chat, whose list only makes sense whole."""
+    return any(usual <= set(keys) for usual in _KEYS_IN_CHATS)
+
+
+def with_chats_as_json(values: list[Any]) -> list[Any]:
+    """Returns Python's lists of messages or tools as JSON, and other values as they are.
+
+    Arrow would give all calls the same arguments, with one order and one type for each.
+    """
+    lists = (
+        value for value in values if isinstance(value, list | tuple | np.ndarray) and len(value)
+    )
+    first_item = next(lists, [None])[0]
+    if not (isinstance(first_item, dict) and is_of_chat(first_item)):
+        return values
+    encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin)
+    is_kept = str | float | None
+    return [value if isinstance(value, is_kept) else encoder.encode(value) for value in values]
+
+
+def _as_builtin(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
 
 
 def leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
@@ -57,7 +81,7 @@ def item_leaves(items: Any, path: FieldPath) -> Iterator[tuple[FieldPath, list[A
     `[{"b": 1}, {}]` at the path `("a",)` gives `(("a", EACH_ITEM, "b"), [1, None])`.
     """
     is_list = isinstance(items, list | tuple) and all(isinstance(item, dict) for item in items)
-    if not is_list or any(map(is_message, items)):
+    if not is_list or any(map(is_of_chat, items)):
         return
     fields = [dict(leaves(item, (*path, EACH_ITEM))) for item in items]
     for field_path in dict.fromkeys(field_path for item in fields for field_path in item):
@@ -68,7 +92,7 @@ def item_leaves(items: Any, path: FieldPath) -> Iterator[tuple[FieldPath, list[A
 
 def _lists_by_field(name: str, lists: pa.ChunkedArray) -> Iterator[tuple[str, pa.Array]]:
     items, bounds = arrays.unlisted(lists)
-    if is_message([field.name for field in items.type]):
+    if is_of_chat([field.name for field in items.type]):
         return
     fields = flattened(pa.table({name: items}))
     for field_name, values in zip(fields.column_names, fields.columns, strict=True):

@@ -87,7 +87,8 @@ def on_classes(label: str, plan: Plan, counts: SplitCounts, fitted: Fitted) -> I
     if classes and has_classes and not has_names:
         yield from _on_numbering(subject, label, classes)
     has_weights = has_names or (len(in_train) == 2 and "-1" not in in_train)
-    if has_classes and in_train and has_weights:
+    is_of_tokens = fitted.features[label].beside  # Most words are rightly outside any entity.
+    if has_classes and in_train and has_weights and not is_of_tokens:
         rarest, commonest = (pick(in_train, key=in_train.__getitem__) for pick in (min, max))
         if in_train[rarest] * _IMBALANCE < in_train[commonest]:
             whose = f" of {label!r}" if is_one_of_several else ""

@@ -47,7 +47,8 @@ def test_a_tagger_is_trained_served_and_scored(tmp_path, request, run, model):
     packed = next(data.numpy("train", 1, pack=64))
     assert (packed["tags"] != -100).sum() == real.sum()
     assert lists(data.transform(ROWS)["tags"]) == lists(stored["tags"])
-    assert "tags" not in data.transform([{"words": ["a"]}])
+    sentence = data.transform([{"words": " ".join(ROWS[0]["words"])}])
+    assert "tags" not in sentence and lists(sentence["words"]) == lists(stored["words"])[:1]
     with pytest.raises(DataError, match="Row 0: column 'tags' does not have one tag"):
         data.transform([{"words": ["a"], "tags": ["B", "O"]}])
 
@@ -61,6 +62,7 @@ def test_a_tagger_is_trained_served_and_scored(tmp_path, request, run, model):
         )
     ]
     requests = [{"words": json.dumps(row["words"])} for row in ROWS]
+    requests[0]["words"] = " ".join(ROWS[0]["words"])
     if model == "gpt":
         pairs = zip(lists(stored["words"]), lists(stored["words_word_numbers"]), strict=True)
         requests = [{"words_ids": str(ids), "words_word_numbers": str(at)} for ids, at in pairs]

@@ -71,7 +71,10 @@ def _separated(text: Tensor, column: Column) -> ParsedTensor:
 
 
 def _bracketed(text: Tensor, column: Column) -> ParsedTensor:
-    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one item."""
+    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one item.
+
+    If a tokenizer reads the column as words, a bare value is a sentence.
+    """
     is_list = tf.strings.regex_full_match(text, r"(?s)\[.*")
     is_empty = tf.strings.regex_full_match(text, r"(\[\s*\])?")
     faulty, shape = tf.zeros_like(is_list), column.row_shape
@@ -94,7 +97,8 @@ def _bracketed(text: Tensor, column: Column) -> ParsedTensor:
             tf.where(is_json, inner, ""), f"{_JSON_ITEM},", rf"\1{_END_OF_ITEM}"
         )
         ended = tf.where(is_json, _unescaped(of_json), ended)
-    ended = tf.where(is_empty, "", tf.where(is_list, ended, text + _END_OF_ITEM))
+    bare = tf.strings.regex_replace(text, r"\s+", _END_OF_ITEM) if column.verbatim else text
+    ended = tf.where(is_empty, "", tf.where(is_list, ended, bare + _END_OF_ITEM))
     return ParsedTensor(tf.strings.split(ended, _END_OF_ITEM)[:, :-1], faulty)
 
 

@@ -1,6 +1,8 @@
 """Parses lists and matrices in a cell: separated text, bracketed text, or typed lists."""
 
+import ast
 import dataclasses
+import json
 import math
 from collections.abc import Callable
 
@@ -16,6 +18,8 @@ from transforms.columns.arrays import Ints, Mask
 from transforms.columns.spelling import Column
 
 _NO_LIST = "is not a list. See the column's `separator`"
+_SINGLE = r"'(?:[^'\\]|\\.)*'"
+_QUOTED = rf'(?:{_SINGLE}|"(?:[^"\\]|\\.)*")'
 
 
 def lists(cells: pa.Array, column: Column, parse: Callable[[pa.Array, Column], Parsed]) -> Parsed:
@@ -86,6 +90,10 @@ def cut(cells: pa.Array, column: Column) -> tuple[pa.Array, Ints, Mask]:
     if column.separator:
         return *_separated(text, column), broken
     item_lists = _bracketed(text)
+    if column.verbatim:  # A tokenizer reads it as words, so a bare text is a sentence.
+        item_lists = pc.if_else(
+            _are_lists(text), item_lists, pc.ascii_split_whitespace(text).cast(item_lists.type)
+        )
     return *arrays.unlisted(item_lists), arrays.mask(text.is_valid()) & arrays.mask(
         item_lists.is_null()
     )
@@ -134,7 +142,8 @@ def _separated(text: pa.StringArray, column: Column) -> tuple[pa.Array, Ints]:
 
 
 def _bracketed(text: pa.StringArray) -> pa.Array:
-    """Reads JSON arrays, and the lists that Python prints. A bare value is a list of one."""
+    """Reads JSON arrays, and the lists that Python and NumPy print. A bare value is one item."""
+    text = _as_json(text)
     query = """SELECT CASE
         WHEN cell IS NULL THEN NULL
         WHEN NOT starts_with(cell, '[') THEN [cell]
@@ -143,3 +152,26 @@ def _bracketed(text: pa.StringArray) -> pa.Array:
     with sql.connection() as database:
         database.register("cells", pa.table({"cell": text}))
         return arrays.flat(database.sql(query).to_arrow_table()[0])
+
+
+def _as_json(text: pa.StringArray) -> pa.StringArray:
+    """Respells the lists of strings that DuckDB would misread: NumPy's, and those with escapes."""
+    has_escapes = arrays.mask(pc.match_substring_regex(text, r"(?s)^\[.*\\"))
+    lacks_commas = arrays.mask(pc.match_substring_regex(text, rf"^\[{_QUOTED}\s+['\"]"))
+    if lacks_commas.any():
+        text = pc.if_else(
+            lacks_commas, pc.replace_substring_regex(text, rf"({_QUOTED})\s*", r"\1,"), text
+        )
+        text = pc.if_else(lacks_commas, pc.replace_substring_regex(text, r",\]$", "]"), text)
+    has_escapes &= arrays.mask(pc.match_substring_regex(text, rf"^\[({_QUOTED},\s*)*{_SINGLE}"))
+    if not has_escapes.any():
+        return text
+    respelt = list(map(_printed_as_json, text.filter(has_escapes).to_pylist()))
+    return pc.replace_with_mask(text, has_escapes, pa.array(respelt, pa.string()))
+
+
+def _printed_as_json(cell: str) -> str:
+    try:
+        return json.dumps(ast.literal_eval(cell))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return cell

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.input.structs import column_name, item_leaves, leaves
+from pipeline.input.structs import column_name, item_leaves, leaves, with_chats_as_json
 
 
 def table_of(rows: Sequence[Any], names: Sequence[str]) -> pa.Table:
@@ -34,6 +34,7 @@ def _cell(row: Mapping[str, Any], name: str) -> Any:
 
 def _cells(values: list[Any]) -> pa.Array:
     values = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    values = with_chats_as_json(values)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):

@@ -23,10 +23,7 @@ def verbatim(cells: pa.Array) -> Parsed:
     All structs of a column have the same fields, so a field that is null is left out.
     """
     if pa.types.is_nested(cells.type):
-        with sql.connection() as database:
-            database.register("cells", pa.table({"cell": cells}))
-            as_json = database.sql("SELECT to_json(cell)::VARCHAR FROM cells").to_arrow_table()
-        cells = arrays.flat(as_json[0])
+        cells = sql.as_json(cells)
         cells = pc.replace_substring_regex(cells, rf"{_JSON_STRING}:null,?|({_JSON_STRING})", r"\1")
         cells = pc.replace_substring_regex(cells, rf",(\}})|({_JSON_STRING})", r"\1\2")
     return Parsed(cells.cast(pa.string()).fill_null(""))

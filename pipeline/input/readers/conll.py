@@ -119,6 +119,9 @@ class Conll(LineReader):
         is_blank = arrays.mask(pc.match_substring_regex(texts, _BLANK))
         no_word = _NO_WORD_IN_UNIVERSAL if self.options.names == _UNIVERSAL else _COMMENT
         is_word = ~is_blank & ~arrays.mask(pc.match_substring_regex(texts, no_word))
+        if names := self.options.names:  # The word `#` has as many cells as any other.
+            widths = pc.list_value_length(_cells_of(texts, self.options.delimiter or "whitespace"))
+            is_word &= ~arrays.mask(pc.starts_with(texts, "# ")) | (widths.to_numpy() == len(names))
         is_word &= lines > self.options.skip_rows
         return texts.filter(is_word), lines[is_word], arrays.runs(np.cumsum(is_blank)[is_word])
 

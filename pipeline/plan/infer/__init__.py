@@ -178,7 +178,8 @@ def _fill_in(
         for _, unexpected in evidence
         for name, id_evidence in unexpected.ids.items()
     }
-    open_columns = {name: spelling for name, spelling in spellings.items() if name not in implied}
+    not_ids = {*implied, *config.tokenized_texts}
+    open_columns = {name: spelling for name, spelling in spellings.items() if name not in not_ids}
     verdicts = ids.verdicts(sample.cells, open_columns, known_ids, is_whole=first_rows.is_whole)
     id_columns = {name for name, is_id in verdicts.items() if is_id}
     if config.infers_features:

@@ -117,7 +117,9 @@ def _as_lists(config: Config, names: Collection[str], sample: Sample) -> Config:
     for name in names:
         column = columns.get(name, Column())
         if (name in sample or name in columns) and not column.row_shape:
-            is_text = name in sample and not _holds_lists(name, config, sample)
+            is_text = name in sample and (
+                not _holds_lists(name, config, sample) or lists.printed_shape(sample[name])
+            )
             columns[name] = (
                 column.changed(separator=" ") if is_text else column.changed(shape=(None,))
             )

@@ -25,7 +25,7 @@ def rows_of(found):
         CLEAN.replace("\n", "\r"),
         "\n" + CLEAN.replace("\n\n", "\n\t\n\n") + "\n\n",
         "-DOCSTART- -X- -X- O\n\n" + CLEAN.replace("\t", " NN  I-NP "),
-        "# sent_id = 1\n" + CLEAN,
+        "# sent_id = 1\n" + CLEAN.replace("\n\n", "\n\n# a comment\n"),
     ],
 )
 def test_a_sentence_is_a_row_however_the_file_is_saved(tmp_path, text):

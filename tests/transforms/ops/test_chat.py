@@ -4,6 +4,8 @@ import io
 import itertools
 import json
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -129,6 +131,11 @@ def test_the_spellings_that_people_have_give_one_result(tmp_path, gpt):
         [*said("a"), {"role": "assistant", "function_call": function}, result, answer],
         [{"from": role, "value": value} for role, value in shared],
         repr([*said("a"), CALL, result, answer]),
+        str(
+            np.array(
+                [*said("a"), CALL | {"tool_calls": np.array(CALL["tool_calls"])}, result, answer]
+            )
+        ),
     ]
     stored = steps(tmp_path, chats, gpt, template=WITH_TOOLS).stored()
     assert len(set(texts_of(stored, gpt))) == 1
@@ -142,6 +149,43 @@ def test_parquets_structs_add_no_null_arguments(tmp_path, gpt):
     stored = steps(tmp_path, {"a.parquet": file.getvalue()}, gpt, template=WITH_TOOLS).stored()
     called = json.dumps(other["tool_calls"][0]["function"])
     assert learnt(stored, gpt) == [CALLED, f"<call>{called}</call><|end|>"]
+
+
+def calling(*arguments):
+    calls = ({"function": {"name": "f", "arguments": given}} for given in arguments)
+    return [[*said("a"), CALL | {"tool_calls": [call]}] for call in calls]
+
+
+ODD_CALLS = calling({"a": 1, "b": 2}, {"b": 2, "a": 1.5}, {"y": None})
+
+
+@pytest.mark.slow
+def test_pythons_rows_and_frames_keep_each_calls_arguments(tmp_path, gpt):
+    output = steps(tmp_path, ODD_CALLS, gpt, template=WITH_TOOLS).output()
+    rows = [{"messages": chat} for chat in ODD_CALLS]
+    for given in rows, pd.DataFrame(rows):
+        found = pipeline.Dataset(output.path).transform(given)
+        assert lists(found["messages"]) == lists(output.stored()["messages"])
+
+
+def test_parquet_with_json_items_is_read_as_datasets_writes_it(tmp_path, gpt):
+    texts = pa.array([json.dumps(message) for chat in ODD_CALLS for message in chat], pa.json_())
+    pq.write_table(
+        pa.table({"messages": pa.ListArray.from_arrays([0, 2, 4, 6], texts)}), file := io.BytesIO()
+    )
+    found, expected = (
+        steps(tmp_path, chats, gpt, template=WITH_TOOLS).stored()["messages"]
+        for chats in ({"a.parquet": file.getvalue()}, ODD_CALLS)
+    )
+    assert lists(found) == lists(expected)
+
+
+def test_short_chats_are_not_taken_for_ids(tmp_path, gpt):
+    rows = as_jsonl(
+        {"messages": said(f"{n}+1", f"{n + 1}"), "system": f"s{n % 9}"} for n in range(200)
+    )
+    found = Steps(tmp_path, rows, features={"messages": {"op": "chat", "pretrained": gpt}})
+    assert "messages" in found.plan.config.split.key
 
 
 def test_prompts_and_completions_may_be_lists_of_messages(tmp_path, gpt):

@@ -1,5 +1,7 @@
 """Lists of words and their tags, against `word_ids()` of `transformers`."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from pipeline.errors import ConfigError
@@ -56,6 +58,21 @@ def test_tags_may_be_numbers_and_the_lists_texts_and_padding_is_ignored(tmp_path
     assert lists(found.stored()["tags"]) == [[-100, 7, 0, -100, -100], [-100, 10, *[-100] * 3]]
     [reject] = found.prepared.row_counts.examples
     assert reject["line"] == 4 and "does not have one tag for each word" in reject["reason"]
+
+
+@pytest.mark.parametrize("as_cell", [list, np.array])
+def test_lists_that_pandas_has_printed_give_the_same_records(tmp_path, gpt, as_cell):
+    rows = [
+        {"words": words, "tags": [len(tag + word) for tag, word in zip(tags, words, strict=True)]}
+        for words, tags in SENTENCES
+    ]
+    printed = pd.DataFrame(rows).map(lambda cell: str(as_cell(cell))).to_csv(index=False)
+    found, expected = (
+        Steps(tmp_path, files, features=op_of(gpt), **IN_ORDER).stored()
+        for files in (printed, as_jsonl(rows))
+    )
+    for name in "words", "tags":
+        assert lists(found[name]) == lists(expected[name])
 
 
 def test_tags_that_are_not_stored_are_refused(tmp_path, bert):

@@ -147,7 +147,9 @@ class Chat(PretrainedOp):
         first = {"all": 0, "last": max([prompt_length, *answers]), None: prompt_length}[
             self.train_on
         ]
-        return {index for index in answers if index < first or whole[index].get("weight") == 0}
+        return {
+            index for index in answers if index < first or whole[index].get("weight") in (0, "0")
+        }
 
     def _template(self, tokenizer: Tokenizer, *, has_tools: bool) -> ChatTemplate:
         has_tools = has_tools or "tools" in self.variables

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,12 @@ _ROLE_OF = {
     **dict.fromkeys(["gpt", "chatgpt", "bot", "model"], ASSISTANT),
     **dict.fromkeys(["observation", "function", "function_response"], TOOL),
 }
+
+_OF_NUMPY = re.compile(
+    r"""(?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+    r"|(?P<gap>(?<=\})\s+(?=\{))|array\(|,\s*dtype=\w+\)"
+)
+"""What NumPy prints otherwise than Python, outside strings."""
 
 Message = dict[str, Any]
 Tool = dict[str, Any]
@@ -89,13 +96,20 @@ def tools_in(cell: str) -> list[Tool] | None:
 
 
 def _value_of(cell: str) -> Any:
-    """Returns None for a cell that holds no data. pandas saves a list as Python prints it."""
-    for parse in json.loads, ast.literal_eval:
+    """Returns None for a cell that holds no data. pandas saves lists as they are printed."""
+    for parse in json.loads, _printed:
         try:
             return parse(cell.strip())
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
     return None
+
+
+def _printed(cell: str) -> Any:
+    def respelt(match: re.Match[str]) -> str:
+        return match["string"] or ("," if match["gap"] else "")
+
+    return ast.literal_eval(_OF_NUMPY.sub(respelt, cell))
 
 
 def _are_objects(items: Any) -> bool:
@@ -123,6 +137,13 @@ def _message(item: dict[str, Any]) -> Message:
     if calls := calls or message.get("tool_calls"):
         calls = _value_of(calls) if isinstance(calls, str) else calls
         message["tool_calls"] = _named(calls, "has a tool call without a `name`")
+        for arguments in (function_of(call).get("arguments") for call in message["tool_calls"]):
+            if (
+                isinstance(arguments, str)
+                and arguments.lstrip().startswith("{")
+                and _value_of(arguments) is None
+            ):
+                raise Malformed("has a tool call whose `arguments` are broken JSON")
     reasoning = next((message[key] for key in REASONING_KEYS if key in message), None)
     if reasoning is not None:
         if not isinstance(reasoning, str):
