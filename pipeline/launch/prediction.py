@@ -15,7 +15,7 @@ from pipeline.launch.job_context import context_of
 from pipeline.launch.launcher import check_paths
 from pipeline.output.publish import workspace
 from pipeline.output.scores import Scores, ScoresFolder
-from pipeline.plan import infer
+from pipeline.plan import infer, lookups
 from pipeline.plan.context import GraphContext
 from pipeline.plan.graph_sources import graph_source_of
 from pipeline.plan.plan import Plan
@@ -67,6 +67,8 @@ class Prediction:
             resolved = infer.resolve(listing.config, files, output)
             resolved.findings += listing.findings
             assert resolved.base
+            if model and not config.join:
+                resolved.findings += lookups.on_changes(resolved.config.join, resolved.base)
             with resolved.stops_first():
                 plan = Plan.of(resolved.config)
             graph_source = graph_source_of(plan, resolved.base)

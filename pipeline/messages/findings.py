@@ -66,6 +66,7 @@ STOPS = {
     "filled_rejects": "The step of a rejected or filtered row would get a filled label.",
     # New data for an earlier graph.
     "changed_ids": "A feature cannot keep the ids that it has in the output under `ids_from`.",
+    "changed_lookup": "`predict` would join another side table than the exported model holds.",
     "no_past": "A history or a window needs earlier rows, and `past` is not given.",
     "rows_in_past": "The input and `past` share some rows.",
     "unlabelled_past": "A history is made of a label, and no file of `past` has that column.",

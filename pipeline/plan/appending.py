@@ -18,7 +18,7 @@ from pipeline.messages.findings import Finding
 from pipeline.output import input_files, layout, linked_files, tfds
 from pipeline.output.input_files import InputFile
 from pipeline.output.manifest import Manifest
-from pipeline.plan import new_files
+from pipeline.plan import lookups, new_files
 from pipeline.plan.base_output import BaseOutput
 from pipeline.plan.infer import detection, pretrained
 from pipeline.plan.infer.inherited import inherited_input, with_optional
@@ -279,11 +279,10 @@ def _add_side_tables(
     for join in resolved.config.side_tables:
         is_looked_up = isinstance(join, Join) and join.serving == "lookup"
         files = sources.with_checksums(sources.find(join, output), seen, download=is_looked_up)
-        for file in files if is_looked_up else ():
-            if not any(earlier.has_content_of(file) for earlier in seen):
-                raise DataError(
-                    f"{file.path} is new or changed in a side table that the served model holds,"
-                    " which `--append` leaves as it is. Build from all files, into another"
-                    " `--output`."
-                )
+        if is_looked_up and (changed := lookups.first_changed(files, seen)):
+            raise DataError(
+                f"{changed.path} is new or changed in a side table that the served model holds,"
+                " which `--append` leaves as it is. Build from all files into another `--output`,"
+                " with `--ids_from` to keep the ids. A join with `serving: given` may change."
+            )
         resolved.side_sources.append(readers.reader_for(join).arrange(files))

@@ -14,6 +14,7 @@ from pipeline.messages.display import rows_of
 from pipeline.messages.findings import Finding
 from pipeline.output.manifest import Baseline
 from pipeline.plan.context import GraphContext
+from pipeline.plan.plan import Plan
 from pipeline.prepare.result import Bucket, Prepared
 from pipeline.write.report.baseline import baseline_of, since
 from pipeline.write.report.cards import Card, cards
@@ -21,6 +22,7 @@ from pipeline.write.report.findings import findings
 from pipeline.write.report.references import differences
 from pipeline.write.report.sample import ROWS, Samples, SplitSample, train_of
 from pipeline.write.report.spellings import spellings
+from transforms.features.stored import StoredFeatures
 
 _SHOWN_ROWS, _SHOWN_ITEMS = 4, 30
 
@@ -53,6 +55,15 @@ def samples_of(
     }
 
 
+def _drift_since_refitted(
+    samples: Samples, features: StoredFeatures, plan: Plan, context: GraphContext
+) -> list[Finding]:
+    """A bad day that is in all splits alike shows only against the output under `ids_from`."""
+    earlier = context.graph_source.earlier
+    changes = since(earlier.manifest.baseline, samples, features, plan) if earlier else ()
+    return [finding for finding in changes if finding.code == "drift"]
+
+
 def of_samples(
     tables: Mapping[str, pa.Table],
     samples: Samples,
@@ -73,6 +84,7 @@ def of_samples(
     sample_baseline, train = baseline_of(samples, features, plan), train_of(samples, plan)
     noticed = [
         *(since(fitted.baseline, samples, features, plan) if fitted.baseline else ()),
+        *_drift_since_refitted(samples, features, plan, context),
         *differences(tables, samples, features, plan, assets),
         *findings(sample_baseline, samples, features, plan),
         *spellings(samples, features, plan, assets),

@@ -260,3 +260,29 @@ def test_a_refit_holds_out_no_row_of_the_earlier_train(tmp_path):
     assert set(again) == set(records(first).query("split == 'test'").n)
     with pytest.raises(pipeline.DataError, match="unrepeatable_split"):
         refit(str(first.path), split={"seed": 4})
+
+
+@pytest.mark.slow
+def test_a_refit_finds_a_bad_day_in_a_hash_split_and_keeps_an_id_out(tmp_path):
+    old = payments().assign(x=lambda table: table.x + 50).rename(columns={"id": "order_id"})
+    config = {"label": "y", "checks": {"fail_on": "drift"}}
+    config["ids_from"] = str(built(tmp_path, old, **config).path)
+    again = built(tmp_path, pd.concat([old, old[:400]]), **config)
+    assert "order_id" not in again.manifest["features"]
+    in_cents = old[:400].assign(x=old.x[:400] * 100, order_id=range(5000, 5400))
+    assert Stop(built, tmp_path, pd.concat([old, in_cents]), **config).codes == ["drift"]
+
+
+@pytest.mark.slow
+def test_predict_does_not_join_another_table_than_the_model_holds(tmp_path):
+    import keras
+
+    table = saved(tmp_path, {"user": range(20), "age": np.arange(20) + 0.5})
+    config = {"join": {"files": table, "key": "user"}, "features": {"age": "z_score"}}
+    data = pipeline.Dataset(built(tmp_path, payments(200), label="y", **config).path)
+    age = keras.Input((), name="age")
+    data.export(keras.Model({"age": age}, keras.ops.sigmoid(age)), model := tmp_path / "served")
+    assert len(data.predict(model, payments(9))["class"]) == 9
+    pd.DataFrame({"user": range(20), "age": 1.5}).to_csv(table, index=False)
+    assert Stop(data.predict, model, payments(9)).codes == ["changed_lookup"]
+    assert len(set(data.predict(model, payments(9), join=config["join"])["class"])) == 1

@@ -101,8 +101,10 @@ def test_no_window_closes_over_a_rejected_row(tmp_path):
     table["sales"] = table.sales.mask(table["at"] == 5)
     config = {"columns": {}, "input": {"max_rejected": 0.1}}
     stop = Stop(stepped, tmp_path, table, **config)
-    skipping, filling, by_row = (
-        stepped(tmp_path, table, **pasted(config, one)) for one in stop.choices
+    skip, fill, by_row = (pasted(config, one) for one in stop.choices)
+    skipping, by_row = stepped(tmp_path, table, **skip), stepped(tmp_path, table, **by_row)
+    filling = stepped(
+        tmp_path, table, **pasted(fill, Stop(stepped, tmp_path, table, **fill).allowance)
     )
     assert [times[0] for _, times, *_ in windows_in(skipping)] == [0, 6, 7]
     assert (filling.counts, by_row.counts) == ({"train": 8}, {"train": 7})

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Collection
 
 from pipeline.config.model import OTHER_COLUMNS, Config
+from pipeline.config.uses import Role
 from pipeline.errors import ConfigError
 from pipeline.messages import advice
 from pipeline.messages.findings import Finding
@@ -68,7 +69,14 @@ def _with_features(config: Config, earlier: BaseOutput, present: set[str]) -> Co
         for name, chain in earlier.config.declared_features.items()
         if name in entries and name in available and name not in excluded
     }
-    return config.changed(features={OTHER_COLUMNS: (), **inferred, **(config.features or {})})
+    # An id stays no feature, even if a file that was sent twice repeats it.
+    ids = present.intersection(earlier.config.split.ignore or ()) - set(
+        earlier.config.columns_for(Role.USED)
+    )
+    return config.changed(
+        features={OTHER_COLUMNS: (), **inferred, **(config.features or {})},
+        drop=(*config.drop, *sorted(ids - excluded)),
+    )
 
 
 def _with_split(config: Config, earlier: BaseOutput, present: set[str]) -> Config:
