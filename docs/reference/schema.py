@@ -53,6 +53,8 @@ class ConfigSchema(GenerateJsonSchema):
                 return {"type": ["string", "number", "boolean", "null"]}
             case "as_pairs":
                 return any_of(one_or_list(TEXT), full)
+            case "_as_table":
+                return any_of(one_or_list(TEXT), full)
             case "_chain":
                 return any_of({"const": INFER}, one_or_list(self._any_op()))
             case "parse_split":
@@ -83,10 +85,11 @@ def config_schema() -> Schema:
     """Returns the whole schema."""
     schema = Config.model_json_schema(schema_generator=ConfigSchema)
     sections, keys = schema["$defs"], schema["properties"]
-    for section in "Input", "Join":
+    for section in "Input", "Join", "Table":
         sections[section]["properties"]["format"]["anyOf"][0] = {"enum": list(FORMATS)}
     sections["LastSplit"]["properties"]["method"] |= {"enum": list(METHODS)}
-    for columns in keys["columns"], sections["Join"]["properties"]["columns"]:
+    tables = (sections[name]["properties"] for name in ("Join", "Table"))
+    for columns in (table["columns"] for table in [keys, *tables]):
         columns["additionalProperties"] = any_of({"enum": list(TYPES)}, {"$ref": "#/$defs/Column"})
     keys["label"]["anyOf"] = [
         one_or_list(any_of(TEXT, {"$ref": "#/$defs/Label"})),

@@ -68,7 +68,7 @@ CHANGES = [
     ({"split": {"key": "user"}}, False),
     ({"split": {"method": "stratified"}}, False),
     ({"group": {"by": "user"}}, False),
-    ({"windows": {"order_by": ["id", "x"], "length": 2}, "label": "x"}, False),
+    ({"windows": {"order_by": ["id", "x"], "length": 2, "every": "row"}, "label": "x"}, False),
     ({"checks": {"allow": {"few_keys": True}}}, True),
     ({"seed": 1}, False),
     ({"sample": {"keep": 0.5}}, False),
