@@ -137,7 +137,11 @@ RELEASED_PAGES = [
     ],
     *["runners", "serving", "shapes", "splits", "text", "tutorial"],
 ]
-UPGRADE_STEPS = {}
+UPGRADE_STEPS = {
+    "docs/splits.md": [
+        ("  hash_as: {customer_id: int, support_calls: int}\n", "", "Remove `split.hash_as`")
+    ],
+}
 """For a page of the release: what to replace in its programs, and the changelog's words on it."""
 
 
