@@ -51,7 +51,12 @@ def large_rows(folder: Path, repeats: int) -> Iterator[Result]:
     history = {"before": {"of": "text", "by": "user", "order_by": "step", "last": 200}}
     features = {"before": {"op": "hash", "buckets": 1000}}
     commands["history_text"] = job_of(
-        folder, "history_text", posts, history=history, features=features
+        folder,
+        "history_text",
+        posts,
+        columns={"text": "string"},
+        history=history,
+        features=features,
     )
     for name, found in compare(commands, folder, repeats).items():
         check_records(folder / name, len(posts if name == "history_text" else ratings))

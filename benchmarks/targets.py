@@ -142,7 +142,9 @@ def classes(folder: Path, repeats: int) -> Iterator[Result]:
     labels = pd.Series(random.permutation(MILLION) % 50_000).map("c{}".format)
     table = pd.DataFrame({"x": random.normal(size=MILLION).round(4), "y": labels})
     commands = {
-        method: job_of(folder, method, table, label="y", split={"method": method})
+        method: job_of(
+            folder, method, table, label="y", split={"method": method, "copies": "apart"}
+        )
         for method in ("hash", "stratified")
     }
     by_hash, stratified = compare(commands, folder, repeats).values()

@@ -49,6 +49,13 @@ def tune() -> None:
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     if platform.libc_ver()[0] == "glibc":
         # Keep freed memory for the next chunks. By default glibc returns the pages each time.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
-        mallopt(_M_TOP_PAD, 2**26)
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TOP_PAD, 2**26)
+
+        def give_back(phase: str, details: dict[str, int]) -> None:
+            if phase == "stop" and details["generation"] == 2:
+                libc.malloc_trim(0)
+
+        # A full collection frees what tracing a wide graph has left, which no chunk will use.
+        gc.callbacks.append(give_back)
