@@ -129,6 +129,7 @@ def test_flink_gives_the_same_shards(tmp_path):
         "features": FEATURES | {"spent": "vocabulary"},
         "windows": WINDOWS | {"fill": {"sales": 0}, "known": ["price"]},
         "split": {"cuts": {"test": "-20w"}},
+        "checks": {"allow": {"stale_steps": ["spent"]}},
         "output": {"format": "sequence_example"},
     }
     assert on_flink(tmp_path, config).checksums == built(tmp_path, table, **config).checksums
