@@ -1,5 +1,6 @@
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -52,6 +53,8 @@ def test_a_signal_at_any_stage_of_an_overwrite_leaves_a_whole_output(tmp_path, r
         ("Saving the graph", signal.SIGTERM),
         ("Saving the graph", signal.SIGKILL),
     ]:
+        # The last run may have ended its stage before the signal came, and this one would skip it.
+        shutil.rmtree(output / ".recordmill", ignore_errors=True)
         arguments = [sys.executable, "-m", "pipeline", *map(str, flags)]
         with subprocess.Popen(arguments, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process:
             assert any(line.startswith(stage) for line in process.stderr)
